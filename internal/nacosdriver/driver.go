@@ -1,0 +1,73 @@
+// Package nacosdriver is the seam between pkg/nacos and a server: one
+// connection's worth of requests and pushes, with no cache and no memory across
+// reconnects. The SDK implements it in pkg/nacos, and a fake in
+// internal/nacostest. It imports only the standard library.
+package nacosdriver
+
+import (
+	"context"
+	"errors"
+)
+
+// ErrUnreachable is wrapped by every error that waiting may cure.
+var ErrUnreachable = errors.New("cannot reach Nacos")
+
+// Key names a config (Name is its data ID) or a service.
+type Key struct{ Group, Name string }
+
+// Instance is a service's entry as the server holds it, usable or not.
+type Instance struct {
+	IP       string
+	Port     int
+	Weight   float64
+	Metadata map[string]string
+	Healthy  bool
+	Enabled  bool
+}
+
+// Driver is a connection to one namespace. Every answer comes from the server.
+// Listeners, subscriptions and registrations end with the connection; the
+// driver reconnects by itself, and leaves it to the caller to make them again.
+type Driver interface {
+	// Open connects, and checks the login and the namespace. It may be called
+	// again until it has succeeded.
+	Open(ctx context.Context) error
+	Ping(ctx context.Context) error
+	Close()
+	LocalIP() string
+
+	// GetConfig returns no content for a missing config: Nacos stores no empty one.
+	GetConfig(ctx context.Context, key Key) ([]byte, error)
+	// Listen asks for pushes, and reports whether the server's Digest differs.
+	Listen(ctx context.Context, key Key, digest string) (changed bool, err error)
+	Unlisten(ctx context.Context, key Key) error
+	Publish(ctx context.Context, key Key, content []byte) error
+
+	// Subscribe asks for pushes and returns the present list. It may be repeated.
+	Subscribe(ctx context.Context, service Key) ([]Instance, error)
+	Unsubscribe(ctx context.Context, service Key) error
+	// Register replaces this connection's one instance of the service.
+	Register(ctx context.Context, service Key, instance Instance) error
+	Deregister(ctx context.Context, service Key, instance Instance) error
+}
+
+// Events receives a driver's pushes. They are hints, and may be lost. None of
+// the functions blocks or calls the driver.
+type Events struct {
+	ConfigChanged  func(Key)
+	ServiceChanged func(Key)
+	Reconnected    func()
+}
+
+type factoryKey struct{}
+
+// WithFactory makes nacos.Connect use the factory's driver in place of the SDK.
+func WithFactory(ctx context.Context, factory func(Events) Driver) context.Context {
+	return context.WithValue(ctx, factoryKey{}, factory)
+}
+
+// Factory returns what WithFactory stored, or nil.
+func Factory(ctx context.Context) func(Events) Driver {
+	factory, _ := ctx.Value(factoryKey{}).(func(Events) Driver)
+	return factory
+}

@@ -1,0 +1,162 @@
+package nacos
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/nacron/nacron/internal/nacosdriver"
+)
+
+const (
+	// renewInterval heals a registration that was lost with no sign of an outage.
+	// Each renewal makes Nacos push to every subscriber, so it is rare.
+	renewInterval = time.Minute
+
+	maxWeight = 10000 // Nacos's limit
+)
+
+// registry holds what Nacos should list for this client.
+type registry struct {
+	wake chan struct{}
+	// turn is held across requests, so that a renewal cannot follow a withdrawal.
+	// It guards entries, and is a channel so that waiting for it can be cancelled.
+	turn    chan struct{}
+	entries map[nacosdriver.Key]*registration
+}
+
+type registration struct {
+	instance  nacosdriver.Instance
+	withdrawn bool      // the entry stays until Nacos has been told
+	epoch     int       // the link's, when Nacos last agreed
+	due       time.Time // when to tell Nacos again
+	err       error     // of the last attempt
+}
+
+func newRegistry() *registry {
+	return &registry{
+		wake:    make(chan struct{}, 1),
+		turn:    make(chan struct{}, 1),
+		entries: map[nacosdriver.Key]*registration{},
+	}
+}
+
+// Register lists an instance under a service, named "name" or "GROUP@@name", and
+// keeps it listed across outages until deregister or Close is called. ctx bounds
+// only the first attempt. An empty IP means LocalIP, and weight 0 means 1. Nacos
+// allows a client one instance of each service.
+//
+// With AllowOffline, Register succeeds while Nacos is away. deregister always
+// does, and Nacos is told when it is back. It may be called more than once.
+func (c *Client) Register(ctx context.Context, service string, instance Instance) (deregister func() error, err error) {
+	key, err := serviceKey(service)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := c.newRegistration(instance)
+	if err == nil {
+		err = c.register(ctx, key, entry)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("registering in service %q: %w", service, err)
+	}
+	return sync.OnceValue(func() error {
+		if err := c.deregister(key, entry); err != nil {
+			return fmt.Errorf("deregistering from service %q: %w", service, err)
+		}
+		return nil
+	}), nil
+}
+
+func (c *Client) newRegistration(in Instance) (*registration, error) {
+	if in.Port < 1 || in.Port > 65535 {
+		return nil, fmt.Errorf("port %d is not between 1 and 65535", in.Port)
+	}
+	if !(in.Weight >= 0 && in.Weight <= maxWeight) {
+		return nil, fmt.Errorf("weight %v is not between 0 and %d", in.Weight, maxWeight)
+	}
+	if in.IP == "" {
+		in.IP = c.LocalIP()
+	}
+	return &registration{instance: nacosdriver.Instance{
+		IP: in.IP, Port: in.Port, Weight: cmp.Or(in.Weight, 1), Metadata: maps.Clone(in.Metadata),
+		Healthy: true, Enabled: true,
+	}}, nil
+}
+
+func (c *Client) register(ctx context.Context, key nacosdriver.Key, entry *registration) error {
+	r := c.registry
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if old := r.entries[key]; old != nil && !old.withdrawn {
+		return fmt.Errorf("this client is already registered there, as %s:%d, and Nacos allows a client "+
+			"one instance of a service; connect a second client", old.instance.IP, old.instance.Port)
+	}
+	r.entries[key] = entry
+	err := c.tell(ctx, key, entry)
+	if err == nil || c.allowOffline && errors.Is(err, ErrUnreachable) {
+		return nil
+	}
+	if errors.Is(err, ErrUnreachable) || ctx.Err() != nil {
+		entry.withdrawn = true // the request may have arrived all the same
+	} else {
+		delete(r.entries, key)
+	}
+	return err
+}
+
+func (c *Client) deregister(key nacosdriver.Key, entry *registration) error {
+	c.registry.turn <- struct{}{}
+	defer func() { <-c.registry.turn }()
+	entry.withdrawn = true
+	if err := c.tell(c.life, key, entry); c.life.Err() == nil && !errors.Is(err, ErrUnreachable) {
+		return err
+	}
+	return nil
+}
+
+// tell brings Nacos into line with one entry. The caller holds the turn.
+func (c *Client) tell(ctx context.Context, key nacosdriver.Key, entry *registration) error {
+	request := c.driver.Register
+	if entry.withdrawn {
+		request = c.driver.Deregister
+	}
+	_, entry.epoch = c.link.state()
+	entry.err = c.call(ctx, func(ctx context.Context) error { return request(ctx, key, entry.instance) })
+	switch {
+	case entry.err != nil:
+		entry.due = time.Time{}
+	case entry.withdrawn:
+		delete(c.registry.entries, key)
+	default:
+		entry.due = time.Now().Add(renewInterval)
+	}
+	return entry.err
+}
+
+// keepRegistered repeats what has failed, is due, or was said on an earlier connection.
+func (c *Client) keepRegistered() {
+	r := c.registry
+	for wait(c.life, r.wake, pollInterval) {
+		r.turn <- struct{}{}
+		for key, entry := range r.entries {
+			if _, epoch := c.link.state(); epoch == entry.epoch && time.Now().Before(entry.due) {
+				continue
+			}
+			previous := entry.err
+			err := c.tell(c.life, key, entry)
+			if err != nil && c.life.Err() == nil && !errors.Is(err, ErrUnreachable) && !sameState(previous, err) {
+				c.log.Error("cannot update the registration in Nacos", "service", key.Name, "error", err)
+			}
+		}
+		<-r.turn
+	}
+}

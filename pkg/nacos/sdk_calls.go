@@ -1,0 +1,133 @@
+package nacos
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"path"
+	"time"
+
+	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
+	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_response"
+	"github.com/nacos-group/nacos-sdk-go/v2/model"
+
+	"github.com/nacron/nacron/internal/nacosdriver"
+)
+
+// The codes of a config query.
+const (
+	codeNoConfig     = 300
+	codeBeingWritten = 400
+)
+
+// configTypes gives the console the right editor; without a type it shows plain text.
+var configTypes = map[string]string{".yaml": "yaml", ".yml": "yaml", ".json": "json"}
+
+func (d *sdkDriver) Ping(ctx context.Context) error {
+	_, err := d.send(ctx, rpc_request.NewHealthCheckRequest(), "")
+	switch {
+	case err == nil, errors.Is(err, ErrUnreachable):
+		return err
+	case ctx.Err() != nil:
+		return d.unreachable("it has stopped answering")
+	default:
+		return d.unreachable(err.Error())
+	}
+}
+
+func (d *sdkDriver) GetConfig(ctx context.Context, key nacosdriver.Key) (content []byte, err error) {
+	err = retry(ctx, codeBeingWritten, func() error {
+		request := rpc_request.NewConfigQueryRequest(key.Group, key.Name, string(d.namespace))
+		response, err := ask[*rpc_response.ConfigQueryResponse](ctx, d, request)
+		if err == nil {
+			content = []byte(response.Content)
+		}
+		return err
+	})
+	if refusedWith(err, codeNoConfig) {
+		return nil, nil
+	}
+	return content, err
+}
+
+func (d *sdkDriver) Listen(ctx context.Context, key nacosdriver.Key, digest string) (bool, error) {
+	response, err := ask[*rpc_response.ConfigChangeBatchListenResponse](ctx, d, d.listenRequest(key, digest, true))
+	return err == nil && len(response.ChangedConfigs) > 0, err
+}
+
+func (d *sdkDriver) Unlisten(ctx context.Context, key nacosdriver.Key) error {
+	_, err := d.request(ctx, d.listenRequest(key, "", false))
+	return err
+}
+
+func (d *sdkDriver) listenRequest(key nacosdriver.Key, digest string, listen bool) rpc_request.IRequest {
+	request := rpc_request.NewConfigBatchListenRequest(1)
+	request.Listen = listen
+	request.ConfigListenContexts = []model.ConfigListenContext{
+		{Group: key.Group, DataId: key.Name, Tenant: string(d.namespace), Md5: digest},
+	}
+	return request
+}
+
+func (d *sdkDriver) Publish(ctx context.Context, key nacosdriver.Key, content []byte) error {
+	// A standalone Nacos's embedded database loses a lock among concurrent writes.
+	return retry(ctx, http.StatusInternalServerError, func() error {
+		request := rpc_request.NewConfigPublishRequest(key.Group, key.Name, string(d.namespace), string(content), "")
+		if configType, ok := configTypes[path.Ext(key.Name)]; ok {
+			request.AdditionMap["type"] = configType
+		}
+		_, err := d.request(ctx, request)
+		return err
+	})
+}
+
+// retry makes up to three attempts while Nacos refuses with a code that passes.
+func retry(ctx context.Context, code int, attempt func() error) error {
+	for left := 2; ; left-- {
+		if err := attempt(); left == 0 || !refusedWith(err, code) || !wait(ctx, nil, 100*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+func (d *sdkDriver) Subscribe(ctx context.Context, service nacosdriver.Key) ([]nacosdriver.Instance, error) {
+	request := rpc_request.NewSubscribeServiceRequest(d.namespace.String(), service.Name, service.Group, "", true)
+	response, err := ask[*rpc_response.SubscribeServiceResponse](ctx, d, request)
+	if err != nil {
+		return nil, err
+	}
+	instances := make([]nacosdriver.Instance, len(response.ServiceInfo.Hosts))
+	for i, h := range response.ServiceInfo.Hosts {
+		instances[i] = nacosdriver.Instance{
+			IP: h.Ip, Port: int(h.Port), Weight: h.Weight, Metadata: h.Metadata, Healthy: h.Healthy, Enabled: h.Enable,
+		}
+	}
+	return instances, nil
+}
+
+func (d *sdkDriver) Unsubscribe(ctx context.Context, service nacosdriver.Key) error {
+	_, err := d.request(ctx, rpc_request.NewSubscribeServiceRequest(d.namespace.String(), service.Name, service.Group, "", false))
+	return err
+}
+
+func (d *sdkDriver) Register(ctx context.Context, service nacosdriver.Key, instance nacosdriver.Instance) error {
+	return d.instanceRequest(ctx, "registerInstance", service, instance)
+}
+
+func (d *sdkDriver) Deregister(ctx context.Context, service nacosdriver.Key, instance nacosdriver.Instance) error {
+	return d.instanceRequest(ctx, "deregisterInstance", service, instance)
+}
+
+// instanceRequest, like every naming request, spells the public namespace out,
+// where config requests leave it empty.
+func (d *sdkDriver) instanceRequest(ctx context.Context, kind string, service nacosdriver.Key, in nacosdriver.Instance) error {
+	metadata := in.Metadata
+	if metadata == nil {
+		metadata = map[string]string{} // Nacos does not expect null
+	}
+	_, err := d.request(ctx, rpc_request.NewInstanceRequest(d.namespace.String(), service.Name, service.Group, kind, model.Instance{
+		Ip: in.IP, Port: uint64(in.Port), Weight: in.Weight, Metadata: metadata, ClusterName: "DEFAULT",
+		Healthy: in.Healthy, Enable: in.Enabled, Ephemeral: true,
+	}))
+	return err
+}
