@@ -1,0 +1,139 @@
+package testservers
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/nacron/nacron/pkg/nacos"
+)
+
+var errNoRoute = errors.New("this server has no such route")
+
+// Nacos2 returns a config for a fresh namespace on a Nacos 2 without login.
+func Nacos2(t testing.TB) nacos.Config {
+	t.Helper()
+	config := nacos.Config{Addr: variable(t, "NACRON_TEST_NACOS2"), Namespace: uniqueName()}
+	const path = "/v1/console/namespaces"
+	id := config.Namespace
+	_, err := admin(config, http.MethodPost, path, url.Values{"customNamespaceId": {id}, "namespaceName": {NamespaceName(config)}})
+	if errors.Is(err, errNoRoute) {
+		return config // a build without the console, which keeps no list of namespaces
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	undo(t, config, path, url.Values{"namespaceId": {id}})
+	return config
+}
+
+// Nacos3 returns a config, with the administrator's login, for a fresh namespace
+// on a Nacos 3.
+func Nacos3(t testing.TB) nacos.Config {
+	t.Helper()
+	config := nacos3Admin(t)
+	config.Namespace = uniqueName()
+	create(t, config, "/v3/admin/core/namespace", url.Values{"namespaceId": {config.Namespace}, "namespaceName": {NamespaceName(config)}})
+	return config
+}
+
+// NamespaceName returns the display name of a namespace that this package made.
+func NamespaceName(config nacos.Config) string { return "name-of-" + config.Namespace }
+
+// Nacos3User returns config with the login of a new user, who has read and write
+// access to one resource. That is "<namespace ID>:*:*" for a whole namespace.
+func Nacos3User(t testing.TB, config nacos.Config, resource string) nacos.Config {
+	t.Helper()
+	config.Username, config.Password = uniqueName(), rand.Text()
+	root, name := nacos3Admin(t), config.Username
+	create(t, root, "/v3/auth/user", url.Values{"username": {name}, "password": {config.Password}})
+	create(t, root, "/v3/auth/role", url.Values{"username": {name}, "role": {name}})
+	create(t, root, "/v3/auth/permission", url.Values{"role": {name}, "resource": {resource}, "action": {"rw"}})
+	return config
+}
+
+func nacos3Admin(t testing.TB) nacos.Config {
+	t.Helper()
+	return nacos.Config{
+		Addr:     variable(t, "NACRON_TEST_NACOS3"),
+		Username: cmp.Or(os.Getenv("NACRON_TEST_NACOS3_USERNAME"), "nacos"),
+		Password: variable(t, "NACRON_TEST_NACOS3_PASSWORD"),
+	}
+}
+
+func variable(t testing.TB, name string) string {
+	t.Helper()
+	value := os.Getenv(name)
+	if value == "" {
+		t.Fatalf("%s is not set: %s", name, howToRun)
+	}
+	return value
+}
+
+// create posts a form, and sends the same as a DELETE when the test ends.
+func create(t testing.TB, config nacos.Config, path string, form url.Values) {
+	t.Helper()
+	if _, err := admin(config, http.MethodPost, path, form); err != nil {
+		t.Fatal(err)
+	}
+	undo(t, config, path, form)
+}
+
+func undo(t testing.TB, config nacos.Config, path string, form url.Values) {
+	t.Cleanup(func() {
+		if _, err := admin(config, http.MethodDelete, path, form); err != nil {
+			t.Errorf("cleaning up: %v", err)
+		}
+	})
+}
+
+// admin logs in if the config has a login, and makes one request.
+func admin(config nacos.Config, method, path string, form url.Values) ([]byte, error) {
+	base := "http://" + config.Addr + "/nacos"
+	var login struct{ AccessToken string }
+	if config.Username != "" {
+		body, err := send(http.MethodPost, base+"/v1/auth/users/login", "",
+			url.Values{"username": {config.Username}, "password": {config.Password}})
+		if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(body, &login); err != nil {
+			return nil, fmt.Errorf("logging in to Nacos: %w", err)
+		}
+	}
+	return send(method, base+path, login.AccessToken, form)
+}
+
+func send(method, target, token string, form url.Values) ([]byte, error) {
+	request, err := http.NewRequest(method, target, strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, err
+	}
+	if method == http.MethodDelete { // servlets read no form from its body
+		request.URL.RawQuery, request.Body, request.ContentLength = form.Encode(), nil, 0
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("accessToken", token)
+	request.Close = true
+	response, err := (&http.Client{Timeout: adminTimeout}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	switch {
+	case response.StatusCode == http.StatusNotFound:
+		return nil, fmt.Errorf("%s %s: %w", method, target, errNoRoute)
+	case response.StatusCode != http.StatusOK:
+		return nil, fmt.Errorf("%s %s: %s: %s", method, target, response.Status, body)
+	}
+	return body, err
+}

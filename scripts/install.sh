@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what they need, from Debian or conda-forge.
+
+cache=${NACRON_TEST_CACHE:-$HOME/.cache/nacron-test}
+PATH=$PATH:/usr/sbin:/sbin
+
+say() { echo "${0##*/}: $*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+# quietly COMMAND... shows the command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || {
+    echo "$output" >&2
+    return 1
+  }
+}
+
+# debian PACKAGE...
+debian() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
+  have apt-get || return 1
+  if ((EUID != 0)); then apt=(sudo "${apt[@]}"); fi
+  say "installing $*"
+  # One unreachable source fails the update, and may not matter to the install.
+  quietly "${apt[@]}" update || true
+  quietly "${apt[@]}" install -y --no-install-recommends "$@"
+}
+
+# need PROGRAM DEBIAN_PACKAGE
+need() {
+  have "$1" || debian "$2" || die "$1 is missing: install it (on Debian, the package $2)"
+}
+
+# conda_forge DIRECTORY PROGRAM SPEC... installs into $cache/DIRECTORY.
+conda_forge() {
+  local prefix=$cache/$1 program=$2
+  shift 2
+  if [[ -x $prefix/bin/$program ]]; then return; fi
+  have micromamba || return 1
+  say "installing $* into $prefix"
+  quietly micromamba create -y -p "$prefix" --override-channels -c conda-forge "$@" || {
+    rm -rf "$prefix"
+    return 1
+  }
+}
