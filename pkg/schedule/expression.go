@@ -1,0 +1,107 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
+
+const maxExpressionBytes = 1024
+
+var shorthands = map[string]string{
+	"@YEARLY":   "0 0 1 1 *",
+	"@ANNUALLY": "0 0 1 1 *",
+	"@MONTHLY":  "0 0 1 * *",
+	"@WEEKLY":   "0 0 * * SUN",
+	"@DAILY":    "0 0 * * *",
+	"@MIDNIGHT": "0 0 * * *",
+	"@HOURLY":   "0 * * * *",
+}
+
+// expression is a parsed cron expression. It knows no zones: its "wall" times
+// are what a clock shows, counted in seconds as if the clock were in UTC.
+type expression struct {
+	times   timesOfDay
+	dates   *calendar
+	warning string
+}
+
+// first returns the earliest matching wall time that is not before from.
+func (e *expression) first(from int64) (int64, bool) {
+	day := midnight(from)
+	second, ok := e.times.first(int(from - day))
+	if !ok {
+		day += secondsPerDay
+	}
+	date, found := e.dates.first(day)
+	if !ok || date != day {
+		second, _ = e.times.first(0)
+	}
+	return date + int64(second), found
+}
+
+func parse(text string) (*expression, error) {
+	if err := checkCharacters(text); err != nil {
+		return nil, err
+	}
+	fields := strings.Fields(strings.ToUpper(text))
+	if len(fields) > 0 && strings.HasPrefix(fields[0], "@") {
+		long, ok := shorthands[fields[0]]
+		if !ok || len(fields) > 1 {
+			return nil, errors.New("the shorthands are @yearly, @monthly, @weekly, @daily and @hourly, each on its own")
+		}
+		fields = strings.Fields(long)
+	}
+
+	weekday := quartzWeekday
+	switch len(fields) {
+	case 5:
+		if strings.Contains(text, "?") {
+			return nil, errors.New(`five fields are Unix cron, which has no "?"; ` +
+				`write all six Quartz fields, seconds first, or use "*"`)
+		}
+		fields, weekday = append([]string{"0"}, fields...), unixWeekday
+	case 6, 7:
+		if err := checkWeekdayNumbering(fields); err != nil {
+			return nil, err
+		}
+	default:
+		return nil, fmt.Errorf("expected 5 fields (Unix) or 6 or 7 (Quartz, seconds first), "+
+			"with spaces between them, but found %d", len(fields))
+	}
+
+	times, err := parseTimes(fields[0], fields[1], fields[2])
+	if err != nil {
+		return nil, err
+	}
+	dates, err := calendars.get(fmt.Sprint(weekday.min, fields[3:]), func() (*calendar, error) {
+		return parseCalendar(fields[3:], weekday)
+	})
+	if err != nil {
+		return nil, err
+	}
+	e := &expression{times: times, dates: dates}
+	if fields[0] == "*" && (!times.everyMinute() || !times.everyHour()) {
+		e.warning = fmt.Sprintf(`cron %q fires every second of each minute that it matches; `+
+			`start it with "0" to fire once, or with "0-59" if you mean that`, text)
+	}
+	return e, nil
+}
+
+// checkCharacters names what an input method or a word processor put in place
+// of ASCII, since the two look alike in an error message.
+func checkCharacters(text string) error {
+	for _, r := range text {
+		if r <= unicode.MaxASCII || unicode.IsSpace(r) {
+			continue
+		}
+		if narrow := width.LookupRune(r).Narrow(); narrow != 0 && narrow <= unicode.MaxASCII {
+			return fmt.Errorf("%q is a full-width character; type %q", string(r), string(narrow))
+		}
+		return fmt.Errorf("%q (%U) is not an ASCII character; retype it", string(r), r)
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const firstYear, lastYear = 1970, 2099
+
+// field describes one position of a cron expression.
+type field struct {
+	name     string
+	min, max int
+	// cycle is the number of values after which the field starts again, so that
+	// a range may wrap. Years have none.
+	cycle   int
+	maxStep int
+	names   []string // from min upwards
+	hint    string
+}
+
+var (
+	monthNames   = strings.Fields("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC")
+	weekdayNames = strings.Fields("SUN MON TUE WED THU FRI SAT")
+
+	secondField = field{name: "second", max: 59, cycle: 60, maxStep: 59}
+	minuteField = field{name: "minute", max: 59, cycle: 60, maxStep: 59}
+	hourField   = field{name: "hour", max: 23, cycle: 24, maxStep: 23}
+	dayField    = field{name: "day of month", min: 1, max: 31, cycle: 31, maxStep: 31, hint: ", L, L-3, LW or 15W"}
+	monthField  = field{name: "month", min: 1, max: 12, cycle: 12, maxStep: 12, names: monthNames, hint: " or JAN to DEC"}
+	yearField   = field{name: "year", min: firstYear, max: lastYear, maxStep: lastYear - firstYear}
+
+	quartzWeekday = field{
+		name: "weekday", min: 1, max: 7, cycle: 7, maxStep: 7,
+		names: weekdayNames, hint: " (1 is Sunday) or SUN to SAT",
+	}
+	unixWeekday = field{
+		name: "weekday", max: 7, cycle: 7, maxStep: 7,
+		names: weekdayNames, hint: " (0 and 7 are Sunday) or SUN to SAT",
+	}
+)
+
+// list returns the values of comma-separated terms, sorted and distinct.
+func (f field) list(text string) ([]int, error) {
+	var all []int
+	for term := range strings.SplitSeq(text, ",") {
+		values, err := f.term(term)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, values...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all), nil
+}
+
+// term returns the values of "*", "a" or "a-b", each with an optional "/step".
+// A step runs on across a wrap: the hours 22-4/3 are 22, 1 and 4.
+func (f field) term(text string) ([]int, error) {
+	span, stepText, stepped := strings.Cut(text, "/")
+	from, to, err := f.span(span, stepped)
+	if err != nil {
+		return nil, err
+	}
+	step := 1
+	if stepped {
+		if step, err = f.step(text, stepText); err != nil {
+			return nil, err
+		}
+	}
+	values := make([]int, 0, (to-from)/step+1)
+	for v := from; v <= to; v += step {
+		values = append(values, f.wrap(v))
+	}
+	return values, nil
+}
+
+// span returns from <= to, where to is past the field's maximum if the range wraps.
+func (f field) span(text string, stepped bool) (from, to int, err error) {
+	if text == "*" || (text == "" && stepped) {
+		return f.min, f.max, nil
+	}
+	fromText, toText, ranged := strings.Cut(text, "-")
+	if ranged && (fromText == "" || toText == "") {
+		return 0, 0, fmt.Errorf("%s range %q needs a value on each side", f.name, text)
+	}
+	if from, err = f.value(fromText); err != nil {
+		return 0, 0, err
+	}
+	switch {
+	case ranged:
+		if to, err = f.value(toText); err != nil {
+			return 0, 0, err
+		}
+	case stepped:
+		to = f.max
+	default:
+		to = from
+	}
+	if to < from {
+		if f.cycle == 0 {
+			return 0, 0, fmt.Errorf("%s range %q ends before it starts", f.name, text)
+		}
+		to += f.cycle
+	}
+	return from, to, nil
+}
+
+func (f field) step(term, text string) (int, error) {
+	step, ok := number(text)
+	if !ok || step == 0 {
+		return 0, fmt.Errorf(`%s %q needs a step of 1 to %d after the "/"`, f.name, term, f.maxStep)
+	}
+	if step > f.maxStep {
+		return 0, fmt.Errorf("%s %q: a step picks values inside its field and is not a fixed rate, "+
+			"so it is at most %d; for a longer period use a larger field", f.name, term, f.maxStep)
+	}
+	return step, nil
+}
+
+func (f field) value(text string) (int, error) {
+	if i := slices.Index(f.names, text); i >= 0 {
+		return f.min + i, nil
+	}
+	if v, ok := number(text); ok && f.min <= v && v <= f.max {
+		return v, nil
+	}
+	if text == "?" {
+		return 0, fmt.Errorf(`%s: "?" can only stand alone, as the day of month or the weekday`, f.name)
+	}
+	return 0, fmt.Errorf("%s %q is not %d to %d%s", f.name, text, f.min, f.max, f.hint)
+}
+
+func (f field) wrap(v int) int {
+	if f.cycle == 0 {
+		return v
+	}
+	return f.min + (v-f.min)%f.cycle
+}
+
+// number reads decimal digits with no sign.
+func number(text string) (int, bool) {
+	v, err := strconv.ParseUint(text, 10, 31)
+	return int(v), err == nil
+}
+
+// unrestricted reports whether a day field leaves the choice to the other one.
+func unrestricted(text string) bool { return text == "*" || text == "?" }

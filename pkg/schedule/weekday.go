@@ -1,0 +1,103 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// parseWeekdays returns the terms of a weekday field, spelled with names so
+// that they mean the same under every numbering: "MON", "FRIL" or "FRI#3".
+func parseWeekdays(text string, f field) ([]string, error) {
+	name := func(v int) string { return weekdayNames[f.wrap(v)-f.min] }
+	var plain, special []string
+	for term := range strings.SplitSeq(text, ",") {
+		day, suffix := cutWeekdaySuffix(term)
+		switch {
+		case term == "L":
+			plain = append(plain, "SAT")
+		case suffix == "":
+			values, err := f.term(term)
+			if err != nil {
+				return nil, err
+			}
+			for _, v := range values {
+				plain = append(plain, name(v))
+			}
+		case !slices.Contains([]string{"L", "#1", "#2", "#3", "#4", "#5"}, suffix):
+			return nil, fmt.Errorf(`weekday %q needs a week of 1 to 5 after the "#"`, term)
+		default:
+			v, err := f.value(day)
+			if err != nil {
+				return nil, err
+			}
+			special = append(special, name(v)+suffix)
+		}
+	}
+	inOrder := slices.DeleteFunc(slices.Clone(weekdayNames), func(n string) bool { return !slices.Contains(plain, n) })
+	return append(inOrder, special...), nil
+}
+
+func cutWeekdaySuffix(term string) (day, suffix string) {
+	if i := strings.IndexByte(term, '#'); i >= 0 {
+		return term[:i], term[i:]
+	}
+	if day, ok := strings.CutSuffix(term, "L"); ok {
+		return day, "L"
+	}
+	return term, ""
+}
+
+// checkWeekdayNumbering refuses a weekday that is counted rather than named,
+// unless a "?" marks the expression as Quartz: Spring has the same six fields,
+// but its 1 is Monday.
+func checkWeekdayNumbering(fields []string) error {
+	text := fields[5]
+	if fields[3] != "*" || unrestricted(text) {
+		return nil
+	}
+	springText := text
+	if rest, ok := strings.CutPrefix(text, "*/"); ok {
+		springText = "MON/" + rest // Spring's week starts on Monday.
+	}
+	quartz, _ := parseWeekdays(text, quartzWeekday)
+	spring, _ := parseWeekdays(springText, unixWeekday)
+	if slices.Equal(quartz, spring) && (quartz == nil || !hasWeekdayNumber(text)) {
+		return nil // Either it is plain, or parsing it will say what is wrong.
+	}
+
+	var spellings []string
+	suggest := func(days []string, dialect string) {
+		if days != nil {
+			fixed := slices.Clone(fields)
+			fixed[3], fixed[5] = "?", spellWeekdays(days)
+			spellings = append(spellings, fmt.Sprintf("%q for what %s means", strings.Join(fixed, " "), dialect))
+		}
+	}
+	suggest(spring, "Spring")
+	suggest(quartz, "Quartz")
+	return fmt.Errorf("weekday %q is ambiguous, since Spring counts from Monday and Quartz from Sunday; write %s",
+		text, strings.Join(spellings, ", or "))
+}
+
+func hasWeekdayNumber(text string) bool {
+	for term := range strings.SplitSeq(text, ",") {
+		if i := strings.IndexAny(term, "/#"); i >= 0 {
+			term = term[:i]
+		}
+		if strings.ContainsAny(term, "0123456789") {
+			return true
+		}
+	}
+	return false
+}
+
+// spellWeekdays joins terms from parseWeekdays, as a range where they are one.
+func spellWeekdays(days []string) string {
+	if first := slices.Index(weekdayNames, days[0]); first >= 0 && len(days) > 2 {
+		if slices.Equal(days, weekdayNames[first:min(first+len(days), 7)]) {
+			return days[0] + "-" + days[len(days)-1]
+		}
+	}
+	return strings.Join(days, ",")
+}
