@@ -1,0 +1,103 @@
+package executor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/pkg/nacos"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// Config sets an executor up. Env, DB and Secret are required, and with Nacos so are Service and Port.
+type Config struct {
+	// Env is the environment, such as "prod". Environments that share a database do not see each other's runs.
+	Env string
+	// DB is the business database: MySQL, MariaDB or SQLite. The ledger's tables live in it.
+	DB *gorm.DB
+
+	// Secret is shared with the dispatchers, which sign their requests with it.
+	Secret string
+	// OtherSecrets are accepted too, so that a secret can be changed without a pause.
+	OtherSecrets []string
+	// AllowUnsigned, in place of a secret, lets anyone who can reach the port run any handler.
+	AllowUnsigned bool
+
+	// Nacos, if set, is where the executor registers. Leave it out if dispatchers have its URL, or if the host
+	// registers this address itself: then add [Executor.Metadata] to that registration.
+	Nacos *nacos.Client
+	// Service is the name that tasks give as executorService; GROUP@@name puts it in another group.
+	Service string
+	// IP and Port are where dispatchers reach the host's HTTP server. IP defaults to this host's address on the
+	// route to Nacos.
+	IP   string
+	Port int
+	// Weight is the instance's Nacos weight, 1 by default. Tags are further Nacos metadata.
+	Weight float64
+	Tags   map[string]string
+	// Prefix is the path before /internal/task/, such as "/orders". [Executor.Mount] sets it from a gin group.
+	Prefix string
+
+	// MaxConcurrent is how many handlers run at once: 32 by default, and at most two fewer than the connections
+	// that DB may open. One task gets at most half of them.
+	MaxConcurrent int
+	// DrainTimeout is how long a shutdown waits for handlers: 30 s by default.
+	DrainTimeout time.Duration
+	// Retention is how long the ledger keeps a run: 7 days by default. Older batch IDs are refused.
+	Retention time.Duration
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+// complete checks the config and fills in its defaults.
+func (c *Config) complete() error {
+	if err := protocol.CheckEnv(c.Env); err != nil {
+		return fmt.Errorf("Config.Env: %w", err)
+	}
+	c.Prefix = strings.TrimRight(c.Prefix, "/")
+	switch {
+	case c.DB == nil:
+		return errors.New("Config.DB is required: the ledger lives in the business database")
+	case c.Secret == "" && !c.AllowUnsigned:
+		return errors.New("Config.Secret is empty: set it to the dispatchers' secret, or set AllowUnsigned to take requests from anyone")
+	case c.AllowUnsigned && (c.Secret != "" || len(c.OtherSecrets) > 0):
+		return errors.New("Config.AllowUnsigned and a secret are both set: choose one")
+	case slices.Contains(c.OtherSecrets, ""):
+		return errors.New("Config.OtherSecrets holds an empty secret")
+	case c.Nacos != nil && (c.Service == "" || c.Port < 1 || c.Port > 65535):
+		return errors.New("Config.Service and Config.Port (1 to 65535) are required to register in Nacos")
+	case c.Prefix != "" && !strings.HasPrefix(c.Prefix, "/"):
+		return fmt.Errorf("Config.Prefix %q must start with /", c.Prefix)
+	case c.MaxConcurrent < 0 || c.DrainTimeout < 0 || c.Weight < 0:
+		return errors.New("Config.MaxConcurrent, DrainTimeout and Weight must not be negative")
+	case c.Retention != 0 && c.Retention < time.Second:
+		return fmt.Errorf("Config.Retention is %s: it is a time.Duration, such as 7 * 24 * time.Hour", c.Retention)
+	}
+	c.MaxConcurrent = cmp.Or(c.MaxConcurrent, 32)
+	c.DrainTimeout = cmp.Or(c.DrainTimeout, 30*time.Second)
+	c.Retention = cmp.Or(c.Retention, 7*24*time.Hour)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.IP == "" && c.Nacos != nil {
+		c.IP = c.Nacos.LocalIP()
+	}
+	return nil
+}
+
+// instanceName is how the ledger names this process to people.
+func (c *Config) instanceName() string {
+	name, _ := os.Hostname() // an empty name will do
+	name = cmp.Or(c.IP, name)
+	if c.Port != 0 {
+		name = net.JoinHostPort(name, strconv.Itoa(c.Port))
+	}
+	return name[:min(len(name), 255)]
+}

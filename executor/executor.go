@@ -1,0 +1,121 @@
+// Package executor runs a service's handlers when a dispatcher asks, and commits each run once: the run's outcome is
+// inserted in the same transaction as the handler's own writes.
+//
+// It does not import package dispatcher, nor any database driver.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	openTimeout = 30 * time.Second
+	// settleTimeout is how long a shutdown waits for the attempts that it interrupted to be recorded.
+	settleTimeout = 5 * time.Second
+)
+
+// Executor serves the routes under /internal/task/. It is an [net/http.Handler], and safe for concurrent use.
+type Executor struct {
+	cfg    Config
+	log    *slog.Logger
+	ledger *ledger.Ledger
+	// slots has room for as many handlers as may run at once.
+	slots chan struct{}
+
+	ran     atomic.Bool
+	started chan struct{}
+	// work is the parent of every attempt's context.
+	work      context.Context
+	interrupt context.CancelCauseFunc
+	underWay  sync.WaitGroup
+
+	mu       sync.Mutex
+	prefix   string
+	handlers map[string]handler
+	flights  map[protocol.BatchID]*flight
+	perTask  map[string]int
+	draining bool
+}
+
+// New checks cfg, creates the ledger's tables in cfg.DB if they are missing, and proves that their unique indexes
+// work. The executor takes no run until [Executor.Run] is called.
+func New(cfg Config) (*Executor, error) {
+	if err := cfg.complete(); err != nil {
+		return nil, fmt.Errorf("executor: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
+	defer cancel()
+	l, err := ledger.Open(ctx, ledger.Config{DB: cfg.DB, Env: cfg.Env, Instance: cfg.instanceName(),
+		Retention: cfg.Retention, Logger: cfg.Logger})
+	if err != nil {
+		return nil, fmt.Errorf("executor: %w", err)
+	}
+	if room, limited := l.Room(); limited {
+		cfg.MaxConcurrent = min(cfg.MaxConcurrent, room)
+	}
+	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, slots: make(chan struct{}, cfg.MaxConcurrent),
+		started: make(chan struct{}), prefix: cfg.Prefix,
+		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}, perTask: map[string]int{}}
+	e.work, e.interrupt = context.WithCancelCause(context.Background())
+	return e, nil
+}
+
+// Run takes runs until ctx ends, and registers in Nacos once the host's port accepts connections. It then
+// deregisters, answers "busy", waits up to Config.DrainTimeout for the handlers under way and rolls the rest back,
+// which spends no retry. Keep the HTTP server and the database open until it has returned. It can be called once.
+func (e *Executor) Run(ctx context.Context) error {
+	if e.ran.Swap(true) {
+		return errors.New("executor: Run was called twice")
+	}
+	ledgerCtx, closeLedger := context.WithCancel(context.WithoutCancel(ctx))
+	var ledgerDone sync.WaitGroup
+	ledgerDone.Go(func() { e.ledger.Run(ledgerCtx) })
+	defer ledgerDone.Wait()
+	defer closeLedger()
+	close(e.started)
+
+	deregister, err := e.register(ctx)
+	if err != nil {
+		err = fmt.Errorf("executor: %w", err)
+		e.log.Error("the executor stops", "error", err) // "go exec.Run(ctx)" would drop it
+	} else {
+		<-ctx.Done()
+	}
+	e.mu.Lock()
+	e.draining = true
+	e.mu.Unlock()
+	if deregister != nil {
+		if err := deregister(); err != nil {
+			e.log.Warn("could not deregister from Nacos", "error", err)
+		}
+	}
+	if !e.idleWithin(e.cfg.DrainTimeout) {
+		e.log.Warn("rolling back the handlers that are still running", "waited", e.cfg.DrainTimeout)
+		e.interrupt(ledger.ErrShutdown)
+		e.idleWithin(settleTimeout)
+	}
+	return err
+}
+
+func (e *Executor) idleWithin(limit time.Duration) bool {
+	idle := make(chan struct{})
+	go func() {
+		e.underWay.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}

@@ -1,0 +1,109 @@
+// Package executortest runs handlers in a test as an executor would: in the same guarded transaction, with the same
+// ledger, timeouts and retries, but with no dispatcher, Nacos or network. It imports no database driver.
+package executortest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// Executor is a running executor. Register handlers on it as in production, and fire them with [Executor.Fire].
+type Executor struct {
+	*executor.Executor
+	t testing.TB
+}
+
+// New starts an executor on db, and stops it when the test ends. It has an environment of its own, so tests may
+// share a database. For SQLite use a file in t.TempDir(): each connection to ":memory:" is another database.
+func New(t testing.TB, db *gorm.DB) *Executor {
+	t.Helper()
+	const century = 100 * 365 * 24 * time.Hour // so that a test may fire any past instant
+	exec, err := executor.New(executor.Config{Env: "test-" + rand.Text(), DB: db, AllowUnsigned: true, Retention: century,
+		DrainTimeout: time.Second, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	stopped := make(chan error, 1)
+	go func() { stopped <- exec.Run(ctx) }()
+	t.Cleanup(func() {
+		stop()
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+	})
+	return &Executor{exec, t}
+}
+
+// Request describes a run. Only Method is required.
+type Request struct {
+	Method string
+	// TaskID defaults to "test".
+	TaskID string
+	// TriggerTime defaults to now, and must not be in the future. With TaskID it makes the batch ID: fire the same
+	// pair twice to see the second refused.
+	TriggerTime time.Time
+	// Params reach the handler as JSON.
+	Params any
+	// Timeout defaults to 30 s.
+	Timeout time.Duration
+	// RetryCount is as in the task list, but with no delay between attempts.
+	RetryCount int
+}
+
+// Fire makes attempts at a run until it has an outcome, and returns the last answer.
+func (e *Executor) Fire(r Request) protocol.Answer {
+	e.t.Helper()
+	t := task.Default()
+	t.ID, t.ExecutorMethod, t.Overlap = cmp.Or(r.TaskID, "test"), r.Method, task.OverlapAllow
+	t.Timeout, t.RetryCount, t.RetryDelay = cmp.Or(r.Timeout, t.Timeout), r.RetryCount, 0
+	if r.Params != nil {
+		t.Params = e.marshal(r.Params)
+	}
+	if r.TriggerTime.IsZero() {
+		time.Sleep(time.Millisecond) // two calls within one millisecond would be the same run
+		r.TriggerTime = time.Now()
+	}
+	trigger := protocol.NewTrigger(t, r.TriggerTime.UnixMilli())
+	trigger.Wait = true
+	for {
+		response := httptest.NewRecorder()
+		e.ServeHTTP(response, httptest.NewRequest(http.MethodPost, protocol.TriggerPath, bytes.NewReader(e.marshal(trigger))))
+		var answer protocol.Answer
+		err := json.Unmarshal(response.Body.Bytes(), &answer)
+		switch {
+		case err != nil || response.Code != http.StatusOK:
+			e.t.Fatalf("executortest: the executor refused %s: %s", trigger.BatchID, response.Body)
+		case answer.Outcome != "":
+			return answer
+		case answer.Reason == protocol.ReasonEarly:
+			e.t.Fatalf("executortest: TriggerTime %s is in the future by the database's clock", r.TriggerTime)
+		case answer.Reason == protocol.ReasonDatabase || answer.Reason == protocol.ReasonDraining || answer.Reason == protocol.ReasonInterrupted:
+			e.t.Fatalf("executortest: %s could not run (%s): %s", trigger.BatchID, answer.Reason, answer.Error)
+		}
+		time.Sleep(time.Duration(answer.RetryAfterMs) * time.Millisecond)
+	}
+}
+
+func (e *Executor) marshal(value any) []byte {
+	e.t.Helper()
+	data, err := json.Marshal(value)
+	if err != nil {
+		e.t.Fatalf("executortest: %v", err)
+	}
+	return data
+}

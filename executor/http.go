@@ -1,0 +1,155 @@
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// readTimeout bounds the wait for a request's body, and for a read of the ledger.
+const readTimeout = 10 * time.Second
+
+var routes = map[string]struct {
+	method string
+	serve  func(*Executor, context.Context, []byte) (any, error)
+}{
+	protocol.TriggerPath: {http.MethodPost, (*Executor).serveTrigger},
+	protocol.SyncPath:    {http.MethodPost, (*Executor).serveSync},
+	protocol.CancelPath:  {http.MethodPost, (*Executor).serveCancel},
+	protocol.InfoPath:    {http.MethodGet, (*Executor).serveInfo},
+}
+
+// Mount adds the executor's routes to a gin engine or group. Call it before [Executor.Run].
+func (e *Executor) Mount(router gin.IRoutes) {
+	if group, ok := router.(interface{ BasePath() string }); ok && e.cfg.Prefix == "" {
+		e.mu.Lock()
+		e.prefix = strings.TrimRight(group.BasePath(), "/")
+		e.mu.Unlock()
+	}
+	for path, route := range routes {
+		router.Handle(route.method, path, gin.WrapH(e))
+	}
+}
+
+// ServeHTTP serves the routes under /internal/task/, after any prefix.
+func (e *Executor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	result, err := e.serve(w, r)
+	status := http.StatusOK
+	if err != nil {
+		refusal, ok := errors.AsType[*protocol.Refusal](err)
+		if !ok {
+			refusal = &protocol.Refusal{Code: protocol.CodeUnavailable, Message: "the ledger is out of reach: " + err.Error()}
+		}
+		result, status = refusal, refusal.HTTPStatus()
+	}
+	// The host's own write timeout may be shorter than the time for which a request is held.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(readTimeout))
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(result) // a caller that has gone will ask again
+}
+
+func (e *Executor) serve(w http.ResponseWriter, r *http.Request) (any, error) {
+	route, known := routes[r.URL.Path[max(0, strings.LastIndex(r.URL.Path, "/internal/task/")):]]
+	if !known || r.Method != route.method {
+		return nil, &protocol.Refusal{Code: protocol.CodeUnknownRoute, Message: fmt.Sprintf("there is no route %.20s %.200q", r.Method, r.URL.Path)}
+	}
+	body, err := readBody(w, r)
+	if err != nil {
+		return nil, err
+	}
+	if !e.cfg.AllowUnsigned {
+		target := r.RequestURI // as it was sent, even behind http.StripPrefix
+		if !strings.HasPrefix(target, "/") {
+			target = r.URL.RequestURI()
+		}
+		secrets := append([]string{e.cfg.Secret}, e.cfg.OtherSecrets...)
+		if err := protocol.Verify(r.Header.Get(protocol.SignatureHeader), secrets, time.Now(), r.Method, target, body); err != nil {
+			return nil, err
+		}
+	}
+	return route.serve(e, r.Context(), body)
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // not every ResponseWriter has deadlines
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, protocol.MaxRequestBytes))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, &protocol.Refusal{Code: protocol.CodeTooLarge, Message: fmt.Sprintf("the body is over the limit of %d bytes", protocol.MaxRequestBytes)}
+	}
+	if err != nil {
+		return nil, malformed(fmt.Errorf("could not read the body: %w", err))
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+func (e *Executor) serveTrigger(ctx context.Context, body []byte) (any, error) {
+	t, id, err := protocol.ParseTrigger(body)
+	if err := e.admit(t.Env, err); err != nil {
+		return nil, err
+	}
+	return e.trigger(ctx, t, id)
+}
+
+func (e *Executor) serveSync(ctx context.Context, body []byte) (any, error) {
+	s, err := protocol.ParseSync(body)
+	if err := e.admit(s.Env, err); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return e.ledger.Sync(ctx, s)
+}
+
+func (e *Executor) serveCancel(ctx context.Context, body []byte) (any, error) {
+	var c protocol.Cancel
+	if err := json.Unmarshal(body, &c); err != nil {
+		return nil, malformed(err)
+	}
+	id, err := protocol.ParseBatchID(c.BatchID)
+	if err := e.admit(c.Env, err); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return e.ledger.Cancel(ctx, id)
+}
+
+func (e *Executor) serveInfo(context.Context, []byte) (any, error) {
+	started := e.awaitStart()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return protocol.Info{Protocol: protocol.Version, Env: e.cfg.Env, Ready: started && !e.draining, Handlers: e.methods()}, nil
+}
+
+// methods needs e.mu.
+func (e *Executor) methods() []string { return slices.Sorted(maps.Keys(e.handlers)) }
+
+// admit refuses a request that could not be parsed, or is for another environment.
+func (e *Executor) admit(env string, parseErr error) error {
+	if parseErr != nil {
+		return malformed(parseErr)
+	}
+	if env != "" && env != e.cfg.Env {
+		return &protocol.Refusal{Code: protocol.CodeWrongEnv, Message: fmt.Sprintf("this executor serves the environment %q, not %.80q", e.cfg.Env, env)}
+	}
+	return nil
+}
+
+func malformed(err error) error {
+	return &protocol.Refusal{Code: protocol.CodeMalformed, Message: err.Error()}
+}

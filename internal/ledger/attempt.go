@@ -1,0 +1,129 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// Attempt is a claim that this process has won. Its owner calls [Attempt.Transact] or [Attempt.Perform], once.
+type Attempt struct {
+	ledger  *Ledger
+	trigger protocol.Trigger
+	row     book.Attempt
+
+	// ctx ends when the attempt must stop; its cause says why.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+
+	// stepping is held during a step, and guards partial.
+	stepping sync.Mutex
+	partial  error
+}
+
+// Claim tries, for as long as patience, to start the next attempt at a run. If it starts none, the answer says why.
+// The attempt is interrupted when ctx ends. An error that is a [*protocol.Refusal] is the caller's fault.
+//
+// The caller has at most one claim or attempt for a run at a time.
+func (l *Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (*Attempt, protocol.Answer, error) {
+	op := &book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: l.id, Instance: l.Instance}
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := l.write(waiting, op)
+	switch {
+	case errors.Is(err, errInDoubt) && op.Attempt != nil:
+		// If it did commit, it would look alive for as long as this process holds its lease.
+		l.finish(t, *op.Attempt, &failure{protocol.ReasonInterrupted, err})
+		return nil, protocol.Answer{}, err
+	case err != nil:
+		return nil, protocol.Answer{}, err
+	case op.Refusal != nil:
+		return nil, protocol.Answer{}, op.Refusal
+	case op.Attempt == nil:
+		return nil, op.Answer, nil
+	}
+	a := &Attempt{ledger: l, trigger: t, row: *op.Attempt}
+	a.ctx, a.stop = context.WithCancelCause(ctx)
+	l.attempts.Store(a, nil)
+	return a, protocol.Answer{}, nil
+}
+
+// Number counts a run's attempts from 1.
+func (a *Attempt) Number() int { return a.row.Number }
+
+// Transact runs work in a transaction whose last statement inserts the run's outcome.
+func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.Answer {
+	defer a.close()
+	l := a.ledger
+	f := a.transact(a.ctx, job{a.withTimeout, work, func(ctx context.Context, tx *sql.Tx) error {
+		row := l.outcomeRow(a.trigger.TaskID, &book.Outcome{Key: a.row.Key, ShardTotal: a.row.ShardTotal,
+			BatchID: a.row.BatchID, Through: a.row.Time, Outcome: protocol.Succeeded, Attempt: a.row.Number})
+		return l.insertNow(ctx, tx, "INSERT INTO nacron_batch", outcomeColumns, row[:len(row)-1])
+	}})
+	if f != nil {
+		return l.finish(a.trigger, a.row, f)
+	}
+	return protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded, Attempt: a.row.Number}
+}
+
+// insertNow inserts a row whose last column is the database's clock.
+func (l *Ledger) insertNow(ctx context.Context, q querier, head, columns string, row []any) error {
+	_, err := q.ExecContext(ctx, head+" ("+columns+") VALUES ("+marks(len(row))+", "+l.dialect.now+")", row...)
+	return err
+}
+
+// Perform runs work with no transaction, and records the outcome afterwards. work may call [Attempt.Step].
+func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
+	defer a.close()
+	ctx, cancel := a.withTimeout(a.ctx)
+	defer cancel()
+	f := asFailure(supervise(ctx, func() error { return work(ctx) }))
+	a.stop(errEnded)
+	a.stepping.Lock() // a step under way is rolled back first
+	defer a.stepping.Unlock()
+	if a.partial != nil {
+		f = asFailure(a.partial)
+	}
+	return a.ledger.finish(a.trigger, a.row, f)
+}
+
+func (a *Attempt) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if a.trigger.TimeoutMs == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, time.Duration(a.trigger.TimeoutMs)*time.Millisecond,
+		&failure{protocol.ReasonTimeout, fmt.Errorf("timeout: the handler took longer than %d ms", a.trigger.TimeoutMs)})
+}
+
+func (a *Attempt) close() {
+	a.stop(errEnded)
+	a.ledger.attempts.Delete(a)
+}
+
+// finish records how an attempt ended; f is nil for a success. It insists, because the attempt of an executor that
+// keeps its lease is never taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
+func (l *Ledger) finish(t protocol.Trigger, row book.Attempt, f *failure) protocol.Answer {
+	op := &book.Finish{Trigger: t, Attempt: row}
+	if f != nil {
+		op.Failure, op.Error = f.reason, f.Error()
+	}
+	if err := l.insist(func(ctx context.Context) error { return l.write(ctx, op) }); err != nil {
+		return protocol.Answer{Status: protocol.StatusRunning, Attempt: row.Number, RetryAfterMs: book.AskAgainMs}
+	}
+	return op.Answer
+}
+
+// SaveLog keeps the handler's log with the attempt.
+func (a *Attempt) SaveLog(ctx context.Context, text string) error {
+	args := append([]any{text}, a.ledger.runArgs(a.trigger.TaskID, a.row.Key, a.row.Number)...)
+	_, err := a.ledger.exec(ctx, "UPDATE nacron_attempt SET log = ? WHERE "+runMatch+" AND attempt = ?", args...)
+	return err
+}

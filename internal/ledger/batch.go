@@ -1,0 +1,130 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+)
+
+// commit applies the ops in one transaction, and returns the tasks whose rows it could lock. It leaves out the ops
+// of the others, so that a task held by a slow or frozen executor delays no other.
+func (w *writer) commit(ctx context.Context, ops []book.Op) (shelf, error) {
+	if _, err := w.conn.ExecContext(ctx, w.dialect.begin); err != nil {
+		return nil, err
+	}
+	books, err := w.apply(ctx, ops)
+	if err != nil {
+		if _, rollbackErr := w.conn.ExecContext(ctx, "ROLLBACK"); rollbackErr != nil {
+			return nil, err
+		}
+		return nil, rolledBack{err}
+	}
+	if _, err := w.conn.ExecContext(ctx, "COMMIT"); err != nil {
+		return nil, fmt.Errorf("%w: %w", errInDoubt, err)
+	}
+	return books, nil
+}
+
+func (w *writer) apply(ctx context.Context, ops []book.Op) (shelf, error) {
+	books, err := w.loadTasks(ctx, w.conn, taskIDs(ops), w.dialect.lockRows+w.dialect.skipLocked)
+	if err != nil || len(books) == 0 {
+		return books, err
+	}
+	ops = slices.DeleteFunc(slices.Clone(ops), func(op book.Op) bool { return books[op.Task()] == nil })
+	before := map[string]book.Task{}
+	var ranges []wanted
+	for _, op := range ops {
+		t := books[op.Task()].Task
+		before[op.Task()] = t
+		for _, r := range op.Reads(t) {
+			ranges = append(ranges, wanted{op.Task(), r})
+		}
+	}
+	moment, err := w.loadRecords(ctx, w.conn, books, ranges, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, op := range ops {
+		op.Apply(books[op.Task()], moment)
+	}
+	return books, w.store(ctx, books, before)
+}
+
+func (w *writer) store(ctx context.Context, books shelf, before map[string]book.Task) error {
+	var tasks, started, decided [][]any
+	for _, id := range slices.Sorted(maps.Keys(books)) {
+		b := books[id]
+		if err := w.storeFailures(ctx, b); err != nil {
+			return err
+		}
+		for _, a := range b.Started {
+			started = append(started, w.attemptRow(id, a))
+		}
+		for _, o := range b.Decided {
+			decided = append(decided, w.outcomeRow(id, o))
+		}
+		if t := b.Task; !reflect.DeepEqual(t, before[id]) {
+			periods, err := json.Marshal(t.Periods)
+			if err != nil {
+				return err
+			}
+			tasks = append(tasks, []any{w.Env, id, t.Revision, t.Source, t.Definition, t.ConfirmedAt, string(periods),
+				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part})
+		}
+	}
+	if err := insert(ctx, w.conn, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", decided...); err != nil {
+		return err
+	}
+	if err := insert(ctx, w.conn, "INSERT INTO nacron_attempt ("+attemptColumns+")", "", started...); err != nil {
+		return err
+	}
+	update := w.dialect.onDuplicate("env, task_id", strings.Split(taskFields, ", "))
+	return insert(ctx, w.conn, "INSERT INTO nacron_task (env, task_id, "+taskFields+")", update, tasks...)
+}
+
+func (w *writer) storeFailures(ctx context.Context, b *book.Book) error {
+	// A frozen attempt may hold the very rows that are written next.
+	for _, a := range b.Evicted {
+		w.kill(ctx, w.conn, lockName(a))
+	}
+	for _, a := range b.Failed {
+		args := append([]any{string(a.Failure), a.FailedAt, a.RetryAt, a.Error}, w.runArgs(b.TaskID, a.Key, a.Number)...)
+		const query = "UPDATE nacron_attempt SET failure = ?, failed_at = ?, retry_at = ?, error = ? WHERE " + runMatch + " AND attempt = ?"
+		if _, err := w.conn.ExecContext(ctx, query, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// createTasks gives a row to each of the tasks that has none. It runs outside any transaction, so that no
+// executor can freeze while others wait for its insert.
+func (w *writer) createTasks(ctx context.Context, ids []string) error {
+	present, err := w.loadTasks(ctx, w.conn, ids, "")
+	if err != nil {
+		return err
+	}
+	var rows [][]any
+	for _, id := range ids {
+		if present[id] == nil {
+			rows = append(rows, []any{w.Env, id})
+		}
+	}
+	return insert(ctx, w.conn, w.dialect.insertIfAbsent+" INTO nacron_task (env, task_id)", "", rows...)
+}
+
+// taskIDs are sorted, so that two executors creating the same rows cannot deadlock.
+func taskIDs(ops []book.Op) []string {
+	ids := make([]string, len(ops))
+	for i, op := range ops {
+		ids[i] = op.Task()
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

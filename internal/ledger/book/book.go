@@ -1,0 +1,198 @@
+// Package book owns the ledger's rules: who may start an attempt, what a failure costs, which schedule is in force.
+// It does no I/O and reads no clock. A store loads the part of a task's records that an [Op] asks for, applies the
+// Op while it holds the task's lock, and writes the changes back. It imports only pkg/protocol and pkg/task.
+package book
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	// freeLosses is how many attempts at a run may be lost before each further one spends a retry. Without a
+	// limit, a handler that kills its process would be tried for ever.
+	freeLosses    = 3
+	maxErrorBytes = 2048
+)
+
+// Key names a run within its task.
+type Key struct {
+	Time  int64
+	Part  string
+	Shard int
+}
+
+// KeyOf returns the key of the run that id names.
+func KeyOf(id protocol.BatchID) Key { return Key{id.TriggerTime, id.Part, id.Shard} }
+
+// whole drops the shard: the shards of a run count as one for overlap.
+func (k Key) whole() Key { return Key{Time: k.Time, Part: k.Part} }
+
+// Task is a row of nacron_task. sql/mysql.sql explains the fields of it and of the other rows.
+type Task struct {
+	Revision           int64
+	Source, Definition string
+	ConfirmedAt        int64
+	Periods            []protocol.Period
+	Settled, Reached   int64
+	Latest             int64
+	SkippedThrough     int64
+	Holder             Key
+}
+
+// Attempt is a row of nacron_attempt, with the lease of its executor: 0 if that has left.
+type Attempt struct {
+	Key
+	Number, ShardTotal           int
+	BatchID                      string
+	Executor, Instance, Caller   string
+	Followed                     bool
+	StartedAt, FailedAt, RetryAt int64
+	Failure                      protocol.Reason
+	Error                        string
+	LeaseUntil                   int64
+}
+
+// Outcome is a row of nacron_batch.
+type Outcome struct {
+	Key
+	ShardTotal, Attempt int
+	BatchID             string
+	Through, FinishedAt int64
+	Outcome             protocol.Outcome
+	Reason              protocol.Reason
+	Error               string
+}
+
+// Moment is what the rules know of the world outside a task.
+type Moment struct {
+	Now, PrunedBefore int64
+	// Grace extends every lease. It is set just after a stall, during which no executor could renew.
+	Grace int64
+}
+
+// Range asks for the records of the instants From to Through, and for a skipped stretch that covers From.
+type Range struct {
+	From, Through int64
+	// First says that only the earliest attempt and the earliest outcome are needed.
+	First bool
+}
+
+// An Op is one change to a task's records. It keeps its own result.
+type Op interface {
+	// Task returns the ID of the task.
+	Task() string
+	// Reads returns the records that Apply needs.
+	Reads(Task) []Range
+	// Apply may be called again, on a fresh Book, if the store could not commit.
+	Apply(*Book, Moment)
+}
+
+// Book is a task's row and some of its records.
+type Book struct {
+	TaskID   string
+	Task     Task
+	Attempts []*Attempt
+	Outcomes []*Outcome
+
+	// What the store must write, besides Task.
+	Started, Failed []*Attempt
+	Decided         []*Outcome
+	// Evicted are attempts whose connections must be ended first, so that their locks go.
+	Evicted []*Attempt
+}
+
+// outcome returns the run's own outcome, or the skipped stretch that covers it.
+func (b *Book) outcome(k Key) *Outcome {
+	for _, o := range b.Outcomes {
+		stretch := o.Outcome == protocol.Skipped && o.Part == k.Part && o.Time <= k.Time && k.Time <= o.Through
+		if o.Key == k || stretch {
+			return o
+		}
+	}
+	return nil
+}
+
+// attempts returns a run's attempts, oldest first.
+func (b *Book) attempts(k Key) []*Attempt {
+	var found []*Attempt
+	for _, a := range b.Attempts {
+		if a.Key == k {
+			found = append(found, a)
+		}
+	}
+	slices.SortFunc(found, func(x, y *Attempt) int { return cmp.Compare(x.Number, y.Number) })
+	return found
+}
+
+// unfinished returns the last attempt of each shard of a run that has started and has no outcome.
+func (b *Book) unfinished(k Key) []*Attempt {
+	var last []*Attempt
+	for _, a := range b.Attempts {
+		if a.whole() == k.whole() && b.outcome(a.Key) == nil && a.Number == len(b.attempts(a.Key)) {
+			last = append(last, a)
+		}
+	}
+	return last
+}
+
+func (a *Attempt) live(m Moment) bool { return a.Failure == "" && a.LeaseUntil+m.Grace >= m.Now }
+
+func (b *Book) fail(a *Attempt, failure protocol.Reason, message string, m Moment) {
+	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, clip(message), m.Now, m.Now
+	b.Failed = append(b.Failed, a)
+}
+
+func (b *Book) decide(o Outcome, m Moment) *Outcome {
+	o.Through, o.FinishedAt = max(o.Through, o.Time), m.Now
+	b.Task.Latest = max(b.Task.Latest, o.Through)
+	b.Outcomes = append(b.Outcomes, &o)
+	b.Decided = append(b.Decided, &o)
+	return &o
+}
+
+// conclude gives the run of a, its last attempt, an outcome.
+func (b *Book) conclude(a *Attempt, outcome protocol.Outcome, reason protocol.Reason, m Moment) *Outcome {
+	return b.decide(Outcome{Key: a.Key, ShardTotal: a.ShardTotal, Attempt: a.Number, BatchID: a.BatchID,
+		Outcome: outcome, Reason: reason, Error: a.Error}, m)
+}
+
+// cancel ends the run of a, its last attempt. Once the outcome is in, that attempt cannot commit.
+func (b *Book) cancel(a *Attempt, reason protocol.Reason, m Moment) *Outcome {
+	if a.Failure == "" {
+		b.fail(a, protocol.ReasonSuperseded, "", m)
+		b.Evicted = append(b.Evicted, a)
+	}
+	return b.conclude(a, protocol.Cancelled, reason, m)
+}
+
+// spent counts the attempts that have used up a try.
+func spent(attempts []*Attempt) int {
+	failures, losses := 0, 0
+	for _, a := range attempts {
+		switch a.Failure {
+		case "", protocol.ReasonInterrupted, protocol.ReasonSuperseded:
+		case protocol.ReasonLost:
+			losses++
+		default:
+			failures++
+		}
+	}
+	return failures + max(0, losses-freeLosses)
+}
+
+func (o *Outcome) answer(status protocol.Status) protocol.Answer {
+	if o.Outcome == protocol.Skipped {
+		status = protocol.StatusSkipped
+	}
+	return protocol.Answer{Status: status, Outcome: o.Outcome, Reason: o.Reason, Error: o.Error, Attempt: o.Attempt}
+}
+
+func clip(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxErrorBytes)], "")
+}
+
+func at(instant int64) Range { return Range{From: instant, Through: instant} }

@@ -1,0 +1,111 @@
+package book
+
+import "github.com/nacron/nacron/pkg/protocol"
+
+// Finish records the end of an attempt that did not commit an outcome itself, or may not have. Applying it again
+// changes nothing and gives the same answer.
+type Finish struct {
+	Trigger protocol.Trigger
+	Attempt Attempt
+	// Failure is empty when a handler without a transaction has succeeded.
+	Failure protocol.Reason
+	Error   string
+
+	Answer protocol.Answer
+}
+
+// Task implements [Op].
+func (f *Finish) Task() string { return f.Trigger.TaskID }
+
+// Reads implements [Op].
+func (f *Finish) Reads(Task) []Range { return []Range{at(f.Attempt.Time)} }
+
+// Apply implements [Op].
+func (f *Finish) Apply(b *Book, m Moment) {
+	attempts := b.attempts(f.Attempt.Key)
+	var a *Attempt
+	for _, candidate := range attempts {
+		if candidate.Number == f.Attempt.Number && candidate.Executor == f.Attempt.Executor {
+			a = candidate
+		}
+	}
+	o := b.outcome(f.Attempt.Key)
+	if a != nil && a.Failure == "" {
+		if o == nil {
+			o = f.end(b, m, a, attempts)
+		} else if o.Attempt != a.Number {
+			b.fail(a, protocol.ReasonSuperseded, "", m)
+		}
+	}
+	mine := a != nil && o != nil && o.Attempt == a.Number
+	switch {
+	case mine && o.Outcome == protocol.Succeeded:
+		f.Answer = o.answer(protocol.StatusSuccess)
+	case mine:
+		f.Answer = o.answer(protocol.StatusFailure)
+	case o != nil:
+		f.Answer = o.answer(protocol.StatusDuplicated)
+	case a != nil && a.Number == len(attempts):
+		f.Answer = protocol.Answer{Status: protocol.StatusFailure, Reason: a.Failure, Error: a.Error, Attempt: a.Number,
+			RetryAfterMs: max(0, a.RetryAt-m.Now)}
+	case a != nil:
+		f.Answer = protocol.Answer{Status: protocol.StatusRunning, Attempt: len(attempts), RetryAfterMs: AskAgainMs}
+	default: // the claim was in doubt, and had not committed
+		f.Answer = busy(protocol.ReasonDatabase, 0)
+	}
+}
+
+// end closes a live attempt, and returns the run's outcome if that gives it one.
+func (f *Finish) end(b *Book, m Moment, a *Attempt, attempts []*Attempt) *Outcome {
+	if f.Failure == "" {
+		return b.conclude(a, protocol.Succeeded, "", m)
+	}
+	before := spent(attempts)
+	b.fail(a, f.Failure, f.Error, m)
+	after := spent(attempts)
+	switch {
+	case f.Failure == protocol.ReasonPartial || after > f.Trigger.RetryCount:
+		return b.conclude(a, protocol.Failed, f.Failure, m)
+	case after > before:
+		a.RetryAt += f.Trigger.BackoffMs(after)
+	case f.Failure == protocol.ReasonInterrupted:
+		// These are not counted, so only a pause keeps a sick executor from filling the ledger with them.
+		a.RetryAt += min(int64(a.Number-1)*AskAgainMs, abandonedAfterMs)
+	}
+	return nil
+}
+
+// Cancel ends a run as cancelled, unless it has an outcome. A run that has not started yet never will.
+type Cancel struct {
+	ID protocol.BatchID
+
+	// The result is one of these two.
+	Refusal *protocol.Refusal
+	Answer  protocol.Answer
+}
+
+// Task implements [Op].
+func (c *Cancel) Task() string { return c.ID.TaskID }
+
+// Reads implements [Op].
+func (c *Cancel) Reads(Task) []Range { return []Range{at(c.ID.TriggerTime)} }
+
+// Apply implements [Op].
+func (c *Cancel) Apply(b *Book, m Moment) {
+	c.Refusal, c.Answer = nil, protocol.Answer{}
+	key := KeyOf(c.ID)
+	attempts := b.attempts(key)
+	switch o := b.outcome(key); {
+	case o != nil:
+		c.Answer = o.answer(protocol.StatusDuplicated)
+	case len(attempts) > 0:
+		c.Answer = b.cancel(attempts[len(attempts)-1], protocol.ReasonRequested, m).answer(protocol.StatusSuccess)
+	case key.Time < m.PrunedBefore:
+		c.Refusal = &protocol.Refusal{Code: protocol.CodeTooOld, Message: "the ledger has pruned this run"}
+	case key.Time > m.Now || b.Task.Revision == 0:
+		c.Refusal = &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "this run is not due yet, or its task is not in this ledger"}
+	default:
+		c.Answer = b.decide(Outcome{Key: key, ShardTotal: 1, BatchID: c.ID.String(),
+			Outcome: protocol.Cancelled, Reason: protocol.ReasonRequested}, m).answer(protocol.StatusSuccess)
+	}
+}

@@ -1,0 +1,85 @@
+package book
+
+import (
+	"slices"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// maxPeriods bounds a task's row. Periods go as they are settled, so only a task that is stuck while its schedule
+// is edited this many times gets here; it then forgets the runs that its oldest schedule still owed.
+const maxPeriods = 256
+
+// report merges what a dispatcher has seen of a task into the ledger, if its source confirmed it more recently.
+func (b *Book) report(r protocol.Report, m Moment) {
+	t := &b.Task
+	latest := r.Periods[len(r.Periods)-1]
+	confirmedAt := min(latest.ConfirmedAt, m.Now)
+	if t.Revision != 0 && confirmedAt <= t.ConfirmedAt {
+		return
+	}
+	var periods []protocol.Period
+	if len(t.Periods) == 0 {
+		periods = t.begin(r, m)
+	} else {
+		periods = t.extend(r, m)
+	}
+	periods = periods[max(0, len(periods)-maxPeriods):]
+	if t.Revision == 0 || t.Definition != r.Definition || !slices.Equal(periods, t.Periods) {
+		t.revise(m)
+	}
+	t.Periods, t.Definition, t.ConfirmedAt, t.Source = periods, r.Definition, confirmedAt, r.Source
+	if latest.Schedule == "" {
+		t.Source = ""
+	}
+}
+
+// begin returns the periods of a task that has never had a schedule here. It owes nothing from before the first.
+func (t *Task) begin(r protocol.Report, m Moment) []protocol.Period {
+	var periods []protocol.Period
+	for _, p := range r.Periods {
+		since := min(p.Since, m.Now)
+		if len(periods) == 0 {
+			if p.Schedule == "" {
+				continue
+			}
+			if r.StartAt > 0 && p.Schedule == r.Periods[len(r.Periods)-1].Schedule {
+				since = min(since, r.StartAt-1)
+			}
+			t.Settled, t.Reached = since, since
+		}
+		periods = follow(periods, protocol.Period{Schedule: p.Schedule, Since: since})
+	}
+	return periods
+}
+
+// extend returns the ledger's periods, as far as they are certain, and the report's from there on.
+func (t *Task) extend(r protocol.Report, m Moment) []protocol.Period {
+	current := t.Periods[len(t.Periods)-1]
+	certain := max(t.ConfirmedAt, t.Reached, current.Since)
+	periods := slices.Clone(t.Periods)
+	watched := false
+	for i, p := range r.Periods {
+		outdated := p.ConfirmedAt <= t.ConfirmedAt && i < len(r.Periods)-1
+		if outdated && p.Schedule != current.Schedule {
+			continue
+		}
+		if !watched && p.Schedule != current.Schedule && current.Schedule != "" {
+			periods = follow(periods, protocol.Period{Schedule: current.Schedule, Since: certain, Lapsed: true})
+		}
+		watched = true
+		periods = follow(periods, protocol.Period{Schedule: p.Schedule, Since: max(certain, min(p.Since, m.Now))})
+	}
+	return periods
+}
+
+// follow appends p, leaving out periods that are empty or that only continue the one before.
+func follow(periods []protocol.Period, p protocol.Period) []protocol.Period {
+	if n := len(periods); n > 0 && periods[n-1].Since >= p.Since {
+		p.Since, periods = periods[n-1].Since, periods[:n-1]
+	}
+	if n := len(periods); n > 0 && periods[n-1].Schedule == p.Schedule && periods[n-1].Lapsed == p.Lapsed {
+		return periods
+	}
+	return append(periods, p)
+}

@@ -1,0 +1,134 @@
+// Package ledger owns an executor's tables: it keeps the rules of package book in a SQL database, and runs a
+// handler's transaction so that it commits together with the run's outcome or not at all.
+//
+// It imports gorm but no database driver. Its own statements go past gorm, so that no plugin of the host rewrites
+// them or sends them to a replica.
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gorm.io/gorm"
+)
+
+// Config says which ledger to open, and as whom.
+type Config struct {
+	DB  *gorm.DB
+	Env string
+	// Instance is the address by which people know this process.
+	Instance  string
+	Retention time.Duration
+	Logger    *slog.Logger
+	// Lease is set by tests alone.
+	Lease time.Duration
+}
+
+// Ledger is one executor's view of the tables. It takes writes while [Ledger.Run] runs.
+type Ledger struct {
+	Config
+	dialect dialect
+	pool    *sql.DB
+	// id is new at each start, so that a restarted process does not inherit its predecessor's attempts.
+	id string
+
+	requests chan *request
+	stopped  chan struct{}
+	// turn queues this process's writers on a database that has only one. Its own busy wait is unfair.
+	turn chan struct{}
+	// grace is the current book.Moment.Grace.
+	grace atomic.Int64
+	// attempts holds each *Attempt under way here.
+	attempts sync.Map
+}
+
+// Open creates the tables if they are missing and proves that they can keep the promise.
+func Open(ctx context.Context, cfg Config) (*Ledger, error) {
+	d, known := dialects[cfg.DB.Name()]
+	if !known {
+		return nil, fmt.Errorf("the ledger needs MySQL, MariaDB or SQLite, and this database is %q", cfg.DB.Name())
+	}
+	pool, err := cfg.DB.DB()
+	if err != nil {
+		return nil, fmt.Errorf("the ledger needs a connection pool: %w", err)
+	}
+	if cfg.Lease == 0 {
+		cfg.Lease = defaultLease
+	}
+	l := &Ledger{Config: cfg, dialect: d, pool: pool, id: rand.Text(),
+		requests: make(chan *request), stopped: make(chan struct{}), turn: make(chan struct{}, 1)}
+	if room, limited := l.Room(); limited && room < 1 {
+		return nil, fmt.Errorf("the connection pool is too small: the ledger keeps %d connections and each handler "+
+			"needs one, so call SetMaxOpenConns with %d or more", reservedConnections, reservedConnections+1)
+	}
+	if err := pool.PingContext(ctx); err != nil {
+		return nil, fmt.Errorf("the database does not answer: %w", err)
+	}
+	for _, prepare := range []func(context.Context) error{l.ensureSchema, l.prove, l.ensureEnv} {
+		if err := prepare(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+// reservedConnections are the writer's own, and one for reads: a pool full of handlers would starve the lease.
+const reservedConnections = 2
+
+// Room returns how many handlers the connection pool can hold at once, if it has a limit that matters.
+func (l *Ledger) Room() (handlers int, limited bool) {
+	size := l.pool.Stats().MaxOpenConnections
+	return size - reservedConnections, size > 0 && !l.dialect.oneWriter
+}
+
+// Run takes writes, renews the lease and prunes until ctx ends, and then gives the lease up.
+func (l *Ledger) Run(ctx context.Context) {
+	var pruning sync.WaitGroup
+	pruning.Go(func() { l.keepPruning(ctx) })
+	(&writer{Ledger: l}).run(ctx)
+	close(l.stopped)
+	pruning.Wait()
+}
+
+// takeTurn waits until this process has no other writer, where that matters.
+func (l *Ledger) takeTurn(ctx context.Context) (release func(), err error) {
+	if !l.dialect.oneWriter {
+		return func() {}, nil
+	}
+	select {
+	case l.turn <- struct{}{}:
+		return func() { <-l.turn }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// exec runs one statement that needs no task's lock, and returns how many rows it changed.
+func (l *Ledger) exec(ctx context.Context, query string, args ...any) (int64, error) {
+	release, err := l.takeTurn(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	// Read committed takes no gap locks, which could hold up a claim.
+	tx, err := l.pool.BeginTx(ctx, &sql.TxOptions{Isolation: l.dialect.isolation})
+	if err != nil {
+		return 0, err
+	}
+	defer tx.Rollback() //nolint:errcheck // a no-op after Commit
+	result, err := tx.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	changed, err := result.RowsAffected()
+	if err != nil {
+		return 0, err
+	}
+	return changed, tx.Commit()
+}

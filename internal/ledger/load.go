@@ -1,0 +1,140 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+)
+
+// shelf holds the books that one batch of work needs, by task ID.
+type shelf map[string]*book.Book
+
+// wanted is a range of one task's records.
+type wanted struct {
+	taskID string
+	book.Range
+}
+
+// loadTasks returns a book, without records, for each of the tasks that has a row which suffix lets it read.
+func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix string) (shelf, error) {
+	books := shelf{}
+	if len(ids) == 0 {
+		return books, nil
+	}
+	args := []any{l.Env}
+	for _, id := range ids {
+		args = append(args, id)
+	}
+	query := "SELECT task_id, " + taskFields + " FROM nacron_task WHERE env = ? AND task_id IN (" + marks(len(ids)) + ")" + suffix
+	return books, eachRow(ctx, q, query, args, func(rows *sql.Rows) error {
+		b := &book.Book{}
+		t := &b.Task
+		var periods []byte
+		if err := rows.Scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
+			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part); err != nil {
+			return err
+		}
+		books[b.TaskID] = b
+		if len(periods) == 0 {
+			return nil
+		}
+		return json.Unmarshal(periods, &t.Periods)
+	})
+}
+
+// loadRecords fills the books and reads the moment. attemptFilter is a further condition on attempts, or empty.
+//
+// The order of its reads matters. Outcomes come after attempts, so that an attempt which commits meanwhile is not
+// taken for a lost one. The pruning horizon comes last, so that a run whose outcome was just pruned is behind it.
+func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges []wanted, attemptFilter string) (book.Moment, error) {
+	selections := l.selections(books, ranges)
+	for _, s := range selections {
+		if err := l.loadAttempts(ctx, q, books, s, attemptFilter); err != nil {
+			return book.Moment{}, err
+		}
+	}
+	for _, s := range append(selections, l.stretches(books, ranges)...) {
+		if err := l.loadOutcomes(ctx, q, books, s); err != nil {
+			return book.Moment{}, err
+		}
+	}
+	m := book.Moment{Grace: l.grace.Load()}
+	query := "SELECT " + l.dialect.now + ", COALESCE(MAX(pruned_before), 0) FROM nacron_env WHERE env = ?"
+	err := q.QueryRowContext(ctx, query, l.Env).Scan(&m.Now, &m.PrunedBefore)
+	return m, err
+}
+
+// selection is the end of a query on either table of records.
+type selection struct {
+	where, order string
+	args         []any
+}
+
+func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
+	const one = "(env = ? AND task_id = ? AND trigger_time BETWEEN ? AND ?)"
+	var selections []selection
+	var whole [][]any
+	for _, r := range ranges {
+		args := []any{l.Env, r.taskID, r.From, r.Through}
+		if !r.First {
+			whole = append(whole, args)
+		} else if r.From <= books[r.taskID].Task.Latest {
+			selections = append(selections, selection{one, " ORDER BY trigger_time LIMIT 1", args})
+		}
+	}
+	for some := range slices.Chunk(whole, chunk) {
+		where := "(" + strings.Repeat(" OR "+one, len(some))[4:] + ")"
+		selections = append(selections, selection{where: where, args: slices.Concat(some...)})
+	}
+	return selections
+}
+
+// stretches selects the skipped stretches that may cover the start of a range. No scheduled run has a row inside
+// a stretch, so the only candidate is the row just before.
+func (l *Ledger) stretches(books shelf, ranges []wanted) []selection {
+	var selections []selection
+	for _, r := range ranges {
+		if r.From > 0 && r.From <= books[r.taskID].Task.SkippedThrough {
+			selections = append(selections, selection{"env = ? AND task_id = ? AND trigger_time < ? AND part = ''",
+				" ORDER BY trigger_time DESC LIMIT 1", []any{l.Env, r.taskID, r.From}})
+		}
+	}
+	return selections
+}
+
+func (l *Ledger) loadAttempts(ctx context.Context, q querier, books shelf, s selection, filter string) error {
+	query := fmt.Sprintf("SELECT %s, %s FROM nacron_attempt r%s WHERE %s%s%s",
+		attemptColumns, leaseUntil, l.dialect.byTask("nacron_attempt"), s.where, filter, s.order)
+	return eachRow(ctx, q, query, s.args, func(rows *sql.Rows) error {
+		var env, taskID string
+		a := &book.Attempt{}
+		if err := rows.Scan(&env, &a.Time, &taskID, &a.Part, &a.Shard, &a.Number, &a.ShardTotal, &a.BatchID, &a.Executor,
+			&a.Instance, &a.Caller, &a.Followed, &a.StartedAt, &a.Failure, &a.FailedAt, &a.RetryAt, &a.Error, &a.LeaseUntil); err != nil {
+			return err
+		}
+		b := books[taskID]
+		if !slices.ContainsFunc(b.Attempts, func(x *book.Attempt) bool { return x.Key == a.Key && x.Number == a.Number }) {
+			b.Attempts = append(b.Attempts, a)
+		}
+		return nil
+	})
+}
+
+func (l *Ledger) loadOutcomes(ctx context.Context, q querier, books shelf, s selection) error {
+	query := fmt.Sprintf("SELECT %s FROM nacron_batch%s WHERE %s%s", outcomeColumns, l.dialect.byTask("nacron_batch"), s.where, s.order)
+	return eachRow(ctx, q, query, s.args, func(rows *sql.Rows) error {
+		var env, taskID string
+		o := &book.Outcome{}
+		if err := rows.Scan(&env, &o.Time, &taskID, &o.Part, &o.Shard, &o.ShardTotal, &o.BatchID, &o.Through, &o.Outcome,
+			&o.Reason, &o.Error, &o.Attempt, &o.FinishedAt); err != nil {
+			return err
+		}
+		books[taskID].Outcomes = append(books[taskID].Outcomes, o)
+		return nil
+	})
+}

@@ -1,0 +1,81 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+)
+
+const (
+	pruneChunk = 500
+	// deadExecutorMs is how long the row of an executor that died is kept.
+	deadExecutorMs = 3_600_000
+)
+
+// ensureEnv gives the environment its row, so that from the start a batch ID older than the retention is refused.
+func (l *Ledger) ensureEnv(ctx context.Context) error {
+	query := l.dialect.insertIfAbsent + " INTO nacron_env (env, pruned_before) VALUES (?, " + l.dialect.now + " - ?)"
+	if _, err := l.exec(ctx, query, l.Env, l.Retention.Milliseconds()); err != nil {
+		return fmt.Errorf("the account needs SELECT, INSERT, UPDATE and DELETE on the nacron_* tables: %w", err)
+	}
+	return nil
+}
+
+func (l *Ledger) keepPruning(ctx context.Context) {
+	every := min(time.Minute, l.Retention/4)
+	tick := time.NewTicker(every)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		if err := l.prune(ctx, every/2); err != nil && ctx.Err() == nil {
+			l.Logger.Warn("could not prune the ledger", "error", err)
+		}
+	}
+}
+
+// prune moves the horizon, if that gains at least worthwhile, and only then deletes what is behind it. Of the
+// executors that try at about the same time, the one that moved it does the work.
+func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
+	m, err := l.loadRecords(ctx, l.pool, nil, nil, "")
+	if err != nil {
+		return err
+	}
+	horizon := m.Now - l.Retention.Milliseconds()
+	var oldestLive sql.NullInt64
+	if err := l.pool.QueryRowContext(ctx, "SELECT MIN(trigger_time) FROM nacron_attempt r WHERE env = ? AND trigger_time BETWEEN ? AND ? "+
+		"AND failure = '' AND "+leaseUntil+" >= ? AND NOT "+hasOutcome, l.Env, m.PrunedBefore, horizon, m.Now).Scan(&oldestLive); err != nil {
+		return err
+	}
+	if oldestLive.Valid {
+		horizon = oldestLive.Int64
+	}
+	moved, err := l.exec(ctx, "UPDATE nacron_env SET pruned_before = ? WHERE env = ? AND pruned_before < ?",
+		horizon, l.Env, horizon-worthwhile.Milliseconds())
+	if err != nil || moved == 0 {
+		return err
+	}
+	for _, old := range []struct {
+		table, where string
+		before       []any
+	}{
+		{"nacron_step", "trigger_time < ?", []any{horizon}},
+		{"nacron_attempt", "trigger_time < ?", []any{horizon}},
+		// An outcome stays for the whole retention after it was decided, to stop a frozen attempt that wakes.
+		{"nacron_batch", "trigger_time < ? AND finished_at < ?", []any{horizon, horizon}},
+		{"nacron_executor", "lease_until < ?", []any{m.Now - deadExecutorMs}},
+	} {
+		query := l.dialect.deleteSome(old.table, "env = ? AND "+old.where)
+		args := append(append([]any{l.Env}, old.before...), pruneChunk)
+		for deleted := int64(pruneChunk); deleted == pruneChunk; {
+			if deleted, err = l.exec(ctx, query, args...); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

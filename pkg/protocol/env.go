@@ -1,0 +1,16 @@
+package protocol
+
+import (
+	"fmt"
+	"regexp"
+)
+
+var envName = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,64}$`)
+
+// CheckEnv reports whether env can name an environment. It becomes part of a Nacos data ID and of every ledger key.
+func CheckEnv(env string) error {
+	if !envName.MatchString(env) {
+		return fmt.Errorf(`the environment %.80q must be 1 to 64 ASCII letters, digits or "_-.:", such as "prod"`, env)
+	}
+	return nil
+}

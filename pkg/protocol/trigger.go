@@ -1,0 +1,113 @@
+package protocol
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	maxMillis      = int64(366 * 24 * time.Hour / time.Millisecond)
+	maxCallerBytes = 255
+)
+
+// Trigger asks an executor, on [TriggerPath], to make the next attempt at a run.
+type Trigger struct {
+	BatchID        string `json:"batchId"`
+	TaskID         string `json:"taskId"`
+	ExecutorMethod string `json:"executorMethod"`
+	TriggerTime    int64  `json:"triggerTime"`
+
+	Env             string          `json:"env,omitempty"`
+	RetryCount      int             `json:"retryCount"`
+	RetryDelayMs    int64           `json:"retryDelayMs"`
+	RetryMaxDelayMs int64           `json:"retryMaxDelayMs"`
+	TimeoutMs       int64           `json:"timeoutMs"`
+	Overlap         task.Overlap    `json:"overlap"`
+	Params          json.RawMessage `json:"params"`
+	ShardIndex      int             `json:"shardIndex"`
+	ShardTotal      int             `json:"shardTotal"`
+
+	// Caller names the sender in the ledger.
+	Caller string `json:"caller,omitempty"`
+	// Elsewhere says that the sender has another instance to try, so the one that failed last should not retry.
+	Elsewhere bool `json:"elsewhere,omitempty"`
+	// Wait asks to be held, not told "running", when the attempt is already under way on this instance.
+	Wait bool `json:"wait,omitempty"`
+	// Position comes from a dispatcher that follows the run until it has an outcome.
+	Position *Position `json:"position,omitempty"`
+}
+
+// NewTrigger returns the request for the run of t that is scheduled at triggerTime.
+func NewTrigger(t task.Task, triggerTime int64) Trigger {
+	params := t.Params
+	if len(params) == 0 {
+		params = json.RawMessage("{}")
+	}
+	return Trigger{
+		BatchID: BatchID{TaskID: t.ID, TriggerTime: triggerTime}.String(), TaskID: t.ID,
+		ExecutorMethod: t.ExecutorMethod, TriggerTime: triggerTime,
+		RetryCount: t.RetryCount, RetryDelayMs: t.RetryDelay.Milliseconds(), RetryMaxDelayMs: t.RetryMaxDelay.Milliseconds(),
+		TimeoutMs: t.Timeout.Milliseconds(), Overlap: t.Overlap, Params: params, ShardTotal: 1,
+	}
+}
+
+// ParseTrigger reads and checks a request body. Absent fields default as in the task list.
+func ParseTrigger(body []byte) (Trigger, BatchID, error) {
+	t := NewTrigger(task.Default(), 0)
+	t.BatchID = ""
+	if err := json.Unmarshal(body, &t); err != nil {
+		return t, BatchID{}, fmt.Errorf("the body is not a trigger: %w", err)
+	}
+	if t.BatchID == "" || t.TaskID == "" || t.ExecutorMethod == "" || t.TriggerTime == 0 {
+		return t, BatchID{}, errors.New("batchId, taskId, executorMethod and triggerTime are all required")
+	}
+	id, err := ParseBatchID(t.BatchID)
+	if err != nil {
+		return t, id, err
+	}
+	return t, id, t.check(id)
+}
+
+func (t Trigger) check(id BatchID) error {
+	overlaps := []task.Overlap{task.OverlapQueue, task.OverlapSkip, task.OverlapReplace, task.OverlapAllow}
+	switch {
+	case id.TaskID != t.TaskID || id.TriggerTime != t.TriggerTime:
+		return fmt.Errorf("batchId %q does not start with this request's <taskId>@<triggerTime>", t.BatchID)
+	case t.ShardTotal < 1 || t.ShardTotal > maxShards || t.ShardIndex < 0 || t.ShardIndex >= t.ShardTotal:
+		return fmt.Errorf("shardTotal must be 1 to %d, and shardIndex 0 to shardTotal - 1", maxShards)
+	case id.Shard != t.ShardIndex || (t.ShardTotal > 1 && !id.Sharded):
+		return fmt.Errorf("batchId %q must end in #shard-%d", t.BatchID, t.ShardIndex)
+	case t.RetryCount < 0 || t.RetryCount > task.MaxRetryCount:
+		return fmt.Errorf("retryCount must be 0 to %d", task.MaxRetryCount)
+	case min(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) < 0 || max(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) > maxMillis:
+		return fmt.Errorf("timeoutMs, retryDelayMs and retryMaxDelayMs must be 0 to %d", maxMillis)
+	case !slices.Contains(overlaps, t.Overlap):
+		return fmt.Errorf("overlap must be one of %v", overlaps)
+	case len(t.Params) > task.MaxParamsBytes:
+		return fmt.Errorf("params are over the limit of %d bytes", task.MaxParamsBytes)
+	case len(t.Caller) > maxCallerBytes:
+		return fmt.Errorf("caller is over the limit of %d bytes", maxCallerBytes)
+	}
+	return nil
+}
+
+// BackoffMs is the wait after a run's nth failure: it doubles from RetryDelayMs up to RetryMaxDelayMs.
+func (t Trigger) BackoffMs(n int) int64 {
+	limit := max(t.RetryDelayMs, t.RetryMaxDelayMs)
+	delay := t.RetryDelayMs
+	for ; n > 1 && delay < limit; n-- {
+		delay *= 2
+	}
+	return min(delay, limit)
+}
+
+// Cancel asks an executor, on [CancelPath], to end a run as cancelled. The answer is an [Answer].
+type Cancel struct {
+	BatchID string `json:"batchId"`
+	Env     string `json:"env,omitempty"`
+}

@@ -1,0 +1,107 @@
+-- The Nacron ledger for MySQL 8 and MariaDB 10.6 or later, schema version 1. Safe to run again.
+--
+-- Run it in the schema that holds the business tables: a run's outcome commits with the business transaction.
+-- The executor's account needs SELECT, INSERT, UPDATE and DELETE on these tables. Give every executor of a service
+-- the same account, so that one can end the connection of another that froze.
+--
+-- Instants are milliseconds since the Unix epoch, by the database's clock. IDs are VARBINARY because every text
+-- collation merges some distinct IDs; other text is binary so that no connection character set can refuse it.
+
+-- One row a run, or a stretch of skipped runs. Insert-only. Its primary key is what makes a run commit once.
+CREATE TABLE IF NOT EXISTS nacron_batch (
+  env          VARBINARY(64)   NOT NULL,
+  trigger_time BIGINT          NOT NULL,
+  task_id      VARBINARY(128)  NOT NULL,
+  part         VARBINARY(200)  NOT NULL, -- empty for a scheduled run
+  shard        INT             NOT NULL,
+  shard_total  INT             NOT NULL,
+  batch_id     VARBINARY(400)  NOT NULL,
+  through_time BIGINT          NOT NULL, -- the last instant of a stretch; otherwise trigger_time
+  outcome      VARCHAR(16)     NOT NULL, -- succeeded, failed, skipped or cancelled
+  reason       VARCHAR(32)     NOT NULL,
+  error        VARBINARY(2048) NOT NULL,
+  attempt      INT             NOT NULL, -- the attempt that ended the run, or 0
+  finished_at  BIGINT          NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard),
+  KEY nacron_batch_by_task (env, task_id, trigger_time)
+) ENGINE = InnoDB;
+
+-- One row an attempt, committed before its handler starts.
+CREATE TABLE IF NOT EXISTS nacron_attempt (
+  env          VARBINARY(64)   NOT NULL,
+  trigger_time BIGINT          NOT NULL,
+  task_id      VARBINARY(128)  NOT NULL,
+  part         VARBINARY(200)  NOT NULL,
+  shard        INT             NOT NULL,
+  attempt      INT             NOT NULL,
+  shard_total  INT             NOT NULL,
+  batch_id     VARBINARY(400)  NOT NULL,
+  executor_id  VARBINARY(32)   NOT NULL,
+  instance     VARBINARY(255)  NOT NULL,
+  caller       VARBINARY(255)  NOT NULL,
+  followed     BOOLEAN         NOT NULL, -- a dispatcher follows the run until it has an outcome
+  started_at   BIGINT          NOT NULL,
+  failure      VARCHAR(32)     NOT NULL, -- empty while it runs, and if nacron_batch names it as the one that succeeded
+  failed_at    BIGINT          NOT NULL,
+  retry_at     BIGINT          NOT NULL,
+  error        VARBINARY(2048) NOT NULL,
+  log          BLOB            NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt),
+  KEY nacron_attempt_by_task (env, task_id, trigger_time)
+) ENGINE = InnoDB;
+
+-- One row a committed step of a long run.
+CREATE TABLE IF NOT EXISTS nacron_step (
+  env          VARBINARY(64)  NOT NULL,
+  trigger_time BIGINT         NOT NULL,
+  task_id      VARBINARY(128) NOT NULL,
+  part         VARBINARY(200) NOT NULL,
+  shard        INT            NOT NULL,
+  step         VARBINARY(200) NOT NULL,
+  attempt      INT            NOT NULL,
+  finished_at  BIGINT         NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, step)
+) ENGINE = InnoDB;
+
+-- One row a task. Every write about a task, but for a handler's own transaction, is made under this row's lock.
+CREATE TABLE IF NOT EXISTS nacron_task (
+  env             VARBINARY(64)  NOT NULL,
+  task_id         VARBINARY(128) NOT NULL,
+  revision        BIGINT         NOT NULL DEFAULT 0,
+  source          VARBINARY(64)  NOT NULL DEFAULT '', -- which list and service schedule it; empty if none does
+  definition      VARBINARY(64)  NOT NULL DEFAULT '',
+  confirmed_at    BIGINT         NOT NULL DEFAULT 0,
+  periods         MEDIUMBLOB     NULL,                -- JSON: which schedule has been in force since when
+  settled         BIGINT         NOT NULL DEFAULT 0,  -- every run up to here has an outcome
+  reached         BIGINT         NOT NULL DEFAULT 0,  -- no run up to here is a misfire any more
+  latest          BIGINT         NOT NULL DEFAULT 0,  -- no run after this has a row
+  skipped_through BIGINT         NOT NULL DEFAULT 0,  -- no stretch of skipped runs ends after this
+  holder_time     BIGINT         NOT NULL DEFAULT 0,  -- the run started last; it holds the task until its outcome
+  holder_part     VARBINARY(200) NOT NULL DEFAULT '',
+  PRIMARY KEY (env, task_id)
+) ENGINE = InnoDB;
+
+-- One row an executor process. The attempts of one whose lease has run out are taken over.
+CREATE TABLE IF NOT EXISTS nacron_executor (
+  env         VARBINARY(64)  NOT NULL,
+  executor_id VARBINARY(32)  NOT NULL,
+  instance    VARBINARY(255) NOT NULL,
+  lease_until BIGINT         NOT NULL,
+  PRIMARY KEY (env, executor_id)
+) ENGINE = InnoDB;
+
+-- One row an environment. Batch IDs from before pruned_before are refused.
+CREATE TABLE IF NOT EXISTS nacron_env (
+  env           VARBINARY(64) NOT NULL,
+  pruned_before BIGINT        NOT NULL DEFAULT 0,
+  PRIMARY KEY (env)
+) ENGINE = InnoDB;
+
+-- One row a schema version that was applied. A release built for version "compatible" or later may use the ledger.
+CREATE TABLE IF NOT EXISTS nacron_schema (
+  version    INT NOT NULL,
+  compatible INT NOT NULL,
+  PRIMARY KEY (version)
+) ENGINE = InnoDB;
+
+INSERT IGNORE INTO nacron_schema (version, compatible) VALUES (1, 1);

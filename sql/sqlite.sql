@@ -1,0 +1,96 @@
+-- The Nacron ledger for SQLite, schema version 1. Safe to run again.
+-- The tables and columns are those of mysql.sql, which explains them.
+
+CREATE TABLE IF NOT EXISTS nacron_batch (
+  env          TEXT    NOT NULL,
+  trigger_time INTEGER NOT NULL,
+  task_id      TEXT    NOT NULL,
+  part         TEXT    NOT NULL,
+  shard        INTEGER NOT NULL,
+  shard_total  INTEGER NOT NULL,
+  batch_id     TEXT    NOT NULL,
+  through_time INTEGER NOT NULL,
+  outcome      TEXT    NOT NULL,
+  reason       TEXT    NOT NULL,
+  error        TEXT    NOT NULL,
+  attempt      INTEGER NOT NULL,
+  finished_at  INTEGER NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_batch_by_task ON nacron_batch (env, task_id, trigger_time);
+
+CREATE TABLE IF NOT EXISTS nacron_attempt (
+  env          TEXT    NOT NULL,
+  trigger_time INTEGER NOT NULL,
+  task_id      TEXT    NOT NULL,
+  part         TEXT    NOT NULL,
+  shard        INTEGER NOT NULL,
+  attempt      INTEGER NOT NULL,
+  shard_total  INTEGER NOT NULL,
+  batch_id     TEXT    NOT NULL,
+  executor_id  TEXT    NOT NULL,
+  instance     TEXT    NOT NULL,
+  caller       TEXT    NOT NULL,
+  followed     INTEGER NOT NULL,
+  started_at   INTEGER NOT NULL,
+  failure      TEXT    NOT NULL,
+  failed_at    INTEGER NOT NULL,
+  retry_at     INTEGER NOT NULL,
+  error        TEXT    NOT NULL,
+  log          TEXT    NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_attempt_by_task ON nacron_attempt (env, task_id, trigger_time);
+
+CREATE TABLE IF NOT EXISTS nacron_step (
+  env          TEXT    NOT NULL,
+  trigger_time INTEGER NOT NULL,
+  task_id      TEXT    NOT NULL,
+  part         TEXT    NOT NULL,
+  shard        INTEGER NOT NULL,
+  step         TEXT    NOT NULL,
+  attempt      INTEGER NOT NULL,
+  finished_at  INTEGER NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, step)
+);
+
+CREATE TABLE IF NOT EXISTS nacron_task (
+  env             TEXT    NOT NULL,
+  task_id         TEXT    NOT NULL,
+  revision        INTEGER NOT NULL DEFAULT 0,
+  source          TEXT    NOT NULL DEFAULT '',
+  definition      TEXT    NOT NULL DEFAULT '',
+  confirmed_at    INTEGER NOT NULL DEFAULT 0,
+  periods         TEXT    NULL,
+  settled         INTEGER NOT NULL DEFAULT 0,
+  reached         INTEGER NOT NULL DEFAULT 0,
+  latest          INTEGER NOT NULL DEFAULT 0,
+  skipped_through INTEGER NOT NULL DEFAULT 0,
+  holder_time     INTEGER NOT NULL DEFAULT 0,
+  holder_part     TEXT    NOT NULL DEFAULT '',
+  PRIMARY KEY (env, task_id)
+);
+
+CREATE TABLE IF NOT EXISTS nacron_executor (
+  env         TEXT    NOT NULL,
+  executor_id TEXT    NOT NULL,
+  instance    TEXT    NOT NULL,
+  lease_until INTEGER NOT NULL,
+  PRIMARY KEY (env, executor_id)
+);
+
+CREATE TABLE IF NOT EXISTS nacron_env (
+  env           TEXT    NOT NULL,
+  pruned_before INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (env)
+);
+
+CREATE TABLE IF NOT EXISTS nacron_schema (
+  version    INTEGER NOT NULL,
+  compatible INTEGER NOT NULL,
+  PRIMARY KEY (version)
+);
+
+INSERT OR IGNORE INTO nacron_schema (version, compatible) VALUES (1, 1);
