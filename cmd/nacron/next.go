@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/pkg/schedule"
+)
+
+const maxNextCount = 100_000
+
+func newNextCommand() *cobra.Command {
+	var zone, after string
+	var count int
+	cmd := &cobra.Command{
+		Use:   "next EXPR",
+		Short: "Print the next times at which a cron expression fires",
+		Long: "Print the next times at which a cron expression fires, one RFC 3339 instant a line.\n" +
+			"Nothing is printed on standard output if it never fires.",
+		Example: `  nacron next "0 0 9 ? * MON-FRI" --zone Asia/Shanghai --count 3`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New(`give one cron expression, in quotes: nacron next "0 0/5 * * * ?"`)
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if count < 1 || count > maxNextCount {
+				return fmt.Errorf("--count %d is not between 1 and %d", count, maxNextCount)
+			}
+			location, from := time.Local, time.Now()
+			if cmd.Flags().Changed("zone") {
+				if location, err = schedule.Zone(zone); err != nil {
+					return err
+				}
+			}
+			if cmd.Flags().Changed("after") {
+				if from, err = time.Parse(time.RFC3339, after); err != nil {
+					return fmt.Errorf(`--after %q is not a time with an offset, such as "2027-01-31T09:00:00+08:00"`, after)
+				}
+			}
+			s, err := schedule.Cron(args[0], location)
+			if err != nil {
+				return err
+			}
+			return printNext(cmd, s, from, count)
+		},
+	}
+	cmd.Flags().StringVar(&zone, "zone", "", "IANA time zone, such as Asia/Shanghai (default: this machine's)")
+	cmd.Flags().StringVar(&after, "after", "", "print only times later than this RFC 3339 instant (default: now)")
+	cmd.Flags().IntVar(&count, "count", 5, "how many times to print")
+	return cmd
+}
+
+func printNext(cmd *cobra.Command, s schedule.Schedule, after time.Time, count int) error {
+	for _, warning := range s.Warnings() {
+		cmd.PrintErrln("warning:", warning)
+	}
+	at := s.Next(after)
+	if at.IsZero() {
+		cmd.PrintErrln("it never fires after", after.Format(time.RFC3339))
+	}
+	var out []byte
+	for ; count > 0 && !at.IsZero(); count-- {
+		out = append(at.AppendFormat(out, time.RFC3339), '\n')
+		at = s.Next(at)
+	}
+	_, err := cmd.OutOrStdout().Write(out)
+	return err
+}

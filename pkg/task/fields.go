@@ -1,0 +1,137 @@
+package task
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// field is one key of a task: how it is read, and how it is written back.
+type field struct {
+	name string
+	// read is nil for a name that is reserved, but does not work yet.
+	read func(*draft, value) error
+	// write returns the value for JSON, or nil to leave the field out.
+	write func(*Task) any
+}
+
+var fields = []field{
+	text("taskId", func(t *Task) *string { return &t.ID }, func(s string) (string, error) { return s, CheckID(s) }),
+	text("name", func(t *Task) *string { return &t.Name }, checkLabel),
+	text("owner", func(t *Task) *string { return &t.Owner }, checkLabel),
+	text("cron", func(t *Task) *string { return &t.Cron }, checkCron),
+	text("timezone", func(t *Task) *string { return &t.Timezone }, checkZone),
+	text("executorService", func(t *Task) *string { return &t.ExecutorService }, checkService),
+	text("executorMethod", func(t *Task) *string { return &t.ExecutorMethod }, checkName),
+	{"params", func(d *draft, v value) (err error) { d.Params, err = readParams(v); return err }, writeParams},
+	scalar("timeoutMs", readTimeout, func(t *Task) any { return t.Timeout.Milliseconds() }),
+	scalar("retryCount", readRetryCount, func(t *Task) any { return t.RetryCount }),
+	duration("retryDelay", func(t *Task) *time.Duration { return &t.RetryDelay }, 0),
+	duration("retryMaxDelay", func(t *Task) *time.Duration { return &t.RetryMaxDelay }, 0),
+	scalar("enabled", readEnabled, func(t *Task) any { return t.Enabled }),
+	choice("route", func(t *Task) *Route { return &t.Route },
+		RouteRoundRobin, RouteRandom, RouteWeighted, RouteHash, RouteFirst, RouteLast),
+	choice("overlap", func(t *Task) *Overlap { return &t.Overlap }, OverlapQueue, OverlapSkip, OverlapReplace, OverlapAllow),
+	choice("misfire", func(t *Task) *Misfire { return &t.Misfire }, MisfireOnce, MisfireSkip, MisfireAll),
+	duration("catchUp", func(t *Task) *time.Duration { return &t.CatchUp }, time.Second),
+	scalar("startAt", readStart, func(t *Task) any { return writeInstant(t.StartAt) }),
+	scalar("endAt", readEnd, func(t *Task) any { return writeInstant(t.EndAt) }),
+
+	{name: "every"},
+	{name: "fixedDelay"},
+	{name: "at"},
+	{name: "calendar"},
+	{name: "calendarDay"},
+	{name: "tags"},
+	{name: "prefer"},
+	{name: "shards"},
+	{name: "maxParallel"},
+	{name: "children"},
+	{name: "mode"},
+	{name: "warnAfter"},
+}
+
+// MarshalJSON writes the task as an entry of a task list, with its defaults
+// filled in. Equal tasks give equal bytes, and Parse reads them back unchanged.
+func (t Task) MarshalJSON() ([]byte, error) {
+	out := append(make([]byte, 0, 512), '{')
+	for _, f := range fields {
+		if f.write == nil {
+			continue
+		}
+		v := f.write(&t)
+		if v == nil {
+			continue
+		}
+		encoded, err := json.Marshal(v)
+		if err != nil {
+			return nil, fmt.Errorf("task %q: %s: %w", t.ID, f.name, err)
+		}
+		if len(out) > 1 {
+			out = append(out, ',')
+		}
+		out = append(append(strconv.AppendQuote(out, f.name), ':'), encoded...)
+	}
+	return append(out, '}'), nil
+}
+
+func scalar(name string, read func(*draft, string) error, write func(*Task) any) field {
+	return field{name, func(d *draft, v value) error {
+		s, err := v.scalar()
+		if err != nil {
+			return err
+		}
+		return read(d, s)
+	}, write}
+}
+
+// text is a string field. clean checks the text and returns its usual spelling.
+func text(name string, at func(*Task) *string, clean func(string) (string, error)) field {
+	return scalar(name, func(d *draft, s string) error {
+		s, err := clean(s)
+		if err == nil {
+			*at(&d.Task) = s
+		}
+		return err
+	}, func(t *Task) any {
+		if *at(t) == "" {
+			return nil
+		}
+		return *at(t)
+	})
+}
+
+func duration(name string, at func(*Task) *time.Duration, least time.Duration) field {
+	return scalar(name, func(d *draft, s string) (err error) {
+		*at(&d.Task), err = parseDuration(s, least)
+		return err
+	}, func(t *Task) any { return formatDuration(*at(t)) })
+}
+
+func choice[T ~string](name string, at func(*Task) *T, options ...T) field {
+	return scalar(name, func(d *draft, s string) error {
+		i := slices.Index(options, T(strings.ToLower(s)))
+		if i < 0 {
+			return fmt.Errorf("%s is not one of %q", quote(s), options)
+		}
+		*at(&d.Task) = options[i]
+		return nil
+	}, func(t *Task) any { return *at(t) })
+}
+
+func writeParams(t *Task) any {
+	if len(t.Params) == 0 {
+		return nil
+	}
+	return t.Params
+}
+
+func writeInstant(at time.Time) any {
+	if at.IsZero() {
+		return nil
+	}
+	return at.UTC()
+}

@@ -1,0 +1,135 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/nacron/nacron/pkg/schedule"
+)
+
+const (
+	maxLabelBytes = 512
+	maxNameBytes  = 255
+)
+
+func checkLabel(s string) (string, error) {
+	if len(s) > maxLabelBytes {
+		return "", fmt.Errorf("it has %d bytes; the limit is %d", len(s), maxLabelBytes)
+	}
+	return s, nil
+}
+
+func checkCron(s string) (string, error) {
+	if s == "" {
+		return "", errors.New("it is empty; give an expression, or remove the field")
+	}
+	if _, err := schedule.Cron(s, time.UTC); err != nil {
+		return "", Problem{Message: err.Error()}
+	}
+	// One spelling, so that tidying a line is not a change of schedule.
+	s = strings.Join(strings.Fields(s), " ")
+	if s[0] == '@' {
+		return strings.ToLower(s), nil
+	}
+	return strings.ToUpper(s), nil
+}
+
+func checkZone(s string) (string, error) {
+	if s == "" {
+		return "", nil
+	}
+	if _, err := schedule.Zone(s); err != nil {
+		return "", Problem{Message: err.Error()}
+	}
+	return s, nil
+}
+
+// checkName refuses what no service or handler is called, but an editor may
+// have put there: spaces, curly quotes, full-width punctuation.
+func checkName(s string) (string, error) {
+	if s == "" {
+		return "", errors.New("it is empty")
+	}
+	if len(s) > maxNameBytes {
+		return "", fmt.Errorf("it has %d bytes; the limit is %d", len(s), maxNameBytes)
+	}
+	for _, r := range s {
+		visibleASCII := '!' <= r && r <= '~' && !strings.ContainsRune(`"',;`, r)
+		if !visibleASCII && !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) {
+			return "", fmt.Errorf("%s cannot contain %q", quote(s), r)
+		}
+	}
+	return s, nil
+}
+
+func checkService(s string) (string, error) {
+	group, name, grouped := strings.Cut(s, "@@")
+	switch {
+	case strings.Contains(s, "://"):
+		return "", fmt.Errorf("%s is a URL; give the name of a service", quote(s))
+	case strings.Contains(group+name, "@"), grouped && (group == "" || name == ""):
+		return "", fmt.Errorf(`%s is neither "name" nor "GROUP@@name"`, quote(s))
+	}
+	return checkName(s)
+}
+
+// wholeNumber reads a number from 0 to most, however YAML lets it be spelled.
+func wholeNumber(s string, most int64) (int64, bool) {
+	number, _ := jsonNumber(s)
+	f, err := strconv.ParseFloat(number, 64)
+	if err != nil || f < 0 || f > float64(most) || f != math.Trunc(f) {
+		return 0, false
+	}
+	return int64(f), true
+}
+
+func readTimeout(d *draft, s string) error {
+	ms, ok := wholeNumber(s, maxDuration.Milliseconds())
+	if ok {
+		d.Timeout = time.Duration(ms) * time.Millisecond
+		return nil
+	}
+	if meant, err := parseDuration(s, 0); err == nil {
+		return fmt.Errorf("%s is not a number of milliseconds; write %d", quote(s), meant.Milliseconds())
+	}
+	return fmt.Errorf("%s is not a whole number of milliseconds from 0 (no timeout) to %d", quote(s), maxDuration.Milliseconds())
+}
+
+func readRetryCount(d *draft, s string) error {
+	n, ok := wholeNumber(s, MaxRetryCount)
+	if !ok {
+		return fmt.Errorf("%s is not a whole number from 0 to %d", quote(s), MaxRetryCount)
+	}
+	d.RetryCount = int(n)
+	return nil
+}
+
+func readEnabled(d *draft, s string) error {
+	switch strings.ToLower(s) {
+	case "true", "yes", "on":
+		d.Enabled = true
+	case "false", "no", "off":
+		d.Enabled = false
+	default:
+		return fmt.Errorf("%s is neither true nor false", quote(s))
+	}
+	return nil
+}
+
+func readStart(d *draft, s string) (err error) {
+	d.start, err = parseStamp(s)
+	return err
+}
+
+func readEnd(d *draft, s string) (err error) {
+	if d.end, err = parseStamp(s); d.end.set && !d.end.hasClock {
+		return fmt.Errorf("%s could be that day's start or its end; add a time, as in %s",
+			quote(s), quote(d.end.at.Format(time.DateOnly)+"T23:59:59"))
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package task
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// slips are the usual reasons why a line is not the YAML that it looks like.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`^[ -]*\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`^[ -]*[\x{a0}\x{3000}]|^[ -]*\w+:[\x{a0}\x{3000}]`), "replace the full-width or non-breaking space with a plain one"},
+	{regexp.MustCompile(`^[ -]*\w+ *：`), `the colon is full-width; type ":" and a space`},
+	{regexp.MustCompile(`^[ -]*\w+:\S`), "put a space after the colon"},
+	{regexp.MustCompile(`^ *-\w+:`), `put a space after the "-"`},
+	{regexp.MustCompile("^[ -]*\\w+: +(\\*([^\\w]|$)|[@`%])"), "put a value that starts with *, @, % or ` in quotes"},
+	{regexp.MustCompile(`^[ -]*\w+: +[^"'{\[\s#][^#]*:( |$)`), `put a value that contains ": " in quotes`},
+}
+
+func typingHint(line string) string {
+	for _, slip := range slips {
+		if slip.pattern.MatchString(line) {
+			return slip.advice
+		}
+	}
+	return ""
+}
+
+// explainSyntax finds the line and the likely cause of err, which the parser
+// gave after it had read all of text.
+//
+// The parser's own line is often that of the enclosing block, or absent. But it
+// reads only a little ahead, so the fault is on the last line without which the
+// error goes away.
+func explainSyntax(text []byte, err error) Problem {
+	_, message := splitYAMLError(err)
+	if strings.HasPrefix(message, "control characters") {
+		line := bytes.Count(bytes.TrimSuffix(text, newline), newline) + 1
+		return faultAt(line, "invalid YAML: this line has a control character; remove it")
+	}
+	const maxReparses = 4
+	text, line := trimToContent(text)
+	for range maxReparses {
+		shorter := text[:len(text)-len(line)]
+		if _, err = decodeYAML(bytes.NewReader(shorter)); err == nil {
+			break
+		}
+		number, shorterMessage := splitYAMLError(err)
+		if shorterMessage == "found unexpected end of stream" {
+			return unclosedQuote(shorter, number)
+		}
+		if shorterMessage != message {
+			break
+		}
+		text, line = trimToContent(shorter)
+	}
+
+	number := bytes.Count(text, newline) + 1
+	if hint := typingHint(line); hint != "" {
+		return faultAt(number, "invalid YAML: %s", hint)
+	}
+	// A line without a proper colon runs on into the next, which takes the blame.
+	if before, previous := trimToContent(text[:len(text)-len(line)]); strings.HasPrefix(message, "mapping values") {
+		if hint := typingHint(previous); hint != "" {
+			return faultAt(bytes.Count(before, newline)+1, "invalid YAML: %s", hint)
+		}
+	}
+	switch {
+	case message == "found unexpected end of stream":
+		return unclosedQuote(text, number)
+	case strings.HasPrefix(message, "mapping values"), strings.HasSuffix(message, "expected key"),
+		strings.HasSuffix(message, "'-' indicator"):
+		message += "; check the indentation and quotes here and on the line above"
+	}
+	return faultAt(number, "invalid YAML: %.200s", message)
+}
+
+// unclosedQuote is given the parser's line, which is where the quote opens,
+// except that for a quote on the first line it gives the end of the text.
+func unclosedQuote(text []byte, number int) Problem {
+	lines := bytes.Split(text, newline)
+	if number < 1 || number > len(lines) || !bytes.ContainsAny(lines[number-1], `"'`) {
+		number = 1
+	}
+	if bytes.ContainsAny(lines[number-1], "“”‘’") {
+		return faultAt(number, "invalid YAML: close the value with a straight quote, not a curly one")
+	}
+	return faultAt(number, "invalid YAML: a quote that opens on this line is not closed")
+}
+
+// trimToContent drops trailing blank and comment lines, and returns the last
+// line of what is left.
+func trimToContent(text []byte) (trimmed []byte, last string) {
+	for {
+		start := bytes.LastIndexByte(text, '\n') + 1
+		line := text[start:]
+		rest := bytes.TrimLeft(line, " ")
+		if start == 0 || (len(rest) > 0 && rest[0] != '#') {
+			return text, string(line)
+		}
+		text = text[:start-1]
+	}
+}
+
+func splitYAMLError(err error) (line int, message string) {
+	m := yamlError.FindStringSubmatch(err.Error())
+	line, _ = strconv.Atoi(m[1])
+	return line, m[2]
+}
