@@ -115,6 +115,8 @@ type RunState struct {
 	StartedAt int64 `json:"startedAt,omitempty"`
 	Running   bool  `json:"running,omitempty"`
 	RetryAt   int64 `json:"retryAt,omitempty"`
+	// Followed says that a dispatcher started the run, and so dispatchers must see it to its outcome.
+	Followed bool `json:"followed,omitempty"`
 }
 
 // ParseSync reads and checks a request body.

@@ -122,7 +122,7 @@ func (b *Book) View(m Moment) protocol.TaskState {
 		attempts := b.attempts(a.Key)
 		last := attempts[len(attempts)-1]
 		runs[a.Time] = protocol.RunState{TriggerTime: a.Time, Through: a.Time,
-			StartedAt: a.StartedAt, Running: last.live(m), RetryAt: last.RetryAt}
+			StartedAt: a.StartedAt, Running: last.live(m), RetryAt: last.RetryAt, Followed: last.Followed}
 	}
 	state := protocol.TaskState{TaskID: b.TaskID, Revision: t.Revision, Definition: t.Definition, ConfirmedAt: t.ConfirmedAt,
 		Periods: t.Periods, Settled: t.Settled, Reached: t.Reached, Latest: t.Latest}

@@ -1,0 +1,164 @@
+// Package dispatcher fires the runs of a task list at executors. Embed one in any service; several share the tasks
+// and stand by for each other. It keeps no state that matters: the executors' ledger decides.
+//
+// It owns the I/O around the planner, and does not import package executor.
+package dispatcher
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	random "math/rand/v2"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/testknob"
+)
+
+const (
+	// longestSleep bounds how long a step of the wall clock goes unnoticed.
+	longestSleep = time.Second
+	// stopPatience is how long a stopping dispatcher waits for answers. An executor that has only the trigger route
+	// may take a dropped connection for a cancellation.
+	stopPatience = 3 * time.Second
+)
+
+// Dispatcher reads a task list and sends its runs. Its methods are safe for concurrent use.
+type Dispatcher struct {
+	cfg    Config
+	log    *slog.Logger
+	self   planner.Peer
+	born   time.Time
+	fixed  map[string][]planner.Instance
+	client *client
+	status atomic.Pointer[Status]
+	ran    atomic.Bool
+
+	// events are run by the loop, which alone touches the fields below.
+	events   chan func()
+	planner  *planner.Planner
+	watching map[string]context.CancelFunc
+	thinner  thinner
+
+	// watchers end with Run's context, and requests a little later.
+	watchers, requests sync.WaitGroup
+}
+
+// Status is a dispatcher's hold on its task list.
+type Status struct {
+	// Checksum is the MD5 of the list in force, as Nacos shows it. It is empty until the dispatcher holds a list.
+	Checksum string `json:"checksum"`
+	Tasks    int    `json:"tasks"`
+	// Faults counts what is wrong with the list as last read: its bad entries' faults, or 1 if it is missing or
+	// cannot be parsed. The log has each with its line.
+	Faults int `json:"faults"`
+}
+
+// New checks cfg, and that Config.TaskFile, if it is set, can be parsed.
+func New(cfg Config) (*Dispatcher, error) {
+	if err := cfg.complete(); err != nil {
+		return nil, fmt.Errorf("dispatcher: %w", err)
+	}
+	fixed, err := cfg.fixedInstances()
+	if err == nil && cfg.TaskFile != "" {
+		err = checkFile(cfg.TaskFile)
+	}
+	if err == nil && cfg.CacheDir != "" {
+		err = os.MkdirAll(cfg.CacheDir, 0o700)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("dispatcher: %w", err)
+	}
+	host, _ := os.Hostname() // an empty name will do
+	d := &Dispatcher{cfg: cfg, log: cfg.Logger, born: time.Now(), fixed: fixed, client: newClient(cfg.Secret),
+		events: make(chan func(), 256), watching: map[string]context.CancelFunc{}}
+	d.self = planner.Peer{ID: fmt.Sprintf("%.100s-%.8s", host, rand.Text()), Zone: planner.ZoneKey(cfg.Zone), StartedAt: d.born.UnixMilli()}
+	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, List: cfg.listName(), Zone: cfg.Zone,
+		Seed: random.Uint64(), MisfireAfter: testknob.MisfireAfter})
+	d.status.Store(&Status{})
+	return d, nil
+}
+
+// Status returns the dispatcher's hold on its task list at this moment.
+func (d *Dispatcher) Status() Status { return *d.status.Load() }
+
+// Run dispatches until ctx ends, and then returns nil. It logs, and outlasts, whatever may mend: a list that is
+// missing or broken, a service with no instance, an outage. It can be called once.
+func (d *Dispatcher) Run(ctx context.Context) error {
+	if d.ran.Swap(true) {
+		return errors.New("dispatcher: Run was called twice")
+	}
+	outer := ctx
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	requestCtx, dropRequests := context.WithCancel(context.WithoutCancel(ctx))
+	defer dropRequests()
+
+	d.watchers.Go(func() { stop(d.followList(ctx)) })
+	d.loop(ctx, requestCtx)
+
+	defer time.AfterFunc(stopPatience, dropRequests).Stop()
+	d.watchers.Wait()
+	d.requests.Wait()
+	d.client.http.CloseIdleConnections()
+	if outer.Err() != nil {
+		return nil
+	}
+	err := fmt.Errorf("dispatcher: %w", context.Cause(ctx))
+	d.log.Error("the dispatcher stops", "error", err) // "go disp.Run(ctx)" would drop it
+	return err
+}
+
+func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		case event := <-d.events:
+			d.setTime()
+			event()
+			for range len(d.events) { // answers that arrive together share a plan, and so a sync
+				d.setTime()
+				(<-d.events)()
+			}
+			d.watchServices(ctx)
+		}
+		d.setTime()
+		requests, notices, next := d.planner.Plan()
+		d.watchServices(ctx) // the plan may have done with one
+		for _, request := range requests {
+			d.requests.Go(func() {
+				reply := d.client.do(requestCtx, request)
+				d.post(ctx, func() { d.planner.Receive(request, reply) })
+			})
+		}
+		for _, notice := range notices {
+			d.thinner.log(ctx, d.log, d.now(), notice)
+		}
+		timer.Reset(min(next-d.now(), longestSleep))
+	}
+}
+
+// now is the planner's monotonic clock.
+func (d *Dispatcher) now() time.Duration { return time.Since(d.born) }
+
+func (d *Dispatcher) setTime() {
+	now := time.Now()
+	d.planner.SetTime(now.Sub(d.born), testknob.Wall(now))
+}
+
+// post has the loop run event, unless ctx ends first.
+func (d *Dispatcher) post(ctx context.Context, event func()) {
+	select {
+	case d.events <- event:
+	case <-ctx.Done():
+	}
+}

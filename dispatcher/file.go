@@ -1,0 +1,52 @@
+package dispatcher
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"time"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const filePoll = 250 * time.Millisecond
+
+// readFile reads one byte past the limit, for the parser to refuse.
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, task.MaxListBytes+1))
+}
+
+func checkFile(path string) error {
+	content, err := readFile(path)
+	if err == nil {
+		_, err = task.Parse(path, content)
+	}
+	return err
+}
+
+// watchFile calls fn with the file's content until ctx ends. A change counts once two reads agree on it: an editor
+// may be half way through writing, and half a list would look like the removal of the other half.
+func watchFile(ctx context.Context, path string, fn func([]byte, error)) {
+	content, err := readFile(path)
+	fn(content, err)
+	tick := time.NewTicker(filePoll)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		before, errBefore := content, err
+		content, err = readFile(path)
+		if bytes.Equal(content, before) && (err == nil) == (errBefore == nil) {
+			fn(content, err)
+		}
+	}
+}

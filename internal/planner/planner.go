@@ -1,0 +1,123 @@
+// Package planner owns every decision of a dispatcher: what to send, where, when, and what to make of the answer. It
+// has one mechanism for firing, failover and catch-up: compare the schedule with the ledger, and send what is missing.
+//
+// It does no I/O and reads no clock: events go in through the Set methods and [Planner.Receive], and requests come out
+// of [Planner.Plan]. It is not safe for concurrent use.
+//
+// There are two kinds of time. A [time.Duration] is a reading of the caller's monotonic clock. An int64 is an instant
+// in epoch milliseconds by the clock of a service's ledger, which is the one that counts.
+package planner
+
+import (
+	"cmp"
+	"container/heap"
+	"log/slog"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// Never is a time that does not come.
+const Never = time.Duration(math.MaxInt64)
+
+// Config identifies a dispatcher.
+type Config struct {
+	Self Peer
+	Env  string
+	// List names the task list. The ledger keeps it, to tell which tasks were removed while no dispatcher ran.
+	List string
+	// Zone is for tasks that name none.
+	Zone *time.Location
+	Seed uint64
+	// MisfireAfter is set by tests alone.
+	MisfireAfter time.Duration
+}
+
+// Notice is something for the log. Notices with the same non-empty Key say much the same, and may be thinned.
+type Notice struct {
+	Level   slog.Level
+	Message string
+	Attrs   []any
+	Key     string
+}
+
+// Planner is the state of one dispatcher.
+type Planner struct {
+	cfg    Config
+	random *rand.Rand
+
+	now time.Duration
+	// wall turns a monotonic reading into nanoseconds since the epoch, by this machine's clock.
+	wall time.Duration
+
+	jobs      map[string]*job
+	confirmed time.Duration
+	// complete says that a task which is neither among the jobs nor rejected is not in the list.
+	complete bool
+	rejected map[string]bool
+	peers    []Peer
+	isolated bool
+
+	services map[string]*service
+	agenda   agenda
+	requests []*Request
+	notices  []Notice
+}
+
+// New returns a planner with no tasks. Call [Planner.SetTime] before anything else.
+func New(cfg Config) *Planner {
+	cfg.MisfireAfter = cmp.Or(cfg.MisfireAfter, time.Minute)
+	return &Planner{cfg: cfg, random: rand.New(rand.NewPCG(cfg.Seed, 0)), peers: []Peer{cfg.Self},
+		jobs: map[string]*job{}, services: map[string]*service{}}
+}
+
+// SetTime gives the time of the events that follow, by both of the machine's clocks.
+func (p *Planner) SetTime(now time.Duration, wall time.Time) {
+	const step = 50 * time.Millisecond // more than the two readings can be apart
+	p.now = now
+	if offset := time.Duration(wall.UnixNano()) - now; (offset - p.wall).Abs() > step {
+		p.wall = offset
+		for _, name := range p.Services() {
+			p.services[name].clockStepped()
+		}
+	}
+}
+
+// Services returns the executor services whose instances the planner needs, sorted.
+func (p *Planner) Services() []string { return slices.Sorted(maps.Keys(p.services)) }
+
+// Plan returns what is to be sent and logged now, and when to call it again if no event comes first.
+// Every request must be answered with [Planner.Receive].
+func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Duration) {
+	names := p.Services()
+	for more := true; more; {
+		for len(p.agenda) > 0 && p.agenda[0].wake <= p.now {
+			t := heap.Pop(&p.agenda).(*track)
+			t.wake = Never
+			t.plan()
+		}
+		more = false
+		for _, name := range names {
+			more = p.services[name].wakeCrowded() || more
+		}
+	}
+	next = Never
+	if len(p.agenda) > 0 {
+		next = p.agenda[0].wake
+	}
+	for _, name := range names {
+		if s := p.services[name]; len(s.tracks) == 0 {
+			delete(p.services, name)
+		} else {
+			next = min(next, s.sendProbes(), s.sendSyncs())
+		}
+	}
+	requests, notices, p.requests, p.notices = p.requests, p.notices, nil, nil
+	return requests, notices, next
+}
+
+func (p *Planner) notice(level slog.Level, key, message string, attrs ...any) {
+	p.notices = append(p.notices, Notice{level, message, attrs, key})
+}

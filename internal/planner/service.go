@@ -1,0 +1,235 @@
+package planner
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/internal/routing"
+)
+
+const (
+	// triggersPerInstance bounds the requests to a service that may not have started yet.
+	triggersPerInstance = 128
+
+	probeEvery   = time.Second
+	probeTimeout = 2 * time.Second
+	// shunFor is how long a minimal executor is steered round after it hung or refused: no probe can tell more.
+	shunFor = 10 * time.Second
+	// reprobeMinimal is how soon a fixed URL that has got a ledger is noticed.
+	reprobeMinimal = time.Minute
+)
+
+// Level says how much of the protocol an executor speaks.
+type Level int
+
+// An instance whose level is Unknown gets no run until a probe has told.
+const (
+	Unknown Level = iota
+	Minimal       // the trigger route alone
+	Full
+)
+
+// Instance is one executor of a service.
+type Instance struct {
+	routing.Target
+	Level Level
+}
+
+type instance struct {
+	Instance
+	// fixed: its level comes from probes.
+	fixed bool
+	// suspect instances get requests only when no other is left.
+	suspect bool
+	probeAt time.Duration
+}
+
+// service is an executor service, and so one ledger.
+type service struct {
+	p         *Planner
+	name      string
+	instances []*instance
+	// level is Full if any instance is. Then the others get nothing, for what they ran would not be in the ledger.
+	level  Level
+	tracks map[*track]struct{}
+
+	triggers int
+	// crowded are the tracks that wait for a place among the triggers.
+	crowded []*track
+
+	clock
+	syncer
+}
+
+func (p *Planner) service(name string) *service {
+	if p.services[name] == nil {
+		p.services[name] = &service{p: p, name: name, tracks: map[*track]struct{}{}, clock: clock{offset: p.wall}}
+	}
+	return p.services[name]
+}
+
+// SetInstances replaces a service's instances. Their order is that of the routes "first" and "last".
+func (p *Planner) SetInstances(serviceName string, instances []Instance) {
+	s := p.services[serviceName]
+	if s == nil {
+		return
+	}
+	wasIdle := !s.reachable()
+	next := make([]*instance, len(instances))
+	for i, in := range instances {
+		next[i] = &instance{Instance: in, fixed: in.Level == Unknown, probeAt: Never}
+		if old := s.instance(in.URL); old != nil && (old.fixed || old.Level == in.Level) {
+			next[i], old.Weight = old, in.Weight
+		} else if next[i].fixed {
+			next[i].probeAt = p.now
+		}
+	}
+	s.instances = next
+	s.instancesChanged(wasIdle)
+}
+
+func (s *service) instancesChanged(wasIdle bool) {
+	level := Unknown
+	for _, in := range s.instances {
+		level = max(level, in.Level)
+	}
+	if level != Unknown && level != s.level {
+		s.level = level
+		s.clock = clock{offset: s.p.wall}
+		for t := range s.tracks {
+			t.forget()
+		}
+		if level == Minimal {
+			s.p.notice(slog.LevelInfo, "", "the service advertises no ledger, so it gets no catch-up or overlap control", "service", s.name)
+		}
+	} else if !wasIdle {
+		return
+	}
+	s.touchAll()
+}
+
+func (s *service) touchAll() {
+	for t := range s.tracks {
+		t.touch()
+	}
+}
+
+func (s *service) instance(url string) *instance {
+	if i := slices.IndexFunc(s.instances, func(in *instance) bool { return in.URL == url }); i >= 0 {
+		return s.instances[i]
+	}
+	return nil
+}
+
+func (s *service) reachable() bool {
+	return s.level != Unknown && slices.ContainsFunc(s.instances, func(in *instance) bool { return in.Level == s.level })
+}
+
+// targets returns the instances that are not among those tried: the trusted ones if there are any.
+func (s *service) targets(tried []string) (targets []routing.Target, trusted bool) {
+	var suspects []routing.Target
+	for _, in := range s.instances {
+		switch {
+		case in.Level != s.level || slices.Contains(tried, in.URL):
+		case in.suspect:
+			suspects = append(suspects, in.Target)
+		default:
+			targets = append(targets, in.Target)
+		}
+	}
+	if len(targets) == 0 {
+		return suspects, false
+	}
+	return targets, true
+}
+
+// distrust steers requests round an instance before Nacos has noticed anything.
+func (s *service) distrust(url string, cause error) {
+	in := s.instance(url)
+	if in == nil || in.suspect {
+		return
+	}
+	in.suspect, in.probeAt = true, s.p.now+probeEvery
+	if in.Level == Minimal {
+		in.probeAt = s.p.now + shunFor
+	}
+	s.p.notice(slog.LevelWarn, "distrust "+url, "steering round an executor", "service", s.name, "instance", url, "error", cause)
+}
+
+// sendProbes returns when it is to be called again.
+func (s *service) sendProbes() time.Duration {
+	next := Never
+	for _, in := range s.instances {
+		switch {
+		case in.probeAt > s.p.now:
+			next = min(next, in.probeAt)
+		case in.Level == Minimal && !in.fixed:
+			in.suspect, in.probeAt = false, Never
+		default:
+			in.probeAt = Never
+			s.p.requests = append(s.p.requests, &Request{URL: in.URL, Timeout: probeTimeout, svc: s})
+		}
+	}
+	return next
+}
+
+func (s *service) probed(r *Request, reply Reply) {
+	in := s.instance(r.URL)
+	if in == nil {
+		return
+	}
+	wasIdle := !s.reachable()
+	// A proxy in front of an executor that is down says nothing about the executor.
+	gateway := reply.Status >= http.StatusBadGateway && reply.Status <= http.StatusGatewayTimeout
+	switch {
+	case reply.Info != nil || reply.Refusal != nil:
+		in.Level, in.suspect = Full, reply.Info == nil || !reply.Info.Ready
+	case reply.Status != 0 && !gateway && in.fixed:
+		in.Level, in.suspect = Minimal, false
+	default:
+		in.suspect = true
+	}
+	switch {
+	case in.suspect && in.Level == Unknown:
+		in.probeAt = s.p.now + probeEvery/4
+		s.p.notice(slog.LevelWarn, "distrust "+in.URL, "an executor does not answer", "service", s.name, "instance", in.URL, "error", reply.Err)
+	case in.suspect:
+		in.probeAt = s.p.now + probeEvery
+	case in.Level == Minimal:
+		in.probeAt = s.p.now + reprobeMinimal
+	}
+	s.instancesChanged(wasIdle)
+}
+
+// admit takes a place for a trigger, or queues the track for one.
+func (s *service) admit(t *track) bool {
+	if s.triggers < triggersPerInstance*len(s.instances) {
+		s.triggers++
+		return true
+	}
+	if !t.crowded {
+		t.crowded, s.crowded = true, append(s.crowded, t)
+	}
+	return false
+}
+
+// release gives a trigger's place back.
+func (s *service) release(r *Request) {
+	if r.counted {
+		r.counted = false
+		s.triggers--
+	}
+}
+
+// wakeCrowded has as many of the waiting tracks planned as there are places, and reports whether there were any.
+func (s *service) wakeCrowded() bool {
+	n := max(0, min(len(s.crowded), triggersPerInstance*len(s.instances)-s.triggers))
+	for _, t := range s.crowded[:n] {
+		t.crowded = false
+		t.touch()
+	}
+	s.crowded = s.crowded[n:]
+	return n > 0
+}
