@@ -14,6 +14,8 @@ var slips = []struct {
 	pattern *regexp.Regexp
 	advice  string
 }{
+	{regexp.MustCompile("^```"), "remove the Markdown fence around the list"},
+	{regexp.MustCompile(`^\s*//`), `start a comment with "#", not "//"`},
 	{regexp.MustCompile(`^[ -]*\t`), "indent with spaces, not tabs"},
 	{regexp.MustCompile(`^[ -]*[\x{a0}\x{3000}]|^[ -]*\w+:[\x{a0}\x{3000}]`), "replace the full-width or non-breaking space with a plain one"},
 	{regexp.MustCompile(`^[ -]*\w+ *：`), `the colon is full-width; type ":" and a space`},

@@ -68,7 +68,7 @@ func parseStamp(text string) (stamp, error) {
 	if text == "" {
 		return stamp{}, nil
 	}
-	m := stampShape.FindStringSubmatch(text)
+	m := stampShape.FindStringSubmatch(strings.ReplaceAll(text, "/", "-"))
 	if m == nil {
 		return stamp{}, fmt.Errorf(`%s is not a time such as "2027-01-31T09:00:00+08:00"`, quote(text))
 	}

@@ -125,6 +125,7 @@ func (r *yamlResolver) resolve(n *yaml.Node, depth int) (value, error) {
 		}
 	}
 	v = classify(n, v)
+	n.Content = nil // Most of the memory that a long list takes is these nodes.
 	if n.Anchor != "" {
 		r.anchors[n] = anchored{v, r.values - values, r.bytes - size}
 	}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const checkDefaults = "defaults: {executorService: s, executorMethod: m}\ntasks:\n"
+
+// runWithInput runs the command line in this process.
+func runWithInput(t *testing.T, stdin string, args ...string) (stdout, stderr string, err error) {
+	t.Helper()
+	var out, errOut strings.Builder
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(strings.NewReader(stdin))
+	root.SetOut(&out)
+	root.SetErr(&errOut)
+	err = root.ExecuteContext(t.Context())
+	return out.String(), errOut.String(), err
+}
+
+func TestCheckReadsAFile(t *testing.T) {
+	stdout, stderr, err := runWithInput(t, "", "check", "../../pkg/task/testdata/schedule-tasks-prod.yaml")
+	if err != nil || stderr != "" || !strings.Contains(stdout, "1 task, no faults") || !strings.Contains(stdout, "order_timeout_close") {
+		t.Errorf("stdout %q, stderr %q, error %v", stdout, stderr, err)
+	}
+	if _, _, err := runWithInput(t, "", "check", "absent.yaml"); err == nil || !strings.Contains(err.Error(), "absent.yaml") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCheckReportsEveryFault(t *testing.T) {
+	for list, want := range map[string][]string{
+		checkDefaults + "- {taskId: a, cron: x}\n- {taskId: b, \"\\e[2J\": 1}\n": {`stdin:3: task "a": cron "x"`, `stdin:4: task "b": unknown field "\x1b[2J"`},
+		"tasks:\n\t- taskId: a": {"stdin:2: invalid YAML"},
+	} {
+		stdout, stderr, err := runWithInput(t, list, "check", "--json", "-")
+		lines := strings.Split(strings.TrimSpace(stderr), "\n")
+		if err == nil || stdout != "" || len(lines) != len(want) {
+			t.Fatalf("stdout %q, stderr %q, error %v", stdout, stderr, err)
+		}
+		for i, line := range lines {
+			if !strings.HasPrefix(line, want[i]) {
+				t.Errorf("got %s, want %s", line, want[i])
+			}
+		}
+	}
+}
+
+func TestCheckJSONStandsAloneDespiteWarnings(t *testing.T) {
+	const name = "订单\x1b\x7f\u009b\u202e\U000e0001"
+	stdout, stderr, err := runWithInput(t, checkDefaults+fmt.Sprintf("- {taskId: a, name: %q}", name), "check", "-", "--json")
+	if err != nil || !strings.Contains(stderr, "stdin:3: warning:") || printable(stdout) != stdout {
+		t.Fatalf("stdout %q, stderr %q, error %v", stdout, stderr, err)
+	}
+	var got struct{ Tasks []map[string]any }
+	if err := json.Unmarshal([]byte(stdout), &got); err != nil || len(got.Tasks) != 1 {
+		t.Fatalf("%v in %s", err, stdout)
+	}
+	if got.Tasks[0]["name"] != name || got.Tasks[0]["timeoutMs"] != 30000.0 {
+		t.Errorf("got %v", got.Tasks[0])
+	}
+	if stdout, _, err := runWithInput(t, "tasks: []", "check", "-", "--json"); err != nil || stdout != "{\n  \"tasks\": []\n}\n" {
+		t.Errorf("stdout %q, error %v", stdout, err)
+	}
+}
+
+func TestCheckSummary(t *testing.T) {
+	text := checkDefaults + `
+- {taskId: a, cron: "0 0 9 * * ?", timezone: Asia/Shanghai}
+- {taskId: b, cron: "@daily", startAt: 2031-01-01T00:00:00Z}
+- {taskId: c, cron: "@daily", endAt: 2030-01-01T12:00:00Z}
+- {taskId: d, cron: "@daily", enabled: false}
+`
+	for i := range maxSummaryTasks {
+		text += fmt.Sprintf("- {taskId: e%d}\n", i)
+	}
+	list, err := task.Parse("f", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := strings.Join(strings.Fields(summarize("f", list, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))), " ")
+	for _, want := range []string{
+		"f: 24 tasks", "next Tue 2030-01-01T09:00:00+08:00 a", "next Wed 2031-01-01T00:00:00Z b",
+		"no further runs c", "disabled d", "no schedule e15 and 4 more",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in %s", want, got)
+		}
+	}
+}

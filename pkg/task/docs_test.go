@@ -1,0 +1,54 @@
+package task
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+const manual = "../../docs/task-list.md"
+
+func TestManualSamplesAreClean(t *testing.T) {
+	samples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readFile(t, manual), -1)
+	if len(samples) == 0 {
+		t.Fatal("the manual has no samples")
+	}
+	for _, sample := range samples {
+		if list := usable(t, sample[1]); len(list.Tasks) == 0 || len(list.Problems) > 0 {
+			t.Errorf("%v in:\n%s", list.Problems, sample[1])
+		}
+	}
+}
+
+func TestManualHasEveryFieldWithItsDefault(t *testing.T) {
+	text, defaults := readFile(t, manual), Default()
+	for _, f := range fields {
+		want := "`" + f.name + "`"
+		if f.read != nil {
+			want = "\n| " + want + " | "
+			if v := f.write(&defaults); v != nil {
+				want += fmt.Sprintf("`%v` |", v)
+			}
+		}
+		if !strings.Contains(text, want) {
+			t.Errorf("the manual lacks %q", want)
+		}
+	}
+}
+
+func TestManualCronTables(t *testing.T) {
+	for header, valid := range map[string]bool{"| Expression |": true, "| Refused |": false} {
+		_, rest, _ := strings.Cut(readFile(t, manual), header)
+		table, _, _ := strings.Cut(rest, "\n\n")
+		rows := regexp.MustCompile("\n\\| `(.*?)`").FindAllStringSubmatch(table, -1)
+		if len(rows) == 0 {
+			t.Errorf("no rows under %s", header)
+		}
+		for _, row := range rows {
+			if _, err := checkCron(row[1]); (err == nil) != valid {
+				t.Errorf("%s under %s: %v", row[1], header, err)
+			}
+		}
+	}
+}
