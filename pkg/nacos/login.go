@@ -25,19 +25,30 @@ type login struct {
 
 	mu      sync.Mutex
 	token   string
-	err     error // of the last attempt
+	renewAt time.Time // zero if the token's lifetime is unknown
+	err     error     // of the last attempt
 	retryAt time.Time
 }
 
+// grant is Nacos's answer to a login.
+type grant struct {
+	Token   string `json:"accessToken"`
+	Seconds int64  `json:"tokenTtl"`
+}
+
+// current returns the token without waiting. Near the token's expiry it starts a renewal.
 func (l *login) current() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if now := time.Now(); !l.renewAt.IsZero() && now.After(l.renewAt) {
+		l.renewAt = now.Add(refusalPause)
+		go func() { _, _ = l.renew(context.Background()) }() // a failure shows once the token is refused
+	}
 	return l.token
 }
 
-// renew returns a token to use in place of one that was refused, which is how
-// the first token and each one after an expiry are obtained. It repeats its last
-// answer for a few seconds, since checking a password is costly for Nacos.
+// renew logs in. It repeats its last answer for a few seconds, since checking a
+// password is costly for Nacos.
 func (l *login) renew(ctx context.Context) (string, error) {
 	if l.username == "" {
 		return "", errors.New("this Nacos requires a login: give a username and password")
@@ -50,14 +61,9 @@ func (l *login) renew(ctx context.Context) (string, error) {
 			return token, err
 		}
 		// Others may be waiting for this attempt, so it outlives its first caller.
-		token, err = l.request(context.WithoutCancel(ctx))
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.token, l.err = token, err
-		if !errors.Is(err, ErrUnreachable) {
-			l.retryAt = time.Now().Add(refusalPause)
-		}
-		return token, err
+		granted, err := l.request(context.WithoutCancel(ctx))
+		l.record(granted, err)
+		return granted.Token, err
 	})
 	select {
 	case result := <-done:
@@ -67,35 +73,51 @@ func (l *login) renew(ctx context.Context) (string, error) {
 	}
 }
 
-func (l *login) request(ctx context.Context) (token string, err error) {
+// record keeps the old token after a failure, since it may have some life left.
+func (l *login) record(granted grant, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.err = err
+	if !errors.Is(err, ErrUnreachable) {
+		l.retryAt = time.Now().Add(refusalPause)
+	}
+	if err == nil {
+		l.token, l.renewAt = granted.Token, time.Time{}
+		if granted.Seconds > 0 {
+			l.renewAt = time.Now().Add(time.Duration(granted.Seconds) * time.Second / 5 * 4)
+		}
+	}
+}
+
+func (l *login) request(ctx context.Context) (granted grant, err error) {
 	for _, s := range l.servers {
-		if token, err = l.requestFrom(ctx, s); !errors.Is(err, ErrUnreachable) {
+		if granted, err = l.requestFrom(ctx, s); !errors.Is(err, ErrUnreachable) {
 			break
 		}
 	}
-	return token, err
+	return granted, err
 }
 
 // requestFrom never quotes the reply, which could echo the password.
-func (l *login) requestFrom(ctx context.Context, s server) (string, error) {
+func (l *login) requestFrom(ctx context.Context, s server) (grant, error) {
 	form := url.Values{"username": {l.username}, "password": {l.password}}
 	status, body, err := fetch(ctx, l.web, s.url("/v1/auth/users/login"), "", form)
 	if err == nil && (status == http.StatusNotFound || status == http.StatusGone) {
 		status, body, err = fetch(ctx, l.web, s.url("/v3/auth/user/login"), "", form)
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w at %s to log in: check that its main port is open (%w)", ErrUnreachable, s, err)
+		return grant{}, fmt.Errorf("%w at %s to log in: check that its main port is open (%w)", ErrUnreachable, s, err)
 	}
-	var reply struct{ AccessToken string }
+	var reply grant
 	switch {
-	case status == http.StatusOK && json.Unmarshal(body, &reply) == nil && reply.AccessToken != "":
-		return reply.AccessToken, nil
+	case status == http.StatusOK && json.Unmarshal(body, &reply) == nil && reply.Token != "":
+		return reply, nil
 	case gatewayError(status):
-		return "", fmt.Errorf("%w at %s to log in: HTTP %d", ErrUnreachable, s, status)
+		return grant{}, fmt.Errorf("%w at %s to log in: HTTP %d", ErrUnreachable, s, status)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusInternalServerError:
 		// Some builds of Nacos 3 answer a wrong password with 500.
-		return "", fmt.Errorf("cannot log in to Nacos at %s as %q: wrong username or password (HTTP %d)", s, l.username, status)
+		return grant{}, fmt.Errorf("cannot log in to Nacos at %s as %q: wrong username or password (HTTP %d)", s, l.username, status)
 	default:
-		return "", fmt.Errorf("cannot log in to Nacos at %s: HTTP %d without a token; check that this is Nacos's main port", s, status)
+		return grant{}, fmt.Errorf("cannot log in to Nacos at %s: HTTP %d without a token; check that this is Nacos's main port", s, status)
 	}
 }

@@ -96,7 +96,8 @@ func (c *Client) register(ctx context.Context, key nacosdriver.Key, entry *regis
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if old := r.entries[key]; old != nil && !old.withdrawn {
+	old := r.entries[key]
+	if old != nil && !old.withdrawn {
 		return fmt.Errorf("this client is already registered there, as %s:%d, and Nacos allows a client "+
 			"one instance of a service; connect a second client", old.instance.IP, old.instance.Port)
 	}
@@ -105,9 +106,12 @@ func (c *Client) register(ctx context.Context, key nacosdriver.Key, entry *regis
 	if err == nil || c.allowOffline && errors.Is(err, ErrUnreachable) {
 		return nil
 	}
-	if errors.Is(err, ErrUnreachable) || ctx.Err() != nil {
+	switch {
+	case errors.Is(err, ErrUnreachable) || ctx.Err() != nil:
 		entry.withdrawn = true // the request may have arrived all the same
-	} else {
+	case old != nil:
+		r.entries[key] = old // its withdrawal is still owed
+	default:
 		delete(r.entries, key)
 	}
 	return err

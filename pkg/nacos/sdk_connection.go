@@ -116,16 +116,18 @@ func (d *sdkDriver) Open(ctx context.Context) error {
 	if err := d.handshake(ctx); err != nil {
 		return err
 	}
-	// The probe comes first because it logs in, but a namespace's name in place of
-	// its ID is the better explanation of a refusal.
-	refusal := d.probe(ctx)
-	if refusal != nil && !errors.Is(refusal, errForbidden) {
-		return refusal
+	// A Nacos with authentication off may refuse any login, and still serve. So a
+	// failed login is an error only once a request has been refused.
+	_, _ = d.login.renew(ctx)
+	probeErr := d.probe(ctx)
+	if probeErr != nil && !errors.Is(probeErr, errForbidden) {
+		return probeErr
 	}
+	// A namespace's name in place of its ID explains a refusal best.
 	if err := checkNamespace(ctx, d.web, d.servers, d.login.current(), d.namespace); err != nil {
 		return err
 	}
-	return refusal
+	return probeErr
 }
 
 func (d *sdkDriver) handshake(ctx context.Context) error {
