@@ -32,6 +32,8 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.AddCommand(newDemoCommand())
+	root.AddCommand(newServeCommand())
 	root.AddCommand(newCheckCommand())
 	root.AddCommand(newNextCommand())
 	return root

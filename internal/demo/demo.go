@@ -1,0 +1,163 @@
+// Package demo owns what "nacron demo" shows: a dispatcher, two executors and a shop, in one process on loopback.
+// It uses the public packages as any program would.
+package demo
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nacron/nacron/dispatcher"
+	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const env = "demo"
+
+//go:embed tasks.yaml
+var firstTasks []byte
+
+// Run plays the demo until ctx ends. The task file and the database are in dir, and are kept if they exist.
+func Run(ctx context.Context, dir string, out io.Writer) error {
+	taskFile := filepath.Join(dir, "schedule-tasks-demo.yaml")
+	if err := writeIfAbsent(taskFile, firstTasks); err != nil {
+		return err
+	}
+	s, err := openShop(filepath.Join(dir, "demo.db"))
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	fmt.Fprintf(out, "A dispatcher and two executors close a shop's overdue orders, on SQLite. Ctrl-C stops them.\n"+
+		"The task list reloads when you save it: %s\n\n", taskFile)
+	say := log.New(out, "", log.Ltime)
+	secret := rand.Text()
+
+	// The executors stop last, so that the dispatcher never finds them gone.
+	executorCtx, stopExecutors := context.WithCancel(context.WithoutCancel(ctx))
+	var executors errgroup.Group
+	stop := func() error { stopExecutors(); return executors.Wait() }
+	var urls []string
+	for _, name := range []string{"executor-a", "executor-b"} {
+		url, err := startExecutor(executorCtx, &executors, name, s, secret)
+		if err != nil {
+			return errors.Join(err, stop())
+		}
+		urls = append(urls, url)
+	}
+	d, err := dispatcher.New(dispatcher.Config{Env: env, Secret: secret, TaskFile: taskFile,
+		Executors: map[string][]string{"task-executor": urls}, Logger: plainLogger(say)})
+	if err != nil {
+		return errors.Join(err, stop())
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.Run(ctx) })
+	group.Go(func() error { return s.trade(ctx) })
+	group.Go(func() error {
+		return s.watch(ctx, say, func(batchID string) error { return repeat(say, urls, secret, batchID) })
+	})
+	if err := errors.Join(group.Wait(), stop()); err != nil {
+		return err
+	}
+	return s.sumUp(out)
+}
+
+func writeIfAbsent(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(path, content, 0o644)
+}
+
+func startExecutor(ctx context.Context, group *errgroup.Group, name string, s *shop, secret string) (url string, err error) {
+	exec, err := executor.New(executor.Config{Env: env, DB: s.db, Secret: secret, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return "", err
+	}
+	exec.Handle("closeTimeoutOrder", closeTimeoutOrder(name))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	server := &http.Server{Handler: exec, ReadHeaderTimeout: 10 * time.Second}
+	go server.Serve(listener) //nolint:errcheck // it ends with Close
+	group.Go(func() error {
+		defer server.Close()
+		return exec.Run(ctx)
+	})
+	return "http://" + listener.Addr().String(), nil
+}
+
+// repeat sends a batch ID that has run to both executors, as a second dispatcher or a network retry might.
+func repeat(say *log.Logger, urls []string, secret, batchID string) error {
+	id, err := protocol.ParseBatchID(batchID)
+	if err != nil {
+		return err
+	}
+	t := task.Default()
+	t.ID, t.ExecutorMethod = id.TaskID, "closeTimeoutOrder"
+	body, err := json.Marshal(protocol.NewTrigger(t, id.TriggerTime))
+	if err != nil {
+		return err
+	}
+	client := http.Client{Timeout: 15 * time.Second}
+	for i, url := range urls {
+		request, err := http.NewRequest(http.MethodPost, url+protocol.TriggerPath, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		request.Header.Set(protocol.SignatureHeader, protocol.Sign(secret, time.Now(), http.MethodPost, protocol.TriggerPath, body))
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		var answer protocol.Answer
+		err = errors.Join(json.NewDecoder(response.Body).Decode(&answer), response.Body.Close())
+		if err != nil {
+			return err
+		}
+		verdict := "answered"
+		if answer.Status == protocol.StatusDuplicated {
+			verdict = "refused the repeat of"
+		}
+		say.Printf("executor-%c  %s %s: %s", 'a'+i, verdict, batchID, answer.Status)
+	}
+	return nil
+}
+
+// plainLogger writes the dispatcher's log between the demo's own lines.
+func plainLogger(say *log.Logger) *slog.Logger {
+	return slog.New(slog.NewTextHandler(prefixed{say}, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		switch a.Key {
+		case slog.TimeKey, slog.LevelKey, "source", "checksum", "instance":
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}
+
+type prefixed struct{ say *log.Logger }
+
+func (p prefixed) Write(line []byte) (int, error) {
+	p.say.Printf("dispatcher  %s", bytes.TrimPrefix(line, []byte("msg=")))
+	return len(line), nil
+}

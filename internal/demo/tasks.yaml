@@ -1,0 +1,12 @@
+# Edit and save this file while the demo runs. Try another cron, "enabled: false", or a typo.
+tasks:
+  - taskId: order_timeout_close
+    name: Close overdue orders
+    cron: "0/2 * * * * ?"
+    executorService: task-executor
+    executorMethod: closeTimeoutOrder
+    retryCount: 2
+    enabled: true
+    params:
+      # With true, each first attempt closes its orders and then fails: see them rolled back, and closed by the retry.
+      failFirstAttempt: false
