@@ -29,6 +29,9 @@ const (
 	sdkDialTimeout = constant.DEFAULT_TIMEOUT_MILLS * time.Millisecond
 )
 
+// sdkClients guards the SDK's table of clients, which v2.3.5 changes without its lock.
+var sdkClients sync.Mutex
+
 // sdkDriver uses the SDK's gRPC client, which connects, reconnects and fails
 // over, without the naming and config clients that the SDK puts on top. Those
 // answer from caches and drop error codes, so they cannot say what Nacos holds
@@ -44,7 +47,7 @@ type sdkDriver struct {
 	rpc       *rpc.RpcClient
 	start     sync.Once
 	connected atomic.Bool // at any time so far
-	closed    atomic.Bool
+	closing   atomic.Bool // closed while the SDK was still connecting
 	release   func()
 }
 
@@ -65,13 +68,14 @@ func newSDKDriver(ss servers, ns namespace, config Config, log *slog.Logger, eve
 	d.release = func() {
 		detachLog()
 		if d.rpc.IsRunning() || d.rpc.IsInitialized() {
-			d.rpc.Shutdown()
+			d.shutdown()
 			cancel()
 			return
 		}
 		// A handshake that is under way revives the client when it completes, so
 		// the SDK's event loop stays until OnConnected has had its chance.
-		d.rpc.Shutdown()
+		d.closing.Store(true)
+		d.shutdown()
 		time.AfterFunc(constant.REQUEST_DOMAIN_RETRY_TIME*sdkDialTimeout+time.Second, cancel)
 	}
 
@@ -102,6 +106,8 @@ func newRPCClient(ctx context.Context, ss servers) (*rpc.RpcClient, error) {
 		constant.LABEL_MODULE:   constant.LABEL_MODULE_NAMING,
 		constant.APPNAME_HEADER: "nacron",
 	}
+	sdkClients.Lock()
+	defer sdkClients.Unlock()
 	client, err := rpc.CreateClient(ctx, "nacron-"+rand.Text(), rpc.GRPC, labels, list, &constant.TLSConfig{}, nil)
 	if err != nil {
 		return nil, err
@@ -157,16 +163,19 @@ func (d *sdkDriver) probe(ctx context.Context) error {
 
 func (d *sdkDriver) LocalIP() string { return d.servers.localIP() }
 
-func (d *sdkDriver) Close() {
-	d.closed.Store(true)
-	d.release()
+func (d *sdkDriver) Close() { d.release() }
+
+func (d *sdkDriver) shutdown() {
+	sdkClients.Lock()
+	defer sdkClients.Unlock()
+	d.rpc.Shutdown()
 }
 
 // OnConnected and OnDisConnect make the driver the SDK's connection listener.
 func (d *sdkDriver) OnConnected() {
 	switch {
-	case d.closed.Load():
-		go d.rpc.Shutdown() // it sends an event to the goroutine that is calling us
+	case d.closing.Load():
+		go d.shutdown() // it sends an event to the goroutine that is calling us
 	case d.connected.Swap(true):
 		d.events.Reconnected()
 	}
