@@ -56,15 +56,17 @@ func (t *track) excuse(instant int64, p *period) bool {
 	skip := &protocol.Skip{From: instant, Reason: protocol.ReasonRescheduled}
 	switch {
 	case p.lapsed:
-		skip.Through = p.last(instant, none)
+		skip.Through = p.last(instant, t.svc.instant(t.p.now))
 	case t.def == nil || p.service != t.svc.name:
 		// It may be another track's to run, in a ledger that two services share.
 		if !t.due(t.svc.when(instant) + stopGrace) {
 			return true
 		}
 		skip.Through = p.last(instant, graceOver)
+	case t.stopped() && instant > graceOver:
+		return false
 	case t.stopped():
-		skip.Through, skip.Reason = p.last(instant, graceOver), protocol.ReasonDisabled
+		skip.Through, skip.Reason = p.last(instant, p.until), protocol.ReasonDisabled
 	default:
 		skip.Through, skip.Reason = p.last(instant, t.svc.instant(t.p.now-t.def.CatchUp)-1), protocol.ReasonCatchUp
 		if skip.Through < instant && t.svc.level == Minimal {

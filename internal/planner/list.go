@@ -54,15 +54,23 @@ func (p *Planner) SetList(list task.List, confirmed time.Duration) {
 	listed := make(map[string]bool, len(list.Tasks))
 	for _, def := range list.Tasks {
 		listed[def.ID] = true
+		added := p.jobs[def.ID] == nil && p.complete && !p.rejected[def.ID]
+		if added { // the ledger may hold the same schedule from before, and must learn of the time without it
+			p.define(def.ID, nil, p.confirmed).history[0].since = p.listedAt
+		}
 		// A bad entry that is disabled says all that matters about its task.
-		p.define(def.ID, &def, confirmed).frozen = rejected[def.ID] && def.Enabled
+		j := p.define(def.ID, &def, confirmed)
+		j.frozen = rejected[def.ID] && def.Enabled
+		if added {
+			j.tracks[0].reported = 0
+		}
 	}
 	for id, j := range p.jobs {
 		if !listed[id] && j.def != nil {
 			p.define(id, nil, confirmed).frozen = true
 		}
 	}
-	p.confirmed, p.complete, p.rejected = confirmed, !list.Partial, rejected
+	p.listedAt, p.confirmed, p.complete, p.rejected = p.now, confirmed, !list.Partial, rejected
 }
 
 // Confirm says that the list's source held the same list at that time.

@@ -52,8 +52,9 @@ type Planner struct {
 	// wall turns a monotonic reading into nanoseconds since the epoch, by this machine's clock.
 	wall time.Duration
 
-	jobs      map[string]*job
-	confirmed time.Duration
+	jobs map[string]*job
+	// listedAt is when the list was set, and confirmed when its source last held it.
+	listedAt, confirmed time.Duration
 	// complete says that a task which is neither among the jobs nor rejected is not in the list.
 	complete bool
 	rejected map[string]bool

@@ -28,8 +28,20 @@ func (b *Book) report(r protocol.Report, m Moment) {
 	if t.Revision == 0 || t.Definition != r.Definition || !slices.Equal(periods, t.Periods) {
 		t.revise(m)
 	}
-	t.Periods, t.Definition, t.ConfirmedAt, t.Source = periods, r.Definition, confirmedAt, r.Source
-	if latest.Schedule == "" {
+	t.Periods, t.Definition, t.ConfirmedAt = periods, r.Definition, confirmedAt
+	if latest.Schedule != "" {
+		t.Source = r.Source
+	}
+	t.dropSettled()
+}
+
+// dropSettled forgets the periods that owe no more runs. A task that is off keeps its source until then, so that a
+// dispatcher which starts later finds it and settles the rest.
+func (t *Task) dropSettled() {
+	for len(t.Periods) > 1 && t.Periods[1].Since <= t.Settled {
+		t.Periods = t.Periods[1:]
+	}
+	if len(t.Periods) == 1 && t.Periods[0].Schedule == "" {
 		t.Source = ""
 	}
 }

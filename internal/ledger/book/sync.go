@@ -58,9 +58,7 @@ func (b *Book) advance(p protocol.Position, m Moment) bool {
 		t.Settled = max(t.Settled, min(p.Settled, m.Now))
 		t.Reached = max(t.Reached, t.Settled, min(p.Reached, m.Now))
 	}
-	for len(t.Periods) > 1 && t.Periods[1].Since <= t.Settled {
-		t.Periods = t.Periods[1:]
-	}
+	t.dropSettled()
 	return true
 }
 

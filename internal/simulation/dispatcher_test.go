@@ -1,0 +1,155 @@
+package simulation
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/routing"
+)
+
+// dispatcher is a real planner with simulated I/O.
+type dispatcher struct {
+	process
+	planner *planner.Planner
+	self    planner.Peer
+	born    time.Duration
+	skew    time.Duration
+	// cut: it cannot reach Nacos.
+	cut     bool
+	edition int
+	wakeAt  time.Duration
+}
+
+func (w *world) startDispatcher(name string) {
+	d := &dispatcher{process: process{w: w, name: name}, born: w.now, wakeAt: planner.Never,
+		self: planner.Peer{ID: name, Zone: "UTC", StartedAt: w.instant()}}
+	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", List: "list", Zone: time.UTC,
+		Seed: w.random.Uint64(), MisfireAfter: w.misfireAfter})
+	w.dispatchers[name] = d
+	var poll func()
+	poll = func() {
+		d.handle(d.hearList)
+		d.after(time.Second, poll)
+	}
+	d.after(time.Millisecond, poll)
+}
+
+func (d *dispatcher) clock() time.Duration { return d.w.now - d.born }
+
+// handle gives the planner an event, and carries out its plan.
+func (d *dispatcher) handle(event func()) {
+	d.do(func() {
+		d.planner.SetTime(d.clock(), dawn.Add(d.w.now+d.skew))
+		event()
+		requests, notices, next := d.planner.Plan()
+		if next <= d.clock() {
+			d.w.t.Fatalf("%s asks to be woken at once, at %s", d.name, d.w.now)
+		}
+		for _, n := range notices {
+			d.w.trace("%s: %s %v", d.name, n.Message, n.Attrs)
+		}
+		for _, r := range requests {
+			d.send(r)
+		}
+		if next < d.wakeAt || d.wakeAt <= d.clock() {
+			if d.wakeAt = next; next != planner.Never {
+				d.after(next-d.clock(), func() {
+					if d.wakeAt == next {
+						d.handle(func() {})
+					}
+				})
+			}
+		}
+	})
+}
+
+func (d *dispatcher) hearList() {
+	latest := len(d.w.editions) - 1
+	switch {
+	case d.cut || latest == 0:
+	case d.edition == latest:
+		d.planner.Confirm(d.clock())
+	default:
+		d.edition = latest
+		d.planner.SetList(d.w.editions[latest].list, d.clock())
+		d.hearMembers()
+	}
+}
+
+func (d *dispatcher) hearMembers() {
+	var peers []planner.Peer
+	for _, name := range slices.Sorted(maps.Keys(d.w.dispatchers)) {
+		if peer := d.w.dispatchers[name]; d.cut || !peer.cut {
+			peers = append(peers, peer.self)
+		}
+	}
+	d.planner.SetPeers(peers, d.cut)
+	for _, service := range d.planner.Services() {
+		var instances []planner.Instance
+		for _, name := range slices.Sorted(maps.Keys(d.w.executors)) {
+			if d.w.executors[name].service == service {
+				instances = append(instances, planner.Instance{Target: routing.Target{URL: name, Weight: 1}, Level: planner.Full})
+			}
+		}
+		if !d.cut {
+			d.planner.SetInstances(service, instances)
+		}
+	}
+}
+
+// call is a request in progress. The first reply, or the timeout, ends it.
+type call struct {
+	*planner.Request
+	from    *dispatcher
+	edition int
+	ended   bool
+}
+
+func (d *dispatcher) send(r *planner.Request) {
+	w := d.w
+	c := &call{Request: r, from: d, edition: d.edition}
+	switch {
+	case r.Trigger != nil:
+		w.triggers++
+		w.trace("%s -> %s: %s %s", d.name, r.URL, r.Trigger.BatchID, text{r.Trigger.Position})
+	case r.Sync != nil:
+		w.syncs++
+		w.trace("%s -> %s: %s", d.name, r.URL, text{r.Sync})
+	}
+	w.after(r.Timeout, func() { c.end(planner.Reply{Err: errors.New("timeout")}) })
+	w.carry(func() {
+		if e := w.executors[r.URL]; e != nil {
+			e.accept(c)
+		} else {
+			c.end(planner.Reply{Err: errors.New("connection refused"), Unsent: true})
+		}
+	})
+}
+
+func (c *call) reply(reply planner.Reply) { c.from.w.carry(func() { c.end(reply) }) }
+
+func (c *call) end(reply planner.Reply) {
+	if !c.ended {
+		c.ended = true
+		c.from.handle(func() {
+			c.from.w.trace("%s <- %s: %s %v", c.from.name, c.URL, text{[]any{reply.Answer, reply.Sync, reply.Refusal}}, reply.Err)
+			c.from.planner.Receive(c.Request, reply)
+		})
+	}
+}
+
+// text puts off encoding until a trace is printed.
+type text struct{ value any }
+
+func (t text) String() string {
+	encoded, err := json.Marshal(t.value)
+	if err != nil {
+		return fmt.Sprint(err)
+	}
+	return string(encoded)
+}

@@ -1,0 +1,192 @@
+package simulation
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	lease = 8 * time.Second
+	hold  = 10 * time.Second
+)
+
+// behaviour is a task's params: how long its handler takes, and how many attempts at each run fail.
+type behaviour struct {
+	Ms   int
+	Fail int
+}
+
+func behaviourOf(params json.RawMessage) (b behaviour) {
+	_ = json.Unmarshal(params, &b) // no params, no trouble
+	return b
+}
+
+// executor does what package executor does, on the model ledger.
+type executor struct {
+	process
+	id, service string
+	calls       []*call
+	flights     map[string]*flight
+	renewed     time.Duration
+	grace       int64
+}
+
+type flight struct {
+	waiting []*call
+	attempt *book.Attempt
+	// end finishes the attempt. ousted: its connection has been killed.
+	end    func()
+	ousted bool
+}
+
+func (w *world) startExecutor(name string) {
+	e := &executor{process: process{w: w, name: name}, id: fmt.Sprint(name, "-", w.serial), service: "main",
+		flights: map[string]*flight{}, renewed: w.now}
+	if strings.HasPrefix(name, "o") {
+		e.service = "other"
+	}
+	w.executors[name] = e
+	var beat func()
+	beat = func() { e.query(func(book.Moment) { e.after(lease/4, beat) }) }
+	beat()
+}
+
+// query runs in the database, once that answers. Like the real writer it renews the lease first.
+func (e *executor) query(do func(book.Moment)) {
+	w := e.w
+	if w.stalledUntil > w.now {
+		e.after(w.stalledUntil-w.now+w.between(0, 50*time.Millisecond), func() { e.query(do) })
+		return
+	}
+	if gap := w.now - e.renewed; gap >= lease/4 || w.ledger.Leases[e.id] == 0 {
+		e.grace, e.renewed, w.ledger.Leases[e.id] = 0, w.now, w.instant()+lease.Milliseconds()
+		if gap > lease/2 {
+			e.grace = gap.Milliseconds()
+		}
+	}
+	do(book.Moment{Now: w.instant(), Grace: e.grace})
+}
+
+func (e *executor) accept(c *call) {
+	e.calls = append(slices.DeleteFunc(e.calls, func(c *call) bool { return c.ended }), c)
+	e.do(func() {
+		switch {
+		case c.Trigger != nil:
+			e.trigger(c)
+		case c.Sync != nil:
+			e.query(func(m book.Moment) { e.sync(c, m) })
+		default:
+			c.reply(planner.Reply{Info: &protocol.Info{Protocol: 1, Ready: true}})
+		}
+	})
+}
+
+func (e *executor) resetConnections() {
+	for _, c := range e.calls {
+		c.reply(planner.Reply{Err: errors.New("connection reset")})
+	}
+}
+
+func (e *executor) sync(c *call, m book.Moment) {
+	w := e.w
+	body, _ := json.Marshal(c.Sync)
+	request, err := protocol.ParseSync(body)
+	if err != nil {
+		w.t.Fatalf("%s sent a sync that an executor refuses: %v", c.from.name, err)
+	}
+	before := map[string]int64{}
+	for _, t := range request.Tasks {
+		if b := w.ledger.Books[t.TaskID]; b != nil {
+			before[t.TaskID] = b.Task.ConfirmedAt
+		}
+	}
+	answer := w.ledger.Sync(request, m)
+	for i, t := range request.Tasks {
+		if t.Report != nil && answer.Tasks[i].ConfirmedAt > before[t.TaskID] {
+			w.recorded[t.TaskID] = append(w.recorded[t.TaskID], record{w.now, c.edition})
+		}
+	}
+	c.reply(planner.Reply{Sync: &answer})
+}
+
+func (e *executor) trigger(c *call) {
+	t := *c.Trigger
+	f, joined := e.flights[t.BatchID]
+	if joined && !t.Wait {
+		c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusRunning, RetryAfterMs: book.AskAgainMs}})
+		return
+	}
+	if !joined {
+		f = &flight{}
+		e.flights[t.BatchID] = f
+		early := min(max(0, sinceDawn(t.TriggerTime)-e.w.now), time.Second)
+		e.after(early, func() { e.query(func(m book.Moment) { e.claim(f, t, m) }) })
+	}
+	f.waiting = append(f.waiting, c)
+	e.after(hold, func() {
+		if i := slices.Index(f.waiting, c); i >= 0 {
+			f.waiting = slices.Delete(f.waiting, i, i+1)
+			c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusRunning}})
+		}
+	})
+}
+
+func (e *executor) claim(f *flight, t protocol.Trigger, m book.Moment) {
+	claim := &book.Claim{Trigger: t, Key: book.Key{Time: t.TriggerTime}, Executor: e.id, Instance: e.name}
+	e.w.ledger.Apply(claim, m)
+	switch {
+	case claim.Refusal != nil:
+		e.land(f, t, planner.Reply{Refusal: claim.Refusal})
+	case claim.Attempt == nil:
+		e.land(f, t, planner.Reply{Answer: &claim.Answer})
+	default:
+		f.attempt = claim.Attempt
+		f.end = func() {
+			e.query(func(m book.Moment) {
+				if e.flights[t.BatchID] == f {
+					e.land(f, t, planner.Reply{Answer: e.finish(f, t, m)})
+				}
+			})
+		}
+		e.after(time.Duration(5+behaviourOf(t.Params).Ms)*time.Millisecond, f.end)
+	}
+}
+
+func (e *executor) finish(f *flight, t protocol.Trigger, m book.Moment) *protocol.Answer {
+	finish := &book.Finish{Trigger: t, Attempt: *f.attempt, Failure: protocol.ReasonSuperseded}
+	switch {
+	case f.ousted:
+		finish.Failure = protocol.ReasonLost
+	case f.attempt.Number <= behaviourOf(t.Params).Fail:
+		finish.Failure = protocol.ReasonError
+	case e.w.ledger.Commit(t.TaskID, *f.attempt, m.Now):
+		e.w.commits = append(e.w.commits, commit{t.TaskID, *f.attempt})
+		return &protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded}
+	}
+	e.w.ledger.Apply(finish, m)
+	return &finish.Answer
+}
+
+func (e *executor) land(f *flight, t protocol.Trigger, reply planner.Reply) {
+	delete(e.flights, t.BatchID)
+	for _, c := range f.waiting {
+		c.reply(reply)
+	}
+	f.waiting = nil
+}
+
+// oust kills an attempt's connection. Half the time it misses, as it does when the attempt has none yet.
+func (e *executor) oust(a book.Attempt) {
+	if f := e.flights[a.BatchID]; f != nil && f.attempt != nil && f.attempt.Number == a.Number && e.w.random.IntN(2) == 0 {
+		f.ousted = true
+		e.after(0, f.end)
+	}
+}

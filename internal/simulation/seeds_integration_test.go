@@ -1,0 +1,5 @@
+//go:build integration
+
+package simulation
+
+const defaultSeeds = 2000

@@ -1,0 +1,168 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected lines of the stories")
+
+// TestStories plays each file in testdata. A story starts at 0:00.5, and each line is a step:
+//
+//	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
+//	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 an executor of the service "other"
+//	cut, heal NAME...     cut dispatchers off from Nacos, and end that
+//	freeze NAME TIME      as SIGSTOP does
+//	skew NAME TIME        set a dispatcher's clock wrong
+//	stall TIME            the database answers nothing
+//	wait TIME
+//	show TASK             what the ledger has gained since the last show: the indented lines that follow
+func TestStories(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(paths) == 0 {
+		t.Fatal("no stories", err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			want, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			s := story{newWorld(t, 1), map[*book.Outcome]bool{}}
+			var got strings.Builder
+			for line := range strings.Lines(string(want)) {
+				if !strings.HasPrefix(line, " ") {
+					got.WriteString(line + s.step(strings.TrimSpace(line)))
+				}
+			}
+			if *update {
+				if err := os.WriteFile(path, []byte(got.String()), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			} else if diff := cmp.Diff(string(want), got.String()); diff != "" {
+				t.Errorf("the story went otherwise (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+type story struct {
+	*world
+	shown map[*book.Outcome]bool
+}
+
+func (s story) step(line string) string {
+	if line == "" || strings.HasPrefix(line, "#") {
+		return ""
+	}
+	verb, rest, _ := strings.Cut(line, " ")
+	args := strings.Fields(rest)
+	duration := func() time.Duration {
+		d, err := time.ParseDuration(args[len(args)-1])
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		return d
+	}
+	switch verb {
+	case "list":
+		s.publish(strings.Split(rest, "|")...)
+	case "start":
+		for _, name := range args {
+			s.start(name)
+		}
+	case "kill":
+		for _, name := range args {
+			s.kill(name)
+		}
+	case "cut", "heal":
+		for _, name := range args {
+			s.dispatchers[name].cut = verb == "cut"
+		}
+		s.membersChanged()
+	case "freeze":
+		s.process(args[0]).frozenUntil = s.now + duration()
+	case "skew":
+		s.dispatchers[args[0]].skew = duration()
+	case "stall":
+		s.stalledUntil = s.now + duration()
+	case "wait":
+		s.wait(duration())
+	case "show":
+		return s.show(s.ledger.Books[rest])
+	default:
+		s.t.Fatalf("no such step: %s", line)
+	}
+	return ""
+}
+
+// show tells of the new outcomes, with neighbours that went the same way on one line.
+func (s story) show(b *book.Book) string {
+	type stretch struct {
+		from, through, worst int64
+		runs                 int
+		what                 string
+	}
+	var stretches []stretch
+	for _, o := range slices.SortedFunc(slices.Values(b.Outcomes), func(x, y *book.Outcome) int { return int(x.Time - y.Time) }) {
+		if s.shown[o] {
+			continue
+		}
+		s.shown[o] = true
+		what, late := describe(b, o)
+		if n := len(stretches) - 1; n >= 0 && stretches[n].what == what && (stretches[n].worst < 1000) == (late < 1000) {
+			stretches[n].through, stretches[n].worst = o.Through, max(stretches[n].worst, late)
+			stretches[n].runs++
+		} else {
+			stretches = append(stretches, stretch{o.Time, o.Through, late, 1, what})
+		}
+	}
+	if len(stretches) == 0 {
+		return "    nothing\n"
+	}
+	var out strings.Builder
+	for _, x := range stretches {
+		when := stamp(x.from)
+		if x.through > x.from {
+			when += "-" + stamp(x.through)
+		}
+		fmt.Fprintf(&out, "    %-9s  %d %s", when, x.runs, x.what)
+		if x.worst >= 1000 {
+			fmt.Fprintf(&out, ", up to %d s late", x.worst/1000)
+		}
+		out.WriteString("\n")
+	}
+	return out.String()
+}
+
+func describe(b *book.Book, o *book.Outcome) (what string, lateMs int64) {
+	attempts := slices.DeleteFunc(slices.Clone(b.Attempts), func(a *book.Attempt) bool { return a.Key != o.Key })
+	what = string(o.Outcome)
+	if o.Reason != "" {
+		what += " (" + string(o.Reason) + ")"
+	}
+	if o.Outcome == protocol.Skipped {
+		return "record, " + what, 0
+	}
+	last := attempts[len(attempts)-1]
+	what += ", sent by " + last.Caller
+	if len(attempts) > 1 {
+		var story []string
+		for _, a := range attempts {
+			story = append(story, strings.TrimSpace(a.Instance+" "+string(a.Failure)))
+		}
+		what += ": " + strings.Join(story, ", then ")
+	}
+	return what, last.StartedAt - o.Time
+}

@@ -1,0 +1,209 @@
+package simulation
+
+import (
+	"container/heap"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/model"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// dawn is when every world begins. It is half a second off, so that nothing in a story happens on a tick.
+var dawn = time.Date(2030, 1, 1, 0, 0, 0, 5e8, time.UTC)
+
+// nacosLag is how long Nacos takes to tell of a change.
+const nacosLag = 600 * time.Millisecond
+
+// world is a cluster in simulated time. Its clock is the true one, and the ledger's.
+type world struct {
+	t      testing.TB
+	random *rand.Rand
+	now    time.Duration
+	events events
+	serial int
+
+	misfireAfter time.Duration
+	// loss and lateness are the chances that a message is dropped, or held up for seconds.
+	loss, lateness float64
+	stalledUntil   time.Duration
+
+	ledger      *model.Ledger
+	dispatchers map[string]*dispatcher
+	executors   map[string]*executor
+	// editions are the lists that Nacos has held.
+	editions []edition
+
+	commits         []commit
+	recorded        map[string][]record
+	triggers, syncs int
+	trace           func(format string, args ...any)
+}
+
+type edition struct {
+	at   time.Duration
+	list task.List
+}
+
+// commit is a row of the business table.
+type commit struct {
+	taskID string
+	book.Attempt
+}
+
+// record says that the ledger took a task's definition from an edition.
+type record struct {
+	at      time.Duration
+	edition int
+}
+
+func newWorld(t testing.TB, seed uint64) *world {
+	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), misfireAfter: time.Minute, ledger: model.New(),
+		dispatchers: map[string]*dispatcher{}, executors: map[string]*executor{}, recorded: map[string][]record{},
+		editions: []edition{{}}, trace: func(string, ...any) {}}
+	w.ledger.Evicted = func(a book.Attempt) {
+		if e := w.executors[a.Instance]; e != nil && e.id == a.Executor {
+			e.oust(a)
+		}
+	}
+	return w
+}
+
+func (w *world) instant() int64 { return dawn.Add(w.now).UnixMilli() }
+
+func sinceDawn(instant int64) time.Duration { return time.UnixMilli(instant).Sub(dawn) }
+
+type event struct {
+	at     time.Duration
+	serial int
+	do     func()
+}
+
+type events []event
+
+func (e events) Len() int { return len(e) }
+func (e events) Less(i, j int) bool {
+	return e[i].at < e[j].at || (e[i].at == e[j].at && e[i].serial < e[j].serial)
+}
+func (e events) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
+func (e *events) Push(x any)   { *e = append(*e, x.(event)) }
+func (e *events) Pop() any {
+	last := (*e)[len(*e)-1]
+	*e = (*e)[:len(*e)-1]
+	return last
+}
+
+func (w *world) after(d time.Duration, do func()) {
+	w.serial++
+	heap.Push(&w.events, event{w.now + d, w.serial, do})
+}
+
+func (w *world) wait(d time.Duration) {
+	until := w.now + d
+	for len(w.events) > 0 && w.events[0].at <= until {
+		e := heap.Pop(&w.events).(event)
+		w.now = e.at
+		e.do()
+	}
+	w.now = until
+}
+
+func (w *world) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(w.random.Int64N(int64(most-least)))
+}
+
+// carry delivers a message, perhaps late, perhaps never.
+func (w *world) carry(deliver func()) {
+	switch chance := w.random.Float64(); {
+	case chance < w.loss:
+	case chance < w.loss+w.lateness:
+		w.after(w.between(time.Second, 20*time.Second), deliver)
+	default:
+		w.after(w.between(time.Millisecond, 5*time.Millisecond), deliver)
+	}
+}
+
+// process is what dispatchers and executors have in common: they can freeze, and they die.
+type process struct {
+	w           *world
+	name        string
+	dead        bool
+	frozenUntil time.Duration
+}
+
+// do runs an event in the process, once that is awake.
+func (p *process) do(event func()) {
+	switch {
+	case p.dead:
+	case p.frozenUntil > p.w.now:
+		p.w.after(p.frozenUntil-p.w.now, func() { p.do(event) })
+	default:
+		event()
+	}
+}
+
+func (p *process) after(d time.Duration, event func()) { p.w.after(d, func() { p.do(event) }) }
+
+func (w *world) process(name string) *process {
+	if d := w.dispatchers[name]; d != nil {
+		return &d.process
+	}
+	if e := w.executors[name]; e != nil {
+		return &e.process
+	}
+	w.t.Fatalf("%s is not running", name)
+	return nil
+}
+
+// start starts a dispatcher (d1), an executor (e1), or an executor of the service "other" (o1).
+func (w *world) start(name string) {
+	if strings.HasPrefix(name, "d") {
+		w.startDispatcher(name)
+	} else {
+		w.startExecutor(name)
+	}
+	w.membersChanged()
+}
+
+func (w *world) kill(name string) {
+	w.process(name).dead = true
+	if e := w.executors[name]; e != nil {
+		e.resetConnections()
+	}
+	delete(w.dispatchers, name)
+	delete(w.executors, name)
+	w.membersChanged()
+}
+
+func (w *world) membersChanged() {
+	w.after(nacosLag, func() {
+		for _, name := range slices.Sorted(maps.Keys(w.dispatchers)) {
+			d := w.dispatchers[name]
+			d.handle(d.hearMembers)
+		}
+	})
+}
+
+// publish makes a list of entries in flow style the one in Nacos.
+func (w *world) publish(entries ...string) {
+	text := "defaults: {executorService: main, executorMethod: work, timezone: UTC}\ntasks: [" + strings.Join(entries, ", ") + "]"
+	list, err := task.Parse("list", []byte(text))
+	if err != nil || len(list.Rejected) > 0 {
+		w.t.Fatal(err, list.Problems)
+	}
+	w.editions = append(w.editions, edition{w.now, list})
+	for _, name := range slices.Sorted(maps.Keys(w.dispatchers)) {
+		d := w.dispatchers[name]
+		w.after(w.between(100*time.Millisecond, 450*time.Millisecond), func() { d.handle(d.hearList) })
+	}
+}
+
+func stamp(instant int64) string {
+	return fmt.Sprintf("%d:%02d", (instant-dawn.Unix()*1000)/60_000, (instant-dawn.Unix()*1000)/1000%60)
+}
