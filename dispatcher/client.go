@@ -9,6 +9,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/nacron/nacron/internal/planner"
@@ -25,17 +27,25 @@ const (
 
 // client makes the planner's requests.
 type client struct {
-	http   *http.Client
-	secret string
+	// When a kept connection closes, nobody can tell whether the request was read, and it is repeated on another. A
+	// ledger makes that harmless. Without one it would be an attempt that nobody counts, so those triggers each get a
+	// fresh connection.
+	kept, fresh *http.Client
+	secret      string
 }
 
 func newClient(secret string) *client {
-	return &client{secret: secret, http: &http.Client{
-		// No proxy from the environment, and no redirect: a signed request goes only where it was addressed.
+	return &client{secret: secret, kept: newHTTPClient(true), fresh: newHTTPClient(false)}
+}
+
+// newHTTPClient takes no proxy from the environment and follows no redirect: a signed request goes only where it was
+// addressed.
+func newHTTPClient(keepAlive bool) *http.Client {
+	return &http.Client{
 		Transport: &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: 5 * time.Second,
-			MaxIdleConnsPerHost: 128, IdleConnTimeout: 45 * time.Second, MaxResponseHeaderBytes: 64 << 10},
+			DisableKeepAlives: !keepAlive, MaxIdleConnsPerHost: 128, IdleConnTimeout: 45 * time.Second, MaxResponseHeaderBytes: 64 << 10},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}
 }
 
 func (c *client) do(ctx context.Context, r *planner.Request) planner.Reply {
@@ -44,14 +54,19 @@ func (c *client) do(ctx context.Context, r *planner.Request) planner.Reply {
 		ctx, cancel = context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("no answer within %s", r.Timeout))
 		defer cancel()
 	}
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	request, err := c.newRequest(ctx, r)
 	if err != nil {
 		return planner.Reply{Err: err, Unsent: true}
 	}
-	response, err := c.http.Do(request)
+	via := c.kept
+	if r.Trigger != nil && r.Trigger.Position == nil {
+		via = c.fresh
+	}
+	response, err := via.Do(request)
 	if err != nil {
-		failed, ok := errors.AsType[*net.OpError](err)
-		return planner.Reply{Err: err, Unsent: ok && failed.Op == "dial"}
+		return planner.Reply{Err: err, Unsent: !connected.Load()}
 	}
 	defer response.Body.Close()
 	limit := int64(maxAnswerBytes)
@@ -59,8 +74,11 @@ func (c *client) do(ctx context.Context, r *planner.Request) planner.Reply {
 		limit = maxSyncAnswerSize
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return planner.Reply{Status: response.StatusCode, Err: fmt.Errorf("HTTP %d with a body over the limit of %d bytes", response.StatusCode, limit)}
+	}
 	if err != nil {
-		return planner.Reply{Err: fmt.Errorf("could not read the answer (the limit is %d bytes): %w", limit, err)}
+		return planner.Reply{Err: fmt.Errorf("could not read the answer: %w", err)}
 	}
 	return understand(r, response.StatusCode, body)
 }
@@ -103,8 +121,9 @@ func understand(r *planner.Request, status int, body []byte) planner.Reply {
 	switch {
 	case r.Trigger != nil:
 		// An executor written by hand may send "failure" with a 500, or "duplicated" with a 409.
-		if a := decode[protocol.Answer](body); a != nil && knownStatus(a.Status) {
-			reply.Answer = a
+		// A field of another type, such as "durationMs": 1.5, is passed over, or a success would be taken for a failure.
+		reply.Answer = new(protocol.Answer)
+		if _ = json.Unmarshal(body, reply.Answer); knownStatus(reply.Answer.Status) {
 			return reply
 		}
 	case status != http.StatusOK:
@@ -117,10 +136,19 @@ func understand(r *planner.Request, status int, body []byte) planner.Reply {
 			return reply
 		}
 	}
-	if refusal := decode[protocol.Refusal](body); refusal != nil && refusal.Code != "" && status >= 400 && status < 500 {
+	if refusal := decode[protocol.Refusal](body); refusal != nil && status >= 400 && status < 500 && refuses(r, refusal.Code) {
 		return planner.Reply{Refusal: refusal, Status: status}
 	}
 	return planner.Reply{Status: status, Err: fmt.Errorf("HTTP %d with the body %.200q", status, body)}
+}
+
+// refuses reports whether code is an executor's refusal of r. Many frameworks put a "code" in their 404, and a
+// refused probe counts as the sign of a ledger, so there only the signature's codes will do.
+func refuses(r *planner.Request, code protocol.Code) bool {
+	if r.Trigger == nil && r.Sync == nil {
+		return code == protocol.CodeUnsigned || code == protocol.CodeBadSignature
+	}
+	return code != ""
 }
 
 func decode[T any](body []byte) *T {

@@ -105,7 +105,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	defer time.AfterFunc(stopPatience, dropRequests).Stop()
 	d.watchers.Wait()
 	d.requests.Wait()
-	d.client.http.CloseIdleConnections()
+	d.client.kept.CloseIdleConnections()
 	if outer.Err() != nil {
 		return nil
 	}
