@@ -23,9 +23,9 @@ const (
 type listKeeper struct {
 	*Dispatcher
 	held task.List
-	// content is what the source gave last, and good says whether that could be parsed.
+	// content is what the source gave last, and broken is why that could not be parsed.
 	content []byte
-	good    bool
+	broken  error
 	// trouble is the last error that was logged, and readAt when the last read ended.
 	trouble string
 	readAt  time.Duration
@@ -60,7 +60,9 @@ func (k *listKeeper) read(ctx context.Context, content []byte, err error) {
 	case k.content == nil || !bytes.Equal(content, k.content):
 		k.content = append([]byte{}, content...)
 		k.load(ctx, confirmed)
-	case k.good:
+	case k.broken != nil:
+		k.fail(ctx, k.broken) // it is news again after another error
+	default:
 		k.post(ctx, func() { k.planner.Confirm(confirmed) })
 		if k.trouble != "" {
 			k.log.Info("the task list can be read again", "source", k.cfg.source())
@@ -72,8 +74,7 @@ func (k *listKeeper) read(ctx context.Context, content []byte, err error) {
 
 func (k *listKeeper) load(ctx context.Context, confirmed time.Duration) {
 	list, err := task.Parse(k.cfg.source(), k.content)
-	if k.good = err == nil; !k.good {
-		k.trouble = ""
+	if k.broken, k.trouble = err, ""; err != nil {
 		k.fail(ctx, err)
 		return
 	}
@@ -82,7 +83,6 @@ func (k *listKeeper) load(ctx context.Context, confirmed time.Duration) {
 		cached, _, _ := k.cache.read() // without it, a bad entry has no last good definition
 		previous = cached.Tasks
 	}
-	k.trouble = ""
 	k.hold(ctx, list.Keep(previous), confirmed, k.cfg.source())
 	if err := k.cache.write(k.held, time.Now()); err != nil {
 		k.log.Warn("could not keep the task list on disk", "error", err)
