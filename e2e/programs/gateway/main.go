@@ -1,0 +1,56 @@
+// Command gateway, for the end-to-end tests, is a gin service that registers itself in Nacos and embeds a dispatcher
+// on the same connection.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+	"net"
+	"net/http"
+	"os"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/nacron/nacron/dispatcher"
+	"github.com/nacron/nacron/pkg/nacos"
+)
+
+var (
+	env       = flag.String("env", "prod", "the environment")
+	nacosAddr = flag.String("nacos", "", "Nacos's host:port")
+	namespace = flag.String("namespace", "", "the Nacos namespace's ID")
+	username  = flag.String("username", "", "the Nacos user")
+)
+
+func main() {
+	flag.Parse()
+	log.Fatal(run(context.Background()))
+}
+
+func run(ctx context.Context) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	addr := listener.Addr().(*net.TCPAddr)
+	client, err := nacos.Connect(ctx, nacos.Config{Addr: *nacosAddr, Namespace: *namespace,
+		Username: *username, Password: os.Getenv("NACRON_NACOS_PASSWORD")})
+	if err != nil {
+		return err
+	}
+	if _, err := client.Register(ctx, "gateway", nacos.Instance{IP: addr.IP.String(), Port: addr.Port}); err != nil {
+		return err
+	}
+	disp, err := dispatcher.New(dispatcher.Config{Env: *env, Nacos: client, Secret: os.Getenv("NACRON_SECRET")})
+	if err != nil {
+		return err
+	}
+	go disp.Run(ctx) //nolint:errcheck // it logs why it stops
+
+	gin.SetMode(gin.ReleaseMode)
+	router := gin.New()
+	router.GET("/status", func(c *gin.Context) { c.JSON(http.StatusOK, disp.Status()) })
+	log.Printf("serving address=%s", addr)
+	return http.Serve(listener, router)
+}
