@@ -43,7 +43,20 @@ func (d *Dispatcher) watchServices(ctx context.Context) {
 
 func (d *Dispatcher) watchService(ctx context.Context, service string) {
 	log := d.log.With("service", service)
+	remembered, heard := newCache(&d.cfg).ofService(service), false
 	err := d.cfg.Nacos.WatchService(ctx, service, func(listed []nacos.Instance, err error) {
+		var cacheErr error
+		switch {
+		case err == nil:
+			heard, cacheErr = true, remembered.writeInstances(listed)
+		case errors.Is(err, nacos.ErrNoInstance):
+			heard = true
+		case !heard: // it has started during an outage
+			listed, cacheErr = remembered.readInstances()
+		}
+		if cacheErr != nil {
+			log.Warn("cannot use the service's instances on disk", "error", cacheErr)
+		}
 		instances := d.usable(listed)
 		switch {
 		case errors.Is(err, nacos.ErrNoInstance):

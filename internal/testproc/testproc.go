@@ -42,6 +42,7 @@ func Start(t testing.TB, name string, env []string, program string, args ...stri
 	t.Helper()
 	p := &Process{t: t, name: name, cmd: exec.Command(program, args...), done: make(chan struct{})}
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append(os.Environ(), env...), p, p
+	DieWithParent(p.cmd)
 	if err := p.cmd.Start(); err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}

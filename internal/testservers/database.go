@@ -1,7 +1,7 @@
 // Package testservers hands integration tests a corner of their own on the real
 // servers that scripts/servers starts, or that the NACRON_TEST_* variables name.
 // A test whose server is not configured fails; none is skipped. Of this module
-// it imports only pkg/nacos.
+// it imports only pkg/nacos and internal/testproc.
 package testservers
 
 import (

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nacron/nacron/internal/testproc"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -65,7 +66,7 @@ func (s *NacosServer) Start() {
 	cmd := exec.Command(launcher(t), "start", "v2", strconv.Itoa(s.port), s.dir)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = append(os.Environ(), "AUTH=false")
-	dieWithParent(cmd)
+	testproc.DieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

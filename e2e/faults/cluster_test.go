@@ -1,0 +1,212 @@
+//go:build integration && unix
+
+package faults
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/Shopify/toxiproxy/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/pkg/nacos"
+)
+
+const (
+	env    = "faults"
+	secret = "fault-suite-secret"
+	size   = 3
+	// misfireAfter stands in for the minute, and is still longer than the outages that must cost no run.
+	misfireAfter = 30 * time.Second
+)
+
+type cluster struct {
+	t       *testing.T
+	program string
+	mysql   *testservers.MySQLServer
+	nacos   *testservers.NacosServer
+	dsn     string
+	db      *sql.DB
+	taken   []string
+
+	dispatchers, executors []*node
+	// nacosLink carries the first dispatcher's two connections to Nacos.
+	nacosLink []*toxiproxy.Proxy
+
+	list       list
+	generation int
+	// mixed: faults on the two sides run at the same time.
+	mixed bool
+}
+
+// node is a place for a process, which keeps its address across restarts.
+type node struct {
+	*testproc.Process
+	c          *cluster
+	name, addr string
+	args       []string
+	// proxy is the address under which an executor is registered.
+	proxy *toxiproxy.Proxy
+}
+
+func startCluster(t *testing.T) *cluster {
+	program, err := testproc.Build(t.TempDir(), "github.com/nacron/nacron/e2e/faults/node")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := &cluster{t: t, program: program, mysql: testservers.StartMySQL(t), nacos: testservers.StartNacos(t)}
+	c.dsn = c.mysql.AdminDSN + "shop?interpolateParams=true"
+	c.createTables()
+
+	_, direct, _ := net.SplitHostPort(c.nacos.Config().Addr)
+	port, _ := strconv.Atoi(direct)
+	linked := testservers.FreeNacosPort(t)
+	for _, offset := range []int{0, 1000} {
+		c.nacosLink = append(c.nacosLink, c.newProxy(loopback(linked+offset), loopback(port+offset)))
+	}
+	for i := range size {
+		e := &node{c: c, name: fmt.Sprint("executor", i), addr: c.fixedAddr()}
+		e.proxy = c.newProxy("127.0.0.1:0", e.addr)
+		_, advertised, _ := net.SplitHostPort(e.proxy.Listen)
+		e.args = append(c.executorArgs(), "-nacos", loopback(port), "-advertise", advertised)
+		d := &node{c: c, name: fmt.Sprint("dispatcher", i), addr: c.fixedAddr(),
+			args: []string{"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String(), "-nacos", loopback(port)}}
+		if i == 0 {
+			d.args[len(d.args)-1] = loopback(linked)
+		}
+		c.executors, c.dispatchers = append(c.executors, e), append(c.dispatchers, d)
+	}
+	for _, e := range c.executors {
+		e.start()
+		e.Await("the executor is registered")
+	}
+	for _, d := range c.dispatchers {
+		d.start()
+	}
+	c.list.editedCron = everySecond
+	c.publish()
+	c.recover()
+	return c
+}
+
+func (c *cluster) executorArgs() []string {
+	return []string{"-dsn", strings.Replace(c.dsn, "@tcp(", "@trapped(", 1)}
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+// fixedAddr is below the ports that the kernel hands out, so that it stays free while its process is down.
+func (c *cluster) fixedAddr() string {
+	for {
+		if addr := loopback(testservers.FreeNacosPort(c.t)); !slices.Contains(c.taken, addr) {
+			c.taken = append(c.taken, addr)
+			return addr
+		}
+	}
+}
+
+func (c *cluster) createTables() {
+	admin, err := sql.Open("mysql", c.mysql.AdminDSN)
+	c.must(err)
+	defer admin.Close()
+	for _, statement := range []string{
+		"CREATE DATABASE shop",
+		"CREATE TABLE shop.work (task_id VARCHAR(64), trigger_time BIGINT, attempt INT, step INT, written_at BIGINT)", // no unique index
+		"CREATE TABLE shop.contended (name VARCHAR(128) PRIMARY KEY)",
+	} {
+		_, err := admin.Exec(statement)
+		c.must(err)
+	}
+	c.db, err = sql.Open("mysql", c.dsn)
+	c.must(err)
+	c.t.Cleanup(func() { _ = c.db.Close() })
+}
+
+func (c *cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c *cluster) newProxy(listen, upstream string) *toxiproxy.Proxy {
+	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), upstream, listen, upstream)
+	c.must(proxy.Start())
+	c.t.Cleanup(proxy.Stop)
+	return proxy
+}
+
+// publish puts the list in Nacos, and notes when.
+func (c *cluster) publish() {
+	content := c.list.edit(c.t)
+	testproc.Eventually(c.t, "the list is published", func() bool {
+		client, err := nacos.Connect(c.t.Context(), c.nacos.Config())
+		if err != nil {
+			return false
+		}
+		defer client.Close()
+		return client.Publish(c.t.Context(), "", "schedule-tasks-"+env+".yaml", content) == nil
+	})
+	c.list.published()
+}
+
+// recover waits until every plain task has run at an instant after now. They run in order, so no backlog is left.
+func (c *cluster) recover() {
+	c.t.Helper()
+	since := time.Now().UnixMilli()
+	testproc.Eventually(c.t, "every task has caught up", func() bool {
+		return c.count("SELECT COUNT(DISTINCT task_id) FROM nacron_batch WHERE env = ? AND trigger_time > ? AND task_id LIKE 'plain%'", env, since) == plainTasks
+	})
+}
+
+// count returns -1 while the database is away.
+func (c *cluster) count(query string, args ...any) int {
+	ctx, cancel := context.WithTimeout(c.t.Context(), 5*time.Second)
+	defer cancel()
+	n := -1
+	_ = c.db.QueryRowContext(ctx, query, args...).Scan(&n)
+	return n
+}
+
+// start starts the process again if it has to: an executor refuses to start while its database is away.
+func (n *node) start() {
+	testproc.Eventually(n.c.t, n.name+" starts", func() bool {
+		if n.Process == nil || n.Exited() {
+			args := append([]string{"-listen", n.addr, "-generation", strconv.Itoa(n.c.generation)}, n.args...)
+			n.Process = testproc.Start(n.c.t, n.name, []string{"NACRON_SECRET=" + secret}, n.c.program, args...)
+		}
+		return strings.Contains(n.Output(), "node ready") && !n.Exited()
+	})
+}
+
+func (n *node) stop() {
+	n.Signal(syscall.SIGTERM)
+	if code := n.Wait(); code != 0 {
+		n.c.t.Errorf("%s exited with %d", n.name, code)
+	}
+}
+
+// control calls one of the node's control routes.
+func (n *node) control(path string) string {
+	n.c.t.Helper()
+	client := http.Client{Timeout: 2 * testproc.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Post("http://"+n.addr+path, "", nil)
+	n.c.must(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	n.c.must(err)
+	return string(body)
+}

@@ -1,0 +1,77 @@
+//go:build integration && unix
+
+package faults
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	plainTasks  = 50
+	everySecond = "* * * * * ?"
+	stepsPerRun = 20
+)
+
+// list is the task list, and every edition of it that has been published.
+type list struct {
+	// editedCron is the schedule of the tasks that are edited; empty disables them.
+	editedCron string
+	// newHandler is the generation of the handler that the task "new" needs.
+	newHandler int
+	editions   []edition
+}
+
+// edition came into force at some time from from to until.
+type edition struct {
+	from, until int64
+	tasks       map[string]task.Task
+}
+
+func (l *list) edit(t testing.TB) []byte {
+	var text strings.Builder
+	text.WriteString("defaults: {executorService: workers, executorMethod: work, cron: '* * * * * ?', misfire: all}\ntasks:\n")
+	add := func(format string, args ...any) { fmt.Fprintf(&text, "  - {taskId: "+format+"}\n", args...) }
+	// With no retries and misfire "all", nothing can excuse a plain run that does not succeed.
+	for i := range plainTasks {
+		add("plain%02d", i)
+	}
+	for _, policy := range []string{"queue", "skip", "replace", "allow"} {
+		add("overlap-%s, overlap: %s, params: {slowMs: 3500}", policy, policy)
+	}
+	for _, policy := range []string{"once", "skip", "all"} {
+		add("misfire-%s, misfire: %s, cron: '0/4 * * * * ?'", policy, policy)
+	}
+	for i := range 3 {
+		if l.editedCron == "" {
+			add("edited%d, enabled: false", i)
+		} else {
+			add("edited%d, cron: '%s'", i, l.editedCron)
+		}
+	}
+	add("failing, cron: '0/10 * * * * ?', retryCount: 2, retryDelay: 200ms, params: {fail: true}")
+	add("deadlock, cron: '0/10 * * * * ?', executorMethod: deadlock, retryCount: 1, retryDelay: 200ms")
+	add("steps, cron: '0/2 * * * * ?', executorMethod: steps, params: {steps: %d}", stepsPerRun)
+	add("cancelled, route: first")
+	add("new, executorMethod: new%d", l.newHandler)
+
+	parsed, err := task.Parse("list", []byte(text.String()))
+	if err != nil || len(parsed.Rejected) > 0 {
+		t.Fatal(err, parsed.Problems)
+	}
+	e := edition{from: time.Now().UnixMilli(), tasks: map[string]task.Task{}}
+	for _, def := range parsed.Tasks {
+		e.tasks[def.ID] = def
+	}
+	l.editions = append(l.editions, e)
+	return []byte(text.String())
+}
+
+// published allows dispatchers 3 s to hear of the last edition and tell the ledger.
+func (l *list) published() {
+	l.editions[len(l.editions)-1].until = time.Now().Add(3 * time.Second).UnixMilli()
+}

@@ -1,0 +1,83 @@
+// Command node is a dispatcher or an executor for the fault suite: the product as a user embeds it, and a control
+// port on loopback through which the suite sets clocks and traps.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/nacron/nacron/dispatcher"
+	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/pkg/nacos"
+)
+
+var (
+	listen    = flag.String("listen", "", "the address of the control routes, and of an executor's own")
+	env       = flag.String("env", "faults", "the environment")
+	nacosAddr = flag.String("nacos", "", "Nacos's address")
+
+	cacheDir = flag.String("cache", "", "makes this a dispatcher, with this cache folder")
+	misfire  = flag.Duration("misfire", 0, "a dispatcher's misfire threshold")
+
+	dsn        = flag.String("dsn", "", "makes this an executor, on this database")
+	advertise  = flag.Int("advertise", 0, "the port that an executor registers")
+	generation = flag.Int("generation", 0, "an executor has the handlers new0 to new<generation>")
+	retention  = flag.Duration("retention", 0, "an executor's retention")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		slog.Error("the node stops", "error", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	var client *nacos.Client
+	if *nacosAddr != "" {
+		var err error
+		if client, err = nacos.Connect(ctx, nacos.Config{Addr: *nacosAddr, AllowOffline: true}); err != nil {
+			return err
+		}
+		defer client.Close()
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /skew/{by}", func(w http.ResponseWriter, r *http.Request) {
+		by, err := time.ParseDuration(r.PathValue("by"))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+		}
+		testknob.ClockSkew.Store(int64(by))
+	})
+	role, err := newRole(mux, client)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", *listen)
+	if err != nil {
+		return err
+	}
+	go (&http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}).Serve(listener) //nolint:errcheck // it ends with the process
+	fmt.Println("node ready")
+	return role.Run(ctx)
+}
+
+func newRole(mux *http.ServeMux, client *nacos.Client) (interface{ Run(context.Context) error }, error) {
+	if *dsn != "" {
+		return newExecutor(mux, client)
+	}
+	testknob.MisfireAfter = *misfire
+	return dispatcher.New(dispatcher.Config{Env: *env, Nacos: client, Secret: os.Getenv("NACRON_SECRET"), CacheDir: *cacheDir})
+}

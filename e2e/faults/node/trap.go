@@ -1,0 +1,90 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// A trap holds everything that passes a point for a moment, and tells the suite, which meanwhile sends its signal.
+// The points are found in what the database driver writes, so the product has no hook for them.
+type trap struct {
+	point  string
+	sprung chan struct{}
+	until  atomic.Pointer[time.Time]
+}
+
+const trapHolds = 400 * time.Millisecond
+
+var armed atomic.Pointer[trap]
+
+// armTraps serves POST /trap/{point}, which answers once something is held there. The DSN's network is "trapped".
+func armTraps(mux *http.ServeMux) {
+	mux.HandleFunc("POST /trap/{point}", func(_ http.ResponseWriter, r *http.Request) {
+		t := &trap{point: r.PathValue("point"), sprung: make(chan struct{})}
+		armed.Store(t)
+		select {
+		case <-t.sprung:
+		case <-r.Context().Done():
+			armed.CompareAndSwap(t, nil)
+		}
+	})
+	mysql.RegisterDialContext("trapped", func(ctx context.Context, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+		if err != nil {
+			return nil, err
+		}
+		return &watchedConn{TCPConn: conn.(*net.TCPConn)}, nil
+	})
+}
+
+// pass reports whether a trap at the point held the caller.
+func pass(point string) bool {
+	t := armed.Load()
+	if t == nil || t.point != point {
+		return false
+	}
+	if until := time.Now().Add(trapHolds); t.until.CompareAndSwap(nil, &until) {
+		close(t.sprung)
+	}
+	left := time.Until(*t.until.Load())
+	time.Sleep(left)
+	return left > 0
+}
+
+type watchedConn struct {
+	*net.TCPConn
+	// working: the transaction has written to the business table.
+	working bool
+}
+
+func (c *watchedConn) Write(packet []byte) (int, error) {
+	has := func(text string) bool { return bytes.Contains(packet, []byte(text)) }
+	committing := c.working && bytes.HasSuffix(packet, []byte("COMMIT"))
+	switch {
+	case has("INSERT INTO nacron_attempt"):
+		pass("claim")
+	case has("autocommit = 0"):
+		c.working = false
+		pass("before")
+	case has("INSERT INTO work"):
+		c.working = true
+	case has("RELEASE SAVEPOINT"):
+		pass("inside")
+	case committing:
+		pass("commit")
+	}
+	n, err := c.TCPConn.Write(packet)
+	if committing {
+		c.working = false
+		if pass("committed"); pass("reply") {
+			_ = c.Close() // the server has committed, and the driver never hears
+		}
+	}
+	return n, err
+}
