@@ -73,6 +73,8 @@ func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges
 type selection struct {
 	where, order string
 	args         []any
+	// reaching leaves out an outcome that ends before it.
+	reaching int64
 }
 
 func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
@@ -84,7 +86,7 @@ func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
 		if !r.First {
 			whole = append(whole, args)
 		} else if r.From <= books[r.taskID].Task.Latest {
-			selections = append(selections, selection{one, " ORDER BY trigger_time LIMIT 1", args})
+			selections = append(selections, selection{where: one, order: " ORDER BY trigger_time LIMIT 1", args: args})
 		}
 	}
 	for some := range slices.Chunk(whole, chunk) {
@@ -101,7 +103,7 @@ func (l *Ledger) stretches(books shelf, ranges []wanted) []selection {
 	for _, r := range ranges {
 		if r.From > 0 && r.From <= books[r.taskID].Task.SkippedThrough {
 			selections = append(selections, selection{"env = ? AND task_id = ? AND trigger_time < ? AND part = ''",
-				" ORDER BY trigger_time DESC LIMIT 1", []any{l.Env, r.taskID, r.From}})
+				" ORDER BY trigger_time DESC LIMIT 1", []any{l.Env, r.taskID, r.From}, r.From})
 		}
 	}
 	return selections
@@ -134,7 +136,9 @@ func (l *Ledger) loadOutcomes(ctx context.Context, q querier, books shelf, s sel
 			&o.Reason, &o.Error, &o.Attempt, &o.FinishedAt); err != nil {
 			return err
 		}
-		books[taskID].Outcomes = append(books[taskID].Outcomes, o)
+		if o.Through >= s.reaching {
+			books[taskID].Outcomes = append(books[taskID].Outcomes, o)
+		}
 		return nil
 	})
 }

@@ -1,0 +1,171 @@
+package ledger_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/glebarez/sqlite"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+
+	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/model"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// member is an executor process of a ledger under test.
+type member interface {
+	// claim returns a function that ends the attempt, if it has started one.
+	claim(protocol.Trigger) (end func(succeed bool) protocol.Answer, a protocol.Answer, refused protocol.Code)
+	sync(protocol.Sync) protocol.SyncAnswer
+	cancel(protocol.BatchID) (protocol.Answer, protocol.Code)
+	// leave ends the lease, and leaves the attempts as they are.
+	leave()
+}
+
+// A subject makes an empty ledger, and returns a function that adds a member to it.
+type subject struct {
+	name string
+	open func(*testing.T) (join func() member)
+}
+
+const contractRetention = 24 * time.Hour
+
+// serverSubjects is set where there are real servers.
+var serverSubjects = func(*testing.T) []subject { return nil }
+
+func subjects(t *testing.T) []subject {
+	onSQLite := sqlSubject("sqlite", func(t *testing.T) gorm.Dialector {
+		return sqlite.Open(filepath.Join(t.TempDir(), "ledger.db") + "?_pragma=journal_mode(WAL)&_pragma=busy_timeout(30000)")
+	})
+	return append([]subject{{"model", openModel}, onSQLite}, serverSubjects(t)...)
+}
+
+type sqlMember struct {
+	t     *testing.T
+	l     *ledger.Ledger
+	close func()
+}
+
+func sqlSubject(name string, dialector func(*testing.T) gorm.Dialector) subject {
+	return subject{name, func(t *testing.T) func() member {
+		db, err := gorm.Open(dialector(t), &gorm.Config{Logger: logger.Discard})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() {
+			pool, _ := db.DB()
+			_ = pool.Close()
+		})
+		return func() member {
+			l, err := ledger.Open(t.Context(), ledger.Config{DB: db, Env: "test", Retention: contractRetention, Logger: slog.New(slog.DiscardHandler)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			ctx, stop := context.WithCancel(context.Background())
+			var running sync.WaitGroup
+			running.Go(func() { l.Run(ctx) })
+			m := sqlMember{t, l, func() { stop(); running.Wait() }}
+			t.Cleanup(m.close)
+			return m
+		}
+	}}
+}
+
+func (m sqlMember) code(err error) protocol.Code {
+	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
+		return refusal.Code
+	}
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	return ""
+}
+
+func (m sqlMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protocol.Answer, protocol.Code) {
+	id, err := protocol.ParseBatchID(t.BatchID)
+	m.code(err)
+	attempt, answer, err := m.l.Claim(context.Background(), t, id, time.Minute)
+	if attempt == nil {
+		return nil, answer, m.code(err)
+	}
+	return func(succeed bool) protocol.Answer {
+		return attempt.Transact(func(context.Context, *gorm.DB) error {
+			if succeed {
+				return nil
+			}
+			return errors.New("on purpose")
+		})
+	}, answer, ""
+}
+
+func (m sqlMember) sync(s protocol.Sync) protocol.SyncAnswer {
+	answer, err := m.l.Sync(m.t.Context(), s)
+	m.code(err)
+	return answer
+}
+
+func (m sqlMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code) {
+	answer, err := m.l.Cancel(m.t.Context(), id)
+	return answer, m.code(err)
+}
+
+func (m sqlMember) leave() { m.close() }
+
+type modelMember struct {
+	l  *model.Ledger
+	id string
+}
+
+func openModel(*testing.T) func() member {
+	l := model.New()
+	return func() member {
+		id := fmt.Sprint("member", len(l.Leases))
+		l.Leases[id] = time.Now().Add(time.Hour).UnixMilli()
+		return modelMember{l, id}
+	}
+}
+
+func present() book.Moment {
+	return book.Moment{Now: time.Now().UnixMilli(), PrunedBefore: time.Now().Add(-contractRetention).UnixMilli()}
+}
+
+func codeOf(r *protocol.Refusal) protocol.Code {
+	if r == nil {
+		return ""
+	}
+	return r.Code
+}
+
+func (m modelMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protocol.Answer, protocol.Code) {
+	id, _ := protocol.ParseBatchID(t.BatchID)
+	op := &book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: m.id}
+	if m.l.Apply(op, present()); op.Attempt == nil {
+		return nil, op.Answer, codeOf(op.Refusal)
+	}
+	return func(succeed bool) protocol.Answer {
+		finish := &book.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonError}
+		if succeed && m.l.Commit(t.TaskID, *op.Attempt, present().Now) {
+			return protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded, Attempt: op.Attempt.Number}
+		}
+		m.l.Apply(finish, present())
+		return finish.Answer
+	}, op.Answer, ""
+}
+
+func (m modelMember) sync(s protocol.Sync) protocol.SyncAnswer { return m.l.Sync(s, present()) }
+
+func (m modelMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code) {
+	op := &book.Cancel{ID: id}
+	m.l.Apply(op, present())
+	return op.Answer, codeOf(op.Refusal)
+}
+
+func (m modelMember) leave() { m.l.Leases[m.id] = 0 }

@@ -1,0 +1,127 @@
+package ledger_test
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+func (t *trial) period(schedule string, since, confirmedAt int) protocol.Period {
+	return protocol.Period{Schedule: schedule, Since: t.at(since), ConfirmedAt: t.at(confirmedAt)}
+}
+
+func (t *trial) sync(ask protocol.TaskSync) protocol.TaskState {
+	ask.TaskID = t.def.ID
+	return t.a.sync(protocol.Sync{Tasks: []protocol.TaskSync{ask}}).Tasks[0]
+}
+
+func (t *trial) report(definition string, periods ...protocol.Period) protocol.TaskState {
+	return t.sync(protocol.TaskSync{Report: &protocol.Report{Source: t.def.ID, Definition: definition, Periods: periods}})
+}
+
+// timeline writes a state as "definition: A from 0, B from 10".
+func (t *trial) timeline(state protocol.TaskState) string {
+	var parts []string
+	for _, p := range state.Periods {
+		part := fmt.Sprintf("%s from %g", p.Schedule, float64(p.Since-t.origin)/1000)
+		if p.Lapsed {
+			part += " lapsed"
+		}
+		parts = append(parts, part)
+	}
+	return state.Definition + ": " + strings.Join(parts, ", ")
+}
+
+// runs writes the runs that a sync has read as "1 succeeded, 2-5 skipped".
+func (t *trial) runs(state protocol.TaskState) string {
+	var parts []string
+	for _, r := range state.Runs {
+		part := fmt.Sprint((r.TriggerTime - t.origin) / 1000)
+		if r.Through > r.TriggerTime {
+			part += fmt.Sprint("-", (r.Through-t.origin)/1000)
+		}
+		if r.Running {
+			part += " running"
+		}
+		parts = append(parts, strings.TrimSpace(part+" "+string(r.Outcome)))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (t *trial) followed(second int, state protocol.TaskState) protocol.Trigger {
+	trigger := t.trigger(second)
+	trigger.Position = &protocol.Position{Revision: state.Revision}
+	return trigger
+}
+
+func takesFresherReport(t *trial) {
+	old := t.report("v1", t.period("A", 0, 0))
+	t.start(t.a, t.followed(12, old))(true)
+	// The change is put after the run that the old schedule has fired.
+	current := t.report("v2", t.period("A", 0, 9), t.period("B", 10, 20))
+	t.expect(t.timeline(current), "v2: A from 0, B from 12")
+	t.expect(t.timeline(t.report("v1", t.period("A", 0, 19))), "v2: A from 0, B from 12")
+	t.refuse(t.a, t.followed(21, old), "stale_list")
+
+	// A dispatcher that hears of the same edit late adds nothing.
+	late := t.report("v2", t.period("A", 0, 9), t.period("B", 30, 30))
+	t.expect(t.timeline(late), "v2: A from 0, B from 12")
+	t.start(t.a, t.followed(21, current))(true)
+
+	settled := t.sync(protocol.TaskSync{Position: &protocol.Position{Revision: current.Revision, Settled: t.at(21)}})
+	t.expect(t.timeline(settled), "v2: B from 12")
+}
+
+func marksUnwatchedChange(t *trial) {
+	t.report("v1", t.period("A", 0, 10))
+	t.expect(t.timeline(t.report("v2", t.period("A", 50, 50))), "v2: A from 0")
+	t.expect(t.timeline(t.report("v3", t.period("B", 90, 90))), "v3: A from 0, A from 50 lapsed, B from 90")
+}
+
+func reachesBackOnce(t *trial) {
+	report := func(definition string, p protocol.Period) string {
+		return t.timeline(t.sync(protocol.TaskSync{Report: &protocol.Report{Definition: definition, StartAt: t.at(5) + 1, Periods: []protocol.Period{p}}}))
+	}
+	t.expect(report("off", t.period("", 10, 10)), "off: ")
+	t.expect(report("v1", t.period("A", 20, 20)), "v1: A from 5")
+	t.report("off", t.period("A", 20, 29), t.period("", 30, 30))
+	t.expect(report("v1", t.period("A", 40, 40)), "v1: A from 5,  from 30, A from 40")
+}
+
+func recordsStretch(t *trial) {
+	state := t.report("v1", t.period("A", 0, 0))
+	skip := func(from, through int, undelivered bool) {
+		state = t.sync(protocol.TaskSync{Position: &protocol.Position{Revision: state.Revision}, After: t.at(0), Through: t.at(100),
+			Skip: &protocol.Skip{From: t.at(from), Through: t.at(through), Reason: protocol.ReasonMisfire, Undelivered: undelivered}})
+	}
+	end := t.start(t.a, t.trigger(10))
+	skip(1, 20, true)
+	t.expect(t.runs(state), "1-9 skipped, 10 running")
+	skip(5, 20, false)
+	skip(10, 20, true)
+	t.expect(t.runs(state), "1-9 skipped, 10 running")
+	skip(11, 20, true)
+	t.expect(end(true), "success succeeded")
+	t.expect(t.runs(t.sync(protocol.TaskSync{After: t.at(15), Through: t.at(30), Runs: []int64{t.at(10)}})), "10 succeeded, 11-20 skipped")
+	t.refuse(t.b, t.trigger(15), "skipped skipped misfire")
+
+	// Runs that a dispatcher has said are waiting are no misfires.
+	t.sync(protocol.TaskSync{Position: &protocol.Position{Revision: state.Revision, Reached: t.at(40)}})
+	skip(21, 50, true)
+	t.start(t.b, t.trigger(21))(true)
+}
+
+func listsUntilSettled(t *trial) {
+	listed := func() string { return fmt.Sprint(t.b.sync(protocol.Sync{Source: t.def.ID}).Scheduled) }
+	t.def.RetryCount = 1
+	state := t.report("v1", t.period("A", 0, 0))
+	t.start(t.a, t.followed(5, state))(false)
+	state = t.report("off", t.period("A", 0, 9), t.period("", 10, 10))
+	t.expect(listed(), "[source]")
+	position := &protocol.Position{Revision: state.Revision}
+	t.expect(t.runs(t.sync(protocol.TaskSync{Position: position, Cancel: []int64{t.at(5)}, Runs: []int64{t.at(5)}})), "5 cancelled")
+	position.Settled = t.at(10)
+	t.sync(protocol.TaskSync{Position: position})
+	t.expect(listed(), "[]")
+}
