@@ -30,8 +30,9 @@ type dialect struct {
 	keepsTransaction *regexp.Regexp
 }
 
-// leading skips the space, comments and brackets before a statement's first word. "/*!" is no comment in MySQL.
-const leading = `(?is)^(?:[\s(]|/\*[^!].*?\*/|(?:--|#)[^\n]*\n)*`
+// leading skips the space, comments and brackets before a statement's first word. The server runs what is in
+// "/*!" and "/*M!", so those are no comments.
+const leading = `(?is)^(?:[\s(]|/\*(?:[^!M*][^*]*)?\*+(?:[^/*][^*]*\*+)*/|(?:--|#)[^\n]*\n)*`
 
 var dialects = map[string]dialect{
 	"mysql": {
@@ -50,7 +51,7 @@ var dialects = map[string]dialect{
 		byTask:     func(table string) string { return " FORCE INDEX (" + table + "_by_task)" },
 		deleteSome: func(table, where string) string { return "DELETE FROM " + table + " WHERE " + where + " LIMIT ?" },
 		keepsTransaction: regexp.MustCompile(leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|SHOW|DO|EXPLAIN|` +
-			`SAVEPOINT|RELEASE|ROLLBACK|(?:CREATE|DROP)\s+TEMPORARY)\b|SET\s+@\w)`),
+			`SAVEPOINT|RELEASE|ROLLBACK|(?:CREATE|DROP)\s+TEMPORARY)\b|SET\s+@\w[^,]*$)`),
 	},
 	"sqlite": {
 		schemaFile: "sqlite.sql",

@@ -33,8 +33,8 @@ func (l *Ledger) kill(ctx context.Context, q querier, lock string) {
 // evict ends one of this process's own connections and waits until the server has done with it. Closing the socket
 // is not enough: the server goes on with the statement, and a COMMIT may still be on its way.
 func (l *Ledger) evict(lock string) {
-	const patience, pause = 250, 20 * time.Millisecond
-	for range patience {
+	const polls, longestPause = 250, 20 * time.Millisecond
+	for n := range polls {
 		var holder sql.NullInt64
 		err := l.insist(func(ctx context.Context) error {
 			return l.submit(ctx, request{call: func(ctx context.Context, q querier) error {
@@ -45,6 +45,6 @@ func (l *Ledger) evict(lock string) {
 		if err != nil || !holder.Valid {
 			return
 		}
-		time.Sleep(pause)
+		time.Sleep(min(time.Duration(n+1)*time.Millisecond, longestPause))
 	}
 }

@@ -40,6 +40,9 @@ func asFailure(err error) *failure {
 
 // supervise returns work's error, its panic, or the cause of ctx's end. It does not wait for work that ignores ctx.
 func supervise(ctx context.Context, work func() error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	done := make(chan error, 1)
 	go func() {
 		err := errors.New("the handler ended its goroutine without returning")

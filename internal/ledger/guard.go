@@ -4,13 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"gorm.io/gorm"
 )
 
-var errNotYours = errors.New("the executor ends this transaction: return nil to commit it, or an error to roll it back")
+var (
+	errNotYours = errors.New("the executor ends this transaction: return nil to commit it, or an error to roll it back")
+	errRowsOpen = errors.New("the transaction has one connection: close the rows of the last query before the next statement")
+)
 
 // guard is the transaction as a handler gets it. It hides Commit and Rollback, ends every statement when the
 // attempt ends, and notes what the handler did that bears on the verdict.
@@ -23,9 +27,16 @@ type guard struct {
 
 	// gaveUp: a statement was cut short by a context of the handler's own.
 	gaveUp atomic.Bool
+	// meddled: the handler called Commit or Rollback. Whatever it meant by that did not happen, and gorm drops its
+	// later statements, so its work must not be committed even if it ignores the error.
+	meddled atomic.Bool
+	// opaque: the handler sent or prepared something that may have run outside any transaction.
+	opaque atomic.Bool
 
+	// mu is held during a statement, so that none is under way once close has returned.
 	mu     sync.Mutex
-	rows   *sql.Rows
+	rows   []*sql.Rows
+	row    *sql.Row
 	closed bool
 }
 
@@ -38,11 +49,20 @@ func (g *guard) gorm(db *gorm.DB) *gorm.DB {
 	return tx
 }
 
-func (g *guard) Commit() error   { return errNotYours }
-func (g *guard) Rollback() error { return errNotYours }
+func (g *guard) Commit() error {
+	g.meddled.Store(true)
+	return errNotYours
+}
+
+func (g *guard) Rollback() error { return g.Commit() }
 
 func (g *guard) ExecContext(own context.Context, query string, args ...any) (sql.Result, error) {
-	ctx, release := g.admit(own, query)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
+		return nil, err
+	}
+	ctx, release := g.bound(own)
 	defer release()
 	result, err := g.tx.ExecContext(ctx, query, args...)
 	g.note(own, err)
@@ -50,45 +70,89 @@ func (g *guard) ExecContext(own context.Context, query string, args ...any) (sql
 }
 
 func (g *guard) QueryContext(own context.Context, query string, args ...any) (*sql.Rows, error) {
-	ctx, _ := g.admit(own, query) // the rows outlive this call
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
+		return nil, err
+	}
+	ctx, _ := g.bound(own) // the rows outlive this call
 	rows, err := g.tx.QueryContext(ctx, query, args...)
 	g.note(own, err)
 	if err == nil {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.rows = rows
+		g.rows = append(g.rows, rows)
 	}
 	return rows, err
 }
 
 func (g *guard) QueryRowContext(own context.Context, query string, args ...any) *sql.Row {
-	ctx, _ := g.admit(own, query)
-	row := g.tx.QueryRowContext(ctx, query, args...)
-	g.note(own, row.Err())
-	return row
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
+		return g.tx.QueryRowContext(ended(), query)
+	}
+	ctx, _ := g.bound(own)
+	g.row = g.tx.QueryRowContext(ctx, query, args...)
+	g.note(own, g.row.Err())
+	return g.row
 }
 
-func (g *guard) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
-	ctx, release := g.admit(ctx, query)
+func (g *guard) PrepareContext(own context.Context, query string) (*sql.Stmt, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
+		return nil, err
+	}
+	g.opaque.Store(true)
+	ctx, release := g.bound(own)
 	defer release()
 	return g.tx.PrepareContext(ctx, query)
 }
 
-func (g *guard) StmtContext(ctx context.Context, stmt *sql.Stmt) *sql.Stmt {
+// StmtContext is how gorm runs a statement from its cache. The text is out of sight, so it might commit.
+func (g *guard) StmtContext(own context.Context, stmt *sql.Stmt) *sql.Stmt {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.admit(true); err != nil {
+		return g.tx.StmtContext(ended(), stmt)
+	}
+	ctx, release := g.bound(own)
+	defer release()
 	return g.tx.StmtContext(ctx, stmt)
 }
 
-// admit returns the context for a statement: ctx, but ending with the attempt at the latest. It has ended already if
-// the statement must not run.
-func (g *guard) admit(ctx context.Context, query string) (context.Context, context.CancelFunc) {
-	g.mu.Lock()
-	closed := g.closed || g.ctx.Err() != nil
-	g.mu.Unlock()
-	if closed || (g.dialect.mayCommit(query) && g.witness(g.ctx, g.tx) != nil) {
-		ctx, cancel := context.WithCancel(ctx)
-		cancel()
-		return ctx, cancel
+// ended returns a context that is done: the only way to have database/sql make a Row or Stmt that holds an error.
+func ended() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+// admit prepares for a statement, or returns why it must not run. It needs g.mu.
+func (g *guard) admit(mayCommit bool) error {
+	g.rows = slices.DeleteFunc(g.rows, func(rows *sql.Rows) bool {
+		_, err := rows.Columns() // fails once they are closed
+		return err != nil
+	})
+	switch {
+	case g.closed:
+		return sql.ErrTxDone
+	case g.ctx.Err() != nil:
+		return g.ctx.Err()
+	case g.dialect.oneWriter:
+		// This stands in for turning autocommit off: it fails unless the transaction has ended under the handler.
+		_, _ = g.tx.ExecContext(context.Background(), "BEGIN")
+	case len(g.rows) > 0:
+		return errRowsOpen // the driver would drop the connection, which would pass for a loss
 	}
+	if !mayCommit {
+		return nil
+	}
+	g.opaque.Store(true)
+	return g.witness(g.ctx, g.tx)
+}
+
+// bound returns the context for a statement: ctx, but ending with the attempt at the latest.
+func (g *guard) bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	if ctx.Done() == g.ctx.Done() {
 		return ctx, func() {}
 	}
@@ -109,7 +173,10 @@ func (g *guard) close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.closed = true
-	if g.rows != nil {
-		_ = g.rows.Close()
+	for _, rows := range g.rows {
+		_ = rows.Close()
+	}
+	if g.row != nil {
+		_ = g.row.Scan() // a Row has no other way to be closed
 	}
 }

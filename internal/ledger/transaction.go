@@ -111,7 +111,8 @@ func (t *transaction) begin(ctx context.Context) (err error) {
 	return err
 }
 
-// end commits or rolls back after the handler has returned with f. clean is false if the connection failed.
+// end commits or rolls back after the handler has returned with f. If clean is false the connection failed, and
+// the caller must abort.
 func (t *transaction) end(f *failure, seal func(context.Context, *sql.Tx) error) (result *failure, clean bool) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), endTimeout, errEndSilent)
 	defer cancel()
@@ -123,6 +124,9 @@ func (t *transaction) end(f *failure, seal func(context.Context, *sql.Tx) error)
 			return err
 		}
 		verdict <- v
+		if v != nil {
+			return v // the handler may have left temporary tables or locks on the session, so it is not reused
+		}
 		return t.restore(ctx)
 	})
 	select {
@@ -139,12 +143,17 @@ func (t *transaction) end(f *failure, seal func(context.Context, *sql.Tx) error)
 		return f, false
 	case t.guard.gaveUp.Load():
 		return asFailure(errors.New("the handler went on after a statement's context had ended the transaction")), false
+	case f != nil:
+		err = f.err
 	}
 	return &failure{protocol.ReasonLost, fmt.Errorf("lost the database connection: %w", err)}, false
 }
 
 // commitOrRollBack returns why it did not commit, or an error if the connection failed.
 func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, seal func(context.Context, *sql.Tx) error) (*failure, error) {
+	if f == nil && t.guard.meddled.Load() {
+		f = asFailure(errNotYours)
+	}
 	if _, err := t.tx.ExecContext(ctx, "RELEASE SAVEPOINT nacron"); err != nil {
 		if _, err := t.tx.ExecContext(ctx, "SELECT 1"); err != nil {
 			return nil, err
@@ -152,9 +161,12 @@ func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, seal fun
 		if f == nil {
 			f = asFailure(errors.New("the transaction ended under the handler, which went on: it ran DDL or COMMIT, or swallowed a deadlock"))
 		}
-		if t.dialect.oneWriter { // autocommit cannot be turned off there
-			_ = t.tx.Rollback() // there is nothing left to roll back
-			return partial(f), nil
+		if t.dialect.oneWriter {
+			_ = t.tx.Rollback()        // there may be nothing left to roll back
+			if t.guard.opaque.Load() { // autocommit cannot be turned off there
+				f = partial(f)
+			}
+			return f, nil
 		}
 	}
 	if f == nil {
