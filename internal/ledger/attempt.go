@@ -27,6 +27,8 @@ type Attempt struct {
 	// stepping is held during a step, and guards partial.
 	stepping sync.Mutex
 	partial  error
+	// cancelling is read-locked by a cancel that has stopped the attempt and has yet to be written.
+	cancelling sync.RWMutex
 }
 
 // Claim tries, for as long as patience, to start the next attempt at a run. If it starts none, the answer says why.
@@ -69,7 +71,7 @@ func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.
 		return l.insertNow(ctx, tx, "INSERT INTO nacron_batch", outcomeColumns, row[:len(row)-1])
 	}})
 	if f != nil {
-		return l.finish(a.trigger, a.row, f)
+		return a.finish(f)
 	}
 	return protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded, Attempt: a.row.Number}
 }
@@ -92,6 +94,12 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	if a.partial != nil {
 		f = asFailure(a.partial)
 	}
+	return a.finish(f)
+}
+
+func (a *Attempt) finish(f *failure) protocol.Answer {
+	a.cancelling.Lock()
+	defer a.cancelling.Unlock()
 	return a.ledger.finish(a.trigger, a.row, f)
 }
 

@@ -18,13 +18,18 @@ func (a *Attempt) Step(ctx context.Context, key string, work func(*gorm.DB) erro
 	if key == "" || len(key) > maxStepKeyBytes {
 		return fmt.Errorf("a step's key is 1 to %d bytes, and %.40q is not", maxStepKeyBytes, key)
 	}
-	if a.ctx.Err() != nil {
+	alone := a.stepping.TryLock()
+	if alone {
+		defer a.stepping.Unlock()
+	}
+	switch {
+	case a.ctx.Err() != nil:
 		return context.Cause(a.ctx)
-	}
-	if !a.stepping.TryLock() {
+	case !alone:
 		return fmt.Errorf("step %q: another step of this run is under way, and steps run one at a time", key)
+	case a.partial != nil: // a handler that tried the step again would repeat what was committed
+		return fmt.Errorf("step %q: an earlier step failed: %w", key, a.partial)
 	}
-	defer a.stepping.Unlock()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(a.ctx, func() { cancel(context.Cause(a.ctx)) })()

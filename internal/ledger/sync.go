@@ -78,6 +78,14 @@ func (l *Ledger) scheduled(ctx context.Context, source string) ([]string, error)
 // Cancel ends a run as cancelled. An error that is a [*protocol.Refusal] is the caller's fault.
 func (l *Ledger) Cancel(ctx context.Context, id protocol.BatchID) (protocol.Answer, error) {
 	op := &book.Cancel{ID: id}
+	if l.dialect.oneWriter { // the attempt may hold the lock that this write needs, so it is stopped first
+		for key := range l.attempts.Range {
+			if a := key.(*Attempt); a.trigger.TaskID == id.TaskID && a.row.Key == book.KeyOf(id) && a.cancelling.TryRLock() {
+				defer a.cancelling.RUnlock()
+				a.stop(errOusted)
+			}
+		}
+	}
 	if err := l.write(ctx, op); err != nil {
 		return protocol.Answer{}, err
 	}
