@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -70,12 +71,24 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	if err := pool.PingContext(ctx); err != nil {
 		return nil, fmt.Errorf("the database does not answer: %w", err)
 	}
-	for _, prepare := range []func(context.Context) error{l.ensureSchema, l.prove, l.ensureEnv} {
+	for _, prepare := range []func(context.Context) error{l.checkAutocommit, l.ensureSchema, l.checkRights, l.prove, l.ensureEnv} {
 		if err := prepare(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return l, nil
+}
+
+// checkAutocommit refuses a pool whose reads would come from old snapshots, and so miss what has been committed.
+func (l *Ledger) checkAutocommit(ctx context.Context) error {
+	if l.dialect.oneWriter {
+		return nil
+	}
+	var on bool
+	if err := l.pool.QueryRowContext(ctx, "SELECT @@autocommit").Scan(&on); err != nil || on {
+		return err
+	}
+	return errors.New("the pool's connections have autocommit off, and the ledger needs it on: add autocommit=1 to the DSN")
 }
 
 // reservedConnections are the writer's own, and one for reads: a pool full of handlers would starve the lease.

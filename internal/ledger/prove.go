@@ -3,40 +3,29 @@ package ledger
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-
-	"github.com/nacron/nacron/internal/ledger/book"
 )
 
-// keyedTable is a table whose unique key the promise rests on.
-type keyedTable struct {
-	name, columns, key string
-	// row returns a row for the task. Rows of different variants differ only outside the key.
-	row func(taskID string, variant int) []any
-}
+// keyBytes is the longest value of each key column that holds text.
+var keyBytes = map[string]int{"env": 64, "task_id": 128, "part": 200, "step": maxStepKeyBytes}
+
+// lookalikes are endings that a collation, or an index on a prefix, takes for one another.
+var lookalikes = []string{"e", "E", "é", "e ", "ef", "eg"}
 
 // prove tries the unique keys out, because a table can have the right columns and still not work: no key, a prefix
 // key, a collation that merges IDs, an engine without transactions.
 func (l *Ledger) prove(ctx context.Context) error {
-	tables := []keyedTable{
-		{"nacron_batch", outcomeColumns, runColumns, func(id string, n int) []any {
-			text := fmt.Sprint(n)
-			return l.runArgs(id, book.Key{}, n, text, n, text, text, text, n, n)
-		}},
-		{"nacron_attempt", attemptColumns, runColumns + ", attempt", func(id string, n int) []any {
-			return l.attemptRow(id, &book.Attempt{Executor: fmt.Sprint(n), StartedAt: int64(n)})
-		}},
-		{"nacron_step", stepColumns, runColumns + ", step", func(id string, n int) []any {
-			return l.runArgs(id, book.Key{}, "step", n, n)
-		}},
-		{"nacron_task", "env, task_id, revision", "env, task_id", func(id string, n int) []any { return []any{l.Env, id, n} }},
-	}
-	for _, table := range tables {
-		if err := l.proveTable(ctx, table); err != nil {
+	for _, t := range tables {
+		if t.key == "" {
+			continue
+		}
+		if err := l.proveTable(ctx, t); err != nil {
 			return fmt.Errorf("table %s cannot keep a run from committing twice, so the executor will not start: %w; "+
-				"it needs the unique index PRIMARY KEY (%s) and the column types of sql/%s", table.name, err, table.key, l.dialect.schemaFile)
+				"it needs the unique index PRIMARY KEY (%s) and the column types of sql/%s", t.name, err, t.key, l.dialect.schemaFile)
 		}
 	}
 	probe := []wanted{{taskID: "probe"}}
@@ -46,46 +35,60 @@ func (l *Ledger) prove(ctx context.Context) error {
 	return nil
 }
 
-func (l *Ledger) proveTable(ctx context.Context, table keyedTable) error {
-	// As long as an ID can be, and unlike those of an executor that starts at the same moment.
-	stem := "probe-" + rand.Text()
-	stem += strings.Repeat("-", 126-len(stem))
-	ids := []string{stem + "-e", stem + "-E", stem + "é", stem + "-f"}
-	const other = "-7000000" // a value that suits a column of any type
-	var distinct [][]any
-	for _, id := range ids {
-		distinct = append(distinct, table.row(id, 1))
+// probes returns rows that each differ from the first in one column of the key, and a row that differs from it in
+// every other column. envs are their environments, which no executor has.
+func (t table) probes() (distinct [][]any, repeat, envs []any) {
+	key := strings.Split(t.key, ", ")
+	var choices [][]any
+	for _, column := range key {
+		values := []any{1, 2}
+		if size := keyBytes[column]; size > 0 {
+			stem := "probe/" + rand.Text()
+			values = nil
+			for _, ending := range lookalikes {
+				values = append(values, stem+strings.Repeat("-", size-2-len(stem))+ending)
+			}
+		}
+		choices, repeat = append(choices, values), append(repeat, values[0])
 	}
-	for i, column := range strings.Split(table.key, ", ") {
-		if column != "task_id" {
-			row := table.row(ids[0], 1)
-			row[i] = other
+	first := slices.Clone(repeat)
+	for range strings.Count(t.columns, ",") + 1 - len(key) {
+		first, repeat = append(first, 1), append(repeat, 2)
+	}
+	distinct = [][]any{first}
+	for i, values := range choices {
+		for _, value := range values[1:] {
+			row := slices.Clone(first)
+			row[i] = value
 			distinct = append(distinct, row)
 		}
 	}
+	return distinct, repeat, choices[0]
+}
 
-	tx, err := l.pool.BeginTx(ctx, nil)
+func (l *Ledger) proveTable(ctx context.Context, t table) error {
+	distinct, repeat, envs := t.probes()
+	tx, err := l.pool.BeginTx(ctx, &sql.TxOptions{Isolation: l.dialect.isolation})
 	if err != nil {
 		return err
 	}
-	head := "INSERT INTO " + table.name + " (" + table.columns + ")"
+	head := "INSERT INTO " + t.name + " (" + t.columns + ")"
+	var repeatErr error
 	distinctErr := insert(ctx, tx, head, "", distinct...)
-	repeatErr := insert(ctx, tx, head, "", table.row(ids[0], 2))
+	if distinctErr == nil {
+		repeatErr = insert(ctx, tx, head, "", repeat)
+	}
 	if err := tx.Rollback(); err != nil {
 		return err
 	}
-	where := " FROM " + table.name + " WHERE env IN (?, ?) AND task_id IN (?, ?, ?, ?)"
-	if strings.Contains(table.key, "trigger_time") {
-		where += " AND trigger_time IN (0, " + other + ")"
-	}
-	args := []any{l.Env, other, ids[0], ids[1], ids[2], ids[3]}
+	where := " FROM " + t.name + " WHERE env IN (" + marks(len(envs)) + ")"
 	var left int
-	if err := l.pool.QueryRowContext(ctx, "SELECT COUNT(*)"+where, args...).Scan(&left); err != nil {
+	if err := l.pool.QueryRowContext(ctx, "SELECT COUNT(*)"+where, envs...).Scan(&left); err != nil {
 		return err
 	}
 	switch {
 	case left > 0:
-		_, err := l.pool.ExecContext(ctx, "DELETE"+where, args...)
+		_, err := l.pool.ExecContext(ctx, "DELETE"+where, envs...)
 		return errors.Join(errors.New("its rows survive a rollback, so its engine is not InnoDB"), err)
 	case l.isDuplicate(distinctErr):
 		return errors.New("its unique index takes different batch IDs for the same one")

@@ -17,7 +17,7 @@ const (
 func (l *Ledger) ensureEnv(ctx context.Context) error {
 	query := l.dialect.insertIfAbsent + " INTO nacron_env (env, pruned_before) VALUES (?, " + l.dialect.now + " - ?)"
 	if _, err := l.exec(ctx, query, l.Env, l.Retention.Milliseconds()); err != nil {
-		return fmt.Errorf("the account needs SELECT, INSERT, UPDATE and DELETE on the nacron_* tables: %w", err)
+		return fmt.Errorf("could not enter the environment in nacron_env: %w", err)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -14,14 +15,27 @@ const schemaVersion = 1
 
 var sqlComment = regexp.MustCompile(`--.*`)
 
+// table is a table that executors write. If the promise rests on its unique key, key names the columns of that,
+// which come first.
+type table struct{ name, columns, key string }
+
+var tables = []table{
+	{"nacron_batch", outcomeColumns, runColumns},
+	{"nacron_attempt", attemptColumns + ", log", runColumns + ", attempt"},
+	{"nacron_step", stepColumns, runColumns + ", step"},
+	{"nacron_task", "env, task_id, " + taskFields, "env, task_id"},
+	{"nacron_executor", "env, executor_id, instance, lease_until", ""},
+	{"nacron_env", "env, pruned_before", ""},
+}
+
 // ensureSchema creates what is missing. Where nothing is, it needs no right to create tables.
 func (l *Ledger) ensureSchema(ctx context.Context) error {
 	file := "sql/" + l.dialect.schemaFile
 	version, compatible, err := l.readSchema(ctx)
 	if err != nil || version < schemaVersion {
-		if err := l.createTables(ctx); err != nil {
+		if createErr := l.createTables(ctx); createErr != nil {
 			return fmt.Errorf("the ledger's tables are missing or out of reach, and creating them failed: have a DBA run %s "+
-				"and grant SELECT, INSERT, UPDATE and DELETE on the nacron_* tables to this account: %w", file, err)
+				"and grant SELECT, INSERT, UPDATE and DELETE on the nacron_* tables to this account: %w", file, errors.Join(err, createErr))
 		}
 		if version, compatible, err = l.readSchema(ctx); err != nil {
 			return fmt.Errorf("the ledger's tables differ from %s: %w", file, err)
@@ -39,15 +53,28 @@ func (l *Ledger) readSchema(ctx context.Context) (version, compatible int, err e
 	if err := l.pool.QueryRowContext(ctx, query).Scan(&version, &compatible); err != nil || compatible > schemaVersion {
 		return version, compatible, err
 	}
-	for table, columns := range map[string]string{
-		"nacron_batch": outcomeColumns, "nacron_attempt": attemptColumns + ", log", "nacron_step": stepColumns,
-		"nacron_task": taskFields, "nacron_executor": "executor_id, instance, lease_until", "nacron_env": "pruned_before",
-	} {
-		if _, err := l.pool.ExecContext(ctx, "SELECT "+columns+" FROM "+table+" WHERE 1 = 0"); err != nil {
-			return 0, 0, fmt.Errorf("%s: %w", table, err)
+	for _, t := range tables {
+		if _, err := l.pool.ExecContext(ctx, "SELECT "+t.columns+" FROM "+t.name+" WHERE 1 = 0"); err != nil {
+			return 0, 0, fmt.Errorf("%s: %w", t.name, err)
 		}
 	}
 	return version, compatible, nil
+}
+
+// checkRights finds a missing right now, and not at the first failure or when it is time to prune.
+func (l *Ledger) checkRights(ctx context.Context) error {
+	for _, t := range tables {
+		for _, statement := range []string{
+			"INSERT INTO " + t.name + " (" + t.columns + ") SELECT " + t.columns + " FROM " + t.name,
+			"UPDATE " + t.name + " SET env = env",
+			"DELETE FROM " + t.name,
+		} {
+			if _, err := l.pool.ExecContext(ctx, "EXPLAIN "+statement+" WHERE 1 = 0"); err != nil {
+				return fmt.Errorf("the account needs SELECT, INSERT, UPDATE and DELETE on the nacron_* tables: %w", err)
+			}
+		}
+	}
+	return nil
 }
 
 func (l *Ledger) createTables(ctx context.Context) error {
