@@ -10,7 +10,10 @@ import (
 // defaultLease, with a dispatcher's next look, keeps a takeover within 15 s. It is renewed four times a lease.
 const defaultLease = 8 * time.Second
 
-func (w *writer) renewalDue() bool { return time.Since(w.renewed) >= w.Lease/4 }
+// renewEvery is short enough, whatever the lease, to keep the server from dropping the writer's idle connection.
+func (w *writer) renewEvery() time.Duration { return min(w.Lease, defaultLease) / 4 }
+
+func (w *writer) renewalDue() bool { return time.Since(w.renewed) >= w.renewEvery() }
 
 func (w *writer) renew(ctx context.Context) error {
 	query := "INSERT INTO nacron_executor (env, executor_id, instance, lease_until) VALUES (?, ?, ?, " + w.dialect.now + " + ?)" +

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -87,7 +88,7 @@ type writer struct {
 
 func (w *writer) run(ctx context.Context) {
 	defer w.leave(context.WithoutCancel(ctx))
-	tick := time.NewTicker(w.Lease / 16)
+	tick := time.NewTicker(w.renewEvery() / 4)
 	defer tick.Stop()
 	w.round(ctx, nil)
 	for {
@@ -160,15 +161,18 @@ func (w *writer) prepare(ctx context.Context) error {
 func (w *writer) serve(ctx context.Context, batch []*request) error {
 	var writes []*request
 	var ops []book.Op
+	var callErr error
 	for _, r := range batch {
-		if r.op == nil {
-			r.done <- r.call(ctx, w.conn)
-		} else {
+		if r.op != nil {
 			writes, ops = append(writes, r), append(ops, r.op)
+			continue
 		}
+		err := r.call(ctx, w.conn)
+		callErr = cmp.Or(callErr, err)
+		r.done <- err
 	}
 	if len(ops) == 0 {
-		return nil
+		return callErr
 	}
 	books, err := w.commit(ctx, ops)
 	switch {
