@@ -63,6 +63,9 @@ func ParseTrigger(body []byte) (Trigger, BatchID, error) {
 	if err := json.Unmarshal(body, &t); err != nil {
 		return t, BatchID{}, fmt.Errorf("the body is not a trigger: %w", err)
 	}
+	if string(t.Params) == "null" { // as encoders write an absent value
+		t.Params = json.RawMessage("{}")
+	}
 	if t.BatchID == "" || t.TaskID == "" || t.ExecutorMethod == "" || t.TriggerTime == 0 {
 		return t, BatchID{}, errors.New("batchId, taskId, executorMethod and triggerTime are all required")
 	}
