@@ -1,0 +1,47 @@
+package protocol_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const fullSync = `{"env":"prod","source":"s","tasks":[{"taskId":"a","report":{"periods":[{"schedule":"x","since":1}]},
+	"position":{"revision":1},"skip":{"from":1,"through":2,"reason":"misfire"},"cancel":[1],"runs":[1,2]}]}`
+
+func TestParseSync(t *testing.T) {
+	if s, err := protocol.ParseSync([]byte(fullSync)); err != nil || len(s.Tasks) != 1 || s.Tasks[0].Skip.Through != 2 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	const period = `"periods":[{}]`
+	for _, c := range []struct{ tasks, want string }{
+		{`1`, "not a sync"},
+		{`{"taskId":"a b"}`, `task "a b"`},
+		{`{"taskId":"a","report":{}}`, "at least one period"},
+		{`{"taskId":"a","report":{` + period + `,"source":"` + strings.Repeat("s", 65) + `"}}`, "64 bytes"},
+		{`{"taskId":"a","skip":{"reason":"overlap"}}`, "no reason to skip"},
+		{strings.Repeat(`{"taskId":"a"},`, protocol.MaxSyncTasks) + `{"taskId":"a"}`, "at most"},
+		{`{"taskId":"a","cancel":[1],"runs":[` + strings.Repeat("1,", protocol.MaxSyncRuns-1) + `1]}`, "at most"},
+	} {
+		if _, err := protocol.ParseSync([]byte(`{"tasks":[` + c.tasks + `]}`)); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%.60s: got %v, want an error about %q", c.tasks, err, c.want)
+		}
+	}
+}
+
+func FuzzParseSync(f *testing.F) {
+	f.Add([]byte(fullSync))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		s, err := protocol.ParseSync(body)
+		if err != nil {
+			return
+		}
+		for _, task := range s.Tasks {
+			if task.TaskID == "" || (task.Report != nil && len(task.Report.Periods) == 0) {
+				t.Errorf("%+v was taken", task)
+			}
+		}
+	})
+}
