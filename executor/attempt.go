@@ -36,7 +36,7 @@ func (e *Executor) attempt(a *ledger.Attempt, t protocol.Trigger, h handler) pro
 	if answer.Status == protocol.StatusSuccess {
 		log.Debug("the run succeeded", "durationMs", answer.DurationMs)
 	} else {
-		log.Warn("the attempt was rolled back", "reason", answer.Reason, "outcome", answer.Outcome, "error", answer.Error)
+		log.Warn("the attempt did not succeed", "reason", answer.Reason, "outcome", answer.Outcome, "error", answer.Error)
 	}
 	if text := kept.String(); text != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), settleTimeout)

@@ -48,7 +48,7 @@ type Config struct {
 	Prefix string
 
 	// MaxConcurrent is how many handlers run at once: 32 by default, and at most two fewer than the connections
-	// that DB may open. One task gets at most half of them.
+	// that DB may open. One task gets at most half of them, or two if that is more.
 	MaxConcurrent int
 	// DrainTimeout is how long a shutdown waits for handlers: 30 s by default.
 	DrainTimeout time.Duration

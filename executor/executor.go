@@ -30,6 +30,7 @@ type Executor struct {
 	ledger *ledger.Ledger
 	// slots has room for as many handlers as may run at once.
 	slots chan struct{}
+	hold  time.Duration
 
 	ran     atomic.Bool
 	started chan struct{}
@@ -63,7 +64,7 @@ func New(cfg Config) (*Executor, error) {
 		cfg.MaxConcurrent = min(cfg.MaxConcurrent, room)
 	}
 	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, slots: make(chan struct{}, cfg.MaxConcurrent),
-		started: make(chan struct{}), prefix: cfg.Prefix,
+		hold: defaultHold, started: make(chan struct{}), prefix: cfg.Prefix,
 		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}, perTask: map[string]int{}}
 	e.work, e.interrupt = context.WithCancelCause(context.Background())
 	return e, nil

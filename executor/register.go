@@ -46,7 +46,7 @@ func (e *Executor) register(ctx context.Context) (deregister func() error, err e
 func (e *Executor) awaitListener(ctx context.Context) bool {
 	const warnEvery = 10 * time.Second
 	dialer := net.Dialer{Timeout: time.Second}
-	for warnAt := time.Now().Add(warnEvery); ; {
+	for warnAt := (time.Time{}); ; {
 		// Behind address translation a host may not reach its own advertised address.
 		for _, host := range []string{"localhost", e.cfg.IP} {
 			if conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(e.cfg.Port))); err == nil {
@@ -54,7 +54,10 @@ func (e *Executor) awaitListener(ctx context.Context) bool {
 				return true
 			}
 		}
-		if time.Now().After(warnAt) {
+		if warnAt.IsZero() {
+			e.log.Debug("waiting for the host to listen before registering", "port", e.cfg.Port)
+			warnAt = time.Now().Add(warnEvery)
+		} else if time.Now().After(warnAt) {
 			e.log.Warn("the executor is not registered yet: nothing listens on Config.Port", "port", e.cfg.Port)
 			warnAt = warnAt.Add(warnEvery)
 		}

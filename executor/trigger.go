@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// hold is how long a request waits for its attempt before it is answered "running".
-	hold = 10 * time.Second
+	// defaultHold is how long a request waits for its attempt before it is answered "running".
+	defaultHold = 10 * time.Second
 	// briefWait is how long a request waits for the executor to start, for a free slot, or for its instant. For so
 	// short a time, waiting costs less than being sent again.
 	briefWait     = time.Second
@@ -40,7 +40,7 @@ func (e *Executor) trigger(ctx context.Context, t protocol.Trigger, id protocol.
 	}
 	select {
 	case <-f.done:
-	case <-time.After(hold):
+	case <-time.After(e.hold):
 		return protocol.Answer{Status: protocol.StatusRunning}, nil
 	case <-ctx.Done():
 		return protocol.Answer{Status: protocol.StatusRunning}, nil

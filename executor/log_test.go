@@ -1,0 +1,46 @@
+package executor_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/executor"
+)
+
+func TestTheLedgerKeepsEachAttemptsLog(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		s := d.start(t)
+		run := s.handle(func(_ context.Context, run executor.Run, _ *gorm.DB) error {
+			run.Logger.Debug("detail")
+			run.Logger.Info("closing", "order", 40+run.Attempt)
+			if run.Attempt == 1 {
+				return errDeclined
+			}
+			for range 100 {
+				run.Logger.Info(strings.Repeat("单", 1000))
+			}
+			run.Logger.Info("finished")
+			return nil
+		})
+		run.RetryCount, run.Caller = 1, "dispatcher-7"
+		wantAnswer(t, s.follow(t, run), "success succeeded")
+
+		logs := d.column(t, "SELECT log FROM nacron_attempt WHERE caller = ? ORDER BY attempt", run.Caller)
+		if len(logs) != 2 {
+			t.Fatalf("got %d logs, want 2", len(logs))
+		}
+		wantText(t, logs[0], "msg=closing order=41")
+		wantText(t, logs[1], "msg=closing order=42", "the rest is only in the service's own log")
+		if strings.Contains(logs[0], "detail") || len(logs[1]) > 33<<10 || !utf8.ValidString(logs[1]) {
+			t.Errorf("kept %q and %d bytes, want no Debug line, and 32 KiB of UTF-8 at most", logs[0], len(logs[1]))
+		}
+		attributes := " taskId=" + run.TaskID + " batchId=" + run.BatchID
+		if !s.log.holds("msg=detail"+attributes+" attempt=1") || !s.log.holds("msg=finished"+attributes+" attempt=2") {
+			t.Error("the service's own log lacks a line, or its attributes")
+		}
+	})
+}

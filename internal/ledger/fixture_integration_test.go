@@ -1,0 +1,22 @@
+//go:build integration
+
+package ledger
+
+import (
+	"testing"
+
+	"gorm.io/driver/mysql"
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/internal/testservers"
+)
+
+func init() {
+	servers = func(t *testing.T) engines {
+		all := engines{}
+		for _, server := range testservers.Databases(t) {
+			all[server.Name] = func(t testing.TB) gorm.Dialector { return mysql.Open(server.Create(t)) }
+		}
+		return all
+	}
+}

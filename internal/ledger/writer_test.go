@@ -1,0 +1,66 @@
+package ledger
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// clash is an op that the database refuses: it gives one run two outcomes.
+type clash struct{}
+
+func (clash) Task() string                      { return "clash" }
+func (clash) Reads(book.Task) []book.Range      { return nil }
+func (clash) Apply(b *book.Book, _ book.Moment) { b.Decided = []*book.Outcome{{}, {}} }
+
+func TestARefusedWriteSparesTheRestOfItsBatch(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		w := &writer{Ledger: f.open(Config{})}
+		defer w.disconnect()
+		var batch []*request
+		for _, id := range []string{"a", "b", "clash", "c"} {
+			run := dueRun(id, time.Second)
+			r := &request{op: &book.Claim{Trigger: run, Key: book.Key{Time: run.TriggerTime}, Executor: w.id}, done: make(chan error, 1)}
+			if id == "clash" {
+				r.op = clash{}
+			}
+			f.exec("INSERT INTO nacron_task (env, task_id) VALUES ('prod', ?)", id)
+			batch = append(batch, r)
+		}
+		w.round(f.Context(), batch)
+		for _, r := range batch {
+			if err := <-r.done; (err != nil) != (r.op == clash{}) {
+				f.Errorf("the write for %s returned %v", r.op.Task(), err)
+			}
+		}
+		f.want("SELECT task_id FROM nacron_attempt ORDER BY task_id", "a", "b", "c")
+		f.want("SELECT task_id FROM nacron_batch")
+	})
+}
+
+func TestAfterAStallOtherExecutorsGetTimeToRenew(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		other, run := f.open(Config{}), dueRun("settle", time.Second)
+		f.claim(other, run)
+		f.freeze(other)
+		f.exec("UPDATE nacron_executor SET lease_until = ?", time.Now().Add(-time.Minute).UnixMilli())
+
+		claim := func(renewedAgo time.Duration) *book.Claim {
+			l, err := Open(f.Context(), other.Config)
+			f.check(err)
+			w := &writer{Ledger: l, renewed: time.Now().Add(-renewedAgo)}
+			defer w.disconnect()
+			op := &book.Claim{Trigger: run, Key: book.Key{Time: run.TriggerTime}, Executor: w.id}
+			r := &request{op: op, done: make(chan error, 1)}
+			w.round(f.Context(), []*request{r})
+			f.check(<-r.done)
+			return op
+		}
+		f.wantAnswer(claim(other.Lease).Answer, protocol.StatusRunning, "")
+		if op := claim(other.Lease / 4); op.Attempt == nil {
+			f.Errorf("without a stall the claim got %+v, want a takeover", op.Answer)
+		}
+	})
+}
