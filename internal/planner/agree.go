@@ -154,6 +154,10 @@ func (t *track) learn(r *Request, ask protocol.TaskSync, answer *protocol.SyncAn
 		if t.floor == none {
 			t.cursor = 0
 		}
+		if kept := time.Duration(answer.Now-answer.PrunedBefore) * time.Millisecond; t.def != nil && t.def.CatchUp > kept {
+			t.p.notice(slog.LevelWarn, "retention "+t.job.id, "catchUp is longer than the ledger's retention, which limits it",
+				"taskId", t.job.id, "retention", kept.Truncate(time.Minute))
+		}
 	} else {
 		t.absorb(r.sentAt, ask, records)
 		if (ask.Report != nil || ask.Position != nil) && state.Settled == old.Settled && state.Reached == old.Reached {
