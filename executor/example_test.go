@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"time"
 
 	"gorm.io/gorm"
@@ -19,7 +18,7 @@ func ExampleExecutor_Handle() {
 
 	exec, err := executor.New(executor.Config{Env: "prod", DB: db, Secret: secret})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	exec.Handle("closeTimeoutOrder", func(_ context.Context, run executor.Run, tx *gorm.DB) error {
 		deadline := run.TriggerTime.Add(-30 * time.Minute)
@@ -45,7 +44,7 @@ func ExampleExecutor_HandleWithoutTx() {
 
 	exec, err := executor.New(executor.Config{Env: "prod", DB: db, Secret: secret})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	exec.HandleWithoutTx("archiveOrders", func(ctx context.Context, run executor.Run) error {
 		for id := 1; id <= 3; id++ {

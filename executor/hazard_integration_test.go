@@ -164,7 +164,7 @@ func TestNoSessionStateLeaksIntoThePool(t *testing.T) {
 		wantFresh("a success")
 
 		// A handler that fails has had no chance to tidy up.
-		run := s.handle(func(_ context.Context, run executor.Run, tx *gorm.DB) error {
+		run := s.handle(func(_ context.Context, _ executor.Run, tx *gorm.DB) error {
 			must(0, tx.Exec("DO GET_LOCK(DATABASE(), 0)").Error)
 			must(0, tx.Exec("CREATE TEMPORARY TABLE due (id INT)").Error)
 			return errDeclined

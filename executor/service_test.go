@@ -236,51 +236,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// gate holds handlers at a point of the test's choosing.
-type gate struct {
-	arrivals chan struct{}
-	opened   chan struct{}
-	open     func()
-}
-
-func newGate(t *testing.T) *gate {
-	g := &gate{arrivals: make(chan struct{}, 100), opened: make(chan struct{})}
-	g.open = sync.OnceFunc(func() { close(g.opened) })
-	context.AfterFunc(t.Context(), g.open)
-	return g
-}
-
-// pass waits until the gate opens or ctx ends.
-func (g *gate) pass(ctx context.Context) error {
-	g.arrivals <- struct{}{}
-	select {
-	case <-g.opened:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (g *gate) awaitArrival(t *testing.T) {
-	t.Helper()
-	receive(t, "a handler to reach the gate", g.arrivals)
-}
-
-// payAndWait is a handler that locks account 1, pays and then stands at the gate.
-func (g *gate) payAndWait(ctx context.Context, run executor.Run, tx *gorm.DB) error {
-	if err := lockAndPay(tx, run); err != nil {
-		return err
-	}
-	return g.pass(ctx)
-}
-
-func lockAndPay(tx *gorm.DB, run executor.Run) error {
-	if err := lockAccount(tx, 1); err != nil {
-		return err
-	}
-	return pay(tx, run, "paid")
-}
-
 type logBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder

@@ -15,41 +15,32 @@ import (
 	"github.com/nacron/nacron/pkg/task"
 )
 
-// wait is a handler without a transaction that stands at the gate. Unlike payAndWait, it leaves SQLite unlocked.
-func (g *gate) wait(ctx context.Context, _ executor.Run) error { return g.pass(ctx) }
-
 func TestALongAttemptIsAnsweredRunning(t *testing.T) {
+	const hold = 100 * time.Millisecond
 	d, g := onSQLite(t), newGate(t)
 	s := d.start(t)
-	s.SetHold(50 * time.Millisecond)
+	s.SetHold(hold)
 	run := s.handle(g.payAndWait)
-	wantAnswer(t, s.send(t, run), "running")
+	wantHeld := func(run protocol.Trigger) {
+		t.Helper()
+		began := time.Now()
+		wantEqual(t, "the answer to a held request", s.send(t, run), protocol.Answer{Status: protocol.StatusRunning})
+		if held := time.Since(began); held < hold {
+			t.Errorf("the request was held for only %s", held)
+		}
+	}
+	wantHeld(run)
 	g.awaitArrival(t)
+	if answer := s.send(t, run); summary(answer) != "running" || answer.RetryAfterMs == 0 {
+		t.Errorf("a second request got %+v, want running and when to ask again", answer)
+	}
+	run.Wait = true
+	wantHeld(run)
+
 	g.open()
 	wantEqual(t, "outcome", s.follow(t, run).Outcome, protocol.Succeeded)
 	d.wantPayments(t, run, "paid")
 	d.wantAttempts(t, run, "")
-}
-
-func TestASecondRequestWaitsOnlyIfItAsksTo(t *testing.T) {
-	d, g := onSQLite(t), newGate(t)
-	s := d.start(t)
-	run := s.handle(g.payAndWait)
-	first := s.sendAsync(t, run)
-	g.awaitArrival(t)
-	if answer := s.send(t, run); summary(answer) != "running" || answer.RetryAfterMs == 0 {
-		t.Errorf("got the answer %+v, want running and when to ask again", answer)
-	}
-
-	s.SetHold(100 * time.Millisecond)
-	run.Wait = true
-	began := time.Now()
-	wantEqual(t, "the answer to a held request", s.send(t, run), protocol.Answer{Status: protocol.StatusRunning})
-	if held := time.Since(began); held < 100*time.Millisecond {
-		t.Errorf("the request was held for only %s", held)
-	}
-	g.open()
-	wantAnswer(t, first(), "success succeeded")
 }
 
 func TestADroppedConnectionCancelsNothing(t *testing.T) {

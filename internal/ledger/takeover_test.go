@@ -78,14 +78,16 @@ func TestAnExecutorThatWakesStopsWhatWasTakenOver(t *testing.T) {
 		frozen, healthy := f.open(Config{Lease: shortLease}), f.open(Config{})
 		run := dueRun("settle", time.Second)
 		run.TimeoutMs = testPatience.Milliseconds()
-		first, cause := f.claim(frozen, run), make(chan error, 1)
+		first, started, cause := f.claim(frozen, run), make(chan struct{}), make(chan error, 1)
 		answer := inBackground(func() protocol.Answer {
 			return first.Perform(func(ctx context.Context) error {
+				close(started)
 				<-ctx.Done()
 				cause <- context.Cause(ctx)
 				return nil
 			})
 		})
+		<-started
 		wake := f.freeze(frozen)
 		f.takeOver(healthy, run)
 		wake()
