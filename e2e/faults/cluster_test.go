@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"path/filepath"
@@ -167,9 +168,30 @@ func (c *cluster) publish() {
 func (c *cluster) recover() {
 	c.t.Helper()
 	since := time.Now().UnixMilli()
-	testproc.Eventually(c.t, "every task has caught up", func() bool {
-		return c.count("SELECT COUNT(DISTINCT task_id) FROM nacron_batch WHERE env = ? AND trigger_time > ? AND task_id LIKE 'plain%'", env, since) == plainTasks
+	caughtUp := drains(func() int {
+		behind := c.count("SELECT SUM(GREATEST(0, ? - newest)) + ? * (? - COUNT(*)) FROM (SELECT MAX(trigger_time) AS newest FROM nacron_batch "+
+			"WHERE env = ? AND task_id LIKE 'plain%' GROUP BY env, task_id) AS tasks", since, since, plainTasks, env)
+		if behind < 0 {
+			return math.MaxInt
+		}
+		return behind
 	})
+	if !caughtUp {
+		c.t.Fatal("the tasks have stopped catching up")
+	}
+}
+
+// drains reports whether left falls to 0. It waits for as long as that keeps falling, since speed is not on trial.
+func drains(left func() int) bool {
+	least, progressAt := math.MaxInt, time.Now()
+	for ; time.Since(progressAt) < testproc.Patience; time.Sleep(300 * time.Millisecond) {
+		if n := left(); n == 0 {
+			return true
+		} else if n < least {
+			least, progressAt = n, time.Now()
+		}
+	}
+	return false
 }
 
 // count returns -1 while the database is away.

@@ -41,12 +41,14 @@ func catalogue() []fault {
 			fault{"kill -9 a dispatcher", point, dispatchers, killAt(point, dispatchers)},
 			fault{"freeze a dispatcher", point, dispatchers, freezeAt(point, dispatchers, 6*time.Second)})
 	}
-	for _, point := range []string{"claim", "before", "inside", "commit", "committed"} {
+	for _, point := range []string{"before", "inside", "commit", "committed"} {
 		faults = append(faults,
 			fault{"kill -9 an executor", point, executors, killAt(point, executors)},
 			fault{"freeze an executor", point, executors, freezeAt(point, executors, 13*time.Second)})
 	}
 	return append(faults,
+		fault{"kill -9 an executor", "claim", executors, killAt("claim", executors)},
+		fault{"freeze an executor in mid-claim", "", executors, freezeAt("claim", executors, 8*time.Second)},
 		fault{"all dispatchers down 20 s", "", dispatchers, allDown(dispatchers, 20*time.Second)},
 		fault{"all dispatchers down past the misfire threshold", "", dispatchers, allDown(dispatchers, misfireAfter+13*time.Second)},
 		fault{"all executors down 10 s", "", executors, allDown(executors, 10*time.Second)},

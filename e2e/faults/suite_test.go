@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testproc"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -121,12 +120,11 @@ func (s *suite) audit() {
 	through := time.Now().UnixMilli()
 	var verdicts []verdict
 	// Slow and retried runs need a little longer. What has no outcome after that is stuck or lost.
-	for deadline := time.Now().Add(testproc.Patience); ; time.Sleep(2 * time.Second) {
+	drains(func() int {
+		time.Sleep(2 * time.Second) // a check takes CPU from the cluster
 		verdicts = check(s.list.editions, s.read(), through)
-		if !slices.ContainsFunc(verdicts, func(v verdict) bool { return len(v.outcomes) == 0 }) || time.Now().After(deadline) {
-			break
-		}
-	}
+		return len(slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return len(v.outcomes) > 0 }))
+	})
 	fmt.Printf("\nseed %d, %s\n", *seed, s.mysql.Name)
 	report(os.Stdout, s.windows, verdicts)
 	fmt.Printf("With no fault, %d attempts and skips took %d requests: %.1f%% more.\n\n",

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/nacron/nacron/pkg/protocol"
@@ -89,7 +88,7 @@ func (t *track) answeredByMinimal(r *run, request *Request, reply Reply) {
 	switch {
 	case reply.Answer != nil:
 		a = *reply.Answer
-	case reply.Unsent || reply.Status == http.StatusServiceUnavailable:
+	case reply.Unsent || reply.Status == statusUnavailable:
 		t.svc.distrust(request.URL, reply.Err)
 		t.tryAnother(r, request.URL)
 		return

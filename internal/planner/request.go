@@ -23,6 +23,13 @@ type Request struct {
 	counted bool
 }
 
+// The HTTP statuses that a proxy gives for an executor that it cannot reach.
+const (
+	statusBadGateway     = 502
+	statusUnavailable    = 503
+	statusGatewayTimeout = 504
+)
+
 // Reply is what came of a [Request]. It has the answer for the kind of request, or a Refusal, or Err.
 type Reply struct {
 	Answer  *protocol.Answer

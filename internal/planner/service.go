@@ -2,7 +2,6 @@ package planner
 
 import (
 	"log/slog"
-	"net/http"
 	"slices"
 	"time"
 
@@ -182,7 +181,7 @@ func (s *service) probed(r *Request, reply Reply) {
 	}
 	wasIdle := !s.reachable()
 	// A proxy in front of an executor that is down says nothing about the executor.
-	gateway := reply.Status >= http.StatusBadGateway && reply.Status <= http.StatusGatewayTimeout
+	gateway := reply.Status >= statusBadGateway && reply.Status <= statusGatewayTimeout
 	switch {
 	case reply.Info != nil || reply.Refusal != nil:
 		in.Level, in.suspect = Full, reply.Info == nil || !reply.Info.Ready

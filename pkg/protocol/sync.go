@@ -14,7 +14,7 @@ const (
 	MaxSyncRuns  = 1000 // named in Runs and Cancel, of all its tasks together
 )
 
-// Sync, on [SyncPath], tells the ledger about tasks and reads them back. Its instants are by the ledger's clock.
+// Sync tells the ledger about tasks and reads them back, on [SyncPath]. Its instants are by the ledger's clock.
 type Sync struct {
 	Env   string     `json:"env,omitempty"`
 	Tasks []TaskSync `json:"tasks"`

@@ -59,7 +59,8 @@ func pass(point string) bool {
 
 type watchedConn struct {
 	*net.TCPConn
-	// working: the transaction has written to the business table.
+	// working: the transaction has written to the business table, and is not a step: those come too often, and
+	// would spring every trap.
 	working bool
 }
 
@@ -73,8 +74,8 @@ func (c *watchedConn) Write(packet []byte) (int, error) {
 		c.working = false
 		pass("before")
 	case has("INSERT INTO work"):
-		c.working = true
-	case has("RELEASE SAVEPOINT"):
+		c.working = !has("'steps'")
+	case c.working && has("RELEASE SAVEPOINT"):
 		pass("inside")
 	case committing:
 		pass("commit")
