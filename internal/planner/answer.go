@@ -21,6 +21,9 @@ func (t *track) answered(request *Request, reply Reply) {
 		}
 		return
 	}
+	if reply.Err != nil && reply.Status == 0 {
+		t.svc.distrust(request.URL, reply.Err)
+	}
 	if r == nil || r.flight != request {
 		return // given up on, or from before the view was dropped
 	}
@@ -96,9 +99,6 @@ func (t *track) answeredByMinimal(r *run, request *Request, reply Reply) {
 		t.refused(r, request, reply.problem())
 		return
 	default:
-		if reply.Status == 0 {
-			t.svc.distrust(request.URL, reply.Err)
-		}
 		a = protocol.Answer{Status: protocol.StatusFailure, Error: cmp.Or(reply.Err, errors.ErrUnsupported).Error()}
 	}
 	switch a.Status {

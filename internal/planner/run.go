@@ -51,6 +51,9 @@ func (t *track) find(instant int64) *run {
 }
 
 func (t *track) close(r *run) {
+	if r.flight != nil { // its answer may never come
+		t.svc.release(r.flight)
+	}
 	t.open = slices.DeleteFunc(t.open, func(x *run) bool { return x == r })
 }
 
