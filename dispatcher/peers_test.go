@@ -1,0 +1,83 @@
+package dispatcher
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/pkg/nacos"
+)
+
+func checkPeers(t *testing.T, server *nacostest.Server, want ...*running) {
+	t.Helper()
+	settle()
+	var listed, wanted []string
+	ctx, done := context.WithCancel(t.Context())
+	defer done()
+	err := server.Client(t).WatchService(ctx, "nacron-dispatcher.test", func(instances []nacos.Instance, _ error) {
+		for _, in := range instances {
+			listed = append(listed, in.Metadata[metadataID])
+		}
+		done()
+	})
+	for _, d := range want {
+		wanted = append(wanted, d.self.ID)
+	}
+	slices.Sort(listed)
+	slices.Sort(wanted)
+	if err != nil || !slices.Equal(listed, wanted) {
+		t.Fatalf("Nacos lists %v, want %v; error %v", listed, wanted, err)
+	}
+}
+
+func TestDispatchersAreListedWhileTheyHoldAList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := nacostest.New(t)
+		a, b := start(t, Config{Nacos: server.Client(t)}), start(t, Config{Nacos: server.Client(t)})
+		checkPeers(t, server) // the others must not count on one that has no list
+
+		publish(t, server, taskList("taskId: one"))
+		checkPeers(t, server, a, b)
+
+		server.Stop()
+		settle()
+		server.Start()
+		checkPeers(t, server, a, b)
+
+		a.stop() // its Nacos client stays open, as a host's would
+		checkPeers(t, server, b)
+	})
+}
+
+func TestSecondDispatcherOnOneClientIsListedWhenTheFirstStops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := nacostest.New(t)
+		client := server.Client(t)
+		publish(t, server, taskList("taskId: one"))
+		first := start(t, Config{Nacos: client})
+		checkPeers(t, server, first)
+
+		second := start(t, Config{Nacos: client})
+		second.awaitLog("could not register as a dispatcher", "connect a second client")
+		first.stop()
+		checkPeers(t, server, second)
+	})
+}
+
+func TestDispatchersInDifferentZonesWarn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := nacostest.New(t)
+		publish(t, server, taskList("taskId: one"))
+		here := start(t, Config{Nacos: server.Client(t), Zone: time.UTC})
+		start(t, Config{Nacos: server.Client(t), Zone: time.FixedZone("another name", 0)})
+		settle()
+		if here.count("different time zones") != 0 {
+			t.Error("two names for one zone are taken for two zones")
+		}
+		start(t, Config{Nacos: server.Client(t), Zone: time.FixedZone("", 8*3600)})
+		here.awaitLog("different time zones", "+08:00")
+	})
+}
