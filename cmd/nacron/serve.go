@@ -113,6 +113,9 @@ func (o *serveOptions) complete(stderr io.Writer) (err error) {
 func (o *serveOptions) serve(ctx context.Context) error {
 	if o.nacos.Addr != "" {
 		client, err := nacos.Connect(ctx, o.nacos)
+		if err != nil && ctx.Err() != nil {
+			return nil // asked to stop while connecting
+		}
 		if err != nil {
 			return err
 		}
