@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -32,7 +33,12 @@ func mountOrders(router gin.IRoutes, db *gorm.DB) {
 		reply(c, http.StatusOK, &orders, db.WithContext(c.Request.Context()).Order("id DESC").Limit(100).Find(&orders).Error)
 	})
 	router.POST("/orders/:id/pay", func(c *gin.Context) {
-		result := db.WithContext(c.Request.Context()).Model(&order{}).Where("id = ? AND status = 'unpaid'", c.Param("id")).Update("status", "paid")
+		id, err := strconv.ParseUint(c.Param("id"), 10, 63)
+		if err != nil {
+			c.JSON(http.StatusBadRequest, gin.H{"error": "an order's ID is a number"})
+			return
+		}
+		result := db.WithContext(c.Request.Context()).Model(&order{}).Where("id = ? AND status = 'unpaid'", id).Update("status", "paid")
 		if result.Error == nil && result.RowsAffected == 0 {
 			c.JSON(http.StatusConflict, gin.H{"error": "there is no such unpaid order"})
 			return
