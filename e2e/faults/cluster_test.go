@@ -164,8 +164,15 @@ func (c *cluster) publish() {
 	c.list.published()
 }
 
-// recover waits until every plain task has run at an instant after now. They run in order, so no backlog is left.
+// recover waits for the backlog, and then for the one that has built up meanwhile.
 func (c *cluster) recover() {
+	c.t.Helper()
+	c.catchUp()
+	c.catchUp()
+}
+
+// catchUp waits until every plain task has run at an instant after now. They run in order, so none is left before.
+func (c *cluster) catchUp() {
 	c.t.Helper()
 	since := time.Now().UnixMilli()
 	caughtUp := drains(func() int {

@@ -54,7 +54,7 @@ func catalogue() []fault {
 		fault{"all executors down 10 s", "", executors, allDown(executors, 10*time.Second)},
 		fault{"responses lost", "", executors, dropTraffic("downstream")},
 		fault{"executor black-holed", "", executors, dropTraffic("upstream")},
-		fault{"COMMIT reply lost", "", executors, func(c *cluster, r *rand.Rand) { c.any(executors, r).control("/trap/reply") }},
+		fault{"COMMIT reply lost", "", executors, func(c *cluster, r *rand.Rand) { c.any(executors, r).trap("reply") }},
 		fault{"MySQL stalled 10 s", "", executors, stallMySQL},
 		fault{"MySQL killed and restarted", "", executors, func(c *cluster, _ *rand.Rand) { c.mysql.Kill(); c.mysql.Start() }},
 		fault{"stepped job killed midway", "", executors, killAt("midway", executors)},
@@ -80,16 +80,27 @@ func (c *cluster) any(s side, r *rand.Rand) *node { return c.nodes(s)[r.IntN(siz
 // every dispatcher, so any of those has some at the point too.
 func (c *cluster) victimAt(point string, s side, r *rand.Rand) *node {
 	if s == dispatchers && c.mixed { // the executors are another fault's
-		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + time.Duration(r.IntN(80))*time.Millisecond)))
+		sleepUntil(time.Duration(r.IntN(80)) * time.Millisecond)
 		return c.any(s, r)
 	}
 	e := c.any(executors, r)
-	e.control("/trap/" + point)
+	e.trap(point)
 	if s == executors {
 		return e
 	}
-	time.Sleep(100 * time.Millisecond)
 	return c.any(s, r)
+}
+
+// trap returns while the executor holds a second's runs at the point.
+func (n *node) trap(point string) {
+	sleepUntil(950 * time.Millisecond)
+	n.control("/trap/" + point)
+	time.Sleep(150 * time.Millisecond)
+}
+
+// sleepUntil waits until the clock is next that far into a second.
+func sleepUntil(offset time.Duration) {
+	time.Sleep(time.Until(time.Now().Add(-offset).Truncate(time.Second).Add(time.Second + offset)))
 }
 
 func killAt(point string, s side) func(*cluster, *rand.Rand) {
@@ -137,7 +148,7 @@ func dropTraffic(stream string) func(*cluster, *rand.Rand) {
 }
 
 func stallMySQL(c *cluster, r *rand.Rand) {
-	c.any(executors, r).control("/trap/commit")
+	c.any(executors, r).trap("commit")
 	c.mysql.Signal(syscall.SIGSTOP)
 	defer c.mysql.Signal(syscall.SIGCONT)
 	time.Sleep(10 * time.Second)
@@ -147,9 +158,9 @@ func stallMySQL(c *cluster, r *rand.Rand) {
 func raceCancel(c *cluster, r *rand.Rand) {
 	for round := range 6 {
 		if round < size {
-			c.executors[round].control("/trap/commit")
+			c.executors[round].trap("commit")
 		} else {
-			time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + time.Duration(r.IntN(60))*time.Millisecond)))
+			sleepUntil(time.Duration(r.IntN(60)) * time.Millisecond)
 		}
 		id := protocol.BatchID{TaskID: "cancelled", TriggerTime: time.Now().Unix() * 1000}
 		c.any(executors, r).call(protocol.CancelPath, protocol.Cancel{BatchID: id.String()})

@@ -72,11 +72,11 @@ func (s *suite) cause(f fault, random *rand.Rand) {
 	}
 }
 
-// measureCalm counts requests from one half second to another, so that each second's are whole.
+// measureCalm counts requests between two quiet moments, so that each second's are whole.
 func (s *suite) measureCalm() {
 	var from, until int64
 	count := func(at *int64) (requests int) {
-		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1700 * time.Millisecond)))
+		sleepUntil(700 * time.Millisecond)
 		*at = time.Now().UnixMilli()
 		for _, e := range s.executors {
 			n, _ := strconv.Atoi(e.control("/requests"))

@@ -95,6 +95,9 @@ func recordsStretch(t *trial) {
 		state = t.sync(protocol.TaskSync{Position: &protocol.Position{Revision: state.Revision}, After: t.at(0), Through: t.at(100),
 			Skip: &protocol.Skip{From: t.at(from), Through: t.at(through), Reason: protocol.ReasonMisfire, Undelivered: undelivered}})
 	}
+	byHand := t.trigger(1)
+	byHand.BatchID += "#again" // another run of the same instant is in nobody's way
+	t.start(t.a, byHand)(true)
 	end := t.start(t.a, t.trigger(10))
 	skip(1, 20, true)
 	t.expect(t.runs(state), "1-9 skipped, 10 running")

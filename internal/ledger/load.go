@@ -86,7 +86,7 @@ func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
 		if !r.First {
 			whole = append(whole, args)
 		} else if r.From <= books[r.taskID].Task.Latest {
-			selections = append(selections, selection{where: one, order: " ORDER BY trigger_time LIMIT 1", args: args})
+			selections = append(selections, selection{where: one + " AND part = ''", order: " ORDER BY trigger_time LIMIT 1", args: args})
 		}
 	}
 	for some := range slices.Chunk(whole, chunk) {

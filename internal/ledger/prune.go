@@ -46,9 +46,11 @@ func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 		return err
 	}
 	horizon := m.Now - l.Retention.Milliseconds()
+	// A run that is still at work, or whose last attempt or next retry is within the retention, holds the horizon back.
 	var oldestLive sql.NullInt64
 	if err := l.pool.QueryRowContext(ctx, "SELECT MIN(trigger_time) FROM nacron_attempt r WHERE env = ? AND trigger_time BETWEEN ? AND ? "+
-		"AND failure = '' AND "+leaseUntil+" >= ? AND NOT "+hasOutcome, l.Env, m.PrunedBefore, horizon, m.Now).Scan(&oldestLive); err != nil {
+		"AND (followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND "+leaseUntil+" >= ?) AND NOT "+hasOutcome,
+		l.Env, m.PrunedBefore, horizon, horizon, horizon, m.Now).Scan(&oldestLive); err != nil {
 		return err
 	}
 	if oldestLive.Valid {

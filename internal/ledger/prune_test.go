@@ -68,6 +68,18 @@ func TestALiveRunHoldsTheHorizon(t *testing.T) {
 	})
 }
 
+func TestARunThatWaitsForARetryHoldsTheHorizon(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l := f.open(Config{})
+		run := dueRun("patient", 2*time.Hour)
+		run.RetryCount, run.RetryDelayMs = 1, 0
+		f.wantAnswer(f.claim(l, run).Perform(func(context.Context) error { return errors.New("not yet") }), protocol.StatusFailure, "")
+		f.exec("UPDATE nacron_attempt SET followed = 1")
+		f.pruneBefore(l, time.Hour)
+		f.wantAnswer(f.claim(l, run).Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
+	})
+}
+
 func TestPruningGoesOnByItselfAndPastOneChunk(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
 		seeder := f.open(Config{})

@@ -150,10 +150,6 @@ func (t *track) learn(r *Request, ask protocol.TaskSync, answer *protocol.SyncAn
 	if old == nil || old.Revision != state.Revision {
 		t.forget()
 		t.line = t.timelineOf(periods)
-		t.cursor = min(t.floor, state.Reached)
-		if t.floor == none {
-			t.cursor = 0
-		}
 		if kept := time.Duration(answer.Now-answer.PrunedBefore) * time.Millisecond; t.def != nil && t.def.CatchUp > kept {
 			t.p.notice(slog.LevelWarn, "retention "+t.job.id, "catchUp is longer than the ledger's retention, which limits it",
 				"taskId", t.job.id, "retention", kept.Truncate(time.Minute))
@@ -165,7 +161,9 @@ func (t *track) learn(r *Request, ask protocol.TaskSync, answer *protocol.SyncAn
 		}
 	}
 	t.state, t.askedAt, t.stale = &state, r.sentAt, false
-	t.jump(max(state.Settled, answer.PrunedBefore-1), len(periods) > 0)
+	if len(periods) > 0 {
+		t.jump(state.Settled, answer.PrunedBefore)
+	}
 	if s := ask.Skip; s != nil && old != nil && old.Revision != state.Revision && state.Reached >= s.Through {
 		t.skipped(s)
 	}
@@ -198,12 +196,13 @@ func (t *track) absorb(askedAt time.Duration, ask protocol.TaskSync, records []p
 }
 
 // jump moves the cursor to where the ledger is settled or pruned.
-func (t *track) jump(settled int64, scheduled bool) {
-	if !scheduled {
-		return
-	}
-	t.cursor = max(t.cursor, settled)
-	for len(t.open) > 0 && t.open[0].time <= settled {
+func (t *track) jump(settled, prunedBefore int64) {
+	t.cursor = max(t.cursor, settled, prunedBefore-1)
+	for len(t.open) > 0 && t.open[0].time <= max(settled, prunedBefore-1) {
+		if t.open[0].time > settled {
+			t.p.notice(slog.LevelError, "too old "+t.job.id, "the run is older than the ledger's retention, and is dropped",
+				"taskId", t.job.id, "batchId", protocol.BatchID{TaskID: t.job.id, TriggerTime: t.open[0].time}.String())
+		}
 		t.close(t.open[0])
 	}
 }

@@ -28,6 +28,7 @@ func (t *track) answered(request *Request, reply Reply) {
 		return // given up on, or from before the view was dropped
 	}
 	r.flight, r.changedAt, r.sendAt = nil, t.p.now, t.p.now
+	r.crowdedOut = reply.Answer != nil && reply.Answer.Reason == protocol.ReasonFull
 	switch {
 	case request.Trigger.Position == nil:
 		t.answeredByMinimal(r, request, reply)

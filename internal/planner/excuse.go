@@ -51,7 +51,7 @@ func (t *track) misfire(first int64, p *period) *protocol.Skip {
 }
 
 // excuse reports whether the run at instant must not be started, and has it recorded as skipped when that is certain.
-func (t *track) excuse(instant int64, p *period) bool {
+func (t *track) excuse(instant int64, p *period, crowdedOut bool) bool {
 	graceOver := t.svc.instant(t.p.now - stopGrace)
 	skip := &protocol.Skip{From: instant, Reason: protocol.ReasonRescheduled}
 	switch {
@@ -69,7 +69,7 @@ func (t *track) excuse(instant int64, p *period) bool {
 		skip.Through, skip.Reason = p.last(instant, p.until), protocol.ReasonDisabled
 	default:
 		skip.Through, skip.Reason = p.last(instant, t.svc.instant(t.p.now-t.def.CatchUp)-1), protocol.ReasonCatchUp
-		if skip.Through < instant && t.svc.level == Minimal {
+		if skip.Through < instant && t.svc.level == Minimal && !crowdedOut {
 			skip = t.misfire(instant, p)
 		}
 	}
@@ -103,11 +103,14 @@ func (t *track) skipped(s *protocol.Skip) {
 		"from", time.UnixMilli(s.From), "through", time.UnixMilli(s.Through))
 }
 
-// keepWaiting tells the ledger, now and then, that the runs which are due wait behind one that has started.
-func (t *track) keepWaiting(now int64) {
-	started := slices.ContainsFunc(t.open, func(r *run) bool { return r.startedAt != 0 })
-	if started && t.svc.level == Full && t.due(t.svc.when(t.state.Reached)+t.p.cfg.MisfireAfter/6) {
-		t.intent.reached = now
+// keepWaiting tells the ledger, now and then, that the runs which are due only wait their turn: behind one that has
+// started, or for room.
+func (t *track) keepWaiting() {
+	if t.svc.level != Full || !slices.ContainsFunc(t.open, func(r *run) bool { return r.startedAt != 0 || r.crowdedOut }) {
+		return
+	}
+	if first, _ := t.line.next(max(t.state.Reached, t.settled())); first != none && t.due(t.svc.when(first)+t.p.cfg.MisfireAfter/6) {
+		t.intent.reached = t.svc.instant(t.p.now)
 		t.ask(t.p.now)
 	}
 }

@@ -40,7 +40,10 @@ type stint struct {
 	since, confirmed time.Duration
 }
 
-const unscheduled = "off"
+const (
+	unscheduled = "off"
+	longAgo     = -10 * 365 * 24 * time.Hour
+)
 
 // SetList replaces the tasks. confirmed is when their source was last seen to hold them, which may be long ago.
 func (p *Planner) SetList(list task.List, confirmed time.Duration) {
@@ -54,20 +57,24 @@ func (p *Planner) SetList(list task.List, confirmed time.Duration) {
 	listed := make(map[string]bool, len(list.Tasks))
 	for _, def := range list.Tasks {
 		listed[def.ID] = true
-		added := p.jobs[def.ID] == nil && p.complete && !p.rejected[def.ID]
-		if added { // the ledger may hold the same schedule from before, and must learn of the time without it
+		vouched := confirmed
+		switch {
+		case p.jobs[def.ID] != nil: // a bad entry changes its task only by disabling it, and that is news
+		case rejected[def.ID]: // its last good definition is from disk, and of any age
+			vouched = longAgo
+		case p.complete && !p.rejected[def.ID]: // the ledger may hold the same schedule from an earlier life
 			p.define(def.ID, nil, p.confirmed).history[0].since = p.listedAt
 		}
-		// A bad entry that is disabled says all that matters about its task.
-		j := p.define(def.ID, &def, confirmed)
-		j.frozen = rejected[def.ID] && def.Enabled
-		if added {
-			j.tracks[0].reported = 0
-		}
+		p.define(def.ID, &def, vouched).frozen = rejected[def.ID]
 	}
 	for id, j := range p.jobs {
 		if !listed[id] && j.def != nil {
 			p.define(id, nil, confirmed).frozen = true
+		}
+	}
+	for id := range rejected {
+		if j := p.jobs[id]; j != nil {
+			j.touch() // it may have become this dispatcher's to stand by for
 		}
 	}
 	p.listedAt, p.confirmed, p.complete, p.rejected = p.now, confirmed, !list.Partial, rejected
@@ -120,10 +127,14 @@ func (p *Planner) define(id string, def *task.Task, confirmed time.Duration) *jo
 	if def != nil {
 		p.track(j, def.ExecutorService).def = def
 	}
+	j.touch()
+	return j
+}
+
+func (j *job) touch() {
 	for _, t := range j.tracks {
 		t.touch()
 	}
-	return j
 }
 
 // track returns the job's track on a service, which it starts if there is none.
@@ -131,7 +142,10 @@ func (p *Planner) track(j *job, serviceName string) *track {
 	if i := slices.IndexFunc(j.tracks, func(t *track) bool { return t.svc.name == serviceName }); i >= 0 {
 		return j.tracks[i]
 	}
-	t := &track{p: p, job: j, svc: p.service(serviceName), wake: Never, reported: j.version}
+	t := &track{p: p, job: j, svc: p.service(serviceName), wake: Never}
+	if len(j.history) == 1 { // or the ledger must hear of the earlier schedules, even if it has the present one
+		t.reported = j.version
+	}
 	j.tracks = append(j.tracks, t)
 	t.svc.tracks[t] = struct{}{}
 	t.touch()

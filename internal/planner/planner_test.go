@@ -178,6 +178,19 @@ func TestAFixedURLIsProbedForItsLevel(t *testing.T) {
 	d.expect("10 to a at 10s")
 }
 
+func TestAProxysAnswerDoesNotTakeALedgerAway(t *testing.T) {
+	d := serving(t, `cron: "0/10 * * * * ?"`, planner.Unknown, "a")
+	d.Receive(d.until(time.Second)[0], planner.Reply{Info: &protocol.Info{Protocol: 1, Ready: true}})
+	for requests := d.until(time.Minute); len(requests) > 0; requests = d.until(time.Minute) {
+		for _, r := range requests {
+			if r.Trigger != nil {
+				t.Fatalf("%s was sent with no word from the ledger", r.Trigger.BatchID)
+			}
+			d.Receive(r, planner.Reply{Status: http.StatusNotFound, Err: errors.New("no backend")})
+		}
+	}
+}
+
 func TestABurstIsBoundedAndDrains(t *testing.T) {
 	const tasks = 1000
 	d := newDesk(t, planner.Peer{ID: "d"}, time.UTC)

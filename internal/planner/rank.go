@@ -50,9 +50,7 @@ func (p *Planner) SetPeers(peers []Peer, isolated bool) {
 	p.peers, p.isolated = peers, isolated
 	for _, j := range p.jobs {
 		p.rank(j)
-		for _, t := range j.tracks {
-			t.touch()
-		}
+		j.touch()
 	}
 }
 
@@ -61,6 +59,10 @@ func (p *Planner) rank(j *job) {
 	if !eligible(p.cfg.Self) {
 		j.rank = barred
 		return
+	}
+	if j.rank == barred { // what it held until now was never in force
+		j.history = j.history[len(j.history)-1:]
+		j.latest().since = p.now
 	}
 	own := routing.Score(j.id, p.cfg.Self.ID)
 	j.rank = 0
@@ -71,8 +73,10 @@ func (p *Planner) rank(j *job) {
 	}
 }
 
+// responsible says that this dispatcher sends the task or stands by for it. It does so whatever its rank when those
+// before it may be gone, or may have started after the task's entry went bad and so have no definition.
 func (t *track) responsible() bool {
-	return t.job.rank != barred && (t.job.rank < ranks || t.p.isolated)
+	return t.job.rank != barred && (t.job.rank < ranks || t.p.isolated || t.p.rejected[t.job.id])
 }
 
 // delay is how long this dispatcher leaves a run to those ranked before it.

@@ -32,6 +32,8 @@ type run struct {
 	// changedAt is the time of the last answer about it. A look that was asked for before is out of date.
 	changedAt time.Duration
 	flight    *Request
+	// crowdedOut: it waits for room, at the executors or among the service's triggers, and that is no misfire.
+	crowdedOut bool
 
 	// turn is its place in the round robin. tried are the instances that have not taken it in this round, and
 	// rounds counts the rounds. avoid is where it failed last, and stay where it is running.
@@ -66,7 +68,7 @@ func (t *track) tend(r *run) {
 			t.ask(r.lookAt)
 		}
 	case r.startedAt == 0:
-		if _, period := t.line.next(r.time - 1); (period == nil || !t.excuse(r.time, period)) && t.due(r.sendAt) {
+		if _, period := t.line.next(r.time - 1); (period == nil || !t.excuse(r.time, period, r.crowdedOut)) && t.due(r.sendAt) {
 			t.send(r)
 		}
 	case !t.stopped() || r.stay != "":
@@ -83,6 +85,7 @@ func (t *track) tend(r *run) {
 
 func (t *track) send(r *run) {
 	if !t.svc.admit(t) {
+		r.crowdedOut = true
 		return
 	}
 	trigger := protocol.NewTrigger(*t.def, r.time)
@@ -144,7 +147,7 @@ func (t *track) observe(r *run, record *protocol.RunState, askedAt time.Duration
 			t.svc.release(r.flight)
 			t.svc.distrust(r.flight.URL, errHung)
 			t.tryAnother(r, r.flight.URL)
-			r.flight = nil
+			r.flight, r.crowdedOut = nil, false
 		}
 	case r.owned:
 	case t.delay() == 0 || askedAt >= dueAt+t.delay() || t.stopped():

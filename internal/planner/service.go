@@ -50,7 +50,8 @@ type service struct {
 	p         *Planner
 	name      string
 	instances []*instance
-	// level is Full if any instance is. Then the others get nothing, for what they ran would not be in the ledger.
+	// level is Full once any instance has been. From then on the others get nothing, even while they are the only
+	// ones: what they ran would not be in the ledger, and would be made up.
 	level  Level
 	tracks map[*track]struct{}
 
@@ -87,19 +88,24 @@ func (p *Planner) SetInstances(serviceName string, instances []Instance) {
 	}
 	s.instances = next
 	s.instancesChanged(wasIdle)
+	if len(next) > 0 && s.level == Full && !s.reachable() {
+		s.p.notice(slog.LevelError, "no ledger "+s.name, "the service had a ledger and none of its instances advertises one now, so its "+
+			"runs wait; if that is for good, restart the dispatchers", "service", s.name)
+	}
 }
 
 func (s *service) instancesChanged(wasIdle bool) {
-	level := Unknown
+	level := s.level
 	for _, in := range s.instances {
 		level = max(level, in.Level)
 	}
-	if level != Unknown && level != s.level {
-		s.level = level
-		s.clock = clock{offset: s.p.wall}
-		for t := range s.tracks {
-			t.forget()
+	if level != s.level {
+		if s.level == Minimal {
+			for t := range s.tracks {
+				t.leaveMinimal()
+			}
 		}
+		s.level = level
 		if level == Minimal {
 			s.p.notice(slog.LevelInfo, "", "the service advertises no ledger, so it gets no catch-up or overlap control", "service", s.name)
 		}
@@ -185,7 +191,7 @@ func (s *service) probed(r *Request, reply Reply) {
 	switch {
 	case reply.Info != nil || reply.Refusal != nil:
 		in.Level, in.suspect = Full, reply.Info == nil || !reply.Info.Ready
-	case reply.Status != 0 && !gateway && in.fixed:
+	case reply.Status != 0 && !gateway && in.fixed && in.Level != Full:
 		in.Level, in.suspect = Minimal, false
 	default:
 		in.suspect = true

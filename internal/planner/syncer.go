@@ -84,9 +84,6 @@ func (s *service) synced(r *Request, reply Reply) {
 		t.asking = false
 		t.touch()
 	}
-	if s.level != Full {
-		return
-	}
 	answer := reply.Sync
 	if answer == nil || len(answer.Tasks) != len(r.tracks) {
 		s.syncFailed(r, reply)

@@ -40,7 +40,7 @@ func (p *Planner) timetableOf(def *task.Task) timetable {
 		return timetable{}
 	}
 	s := spec{Service: def.ExecutorService, Cron: def.Cron, Zone: def.Timezone, StartAt: millis(def.StartAt), EndAt: millis(def.EndAt)}
-	table := p.compile(s)
+	table := compile(s, p.cfg.Zone)
 	if table.local {
 		s.LocalZone = p.cfg.Self.Zone
 	}
@@ -56,15 +56,19 @@ func (p *Planner) parse(text string) timetable {
 	}
 	var s spec
 	err := json.Unmarshal([]byte(text), &s)
-	table := p.compile(s)
+	zone, certain := p.cfg.Zone, s.LocalZone == "" || s.LocalZone == p.cfg.Self.Zone
+	if fixed, err := time.Parse("[-07:00]", s.LocalZone); err == nil && !certain { // a zone with no daylight saving
+		_, offset := fixed.Zone()
+		zone, certain = time.FixedZone("", offset), true
+	}
+	table := compile(s, zone)
 	table.text = text
-	table.alien = table.alien || err != nil || (table.local && s.LocalZone != p.cfg.Self.Zone)
+	table.alien = table.alien || err != nil || !certain
 	return table
 }
 
-func (p *Planner) compile(s spec) timetable {
+func compile(s spec, zone *time.Location) timetable {
 	table := timetable{service: s.Service, startAt: s.StartAt, endAt: s.EndAt}
-	zone := p.cfg.Zone
 	var err error
 	if s.Zone != "" {
 		zone, err = schedule.Zone(s.Zone)

@@ -15,13 +15,17 @@ func TestStoredScheduleKeepsItsSpelling(t *testing.T) {
 	if got := p.timetableOf(&def).text; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if p.parse(want).alien || !New(Config{Self: Peer{Zone: ZoneKey(time.UTC)}, Zone: time.UTC}).parse(want).alien {
-		t.Error("a schedule in a dispatcher's own zone must be certain there, and only there")
+	elsewhere := New(Config{Self: Peer{Zone: ZoneKey(time.UTC)}, Zone: time.UTC})
+	if table := elsewhere.parse(want); table.alien || table.next(0) != time.Hour.Milliseconds() {
+		t.Errorf("in another zone it first fires at %d, and alien is %t", table.next(0), table.alien)
+	}
+	if !elsewhere.parse(`{"cron":"0 0 9 * * ?","localZone":"[+01:00 Apr1+02:00 Oct28+01:00]"}`).alien {
+		t.Error("a schedule in another dispatcher's zone, with daylight saving, cannot be certain")
 	}
 }
 
 func TestLastInstantOfAPeriod(t *testing.T) {
-	table := New(Config{Zone: time.UTC}).compile(spec{Cron: "0/7 * 9-10 * * ?"})
+	table := compile(spec{Cron: "0/7 * 9-10 * * ?"}, time.UTC)
 	p := period{timetable: table, until: none}
 	from := p.next(1893456000000)
 	want := from

@@ -28,9 +28,12 @@ type track struct {
 	place   int
 	crowded bool
 	turn    uint64
+	// overruns counts the runs in a row that were opened while an earlier one had no outcome.
+	overruns int
 	// reported is the version of the job that the ledger has heard of, and reporting the one last sent.
 	reported, reporting int
 	// floor is how far the task was settled when the view was last dropped; none if others have seen to it since.
+	// Nothing before it is reported to a ledger, or sent to a service that has none.
 	floor int64
 
 	// asking: a sync is queued or under way. askAfter spaces out those that change nothing.
@@ -76,6 +79,7 @@ func (t *track) plan() {
 			t.tend(r)
 		}
 		t.walk()
+		t.keepWaiting()
 	}
 }
 
@@ -99,18 +103,18 @@ func (t *track) walk() {
 		case !t.due(t.svc.when(next) + t.delay()):
 		case t.svc.level == Full && t.delay() > 0 && (next > t.read || t.askedAt < t.svc.when(next)+t.delay()):
 			t.ask(t.p.now)
-		case t.excuse(next, period):
+		case t.excuse(next, period, false):
 			if t.svc.level == Minimal && t.cursor >= next {
 				continue
 			}
 		case t.mayOpen(next):
+			if t.overruns++; len(t.open) == 0 {
+				t.overruns = 0
+			}
 			r := &run{time: next, owned: true}
 			t.cursor, t.open = next, append(t.open, r)
 			t.tend(r)
 			continue
-		}
-		if next <= now {
-			t.keepWaiting(now)
 		}
 		return
 	}
@@ -158,8 +162,10 @@ func (t *track) mayOpen(next int64) bool {
 		}
 		return false
 	}
-	// In a backlog each run gets the time that it would have had, so that catching up is not taken for overlap.
-	return next >= previous.startedAt || t.due(t.svc.when(previous.startedAt+next-previous.time))
+	// A late run gets the period that it would have had, so that catching up is not taken for overlap. After two
+	// in a row have used theirs up it is overlap, and giving more would keep the task late for ever.
+	successor, _ := t.line.next(previous.time)
+	return next >= previous.startedAt || t.overruns >= 2 || t.due(t.svc.when(previous.startedAt+successor-previous.time))
 }
 
 // settled is the instant up to which every run has an outcome.
@@ -209,6 +215,16 @@ func (t *track) forget() {
 		t.floor = t.settled()
 	}
 	t.view = view{}
+}
+
+// leaveMinimal starts afresh with a service that has just got a ledger. That ledger knows nothing of the runs so far,
+// so it must owe only those that no instance has taken.
+func (t *track) leaveMinimal() {
+	floor := t.svc.instant(t.p.now)
+	if i := slices.IndexFunc(t.open, func(r *run) bool { return r.rounds > 0 && r.startedAt == 0 }); i >= 0 {
+		floor = t.open[i].time - 1
+	}
+	t.view, t.floor = view{}, floor
 }
 
 func (t *track) end() {

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,9 +27,10 @@ type dispatcher struct {
 }
 
 func (w *world) startDispatcher(name string) {
+	zone := cmp.Or(w.zones[name], time.UTC)
 	d := &dispatcher{process: process{w: w, name: name}, born: w.now, wakeAt: planner.Never,
-		self: planner.Peer{ID: name, Zone: "UTC", StartedAt: w.instant()}}
-	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", List: "list", Zone: time.UTC,
+		self: planner.Peer{ID: name, Zone: planner.ZoneKey(zone), StartedAt: w.instant()}}
+	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", List: "list", Zone: zone,
 		Seed: w.random.Uint64(), MisfireAfter: w.misfireAfter})
 	w.dispatchers[name] = d
 	var poll func()
@@ -76,7 +78,9 @@ func (d *dispatcher) hearList() {
 		d.planner.Confirm(d.clock())
 	default:
 		d.edition = latest
-		d.planner.SetList(d.w.editions[latest].list, d.clock())
+		list := d.w.editions[latest].list.Keep(d.w.caches[d.name])
+		d.w.caches[d.name] = list.Tasks
+		d.planner.SetList(list, d.clock())
 		d.hearMembers()
 	}
 }
@@ -92,8 +96,8 @@ func (d *dispatcher) hearMembers() {
 	for _, service := range d.planner.Services() {
 		var instances []planner.Instance
 		for _, name := range slices.Sorted(maps.Keys(d.w.executors)) {
-			if d.w.executors[name].service == service {
-				instances = append(instances, planner.Instance{Target: routing.Target{URL: name, Weight: 1}, Level: planner.Full})
+			if e := d.w.executors[name]; e.service == service {
+				instances = append(instances, planner.Instance{Target: routing.Target{URL: name, Weight: 1}, Level: e.level})
 			}
 		}
 		if !d.cut {

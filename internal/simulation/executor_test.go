@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/book"
@@ -33,6 +32,7 @@ func behaviourOf(params json.RawMessage) (b behaviour) {
 type executor struct {
 	process
 	id, service string
+	level       planner.Level
 	calls       []*call
 	flights     map[string]*flight
 	renewed     time.Duration
@@ -49,9 +49,12 @@ type flight struct {
 
 func (w *world) startExecutor(name string) {
 	e := &executor{process: process{w: w, name: name}, id: fmt.Sprint(name, "-", w.serial), service: "main",
-		flights: map[string]*flight{}, renewed: w.now}
-	if strings.HasPrefix(name, "o") {
+		flights: map[string]*flight{}, renewed: w.now, level: planner.Full}
+	switch name[0] {
+	case 'o':
 		e.service = "other"
+	case 'm':
+		e.level = planner.Minimal
 	}
 	w.executors[name] = e
 	var beat func()
@@ -72,13 +75,16 @@ func (e *executor) query(do func(book.Moment)) {
 			e.grace = gap.Milliseconds()
 		}
 	}
-	do(book.Moment{Now: w.instant(), Grace: e.grace})
+	do(book.Moment{Now: w.instant(), Grace: e.grace, PrunedBefore: w.instant() - w.retention.Milliseconds()})
 }
 
 func (e *executor) accept(c *call) {
 	e.calls = append(slices.DeleteFunc(e.calls, func(c *call) bool { return c.ended }), c)
 	e.do(func() {
 		switch {
+		case e.level == planner.Minimal:
+			e.w.unrecorded[c.Trigger.BatchID] = true
+			c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusSuccess}})
 		case c.Trigger != nil:
 			e.trigger(c)
 		case c.Sync != nil:
@@ -122,6 +128,11 @@ func (e *executor) trigger(c *call) {
 	f, joined := e.flights[t.BatchID]
 	if joined && !t.Wait {
 		c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusRunning, RetryAfterMs: book.AskAgainMs}})
+		return
+	}
+	if !joined && e.w.slots > 0 && len(e.flights) >= e.w.slots {
+		full := &protocol.Answer{Status: protocol.StatusBusy, Reason: protocol.ReasonFull, RetryAfterMs: book.AskAgainMs}
+		e.after(time.Second/2, func() { c.reply(planner.Reply{Answer: full}) })
 		return
 	}
 	if !joined {

@@ -62,7 +62,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 type entry struct {
 	id, fixed         string
 	period, version   int
-	service           string
+	service, overlap  string
 	disabled, removed bool
 }
 
@@ -80,16 +80,17 @@ func weather(w *world) []string {
 	c := &chaos{world: w, hurt: map[string]bool{}}
 	for i := range 2 + w.random.IntN(3) {
 		c.entries = append(c.entries, &entry{id: fmt.Sprint("t", i), period: pick(w, 1, 2, 3, 5, 20), service: "main",
-			fixed: fmt.Sprintf("overlap: %s, misfire: %s, route: %s, retryCount: %d, retryDelay: 50ms, params: {ms: %d, fail: %d",
-				pick(w, "queue", "queue", "skip", "replace", "allow"), pick(w, "once", "skip", "all"),
+			overlap: pick(w, "queue", "queue", "skip", "replace", "allow"),
+			fixed: fmt.Sprintf("misfire: %s, route: %s, retryCount: %d, retryDelay: 50ms, params: {ms: %d, fail: %d",
+				pick(w, "once", "skip", "all"),
 				pick(w, "round-robin", "hash", "random", "first"), pick(w, 0, 2), pick(w, 0, 0, 0, 90), pick(w, 0, 0, 0, 1, 3))})
 	}
 	if w.random.IntN(2) == 0 {
 		c.entries = append(c.entries, &entry{id: "slow", period: pick(w, 3, 5), service: "main",
-			fixed: fmt.Sprintf("overlap: %s, params: {ms: %d", pick(w, "skip", "replace", "allow"), pick(w, 4000, 12000))})
+			overlap: pick(w, "skip", "replace", "allow"), fixed: fmt.Sprintf("params: {ms: %d", pick(w, 4000, 12000))})
 	}
 	// A dispatcher that starts asks only the services in its list about tasks that were removed before.
-	c.entries = append(c.entries, &entry{id: "anchor", period: 30, service: "other", fixed: "params: {ms: 0"})
+	c.entries = append(c.entries, &entry{id: "anchor", period: 30, service: "other", overlap: "queue", fixed: "params: {ms: 0"})
 	c.publishEntries()
 	for i := range 1 + w.random.IntN(5) {
 		w.start(fmt.Sprint("d", i))
@@ -105,9 +106,9 @@ func weather(w *world) []string {
 		w.wait(w.between(0, 20*time.Second))
 	}
 	w.loss, w.lateness = 0, 0
-	through := w.now + 10*time.Second
-	w.wait(calm + 70*time.Second)
-	faults := w.check(through, c.blackouts)
+	calmFrom := w.now + 70*time.Second // the longest fault has ended
+	w.wait(calmFrom + calm - w.now)
+	faults := w.check(calmFrom, calmFrom+10*time.Second, c.blackouts)
 	if requests := w.triggers + w.syncs; requests > 40*int(w.now/time.Second) {
 		faults = append(faults, fmt.Sprintf("%d triggers and %d syncs in %s", w.triggers, w.syncs, w.now))
 	}
@@ -120,8 +121,8 @@ func (c *chaos) publishEntries() {
 	var lines []string
 	for _, e := range c.entries {
 		if !e.removed {
-			lines = append(lines, fmt.Sprintf(`{taskId: %s, cron: "0/%d * * * * ?", enabled: %t, executorService: %s, %s, v: %d}}`,
-				e.id, e.period, !e.disabled, e.service, e.fixed, e.version))
+			lines = append(lines, fmt.Sprintf(`{taskId: %s, cron: "0/%d * * * * ?", enabled: %t, executorService: %s, overlap: %s, %s, v: %d}}`,
+				e.id, e.period, !e.disabled, e.service, e.overlap, e.fixed, e.version))
 		}
 	}
 	c.trace("publish %v", lines)
@@ -129,7 +130,7 @@ func (c *chaos) publishEntries() {
 }
 
 func (c *chaos) edit() {
-	switch e := pick(c.world, c.entries[:len(c.entries)-1]...); c.random.IntN(7) {
+	switch e := pick(c.world, c.entries[:len(c.entries)-1]...); c.random.IntN(8) {
 	case 0, 1:
 		e.period = pick(c.world, 1, 2, 3, 5)
 	case 2, 3:
@@ -139,6 +140,11 @@ func (c *chaos) edit() {
 	case 5:
 		if e != c.entries[0] {
 			e.service = pick(c.world, "main", "other")
+		}
+	case 6:
+		e.overlap = pick(c.world, "skip", "replace", "allow")
+		if e.id != "slow" { // whose queue would never drain
+			e.overlap = pick(c.world, e.overlap, "queue")
 		}
 	default:
 		e.version++

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/schedule"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected lines of the stories")
@@ -21,12 +23,16 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 // TestStories plays each file in testdata. A story starts at 0:00.5, and each line is a step:
 //
 //	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
-//	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 an executor of the service "other"
+//	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one
 //	cut, heal NAME...     cut dispatchers off from Nacos, and end that
 //	freeze NAME TIME      as SIGSTOP does
 //	skew NAME TIME        set a dispatcher's clock wrong
 //	stall TIME            the database answers nothing
+//	zone NAME ZONE        give a dispatcher that is yet to start a default time zone
+//	slots N               cap each executor's handlers
+//	retention TIME        shorten the ledger's
 //	wait TIME
+//	doubles               how many runs both a minimal executor and one with a ledger have run
 //	show TASK             what the ledger has gained since the last show: the indented lines that follow
 func TestStories(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
@@ -97,6 +103,19 @@ func (s story) step(line string) string {
 		s.dispatchers[args[0]].skew = duration()
 	case "stall":
 		s.stalledUntil = s.now + duration()
+	case "zone":
+		zone, err := schedule.Zone(args[1])
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		s.zones[args[0]] = zone
+	case "slots":
+		s.slots, _ = strconv.Atoi(rest)
+	case "retention":
+		s.retention = duration()
+	case "doubles":
+		twice := slices.DeleteFunc(slices.Clone(s.commits), func(c commit) bool { return !s.unrecorded[c.BatchID] })
+		return fmt.Sprintf("    %d, of %d on the minimal executor and %d in the ledger\n", len(twice), len(s.unrecorded), len(s.commits))
 	case "wait":
 		s.wait(duration())
 	case "show":

@@ -34,12 +34,21 @@ type world struct {
 	loss, lateness float64
 	stalledUntil   time.Duration
 
+	// slots, if set, caps each executor's handlers, and retention is how far back the ledger takes runs.
+	slots     int
+	retention time.Duration
+
 	ledger      *model.Ledger
 	dispatchers map[string]*dispatcher
 	executors   map[string]*executor
+	// caches are what each dispatcher has on disk, and zones its default time zone if that is not UTC.
+	caches map[string][]task.Task
+	zones  map[string]*time.Location
 	// editions are the lists that Nacos has held.
 	editions []edition
 
+	// unrecorded are the batch IDs that executors with no ledger have run.
+	unrecorded      map[string]bool
 	commits         []commit
 	recorded        map[string][]record
 	triggers, syncs int
@@ -64,8 +73,9 @@ type record struct {
 }
 
 func newWorld(t testing.TB, seed uint64) *world {
-	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), misfireAfter: time.Minute, ledger: model.New(),
+	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), misfireAfter: time.Minute, retention: 7 * 24 * time.Hour, ledger: model.New(),
 		dispatchers: map[string]*dispatcher{}, executors: map[string]*executor{}, recorded: map[string][]record{},
+		caches: map[string][]task.Task{}, zones: map[string]*time.Location{}, unrecorded: map[string]bool{},
 		editions: []edition{{}}, trace: func(string, ...any) {}}
 	w.ledger.Evicted = func(a book.Attempt) {
 		if e := w.executors[a.Instance]; e != nil && e.id == a.Executor {
@@ -161,7 +171,7 @@ func (w *world) process(name string) *process {
 	return nil
 }
 
-// start starts a dispatcher (d1), an executor (e1), or an executor of the service "other" (o1).
+// start starts a dispatcher (d1), an executor (e1), one of the service "other" (o1), or a minimal one (m1).
 func (w *world) start(name string) {
 	if strings.HasPrefix(name, "d") {
 		w.startDispatcher(name)
@@ -192,10 +202,10 @@ func (w *world) membersChanged() {
 
 // publish makes a list of entries in flow style the one in Nacos.
 func (w *world) publish(entries ...string) {
-	text := "defaults: {executorService: main, executorMethod: work, timezone: UTC}\ntasks: [" + strings.Join(entries, ", ") + "]"
+	text := "defaults: {executorService: main, executorMethod: work}\ntasks: [" + strings.Join(entries, ", ") + "]"
 	list, err := task.Parse("list", []byte(text))
-	if err != nil || len(list.Rejected) > 0 {
-		w.t.Fatal(err, list.Problems)
+	if err != nil {
+		w.t.Fatal(err)
 	}
 	w.editions = append(w.editions, edition{w.now, list})
 	for _, name := range slices.Sorted(maps.Keys(w.dispatchers)) {

@@ -77,7 +77,7 @@ type Moment struct {
 // Range asks for the records of the instants From to Through, and for a skipped stretch that covers From.
 type Range struct {
 	From, Through int64
-	// First says that only the earliest attempt and the earliest outcome are needed.
+	// First says that only the earliest attempt and the earliest outcome of a scheduled run are needed.
 	First bool
 }
 

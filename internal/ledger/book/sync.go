@@ -69,16 +69,16 @@ func (b *Book) skip(s protocol.Skip, m Moment) {
 	}
 	through := min(s.Through, m.Now)
 	reached := through
-	stopAt := func(first, last int64) {
-		if last >= s.From && first <= through {
-			through, reached = first-1, last
+	stopAt := func(first Key, last int64) {
+		if first.Part == "" && last >= s.From && first.Time <= through {
+			through, reached = first.Time-1, last
 		}
 	}
 	for _, a := range b.Attempts {
-		stopAt(a.Time, a.Time)
+		stopAt(a.Key, a.Time)
 	}
 	for _, o := range b.Outcomes {
-		stopAt(o.Time, o.Through)
+		stopAt(o.Key, o.Through)
 	}
 	t.Reached = max(t.Reached, reached)
 	if from := max(s.From, m.PrunedBefore); from <= through {
