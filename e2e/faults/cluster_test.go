@@ -39,7 +39,6 @@ type cluster struct {
 	program string
 	mysql   *testservers.MySQLServer
 	nacos   *testservers.NacosServer
-	dsn     string
 	db      *sql.DB
 	taken   []string
 
@@ -69,7 +68,6 @@ func startCluster(t *testing.T) *cluster {
 		t.Fatal(err)
 	}
 	c := &cluster{t: t, program: program, mysql: testservers.StartMySQL(t), nacos: testservers.StartNacos(t)}
-	c.dsn = c.mysql.AdminDSN + "shop?interpolateParams=true"
 	c.createTables()
 
 	_, direct, _ := net.SplitHostPort(c.nacos.Config().Addr)
@@ -82,7 +80,7 @@ func startCluster(t *testing.T) *cluster {
 		e := &node{c: c, name: fmt.Sprint("executor", i), addr: c.fixedAddr()}
 		e.proxy = c.newProxy("127.0.0.1:0", e.addr)
 		_, advertised, _ := net.SplitHostPort(e.proxy.Listen)
-		e.args = append(c.executorArgs(), "-nacos", loopback(port), "-advertise", advertised)
+		e.args = []string{"-dsn", c.dsn("shop"), "-nacos", loopback(port), "-advertise", advertised}
 		d := &node{c: c, name: fmt.Sprint("dispatcher", i), addr: c.fixedAddr(),
 			args: []string{"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String(), "-nacos", loopback(port)}}
 		if i == 0 {
@@ -103,8 +101,10 @@ func startCluster(t *testing.T) *cluster {
 	return c
 }
 
-func (c *cluster) executorArgs() []string {
-	return []string{"-dsn", strings.Replace(c.dsn, "@tcp(", "@trapped(", 1)}
+// dsn is for an executor. Neither account, "shop" or "stranger", may end the other's connections.
+func (c *cluster) dsn(account string) string {
+	_, addr, _ := strings.Cut(c.mysql.AdminDSN, "@tcp")
+	return account + ":" + account + "@trapped" + addr + "shop?interpolateParams=true"
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
@@ -125,13 +125,15 @@ func (c *cluster) createTables() {
 	defer admin.Close()
 	for _, statement := range []string{
 		"CREATE DATABASE shop",
+		"CREATE USER shop IDENTIFIED BY 'shop', stranger IDENTIFIED BY 'stranger'",
+		"GRANT ALL ON shop.* TO shop, stranger",
 		"CREATE TABLE shop.work (task_id VARCHAR(64), trigger_time BIGINT, attempt INT, step INT, written_at BIGINT)", // no unique index
 		"CREATE TABLE shop.contended (name VARCHAR(128) PRIMARY KEY)",
 	} {
 		_, err := admin.Exec(statement)
 		c.must(err)
 	}
-	c.db, err = sql.Open("mysql", c.dsn)
+	c.db, err = sql.Open("mysql", c.mysql.AdminDSN+"shop")
 	c.must(err)
 	c.t.Cleanup(func() { _ = c.db.Close() })
 }

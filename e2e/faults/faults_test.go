@@ -49,6 +49,7 @@ func catalogue() []fault {
 	return append(faults,
 		fault{"kill -9 an executor", "claim", executors, killAt("claim", executors)},
 		fault{"freeze an executor in mid-claim", "", executors, freezeAt("claim", executors, 8*time.Second)},
+		fault{"freeze an executor whose connections cannot be ended", "", executors, freezeStranger},
 		fault{"all dispatchers down 20 s", "", dispatchers, allDown(dispatchers, 20*time.Second)},
 		fault{"all dispatchers down past the misfire threshold", "", dispatchers, allDown(dispatchers, misfireAfter+13*time.Second)},
 		fault{"all executors down 10 s", "", executors, allDown(executors, 10*time.Second)},
@@ -124,6 +125,23 @@ func freezeAt(point string, s side, length time.Duration) func(*cluster, *rand.R
 	}
 }
 
+// freezeStranger leaves the outcome's unique row as all that keeps the woken attempts from committing too.
+func freezeStranger(c *cluster, r *rand.Rand) {
+	n := c.any(executors, r)
+	restartAs := func(account string) {
+		n.stop()
+		n.args[1] = c.dsn(account)
+		n.start()
+	}
+	restartAs("stranger")
+	time.Sleep(2 * time.Second) // for every dispatcher to use it again
+	n.trap("inside")
+	n.Signal(syscall.SIGSTOP)
+	time.Sleep(12 * time.Second)
+	n.Signal(syscall.SIGCONT)
+	restartAs("shop")
+}
+
 func allDown(s side, length time.Duration) func(*cluster, *rand.Rand) {
 	return func(c *cluster, _ *rand.Rand) {
 		for _, n := range c.nodes(s) {
@@ -169,7 +187,7 @@ func raceCancel(c *cluster, r *rand.Rand) {
 
 // resendPruned uses an environment of its own, since the checker needs the whole of the main one's ledger.
 func resendPruned(c *cluster, _ *rand.Rand) {
-	n := &node{c: c, name: "forgetful executor", addr: c.fixedAddr(), args: append(c.executorArgs(), "-env", "short", "-retention", "2s")}
+	n := &node{c: c, name: "forgetful executor", addr: c.fixedAddr(), args: []string{"-dsn", c.dsn("shop"), "-env", "short", "-retention", "2s"}}
 	n.start()
 	defer n.stop()
 	def := task.Default()

@@ -69,6 +69,7 @@ func work(_ context.Context, run executor.Run, tx *gorm.DB) error {
 	if err := errors.Join(json.Unmarshal(run.Params, &p), record(tx, run, 0)); err != nil {
 		return err
 	}
+	pass("inside")
 	if run.TriggerTime.Unix()%10 == 0 {
 		time.Sleep(time.Duration(p.SlowMs) * time.Millisecond)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // A trap holds everything that passes a point for a moment, and tells the suite, which meanwhile sends its signal.
-// The points are found in what the database driver writes, so the product has no hook for them.
+// The points are in the handlers, or found in what the database driver writes, so the product has no hook for them.
 type trap struct {
 	point  string
 	sprung chan struct{}
@@ -75,8 +75,6 @@ func (c *watchedConn) Write(packet []byte) (int, error) {
 		pass("before")
 	case has("INSERT INTO work"):
 		c.working = !has("'steps'")
-	case c.working && has("RELEASE SAVEPOINT"):
-		pass("inside")
 	case committing:
 		pass("commit")
 	}
