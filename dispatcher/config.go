@@ -31,8 +31,7 @@ type Config struct {
 	// Group is the task list's Nacos group, DEFAULT_GROUP by default.
 	Group string
 	// CacheDir, if set, keeps the last good list and the services' instances, so that the dispatcher can start
-	// while Nacos is down. That also takes nacos.Config.AllowOffline. Give each namespace a folder of its own. Give each
-	// Nacos namespace a folder of its own.
+	// while Nacos is down. That also takes nacos.Config.AllowOffline. Give each namespace a folder of its own.
 	CacheDir string
 
 	// TaskFile is a task list on disk, which is read in place of the one in Nacos and reloaded when it changes.
