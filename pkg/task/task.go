@@ -22,6 +22,10 @@ const (
 	MaxParamsBytes = 64 << 10
 	// MaxRetryCount is the largest retryCount.
 	MaxRetryCount = 100
+	// MaxShards is the most shards that a run has.
+	MaxShards = 1000
+	// MaxChildren is the most children that a task has.
+	MaxChildren = 100
 )
 
 const maxIDBytes = 128
@@ -32,8 +36,17 @@ type Task struct {
 	ID string
 	// Name and Owner are only shown to people.
 	Name, Owner string
-	// Cron is an expression for schedule.Cron, or empty if nothing fires the task.
-	Cron string
+	// A task has at most one of Cron, Every, FixedDelay and At. With none, it runs only as a child or on request.
+	//
+	// Cron is an expression for schedule.Cron. Every counts from StartAt, or else from the Unix epoch. FixedDelay
+	// counts from the outcome of the last scheduled run.
+	Cron              string
+	Every, FixedDelay time.Duration
+	At                time.Time
+	// Calendar, if set, keeps the schedule to its working days. CalendarDay, if set, keeps it to the nth of those in
+	// each month, where -1 is the last. Tasks share a calendar, so it must not be changed.
+	Calendar    *Calendar
+	CalendarDay int
 	// Timezone is a name for schedule.Zone, or empty for the dispatcher's zone.
 	Timezone string
 	// ExecutorService is a Nacos service: "name" or "GROUP@@name".
@@ -57,7 +70,36 @@ type Task struct {
 	CatchUp time.Duration
 	// StartAt and EndAt bound the schedule, both inclusive. Zero is no bound.
 	StartAt, EndAt time.Time
+	// Tags is Nacos metadata that an instance must have, and Prefer what it should have if any does.
+	Tags, Prefer map[string]string
+	// Shards is how many shards a run has: 0 if it is not sharded, or PerInstance. MaxParallel is how many of them
+	// run at once, or 0 for no limit.
+	Shards, MaxParallel int
+	// Children are the tasks that each run once when a run of this one has succeeded.
+	Children []string
+	Mode     Mode
 }
+
+// PerInstance, as Task.Shards, gives a run one shard for each instance that there is when it starts.
+const PerInstance = -1
+
+// Calendar names the working days: Monday to Friday, less Holidays, plus Workdays. Dates are like 2027-01-31, sorted.
+type Calendar struct {
+	Name               string
+	Holidays, Workdays []string
+	// ValidUntil is the last date for which the lists are known, or empty.
+	ValidUntil string
+}
+
+// Mode says how the instances of a service share a task. Empty leaves that to the route.
+type Mode string
+
+// The modes.
+const (
+	ModeSharding  Mode = "sharding"  // the task and the instant pick the instance
+	ModeExclusive Mode = "exclusive" // whichever instance claims the run first
+	ModeBroadcast Mode = "broadcast" // every instance, with no ledger
+)
 
 // Route says which instance of the executor service gets a run.
 type Route string
