@@ -21,11 +21,12 @@ quietly() {
   }
 }
 
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
 # debian PACKAGE...
 debian() {
-  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
+  local apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
   have apt-get || return 1
-  if ((EUID != 0)); then apt=(sudo "${apt[@]}"); fi
   say "installing $*"
   # One unreachable source fails the update, and may not matter to the install.
   quietly "${apt[@]}" update || true

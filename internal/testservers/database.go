@@ -15,6 +15,9 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	gormmysql "gorm.io/driver/mysql"
+	"gorm.io/driver/postgres"
+	"gorm.io/gorm"
 )
 
 const (
@@ -22,9 +25,9 @@ const (
 	adminTimeout = time.Minute
 )
 
-// Database is a server of the MySQL family.
+// Database is a SQL server.
 type Database struct {
-	Name     string // "mysql" or "mariadb"
+	Name     string // "mysql", "mariadb" or "postgres"
 	AdminDSN string // an account that may create schemas and users
 }
 
@@ -49,10 +52,29 @@ func MySQL(t testing.TB) Database {
 	return Databases(t)[0]
 }
 
-// Create makes an empty utf8mb4 schema and an account with rights on it alone,
+// Driver returns the name under which database/sql opens this server's DSNs.
+func (d Database) Driver() string {
+	if d.Name == postgresName {
+		return "pgx"
+	}
+	return "mysql"
+}
+
+// Dialector returns what gorm.Open needs for one of this server's DSNs.
+func (d Database) Dialector(dsn string) gorm.Dialector {
+	if d.Name == postgresName {
+		return postgres.Open(dsn)
+	}
+	return gormmysql.Open(dsn)
+}
+
+// Create makes an empty UTF-8 database and an account with rights on it alone,
 // and drops both when the test ends. It returns that account's DSN.
 func (d Database) Create(t testing.TB) (dsn string) {
 	t.Helper()
+	if d.Name == postgresName {
+		return d.createPostgres(t)
+	}
 	admin, err := mysql.ParseDSN(d.AdminDSN)
 	if err != nil {
 		t.Fatalf("the admin DSN of %s: %v", d.Name, err)
@@ -106,7 +128,7 @@ func (d Database) drop(name string) error {
 }
 
 func (d Database) administer(work func(context.Context, *sql.DB) error) error {
-	db, err := sql.Open("mysql", d.AdminDSN)
+	db, err := sql.Open(d.Driver(), d.AdminDSN)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,56 @@
+package testservers
+
+import (
+	"context"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// RedisKeys is one test's corner of the Redis server.
+type RedisKeys struct {
+	Addr     string
+	Password string
+	Prefix   string // ends in a colon
+}
+
+// Redis returns a fresh key prefix, and deletes the keys under it when the test ends.
+func Redis(t testing.TB) RedisKeys {
+	t.Helper()
+	options, err := redis.ParseURL(variable(t, "NACRON_TEST_REDIS"))
+	if err != nil || options.Username != "" || options.DB != 0 || options.TLSConfig != nil {
+		t.Fatal("NACRON_TEST_REDIS must have the form redis://:password@127.0.0.1:6379")
+	}
+	keys := RedisKeys{Addr: options.Addr, Password: options.Password, Prefix: uniqueName() + ":"}
+	t.Cleanup(func() {
+		if err := keys.delete(); err != nil {
+			t.Errorf("deleting the keys under %s on Redis: %v", keys.Prefix, err)
+		}
+	})
+	return keys
+}
+
+// Client returns a new client, which is closed when the test ends.
+func (k RedisKeys) Client(t testing.TB) *redis.Client {
+	client := k.connect()
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func (k RedisKeys) connect() *redis.Client {
+	return redis.NewClient(&redis.Options{Addr: k.Addr, Password: k.Password})
+}
+
+func (k RedisKeys) delete() error {
+	client := k.connect()
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
+	defer cancel()
+	found := client.Scan(ctx, 0, k.Prefix+"*", 1000).Iterator()
+	for found.Next(ctx) {
+		if err := client.Del(ctx, found.Val()).Err(); err != nil {
+			return err
+		}
+	}
+	return found.Err()
+}
