@@ -56,7 +56,7 @@ func TestARunCommitsOnce(t *testing.T) {
 			shard := whole
 			shard.BatchID, shard.ShardTotal = whole.BatchID+"#shard-0", 2
 			wantAnswer(t, a.send(t, whole), "success succeeded")
-			wantAnswer(t, a.send(t, shard), "duplicated succeeded")
+			wantRefusal(t, a.request(protocol.TriggerPath, shard), 409, protocol.CodeShardTotal, "1 shards")
 			d.wantPayments(t, shard)
 		})
 	})

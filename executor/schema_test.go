@@ -92,7 +92,7 @@ func TestSchemaVersions(t *testing.T) {
 	onEveryDatabase(t, func(t *testing.T, d *database) {
 		d.exec(t, d.statements()...)
 		d.exec(t, d.statements()...)
-		d.exec(t, "INSERT INTO nacron_schema VALUES (2, 1)", "ALTER TABLE nacron_batch ADD COLUMN result INT")
+		d.exec(t, "INSERT INTO nacron_schema VALUES (2, 1)", "ALTER TABLE nacron_batch ADD COLUMN novelty INT")
 		wantAnswer(t, d.start(t).send(t, newRun("pay")), "success succeeded")
 
 		d.exec(t, "INSERT INTO nacron_schema VALUES (3, 2)", "DROP TABLE nacron_step")

@@ -119,7 +119,7 @@ func TestARunUnderWayElsewhere(t *testing.T) {
 		wantAnswer(t, b.send(t, skipped), "skipped skipped overlap")
 		state := answerTo[protocol.SyncAnswer](t, b.request(protocol.SyncPath,
 			protocol.Sync{Tasks: []protocol.TaskSync{{TaskID: run.TaskID, Runs: []int64{run.TriggerTime}}}}))
-		if runs := state.Tasks[0].Runs; len(runs) != 1 || !runs[0].Running {
+		if runs := state.Tasks[0].Runs; len(runs) != 1 || !runs[0].Shards[0].Running {
 			t.Errorf("the ledger shows %+v, want the run to be running", runs)
 		}
 

@@ -20,6 +20,7 @@ CREATE TABLE IF NOT EXISTS nacron_batch (
   outcome      VARCHAR(16)     NOT NULL, -- succeeded, failed, skipped or cancelled
   reason       VARCHAR(32)     NOT NULL,
   error        VARBINARY(2048) NOT NULL,
+  result       VARBINARY(4096) NOT NULL, -- JSON that the handler left for the run's children, or empty
   attempt      INT             NOT NULL, -- the attempt that ended the run, or 0
   finished_at  BIGINT          NOT NULL,
   PRIMARY KEY (env, trigger_time, task_id, part, shard),
@@ -78,7 +79,32 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   skipped_through BIGINT         NOT NULL DEFAULT 0,  -- no stretch of skipped runs ends after this
   holder_time     BIGINT         NOT NULL DEFAULT 0,  -- the run started last; it holds the task until its outcome
   holder_part     VARBINARY(200) NOT NULL DEFAULT '',
+  next_time       BIGINT         NOT NULL DEFAULT 0,  -- the one instant of a fixed-delay schedule
+  ended_at        BIGINT         NOT NULL DEFAULT 0,  -- when the run at the instant before it had its outcome
   PRIMARY KEY (env, task_id)
+) ENGINE = InnoDB;
+
+-- One row a run outside the schedule: a child's, or one that somebody asked for. Insert-only.
+CREATE TABLE IF NOT EXISTS nacron_request (
+  env          VARBINARY(64)  NOT NULL,
+  task_id      VARBINARY(128) NOT NULL,
+  part         VARBINARY(200) NOT NULL,
+  trigger_time BIGINT         NOT NULL,
+  since        BIGINT         NOT NULL, -- when it was asked for, or its parent finished
+  params       MEDIUMBLOB     NOT NULL, -- JSON; empty for the task's own
+  parent       MEDIUMBLOB     NOT NULL, -- JSON: the parent's batch ID and results, or null
+  PRIMARY KEY (env, task_id, part),
+  KEY nacron_request_by_time (env, trigger_time)
+) ENGINE = InnoDB;
+
+-- What dispatchers have yet to see to, besides the schedule. A row goes when that is done.
+CREATE TABLE IF NOT EXISTS nacron_pending (
+  env          VARBINARY(64)  NOT NULL,
+  task_id      VARBINARY(128) NOT NULL,
+  child        VARBINARY(128) NOT NULL, -- empty: run this request. Otherwise request this child if the run succeeds
+  trigger_time BIGINT         NOT NULL,
+  part         VARBINARY(200) NOT NULL,
+  PRIMARY KEY (env, task_id, child, trigger_time, part)
 ) ENGINE = InnoDB;
 
 -- One row an executor process. The attempts of one whose lease has run out are taken over.

@@ -13,6 +13,7 @@ CREATE TABLE IF NOT EXISTS nacron_batch (
   outcome      TEXT    NOT NULL,
   reason       TEXT    NOT NULL,
   error        TEXT    NOT NULL,
+  result       TEXT    NOT NULL,
   attempt      INTEGER NOT NULL,
   finished_at  INTEGER NOT NULL,
   PRIMARY KEY (env, trigger_time, task_id, part, shard)
@@ -70,7 +71,31 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   skipped_through INTEGER NOT NULL DEFAULT 0,
   holder_time     INTEGER NOT NULL DEFAULT 0,
   holder_part     TEXT    NOT NULL DEFAULT '',
+  next_time       INTEGER NOT NULL DEFAULT 0,
+  ended_at        INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (env, task_id)
+);
+
+CREATE TABLE IF NOT EXISTS nacron_request (
+  env          TEXT    NOT NULL,
+  task_id      TEXT    NOT NULL,
+  part         TEXT    NOT NULL,
+  trigger_time INTEGER NOT NULL,
+  since        INTEGER NOT NULL,
+  params       TEXT    NOT NULL,
+  parent       TEXT    NOT NULL,
+  PRIMARY KEY (env, task_id, part)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_request_by_time ON nacron_request (env, trigger_time);
+
+CREATE TABLE IF NOT EXISTS nacron_pending (
+  env          TEXT    NOT NULL,
+  task_id      TEXT    NOT NULL,
+  child        TEXT    NOT NULL,
+  trigger_time INTEGER NOT NULL,
+  part         TEXT    NOT NULL,
+  PRIMARY KEY (env, task_id, child, trigger_time, part)
 );
 
 CREATE TABLE IF NOT EXISTS nacron_executor (

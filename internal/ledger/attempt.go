@@ -1,11 +1,13 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gorm.io/gorm"
@@ -29,6 +31,7 @@ type Attempt struct {
 	partial  error
 	// cancelling is read-locked by a cancel that has stopped the attempt and has yet to be written.
 	cancelling sync.RWMutex
+	result     atomic.Pointer[string]
 }
 
 // Claim tries, for as long as patience, to start the next attempt at a run. If it starts none, the answer says why.
@@ -43,7 +46,7 @@ func (l *Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.Batc
 	switch {
 	case errors.Is(err, errInDoubt) && op.Attempt != nil:
 		// If it did commit, it would look alive for as long as this process holds its lease.
-		l.finish(t, *op.Attempt, &failure{protocol.ReasonInterrupted, err})
+		l.finish(t, *op.Attempt, "", &failure{protocol.ReasonInterrupted, err})
 		return nil, protocol.Answer{}, err
 	case err != nil:
 		return nil, protocol.Answer{}, err
@@ -61,13 +64,18 @@ func (l *Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.Batc
 // Number counts a run's attempts from 1.
 func (a *Attempt) Number() int { return a.row.Number }
 
+// SetResult sets the JSON that is stored with the run's outcome, if this attempt succeeds.
+func (a *Attempt) SetResult(result string) { a.result.Store(&result) }
+
+func (a *Attempt) leftResult() string { return *cmp.Or(a.result.Load(), new("")) }
+
 // Transact runs work in a transaction whose last statement inserts the run's outcome.
 func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.Answer {
 	defer a.close()
 	l := a.ledger
 	f := a.transact(a.ctx, job{a.withTimeout, work, func(ctx context.Context, tx *sql.Tx) error {
 		row := l.outcomeRow(a.trigger.TaskID, &book.Outcome{Key: a.row.Key, ShardTotal: a.row.ShardTotal,
-			BatchID: a.row.BatchID, Through: a.row.Time, Outcome: protocol.Succeeded, Attempt: a.row.Number})
+			BatchID: a.row.BatchID, Through: a.row.Time, Outcome: protocol.Succeeded, Attempt: a.row.Number, Result: a.leftResult()})
 		return l.insertNow(ctx, tx, "INSERT INTO nacron_batch", outcomeColumns, row[:len(row)-1])
 	}})
 	if f != nil {
@@ -100,7 +108,7 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 func (a *Attempt) finish(f *failure) protocol.Answer {
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
-	return a.ledger.finish(a.trigger, a.row, f)
+	return a.ledger.finish(a.trigger, a.row, a.leftResult(), f)
 }
 
 func (a *Attempt) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -118,8 +126,8 @@ func (a *Attempt) close() {
 
 // finish records how an attempt ended; f is nil for a success. It insists, because the attempt of an executor that
 // keeps its lease is never taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
-func (l *Ledger) finish(t protocol.Trigger, row book.Attempt, f *failure) protocol.Answer {
-	op := &book.Finish{Trigger: t, Attempt: row}
+func (l *Ledger) finish(t protocol.Trigger, row book.Attempt, result string, f *failure) protocol.Answer {
+	op := &book.Finish{Trigger: t, Attempt: row, Result: result}
 	if f != nil {
 		op.Failure, op.Error = f.reason, f.Error()
 	}

@@ -39,12 +39,19 @@ func (w *writer) apply(ctx context.Context, ops []book.Op) (shelf, error) {
 	ops = slices.DeleteFunc(slices.Clone(ops), func(op book.Op) bool { return books[op.Task()] == nil })
 	before := map[string]book.Task{}
 	var ranges []wanted
+	var parts [][]any
 	for _, op := range ops {
+		if requester, ok := op.(book.Requester); ok {
+			parts = append(parts, w.requestKeys(op.Task(), requester.Parts())...)
+		}
 		t := books[op.Task()].Task
 		before[op.Task()] = t
 		for _, r := range op.Reads(t) {
 			ranges = append(ranges, wanted{op.Task(), r})
 		}
+	}
+	if err := w.loadRequests(ctx, w.conn, books, parts); err != nil {
+		return nil, err
 	}
 	moment, err := w.loadRecords(ctx, w.conn, books, ranges, "")
 	if err != nil {
@@ -75,13 +82,16 @@ func (w *writer) store(ctx context.Context, books shelf, before map[string]book.
 				return err
 			}
 			tasks = append(tasks, []any{w.Env, id, t.Revision, t.Source, t.Definition, t.ConfirmedAt, string(periods),
-				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part})
+				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part, t.Next, t.Ended})
 		}
 	}
 	if err := insert(ctx, w.conn, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", decided...); err != nil {
 		return err
 	}
 	if err := insert(ctx, w.conn, "INSERT INTO nacron_attempt ("+attemptColumns+")", "", started...); err != nil {
+		return err
+	}
+	if err := w.storePending(ctx, books); err != nil {
 		return err
 	}
 	update := w.dialect.onDuplicate("env, task_id", strings.Split(taskFields, ", "))

@@ -22,7 +22,7 @@ import (
 
 // member is an executor process of a ledger under test.
 type member interface {
-	// claim returns a function that ends the attempt, if it has started one.
+	// claim returns a function that ends the attempt, if it has started one. Its result is its params.
 	claim(protocol.Trigger) (end func(succeed bool) protocol.Answer, a protocol.Answer, refused protocol.Code)
 	sync(protocol.Sync) protocol.SyncAnswer
 	cancel(protocol.BatchID) (protocol.Answer, protocol.Code)
@@ -97,6 +97,7 @@ func (m sqlMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protoc
 		return nil, answer, m.code(err)
 	}
 	return func(succeed bool) protocol.Answer {
+		attempt.SetResult(string(t.Params))
 		return attempt.Transact(func(context.Context, *gorm.DB) error {
 			if succeed {
 				return nil
@@ -152,7 +153,7 @@ func (m modelMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, prot
 	}
 	return func(succeed bool) protocol.Answer {
 		finish := &book.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonError}
-		if succeed && m.l.Commit(t.TaskID, *op.Attempt, present().Now) {
+		if succeed && m.l.Commit(t.TaskID, *op.Attempt, string(t.Params), present().Now) {
 			return protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded, Attempt: op.Attempt.Number}
 		}
 		m.l.Apply(finish, present())

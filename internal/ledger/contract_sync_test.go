@@ -41,7 +41,7 @@ func (t *trial) runs(state protocol.TaskState) string {
 		if r.Through > r.TriggerTime {
 			part += fmt.Sprint("-", (r.Through-t.origin)/1000)
 		}
-		if r.Running {
+		if len(r.Shards) > 0 && r.Shards[0].Running {
 			part += " running"
 		}
 		parts = append(parts, strings.TrimSpace(part+" "+string(r.Outcome)))
@@ -116,7 +116,7 @@ func recordsStretch(t *trial) {
 }
 
 func listsUntilSettled(t *trial) {
-	listed := func() string { return fmt.Sprint(t.b.sync(protocol.Sync{Source: t.def.ID}).Scheduled) }
+	listed := func() string { return fmt.Sprint(t.b.sync(protocol.Sync{Sources: []string{t.def.ID}}).Scheduled[t.def.ID]) }
 	t.def.RetryCount = 1
 	state := t.report("v1", t.period("A", 0, 0))
 	t.start(t.a, t.followed(5, state))(false)

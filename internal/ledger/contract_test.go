@@ -28,7 +28,9 @@ func TestContract(t *testing.T) {
 		{"once", commitsOnce}, {"retries", countsRetries}, {"takeover", takesOver}, {"crashes", limitsCrashes},
 		{"overlap", appliesOverlap}, {"holder", holdsWhileRetrying}, {"shards", fixesShardTotal}, {"time", refusesOutOfTime},
 		{"cancel", cancels}, {"freshness", takesFresherReport}, {"lapse", marksUnwatchedChange}, {"startAt", reachesBackOnce},
-		{"skip", recordsStretch}, {"source", listsUntilSettled},
+		{"skip", recordsStretch}, {"source", listsUntilSettled}, {"maxParallel", limitsParallelShards},
+		{"overall", sumsShardsUp}, {"shardOverlap", overlapsWholeRuns}, {"shardCancel", cancelsShards}, {"pace", holdsNextInstant},
+		{"request", storesRequestsOnce}, {"withdraw", withdrawsRequests}, {"children", keepsChildrenUntilDone},
 	}
 	for _, s := range subjects(t) {
 		t.Run(s.name, func(t *testing.T) {
@@ -145,21 +147,6 @@ func holdsWhileRetrying(t *trial) {
 	t.expect(t.start(t.a, t.trigger(1))(false), "failure error")
 	t.refuse(t.b, t.trigger(2), "busy queued") // a run holds its task while it waits for a retry
 	t.expect(t.start(t.b, t.trigger(1))(true), "success succeeded")
-	t.start(t.b, t.trigger(2))(true)
-}
-
-func fixesShardTotal(t *trial) {
-	shard := func(index, total int) protocol.Trigger {
-		trigger := t.trigger(1)
-		trigger.BatchID, trigger.ShardIndex, trigger.ShardTotal = fmt.Sprint(trigger.BatchID, "#shard-", index), index, total
-		return trigger
-	}
-	one, zero := t.start(t.a, shard(1, 2)), t.start(t.b, shard(0, 2))
-	t.refuse(t.b, shard(2, 3), "shard_total")
-	t.expect(zero(true), "success succeeded")
-	t.refuse(t.b, t.trigger(1), "duplicated succeeded")
-	t.refuse(t.b, t.trigger(2), "busy queued")
-	t.expect(one(true), "success succeeded")
 	t.start(t.b, t.trigger(2))(true)
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nacron/nacron/internal/ledger/book"
 )
@@ -36,7 +35,7 @@ func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix 
 		t := &b.Task
 		var periods []byte
 		if err := rows.Scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
-			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part); err != nil {
+			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended); err != nil {
 			return err
 		}
 		books[b.TaskID] = b
@@ -58,6 +57,14 @@ func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges
 			return book.Moment{}, err
 		}
 	}
+	for _, b := range books { // two selections may find the same attempt
+		seen := map[[2]any]bool{}
+		b.Attempts = slices.DeleteFunc(b.Attempts, func(a *book.Attempt) bool {
+			key := [2]any{a.Key, a.Number}
+			defer func() { seen[key] = true }()
+			return seen[key]
+		})
+	}
 	for _, s := range append(selections, l.stretches(books, ranges)...) {
 		if err := l.loadOutcomes(ctx, q, books, s); err != nil {
 			return book.Moment{}, err
@@ -78,7 +85,7 @@ type selection struct {
 }
 
 func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
-	const one = "(env = ? AND task_id = ? AND trigger_time BETWEEN ? AND ?)"
+	const one = "env = ? AND task_id = ? AND trigger_time BETWEEN ? AND ?"
 	var selections []selection
 	var whole [][]any
 	for _, r := range ranges {
@@ -90,8 +97,8 @@ func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
 		}
 	}
 	for some := range slices.Chunk(whole, chunk) {
-		where := "(" + strings.Repeat(" OR "+one, len(some))[4:] + ")"
-		selections = append(selections, selection{where: where, args: slices.Concat(some...)})
+		where, args := anyOf(one, some)
+		selections = append(selections, selection{where: where, args: args})
 	}
 	return selections
 }
@@ -119,10 +126,7 @@ func (l *Ledger) loadAttempts(ctx context.Context, q querier, books shelf, s sel
 			&a.Instance, &a.Caller, &a.Followed, &a.StartedAt, &a.Failure, &a.FailedAt, &a.RetryAt, &a.Error, &a.LeaseUntil); err != nil {
 			return err
 		}
-		b := books[taskID]
-		if !slices.ContainsFunc(b.Attempts, func(x *book.Attempt) bool { return x.Key == a.Key && x.Number == a.Number }) {
-			b.Attempts = append(b.Attempts, a)
-		}
+		books[taskID].Attempts = append(books[taskID].Attempts, a)
 		return nil
 	})
 }
@@ -133,7 +137,7 @@ func (l *Ledger) loadOutcomes(ctx context.Context, q querier, books shelf, s sel
 		var env, taskID string
 		o := &book.Outcome{}
 		if err := rows.Scan(&env, &o.Time, &taskID, &o.Part, &o.Shard, &o.ShardTotal, &o.BatchID, &o.Through, &o.Outcome,
-			&o.Reason, &o.Error, &o.Attempt, &o.FinishedAt); err != nil {
+			&o.Reason, &o.Error, &o.Result, &o.Attempt, &o.FinishedAt); err != nil {
 			return err
 		}
 		if o.Through >= s.reaching {

@@ -53,8 +53,17 @@ func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 		l.Env, m.PrunedBefore, horizon, horizon, horizon, m.Now).Scan(&oldestLive); err != nil {
 		return err
 	}
-	if oldestLive.Valid {
-		horizon = oldestLive.Int64
+	// So does one that was requested within the retention, for an instant before it, and has yet to be run.
+	var oldestRequested sql.NullInt64
+	if err := l.pool.QueryRowContext(ctx, "SELECT MIN(trigger_time) FROM nacron_request r WHERE env = ? AND trigger_time BETWEEN ? AND ? AND since >= ? "+
+		"AND EXISTS (SELECT 1 FROM nacron_pending p WHERE p.env = r.env AND p.task_id = r.task_id AND p.child = '' "+
+		"AND p.trigger_time = r.trigger_time AND p.part = r.part)", l.Env, m.PrunedBefore, horizon, horizon).Scan(&oldestRequested); err != nil {
+		return err
+	}
+	for _, oldest := range []sql.NullInt64{oldestLive, oldestRequested} {
+		if oldest.Valid {
+			horizon = min(horizon, oldest.Int64)
+		}
 	}
 	moved, err := l.exec(ctx, "UPDATE nacron_env SET pruned_before = ? WHERE env = ? AND pruned_before < ?",
 		horizon, l.Env, horizon-worthwhile.Milliseconds())
@@ -65,6 +74,8 @@ func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 		table, where string
 		before       []any
 	}{
+		{"nacron_pending", "trigger_time < ?", []any{horizon}},
+		{"nacron_request", "trigger_time < ?", []any{horizon}},
 		{"nacron_step", "trigger_time < ?", []any{horizon}},
 		{"nacron_attempt", "trigger_time < ?", []any{horizon}},
 		// An outcome stays for the whole retention after it was decided, to stop a frozen attempt that wakes.

@@ -19,12 +19,14 @@ const (
 	runColumns = "env, trigger_time, task_id, part, shard"
 	runMatch   = "env = ? AND trigger_time = ? AND task_id = ? AND part = ? AND shard = ?"
 
-	outcomeColumns = runColumns + ", shard_total, batch_id, through_time, outcome, reason, error, attempt, finished_at"
+	outcomeColumns = runColumns + ", shard_total, batch_id, through_time, outcome, reason, error, result, attempt, finished_at"
 	attemptColumns = runColumns + ", attempt, shard_total, batch_id, executor_id, instance, caller, followed, " +
 		"started_at, failure, failed_at, retry_at, error"
 	stepColumns = runColumns + ", step, attempt, finished_at"
 	taskFields  = "revision, source, definition, confirmed_at, periods, settled, reached, latest, skipped_through, " +
-		"holder_time, holder_part"
+		"holder_time, holder_part, next_time, ended_at"
+	requestColumns = "env, task_id, part, trigger_time, since, params, parent"
+	pendingColumns = "env, task_id, child, trigger_time, part"
 
 	// hasOutcome and leaseUntil are expressions on a row of nacron_attempt called r.
 	hasOutcome = "EXISTS (SELECT 1 FROM nacron_batch o WHERE o.env = r.env AND o.trigger_time = r.trigger_time " +
@@ -46,7 +48,7 @@ func (l *Ledger) runArgs(taskID string, k book.Key, more ...any) []any {
 
 func (l *Ledger) outcomeRow(taskID string, o *book.Outcome) []any {
 	return l.runArgs(taskID, o.Key, o.ShardTotal, o.BatchID, o.Through, string(o.Outcome), string(o.Reason), o.Error,
-		o.Attempt, o.FinishedAt)
+		o.Result, o.Attempt, o.FinishedAt)
 }
 
 func (l *Ledger) attemptRow(taskID string, a *book.Attempt) []any {

@@ -24,6 +24,8 @@ var tables = []table{
 	{"nacron_attempt", attemptColumns + ", log", runColumns + ", attempt"},
 	{"nacron_step", stepColumns, runColumns + ", step"},
 	{"nacron_task", "env, task_id, " + taskFields, "env, task_id"},
+	{"nacron_request", requestColumns, "env, task_id, part"},
+	{"nacron_pending", pendingColumns, ""},
 	{"nacron_executor", "env, executor_id, instance, lease_until", ""},
 	{"nacron_env", "env, pruned_before", ""},
 }

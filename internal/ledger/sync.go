@@ -24,29 +24,39 @@ func (l *Ledger) Sync(ctx context.Context, s protocol.Sync) (protocol.SyncAnswer
 	if err != nil {
 		return protocol.SyncAnswer{}, err
 	}
-	var ranges []wanted
+	var pending []any
 	for _, t := range s.Tasks {
 		if books[t.TaskID] == nil {
 			books[t.TaskID] = &book.Book{TaskID: t.TaskID}
 		}
-		for _, r := range (*book.Sync)(&t).Viewed() {
-			if r.From <= books[t.TaskID].Task.Latest {
-				ranges = append(ranges, wanted{t.TaskID, r})
-			}
+		if t.Pending {
+			pending = append(pending, t.TaskID)
 		}
 	}
-	moment, err := l.loadRecords(ctx, l.pool, books, ranges, " AND NOT "+hasOutcome)
+	if err := l.loadPending(ctx, books, pending); err != nil {
+		return protocol.SyncAnswer{}, err
+	}
+	var ranges []wanted
+	var requests [][]any
+	for _, t := range s.Tasks {
+		viewed, parts := (*book.Sync)(&t).Viewed(books[t.TaskID])
+		for _, r := range viewed {
+			ranges = append(ranges, wanted{t.TaskID, r})
+		}
+		requests = append(requests, l.requestKeys(t.TaskID, parts)...)
+	}
+	if err := l.loadRequests(ctx, l.pool, books, requests); err != nil {
+		return protocol.SyncAnswer{}, err
+	}
+	moment, err := l.loadRecords(ctx, l.pool, books, ranges, " AND (shard_total > 1 OR NOT "+hasOutcome+")")
 	if err != nil {
 		return protocol.SyncAnswer{}, err
 	}
 	result := protocol.SyncAnswer{Now: moment.Now, PrunedBefore: moment.PrunedBefore, Tasks: make([]protocol.TaskState, len(ids))}
-	for i, id := range ids {
-		result.Tasks[i] = books[id].View(moment)
+	for i, t := range s.Tasks {
+		result.Tasks[i] = (*book.Sync)(&t).View(books[t.TaskID], moment)
 	}
-	if s.Source != "" {
-		result.Scheduled, err = l.scheduled(ctx, s.Source)
-	}
-	return result, err
+	return result, l.listTasks(ctx, s, &result)
 }
 
 func (l *Ledger) syncWrites(ctx context.Context, tasks []protocol.TaskSync) {
@@ -65,14 +75,33 @@ func (l *Ledger) syncWrites(ctx context.Context, tasks []protocol.TaskSync) {
 	_ = supervise(ctx, func() error { writes.Wait(); return nil })
 }
 
-func (l *Ledger) scheduled(ctx context.Context, source string) ([]string, error) {
-	var ids []string
-	err := eachRow(ctx, l.pool, "SELECT task_id FROM nacron_task WHERE env = ? AND source = ?", []any{l.Env, source},
-		func(rows *sql.Rows) error {
-			ids = append(ids, "")
-			return rows.Scan(&ids[len(ids)-1])
+// listTasks answers the parts of a sync that name no task.
+func (l *Ledger) listTasks(ctx context.Context, s protocol.Sync, answer *protocol.SyncAnswer) error {
+	if len(s.Sources) > 0 {
+		answer.Scheduled = map[string][]string{}
+		args := []any{l.Env}
+		for _, source := range s.Sources {
+			args = append(args, source)
+		}
+		query := "SELECT source, task_id FROM nacron_task WHERE env = ? AND source <> '' AND source IN (" + marks(len(s.Sources)) + ")"
+		err := eachRow(ctx, l.pool, query, args, func(rows *sql.Rows) error {
+			var source, id string
+			err := rows.Scan(&source, &id)
+			answer.Scheduled[source] = append(answer.Scheduled[source], id)
+			return err
 		})
-	return ids, err
+		if err != nil {
+			return err
+		}
+	}
+	if !s.Pending {
+		return nil
+	}
+	const query = "SELECT DISTINCT task_id FROM nacron_pending WHERE env = ? ORDER BY task_id LIMIT ?"
+	return eachRow(ctx, l.pool, query, []any{l.Env, maxPendingTasks}, func(rows *sql.Rows) error {
+		answer.Pending = append(answer.Pending, "")
+		return rows.Scan(&answer.Pending[len(answer.Pending)-1])
+	})
 }
 
 // Cancel ends a run as cancelled. An error that is a [*protocol.Refusal] is the caller's fault.
@@ -80,7 +109,8 @@ func (l *Ledger) Cancel(ctx context.Context, id protocol.BatchID) (protocol.Answ
 	op := &book.Cancel{ID: id}
 	if l.dialect.oneWriter { // the attempt may hold the lock that this write needs, so it is stopped first
 		for key := range l.attempts.Range {
-			if a := key.(*Attempt); a.trigger.TaskID == id.TaskID && a.row.Key == book.KeyOf(id) && a.cancelling.TryRLock() {
+			if a := key.(*Attempt); a.trigger.TaskID == id.TaskID && a.row.Time == id.TriggerTime && a.row.Part == id.Part &&
+				(!id.Sharded || a.row.Shard == id.Shard) && a.cancelling.TryRLock() {
 				defer a.cancelling.RUnlock()
 				a.stop(errOusted)
 			}

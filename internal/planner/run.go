@@ -133,14 +133,14 @@ func (t *track) observe(r *run, record *protocol.RunState, askedAt time.Duration
 			t.close(r)
 			return
 		}
-		r.startedAt, dueAt = record.StartedAt, t.svc.when(max(record.RetryAt, record.StartedAt))
+		r.startedAt, dueAt = record.StartedAt, t.svc.when(max(record.Shards[0].RetryAt, record.StartedAt))
 	}
 	switch {
 	case askedAt < r.changedAt:
-	case record != nil && record.Running && r.flight != nil:
+	case record != nil && record.Shards[0].Running && r.flight != nil:
 		t.svc.release(r.flight)
 		r.lookAt += hungAfter // the answer will come by itself, unless its executor freezes
-	case record != nil && record.Running:
+	case record != nil && record.Shards[0].Running:
 		r.owned = false
 	case r.flight != nil:
 		if askedAt >= max(r.flight.sentAt, dueAt)+hungAfter-time.Second/2 {

@@ -59,7 +59,7 @@ func (s *service) sendSync(wantsList bool) {
 	r := &Request{URL: targets[routing.Pick(route, s.p.cfg.Self.ID, 0, targets, s.p.random)].URL,
 		Timeout: syncTimeout << min(s.failures, maxDoublings), Sync: &protocol.Sync{Env: s.p.cfg.Env}, svc: s, sentAt: s.p.now}
 	if wantsList {
-		r.Sync.Source = s.p.source(s.name)
+		r.Sync.Sources = []string{s.p.source(s.name)}
 	}
 	runs, bytes := 0, 0
 	for len(s.asking) > 0 && len(r.tracks) < protocol.MaxSyncTasks && runs <= protocol.MaxSyncRuns-maxOpen && bytes < protocol.MaxRequestBytes/4 {
@@ -94,9 +94,9 @@ func (s *service) synced(r *Request, reply Reply) {
 	for i, t := range r.tracks {
 		t.learn(r, r.Sync.Tasks[i], answer, answer.Tasks[i])
 	}
-	if r.Sync.Source != "" {
+	if r.Sync.Sources != nil {
 		s.listed = true
-		s.p.adopt(s, answer.Scheduled)
+		s.p.adopt(s, answer.Scheduled[r.Sync.Sources[0]])
 	}
 }
 

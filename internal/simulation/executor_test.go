@@ -178,7 +178,7 @@ func (e *executor) finish(f *flight, t protocol.Trigger, m book.Moment) *protoco
 		finish.Failure = protocol.ReasonLost
 	case f.attempt.Number <= behaviourOf(t.Params).Fail:
 		finish.Failure = protocol.ReasonError
-	case e.w.ledger.Commit(t.TaskID, *f.attempt, m.Now):
+	case e.w.ledger.Commit(t.TaskID, *f.attempt, "", m.Now):
 		e.w.commits = append(e.w.commits, commit{t.TaskID, *f.attempt})
 		return &protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded}
 	}

@@ -9,6 +9,8 @@ type Answer struct {
 	Attempt      int     `json:"attempt,omitempty"`
 	DurationMs   int64   `json:"durationMs"`
 	RetryAfterMs int64   `json:"retryAfterMs,omitempty"`
+	// Failures, in an answer that calls for a retry, is how many tries the run has used up.
+	Failures int `json:"failures,omitempty"`
 }
 
 // Status says what one request did.

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -8,10 +9,7 @@ import (
 	"github.com/nacron/nacron/pkg/task"
 )
 
-const (
-	maxPartBytes = 200
-	maxShards    = 10_000
-)
+const maxPartBytes = 200
 
 // BatchID names a run: <taskId>@<scheduled time>, then any #<part>, then #shard-<index> for a shard.
 type BatchID struct {
@@ -43,6 +41,11 @@ func ParseBatchID(text string) (BatchID, error) {
 	id.TriggerTime, _ = strconv.ParseInt(m[2], 10, 64) // the form admits only numbers that fit
 	id.Shard, _ = strconv.Atoi(m[4])
 	return id, nil
+}
+
+// ChildPart is the part of the run that a parent's run, named without a shard, gives each of its children.
+func ChildPart(parentBatchID string) string {
+	return fmt.Sprintf("#child-%.8x", sha256.Sum256([]byte(parentBatchID)))
 }
 
 func (id BatchID) String() string {

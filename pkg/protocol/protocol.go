@@ -33,6 +33,8 @@ type Info struct {
 	Env      string   `json:"env"`
 	Ready    bool     `json:"ready"`
 	Handlers []string `json:"handlers"`
+	// Tags stand in for Nacos metadata where a dispatcher has the executor's URL.
+	Tags map[string]string `json:"tags,omitempty"`
 }
 
 // Code names the reason for which a request was refused. Codes are stable; messages are not.
@@ -52,6 +54,7 @@ const (
 	CodeShardTotal     Code = "shard_total"
 	CodeTooOld         Code = "too_old"
 	CodeUnavailable    Code = "unavailable"
+	CodeUnsupported    Code = "unsupported"
 )
 
 // Refusal is the body of every answer whose HTTP status is not 200.
@@ -73,6 +76,8 @@ func (r *Refusal) HTTPStatus() int {
 		return http.StatusNotFound
 	case CodeWrongEnv, CodeStaleList, CodeShardTotal:
 		return http.StatusConflict
+	case CodeUnsupported:
+		return http.StatusUnprocessableEntity
 	case CodeTooOld:
 		return http.StatusGone
 	case CodeUnavailable:

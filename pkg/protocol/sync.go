@@ -10,16 +10,19 @@ import (
 
 // The limits of one [Sync].
 const (
-	MaxSyncTasks = 200
-	MaxSyncRuns  = 1000 // named in Runs and Cancel, of all its tasks together
+	MaxSyncTasks   = 200
+	MaxSyncSources = 100
+	MaxSyncRuns    = 1000 // named in Runs, Cancel, Requests, Withdraw and Done, of all its tasks together
 )
 
 // Sync tells the ledger about tasks and reads them back, on [SyncPath]. Its instants are by the ledger's clock.
 type Sync struct {
 	Env   string     `json:"env,omitempty"`
 	Tasks []TaskSync `json:"tasks"`
-	// Source asks for the IDs of the tasks that this source has scheduled.
-	Source string `json:"source,omitempty"`
+	// Sources asks for the IDs of the tasks that each of these has scheduled.
+	Sources []string `json:"sources,omitempty"`
+	// Pending asks for the IDs of the tasks that have a [Pending].
+	Pending bool `json:"pending,omitempty"`
 }
 
 // TaskSync is one task's part of a [Sync]. The writes are made first, then the reads.
@@ -27,16 +30,31 @@ type TaskSync struct {
 	TaskID string  `json:"taskId"`
 	Report *Report `json:"report,omitempty"`
 
-	// Skip and Cancel take effect only with a Position of the current revision.
+	// Skip, Cancel, Withdraw and Pace take effect only with a Position of the current revision.
 	Position *Position `json:"position,omitempty"`
 	Skip     *Skip     `json:"skip,omitempty"`
 	// Cancel names runs of a disabled task that get no further attempt. A live attempt is left to finish.
-	Cancel []int64 `json:"cancel,omitempty"`
+	Cancel   []int64      `json:"cancel,omitempty"`
+	Withdraw []Withdrawal `json:"withdraw,omitempty"`
+	Pace     *Pace        `json:"pace,omitempty"`
+
+	// Requests are stored, unless their parts are already.
+	Requests []Request `json:"requests,omitempty"`
+	// Done are forgotten, if their runs have an outcome.
+	Done []PendingKey `json:"done,omitempty"`
 
 	// The scheduled runs to read: those in (After, Through], and those at the instants in Runs.
 	After   int64   `json:"after,omitempty"`
 	Through int64   `json:"through,omitempty"`
 	Runs    []int64 `json:"runs,omitempty"`
+	// Pending asks for the task's earliest [Pending] entries.
+	Pending bool `json:"pending,omitempty"`
+}
+
+// Pace has the ledger set a fixed-delay task's next instant, unless the run at the present one has no outcome yet.
+type Pace struct {
+	DelayMs   int64 `json:"delayMs"`
+	NotBefore int64 `json:"notBefore,omitempty"`
 }
 
 // Report is a task as a dispatcher knows it. Of two reports, the one that its source confirmed later wins.
@@ -83,10 +101,11 @@ type Skip struct {
 
 // SyncAnswer answers a [Sync], with its tasks in the same order.
 type SyncAnswer struct {
-	Now          int64       `json:"now"`
-	PrunedBefore int64       `json:"prunedBefore"`
-	Tasks        []TaskState `json:"tasks"`
-	Scheduled    []string    `json:"scheduled,omitempty"`
+	Now          int64               `json:"now"`
+	PrunedBefore int64               `json:"prunedBefore"`
+	Tasks        []TaskState         `json:"tasks"`
+	Scheduled    map[string][]string `json:"scheduled,omitempty"`
+	Pending      []string            `json:"pending,omitempty"`
 }
 
 // TaskState is what the ledger holds of a task. Revision is 0 if it has had no report.
@@ -100,23 +119,13 @@ type TaskState struct {
 	Settled     int64    `json:"settled"`
 	Reached     int64    `json:"reached"`
 	// Latest: the ledger knows of no run after this instant.
-	Latest int64      `json:"latest"`
-	Runs   []RunState `json:"runs,omitempty"`
-}
-
-// RunState is a run that has an attempt or an outcome, or a stretch of skipped runs.
-type RunState struct {
-	TriggerTime int64   `json:"triggerTime"`
-	Through     int64   `json:"through"`
-	Outcome     Outcome `json:"outcome,omitempty"`
-	Reason      Reason  `json:"reason,omitempty"`
-
-	// Without an outcome: when the first attempt started, and whether one is live or else when the next may start.
-	StartedAt int64 `json:"startedAt,omitempty"`
-	Running   bool  `json:"running,omitempty"`
-	RetryAt   int64 `json:"retryAt,omitempty"`
-	// Followed says that a dispatcher started the run, and so dispatchers must see it to its outcome.
-	Followed bool `json:"followed,omitempty"`
+	Latest int64 `json:"latest"`
+	// Next is the one instant of a fixed-delay schedule, or 0 until a [Pace] has set it.
+	Next int64      `json:"next,omitempty"`
+	Runs []RunState `json:"runs,omitempty"`
+	// Stored has the trigger time of each of the sync's requests that the ledger holds, by part.
+	Stored  map[string]int64 `json:"stored,omitempty"`
+	Pending []Pending        `json:"pending,omitempty"`
 }
 
 // ParseSync reads and checks a request body.
@@ -130,12 +139,17 @@ func ParseSync(body []byte) (Sync, error) {
 		if err := t.check(); err != nil {
 			return s, fmt.Errorf("task %.80q: %w", t.TaskID, err)
 		}
-		runs += len(t.Runs) + len(t.Cancel)
+		runs += t.Named()
 	}
-	if len(s.Tasks) > MaxSyncTasks || runs > MaxSyncRuns {
-		return s, fmt.Errorf("a sync names at most %d tasks and %d runs", MaxSyncTasks, MaxSyncRuns)
+	if len(s.Tasks) > MaxSyncTasks || runs > MaxSyncRuns || len(s.Sources) > MaxSyncSources {
+		return s, fmt.Errorf("a sync names at most %d tasks, %d runs and %d sources", MaxSyncTasks, MaxSyncRuns, MaxSyncSources)
 	}
 	return s, nil
+}
+
+// Named counts the runs that the task names, towards [MaxSyncRuns].
+func (t TaskSync) Named() int {
+	return len(t.Runs) + len(t.Cancel) + len(t.Withdraw) + len(t.Requests) + len(t.Done)
 }
 
 func (t TaskSync) check() error {
@@ -147,6 +161,22 @@ func (t TaskSync) check() error {
 		case ReasonMisfire, ReasonCatchUp, ReasonDisabled, ReasonRescheduled:
 		default:
 			return fmt.Errorf("%.40q is no reason to skip", t.Skip.Reason)
+		}
+	}
+	if t.Pace != nil && (t.Pace.DelayMs < 1 || t.Pace.DelayMs > maxMillis) {
+		return fmt.Errorf("a pace's delayMs must be 1 to %d", maxMillis)
+	}
+	for _, w := range t.Withdraw {
+		if w.Reason != ReasonDisabled && w.Reason != ReasonCatchUp {
+			return fmt.Errorf("%.40q is no reason to withdraw", w.Reason)
+		}
+		if err := checkPart(w.Part, w.TriggerTime); err != nil {
+			return err
+		}
+	}
+	for _, r := range t.Requests {
+		if err := r.Check(); err != nil {
+			return err
 		}
 	}
 	return task.CheckID(t.TaskID)

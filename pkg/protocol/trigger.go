@@ -13,7 +13,37 @@ import (
 const (
 	maxMillis      = int64(366 * 24 * time.Hour / time.Millisecond)
 	maxCallerBytes = 255
+	// maxRetries leaves room for the attempt that a task in sharding mode gets after its retries.
+	maxRetries = task.MaxRetryCount + 1
 )
+
+// The limits on what a run hands to its children, as JSON.
+const (
+	MaxResultBytes  = 4 << 10  // for one shard
+	MaxResultsBytes = 64 << 10 // for all together, each shard having an equal share
+)
+
+// Parent is the run that a child's run follows.
+type Parent struct {
+	BatchID string `json:"batchId"`
+	// Results has an entry for each of the parent's shards, which is null if that left none.
+	Results []json.RawMessage `json:"results"`
+}
+
+func (p *Parent) check() error {
+	if p == nil {
+		return nil
+	}
+	size := 0
+	for _, result := range p.Results {
+		size += len(result)
+	}
+	if size > MaxResultsBytes || len(p.Results) > task.MaxShards {
+		return fmt.Errorf("the parent's results are over the limit of %d bytes or %d shards", MaxResultsBytes, task.MaxShards)
+	}
+	_, err := ParseBatchID(p.BatchID)
+	return err
+}
 
 // Trigger asks an executor, on [TriggerPath], to make the next attempt at a run.
 type Trigger struct {
@@ -31,6 +61,12 @@ type Trigger struct {
 	Params          json.RawMessage `json:"params"`
 	ShardIndex      int             `json:"shardIndex"`
 	ShardTotal      int             `json:"shardTotal"`
+	MaxParallel     int             `json:"maxParallel,omitempty"`
+	Parent          *Parent         `json:"parent,omitempty"`
+	// Children, with a Position, has the ledger keep a [Pending] for each from the run's first attempt on.
+	Children []string `json:"children,omitempty"`
+	// Broadcast asks this instance to run its own copy, retries included, with no ledger.
+	Broadcast bool `json:"broadcast,omitempty"`
 
 	// Caller names the sender in the ledger.
 	Caller string `json:"caller,omitempty"`
@@ -53,7 +89,14 @@ func NewTrigger(t task.Task, triggerTime int64) Trigger {
 		ExecutorMethod: t.ExecutorMethod, TriggerTime: triggerTime,
 		RetryCount: t.RetryCount, RetryDelayMs: t.RetryDelay.Milliseconds(), RetryMaxDelayMs: t.RetryMaxDelay.Milliseconds(),
 		TimeoutMs: t.Timeout.Milliseconds(), Overlap: t.Overlap, Params: params, ShardTotal: 1,
+		MaxParallel: t.MaxParallel, Children: t.Children, Broadcast: t.Mode == task.ModeBroadcast,
 	}
+}
+
+// Narrow makes the request one for a shard of the run with that part.
+func (t *Trigger) Narrow(part string, shard, total int) {
+	t.BatchID = BatchID{TaskID: t.TaskID, TriggerTime: t.TriggerTime, Part: part, Shard: shard, Sharded: total > 1}.String()
+	t.ShardIndex, t.ShardTotal = shard, total
 }
 
 // ParseTrigger reads and checks a request body. Absent fields default as in the task list.
@@ -81,12 +124,16 @@ func (t Trigger) check(id BatchID) error {
 	switch {
 	case id.TaskID != t.TaskID || id.TriggerTime != t.TriggerTime:
 		return fmt.Errorf("batchId %q does not start with this request's <taskId>@<triggerTime>", t.BatchID)
-	case t.ShardTotal < 1 || t.ShardTotal > maxShards || t.ShardIndex < 0 || t.ShardIndex >= t.ShardTotal:
-		return fmt.Errorf("shardTotal must be 1 to %d, and shardIndex 0 to shardTotal - 1", maxShards)
+	case t.ShardTotal < 1 || t.ShardTotal > task.MaxShards || t.ShardIndex < 0 || t.ShardIndex >= t.ShardTotal:
+		return fmt.Errorf("shardTotal must be 1 to %d, and shardIndex 0 to shardTotal - 1", task.MaxShards)
 	case id.Shard != t.ShardIndex || (t.ShardTotal > 1 && !id.Sharded):
 		return fmt.Errorf("batchId %q must end in #shard-%d", t.BatchID, t.ShardIndex)
-	case t.RetryCount < 0 || t.RetryCount > task.MaxRetryCount:
-		return fmt.Errorf("retryCount must be 0 to %d", task.MaxRetryCount)
+	case t.RetryCount < 0 || t.RetryCount > maxRetries:
+		return fmt.Errorf("retryCount must be 0 to %d", maxRetries)
+	case t.MaxParallel < 0 || len(t.Children) > task.MaxChildren:
+		return fmt.Errorf("maxParallel must not be negative, and there are at most %d children", task.MaxChildren)
+	case t.Broadcast && (id.Part != "" || id.Sharded):
+		return errors.New("a broadcast has no parts or shards")
 	case min(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) < 0 || max(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) > maxMillis:
 		return fmt.Errorf("timeoutMs, retryDelayMs and retryMaxDelayMs must be 0 to %d", maxMillis)
 	case !slices.Contains(overlaps, t.Overlap):
@@ -96,7 +143,12 @@ func (t Trigger) check(id BatchID) error {
 	case len(t.Caller) > maxCallerBytes:
 		return fmt.Errorf("caller is over the limit of %d bytes", maxCallerBytes)
 	}
-	return nil
+	for _, child := range t.Children {
+		if err := task.CheckID(child); err != nil {
+			return fmt.Errorf("children: %w", err)
+		}
+	}
+	return t.Parent.check()
 }
 
 // BackoffMs is the wait after a run's nth failure: it doubles from RetryDelayMs up to RetryMaxDelayMs.

@@ -4,8 +4,6 @@
 package book
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/nacron/nacron/pkg/protocol"
@@ -41,6 +39,7 @@ type Task struct {
 	Latest             int64
 	SkippedThrough     int64
 	Holder             Key
+	Next, Ended        int64
 }
 
 // Attempt is a row of nacron_attempt, with the lease of its executor: 0 if that has left.
@@ -64,7 +63,7 @@ type Outcome struct {
 	Through, FinishedAt int64
 	Outcome             protocol.Outcome
 	Reason              protocol.Reason
-	Error               string
+	Error, Result       string
 }
 
 // Moment is what the rules know of the world outside a task.
@@ -91,52 +90,33 @@ type Op interface {
 	Apply(*Book, Moment)
 }
 
+// A Requester is an [Op] that needs stored requests too.
+type Requester interface {
+	// Parts names them.
+	Parts() []string
+}
+
 // Book is a task's row and some of its records.
 type Book struct {
 	TaskID   string
 	Task     Task
 	Attempts []*Attempt
 	Outcomes []*Outcome
+	// Requests are rows of nacron_request, and Pending of nacron_pending. No Op reads the latter.
+	Requests []protocol.Request
+	Pending  []protocol.PendingKey
 
 	// What the store must write, besides Task.
 	Started, Failed []*Attempt
 	Decided         []*Outcome
+	Requested       []protocol.Request
+	// Queued entries are added to nacron_pending, if they are not there, and then Dequeued ones removed.
+	Queued, Dequeued []protocol.PendingKey
 	// Evicted are attempts whose connections must be ended first, so that their locks go.
 	Evicted []*Attempt
-}
 
-// outcome returns the run's own outcome, or the skipped stretch that covers it.
-func (b *Book) outcome(k Key) *Outcome {
-	for _, o := range b.Outcomes {
-		stretch := o.Outcome == protocol.Skipped && o.Part == k.Part && o.Time <= k.Time && k.Time <= o.Through
-		if o.Key == k || stretch {
-			return o
-		}
-	}
-	return nil
-}
-
-// attempts returns a run's attempts, oldest first.
-func (b *Book) attempts(k Key) []*Attempt {
-	var found []*Attempt
-	for _, a := range b.Attempts {
-		if a.Key == k {
-			found = append(found, a)
-		}
-	}
-	slices.SortFunc(found, func(x, y *Attempt) int { return cmp.Compare(x.Number, y.Number) })
-	return found
-}
-
-// unfinished returns the last attempt of each shard of a run that has started and has no outcome.
-func (b *Book) unfinished(k Key) []*Attempt {
-	var last []*Attempt
-	for _, a := range b.Attempts {
-		if a.whole() == k.whole() && b.outcome(a.Key) == nil && a.Number == len(b.attempts(a.Key)) {
-			last = append(last, a)
-		}
-	}
-	return last
+	// paced says that Task.Next has moved on from the instant whose records were loaded.
+	paced bool
 }
 
 func (a *Attempt) live(m Moment) bool { return a.Failure == "" && a.LeaseUntil+m.Grace >= m.Now }
@@ -160,13 +140,34 @@ func (b *Book) conclude(a *Attempt, outcome protocol.Outcome, reason protocol.Re
 		Outcome: outcome, Reason: reason, Error: a.Error}, m)
 }
 
-// cancel ends the run of a, its last attempt. Once the outcome is in, that attempt cannot commit.
-func (b *Book) cancel(a *Attempt, reason protocol.Reason, m Moment) *Outcome {
+// cancel ends a shard that has no outcome. Once that is in, its attempt cannot commit.
+func (b *Book) cancel(r run, shard int, reason protocol.Reason, m Moment) *Outcome {
+	a := r.last(shard)
+	if a == nil {
+		id := protocol.BatchID{TaskID: b.TaskID, TriggerTime: r.Time, Part: r.Part, Shard: shard, Sharded: r.total > 1}
+		return b.decide(Outcome{Key: KeyOf(id), ShardTotal: max(r.total, 1), BatchID: id.String(),
+			Outcome: protocol.Cancelled, Reason: reason}, m)
+	}
 	if a.Failure == "" {
 		b.fail(a, protocol.ReasonSuperseded, "", m)
 		b.Evicted = append(b.Evicted, a)
 	}
 	return b.conclude(a, protocol.Cancelled, reason, m)
+}
+
+// halt cancels the shards of a disabled task's run that are not at work.
+func (b *Book) halt(r run, m Moment) {
+	for _, shard := range r.unfinished() {
+		if a := r.last(shard); a == nil || !a.live(m) {
+			b.cancel(r, shard, protocol.ReasonDisabled, m)
+		}
+	}
+}
+
+// skipRun records a run that has not started as skipped, all its shards in one.
+func (b *Book) skipRun(k Key, through int64, reason protocol.Reason, m Moment) *Outcome {
+	return b.decide(Outcome{Key: k.whole(), Through: through, ShardTotal: 1, Outcome: protocol.Skipped, Reason: reason,
+		BatchID: protocol.BatchID{TaskID: b.TaskID, TriggerTime: k.Time, Part: k.Part}.String()}, m)
 }
 
 // spent counts the attempts that have used up a try.

@@ -2,7 +2,6 @@ package book
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/task"
@@ -42,39 +41,44 @@ func (c *Claim) Reads(t Task) []Range {
 func (c *Claim) Apply(b *Book, m Moment) {
 	c.Attempt, c.Refusal, c.Answer = nil, nil, protocol.Answer{}
 	current := c.Trigger.Position == nil || b.advance(*c.Trigger.Position, m)
-	if o := b.outcome(c.Key); o != nil {
+	r := b.run(c.Key)
+	// This comes before the outcome, or a caller that counts fewer shards would take the run for finished.
+	if r.skipped == nil && r.total != 0 && r.total != c.Trigger.ShardTotal {
+		c.Refusal = &protocol.Refusal{Code: protocol.CodeShardTotal, Message: fmt.Sprintf("this run has %d shards", r.total)}
+		return
+	}
+	if o := r.outcome(c.Key.Shard); o != nil {
 		c.Answer = o.answer(protocol.StatusDuplicated)
 		return
 	}
-	if c.Refusal = c.refusal(b, m, current); c.Refusal != nil {
+	if c.Refusal = c.refusal(m, current); c.Refusal != nil {
 		return
 	}
-	earlier := b.attempts(c.Key)
+	earlier := r.attempts[c.Key.Shard]
 	switch {
 	case c.Key.Time > m.Now:
 		c.Answer = busy(protocol.ReasonEarly, c.Key.Time-m.Now)
 	case len(earlier) > 0:
 		c.Answer = c.retry(b, m, earlier)
-	default:
+	case r.total == 0:
 		c.Answer = c.overlap(b, m)
 	}
-	if c.Answer.Status == "" {
-		c.start(b, m, earlier)
+	switch {
+	case c.Answer.Status != "":
+	case c.Trigger.MaxParallel > 0 && r.working(m) >= c.Trigger.MaxParallel:
+		c.Answer = busy(protocol.ReasonQueued, AskAgainMs)
+	default:
+		c.start(b, m, r)
 	}
 }
 
-func (c *Claim) refusal(b *Book, m Moment, current bool) *protocol.Refusal {
+func (c *Claim) refusal(m Moment, current bool) *protocol.Refusal {
 	if c.Key.Time < m.PrunedBefore {
 		return &protocol.Refusal{Code: protocol.CodeTooOld, Message: fmt.Sprintf(
 			"the ledger has pruned the runs before %d, so it cannot tell whether this one ran", m.PrunedBefore)}
 	}
 	if !current {
 		return &protocol.Refusal{Code: protocol.CodeStaleList, Message: "the ledger has another revision of this task; sync first"}
-	}
-	for _, a := range b.Attempts {
-		if a.whole() == c.Key.whole() && a.ShardTotal != c.Trigger.ShardTotal {
-			return &protocol.Refusal{Code: protocol.CodeShardTotal, Message: fmt.Sprintf("this run has %d shards", a.ShardTotal)}
-		}
 	}
 	return nil
 }
@@ -93,52 +97,69 @@ func (c *Claim) retry(b *Book, m Moment, earlier []*Attempt) protocol.Answer {
 	case spent(earlier) > c.Trigger.RetryCount:
 		return b.conclude(last, protocol.Failed, last.Failure, m).answer(protocol.StatusFailure)
 	case last.RetryAt > m.Now:
-		return busy(protocol.ReasonBackoff, last.RetryAt-m.Now)
+		answer := busy(protocol.ReasonBackoff, last.RetryAt-m.Now)
+		answer.Failures = spent(earlier)
+		return answer
 	case c.Trigger.Elsewhere && last.Executor == c.Executor:
 		return busy(protocol.ReasonElsewhere, 0)
 	}
 	return protocol.Answer{}
 }
 
-// overlap returns the answer that keeps a first attempt from starting, if there is one. The ledger only keeps runs
-// apart; it is the dispatchers that present them in order.
+// overlap returns the answer that keeps a run from starting, if there is one. The ledger only keeps runs apart; it
+// is the dispatchers that present them in order.
 func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
-	holder := b.Task.Holder
-	if c.Trigger.Overlap == task.OverlapAllow || holder == c.Key.whole() {
+	if c.Trigger.Overlap == task.OverlapAllow {
 		return protocol.Answer{}
 	}
-	held := b.unfinished(holder)
-	wanted := func(a *Attempt) bool {
-		return a.Followed || a.live(m) || m.Now-max(a.StartedAt, a.RetryAt) < abandonedAfterMs
-	}
+	holder := b.run(b.Task.Holder)
+	held, reason := holder.unfinished(), protocol.ReasonAbandoned
 	later := c.Key.Time >= holder.Time
 	switch {
-	case !slices.ContainsFunc(held, wanted):
-		for _, a := range held {
-			b.cancel(a, protocol.ReasonAbandoned, m)
-		}
+	case len(held) == 0 || !holder.wanted(m):
 	case later && c.Trigger.Overlap == task.OverlapReplace:
-		for _, a := range held {
-			b.cancel(a, protocol.ReasonReplaced, m)
-		}
+		reason = protocol.ReasonReplaced
 	case later && c.Trigger.Overlap == task.OverlapSkip:
 		c.reach(b)
-		return b.decide(Outcome{Key: c.Key, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
-			Outcome: protocol.Skipped, Reason: protocol.ReasonOverlap}, m).answer(protocol.StatusSkipped)
+		return b.skipRun(c.Key, c.Key.Time, protocol.ReasonOverlap, m).answer(protocol.StatusSkipped)
 	default:
 		return busy(protocol.ReasonQueued, AskAgainMs)
+	}
+	for _, shard := range held {
+		b.cancel(holder, shard, reason, m)
 	}
 	return protocol.Answer{}
 }
 
-func (c *Claim) start(b *Book, m Moment, earlier []*Attempt) {
-	a := &Attempt{Key: c.Key, Number: len(earlier) + 1, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
+// wanted reports whether anyone still sees to a run that has no outcome.
+func (r run) wanted(m Moment) bool {
+	for shard := range r.attempts {
+		a := r.last(shard)
+		active := max(a.StartedAt, a.RetryAt)
+		if o := r.outcome(shard); o != nil {
+			active = o.FinishedAt
+		}
+		if a.Followed || m.Now-active < abandonedAfterMs {
+			return true
+		}
+	}
+	return r.working(m) > 0
+}
+
+func (c *Claim) start(b *Book, m Moment, r run) {
+	previous := r.last(c.Key.Shard)
+	a := &Attempt{Key: c.Key, Number: len(r.attempts[c.Key.Shard]) + 1, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
 		Executor: c.Executor, Instance: c.Instance, Caller: c.Trigger.Caller, StartedAt: m.Now, LeaseUntil: m.Now,
-		Followed: c.Trigger.Position != nil || (len(earlier) > 0 && earlier[len(earlier)-1].Followed)}
+		Followed: c.Trigger.Position != nil || (previous != nil && previous.Followed)}
 	b.Attempts = append(b.Attempts, a)
 	b.Started = append(b.Started, a)
-	if len(earlier) == 0 {
-		b.Task.Holder = c.Key.whole()
+	if r.total == 0 {
+		b.Task.Holder = r.Key
+	}
+	if r.total == 0 && a.Followed { // so a run has the children that its task had when it started
+		for _, child := range c.Trigger.Children {
+			b.Queued = append(b.Queued, protocol.PendingKey{TriggerTime: r.Time, Part: r.Part, Child: child})
+		}
 	}
 	b.Task.Latest = max(b.Task.Latest, c.Key.Time)
 	c.reach(b)
@@ -148,7 +169,7 @@ func (c *Claim) start(b *Book, m Moment, earlier []*Attempt) {
 
 // reach keeps a later report from moving a schedule's end to before a run that the schedule has fired.
 func (c *Claim) reach(b *Book) {
-	if c.Trigger.Position != nil {
+	if c.Trigger.Position != nil && c.Key.Part == "" {
 		b.Task.Reached = max(b.Task.Reached, c.Key.Time)
 	}
 }

@@ -10,6 +10,8 @@ type Finish struct {
 	// Failure is empty when a handler without a transaction has succeeded.
 	Failure protocol.Reason
 	Error   string
+	// Result is what that handler leaves for the run's children.
+	Result string
 
 	Answer protocol.Answer
 }
@@ -22,14 +24,15 @@ func (f *Finish) Reads(Task) []Range { return []Range{at(f.Attempt.Time)} }
 
 // Apply implements [Op].
 func (f *Finish) Apply(b *Book, m Moment) {
-	attempts := b.attempts(f.Attempt.Key)
+	r := b.run(f.Attempt.Key)
+	attempts := r.attempts[f.Attempt.Shard]
 	var a *Attempt
 	for _, candidate := range attempts {
 		if candidate.Number == f.Attempt.Number && candidate.Executor == f.Attempt.Executor {
 			a = candidate
 		}
 	}
-	o := b.outcome(f.Attempt.Key)
+	o := r.outcome(f.Attempt.Shard)
 	if a != nil && a.Failure == "" {
 		if o == nil {
 			o = f.end(b, m, a, attempts)
@@ -47,7 +50,7 @@ func (f *Finish) Apply(b *Book, m Moment) {
 		f.Answer = o.answer(protocol.StatusDuplicated)
 	case a != nil && a.Number == len(attempts):
 		f.Answer = protocol.Answer{Status: protocol.StatusFailure, Reason: a.Failure, Error: a.Error, Attempt: a.Number,
-			RetryAfterMs: max(0, a.RetryAt-m.Now)}
+			RetryAfterMs: max(0, a.RetryAt-m.Now), Failures: spent(attempts)}
 	case a != nil:
 		f.Answer = protocol.Answer{Status: protocol.StatusRunning, Attempt: len(attempts), RetryAfterMs: AskAgainMs}
 	default: // the claim was in doubt, and had not committed
@@ -58,7 +61,9 @@ func (f *Finish) Apply(b *Book, m Moment) {
 // end closes a live attempt, and returns the run's outcome if that gives it one.
 func (f *Finish) end(b *Book, m Moment, a *Attempt, attempts []*Attempt) *Outcome {
 	if f.Failure == "" {
-		return b.conclude(a, protocol.Succeeded, "", m)
+		o := b.conclude(a, protocol.Succeeded, "", m)
+		o.Result = f.Result
+		return o
 	}
 	before := spent(attempts)
 	b.fail(a, f.Failure, f.Error, m)
@@ -73,39 +78,4 @@ func (f *Finish) end(b *Book, m Moment, a *Attempt, attempts []*Attempt) *Outcom
 		a.RetryAt += min(int64(a.Number-1)*AskAgainMs, abandonedAfterMs)
 	}
 	return nil
-}
-
-// Cancel ends a run as cancelled, unless it has an outcome. A run that has not started yet never will.
-type Cancel struct {
-	ID protocol.BatchID
-
-	// The result is one of these two.
-	Refusal *protocol.Refusal
-	Answer  protocol.Answer
-}
-
-// Task implements [Op].
-func (c *Cancel) Task() string { return c.ID.TaskID }
-
-// Reads implements [Op].
-func (c *Cancel) Reads(Task) []Range { return []Range{at(c.ID.TriggerTime)} }
-
-// Apply implements [Op].
-func (c *Cancel) Apply(b *Book, m Moment) {
-	c.Refusal, c.Answer = nil, protocol.Answer{}
-	key := KeyOf(c.ID)
-	attempts := b.attempts(key)
-	switch o := b.outcome(key); {
-	case o != nil:
-		c.Answer = o.answer(protocol.StatusDuplicated)
-	case len(attempts) > 0:
-		c.Answer = b.cancel(attempts[len(attempts)-1], protocol.ReasonRequested, m).answer(protocol.StatusSuccess)
-	case key.Time < m.PrunedBefore:
-		c.Refusal = &protocol.Refusal{Code: protocol.CodeTooOld, Message: "the ledger has pruned this run"}
-	case key.Time > m.Now || b.Task.Revision == 0:
-		c.Refusal = &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "this run is not due yet, or its task is not in this ledger"}
-	default:
-		c.Answer = b.decide(Outcome{Key: key, ShardTotal: 1, BatchID: c.ID.String(),
-			Outcome: protocol.Cancelled, Reason: protocol.ReasonRequested}, m).answer(protocol.StatusSuccess)
-	}
 }

@@ -1,23 +1,20 @@
 package book
 
-import (
-	"cmp"
-	"slices"
-
-	"github.com/nacron/nacron/pkg/protocol"
-)
+import "github.com/nacron/nacron/pkg/protocol"
 
 // Sync makes the writes of one task's part of a sync request.
 type Sync protocol.TaskSync
 
 // Writes reports whether there is anything to apply.
-func (s *Sync) Writes() bool { return s.Report != nil || s.Position != nil }
+func (s *Sync) Writes() bool {
+	return s.Report != nil || s.Position != nil || len(s.Requests)+len(s.Done) > 0
+}
 
 // Task implements [Op].
 func (s *Sync) Task() string { return s.TaskID }
 
 // Reads implements [Op].
-func (s *Sync) Reads(Task) []Range {
+func (s *Sync) Reads(t Task) []Range {
 	var ranges []Range
 	if s.Skip != nil {
 		ranges = append(ranges, Range{From: s.Skip.From, Through: s.Skip.Through, First: true})
@@ -25,22 +22,48 @@ func (s *Sync) Reads(Task) []Range {
 	for _, instant := range s.Cancel {
 		ranges = append(ranges, at(instant))
 	}
+	for _, w := range s.Withdraw {
+		ranges = append(ranges, at(w.TriggerTime))
+	}
+	for _, k := range s.Done {
+		ranges = append(ranges, at(k.TriggerTime))
+	}
+	if s.Pace != nil {
+		ranges = append(ranges, at(t.Next))
+	}
 	return ranges
+}
+
+// Parts implements [Requester].
+func (s *Sync) Parts() []string {
+	var parts []string
+	for _, r := range s.Requests {
+		parts = append(parts, r.Part)
+	}
+	return parts
 }
 
 // Apply implements [Op].
 func (s *Sync) Apply(b *Book, m Moment) {
 	if s.Position != nil && b.advance(*s.Position, m) {
 		for _, instant := range s.Cancel {
-			for _, a := range b.unfinished(Key{Time: instant}) {
-				if !a.live(m) {
-					b.cancel(a, protocol.ReasonDisabled, m)
-				}
-			}
+			b.halt(b.run(Key{Time: instant}), m)
+		}
+		for _, w := range s.Withdraw {
+			b.withdraw(w, m)
+		}
+		if s.Pace != nil {
+			b.pace(*s.Pace, m)
 		}
 		if s.Skip != nil {
 			b.skip(*s.Skip, m)
 		}
+	}
+	for _, r := range s.Requests {
+		b.request(r, m)
+	}
+	for _, k := range s.Done {
+		b.dequeue(k, m)
 	}
 	if s.Report != nil {
 		b.report(*s.Report, m)
@@ -82,51 +105,29 @@ func (b *Book) skip(s protocol.Skip, m Moment) {
 	}
 	t.Reached = max(t.Reached, reached)
 	if from := max(s.From, m.PrunedBefore); from <= through {
-		b.decide(Outcome{Key: Key{Time: from}, Through: through, ShardTotal: 1, Outcome: protocol.Skipped, Reason: s.Reason,
-			BatchID: protocol.BatchID{TaskID: b.TaskID, TriggerTime: from}.String()}, m)
+		b.skipRun(Key{Time: from}, through, s.Reason, m)
 		t.SkippedThrough = max(t.SkippedThrough, through)
 		t.revise(m)
 	}
 }
 
+// pace moves a fixed-delay schedule on to its next instant.
+func (b *Book) pace(p protocol.Pace, m Moment) {
+	t := &b.Task
+	if len(t.Periods) == 0 || b.paced {
+		return
+	}
+	r := b.run(Key{Time: t.Next})
+	earliest := m.Now
+	switch o, finishedAt := r.overall(); {
+	case o != nil:
+		t.Ended, earliest = finishedAt, t.Next+1
+	case t.Next >= m.PrunedBefore && (r.total > 0 || t.Next > t.Settled):
+		return
+	}
+	t.Next = max(t.Ended+p.DelayMs, earliest, p.NotBefore, t.Settled+1, t.Periods[len(t.Periods)-1].Since+1)
+	b.paced = true
+}
+
 // revise counts by the clock, so that a ledger that was emptied does not repeat a revision.
 func (t *Task) revise(m Moment) { t.Revision = max(t.Revision+1, m.Now) }
-
-// Viewed returns the records that [Book.View] needs.
-func (s *Sync) Viewed() []Range {
-	var ranges []Range
-	if s.Through > s.After {
-		ranges = append(ranges, Range{From: s.After + 1, Through: s.Through})
-	}
-	for _, instant := range s.Runs {
-		ranges = append(ranges, at(instant))
-	}
-	return ranges
-}
-
-// View returns the task and the scheduled runs that are loaded, in order of time.
-func (b *Book) View(m Moment) protocol.TaskState {
-	t := b.Task
-	runs := map[int64]protocol.RunState{}
-	for _, o := range b.Outcomes {
-		if o.Part == "" {
-			runs[o.Time] = protocol.RunState{TriggerTime: o.Time, Through: o.Through, Outcome: o.Outcome, Reason: o.Reason}
-		}
-	}
-	for _, a := range b.Attempts {
-		if _, decided := runs[a.Time]; decided || a.Part != "" || a.Number != 1 {
-			continue
-		}
-		attempts := b.attempts(a.Key)
-		last := attempts[len(attempts)-1]
-		runs[a.Time] = protocol.RunState{TriggerTime: a.Time, Through: a.Time,
-			StartedAt: a.StartedAt, Running: last.live(m), RetryAt: last.RetryAt, Followed: last.Followed}
-	}
-	state := protocol.TaskState{TaskID: b.TaskID, Revision: t.Revision, Definition: t.Definition, ConfirmedAt: t.ConfirmedAt,
-		Periods: t.Periods, Settled: t.Settled, Reached: t.Reached, Latest: t.Latest}
-	for _, run := range runs {
-		state.Runs = append(state.Runs, run)
-	}
-	slices.SortFunc(state.Runs, func(x, y protocol.RunState) int { return cmp.Compare(x.TriggerTime, y.TriggerTime) })
-	return state
-}

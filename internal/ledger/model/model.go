@@ -3,6 +3,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -23,14 +24,17 @@ type Ledger struct {
 // New returns an empty ledger.
 func New() *Ledger { return &Ledger{Books: map[string]*book.Book{}, Leases: map[string]int64{}} }
 
-// load returns a copy of a task's row and of the records in the ranges.
-func (l *Ledger) load(taskID string, ranges func(book.Task) []book.Range) *book.Book {
+// open returns a copy of a task's row.
+func (l *Ledger) open(taskID string) *book.Book {
 	if l.Books[taskID] == nil {
 		l.Books[taskID] = &book.Book{TaskID: taskID}
 	}
-	all := l.Books[taskID]
-	b := &book.Book{TaskID: taskID, Task: all.Task}
-	wanted := ranges(all.Task)
+	return &book.Book{TaskID: taskID, Task: l.Books[taskID].Task}
+}
+
+// load copies the records in the ranges, and the requests with those parts.
+func (l *Ledger) load(b *book.Book, wanted []book.Range, parts []string) {
+	all := l.Books[b.TaskID]
 	within := func(from, through int64) bool {
 		return slices.ContainsFunc(wanted, func(r book.Range) bool { return from <= r.Through && through >= r.From })
 	}
@@ -46,17 +50,32 @@ func (l *Ledger) load(taskID string, ranges func(book.Task) []book.Range) *book.
 			b.Outcomes = append(b.Outcomes, o)
 		}
 	}
-	return b
+	for _, r := range all.Requests {
+		if slices.Contains(parts, r.Part) {
+			b.Requests = append(b.Requests, r)
+		}
+	}
 }
 
 // Apply makes one change.
 func (l *Ledger) Apply(op book.Op, m book.Moment) {
-	b := l.load(op.Task(), op.Reads)
+	b := l.open(op.Task())
+	var parts []string
+	if requester, ok := op.(book.Requester); ok {
+		parts = requester.Parts()
+	}
+	l.load(b, op.Reads(b.Task), parts)
 	op.Apply(b, m)
 	all := l.Books[op.Task()]
 	all.Task = b.Task
 	all.Attempts = append(all.Attempts, b.Started...)
 	all.Outcomes = append(all.Outcomes, b.Decided...)
+	all.Requests = append(all.Requests, b.Requested...)
+	all.Pending = append(all.Pending, b.Queued...)
+	slices.SortFunc(all.Pending, func(x, y protocol.PendingKey) int {
+		return cmp.Or(cmp.Compare(x.Child, y.Child), cmp.Compare(x.TriggerTime, y.TriggerTime), cmp.Compare(x.Part, y.Part))
+	})
+	all.Pending = slices.DeleteFunc(slices.Compact(all.Pending), func(k protocol.PendingKey) bool { return slices.Contains(b.Dequeued, k) })
 	for _, failed := range b.Failed {
 		all.Attempts[slices.IndexFunc(all.Attempts, func(a *book.Attempt) bool {
 			return a.Key == failed.Key && a.Number == failed.Number
@@ -70,13 +89,13 @@ func (l *Ledger) Apply(op book.Op, m book.Moment) {
 }
 
 // Commit is the end of a handler's transaction: it inserts the outcome, unless the unique key refuses that.
-func (l *Ledger) Commit(taskID string, a book.Attempt, now int64) bool {
+func (l *Ledger) Commit(taskID string, a book.Attempt, result string, now int64) bool {
 	all := l.Books[taskID]
 	if slices.ContainsFunc(all.Outcomes, func(o *book.Outcome) bool { return o.Key == a.Key }) {
 		return false
 	}
 	all.Outcomes = append(all.Outcomes, &book.Outcome{Key: a.Key, ShardTotal: a.ShardTotal, Attempt: a.Number,
-		BatchID: a.BatchID, Through: a.Time, FinishedAt: now, Outcome: protocol.Succeeded})
+		BatchID: a.BatchID, Through: a.Time, FinishedAt: now, Outcome: protocol.Succeeded, Result: result})
 	return true
 }
 
@@ -88,13 +107,26 @@ func (l *Ledger) Sync(s protocol.Sync, m book.Moment) protocol.SyncAnswer {
 		if op.Writes() {
 			l.Apply(op, m)
 		}
-		answer.Tasks = append(answer.Tasks, l.load(t.TaskID, func(book.Task) []book.Range { return op.Viewed() }).View(m))
-	}
-	if s.Source != "" {
-		for _, id := range slices.Sorted(maps.Keys(l.Books)) {
-			if l.Books[id].Task.Source == s.Source {
-				answer.Scheduled = append(answer.Scheduled, id)
+		b, taken := l.open(t.TaskID), map[string]int{}
+		for _, k := range l.Books[t.TaskID].Pending {
+			if taken[k.Child]++; t.Pending && taken[k.Child] <= protocol.MaxPending {
+				b.Pending = append(b.Pending, k)
 			}
+		}
+		ranges, parts := op.Viewed(b)
+		l.load(b, ranges, parts)
+		answer.Tasks = append(answer.Tasks, op.View(b, m))
+	}
+	if len(s.Sources) > 0 {
+		answer.Scheduled = map[string][]string{}
+	}
+	for _, id := range slices.Sorted(maps.Keys(l.Books)) {
+		b := l.Books[id]
+		if source := b.Task.Source; source != "" && slices.Contains(s.Sources, source) {
+			answer.Scheduled[source] = append(answer.Scheduled[source], id)
+		}
+		if s.Pending && len(b.Pending) > 0 {
+			answer.Pending = append(answer.Pending, id)
 		}
 	}
 	return answer

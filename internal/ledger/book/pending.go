@@ -1,0 +1,41 @@
+package book
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+func (b *Book) stored(part string) *protocol.Request {
+	if i := slices.IndexFunc(b.Requests, func(r protocol.Request) bool { return r.Part == part }); i >= 0 {
+		return &b.Requests[i]
+	}
+	return nil
+}
+
+// request stores a run outside the schedule, once for each part. One from before the pruning horizon may have run.
+func (b *Book) request(r protocol.Request, m Moment) {
+	r.TriggerTime, r.Since = cmp.Or(r.TriggerTime, m.Now), min(cmp.Or(r.Since, m.Now), m.Now)
+	if b.stored(r.Part) != nil || r.TriggerTime < m.PrunedBefore {
+		return
+	}
+	b.Requests, b.Requested = append(b.Requests, r), append(b.Requested, r)
+	b.Queued = append(b.Queued, protocol.PendingKey{TriggerTime: r.TriggerTime, Part: r.Part})
+}
+
+func (b *Book) withdraw(w protocol.Withdrawal, m Moment) {
+	switch r := b.run(Key{Time: w.TriggerTime, Part: w.Part}); {
+	case r.total == 0 && r.Time >= m.PrunedBefore:
+		b.skipRun(r.Key, r.Time, w.Reason, m)
+	case w.Reason == protocol.ReasonDisabled:
+		b.halt(r, m)
+	}
+}
+
+// dequeue forgets an entry whose run has an outcome, or is too old to get one.
+func (b *Book) dequeue(k protocol.PendingKey, m Moment) {
+	if o, _ := b.run(Key{Time: k.TriggerTime, Part: k.Part}).overall(); o != nil || k.TriggerTime < m.PrunedBefore {
+		b.Dequeued = append(b.Dequeued, k)
+	}
+}

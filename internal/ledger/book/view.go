@@ -1,0 +1,91 @@
+package book
+
+import (
+	"slices"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// Viewed returns the records and the stored requests that [Sync.View] needs, given the task's row and, if the sync
+// asks for them, its earliest pending entries. Of a run with one shard and an outcome, it needs no attempt.
+func (s *Sync) Viewed(b *Book) (ranges []Range, parts []string) {
+	instants, parts := slices.Clone(s.Runs), s.Parts()
+	for _, k := range b.Pending {
+		if instants = append(instants, k.TriggerTime); k.Child == "" {
+			parts = append(parts, k.Part)
+		}
+	}
+	slices.Sort(instants)
+	for _, instant := range slices.Compact(instants) {
+		if instant <= s.After || instant > s.Through {
+			ranges = append(ranges, at(instant))
+		}
+	}
+	if s.Through > s.After {
+		ranges = append(ranges, Range{From: s.After + 1, Through: s.Through})
+	}
+	return slices.DeleteFunc(ranges, func(r Range) bool { return r.From > b.Task.Latest }), parts
+}
+
+// View answers the sync's reads.
+func (s *Sync) View(b *Book, m Moment) protocol.TaskState {
+	t := b.Task
+	state := protocol.TaskState{TaskID: b.TaskID, Revision: t.Revision, Definition: t.Definition, ConfirmedAt: t.ConfirmedAt,
+		Periods: t.Periods, Settled: t.Settled, Reached: t.Reached, Latest: t.Latest, Next: t.Next}
+	runs := b.byRun()
+	for k, records := range runs {
+		if k.Part == "" {
+			if run := records.run(k).state(m); s.asksFor(run) {
+				state.Runs = append(state.Runs, run)
+			}
+		}
+	}
+	slices.SortFunc(state.Runs, func(x, y protocol.RunState) int { return int(x.TriggerTime - y.TriggerTime) })
+	for _, part := range s.Parts() {
+		if r := b.stored(part); r != nil {
+			if state.Stored == nil {
+				state.Stored = map[string]int64{}
+			}
+			state.Stored[part] = r.TriggerTime
+		}
+	}
+	for _, k := range b.Pending {
+		p := protocol.Pending{PendingKey: k}
+		if key := (Key{Time: k.TriggerTime, Part: k.Part}); runs[key] != nil {
+			r := runs[key].run(key)
+			if p.Run = new(r.state(m)); k.Child != "" && p.Run.Outcome == protocol.Succeeded {
+				p.Results = r.results()
+			}
+		}
+		if k.Child == "" {
+			if p.Request = b.stored(k.Part); p.Request == nil {
+				continue // it is being pruned
+			}
+		}
+		state.Pending = append(state.Pending, p)
+	}
+	return state
+}
+
+func (s *Sync) asksFor(run protocol.RunState) bool {
+	return (s.Through > s.After && run.Through > s.After && run.TriggerTime <= s.Through) ||
+		slices.ContainsFunc(s.Runs, func(instant int64) bool { return run.TriggerTime <= instant && instant <= run.Through })
+}
+
+// byRun parts the records, so that reading many runs is not quadratic.
+func (b *Book) byRun() map[Key]*Book {
+	runs := map[Key]*Book{}
+	of := func(k Key) *Book {
+		if runs[k.whole()] == nil {
+			runs[k.whole()] = &Book{}
+		}
+		return runs[k.whole()]
+	}
+	for _, a := range b.Attempts {
+		of(a.Key).Attempts = append(of(a.Key).Attempts, a)
+	}
+	for _, o := range b.Outcomes {
+		of(o.Key).Outcomes = append(of(o.Key).Outcomes, o)
+	}
+	return runs
+}

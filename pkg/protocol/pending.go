@@ -1,0 +1,68 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// MaxPending is how many of a task's [Pending] entries one sync reads: of its own runs, and for each child.
+const MaxPending = 32
+
+// Request is a run outside the schedule: a child's, or one that somebody asked for. Its part names it within its task
+// for as long as the ledger keeps it, so storing it again changes nothing.
+type Request struct {
+	Part string `json:"part"`
+	// TriggerTime, and Since, from which catchUp counts, default to the time at which the request is stored.
+	TriggerTime int64 `json:"triggerTime,omitempty"`
+	Since       int64 `json:"since,omitempty"`
+	// Params, if set, replace the task's.
+	Params json.RawMessage `json:"params,omitempty"`
+	Parent *Parent         `json:"parent,omitempty"`
+}
+
+// Check reports why an executor would refuse the request.
+func (r Request) Check() error {
+	if len(r.Params) > task.MaxParamsBytes {
+		return fmt.Errorf("params are over the limit of %d bytes", task.MaxParamsBytes)
+	}
+	if err := checkPart(r.Part, max(r.TriggerTime, 1)); err != nil {
+		return err
+	}
+	return r.Parent.check()
+}
+
+func checkPart(part string, triggerTime int64) error {
+	id, err := ParseBatchID(BatchID{TaskID: "t", TriggerTime: triggerTime, Part: part}.String())
+	if err != nil || part == "" || id.Part != part {
+		return fmt.Errorf(`%.80q at %d is not a part: "#", then at most %d ASCII letters, digits and "_-.:"`, part, triggerTime, maxPartBytes-1)
+	}
+	return nil
+}
+
+// PendingKey names a [Pending] within its task.
+type PendingKey struct {
+	TriggerTime int64  `json:"triggerTime"`
+	Part        string `json:"part,omitempty"`
+	Child       string `json:"child,omitempty"`
+}
+
+// Pending is work that no schedule tells of, which the ledger keeps until a dispatcher says that it is done. With no
+// Child it is a stored [Request], to be run. With one it is a run whose child is to be requested, if it succeeds.
+type Pending struct {
+	PendingKey
+	// Run is nil until the run has an attempt or an outcome.
+	Run     *RunState `json:"run,omitempty"`
+	Request *Request  `json:"request,omitempty"`
+	// Results are those of a run that has succeeded, for its child.
+	Results []json.RawMessage `json:"results,omitempty"`
+}
+
+// Withdrawal gives a stored [Request] up. One that has not started is skipped. If the reason is "disabled", one that
+// has started gets no further attempt.
+type Withdrawal struct {
+	TriggerTime int64  `json:"triggerTime"`
+	Part        string `json:"part"`
+	Reason      Reason `json:"reason"`
+}
