@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/pkg/schedule"
 	"github.com/nacron/nacron/pkg/task"
 )
 
@@ -93,7 +92,7 @@ func readListArgument(cmd *cobra.Command, path string) (source string, data []by
 }
 
 func writeTasksJSON(w io.Writer, tasks []task.Task) error {
-	data, err := json.MarshalIndent(map[string]any{"tasks": tasks}, "", "  ")
+	data, err := json.MarshalIndent(task.Document(tasks), "", "  ")
 	if err != nil {
 		return err
 	}
@@ -131,14 +130,15 @@ func describeNextFire(t task.Task, now time.Time) string {
 	if !t.Enabled {
 		return "disabled"
 	}
-	if t.Cron == "" {
-		return "no schedule"
+	switch {
+	case t.FixedDelay != 0 && (t.EndAt.IsZero() || t.EndAt.After(now)):
+		return t.FixedDelay.String() + " after each run"
+	case !t.Scheduled():
+		return "as a child or on request"
+	case !t.At.IsZero() && !t.At.After(now):
+		return "past: " + t.At.Format(time.RFC3339)
 	}
-	zone := now.Location()
-	if named, err := schedule.Zone(t.Timezone); err == nil {
-		zone = named
-	}
-	s, err := schedule.Cron(t.Cron, zone)
+	s, err := t.Schedule(now.Location())
 	if err != nil {
 		return err.Error()
 	}

@@ -55,7 +55,7 @@ func TestCheckReportsEveryFault(t *testing.T) {
 
 func TestCheckJSONStandsAloneDespiteWarnings(t *testing.T) {
 	const name = "订单\x1b\x7f\u009b\u202e\U000e0001"
-	stdout, stderr, err := runWithInput(t, checkDefaults+fmt.Sprintf("- {taskId: a, name: %q}", name), "check", "-", "--json")
+	stdout, stderr, err := runWithInput(t, checkDefaults+fmt.Sprintf("- {taskId: a, cron: '@daily', name: %q}", name), "check", "-", "--json")
 	if err != nil || !strings.Contains(stderr, "stdin:3: warning:") || printable(stdout) != stdout {
 		t.Fatalf("stdout %q, stderr %q, error %v", stdout, stderr, err)
 	}
@@ -88,7 +88,7 @@ func TestCheckSummary(t *testing.T) {
 	got := strings.Join(strings.Fields(summarize("f", list, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))), " ")
 	for _, want := range []string{
 		"f: 24 tasks", "next Tue 2030-01-01T09:00:00+08:00 a", "next Wed 2031-01-01T00:00:00Z b",
-		"no further runs c", "disabled d", "no schedule e15 and 4 more",
+		"no further runs c", "disabled d", "as a child or on request e15 and 4 more",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in %s", want, got)

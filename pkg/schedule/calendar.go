@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gorhill/cronexpr"
@@ -27,6 +28,8 @@ type calendar struct {
 	anyDay  *cronexpr.Expression
 
 	everyDay, never bool
+	// meetsPlainDays tells, by Days.Nth, whether any date is one of the Days that have no lists.
+	meetsPlainDays sync.Map
 }
 
 // dayFromEnd is the term L-n, or with nearestWeekday L-nW.

@@ -29,14 +29,17 @@ type expression struct {
 	warning string
 }
 
-// first returns the earliest matching wall time that is not before from.
-func (e *expression) first(from int64) (int64, bool) {
+// first returns the earliest matching wall time that is not before from. days may be nil.
+func (e *expression) first(from int64, days *Days) (int64, bool) {
 	day := midnight(from)
 	second, ok := e.times.first(int(from - day))
 	if !ok {
 		day += secondsPerDay
 	}
 	date, found := e.dates.first(day)
+	if found && days != nil {
+		date, found = e.dates.firstOn(days, date)
+	}
 	if !ok || date != day {
 		second, _ = e.times.first(0)
 	}

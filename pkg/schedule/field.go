@@ -115,7 +115,7 @@ func (f field) step(term, text string) (int, error) {
 	}
 	if step > f.maxStep {
 		return 0, fmt.Errorf("%s %q: a step picks values inside its field and is not a fixed rate, "+
-			"so it is at most %d; for a longer period use a larger field", f.name, term, f.maxStep)
+			"so it is at most %d; for a longer period use a larger field, or a task's \"every\" in place of cron", f.name, term, f.maxStep)
 	}
 	return step, nil
 }

@@ -1,5 +1,5 @@
 // Package schedule owns the instants at which a task fires: cron expressions,
-// time zones and the daylight-saving rule.
+// intervals, working days, time zones and the daylight-saving rule.
 //
 // It reads no clock, and imports nothing else from this module.
 package schedule
@@ -12,11 +12,15 @@ import (
 
 const secondsPerDay = 24 * 60 * 60
 
-// Schedule is a series of instants, each a whole second. It is immutable, safe
-// for concurrent use and cheap to copy. The zero Schedule never fires.
+// Schedule is a series of instants, each a whole millisecond. It is immutable,
+// safe for concurrent use and cheap to copy. The zero Schedule never fires.
 type Schedule struct {
-	expr *expression
-	zone *time.Location
+	// A schedule has either expr or series.
+	expr   *expression
+	series series
+	zone   *time.Location
+	// days is nil for all days.
+	days *Days
 }
 
 // Cron returns the schedule of a cron expression on the wall clock of zone.
@@ -44,11 +48,14 @@ func Cron(expr string, zone *time.Location) (Schedule, error) {
 // Next returns the first instant strictly later than after, in the schedule's
 // zone, or the zero Time if there is none.
 //
-// Where the clocks change, a schedule that covers all 24 hours follows elapsed
-// time: it fires in both passes of a repeated hour, and adds nothing for a
-// skipped one. Any other fires on the first pass only, and its times inside a
+// Where the clocks change, a cron expression that covers all 24 hours follows
+// elapsed time: it fires in both passes of a repeated hour, and adds nothing for
+// a skipped one. Any other fires on the first pass only, and its times inside a
 // skipped hour become one fire at the moment the clocks jump.
 func (s Schedule) Next(after time.Time) time.Time {
+	if s.series.step != 0 {
+		return s.nextInSeries(after)
+	}
 	if s.expr == nil || s.expr.dates.never || after.Year() > lastYear+1 {
 		return time.Time{}
 	}
@@ -61,33 +68,40 @@ func (s Schedule) Next(after time.Time) time.Time {
 		from := t + offset
 		if !elapsed {
 			if before := s.offset(t - 1); before < offset {
-				if wall, ok := s.expr.first(t + before); ok && wall < from {
+				if wall, ok := s.expr.first(t+before, s.days); ok && wall < from {
 					return time.Unix(t, 0).In(s.zone)
 				}
 			}
 			// Wall times that the previous period showed have had their turn.
 			from = max(from, start+s.offset(start-1))
 		}
-		wall, ok := s.expr.first(from)
+		wall, ok := s.expr.first(from, s.days)
 		if ok && wall-offset < end {
 			return time.Unix(wall-offset, 0).In(s.zone)
 		}
 		// Clocks that go back within a day can still return to a last wall time.
-		if !ok && end > t+secondsPerDay {
+		switch {
+		case end <= t+secondsPerDay:
+			t = end
+		case ok: // No offset brings wall as much as two days forward.
+			t = max(end, wall-2*secondsPerDay)
+		default:
 			return time.Time{}
 		}
-		t = end
 	}
 }
 
 // DependsOnZone reports whether the choice of zone changes the instants. Real
 // zones differ by multiples of 15 minutes, so "every five minutes" is the same
-// everywhere, and "on the hour" is not.
+// everywhere, and "on the hour" is not. Working days begin and end by the zone.
 func (s Schedule) DependsOnZone() bool {
+	if s.series.step != 0 {
+		return s.days != nil
+	}
 	if s.expr == nil || s.expr.dates.never {
 		return false
 	}
-	return !s.expr.dates.everyDay || !s.expr.times.repeatsEachQuarterHour()
+	return s.days != nil || !s.expr.dates.everyDay || !s.expr.times.repeatsEachQuarterHour()
 }
 
 // Warnings describes what is valid in the schedule but probably not meant.

@@ -131,6 +131,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"0 0 9 1 * MON":            "both set",
 		"0 9 1 * 1":                "both set",
 		"0 0/5 * * ?":              "six Quartz fields",
+		"0 0/90 * * * ?":           `"every"`,
 		"0 0/60 * * * ?":           "fixed rate",
 		"0/0 * * * * ?":            "step of 1 to 59",
 		"0 0 9，18 * * ?":           `full-width character; type ","`,

@@ -15,11 +15,17 @@ import (
 // draft is a task, or the defaults, while it is being read.
 type draft struct {
 	Task
-	start, end stamp
+	start, end, at stamp
+	// calendarName is looked up in calendars only for a task, so that a bad
+	// calendar in the defaults spares the tasks that have another.
+	calendarName string
+	calendars    *calendars
+	// aliases maps further names for fields to the usual ones.
+	aliases map[string]string
 	// lines has the line of each field that was given, here or in the defaults,
-	// and broken has those that could not be read.
-	lines  map[string]int
-	broken []string
+	// own has those given here, and broken has those that could not be read.
+	lines, own map[string]int
+	broken     []string
 
 	problems []Problem
 	// ids has every readable taskId: more than one where a "-" was forgotten.
@@ -34,7 +40,8 @@ type entryID struct {
 
 // readEntry reads one item of "tasks". The draft is a usable task unless it is bad.
 func readEntry(v value, defaults *draft) *draft {
-	d := &draft{Task: defaults.Task, start: defaults.start, end: defaults.end, lines: maps.Clone(defaults.lines)}
+	d := new(*defaults)
+	d.lines = maps.Clone(defaults.lines)
 	if v.kind != kindMap {
 		d.fault(v.line, "expected a task's fields, but found %s", v.describe())
 		return d
@@ -42,25 +49,27 @@ func readEntry(v value, defaults *draft) *draft {
 	d.readFields(v)
 	for _, name := range []string{"taskId", "executorService", "executorMethod"} {
 		if d.lines[name] == 0 {
-			d.fault(v.line, "%s is required", name)
+			d.fault(v.line, "%s is required", d.spell(name))
 		}
 	}
 	d.settleRetryDelays()
-	d.settleBounds()
+	d.settleInstants()
+	d.settleCalendar()
+	d.settleSharing()
 	if !d.bad() {
-		d.warnAboutSchedule(v.line)
+		d.warnAboutSchedule()
 	}
 	return d
 }
 
 func (d *draft) readFields(v value) {
-	seen := map[string]int{}
+	d.own = map[string]int{}
 	for key, val := range v.pairs {
 		if key.kind == kindInvalid {
 			d.fault(key.line, "%s", key.text)
 			continue
 		}
-		name := key.text
+		name := cmp.Or(d.aliases[key.text], key.text)
 		i := slices.IndexFunc(fields, func(f field) bool { return f.name == name })
 		switch {
 		case strings.HasPrefix(name, "x-"):
@@ -69,17 +78,32 @@ func (d *draft) readFields(v value) {
 		case fields[i].read == nil:
 			d.fault(key.line, "field %q is not supported in this version", name)
 		default:
-			first, repeated := seen[name]
-			if repeated {
+			first, repeated := d.own[name]
+			if repeated && d.aliases != nil {
+				d.fault(key.line, "%q repeats the field on line %d; remove one", key.text, first)
+			} else if repeated {
 				d.fault(key.line, `duplicate field %q, also on line %d; remove one, or start a new task with "-"`, name, first)
 			}
-			seen[name], d.lines[name] = key.line, key.line
-			d.readField(fields[i], key.line, val, repeated)
+			d.own[name], d.lines[name] = key.line, key.line
+			d.readField(fields[i], key, val, repeated)
 		}
 	}
+	d.keepOwnSchedule()
+	d.refuseRouteWithMode()
 }
 
-func (d *draft) readField(f field, line int, v value, repeated bool) {
+// spell returns a field's alias, if it has one.
+func (d *draft) spell(name string) string {
+	for alias, usual := range d.aliases {
+		if usual == name {
+			return alias
+		}
+	}
+	return name
+}
+
+func (d *draft) readField(f field, key, v value, repeated bool) {
+	line := key.line
 	if err := f.read(d, v); err != nil {
 		if !slices.Contains(d.broken, f.name) {
 			d.broken = append(d.broken, f.name)
@@ -88,7 +112,7 @@ func (d *draft) readField(f field, line int, v value, repeated bool) {
 		if p, ok := errors.AsType[Problem](err); ok {
 			d.fault(cmp.Or(p.Line, line), "%s", p.Message)
 		} else {
-			d.fault(line, "%s: %v", f.name, err)
+			d.fault(line, "%s: %v", key.text, err)
 		}
 		return
 	}
@@ -139,46 +163,6 @@ func (d *draft) settleRetryDelays() {
 	}
 }
 
-func (d *draft) settleBounds() {
-	settle := func(name string, s stamp) time.Time {
-		if slices.Contains(d.broken, name) || (!s.hasOffset && slices.Contains(d.broken, "timezone")) {
-			return time.Time{}
-		}
-		at, err := s.instant(d.zone())
-		if err != nil {
-			d.fault(d.lines[name], "%s: %v", name, err)
-		}
-		return at
-	}
-	d.StartAt, d.EndAt = settle("startAt", d.start), settle("endAt", d.end)
-	if !d.EndAt.IsZero() && d.EndAt.Before(d.StartAt) {
-		d.fault(d.lines["endAt"], "endAt is before startAt")
-	}
-}
-
-func (d *draft) warnAboutSchedule(entryLine int) {
-	if d.Cron == "" {
-		d.warn(entryLine, "it has no cron, so nothing fires it")
-		return
-	}
-	line := d.lines["cron"]
-	s, _ := schedule.Cron(d.Cron, cmp.Or(d.zone(), time.UTC)) // Both were checked as they were read.
-	for _, warning := range s.Warnings() {
-		d.warn(line, "%s", warning)
-	}
-	if d.Timezone == "" && s.DependsOnZone() {
-		d.warn(line, "cron %q will follow the dispatcher's time zone; set timezone, here or in defaults", d.Cron)
-		if !d.StartAt.IsZero() || !d.EndAt.IsZero() {
-			return // Whether it fires within its bounds is not known here.
-		}
-	}
-	if s.Next(time.Time{}).IsZero() {
-		d.warn(line, "cron %q can never fire: no date matches it", d.Cron)
-	} else if first := s.Next(d.StartAt.Add(-1)); first.IsZero() || (!d.EndAt.IsZero() && first.After(d.EndAt)) {
-		d.warn(line, "cron %q can never fire between startAt and endAt", d.Cron)
-	}
-}
-
 // zone returns nil for a task that names none.
 func (d *draft) zone() *time.Location {
 	if d.Timezone == "" {
@@ -186,6 +170,11 @@ func (d *draft) zone() *time.Location {
 	}
 	zone, _ := schedule.Zone(d.Timezone)
 	return zone
+}
+
+// read reports whether none of the fields is broken, so that a rule about them can be judged.
+func (d *draft) read(names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(d.broken, name) })
 }
 
 func (d *draft) bad() bool {

@@ -1,10 +1,8 @@
 package task
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -23,6 +21,11 @@ var fields = []field{
 	text("name", func(t *Task) *string { return &t.Name }, checkLabel),
 	text("owner", func(t *Task) *string { return &t.Owner }, checkLabel),
 	text("cron", func(t *Task) *string { return &t.Cron }, checkCron),
+	interval("every", func(t *Task) *time.Duration { return &t.Every }),
+	interval("fixedDelay", func(t *Task) *time.Duration { return &t.FixedDelay }),
+	scalar("at", readAt, func(t *Task) any { return writeInstant(t.At) }),
+	{"calendar", readCalendarField, writeCalendar},
+	scalar("calendarDay", readCalendarDay, func(t *Task) any { return unlessZero(t.CalendarDay) }),
 	text("timezone", func(t *Task) *string { return &t.Timezone }, checkZone),
 	text("executorService", func(t *Task) *string { return &t.ExecutorService }, checkService),
 	text("executorMethod", func(t *Task) *string { return &t.ExecutorMethod }, checkName),
@@ -32,50 +35,20 @@ var fields = []field{
 	duration("retryDelay", func(t *Task) *time.Duration { return &t.RetryDelay }, 0),
 	duration("retryMaxDelay", func(t *Task) *time.Duration { return &t.RetryMaxDelay }, 0),
 	scalar("enabled", readEnabled, func(t *Task) any { return t.Enabled }),
-	choice("route", func(t *Task) *Route { return &t.Route },
-		RouteRoundRobin, RouteRandom, RouteWeighted, RouteHash, RouteFirst, RouteLast),
+	scalar("route", readRoute, writeRoute),
 	choice("overlap", func(t *Task) *Overlap { return &t.Overlap }, OverlapQueue, OverlapSkip, OverlapReplace, OverlapAllow),
 	choice("misfire", func(t *Task) *Misfire { return &t.Misfire }, MisfireOnce, MisfireSkip, MisfireAll),
 	duration("catchUp", func(t *Task) *time.Duration { return &t.CatchUp }, time.Second),
 	scalar("startAt", readStart, func(t *Task) any { return writeInstant(t.StartAt) }),
 	scalar("endAt", readEnd, func(t *Task) any { return writeInstant(t.EndAt) }),
+	metadata("tags", func(t *Task) *map[string]string { return &t.Tags }),
+	metadata("prefer", func(t *Task) *map[string]string { return &t.Prefer }),
+	scalar("shards", readShards, writeShards),
+	scalar("maxParallel", readMaxParallel, func(t *Task) any { return unlessZero(t.MaxParallel) }),
+	{"children", readChildren, writeChildren},
+	scalar("mode", readMode, func(t *Task) any { return unlessZero(t.Mode) }),
 
-	{name: "every"},
-	{name: "fixedDelay"},
-	{name: "at"},
-	{name: "calendar"},
-	{name: "calendarDay"},
-	{name: "tags"},
-	{name: "prefer"},
-	{name: "shards"},
-	{name: "maxParallel"},
-	{name: "children"},
-	{name: "mode"},
 	{name: "warnAfter"},
-}
-
-// MarshalJSON writes the task as an entry of a task list, with its defaults
-// filled in. Equal tasks give equal bytes, and Parse reads them back unchanged.
-func (t Task) MarshalJSON() ([]byte, error) {
-	out := append(make([]byte, 0, 512), '{')
-	for _, f := range fields {
-		if f.write == nil {
-			continue
-		}
-		v := f.write(&t)
-		if v == nil {
-			continue
-		}
-		encoded, err := json.Marshal(v)
-		if err != nil {
-			return nil, fmt.Errorf("task %q: %s: %w", t.ID, f.name, err)
-		}
-		if len(out) > 1 {
-			out = append(out, ',')
-		}
-		out = append(append(strconv.AppendQuote(out, f.name), ':'), encoded...)
-	}
-	return append(out, '}'), nil
 }
 
 func scalar(name string, read func(*draft, string) error, write func(*Task) any) field {
@@ -96,12 +69,7 @@ func text(name string, at func(*Task) *string, clean func(string) (string, error
 			*at(&d.Task) = s
 		}
 		return err
-	}, func(t *Task) any {
-		if *at(t) == "" {
-			return nil
-		}
-		return *at(t)
-	})
+	}, func(t *Task) any { return unlessZero(*at(t)) })
 }
 
 func duration(name string, at func(*Task) *time.Duration, least time.Duration) field {
@@ -111,15 +79,39 @@ func duration(name string, at func(*Task) *time.Duration, least time.Duration) f
 	}, func(t *Task) any { return formatDuration(*at(t)) })
 }
 
+// interval is a duration that a task need not have.
+func interval(name string, at func(*Task) *time.Duration) field {
+	f := duration(name, at, time.Second)
+	f.write = func(t *Task) any {
+		if *at(t) == 0 {
+			return nil
+		}
+		return formatDuration(*at(t))
+	}
+	return f
+}
+
 func choice[T ~string](name string, at func(*Task) *T, options ...T) field {
 	return scalar(name, func(d *draft, s string) error {
-		i := slices.Index(options, T(strings.ToLower(s)))
-		if i < 0 {
-			return fmt.Errorf("%s is not one of %q", quote(s), options)
-		}
-		*at(&d.Task) = options[i]
-		return nil
+		return choose(at(&d.Task), s, options...)
 	}, func(t *Task) any { return *at(t) })
+}
+
+func choose[T ~string](into *T, s string, options ...T) error {
+	i := slices.Index(options, T(strings.ToLower(s)))
+	if i < 0 {
+		return fmt.Errorf("%s is not one of %q", quote(s), options)
+	}
+	*into = options[i]
+	return nil
+}
+
+func unlessZero[T comparable](v T) any {
+	var zero T
+	if v == zero {
+		return nil
+	}
+	return v
 }
 
 func writeParams(t *Task) any {

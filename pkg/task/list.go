@@ -13,7 +13,7 @@ import (
 type List struct {
 	// Tasks holds the good entries in the file's order, disabled ones included.
 	Tasks []Task
-	// Problems holds every fault of every bad entry, and the warnings, by line.
+	// Problems holds every fault of every bad entry or calendar, and the warnings, by line.
 	Problems []Problem
 	// Rejected holds the IDs of the bad entries, each once.
 	Rejected []string
@@ -82,7 +82,11 @@ func parse(data []byte) (List, error) {
 	if err != nil {
 		return List{}, err
 	}
-	defaults, err := readDefaults(top["defaults"])
+	calendars, err := readCalendars(top["calendars"])
+	if err != nil {
+		return List{}, err
+	}
+	defaults, err := readDefaults(top["defaults"], calendars)
 	if err != nil {
 		return List{}, err
 	}
@@ -107,8 +111,8 @@ func readTopLevel(root value) (map[string]value, error) {
 	if root.kind != kindMap && root.kind != kindNull {
 		return nil, faultAt(root.line, `expected "tasks:" at the top level, but found %s`, root.describe())
 	}
-	known := []string{"tasks", "defaults"}
-	reserved := []string{"calendars", "alerts"}
+	known := []string{"tasks", "defaults", "calendars"}
+	reserved := []string{"alerts"}
 	top, lines := map[string]value{}, map[string]int{}
 	for key, val := range root.pairs {
 		switch name := key.text; {
@@ -130,8 +134,8 @@ func readTopLevel(root value) (map[string]value, error) {
 	return top, nil
 }
 
-func readDefaults(v value) (*draft, error) {
-	d := &draft{Task: Default(), lines: map[string]int{}}
+func readDefaults(v value, calendars *calendars) (*draft, error) {
+	d := &draft{Task: Default(), calendars: calendars, lines: map[string]int{}}
 	if v.kind != kindMap && v.kind != kindNull {
 		return nil, faultAt(v.line, "defaults: expected a task's fields, but found %s", v.describe())
 	}
@@ -146,7 +150,7 @@ func readDefaults(v value) (*draft, error) {
 }
 
 func readTasks(entries []value, defaults *draft) (List, error) {
-	l := List{Tasks: make([]Task, 0, len(entries)), rejected: map[string]bool{}}
+	l := List{Tasks: make([]Task, 0, len(entries)), Problems: defaults.calendars.problems, rejected: map[string]bool{}}
 	reject := func(e entryID) {
 		disabled, ok := l.rejected[e.id]
 		if !ok {

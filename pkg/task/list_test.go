@@ -185,12 +185,14 @@ func TestMarshalJSON(t *testing.T) {
 
 func wantRoundTrip(t *testing.T, tasks []Task) {
 	t.Helper()
-	data, err := json.Marshal(map[string]any{"x-saved": "today", "tasks": tasks})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(tasks, good(t, string(data))); diff != "" {
-		t.Errorf("(-before +after):\n%s", diff)
+	for _, document := range []map[string]any{{"x-saved": "today", "tasks": tasks}, Document(tasks)} {
+		data, err := json.Marshal(document)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(tasks, good(t, string(data))); diff != "" {
+			t.Errorf("(-before +after):\n%s", diff)
+		}
 	}
 }
 
@@ -214,6 +216,7 @@ func TestProblemStaysOnOneHarmlessLine(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(readFile(f, "testdata/schedule-tasks-prod.yaml"))
 	f.Add(readFile(f, "testdata/every-field.yaml"))
+	f.Add(nationalDay + listOf("taskId: a, calendar: cn, every: 1h, shards: 2, children: [b]", "taskId: b, mode: exclusive, tags: {a: 1}"))
 	f.Add(listOf("taskId: a, params: &p {a: [0x1f, .5, !!str 1]}", "taskId: b, params: {<<: [*p], b: *p}"))
 	f.Add(`{"tasks":[{"taskId":"a","executorService":"s","executorMethod":"m","params":"\ud83d\ude00"}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -225,7 +228,8 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		faulty := slices.ContainsFunc(list.Problems, func(p Problem) bool { return !p.Warning })
-		if faulty != (list.Partial || len(list.Rejected) > 0) {
+		// A bad calendar that no task uses rejects nothing.
+		if rejects := list.Partial || len(list.Rejected) > 0; faulty != rejects && (rejects || !strings.Contains(text, "calendars")) {
 			t.Fatalf("faults and rejections disagree: %+v", list)
 		}
 		wantRoundTrip(t, list.Tasks)

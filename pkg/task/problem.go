@@ -81,3 +81,25 @@ func nearest(word string, names []string) string {
 	}
 	return best
 }
+
+// maxSuggestions bounds the calls of nearestID for one job, since each reads every name.
+const maxSuggestions = 10
+
+// nearestID is nearest for names that a user chose. A name that only adds an app's prefix is nearest of all.
+func nearestID(word string, names []string) string {
+	word = strings.ToLower(word)
+	best, bound := "", min(3, len(word)/2+1)
+	for _, name := range names {
+		lower := strings.ToLower(name)
+		if prefix, ok := strings.CutSuffix(lower, word); ok && (prefix == "" || strings.HasSuffix(prefix, ".")) {
+			return name
+		}
+		if max(len(lower)-len(word), len(word)-len(lower)) >= bound {
+			continue
+		}
+		if d := levenshtein.ComputeDistance(word, lower); d < bound {
+			best, bound = name, d
+		}
+	}
+	return best
+}

@@ -1,22 +1,158 @@
 package task
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
+var scheduleFields = []string{"cron", "every", "fixedDelay", "at"}
+
+// Scheduled reports whether the task has one of Cron, Every, FixedDelay and At.
+func (t Task) Scheduled() bool {
+	return t.Cron != "" || t.Every != 0 || t.FixedDelay != 0 || !t.At.IsZero()
+}
+
 // Schedule returns the task's instants, leaving aside StartAt and EndAt as bounds. zone is for a task that names none.
 // The schedule never fires for a task that has none, or has a FixedDelay, whose next instant only the ledger knows.
-func (t Task) Schedule(zone *time.Location) (schedule.Schedule, error) {
-	if t.Cron == "" {
-		return schedule.Schedule{}, nil
+// It shares the task's calendar, and costs the same however long that is.
+func (t Task) Schedule(zone *time.Location) (s schedule.Schedule, err error) {
+	if !t.Scheduled() || t.FixedDelay != 0 {
+		return s, nil
 	}
 	if t.Timezone != "" {
-		var err error
 		if zone, err = schedule.Zone(t.Timezone); err != nil {
-			return schedule.Schedule{}, err
+			return s, err
 		}
 	}
-	return schedule.Cron(t.Cron, zone)
+	switch {
+	case t.Cron != "":
+		s, err = schedule.Cron(t.Cron, zone)
+	case t.Every == 0:
+		s = schedule.At(t.At.In(cmp.Or(zone, time.UTC)))
+	case t.StartAt.IsZero():
+		s, err = schedule.Every(t.Every, time.Unix(0, 0).In(cmp.Or(zone, time.UTC)))
+	default:
+		s, err = schedule.Every(t.Every, t.StartAt.In(cmp.Or(zone, time.UTC)))
+	}
+	if err != nil || (t.Calendar == nil && t.CalendarDay == 0) {
+		return s, err
+	}
+	if zone == nil {
+		return schedule.Schedule{}, errors.New("a calendar needs a time zone")
+	}
+	days := schedule.Days{Nth: t.CalendarDay}
+	if t.Calendar != nil {
+		days.Holidays, days.Workdays = t.Calendar.Holidays, t.Calendar.Workdays
+	}
+	return s.On(days), nil
+}
+
+func readAt(d *draft, s string) (err error) {
+	switch d.at, err = parseStamp(s); {
+	case err != nil:
+		return err
+	case !d.at.set:
+		return errors.New("it is empty; give a time, or remove the field")
+	case !d.at.hasClock:
+		return fmt.Errorf("%s has no time of day; add one, as in %s", quote(s), quote(d.at.at.Format(time.DateOnly)+"T09:00:00"))
+	case d.at.at.Nanosecond()%1e6 != 0:
+		return fmt.Errorf("%s is finer than a millisecond", quote(s))
+	}
+	return nil
+}
+
+// keepOwnSchedule lets a schedule that was just read replace one of another kind from the defaults.
+func (d *draft) keepOwnSchedule() {
+	var own []string
+	line := 0
+	for _, name := range scheduleFields {
+		if d.own[name] != 0 {
+			own, line = append(own, name), max(line, d.own[name])
+		}
+	}
+	if len(own) > 1 {
+		d.fault(line, "%s cannot be combined; a task has at most one schedule", strings.Join(own, " and "))
+		d.broken = append(d.broken, own...)
+	}
+	for _, name := range scheduleFields {
+		if len(own) == 0 || slices.Contains(own, name) {
+			continue
+		}
+		delete(d.lines, name)
+		switch name {
+		case "cron":
+			d.Cron = ""
+		case "every":
+			d.Every = 0
+		case "fixedDelay":
+			d.FixedDelay = 0
+		case "at":
+			d.at = stamp{}
+		}
+	}
+}
+
+// scheduleField names the field that gives the task its schedule, or is empty.
+func (d *draft) scheduleField() string {
+	for _, name := range scheduleFields {
+		if d.lines[name] != 0 {
+			return name
+		}
+	}
+	return ""
+}
+
+func (d *draft) settleInstants() {
+	settle := func(name string, s stamp) time.Time {
+		if !d.read(name) || (!s.hasOffset && !d.read("timezone")) {
+			return time.Time{}
+		}
+		at, err := s.instant(d.zone())
+		if err != nil {
+			d.fault(d.lines[name], "%s: %v", name, err)
+		}
+		return at
+	}
+	d.StartAt, d.EndAt, d.At = settle("startAt", d.start), settle("endAt", d.end), settle("at", d.at)
+	if !d.EndAt.IsZero() && d.EndAt.Before(d.StartAt) {
+		d.fault(d.lines["endAt"], "endAt is before startAt")
+	}
+	if d.Every != 0 && d.StartAt.Nanosecond()%1e6 != 0 {
+		d.fault(d.lines["startAt"], "startAt is the first run of every, so it cannot be finer than a millisecond")
+	}
+}
+
+func (d *draft) warnAboutSchedule() {
+	if !d.Scheduled() || d.FixedDelay != 0 {
+		return
+	}
+	what := d.scheduleField()
+	line := d.lines[what]
+	if d.Cron != "" {
+		what = fmt.Sprintf("cron %q", d.Cron)
+	}
+	if d.Calendar != nil || d.CalendarDay != 0 {
+		what += " on its working days"
+	}
+	s, _ := d.Schedule(time.UTC) // Its fields were checked as they were read.
+	for _, warning := range s.Warnings() {
+		d.warn(line, "%s", warning)
+	}
+	if d.Timezone == "" && s.DependsOnZone() {
+		d.warn(line, "%s will follow the dispatcher's time zone; set timezone, here or in defaults", what)
+		if !d.StartAt.IsZero() || !d.EndAt.IsZero() || d.Every != 0 {
+			return // Whether it ever fires is not known here.
+		}
+	}
+	if s.Next(time.Time{}).IsZero() {
+		d.warn(line, "%s can never fire: no date matches it", what)
+	} else if first := s.Next(d.StartAt.Add(-1)); first.IsZero() || (!d.EndAt.IsZero() && first.After(d.EndAt)) {
+		d.warn(line, "%s can never fire between startAt and endAt", what)
+	}
 }

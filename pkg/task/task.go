@@ -85,6 +85,7 @@ const PerInstance = -1
 
 // Calendar names the working days: Monday to Friday, less Holidays, plus Workdays. Dates are like 2027-01-31, sorted.
 type Calendar struct {
+	// Name is only shown to people. It may be empty, and two calendars may have the same.
 	Name               string
 	Holidays, Workdays []string
 	// ValidUntil is the last date for which the lists are known, or empty.

@@ -1,0 +1,197 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	perInstance      = "per-instance"
+	maxMetadataPairs = 32
+)
+
+// metadata is a mapping of text to text. An empty one is nil.
+func metadata(name string, at func(*Task) *map[string]string) field {
+	return field{name, func(d *draft, v value) (err error) {
+		*at(&d.Task), err = readMetadata(v)
+		return err
+	}, func(t *Task) any {
+		if len(*at(t)) == 0 {
+			return nil
+		}
+		return *at(t)
+	}}
+}
+
+func readMetadata(v value) (map[string]string, error) {
+	switch {
+	case v.kind != kindMap && v.kind != kindNull:
+		return nil, fmt.Errorf("expected keys and values, such as {zone: east}, but found %s", v.describe())
+	case len(v.items) == 0:
+		return nil, nil
+	case len(v.items) > 2*maxMetadataPairs:
+		return nil, fmt.Errorf("it has %d keys; the limit is %d", len(v.items)/2, maxMetadataPairs)
+	}
+	pairs := map[string]string{}
+	for k, val := range v.pairs {
+		key, err := k.scalar()
+		if err != nil {
+			return nil, err
+		}
+		text, err := val.scalar()
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", quote(key), err)
+		case key == "":
+			return nil, errors.New("a key is empty")
+		case text == "" && typingHint(key) != "":
+			return nil, fmt.Errorf("%s has no value; %s", quote(key), typingHint(key))
+		case text == "":
+			return nil, fmt.Errorf("%s has no value", quote(key))
+		case max(len(key), len(text)) > maxNameBytes:
+			return nil, fmt.Errorf("%s: a key or a value has at most %d bytes", quote(key), maxNameBytes)
+		case pairs[key] != "":
+			return nil, fmt.Errorf("duplicate key %s", quote(key))
+		}
+		pairs[key] = text
+	}
+	return pairs, nil
+}
+
+func readShards(d *draft, s string) error {
+	n, ok := wholeNumber(s, MaxShards)
+	if strings.EqualFold(s, perInstance) {
+		n = PerInstance
+	} else if s != "" && (!ok || n == 0) {
+		return fmt.Errorf("%s is neither a whole number from 1 to %d nor %q", quote(s), MaxShards, perInstance)
+	}
+	d.Shards = int(n)
+	return nil
+}
+
+func writeShards(t *Task) any {
+	if t.Shards == PerInstance {
+		return perInstance
+	}
+	return unlessZero(t.Shards)
+}
+
+func readMaxParallel(d *draft, s string) error {
+	n, ok := wholeNumber(s, MaxShards)
+	if s != "" && (!ok || n == 0) {
+		return fmt.Errorf("%s is not a whole number from 1 to %d; leave it out for no limit", quote(s), MaxShards)
+	}
+	d.MaxParallel = int(n)
+	return nil
+}
+
+func readChildren(d *draft, v value) error {
+	d.Children = nil
+	if v.kind != kindList && v.kind != kindNull {
+		return fmt.Errorf("expected a list of task IDs, such as [report], but found %s", v.describe())
+	}
+	if len(v.items) > MaxChildren {
+		return fmt.Errorf("it has %d tasks; the limit is %d", len(v.items), MaxChildren)
+	}
+	for _, item := range v.items {
+		id, err := item.scalar()
+		if err == nil {
+			err = CheckID(id)
+		}
+		if err != nil {
+			return faultAt(item.line, "children: %v", err)
+		}
+		if slices.Contains(d.Children, id) {
+			return faultAt(item.line, "children: %q is there twice; a child runs once for each run of its parent", id)
+		}
+		d.Children = append(d.Children, id)
+	}
+	return nil
+}
+
+func writeChildren(t *Task) any {
+	if len(t.Children) == 0 {
+		return nil
+	}
+	return t.Children
+}
+
+func readMode(d *draft, s string) error {
+	if d.Mode = ""; s == "" {
+		return nil
+	}
+	return choose(&d.Mode, s, ModeSharding, ModeExclusive, ModeBroadcast)
+}
+
+func readRoute(d *draft, s string) error {
+	return choose(&d.Route, s, RouteRoundRobin, RouteRandom, RouteWeighted, RouteHash, RouteFirst, RouteLast)
+}
+
+func writeRoute(t *Task) any {
+	if t.Mode != "" {
+		return nil
+	}
+	return t.Route
+}
+
+func (d *draft) refuseRouteWithMode() {
+	if d.Mode != "" && d.own["mode"] != 0 && d.own["route"] != 0 {
+		d.fault(d.own["route"], "route cannot be combined with mode %s, which picks the instance itself; remove one", d.Mode)
+	}
+}
+
+// settleSharing applies the rules among mode, route, shards and children. It clears what the defaults gave and the
+// task has no use for, so that the task can be written as an entry on its own.
+func (d *draft) settleSharing() {
+	if d.Shards == 0 && d.MaxParallel != 0 {
+		if d.MaxParallel = 0; d.own["maxParallel"] != 0 && d.read("shards") {
+			d.fault(d.own["maxParallel"], "maxParallel limits shards, and this task has none; add shards, or see overlap for whole runs")
+		}
+	}
+	if d.Mode == "" {
+		return
+	}
+	if d.Route = Default().Route; d.own["route"] != 0 && d.own["mode"] == 0 {
+		d.warn(d.own["route"], `route has no effect under the default mode %s; write "mode: null" to use it`, d.Mode)
+	}
+	refuse := func(name, why string) {
+		d.fault(d.ownLine(name, "mode", "taskId"), "mode %s cannot be combined with %s: %s", d.Mode, name, why)
+	}
+	switch {
+	case d.Shards != 0 && d.Mode == ModeSharding:
+		refuse("shards", "the mode spreads whole runs over the instances, and shards split each run; keep one")
+	case d.Shards != 0 && d.Mode == ModeBroadcast:
+		refuse("shards", "every instance has the whole run; keep one")
+	}
+	if d.Mode != ModeBroadcast {
+		return
+	}
+	if len(d.Children) > 0 {
+		refuse("children", "a broadcast has no one outcome for them to follow")
+	}
+	switch d.scheduleField() {
+	case "fixedDelay":
+		refuse("fixedDelay", "a broadcast has no one outcome to count from; use every")
+	case "":
+		d.fault(d.ownLine("mode", "taskId"), "mode broadcast needs cron, every or at, since it cannot run as a child or on request")
+	}
+}
+
+// ownLine returns the line of the first of the fields that the entry itself has, or else of the first of them.
+func (d *draft) ownLine(names ...string) int {
+	for _, name := range names {
+		if line := d.own[name]; line != 0 {
+			return line
+		}
+	}
+	return d.lines[names[0]]
+}
+
+func (d *draft) howToDrop(name string) string {
+	if d.own[name] != 0 {
+		return "remove it"
+	}
+	return fmt.Sprintf(`write "%s: null" to do without the default`, name)
+}
