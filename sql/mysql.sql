@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS nacron_batch (
   attempt      INT             NOT NULL, -- the attempt that ended the run, or 0
   finished_at  BIGINT          NOT NULL,
   PRIMARY KEY (env, trigger_time, task_id, part, shard),
-  KEY nacron_batch_by_task (env, task_id, trigger_time)
+  KEY nacron_batch_by_task (env, task_id, part, trigger_time)
 ) ENGINE = InnoDB;
 
 -- One row an attempt, committed before its handler starts.
@@ -48,7 +48,7 @@ CREATE TABLE IF NOT EXISTS nacron_attempt (
   error        VARBINARY(2048) NOT NULL,
   log          BLOB            NULL,
   PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt),
-  KEY nacron_attempt_by_task (env, task_id, trigger_time)
+  KEY nacron_attempt_by_task (env, task_id, part, trigger_time)
 ) ENGINE = InnoDB;
 
 -- One row a committed step of a long run.
@@ -75,7 +75,7 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   periods         MEDIUMBLOB     NULL,                -- JSON: which schedule has been in force since when
   settled         BIGINT         NOT NULL DEFAULT 0,  -- every run up to here has an outcome
   reached         BIGINT         NOT NULL DEFAULT 0,  -- no run up to here is a misfire any more
-  latest          BIGINT         NOT NULL DEFAULT 0,  -- no run after this has a row
+  latest          BIGINT         NOT NULL DEFAULT 0,  -- no scheduled run after this has a row
   skipped_through BIGINT         NOT NULL DEFAULT 0,  -- no stretch of skipped runs ends after this
   holder_time     BIGINT         NOT NULL DEFAULT 0,  -- the run started last; it holds the task until its outcome
   holder_part     VARBINARY(200) NOT NULL DEFAULT '',

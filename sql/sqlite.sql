@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS nacron_batch (
   PRIMARY KEY (env, trigger_time, task_id, part, shard)
 );
 
-CREATE INDEX IF NOT EXISTS nacron_batch_by_task ON nacron_batch (env, task_id, trigger_time);
+CREATE INDEX IF NOT EXISTS nacron_batch_by_task ON nacron_batch (env, task_id, part, trigger_time);
 
 CREATE TABLE IF NOT EXISTS nacron_attempt (
   env          TEXT    NOT NULL,
@@ -43,7 +43,7 @@ CREATE TABLE IF NOT EXISTS nacron_attempt (
   PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
 );
 
-CREATE INDEX IF NOT EXISTS nacron_attempt_by_task ON nacron_attempt (env, task_id, trigger_time);
+CREATE INDEX IF NOT EXISTS nacron_attempt_by_task ON nacron_attempt (env, task_id, part, trigger_time);
 
 CREATE TABLE IF NOT EXISTS nacron_step (
   env          TEXT    NOT NULL,

@@ -77,6 +77,18 @@ func withdrawsRequests(t *trial) {
 	t.expect(withdraw(protocol.ReasonCatchUp), "1#a, 1#b skipped disabled")
 	t.expect(withdraw(protocol.ReasonDisabled), "1#a cancelled disabled, 1#b skipped disabled")
 	t.start(t.a, t.followed(1, state))(true)
+
+	// The request that holds the task is shown however many come before it.
+	requests := []protocol.Request{{Part: "#holder", TriggerTime: t.at(9)}}
+	for i := range protocol.MaxPending {
+		requests = append(requests, protocol.Request{Part: fmt.Sprint("#", i), TriggerTime: t.at(2)})
+	}
+	t.sync(protocol.TaskSync{Requests: requests})
+	end = t.start(t.a, t.requested(9, "#holder", state))
+	if got := t.pending(protocol.TaskSync{}); !strings.HasSuffix(got, ", 9#holder") {
+		t.Errorf("the entries are %s", got)
+	}
+	end(true)
 }
 
 func keepsChildrenUntilDone(t *trial) {

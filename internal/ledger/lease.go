@@ -41,7 +41,7 @@ func (w *writer) stopOusted(ctx context.Context) error {
 		a := key.(*Attempt)
 		id := a.trigger.TaskID
 		books[id] = &book.Book{TaskID: id}
-		ranges = append(ranges, wanted{id, book.Range{From: a.row.Time, Through: a.row.Time}})
+		ranges = append(ranges, wanted{id, a.row.Range()})
 	}
 	for _, s := range w.selections(books, ranges) {
 		if err := w.loadAttempts(ctx, w.conn, books, s, " AND failure <> ''"); err != nil {

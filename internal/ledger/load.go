@@ -85,15 +85,15 @@ type selection struct {
 }
 
 func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
-	const one = "env = ? AND task_id = ? AND trigger_time BETWEEN ? AND ?"
+	const one = "env = ? AND task_id = ? AND part = ? AND trigger_time BETWEEN ? AND ?"
 	var selections []selection
 	var whole [][]any
 	for _, r := range ranges {
-		args := []any{l.Env, r.taskID, r.From, r.Through}
+		args := []any{l.Env, r.taskID, r.Part, r.From, r.Through}
 		if !r.First {
 			whole = append(whole, args)
 		} else if r.From <= books[r.taskID].Task.Latest {
-			selections = append(selections, selection{where: one + " AND part = ''", order: " ORDER BY trigger_time LIMIT 1", args: args})
+			selections = append(selections, selection{where: one, order: " ORDER BY trigger_time LIMIT 1", args: args})
 		}
 	}
 	for some := range slices.Chunk(whole, chunk) {
@@ -108,7 +108,7 @@ func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
 func (l *Ledger) stretches(books shelf, ranges []wanted) []selection {
 	var selections []selection
 	for _, r := range ranges {
-		if r.From > 0 && r.From <= books[r.taskID].Task.SkippedThrough {
+		if r.Part == "" && r.From > 0 && r.From <= books[r.taskID].Task.SkippedThrough {
 			selections = append(selections, selection{"env = ? AND task_id = ? AND trigger_time < ? AND part = ''",
 				" ORDER BY trigger_time DESC LIMIT 1", []any{l.Env, r.taskID, r.From}, r.From})
 		}

@@ -118,7 +118,7 @@ type TaskState struct {
 	Periods     []Period `json:"periods,omitempty"`
 	Settled     int64    `json:"settled"`
 	Reached     int64    `json:"reached"`
-	// Latest: the ledger knows of no run after this instant.
+	// Latest: the ledger knows of no scheduled run after this instant.
 	Latest int64 `json:"latest"`
 	// Next is the one instant of a fixed-delay schedule, or 0 until a [Pace] has set it.
 	Next int64      `json:"next,omitempty"`

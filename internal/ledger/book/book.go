@@ -73,9 +73,11 @@ type Moment struct {
 	Grace int64
 }
 
-// Range asks for the records of the instants From to Through, and for a skipped stretch that covers From.
+// Range asks for the records of the runs with Part at the instants From to Through, and for a skipped stretch that
+// covers From.
 type Range struct {
 	From, Through int64
+	Part          string
 	// First says that only the earliest attempt and the earliest outcome of a scheduled run are needed.
 	First bool
 }
@@ -128,7 +130,9 @@ func (b *Book) fail(a *Attempt, failure protocol.Reason, message string, m Momen
 
 func (b *Book) decide(o Outcome, m Moment) *Outcome {
 	o.Through, o.FinishedAt = max(o.Through, o.Time), m.Now
-	b.Task.Latest = max(b.Task.Latest, o.Through)
+	if o.Part == "" {
+		b.Task.Latest = max(b.Task.Latest, o.Through)
+	}
 	b.Outcomes = append(b.Outcomes, &o)
 	b.Decided = append(b.Decided, &o)
 	return &o
@@ -196,4 +200,5 @@ func clip(message string) string {
 	return strings.ToValidUTF8(message[:min(len(message), maxErrorBytes)], "")
 }
 
-func at(instant int64) Range { return Range{From: instant, Through: instant} }
+// Range returns what holds the records of all the run's shards.
+func (k Key) Range() Range { return Range{From: k.Time, Through: k.Time, Part: k.Part} }

@@ -16,7 +16,7 @@ type Cancel struct {
 func (c *Cancel) Task() string { return c.ID.TaskID }
 
 // Reads implements [Op].
-func (c *Cancel) Reads(Task) []Range { return []Range{at(c.ID.TriggerTime)} }
+func (c *Cancel) Reads(Task) []Range { return []Range{KeyOf(c.ID).Range()} }
 
 // Apply implements [Op].
 func (c *Cancel) Apply(b *Book, m Moment) {

@@ -32,9 +32,9 @@ func (c *Claim) Task() string { return c.Trigger.TaskID }
 // Reads implements [Op].
 func (c *Claim) Reads(t Task) []Range {
 	if c.Trigger.Overlap == task.OverlapAllow {
-		return []Range{at(c.Key.Time)}
+		return []Range{c.Key.Range()}
 	}
-	return []Range{at(c.Key.Time), at(t.Holder.Time)}
+	return []Range{c.Key.Range(), t.Holder.Range()}
 }
 
 // Apply implements [Op].
@@ -161,7 +161,9 @@ func (c *Claim) start(b *Book, m Moment, r run) {
 			b.Queued = append(b.Queued, protocol.PendingKey{TriggerTime: r.Time, Part: r.Part, Child: child})
 		}
 	}
-	b.Task.Latest = max(b.Task.Latest, c.Key.Time)
+	if r.Part == "" {
+		b.Task.Latest = max(b.Task.Latest, r.Time)
+	}
 	c.reach(b)
 	started := *a // a later Op in the same batch may change a
 	c.Attempt = &started

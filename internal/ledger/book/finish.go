@@ -20,7 +20,7 @@ type Finish struct {
 func (f *Finish) Task() string { return f.Trigger.TaskID }
 
 // Reads implements [Op].
-func (f *Finish) Reads(Task) []Range { return []Range{at(f.Attempt.Time)} }
+func (f *Finish) Reads(Task) []Range { return []Range{f.Attempt.Range()} }
 
 // Apply implements [Op].
 func (f *Finish) Apply(b *Book, m Moment) {

@@ -20,16 +20,16 @@ func (s *Sync) Reads(t Task) []Range {
 		ranges = append(ranges, Range{From: s.Skip.From, Through: s.Skip.Through, First: true})
 	}
 	for _, instant := range s.Cancel {
-		ranges = append(ranges, at(instant))
+		ranges = append(ranges, Key{Time: instant}.Range())
 	}
 	for _, w := range s.Withdraw {
-		ranges = append(ranges, at(w.TriggerTime))
+		ranges = append(ranges, Key{Time: w.TriggerTime, Part: w.Part}.Range())
 	}
 	for _, k := range s.Done {
-		ranges = append(ranges, at(k.TriggerTime))
+		ranges = append(ranges, Key{Time: k.TriggerTime, Part: k.Part}.Range())
 	}
 	if s.Pace != nil {
-		ranges = append(ranges, at(t.Next))
+		ranges = append(ranges, Key{Time: t.Next}.Range())
 	}
 	return ranges
 }

@@ -9,22 +9,34 @@ import (
 // Viewed returns the records and the stored requests that [Sync.View] needs, given the task's row and, if the sync
 // asks for them, its earliest pending entries. Of a run with one shard and an outcome, it needs no attempt.
 func (s *Sync) Viewed(b *Book) (ranges []Range, parts []string) {
-	instants, parts := slices.Clone(s.Runs), s.Parts()
-	for _, k := range b.Pending {
-		if instants = append(instants, k.TriggerTime); k.Child == "" {
-			parts = append(parts, k.Part)
+	parts = s.Parts()
+	seen := map[Key]bool{}
+	read := func(k Key) {
+		if !seen[k] && (k.Part != "" || k.Time <= s.After || k.Time > s.Through) {
+			seen[k], ranges = true, append(ranges, k.Range())
 		}
 	}
-	slices.Sort(instants)
-	for _, instant := range slices.Compact(instants) {
-		if instant <= s.After || instant > s.Through {
-			ranges = append(ranges, at(instant))
+	for _, instant := range s.Runs {
+		read(Key{Time: instant})
+	}
+	for _, k := range s.pending(b) {
+		if read(Key{Time: k.TriggerTime, Part: k.Part}); k.Child == "" {
+			parts = append(parts, k.Part)
 		}
 	}
 	if s.Through > s.After {
 		ranges = append(ranges, Range{From: s.After + 1, Through: s.Through})
 	}
-	return slices.DeleteFunc(ranges, func(r Range) bool { return r.From > b.Task.Latest }), parts
+	return slices.DeleteFunc(ranges, func(r Range) bool { return r.Part == "" && r.From > b.Task.Latest }), parts
+}
+
+// pending adds the request that holds the task to the earliest entries, which could otherwise wait for it for ever.
+func (s *Sync) pending(b *Book) []protocol.PendingKey {
+	holder := protocol.PendingKey{TriggerTime: b.Task.Holder.Time, Part: b.Task.Holder.Part}
+	if len(b.Pending) == 0 || holder.Part == "" || slices.Contains(b.Pending, holder) {
+		return b.Pending
+	}
+	return append(slices.Clone(b.Pending), holder)
 }
 
 // View answers the sync's reads.
@@ -49,13 +61,16 @@ func (s *Sync) View(b *Book, m Moment) protocol.TaskState {
 			state.Stored[part] = r.TriggerTime
 		}
 	}
-	for _, k := range b.Pending {
+	for i, k := range s.pending(b) {
 		p := protocol.Pending{PendingKey: k}
 		if key := (Key{Time: k.TriggerTime, Part: k.Part}); runs[key] != nil {
 			r := runs[key].run(key)
 			if p.Run = new(r.state(m)); k.Child != "" && p.Run.Outcome == protocol.Succeeded {
 				p.Results = r.results()
 			}
+		}
+		if i >= len(b.Pending) && (p.Run == nil || p.Run.Outcome != "") {
+			continue
 		}
 		if k.Child == "" {
 			if p.Request = b.stored(k.Part); p.Request == nil {

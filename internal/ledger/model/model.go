@@ -35,18 +35,18 @@ func (l *Ledger) open(taskID string) *book.Book {
 // load copies the records in the ranges, and the requests with those parts.
 func (l *Ledger) load(b *book.Book, wanted []book.Range, parts []string) {
 	all := l.Books[b.TaskID]
-	within := func(from, through int64) bool {
-		return slices.ContainsFunc(wanted, func(r book.Range) bool { return from <= r.Through && through >= r.From })
+	within := func(part string, from, through int64) bool {
+		return slices.ContainsFunc(wanted, func(r book.Range) bool { return r.Part == part && from <= r.Through && through >= r.From })
 	}
 	for _, a := range all.Attempts {
-		if within(a.Time, a.Time) {
+		if within(a.Part, a.Time, a.Time) {
 			loaded := *a
 			loaded.LeaseUntil = l.Leases[a.Executor]
 			b.Attempts = append(b.Attempts, &loaded)
 		}
 	}
 	for _, o := range all.Outcomes {
-		if within(o.Time, o.Through) {
+		if within(o.Part, o.Time, o.Through) {
 			b.Outcomes = append(b.Outcomes, o)
 		}
 	}
