@@ -38,9 +38,15 @@ type Driver interface {
 
 	// GetConfig returns no content for a missing config: Nacos stores no empty one.
 	GetConfig(ctx context.Context, key Key) ([]byte, error)
-	// Listen asks for pushes, and reports whether the server's Digest differs.
-	Listen(ctx context.Context, key Key, digest string) (changed bool, err error)
-	Unlisten(ctx context.Context, key Key) error
+	// Listen asks for pushes, and returns the keys whose Digest differs on the server.
+	Listen(ctx context.Context, digests map[Key]string) (changed []Key, err error)
+	Unlisten(ctx context.Context, keys ...Key) error
+	// SearchConfigs lists the configs whose data ID starts with prefix. It may list
+	// others too, since the server can ignore case and take _ for any character,
+	// and it may be ahead of GetConfig.
+	SearchConfigs(ctx context.Context, group, prefix string) ([]Key, error)
+	// CountConfigs says how many SearchConfigs would list, at far less cost.
+	CountConfigs(ctx context.Context, group, prefix string) (int, error)
 	Publish(ctx context.Context, key Key, content []byte) error
 
 	// Subscribe asks for pushes and returns the present list. It may be repeated.

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/nacron/nacron/internal/nacosdriver"
 )
@@ -55,16 +57,42 @@ func (c *conn) GetConfig(ctx context.Context, key nacosdriver.Key) (content []by
 	return content, err
 }
 
-func (c *conn) Listen(ctx context.Context, key nacosdriver.Key, digest string) (changed bool, err error) {
+func (c *conn) Listen(ctx context.Context, digests map[nacosdriver.Key]string) (changed []nacosdriver.Key, err error) {
 	err = c.serve(ctx, func(s *Server) {
-		c.listening[key] = true
-		changed = nacosdriver.Digest(s.configs[key]) != digest
+		for key, digest := range digests {
+			c.listening[key] = true
+			if nacosdriver.Digest(s.configs[key]) != digest {
+				changed = append(changed, key)
+			}
+		}
 	})
 	return changed, err
 }
 
-func (c *conn) Unlisten(ctx context.Context, key nacosdriver.Key) error {
-	return c.serve(ctx, func(*Server) { delete(c.listening, key) })
+func (c *conn) Unlisten(ctx context.Context, keys ...nacosdriver.Key) error {
+	return c.serve(ctx, func(*Server) {
+		for _, key := range keys {
+			delete(c.listening, key)
+		}
+	})
+}
+
+// SearchConfigs matches as loosely as a Nacos on MySQL does.
+func (c *conn) SearchConfigs(ctx context.Context, group, prefix string) (found []nacosdriver.Key, err error) {
+	pattern := regexp.MustCompile("(?i)^" + strings.ReplaceAll(regexp.QuoteMeta(group+"/"+prefix), "_", "."))
+	err = c.serve(ctx, func(s *Server) {
+		for key := range s.configs {
+			if !s.blind && pattern.MatchString(key.Group+"/"+key.Name) {
+				found = append(found, key)
+			}
+		}
+	})
+	return found, err
+}
+
+func (c *conn) CountConfigs(ctx context.Context, group, prefix string) (int, error) {
+	found, err := c.SearchConfigs(ctx, group, prefix)
+	return len(found), err
 }
 
 func (c *conn) Publish(ctx context.Context, key nacosdriver.Key, content []byte) error {

@@ -19,6 +19,7 @@ type Server struct {
 	mu        sync.Mutex
 	stopped   bool
 	muted     bool
+	blind     bool
 	downloads int
 	configs   map[nacosdriver.Key][]byte
 	foreign   map[nacosdriver.Key][]nacosdriver.Instance
@@ -113,6 +114,23 @@ func (s *Server) Mute() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.muted = true
+}
+
+// Blind makes every search from now on miss every config, as a racing page misses one.
+func (s *Server) Blind() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.blind = true
+}
+
+// Listeners counts the configs for which the clients have asked for pushes.
+func (s *Server) Listeners() (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.conns {
+		count += len(c.listening)
+	}
+	return count
 }
 
 // Delete removes a config. An empty group means DEFAULT_GROUP.

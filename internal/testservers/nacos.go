@@ -60,6 +60,21 @@ func Nacos3User(t testing.TB, config nacos.Config, resource string) nacos.Config
 	return config
 }
 
+// DeleteConfig removes a config from config's namespace, on Nacos 2 or 3. An empty group means DEFAULT_GROUP.
+func DeleteConfig(t testing.TB, config nacos.Config, group, dataID string) {
+	t.Helper()
+	group = cmp.Or(group, "DEFAULT_GROUP")
+	_, err := admin(config, http.MethodDelete, "/v3/admin/cs/config",
+		url.Values{"namespaceId": {config.Namespace}, "groupName": {group}, "dataId": {dataID}})
+	if errors.Is(err, errNoRoute) {
+		_, err = admin(config, http.MethodDelete, "/v1/cs/configs",
+			url.Values{"tenant": {config.Namespace}, "group": {group}, "dataId": {dataID}})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func nacos3Admin(t testing.TB) nacos.Config {
 	t.Helper()
 	return nacos.Config{

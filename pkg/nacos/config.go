@@ -35,8 +35,8 @@ func (c *Client) WatchConfig(ctx context.Context, group, dataID string, fn func(
 	var content []byte
 	var digest string
 	refresh := func(ctx context.Context) error {
-		changed, err := c.driver.Listen(ctx, key, digest)
-		if err != nil || !changed {
+		changed, err := c.driver.Listen(ctx, map[nacosdriver.Key]string{key: digest})
+		if err != nil || len(changed) == 0 {
 			return err
 		}
 		fresh, err := c.driver.GetConfig(ctx, key)
@@ -45,7 +45,8 @@ func (c *Client) WatchConfig(ctx context.Context, group, dataID string, fn func(
 		}
 		return err
 	}
-	return c.watch(ctx, &c.configs, key, c.driver.Unlisten, func(ctx context.Context) time.Duration {
+	release := func(ctx context.Context, key nacosdriver.Key) error { return c.driver.Unlisten(ctx, key) }
+	return c.watch(ctx, &c.configs, key, release, func(ctx context.Context) time.Duration {
 		switch err := c.call(ctx, refresh); {
 		case ctx.Err() != nil:
 		case err != nil:

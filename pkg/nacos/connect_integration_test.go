@@ -110,7 +110,7 @@ func TestPublicNamespaceHasTwoSpellings(t *testing.T) {
 		content := watchConfig(t, blank, "", name)
 		publish(t, spelled, "", name, "one")
 		content.await("one", nil)
-		realWorld(t, config).deleteConfig(name)
+		realWorld(t, config).deleteConfig("", name)
 		content.await("", nacos.ErrNotFound)
 		register(t, spelled, name, nacos.Instance{Port: 1})
 		watchService(t, blank, name).await("1", nil)

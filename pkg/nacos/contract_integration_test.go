@@ -33,13 +33,8 @@ func TestContractOnNacos(t *testing.T) {
 
 func realWorld(t *testing.T, config nacos.Config) world {
 	return world{
-		client: func() *nacos.Client { return connect(t, config) },
-		deleteConfig: func(dataID string) {
-			client := stock(t, config, clients.NewConfigClient)
-			if ok, err := client.DeleteConfig(vo.ConfigParam{DataId: dataID}); !ok {
-				t.Fatalf("deleting %s: %v", dataID, err)
-			}
-		},
+		client:       func() *nacos.Client { return connect(t, config) },
+		deleteConfig: func(group, dataID string) { testservers.DeleteConfig(t, config, group, dataID) },
 		addInstances: func(service string, instances ...nacosdriver.Instance) {
 			for _, in := range instances {
 				ok, err := stock(t, config, clients.NewNamingClient).RegisterInstance(vo.RegisterInstanceParam{

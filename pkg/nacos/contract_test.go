@@ -17,7 +17,7 @@ import (
 // world is an empty namespace, on the fake or on a real server.
 type world struct {
 	client       func() *nacos.Client
-	deleteConfig func(dataID string)
+	deleteConfig func(group, dataID string)
 	// addInstances registers as someone else's SDK would, whatever the instances' state.
 	addInstances func(service string, instances ...nacosdriver.Instance)
 	// cuttable returns a client whose connection can be broken and restored.
@@ -35,7 +35,7 @@ var contract = map[string]func(*testing.T, world){
 		publish(t, writer, "", "tasks.yaml", "two")
 		config.await("two", nil)
 		config.await("two", nil) // confirmed again, unchanged
-		w.deleteConfig("tasks.yaml")
+		w.deleteConfig("", "tasks.yaml")
 		config.await("", nacos.ErrNotFound)
 	},
 
@@ -68,6 +68,11 @@ var contract = map[string]func(*testing.T, world){
 			}
 		}
 	},
+
+	"configs under a prefix are found, changed and removed":        configsComeAndGo,
+	"only the exact group and prefix count":                        configsMatchExactly,
+	"configs that stay are never missing while others come and go": configsSurviveChurn,
+	"a client that is cut off reports no set of configs":           configsAcrossACut,
 
 	"instances join and leave": func(t *testing.T, w world) {
 		a, b := w.client(), w.client()
@@ -170,7 +175,7 @@ func TestContractOnFake(t *testing.T) {
 				srv := nacostest.New(t)
 				test(t, world{
 					client:       func() *nacos.Client { return srv.Client(t) },
-					deleteConfig: func(dataID string) { srv.Delete("", dataID) },
+					deleteConfig: srv.Delete,
 					addInstances: srv.SetInstances,
 					cuttable: func() (*nacos.Client, func(), func()) {
 						client := srv.Client(t)

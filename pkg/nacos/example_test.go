@@ -25,3 +25,23 @@ func ExampleConnect() {
 		log.Print(err)
 	}
 }
+
+func ExampleClient_WatchConfigs() {
+	ctx := context.Background()
+	nc, err := nacos.Connect(ctx, nacos.Config{Addr: "127.0.0.1:8848"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer nc.Close()
+
+	err = nc.WatchConfigs(ctx, "SCHEDULER_GROUP", "scheduler.orders.", func(contents map[string][]byte, err error) {
+		if err != nil {
+			log.Print("keeping the last set: ", err)
+			return
+		}
+		log.Print(len(contents), " configs")
+	})
+	if err != nil {
+		log.Print(err)
+	}
+}

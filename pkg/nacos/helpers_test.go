@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,6 +63,26 @@ func watchConfig(t *testing.T, client *nacos.Client, group, dataID string) *feed
 			record(call{value: string(content), err: err})
 		})
 	})
+}
+
+// watchConfigs records each set as "id=content id=content", in order.
+func watchConfigs(t *testing.T, client *nacos.Client, group, prefix string) *feed {
+	return newFeed(t, func(ctx context.Context, record func(call)) error {
+		return client.WatchConfigs(ctx, group, prefix, func(contents map[string][]byte, err error) {
+			var pairs []string
+			for _, id := range slices.Sorted(maps.Keys(contents)) {
+				pairs = append(pairs, id+"="+string(contents[id]))
+				clear(contents[id]) // the caller owns what it is given
+			}
+			record(call{value: strings.Join(pairs, " "), err: err})
+		})
+	})
+}
+
+// next reads one call.
+func (f *feed) next() call {
+	f.t.Helper()
+	return f.until("a call", func(call) bool { return true })[0]
 }
 
 func watchService(t *testing.T, client *nacos.Client, service string) *feed {

@@ -27,6 +27,15 @@ func configKey(group, dataID string) (nacosdriver.Key, error) {
 	return key, checkGroup(key.Group)
 }
 
+// prefixKey names a set of configs as no single config can be named.
+func prefixKey(group, prefix string) (nacosdriver.Key, error) {
+	key := nacosdriver.Key{Group: cmp.Or(group, defaultGroup), Name: prefix + "*"}
+	if prefix != "" && !dataIDPattern.MatchString(prefix) {
+		return key, fmt.Errorf("illegal Nacos data ID prefix %q: use ASCII letters, digits and _-.: (255 at most), and no wildcard", prefix)
+	}
+	return key, checkGroup(key.Group)
+}
+
 func serviceKey(service string) (nacosdriver.Key, error) {
 	key := nacosdriver.Key{Group: defaultGroup, Name: service}
 	if group, name, ok := strings.Cut(service, "@@"); ok {

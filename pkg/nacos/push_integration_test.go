@@ -40,7 +40,7 @@ func TestNacosPushes(t *testing.T) {
 			}
 		}
 
-		if _, err := driver.Listen(t.Context(), key, ""); err != nil {
+		if _, err := driver.Listen(t.Context(), map[nacosdriver.Key]string{key: ""}); err != nil {
 			t.Fatal(err)
 		}
 		publish(t, other, "TEAM", "orders", "one")

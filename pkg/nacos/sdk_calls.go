@@ -50,21 +50,32 @@ func (d *sdkDriver) GetConfig(ctx context.Context, key nacosdriver.Key) (content
 	return content, err
 }
 
-func (d *sdkDriver) Listen(ctx context.Context, key nacosdriver.Key, digest string) (bool, error) {
-	response, err := ask[*rpc_response.ConfigChangeBatchListenResponse](ctx, d, d.listenRequest(key, digest, true))
-	return err == nil && len(response.ChangedConfigs) > 0, err
+func (d *sdkDriver) Listen(ctx context.Context, digests map[nacosdriver.Key]string) (changed []nacosdriver.Key, err error) {
+	response, err := ask[*rpc_response.ConfigChangeBatchListenResponse](ctx, d, d.listenRequest(digests, true))
+	if err != nil {
+		return nil, err
+	}
+	for _, config := range response.ChangedConfigs {
+		changed = append(changed, nacosdriver.Key{Group: config.Group, Name: config.DataId})
+	}
+	return changed, nil
 }
 
-func (d *sdkDriver) Unlisten(ctx context.Context, key nacosdriver.Key) error {
-	_, err := d.request(ctx, d.listenRequest(key, "", false))
+func (d *sdkDriver) Unlisten(ctx context.Context, keys ...nacosdriver.Key) error {
+	digests := map[nacosdriver.Key]string{}
+	for _, key := range keys {
+		digests[key] = ""
+	}
+	_, err := d.request(ctx, d.listenRequest(digests, false))
 	return err
 }
 
-func (d *sdkDriver) listenRequest(key nacosdriver.Key, digest string, listen bool) rpc_request.IRequest {
-	request := rpc_request.NewConfigBatchListenRequest(1)
+func (d *sdkDriver) listenRequest(digests map[nacosdriver.Key]string, listen bool) rpc_request.IRequest {
+	request := rpc_request.NewConfigBatchListenRequest(len(digests))
 	request.Listen = listen
-	request.ConfigListenContexts = []model.ConfigListenContext{
-		{Group: key.Group, DataId: key.Name, Tenant: string(d.namespace), Md5: digest},
+	for key, digest := range digests {
+		request.ConfigListenContexts = append(request.ConfigListenContexts,
+			model.ConfigListenContext{Group: key.Group, DataId: key.Name, Tenant: string(d.namespace), Md5: digest})
 	}
 	return request
 }

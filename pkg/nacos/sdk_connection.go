@@ -44,6 +44,9 @@ type sdkDriver struct {
 	login     *login
 	events    nacosdriver.Events
 
+	// What answered the last search, as indexes into servers and searchRoutes.
+	searchNode, searchRoute atomic.Int32
+
 	rpc       *rpc.RpcClient
 	start     sync.Once
 	connected atomic.Bool // at any time so far

@@ -44,22 +44,30 @@ func unauthorized(err error) bool {
 }
 
 // request sends one request, and logs in if Nacos asks for that.
-func (d *sdkDriver) request(ctx context.Context, request rpc_request.IRequest) (rpc_response.IResponse, error) {
+func (d *sdkDriver) request(ctx context.Context, request rpc_request.IRequest) (response rpc_response.IResponse, err error) {
+	err = d.authorized(ctx, func(token string) (err error) {
+		response, err = d.send(ctx, request, token)
+		return err
+	})
+	return response, err
+}
+
+// authorized makes an attempt with the present token, and another with a new one if that is refused.
+func (d *sdkDriver) authorized(ctx context.Context, attempt func(token string) error) error {
 	used := d.login.current()
-	response, err := d.send(ctx, request, used)
-	if !unauthorized(err) {
-		return response, err
+	if err := attempt(used); !unauthorized(err) {
+		return err
 	}
-	token, loginErr := d.login.renew(ctx)
-	if loginErr != nil {
-		return nil, loginErr
+	token, err := d.login.renew(ctx)
+	if err != nil {
+		return err
 	}
 	if token != used {
-		if response, err = d.send(ctx, request, token); !unauthorized(err) {
-			return response, err
+		if err := attempt(token); !unauthorized(err) {
+			return err
 		}
 	}
-	return nil, fmt.Errorf("the Nacos user %q %w for this in namespace %s: check the rights of its role%s",
+	return fmt.Errorf("the Nacos user %q %w for this in namespace %s: check the rights of its role%s",
 		d.login.username, errForbidden, d.namespace, d.namespace.advice())
 }
 

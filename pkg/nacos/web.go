@@ -13,11 +13,13 @@ import (
 
 const (
 	webTimeout  = 5 * time.Second
-	maxWebReply = 4 << 20
+	maxWebReply = 2 * maxSetBytes // Nacos 2 lists configs with their content, escaped
 )
 
-// newWebClient is for the two things that Nacos offers only over HTTP: logging
-// in, and listing namespaces. It follows no redirect, since it carries a password.
+var errLongReply = fmt.Errorf("the answer is longer than %d MiB", maxWebReply>>20)
+
+// newWebClient is for what Nacos offers only over HTTP: logging in, and listing
+// namespaces and configs. It follows no redirect, since it carries a password.
 func newWebClient() *http.Client {
 	return &http.Client{
 		Timeout:       webTimeout,
@@ -45,7 +47,10 @@ func fetch(ctx context.Context, web *http.Client, target, token string, form url
 		return 0, nil, err
 	}
 	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, maxWebReply))
+	body, err = io.ReadAll(io.LimitReader(response.Body, maxWebReply+1))
+	if len(body) > maxWebReply {
+		return response.StatusCode, nil, errLongReply
+	}
 	return response.StatusCode, body, err
 }
 

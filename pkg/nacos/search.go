@@ -1,0 +1,136 @@
+package nacos
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/nacron/nacron/internal/nacosdriver"
+)
+
+// searchRoutes are those of Nacos 3 and of Nacos 2. Neither serves the other's.
+var searchRoutes = []struct{ path, namespace, group string }{
+	{"/v3/admin/cs/config/list", "namespaceId", "groupName"},
+	{"/v1/cs/configs", "tenant", "group"},
+}
+
+var errRacingSearch = errors.New("the configs kept changing while Nacos listed them")
+
+type searchPage struct {
+	Total *int        `json:"totalCount"`
+	Rows  []searchRow `json:"pageItems"`
+}
+
+// searchRow has the fields of both versions. The namespace only tells rows apart.
+type searchRow struct{ DataID, Group, GroupName, Tenant, NamespaceID string }
+
+func (d *sdkDriver) CountConfigs(ctx context.Context, group, prefix string) (int, error) {
+	page, err := d.search(ctx, group, prefix, 1, 1)
+	if err != nil {
+		return 0, err
+	}
+	return *page.Total, nil
+}
+
+func (d *sdkDriver) SearchConfigs(ctx context.Context, group, prefix string) (found []nacosdriver.Key, err error) {
+	for range 3 {
+		if found, err = d.searchPages(ctx, group, prefix); !errors.Is(err, errRacingSearch) {
+			break
+		}
+	}
+	return found, err
+}
+
+// searchPages asks for everything as one page, which is one query and so skips no
+// row. If the server gives less, the further pages must agree with the first.
+func (d *sdkDriver) searchPages(ctx context.Context, group, prefix string) (found []nacosdriver.Key, err error) {
+	seen := map[searchRow]bool{}
+	size, total := maxSetConfigs+1, 0
+	for number := 1; number == 1 || len(found) < total; number++ {
+		page, err := d.search(ctx, group, prefix, number, size)
+		if err != nil {
+			return nil, err
+		}
+		if number == 1 {
+			size, total = len(page.Rows), *page.Total
+		}
+		if max(size, total) > maxSetConfigs {
+			return nil, errTooManyConfigs
+		}
+		if *page.Total != total || len(page.Rows) == 0 && total > 0 {
+			return nil, errRacingSearch
+		}
+		for _, row := range page.Rows {
+			if seen[row] {
+				return nil, errRacingSearch
+			}
+			seen[row] = true
+			found = append(found, nacosdriver.Key{Group: cmp.Or(row.GroupName, row.Group), Name: row.DataID})
+		}
+	}
+	return found, nil
+}
+
+// search fetches one page. It stays with the node that last answered, since a silent one costs a timeout.
+func (d *sdkDriver) search(ctx context.Context, group, prefix string, number, size int) (page searchPage, err error) {
+	err = d.authorized(ctx, func(token string) (err error) {
+		first := int(d.searchNode.Load())
+		for i := range d.servers {
+			node := (first + i) % len(d.servers)
+			if page, err = d.searchAt(ctx, d.servers[node], token, group, prefix, number, size); !errors.Is(err, ErrUnreachable) {
+				d.searchNode.Store(int32(node))
+				break
+			}
+		}
+		return err
+	})
+	return page, err
+}
+
+func (d *sdkDriver) searchAt(ctx context.Context, s server, token, group, prefix string, number, size int) (searchPage, error) {
+	first := int(d.searchRoute.Load())
+	for i := range searchRoutes {
+		index := (first + i) % len(searchRoutes)
+		route := searchRoutes[index]
+		query := url.Values{
+			"search": {"blur"}, route.namespace: {string(d.namespace)}, route.group: {group}, "dataId": {prefix + "*"},
+			"pageNo": {strconv.Itoa(number)}, "pageSize": {strconv.Itoa(size)},
+		}
+		status, body, err := fetch(ctx, d.web, s.url(route.path+"?"+query.Encode()), token, nil)
+		switch {
+		case errors.Is(err, errLongReply):
+			return searchPage{}, errSetTooLarge
+		case err != nil:
+			return searchPage{}, fmt.Errorf("%w at %s to list configs: check that its main port is open (%w)", ErrUnreachable, s, err)
+		case gatewayError(status):
+			return searchPage{}, fmt.Errorf("%w at %s to list configs: HTTP %d", ErrUnreachable, s, status)
+		case status == http.StatusNotFound, status == http.StatusGone:
+			continue
+		case status != http.StatusOK:
+			return searchPage{}, &refusal{code: status, message: "GET /nacos" + route.path + " failed"}
+		}
+		d.searchRoute.Store(int32(index))
+		return parseSearchPage(s, body)
+	}
+	return searchPage{}, fmt.Errorf("%s offers no search for configs: let GET /nacos%s (Nacos 3) or /nacos%s (Nacos 2) through to it",
+		s, searchRoutes[0].path, searchRoutes[1].path)
+}
+
+// parseSearchPage insists on a count, so that no other answer passes for an empty list.
+func parseSearchPage(s server, body []byte) (searchPage, error) {
+	var reply struct {
+		searchPage             // Nacos 2
+		Data       *searchPage // Nacos 3
+	}
+	err := json.Unmarshal(body, &reply)
+	page := cmp.Or(reply.Data, &reply.searchPage)
+	if err != nil || page.Total == nil {
+		return searchPage{}, fmt.Errorf("%s answered a search with something other than a list of configs: check that this is Nacos's main port", s)
+	}
+	return *page, nil
+}
