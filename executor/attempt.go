@@ -16,19 +16,22 @@ import (
 const maxLogBytes = 32 << 10
 
 // attempt runs the handler of a claim that was won.
-func (e *Executor) attempt(a *ledger.Attempt, t protocol.Trigger, h handler) protocol.Answer {
+func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) protocol.Answer {
 	began := time.Now()
 	log := e.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Number())
 	var kept keptLog
-	run := Run{BatchID: t.BatchID, TaskID: t.TaskID, TriggerTime: time.UnixMilli(t.TriggerTime), Attempt: a.Number(),
-		ShardIndex: t.ShardIndex, ShardTotal: t.ShardTotal, Params: t.Params,
-		Logger: slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(&kept, nil)))}
+	run := runFor(t, a.Number(), slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(&kept, nil))))
+	run.keepResult = a.SetResult
+	inSQL, _ := a.(*ledger.Attempt)
+	if inSQL == nil {
+		run.noSteps = "this executor's ledger is not in a SQL database"
+	}
 
 	var answer protocol.Answer
-	if h.withTx != nil {
-		answer = a.Transact(func(ctx context.Context, tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
+	if h.withTx != nil { // handlerFor has seen to it that there is a database
+		answer = inSQL.Transact(func(ctx context.Context, tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
 	} else {
-		run.steps = a
+		run.steps = inSQL
 		answer = a.Perform(func(ctx context.Context) error { return h.withoutTx(ctx, run) })
 	}
 	answer.DurationMs = time.Since(began).Milliseconds()

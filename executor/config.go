@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,16 +15,29 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// Config sets an executor up. Env, DB and Secret are required, and with Nacos so are Service and Port.
+// Ledger is a place other than a SQL database to record runs in. Package redisledger provides one; it cannot be
+// implemented outside this module.
+type Ledger interface {
+	// Open is called by [New].
+	Open(context.Context, ledger.Config) (ledger.Store, error)
+}
+
+// Config sets an executor up. Env, DB and Secret are required, unless a field below takes their place, and with Nacos
+// so are Service and Port.
 type Config struct {
 	// Env is the environment, such as "prod". Environments that share a database do not see each other's runs.
 	Env string
 	// DB is the business database: MySQL, MariaDB or SQLite. The ledger's tables live in it.
 	DB *gorm.DB
+	// Ledger takes the place of DB in a service that has no SQL database. Handlers then get no transaction or steps.
+	Ledger Ledger
+	// BroadcastOnly makes an executor with no ledger, which runs only tasks in broadcast mode. DB is then optional.
+	BroadcastOnly bool
 
 	// Secret is shared with the dispatchers, which sign their requests with it.
 	Secret string
@@ -31,6 +45,9 @@ type Config struct {
 	OtherSecrets []string
 	// AllowUnsigned, in place of a secret, lets anyone who can reach the port run any handler.
 	AllowUnsigned bool
+	// LocalOnly, in place of a secret and of Nacos, makes an executor that is called only through [Executor.Local].
+	// It needs Service, and refuses every HTTP request.
+	LocalOnly bool
 
 	// Nacos, if set, is where the executor registers. Leave it out if dispatchers have its URL, or if the host
 	// registers this address itself: then add [Executor.Metadata] to that registration.
@@ -41,7 +58,8 @@ type Config struct {
 	// route to Nacos.
 	IP   string
 	Port int
-	// Weight is the instance's Nacos weight, 1 by default. Tags are further Nacos metadata.
+	// Weight is the instance's Nacos weight, 1 by default. Tags are further Nacos metadata, which a task's tags and
+	// prefer are matched against.
 	Weight float64
 	Tags   map[string]string
 	// Prefix is the path before /internal/task/, such as "/orders". [Executor.Mount] sets it from a gin group.
@@ -65,9 +83,15 @@ func (c *Config) complete() error {
 	}
 	c.Prefix = strings.TrimRight(c.Prefix, "/")
 	switch {
-	case c.DB == nil:
-		return errors.New("Config.DB is required: the ledger lives in the business database")
-	case c.Secret == "" && !c.AllowUnsigned:
+	case c.DB == nil && c.Ledger == nil && !c.BroadcastOnly:
+		return errors.New("Config.DB is required: the ledger lives in the business database. A service that has none sets Ledger or BroadcastOnly")
+	case c.Ledger != nil && (c.DB != nil || c.BroadcastOnly):
+		return errors.New("Config.Ledger is set together with DB or BroadcastOnly: choose one")
+	case c.LocalOnly && (c.Nacos != nil || c.Secret != "" || len(c.OtherSecrets) > 0 || c.AllowUnsigned):
+		return errors.New("Config.LocalOnly serves no HTTP: leave out Nacos, the secrets and AllowUnsigned")
+	case c.LocalOnly && c.Service == "":
+		return errors.New("Config.Service is required with LocalOnly: it is the name that tasks give as executorService")
+	case c.Secret == "" && !c.AllowUnsigned && !c.LocalOnly:
 		return errors.New("Config.Secret is empty: set it to the dispatchers' secret, or set AllowUnsigned to take requests from anyone")
 	case c.AllowUnsigned && (c.Secret != "" || len(c.OtherSecrets) > 0):
 		return errors.New("Config.AllowUnsigned and a secret are both set: choose one")
@@ -92,12 +116,14 @@ func (c *Config) complete() error {
 	return nil
 }
 
-// instanceName is how the ledger names this process to people.
+// instanceName is how the ledger names this process to people: by its port, or else its process ID.
 func (c *Config) instanceName() string {
 	name, _ := os.Hostname() // an empty name will do
 	name = cmp.Or(c.IP, name)
 	if c.Port != 0 {
 		name = net.JoinHostPort(name, strconv.Itoa(c.Port))
+	} else {
+		name += "/" + strconv.Itoa(os.Getpid())
 	}
 	return name[:min(len(name), 255)]
 }

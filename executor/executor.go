@@ -1,7 +1,7 @@
 // Package executor runs a service's handlers when a dispatcher asks, and commits each run once: the run's outcome is
 // inserted in the same transaction as the handler's own writes.
 //
-// It does not import package dispatcher, nor any database driver.
+// It does not import package dispatcher, nor any database driver or Redis client.
 package executor
 
 import (
@@ -25,15 +25,17 @@ const (
 
 // Executor serves the routes under /internal/task/. It is an [net/http.Handler], and safe for concurrent use.
 type Executor struct {
-	cfg    Config
-	log    *slog.Logger
-	ledger *ledger.Ledger
+	cfg Config
+	log *slog.Logger
+	// ledger is nil under Config.BroadcastOnly.
+	ledger ledger.Store
 	// slots has room for as many handlers as may run at once.
 	slots chan struct{}
 	hold  time.Duration
 
 	ran     atomic.Bool
 	started chan struct{}
+	closing chan struct{}
 	// work is the parent of every attempt's context.
 	work      context.Context
 	interrupt context.CancelCauseFunc
@@ -45,6 +47,9 @@ type Executor struct {
 	flights  map[protocol.BatchID]*flight
 	perTask  map[string]int
 	draining bool
+	marks    map[string]*mark
+	// began is when Run was called, and forgotten the highest instant of the marks that were dropped.
+	began, forgotten int64
 }
 
 // New checks cfg, creates the ledger's tables in cfg.DB if they are missing, and proves that their unique indexes
@@ -53,21 +58,36 @@ func New(cfg Config) (*Executor, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, fmt.Errorf("executor: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
-	defer cancel()
-	l, err := ledger.Open(ctx, ledger.Config{DB: cfg.DB, Env: cfg.Env, Instance: cfg.instanceName(),
-		Retention: cfg.Retention, Logger: cfg.Logger})
+	l, err := openLedger(&cfg)
 	if err != nil {
 		return nil, fmt.Errorf("executor: %w", err)
+	}
+	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, slots: make(chan struct{}, cfg.MaxConcurrent),
+		hold: defaultHold, started: make(chan struct{}), closing: make(chan struct{}), prefix: cfg.Prefix, marks: map[string]*mark{},
+		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}, perTask: map[string]int{}}
+	e.work, e.interrupt = context.WithCancelCause(context.Background())
+	return e, nil
+}
+
+// openLedger also lowers cfg.MaxConcurrent to what the connection pool can hold.
+func openLedger(cfg *Config) (ledger.Store, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
+	defer cancel()
+	settings := ledger.Config{DB: cfg.DB, Env: cfg.Env, Instance: cfg.instanceName(), Retention: cfg.Retention, Logger: cfg.Logger}
+	switch {
+	case cfg.BroadcastOnly:
+		return nil, nil
+	case cfg.Ledger != nil:
+		return cfg.Ledger.Open(ctx, settings)
+	}
+	l, err := ledger.Open(ctx, settings)
+	if err != nil {
+		return nil, err
 	}
 	if room, limited := l.Room(); limited {
 		cfg.MaxConcurrent = min(cfg.MaxConcurrent, room)
 	}
-	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, slots: make(chan struct{}, cfg.MaxConcurrent),
-		hold: defaultHold, started: make(chan struct{}), prefix: cfg.Prefix,
-		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}, perTask: map[string]int{}}
-	e.work, e.interrupt = context.WithCancelCause(context.Background())
-	return e, nil
+	return l, nil
 }
 
 // Run takes runs until ctx ends, and registers in Nacos once the host's port accepts connections. It then
@@ -79,9 +99,13 @@ func (e *Executor) Run(ctx context.Context) error {
 	}
 	ledgerCtx, closeLedger := context.WithCancel(context.WithoutCancel(ctx))
 	var ledgerDone sync.WaitGroup
-	ledgerDone.Go(func() { e.ledger.Run(ledgerCtx) })
+	if e.ledger != nil {
+		ledgerDone.Go(func() { e.ledger.Run(ledgerCtx) })
+	}
 	defer ledgerDone.Wait()
 	defer closeLedger()
+	e.logUnusable()
+	e.began = time.Now().UnixMilli()
 	close(e.started)
 
 	deregister, err := e.register(ctx)
@@ -94,6 +118,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	e.mu.Lock()
 	e.draining = true
 	e.mu.Unlock()
+	close(e.closing)
 	if deregister != nil {
 		if err := deregister(); err != nil {
 			e.log.Warn("could not deregister from Nacos", "error", err)

@@ -24,10 +24,14 @@ var routes = map[string]struct {
 	method string
 	serve  func(*Executor, context.Context, []byte) (any, error)
 }{
-	protocol.TriggerPath: {http.MethodPost, (*Executor).serveTrigger},
-	protocol.SyncPath:    {http.MethodPost, (*Executor).serveSync},
-	protocol.CancelPath:  {http.MethodPost, (*Executor).serveCancel},
-	protocol.InfoPath:    {http.MethodGet, (*Executor).serveInfo},
+	protocol.TriggerPath: {http.MethodPost, untyped((*Executor).serveTrigger)},
+	protocol.SyncPath:    {http.MethodPost, untyped((*Executor).serveSync)},
+	protocol.CancelPath:  {http.MethodPost, untyped((*Executor).serveCancel)},
+	protocol.InfoPath:    {http.MethodGet, func(e *Executor, _ context.Context, _ []byte) (any, error) { return e.info(), nil }},
+}
+
+func untyped[A any](serve func(*Executor, context.Context, []byte) (A, error)) func(*Executor, context.Context, []byte) (any, error) {
+	return func(e *Executor, ctx context.Context, body []byte) (any, error) { return serve(e, ctx, body) }
 }
 
 // Mount adds the executor's routes to a gin engine or group. Call it before [Executor.Run].
@@ -47,10 +51,7 @@ func (e *Executor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	result, err := e.serve(w, r)
 	status := http.StatusOK
 	if err != nil {
-		refusal, ok := errors.AsType[*protocol.Refusal](err)
-		if !ok {
-			refusal = &protocol.Refusal{Code: protocol.CodeUnavailable, Message: "the ledger is out of reach: " + err.Error()}
-		}
+		refusal := asRefusal(err)
 		result, status = refusal, refusal.HTTPStatus()
 	}
 	// The host's own write timeout may be shorter than the time for which a request is held.
@@ -58,10 +59,15 @@ func (e *Executor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(result) // a caller that has gone will ask again
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false) // a parent's results must keep their size
+	_ = encoder.Encode(result)   // a caller that has gone will ask again
 }
 
 func (e *Executor) serve(w http.ResponseWriter, r *http.Request) (any, error) {
+	if e.cfg.LocalOnly {
+		return nil, unsupported("this executor takes runs only from the dispatcher in its own process")
+	}
 	route, known := routes[r.URL.Path[max(0, strings.LastIndex(r.URL.Path, "/internal/task/")):]]
 	if !known || r.Method != route.method {
 		return nil, &protocol.Refusal{Code: protocol.CodeUnknownRoute, Message: fmt.Sprintf("there is no route %.20s %.200q", r.Method, r.URL.Path)}
@@ -97,43 +103,50 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-func (e *Executor) serveTrigger(ctx context.Context, body []byte) (any, error) {
+func (e *Executor) serveTrigger(ctx context.Context, body []byte) (protocol.Answer, error) {
 	t, id, err := protocol.ParseTrigger(body)
 	if err := e.admit(t.Env, err); err != nil {
-		return nil, err
+		return protocol.Answer{}, err
 	}
 	return e.trigger(ctx, t, id)
 }
 
-func (e *Executor) serveSync(ctx context.Context, body []byte) (any, error) {
+func (e *Executor) serveSync(ctx context.Context, body []byte) (protocol.SyncAnswer, error) {
 	s, err := protocol.ParseSync(body)
 	if err := e.admit(s.Env, err); err != nil {
-		return nil, err
+		return protocol.SyncAnswer{}, err
+	}
+	if e.ledger == nil {
+		return protocol.SyncAnswer{}, errNoLedger()
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	return e.ledger.Sync(ctx, s)
 }
 
-func (e *Executor) serveCancel(ctx context.Context, body []byte) (any, error) {
+func (e *Executor) serveCancel(ctx context.Context, body []byte) (protocol.Answer, error) {
 	var c protocol.Cancel
 	if err := json.Unmarshal(body, &c); err != nil {
-		return nil, malformed(err)
+		return protocol.Answer{}, malformed(err)
 	}
 	id, err := protocol.ParseBatchID(c.BatchID)
 	if err := e.admit(c.Env, err); err != nil {
-		return nil, err
+		return protocol.Answer{}, err
+	}
+	if e.ledger == nil {
+		return protocol.Answer{}, errNoLedger()
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	return e.ledger.Cancel(ctx, id)
 }
 
-func (e *Executor) serveInfo(context.Context, []byte) (any, error) {
+func (e *Executor) info() protocol.Info {
 	started := e.awaitStart()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return protocol.Info{Protocol: protocol.Version, Env: e.cfg.Env, Ready: started && !e.draining, Handlers: e.methods()}, nil
+	return protocol.Info{Protocol: protocol.Version, Env: e.cfg.Env, Ready: started && !e.draining, Handlers: e.methods(),
+		Tags: maps.Clone(e.cfg.Tags)}
 }
 
 // methods needs e.mu.
@@ -148,6 +161,21 @@ func (e *Executor) admit(env string, parseErr error) error {
 		return &protocol.Refusal{Code: protocol.CodeWrongEnv, Message: fmt.Sprintf("this executor serves the environment %q, not %.80q", e.cfg.Env, env)}
 	}
 	return nil
+}
+
+func asRefusal(err error) *protocol.Refusal {
+	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
+		return refusal
+	}
+	return &protocol.Refusal{Code: protocol.CodeUnavailable, Message: "the ledger is out of reach: " + err.Error()}
+}
+
+func unsupported(why string) error {
+	return &protocol.Refusal{Code: protocol.CodeUnsupported, Message: why}
+}
+
+func errNoLedger() error {
+	return unsupported("this executor has no ledger (Config.BroadcastOnly), so it runs only tasks with mode: broadcast")
 }
 
 func malformed(err error) error {

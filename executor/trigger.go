@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/nacron/nacron/pkg/protocol"
@@ -30,6 +29,12 @@ type flight struct {
 func (e *Executor) trigger(ctx context.Context, t protocol.Trigger, id protocol.BatchID) (protocol.Answer, error) {
 	if !e.awaitStart() {
 		return busy(protocol.ReasonStarting), nil
+	}
+	if t.Broadcast {
+		return e.broadcast(t)
+	}
+	if e.ledger == nil {
+		return protocol.Answer{}, errNoLedger()
 	}
 	f, own, err := e.board(t, id)
 	if err != nil {
@@ -65,14 +70,13 @@ func (e *Executor) board(t protocol.Trigger, id protocol.BatchID) (f *flight, ow
 	if f := e.flights[id]; f != nil {
 		return f, false, nil
 	}
-	h, known := e.handlers[t.ExecutorMethod]
+	h, err := e.handlerFor(t)
 	switch {
-	case !known:
-		return nil, false, &protocol.Refusal{Code: protocol.CodeUnknownHandler,
-			Message: fmt.Sprintf("this executor has no handler %.80q; it has %.40q", t.ExecutorMethod, e.methods())}
+	case err != nil:
+		return nil, false, err
 	case e.draining:
 		return landed(busy(protocol.ReasonDraining)), true, nil
-	case e.perTask[t.TaskID] >= max(2, cap(e.slots)/2):
+	case e.taskIsFull(t.TaskID):
 		return landed(busy(protocol.ReasonFull)), true, nil
 	}
 	f = &flight{done: make(chan struct{})}
@@ -84,11 +88,18 @@ func (e *Executor) board(t protocol.Trigger, id protocol.BatchID) (f *flight, ow
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		delete(e.flights, id)
-		if e.perTask[t.TaskID]--; e.perTask[t.TaskID] == 0 {
-			delete(e.perTask, t.TaskID)
-		}
+		e.leaveTask(t.TaskID)
 	})
 	return f, true, nil
+}
+
+// taskIsFull and leaveTask need e.mu.
+func (e *Executor) taskIsFull(taskID string) bool { return e.perTask[taskID] >= max(2, cap(e.slots)/2) }
+
+func (e *Executor) leaveTask(taskID string) {
+	if e.perTask[taskID]--; e.perTask[taskID] == 0 {
+		delete(e.perTask, taskID)
+	}
 }
 
 func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler) (protocol.Answer, error) {
@@ -98,10 +109,10 @@ func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler) (prot
 	case <-time.After(briefWait / 2):
 		return busy(protocol.ReasonFull), nil
 	}
-	a, answer, err := e.ledger.Claim(e.work, t, id, claimPatience)
+	a, answer, err := e.ledger.Start(e.work, t, id, claimPatience)
 	if wait := time.Duration(answer.RetryAfterMs) * time.Millisecond; answer.Reason == protocol.ReasonEarly && wait <= briefWait {
 		time.Sleep(wait)
-		a, answer, err = e.ledger.Claim(e.work, t, id, claimPatience)
+		a, answer, err = e.ledger.Start(e.work, t, id, claimPatience)
 	}
 	switch _, refused := errors.AsType[*protocol.Refusal](err); {
 	case refused:

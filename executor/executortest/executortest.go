@@ -24,7 +24,9 @@ import (
 // Executor is a running executor. Register handlers on it as in production, and fire them with [Executor.Fire].
 type Executor struct {
 	*executor.Executor
-	t testing.TB
+	t   testing.TB
+	db  *gorm.DB
+	env string
 }
 
 // New starts an executor on db, and stops it when the test ends. It has an environment of its own, so tests may
@@ -32,7 +34,8 @@ type Executor struct {
 func New(t testing.TB, db *gorm.DB) *Executor {
 	t.Helper()
 	const century = 100 * 365 * 24 * time.Hour // so that a test may fire any past instant
-	exec, err := executor.New(executor.Config{Env: "test-" + rand.Text(), DB: db, AllowUnsigned: true, Retention: century,
+	env := "test-" + rand.Text()
+	exec, err := executor.New(executor.Config{Env: env, DB: db, AllowUnsigned: true, Retention: century,
 		DrainTimeout: time.Second, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +49,7 @@ func New(t testing.TB, db *gorm.DB) *Executor {
 			t.Error(err)
 		}
 	})
-	return &Executor{exec, t}
+	return &Executor{exec, t, db, env}
 }
 
 // Request describes a run. Only Method is required.
@@ -63,6 +66,12 @@ type Request struct {
 	Timeout time.Duration
 	// RetryCount is as in the task list, but with no delay between attempts.
 	RetryCount int
+	// ShardIndex and ShardTotal make the run one shard of several. Give the shards of one run the same TriggerTime.
+	ShardIndex, ShardTotal int
+	// Parent makes the run a child's. Its BatchID defaults to that of a task "parent" at the same instant.
+	Parent *protocol.Parent
+	// Result, if it is a pointer, receives what a run that has succeeded stored with [executor.Run.SetResult].
+	Result any
 }
 
 // Fire makes attempts at a run until it has an outcome, and returns the last answer.
@@ -80,6 +89,12 @@ func (e *Executor) Fire(r Request) protocol.Answer {
 	}
 	trigger := protocol.NewTrigger(t, r.TriggerTime.UnixMilli())
 	trigger.Wait = true
+	part := ""
+	if r.Parent != nil {
+		id := cmp.Or(r.Parent.BatchID, protocol.BatchID{TaskID: "parent", TriggerTime: trigger.TriggerTime}.String())
+		trigger.Parent, part = &protocol.Parent{BatchID: id, Results: r.Parent.Results}, protocol.ChildPart(id)
+	}
+	trigger.Narrow(part, r.ShardIndex, cmp.Or(r.ShardTotal, 1))
 	for {
 		response := httptest.NewRecorder()
 		e.ServeHTTP(response, httptest.NewRequest(http.MethodPost, protocol.TriggerPath, bytes.NewReader(e.marshal(trigger))))
@@ -88,6 +103,9 @@ func (e *Executor) Fire(r Request) protocol.Answer {
 		switch {
 		case err != nil || response.Code != http.StatusOK:
 			e.t.Fatalf("executortest: the executor refused %s: %s", trigger.BatchID, response.Body)
+		case answer.Outcome == protocol.Succeeded && r.Result != nil:
+			e.readResult(trigger, part, r.Result)
+			return answer
 		case answer.Outcome != "":
 			return answer
 		case answer.Reason == protocol.ReasonEarly:
@@ -99,11 +117,27 @@ func (e *Executor) Fire(r Request) protocol.Answer {
 	}
 }
 
+// readResult decodes what a child would get for the shard, which is null if the handler left nothing.
+func (e *Executor) readResult(t protocol.Trigger, part string, into any) {
+	e.t.Helper()
+	var result string
+	err := e.db.Raw("SELECT result FROM nacron_batch WHERE env = ? AND trigger_time = ? AND task_id = ? AND part = ? AND shard = ?",
+		e.env, t.TriggerTime, t.TaskID, part, t.ShardIndex).Row().Scan(&result)
+	if err == nil {
+		err = json.Unmarshal([]byte(cmp.Or(result, "null")), into)
+	}
+	if err != nil {
+		e.t.Fatalf("executortest: could not read the result of %s into Request.Result: %v", t.BatchID, err)
+	}
+}
+
 func (e *Executor) marshal(value any) []byte {
 	e.t.Helper()
-	data, err := json.Marshal(value)
-	if err != nil {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false) // a parent's results must keep their size
+	if err := encoder.Encode(value); err != nil {
 		e.t.Fatalf("executortest: %v", err)
 	}
-	return data
+	return bytes.TrimSpace(data.Bytes())
 }

@@ -67,3 +67,14 @@ func supervise(ctx context.Context, work func() error) error {
 	}
 	return context.Cause(ctx)
 }
+
+// Supervise makes one try at work outside any SQL ledger, under the trigger's timeout and as [Attempt.Perform] would.
+// It returns how a ledger counts the failure, if there is one.
+func Supervise(ctx context.Context, t protocol.Trigger, work func(context.Context) error) (protocol.Reason, error) {
+	ctx, cancel := (&Attempt{trigger: t}).withTimeout(ctx)
+	defer cancel()
+	if f := asFailure(supervise(ctx, func() error { return work(ctx) })); f != nil {
+		return f.reason, f.err
+	}
+	return "", nil
+}

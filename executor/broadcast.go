@@ -1,0 +1,172 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// maxMarks is how many broadcast tasks an executor remembers.
+const maxMarks = 10_000
+
+var errReplaced = errors.New("a later broadcast has replaced this one")
+
+// mark is all that an instance knows of a broadcast task.
+type mark struct {
+	// taken is the highest instant that was started or skipped here.
+	taken  int64
+	copies []*broadcastCopy
+}
+
+// broadcastCopy is this instance's run of one instant, from its first attempt to its last.
+type broadcastCopy struct {
+	stop context.CancelCauseFunc
+	done chan struct{}
+}
+
+// broadcast starts this instance's copy of a run, unless it has had its turn. It does not wait for the handler.
+func (e *Executor) broadcast(t protocol.Trigger) (protocol.Answer, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	h, err := e.handlerFor(t)
+	if err != nil {
+		return protocol.Answer{}, err
+	}
+	m := e.marks[t.TaskID]
+	switch ahead := time.Until(time.UnixMilli(t.TriggerTime)); {
+	case t.TriggerTime < e.began:
+		return skipped(protocol.ReasonStarting), nil
+	case m != nil && t.TriggerTime <= m.taken:
+		return protocol.Answer{Status: protocol.StatusDuplicated}, nil
+	case m == nil && t.TriggerTime <= e.forgotten:
+		return skipped(protocol.ReasonMisfire), nil
+	case ahead > briefWait:
+		return protocol.Answer{Status: protocol.StatusBusy, Reason: protocol.ReasonEarly, RetryAfterMs: ahead.Milliseconds()}, nil
+	case e.draining:
+		return busy(protocol.ReasonDraining), nil
+	case m == nil && len(e.marks) >= maxMarks && !e.forgetMark():
+		return busy(protocol.ReasonFull), nil
+	case m == nil:
+		m = &mark{}
+	}
+
+	var replaced []*broadcastCopy
+	switch {
+	case len(m.copies) == 0 || t.Overlap == task.OverlapAllow:
+		if e.taskIsFull(t.TaskID) || !e.trySlot() {
+			return busy(protocol.ReasonFull), nil
+		}
+	case t.Overlap == task.OverlapQueue:
+		return busy(protocol.ReasonQueued), nil
+	case t.Overlap == task.OverlapSkip:
+		m.taken = t.TriggerTime
+		e.log.Info("skipped a broadcast, as the one before it is still under way", "taskId", t.TaskID, "batchId", t.BatchID)
+		return skipped(protocol.ReasonOverlap), nil
+	default:
+		replaced = slices.Clone(m.copies)
+	}
+	m.taken, e.marks[t.TaskID] = t.TriggerTime, m
+	e.startCopy(t, h, m, replaced)
+	return protocol.Answer{Status: protocol.StatusRunning}, nil
+}
+
+// forgetMark drops the idle mark with the oldest instant, if there is one. It needs e.mu.
+func (e *Executor) forgetMark() bool {
+	oldest := ""
+	for id, m := range e.marks {
+		if len(m.copies) == 0 && (oldest == "" || m.taken < e.marks[oldest].taken) {
+			oldest = id
+		}
+	}
+	if oldest != "" {
+		e.forgotten = max(e.forgotten, e.marks[oldest].taken)
+		delete(e.marks, oldest)
+	}
+	return oldest != ""
+}
+
+func (e *Executor) trySlot() bool {
+	select {
+	case e.slots <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+// startCopy needs e.mu, and a slot unless the copy takes the place of others.
+func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, replaced []*broadcastCopy) {
+	ctx, stop := context.WithCancelCause(e.work)
+	c := &broadcastCopy{stop, make(chan struct{})}
+	m.copies = append(m.copies, c)
+	e.perTask[t.TaskID]++
+	for _, old := range replaced {
+		old.stop(errReplaced)
+	}
+	e.underWay.Go(func() {
+		defer close(c.done)
+		defer stop(nil)
+		for _, old := range replaced {
+			<-old.done
+		}
+		log := e.log.With("taskId", t.TaskID, "batchId", t.BatchID)
+		err := e.runCopy(ctx, t, h, log, len(replaced) == 0)
+		e.mu.Lock()
+		m.copies = slices.DeleteFunc(m.copies, func(other *broadcastCopy) bool { return other == c })
+		e.leaveTask(t.TaskID)
+		e.mu.Unlock()
+		switch {
+		case err == nil:
+			log.Debug("the broadcast succeeded")
+		case errors.Is(context.Cause(ctx), errReplaced):
+			log.Info("the broadcast was replaced by a later one")
+		default:
+			log.Error("the broadcast failed on this instance", "error", err)
+		}
+	})
+}
+
+// runCopy makes the attempts. It holds no slot between them, and makes no further one once a shutdown has begun.
+func (e *Executor) runCopy(ctx context.Context, t protocol.Trigger, h handler, log *slog.Logger, hasSlot bool) error {
+	for n := 1; ; n++ {
+		if n > 1 || !hasSlot {
+			select {
+			case e.slots <- struct{}{}:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+		run := runFor(t, n, log.With("attempt", n))
+		run.noSteps = "a broadcast has no ledger to record steps in"
+		reason, err := ledger.Supervise(ctx, t, func(ctx context.Context) error {
+			if h.withTx == nil {
+				return h.withoutTx(ctx, run)
+			}
+			return e.cfg.DB.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
+		})
+		<-e.slots
+		if err == nil || n > t.RetryCount || ctx.Err() != nil {
+			return err
+		}
+		run.Logger.Warn("the attempt did not succeed", "reason", reason, "error", err)
+		select {
+		case <-time.After(time.Duration(t.BackoffMs(n)) * time.Millisecond):
+		case <-ctx.Done():
+			return err
+		case <-e.closing:
+			return err
+		}
+	}
+}
+
+func skipped(reason protocol.Reason) protocol.Answer {
+	return protocol.Answer{Status: protocol.StatusSkipped, Outcome: protocol.Skipped, Reason: reason}
+}

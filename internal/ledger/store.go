@@ -1,0 +1,34 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// Store is what an executor needs of a ledger, wherever that is kept. Its methods are those of [Ledger].
+type Store interface {
+	Run(context.Context)
+	// Start is [Ledger.Claim].
+	Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (Claimed, protocol.Answer, error)
+	Sync(context.Context, protocol.Sync) (protocol.SyncAnswer, error)
+	Cancel(context.Context, protocol.BatchID) (protocol.Answer, error)
+}
+
+// Claimed is what every [Store] offers of an [Attempt]. Only a SQL ledger's has transactions and steps too.
+type Claimed interface {
+	Number() int
+	SetResult(string)
+	Perform(func(context.Context) error) protocol.Answer
+	SaveLog(context.Context, string) error
+}
+
+// Start implements [Store].
+func (l *Ledger) Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (Claimed, protocol.Answer, error) {
+	a, answer, err := l.Claim(ctx, t, id, patience)
+	if a == nil {
+		return nil, answer, err
+	}
+	return a, answer, err
+}
