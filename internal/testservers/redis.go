@@ -46,11 +46,9 @@ func (k RedisKeys) delete() error {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
 	defer cancel()
-	found := client.Scan(ctx, 0, k.Prefix+"*", 1000).Iterator()
-	for found.Next(ctx) {
-		if err := client.Del(ctx, found.Val()).Err(); err != nil {
-			return err
-		}
+	keys, err := client.Keys(ctx, k.Prefix+"*").Result()
+	if err != nil || len(keys) == 0 {
+		return err
 	}
-	return found.Err()
+	return client.Del(ctx, keys...).Err()
 }
