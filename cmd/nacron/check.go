@@ -1,12 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -22,73 +21,88 @@ const maxSummaryTasks = 20
 
 func newCheckCommand() *cobra.Command {
 	var asJSON bool
+	var app string
 	cmd := &cobra.Command{
-		Use:   "check FILE",
-		Short: "Check a task list, and show when its tasks fire next",
-		Long: "Check a task list, and show when its tasks fire next. FILE may be - for standard input.\n" +
+		Use:   "check FILE...",
+		Short: "Check task lists, and show when their tasks fire next",
+		Long: "Check the task lists of one dispatcher together, and show when their tasks fire next.\n" +
+			"A FILE is a list, or one task as a JSON config, or - for standard input.\n" +
 			"Faults and warnings go to standard error with their lines. Only faults fail the check.",
-		Example: "  nacron check schedule-tasks-prod.yaml",
+		Example: "  nacron check schedule-tasks-prod.yaml billing-tasks.yaml\n  nacron check --app orders orderTimeoutTask.json",
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("give one task list, or - for standard input: nacron check schedule-tasks-prod.yaml")
+			if len(args) == 0 {
+				return errors.New("give a task list, or - for standard input: nacron check schedule-tasks-prod.yaml")
+			}
+			seen := map[string]bool{}
+			for _, path := range args {
+				if seen[filepath.Clean(path)] {
+					return fmt.Errorf("%s is given twice", path)
+				}
+				seen[filepath.Clean(path)] = true
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source, data, err := readListArgument(cmd, args[0])
-			if err != nil {
+			var lists []task.List
+			for _, path := range args {
+				source, data, err := readListArgument(cmd, path)
+				if err != nil {
+					return err
+				}
+				lists = append(lists, parseListOrConfig(cmd, source, data, app))
+			}
+			lists, now := task.Link(lists, nil), time.Now()
+			if err := reportProblems(cmd, lists, now); err != nil {
 				return err
 			}
-			list, err := task.Parse(source, data)
-			if err != nil {
-				cmd.PrintErrln(err)
-				return fmt.Errorf("%s cannot be used", source)
-			}
-			faults := 0
-			for _, p := range list.Problems {
-				cmd.PrintErrln(p)
-				if !p.Warning {
-					faults++
-				}
-			}
-			if faults > 0 {
-				return fmt.Errorf("%s has %s", source, counted(faults, "fault"))
+			var tasks []task.Task
+			var summary strings.Builder
+			for _, list := range lists {
+				tasks = append(tasks, list.Tasks...)
+				summary.WriteString(summarize(list.Source, list, now))
 			}
 			if asJSON {
-				return writeTasksJSON(cmd.OutOrStdout(), list.Tasks)
+				return writeTasksJSON(cmd.OutOrStdout(), tasks)
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), summarize(source, list, time.Now()))
+			_, err := io.WriteString(cmd.OutOrStdout(), summary.String())
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the tasks as JSON, with their defaults filled in")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print all the tasks as one list in JSON, with their defaults filled in")
+	cmd.Flags().StringVar(&app, "app", "", "the app that JSON configs belong to (default: from a file named like its data ID)")
 	return cmd
 }
 
-// readListArgument reads just enough for Parse to tell that a list is too large.
-// It gives up on a signal, which does not interrupt a read from a terminal.
-func readListArgument(cmd *cobra.Command, path string) (source string, data []byte, err error) {
-	source, input := "stdin", cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", nil, err
+// reportProblems prints the faults and warnings, and fails if there are faults.
+func reportProblems(cmd *cobra.Command, lists []task.List, now time.Time) error {
+	var verdicts []string
+	for _, list := range lists {
+		faults := 0
+		for _, p := range list.Problems {
+			if p.UnknownChild != "" {
+				p.Message += " (if it is in another list, pass the other lists too)"
+			}
+			if cmd.PrintErrln(p); !p.Warning {
+				faults++
+			}
 		}
-		defer func() { _ = file.Close() }()
-		source, input = path, file
+		if list.Checksum == "" {
+			verdicts = append(verdicts, list.Source+" cannot be used")
+		} else if faults > 0 {
+			verdicts = append(verdicts, list.Source+" has "+counted(faults, "fault"))
+		}
+		warned := map[*task.Calendar]bool{}
+		for _, t := range list.Tasks {
+			if warning := t.CalendarWarning(now); warning != "" && !warned[t.Calendar] {
+				warned[t.Calendar] = true
+				cmd.PrintErrln(list.Warning(t.ID, warning))
+			}
+		}
 	}
-	var buffer bytes.Buffer
-	done := make(chan error, 1)
-	go func() {
-		_, err := buffer.ReadFrom(io.LimitReader(input, task.MaxListBytes+1))
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return source, buffer.Bytes(), err
-	case <-cmd.Context().Done():
-		return "", nil, errors.New("interrupted")
+	if len(verdicts) > 0 {
+		return errors.New(strings.Join(verdicts, "; "))
 	}
+	return nil
 }
 
 func writeTasksJSON(w io.Writer, tasks []task.Task) error {
@@ -136,7 +150,7 @@ func describeNextFire(t task.Task, now time.Time) string {
 	case !t.Scheduled():
 		return "as a child or on request"
 	case !t.At.IsZero() && !t.At.After(now):
-		return "past: " + t.At.Format(time.RFC3339)
+		return "already past: " + t.At.Format(time.RFC3339)
 	}
 	s, err := t.Schedule(now.Location())
 	if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -77,6 +78,11 @@ func TestCheckSummary(t *testing.T) {
 - {taskId: b, cron: "@daily", startAt: 2031-01-01T00:00:00Z}
 - {taskId: c, cron: "@daily", endAt: 2030-01-01T12:00:00Z}
 - {taskId: d, cron: "@daily", enabled: false}
+- {taskId: f, every: 90m, startAt: 2029-12-31T23:00:00Z}
+- {taskId: g, fixedDelay: 30s}
+- {taskId: h, at: 2029-01-01T00:00:00Z}
+- {taskId: i, at: 2031-01-01 09:00, timezone: Asia/Tokyo}
+- {taskId: j, cron: "@daily", calendarDay: -1}
 `
 	for i := range maxSummaryTasks {
 		text += fmt.Sprintf("- {taskId: e%d}\n", i)
@@ -87,11 +93,60 @@ func TestCheckSummary(t *testing.T) {
 	}
 	got := strings.Join(strings.Fields(summarize("f", list, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))), " ")
 	for _, want := range []string{
-		"f: 24 tasks", "next Tue 2030-01-01T09:00:00+08:00 a", "next Wed 2031-01-01T00:00:00Z b",
-		"no further runs c", "disabled d", "as a child or on request e15 and 4 more",
+		"f: 29 tasks", "next Tue 2030-01-01T09:00:00+08:00 a", "next Wed 2031-01-01T00:00:00Z b",
+		"no further runs c", "disabled d", "as a child or on request e10 and 9 more",
+		"next Tue 2030-01-01T00:30:00Z f", "30s after each run g", "already past: 2029-01-01T00:00:00Z h",
+		"next Wed 2031-01-01T09:00:00+09:00 i", "next Thu 2030-01-31T00:00:00Z j",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in %s", want, got)
+		}
+	}
+}
+
+func TestCheckSeveralFilesAndConfigs(t *testing.T) {
+	config, err := os.ReadFile("../../pkg/task/testdata/orderTimeoutTask.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(t.TempDir())
+	for name, text := range map[string]string{
+		"parent.yaml": checkDefaults + "- {taskId: a, children: [b]}",
+		"child.yaml":  checkDefaults + "- {taskId: b}",
+		"copy.yaml":   checkDefaults + "\n- {taskId: b}",
+		"old.yaml":    "calendars: {cn: {validUntil: 2020-12-31}}\n" + checkDefaults + "- {taskId: c, every: 1h, calendar: cn, timezone: UTC}",
+		"order.json":  string(config),
+
+		"scheduler.shop.eu.orderTimeoutTask.json": string(config),
+		"scheduler.shop.other":                    string(config),
+		"scheduler.shop.broken":                   `{"handler": "h" "cron"}`,
+	} {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for args, want := range map[string]struct {
+		stdout, stderr string
+		fails          bool
+	}{
+		"parent.yaml child.yaml":        {"child.yaml: 1 task, no faults", "", false},
+		"parent.yaml child.yaml --json": {`"taskId": "b"`, "", false},
+		"parent.yaml":                   {"", "pass the other lists too", true},
+		"child.yaml copy.yaml":          {"", "in child.yaml:3 and in copy.yaml:4", true},
+		"child.yaml ./child.yaml":       {"", "", true},
+		"old.yaml --json":               {`"validUntil": "2020-12-31"`, `old.yaml:4: warning: task "c": calendar "cn" ran out`, false},
+		"order.json":                    {"APP.orderTimeoutTask", "give --app", false},
+		"order.json --app shop --json":  {`"taskId": "shop.orderTimeoutTask"`, "", false},
+
+		"scheduler.shop.eu.orderTimeoutTask.json --json": {`"executorService": "shop.eu"`, "", false},
+		"scheduler.shop.other":                           {"", `the data ID says "other"`, true},
+		"scheduler.shop.other --app bank":                {"", "is not \"scheduler.bank.", true},
+		"scheduler.shop.broken":                          {"", "invalid JSON", true},
+	} {
+		stdout, stderr, err := runWithInput(t, "", strings.Fields("check "+args)...)
+		has := func(got, want string) bool { return strings.Contains(got, want) && (got == "") == (want == "") }
+		if (err != nil) != want.fails || !has(stdout, want.stdout) || !has(stderr, want.stderr) {
+			t.Errorf("%s: stdout %q, stderr %q, error %v", args, stdout, stderr, err)
 		}
 	}
 }

@@ -15,9 +15,18 @@ func TestManualSamplesAreClean(t *testing.T) {
 		t.Fatal("the manual has no samples")
 	}
 	for _, sample := range samples {
-		if list := usable(t, sample[1]); len(list.Tasks) == 0 || len(list.Problems) > 0 {
+		if list := Link([]List{usable(t, sample[1])}, nil)[0]; len(list.Tasks) == 0 || len(list.Problems) > 0 {
 			t.Errorf("%v in:\n%s", list.Problems, sample[1])
 		}
+	}
+}
+
+func TestManualConfigIsClean(t *testing.T) {
+	_, rest, _ := strings.Cut(readFile(t, manual), "```json\n")
+	sample, _, _ := strings.Cut(rest, "```")
+	list, err := ParseConfig("orders", "scheduler.orders.orderTimeoutTask", []byte(sample))
+	if err != nil || len(list.Problems) > 0 || string(list.Tasks[0].Params) != `{"batchSize":500}` {
+		t.Errorf("got %+v, %v", list, err)
 	}
 }
 

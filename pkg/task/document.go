@@ -16,9 +16,22 @@ func readDocument(data []byte) (value, error) {
 	if len(data) > MaxListBytes {
 		return value{}, faultAt(0, "the list is larger than %d MiB; split it", MaxListBytes>>20)
 	}
+	text, err := readText(data)
+	if err != nil {
+		return value{}, err
+	}
+	// The YAML parser refuses some JSON: surrogate pairs, long keys, a raw DEL.
+	if json.Valid(text) {
+		return readJSON(text)
+	}
+	return readYAML(text)
+}
+
+// readText returns data as UTF-8 with "\n" for line ends.
+func readText(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return value{}, faultAt(0, "the list is not text: %v", err)
+		return nil, faultAt(0, "it is not text: %v", err)
 	}
 	if bytes.ContainsRune(text, '\r') {
 		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), newline), []byte("\r"), newline)
@@ -27,13 +40,8 @@ func readDocument(data []byte) (value, error) {
 	for line := range bytes.Lines(text) {
 		number++
 		if !utf8.Valid(line) || bytes.ContainsRune(line, 0) {
-			return value{}, faultAt(number, "this line is not in the UTF-8 encoding; save the file as UTF-8")
+			return nil, faultAt(number, "this line is not in the UTF-8 encoding; save the file as UTF-8")
 		}
 	}
-
-	// The YAML parser refuses some JSON: surrogate pairs, long keys, a raw DEL.
-	if json.Valid(text) {
-		return readJSON(text)
-	}
-	return readYAML(text)
+	return text, nil
 }

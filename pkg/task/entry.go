@@ -36,6 +36,10 @@ type entryID struct {
 	id       string
 	line     int
 	disabled bool
+	// childrenLine and modeLine are for the faults that Link finds.
+	childrenLine, modeLine int
+	// source is set only where it is not the list's.
+	source string
 }
 
 // readEntry reads one item of "tasks". The draft is a usable task unless it is bad.

@@ -19,6 +19,8 @@ type Problem struct {
 	Message string
 	// Warning marks what is valid, but probably not meant.
 	Warning bool
+	// UnknownChild is set if the fault is that no list has this child, which a further list may mend.
+	UnknownChild string
 }
 
 // Error returns one line with no control characters, such as

@@ -1,5 +1,5 @@
-// Package task owns the definition of a task and the reading of a task list:
-// its fields, defaults and limits, and what becomes of a bad entry.
+// Package task owns the definition of a task and the reading of task lists and
+// configs: their fields, defaults and limits, and what becomes of a bad entry.
 //
 // It opens no file and reads no clock. Of this module it may import only
 // package schedule.
@@ -80,7 +80,7 @@ type Task struct {
 	Mode     Mode
 }
 
-// PerInstance, as Task.Shards, gives a run one shard for each instance that there is when it starts.
+// PerInstance is the Task.Shards that gives a run one shard for each instance that there is when it starts.
 const PerInstance = -1
 
 // Calendar names the working days: Monday to Friday, less Holidays, plus Workdays. Dates are like 2027-01-31, sorted.

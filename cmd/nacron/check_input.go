@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const placeholderApp = "APP"
+
+// parseListOrConfig returns a list whose Problems say all that is wrong with data.
+func parseListOrConfig(cmd *cobra.Command, source string, data []byte, app string) task.List {
+	name, isConfig := task.ConfigName(data)
+	file := strings.TrimSuffix(filepath.Base(source), ".json")
+	rest, named := strings.CutPrefix(file, task.ConfigPrefix)
+	lastDot := strings.LastIndexByte(rest, '.')
+	named = named && lastDot > 0
+	if !isConfig {
+		// Only its name tells that a file which cannot be read was meant as a config.
+		list, err := task.Parse(source, data)
+		if ext := filepath.Ext(file); err == nil || !named || ext == ".yaml" || ext == ".yml" {
+			return list
+		}
+	}
+
+	dataID := file
+	if named {
+		fromFile, ok := strings.CutSuffix(rest, "."+name)
+		if !ok {
+			fromFile = rest[:lastDot]
+		}
+		app = cmp.Or(app, fromFile)
+	} else {
+		if app == "" {
+			app = placeholderApp
+			cmd.PrintErrf("%s: note: %q stands for the app's name; give --app, or name the file like its data ID\n", printable(source), app)
+		}
+		dataID = task.ConfigPrefix + app + "." + cmp.Or(name, file)
+	}
+	list, _ := task.ParseConfig(app, dataID, data)
+	list.Source = source
+	for i := range list.Problems {
+		list.Problems[i].Source = source
+	}
+	return list
+}
+
+// readListArgument reads just enough for Parse to tell that a list is too large.
+// It gives up on a signal, which does not interrupt a read from a terminal.
+func readListArgument(cmd *cobra.Command, path string) (source string, data []byte, err error) {
+	source, input := "stdin", cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", nil, err
+		}
+		defer func() { _ = file.Close() }()
+		source, input = path, file
+	}
+	var buffer bytes.Buffer
+	done := make(chan error, 1)
+	go func() {
+		_, err := buffer.ReadFrom(io.LimitReader(input, task.MaxListBytes+1))
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return source, buffer.Bytes(), err
+	case <-cmd.Context().Done():
+		return "", nil, errors.New("interrupted")
+	}
+}

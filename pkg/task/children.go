@@ -1,0 +1,141 @@
+package task
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// maxRounds keeps Link linear, however many faults come to light one behind another.
+const maxRounds = 8
+
+func (k *linker) refuseUnknownChildren() {
+	if slices.ContainsFunc(k.lists, func(l List) bool { return l.Partial }) {
+		return
+	}
+	ids := make([]string, len(k.nodes))
+	for i, n := range k.nodes {
+		ids[i] = n.id
+	}
+	hints := map[string]string{}
+	for _, n := range k.nodes {
+		if n.fresh == nil {
+			continue
+		}
+		for _, child := range n.fresh.Children {
+			if _, known := k.index[child]; known {
+				continue
+			}
+			if _, ok := hints[child]; !ok && len(hints) < maxSuggestions {
+				hints[child] = nearestID(child, ids)
+			}
+			p := Problem{Message: fmt.Sprintf("%q is in no task list", child), UnknownChild: child}
+			if meant := hints[child]; meant != "" && meant != n.id {
+				p.Message += fmt.Sprintf("; did you mean %q?", meant)
+			}
+			k.refuse(n, "children", p)
+		}
+	}
+}
+
+// settleChildren checks more than once, since a rejected task has its old children and mode again, and those may
+// clash with other edits.
+func (k *linker) settleChildren() {
+	for range maxRounds {
+		if !k.checkChildren() {
+			return
+		}
+	}
+	// What is left after this is part of the previous result, which had no fault.
+	wasChild := map[string]bool{}
+	for _, n := range k.nodes {
+		if n.old != nil {
+			for _, child := range n.old.Children {
+				wasChild[child] = true
+			}
+		}
+	}
+	held := Problem{Message: "this edit waits until the other faults about children are mended"}
+	for _, n := range k.nodes {
+		switch {
+		case n.fresh == nil:
+		case slices.ContainsFunc(n.fresh.Children, n.adds):
+			k.refuse(n, "children", held)
+		case n.fresh.Mode == ModeBroadcast && wasChild[n.id]:
+			k.refuse(n, "mode", held)
+		}
+	}
+}
+
+// adds reports whether one of the task's children is new to it.
+func (n *node) adds(child string) bool {
+	return n.old == nil || !slices.Contains(n.old.Children, child)
+}
+
+// checkChildren rejects the edits that make a cycle or a broadcast child, and reports whether there were any.
+func (k *linker) checkChildren() (found bool) {
+	g, broadcast := make(graph, len(k.nodes)), make([]bool, len(k.nodes))
+	for i, n := range k.nodes {
+		if t := n.definition(); t != nil {
+			broadcast[i] = t.Mode == ModeBroadcast
+			for _, id := range t.Children {
+				if child, ok := k.index[id]; ok {
+					g[i] = append(g[i], child)
+				}
+			}
+		}
+	}
+	components, cycles := g.components(), map[int]*cycle{}
+	for i, parent := range k.nodes {
+		for _, j := range g[i] {
+			child := k.nodes[j]
+			if !broadcast[j] && components[i] != components[j] {
+				continue
+			}
+			switch added := parent.adds(child.id); {
+			case added && parent.fresh != nil && broadcast[j]:
+				k.refuse(parent, "children", Problem{Message: fmt.Sprintf("%q has mode broadcast, which cannot be a child", child.id)})
+			case added && parent.fresh != nil:
+				if cycles[components[i]] == nil {
+					cycles[components[i]] = k.name(g.cycleThrough(i, j, components))
+				}
+				k.refuse(parent, "children", cycles[components[i]].problem(i))
+			case !added && broadcast[j] && child.fresh != nil:
+				k.refuse(child, "mode", Problem{Message: fmt.Sprintf("a broadcast cannot be a child, and %q has it as one", parent.id)})
+			default:
+				continue
+			}
+			found = true
+		}
+	}
+	return found
+}
+
+// cycle is one of the cycles among tasks that all lead to each other.
+type cycle struct {
+	members map[int]bool
+	text    string
+}
+
+func (k *linker) name(path []int) *cycle {
+	const mostNamed = 10
+	c := &cycle{members: map[int]bool{}}
+	var names []string
+	for i, member := range path {
+		if c.members[member] = true; i < mostNamed {
+			names = append(names, k.nodes[member].id)
+		}
+	}
+	if len(path) > mostNamed {
+		names = append(names, fmt.Sprintf("(%d more)", len(path)-mostNamed))
+	}
+	c.text = strings.Join(append(names, names[0]), " -> ")
+	return c
+}
+
+func (c *cycle) problem(member int) Problem {
+	if c.members[member] {
+		return Problem{Message: "they make a cycle, " + c.text + "; remove one of its links"}
+	}
+	return Problem{Message: "they lead back to this task, in a cycle that crosses " + c.text + "; remove a link of each"}
+}

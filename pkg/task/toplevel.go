@@ -1,0 +1,82 @@
+package task
+
+import (
+	"slices"
+	"strings"
+)
+
+func (l *List) parse(data []byte) error {
+	root, err := readDocument(data)
+	if err != nil {
+		return err
+	}
+	top, err := readTopLevel(root)
+	if err != nil {
+		return err
+	}
+	calendars, err := readCalendars(top["calendars"])
+	if err != nil {
+		return err
+	}
+	defaults, err := readDefaults(top["defaults"], calendars)
+	if err != nil {
+		return err
+	}
+	const stopAll = `; to stop every task, write "tasks: []"`
+	switch tasks, ok := top["tasks"]; {
+	case root.kind == kindNull:
+		return faultAt(1, "the list is empty"+stopAll)
+	case !ok:
+		return faultAt(root.line, `there is no "tasks" key`+stopAll)
+	case tasks.kind == kindNull:
+		return faultAt(tasks.line, `"tasks" has no value`+stopAll)
+	case tasks.kind != kindList:
+		return faultAt(tasks.line, `expected a list under "tasks", each task starting with "- ", but found %s`, tasks.describe())
+	case len(tasks.items) > maxTasks:
+		return faultAt(tasks.items[maxTasks].line, "the list has %d tasks; the limit is %d", len(tasks.items), maxTasks)
+	default:
+		return l.readTasks(tasks.items, defaults)
+	}
+}
+
+func readTopLevel(root value) (map[string]value, error) {
+	if root.kind != kindMap && root.kind != kindNull {
+		return nil, faultAt(root.line, `expected "tasks:" at the top level, but found %s`, root.describe())
+	}
+	known := []string{"tasks", "defaults", "calendars"}
+	reserved := []string{"alerts"}
+	top, lines := map[string]value{}, map[string]int{}
+	for key, val := range root.pairs {
+		switch name := key.text; {
+		case key.kind == kindInvalid:
+			return nil, faultAt(key.line, "%s", key.text)
+		case strings.HasPrefix(name, "x-"):
+		case slices.Contains(reserved, name):
+			return nil, faultAt(key.line, "top-level key %q is not supported in this version", name)
+		case slices.ContainsFunc(fields, func(f field) bool { return f.name == name }):
+			return nil, faultAt(key.line, `unknown top-level key %q; it belongs in a task under "tasks", or under "defaults"`, name)
+		case !slices.Contains(known, name):
+			return nil, faultAt(key.line, "unknown top-level key %s%s", quote(name), suggest(name, nearest(name, known)))
+		case lines[name] != 0:
+			return nil, faultAt(key.line, "duplicate key %q, also on line %d; merge the two", name, lines[name])
+		default:
+			top[name], lines[name] = val, key.line
+		}
+	}
+	return top, nil
+}
+
+func readDefaults(v value, calendars *calendars) (*draft, error) {
+	d := &draft{Task: Default(), calendars: calendars, lines: map[string]int{}}
+	if v.kind != kindMap && v.kind != kindNull {
+		return nil, faultAt(v.line, "defaults: expected a task's fields, but found %s", v.describe())
+	}
+	d.readFields(v)
+	if line := d.lines["taskId"]; line != 0 {
+		d.fault(line, "taskId cannot have a default, since each task needs its own")
+	}
+	if d.bad() {
+		return nil, faultAt(d.problems[0].Line, "defaults: %s", d.problems[0].Message)
+	}
+	return d, nil
+}
