@@ -18,8 +18,10 @@ func (a agenda) Less(i, j int) bool {
 		return x.wake < y.wake
 	case x.job != y.job:
 		return x.job.id < y.job.id
+	case x.svc != y.svc:
+		return x.svc.name < y.svc.name
 	}
-	return x.svc.name < y.svc.name
+	return x.cast == nil && y.cast != nil
 }
 
 func (a agenda) Swap(i, j int) {

@@ -2,17 +2,20 @@ package planner
 
 import (
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
 )
 
 const (
 	// staleReadWindow is how long after an edit Nacos may still serve the list from before it. A definition that
 	// this dispatcher already held when the ledger's was confirmed must be confirmed later than that to win.
 	staleReadWindow = 2 * time.Second
-	// lookAhead bounds the instants that one sync reads of a task.
-	lookAhead = 100
+	// One sync reads up to lookAhead instants of a task, and fewer if they have more than lookAheadRows shards.
+	lookAhead     = 100
+	lookAheadRows = 2000
 )
 
 // intent is what the track's next sync is to write.
@@ -21,6 +24,8 @@ type intent struct {
 	reached        int64
 	skip           *protocol.Skip
 	cancel         []int64
+	withdraw       []protocol.Withdrawal
+	pace           *protocol.Pace
 }
 
 // ask has the track synced with its ledger, at that time or sooner.
@@ -42,7 +47,7 @@ func (t *track) agree() bool {
 		return false
 	}
 	j, ledger := t.job, t.state
-	confirmed := t.svc.instant(t.p.confirmedAt(j))
+	confirmed := t.svc.instant(j.confirmedAt())
 	same := ledger.Definition == j.definition
 	// An edit that was undone leaves the definitions the same, and still the ledger must hear of it.
 	if same && (j.version-t.reported < 2 || confirmed <= ledger.ConfirmedAt) {
@@ -57,7 +62,7 @@ func (t *track) agree() bool {
 	case j.def == nil:
 		t.end()
 	default:
-		if t.p.now-max(j.seenAt, t.p.confirmedAt(j)) > listFreshFor {
+		if t.p.now-max(j.seenAt, j.confirmedAt()) > listFreshFor {
 			t.p.notice(slog.LevelWarn, "outdated "+t.svc.name, "the ledger has a more recent definition of the task, so this dispatcher does not fire it",
 				"taskId", j.id, "service", t.svc.name)
 		}
@@ -94,14 +99,14 @@ func (t *track) history() []protocol.Period {
 		}
 		periods = append(periods, protocol.Period{Schedule: s.text, Since: since, ConfirmedAt: t.svc.instant(s.confirmed)})
 	}
-	periods[len(periods)-1].ConfirmedAt = t.svc.instant(t.p.confirmedAt(t.job))
+	periods[len(periods)-1].ConfirmedAt = t.svc.instant(t.job.confirmedAt())
 	return periods
 }
 
 func (t *track) position(reached int64) *protocol.Position {
 	p := &protocol.Position{Revision: t.state.Revision, Settled: t.settled(), Reached: reached}
 	if t.svc.known {
-		p.ConfirmedAt = t.svc.instant(t.p.confirmedAt(t.job))
+		p.ConfirmedAt = t.svc.instant(t.job.confirmedAt())
 	}
 	return p
 }
@@ -109,100 +114,40 @@ func (t *track) position(reached int64) *protocol.Position {
 // compose returns the track's part of a sync that is sent now.
 func (t *track) compose() protocol.TaskSync {
 	ask := protocol.TaskSync{TaskID: t.job.id}
+	for _, o := range t.offers[:min(len(t.offers), offersPerSync)] {
+		ask.Requests = append(ask.Requests, o.Request)
+	}
+	// Settling may end the track, so it looks for requests that no poll has told of yet.
+	ask.Pending = t.rank != outsider && (t.pending.any() || len(t.offers) > 0 || t.intent.settle)
+	ask.Done = slices.Clone(t.pending.done[:min(len(t.pending.done), maxDone)])
 	if t.state == nil {
 		return ask
 	}
 	if t.intent.report {
 		t.reporting = t.job.version
 		current := t.job.latest()
-		ask.Report = &protocol.Report{Source: t.p.source(current.service), Definition: t.job.definition, Periods: t.history()}
+		ask.Report = &protocol.Report{Source: t.job.list.source(current.service), Definition: t.job.definition, Periods: t.history()}
 		if t.floor == 0 {
 			ask.Report.StartAt = current.startAt
 		}
 		return ask
 	}
-	if in := t.intent; in.settle || in.reached != 0 || in.skip != nil || len(in.cancel) > 0 {
-		ask.Position, ask.Skip, ask.Cancel = t.position(in.reached), in.skip, in.cancel
+	if in := t.intent; in.settle || in.reached != 0 || in.skip != nil || in.pace != nil || len(in.cancel)+len(in.withdraw) > 0 {
+		ask.Position, ask.Skip, ask.Cancel, ask.Withdraw, ask.Pace = t.position(in.reached), in.skip, in.cancel, in.withdraw, in.pace
 	}
 	for _, r := range t.open {
 		ask.Runs = append(ask.Runs, r.time)
 	}
 	limit := min(t.svc.instant(t.p.now), t.horizon())
 	through := t.cursor
-	for n := 0; n < lookAhead && through < limit; n++ {
+	for n := 0; n < min(lookAhead, lookAheadRows/t.shardTotal()) && through < limit; n++ {
 		through, _ = t.line.next(through)
 	}
 	ask.After, ask.Through = t.cursor, min(through, limit)
 	return ask
 }
 
-// learn takes in the ledger's answer to ask.
-func (t *track) learn(r *Request, ask protocol.TaskSync, answer *protocol.SyncAnswer, state protocol.TaskState) {
-	old, records, periods := t.state, state.Runs, state.Periods
-	state.Runs, state.Periods = nil, nil
-	if ask.Report != nil {
-		// The ledger takes no confirmation from its own future.
-		sent := min(ask.Report.Periods[len(ask.Report.Periods)-1].ConfirmedAt, answer.Now-(t.p.now-r.sentAt).Milliseconds()-1)
-		if state.Definition == ask.Report.Definition && state.ConfirmedAt >= sent {
-			t.reported = t.reporting
-		}
-	}
-	if old == nil || old.Revision != state.Revision {
-		t.forget()
-		t.line = t.timelineOf(periods)
-		if kept := time.Duration(answer.Now-answer.PrunedBefore) * time.Millisecond; t.def != nil && t.def.CatchUp > kept {
-			t.p.notice(slog.LevelWarn, "retention "+t.job.id, "catchUp is longer than the ledger's retention, which limits it",
-				"taskId", t.job.id, "retention", kept.Truncate(time.Minute))
-		}
-	} else {
-		t.absorb(r.sentAt, ask, records)
-		if (ask.Report != nil || ask.Position != nil) && state.Settled == old.Settled && state.Reached == old.Reached {
-			t.askAfter = t.p.now + 250*time.Millisecond
-		}
-	}
-	t.state, t.askedAt, t.stale = &state, r.sentAt, false
-	if len(periods) > 0 {
-		t.jump(state.Settled, answer.PrunedBefore)
-	}
-	if s := ask.Skip; s != nil && old != nil && old.Revision != state.Revision && state.Reached >= s.Through {
-		t.skipped(s)
-	}
-}
-
-// absorb takes in the records that were read for ask.
-func (t *track) absorb(askedAt time.Duration, ask protocol.TaskSync, records []protocol.RunState) {
-	for _, instant := range ask.Runs {
-		r := t.find(instant)
-		if r == nil {
-			continue
-		}
-		var found *protocol.RunState
-		for i := range records {
-			if records[i].TriggerTime <= instant && instant <= records[i].Through {
-				found = &records[i]
-			}
-		}
-		t.observe(r, found, askedAt)
-	}
-	t.ahead, t.read = nil, max(ask.Through, t.cursor)
-	if ask.After > t.cursor || ask.Through <= ask.After {
-		t.read = t.cursor
-	}
-	for _, record := range records {
-		if record.Through > t.cursor && record.TriggerTime <= t.read {
-			t.ahead = append(t.ahead, record)
-		}
-	}
-}
-
-// jump moves the cursor to where the ledger is settled or pruned.
-func (t *track) jump(settled, prunedBefore int64) {
-	t.cursor = max(t.cursor, settled, prunedBefore-1)
-	for len(t.open) > 0 && t.open[0].time <= max(settled, prunedBefore-1) {
-		if t.open[0].time > settled {
-			t.p.notice(slog.LevelError, "too old "+t.job.id, "the run is older than the ledger's retention, and is dropped",
-				"taskId", t.job.id, "batchId", protocol.BatchID{TaskID: t.job.id, TriggerTime: t.open[0].time}.String())
-		}
-		t.close(t.open[0])
-	}
+// rows is about how many records the track's sync reads.
+func (t *track) rows() int {
+	return t.shardTotal() * (len(t.open) + t.pending.left + lookAheadRows/task.MaxShards)
 }

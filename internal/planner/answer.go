@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nacron/nacron/pkg/protocol"
@@ -13,125 +14,160 @@ import (
 // answered takes in the reply to a trigger.
 func (t *track) answered(request *Request, reply Reply) {
 	t.touch()
-	r := t.find(request.Trigger.TriggerTime)
+	if t.cast != nil {
+		t.answeredBroadcast(request, reply)
+		return
+	}
+	r, s := t.addressee(request)
 	if a := reply.Answer; a != nil && a.Outcome != "" {
 		t.report(request, *a)
-		if r != nil {
-			t.finished(r, request)
+		if s != nil {
+			t.finished(r, s, request, a.Outcome)
 		}
 		return
 	}
 	if reply.Err != nil && reply.Status == 0 {
 		t.svc.distrust(request.URL, reply.Err)
 	}
-	if r == nil || r.flight != request {
+	if s == nil || s.flight != request {
 		return // given up on, or from before the view was dropped
 	}
-	r.flight, r.changedAt, r.sendAt = nil, t.p.now, t.p.now
-	r.crowdedOut = reply.Answer != nil && reply.Answer.Reason == protocol.ReasonFull
+	s.flight, s.running, s.changedAt, s.sendAt = nil, false, t.p.now, t.p.now
+	s.crowdedOut = reply.Answer != nil && reply.Answer.Reason == protocol.ReasonFull
 	switch {
 	case request.Trigger.Position == nil:
-		t.answeredByMinimal(r, request, reply)
+		t.answeredByMinimal(r, s, request, reply)
 	case reply.Answer != nil:
-		t.answeredByFull(r, request, *reply.Answer)
-	case reply.Refusal != nil && reply.Refusal.Code == protocol.CodeStaleList:
+		t.answeredByFull(r, s, request, *reply.Answer)
+	case reply.Refusal == nil:
+		t.svc.distrust(request.URL, reply.Err)
+		t.tryAnother(s, request.URL)
+	case reply.Refusal.Code == protocol.CodeStaleList:
 		t.stale = true
-	case reply.Refusal != nil && reply.Refusal.Code == protocol.CodeTooOld:
+	case reply.Refusal.Code == protocol.CodeShardTotal:
+		s.owned, s.lookAt = false, t.p.now
+	case reply.Refusal.Code == protocol.CodeTooOld:
 		t.tell(slog.LevelError, "too old", "the run is older than the ledger's retention, and is dropped", request, "error", reply.Refusal)
 		t.close(r)
-	case reply.Refusal != nil:
-		t.refused(r, request, reply.Refusal)
 	default:
-		t.svc.distrust(request.URL, reply.Err)
-		t.tryAnother(r, request.URL)
+		t.refused(s, request, reply.Refusal)
 	}
 }
 
-func (t *track) finished(r *run, request *Request) {
+// addressee returns the shard that a trigger was for, if that is still open.
+func (t *track) addressee(request *Request) (*run, *shard) {
+	r := t.find(request.Trigger.TriggerTime, request.part)
+	if r == nil || r.total != request.Trigger.ShardTotal {
+		return nil, nil
+	}
+	if i := slices.IndexFunc(r.shards, func(s *shard) bool { return s.index == request.Trigger.ShardIndex }); i >= 0 {
+		return r, r.shards[i]
+	}
+	return nil, nil
+}
+
+func (t *track) finished(r *run, s *shard, request *Request, outcome protocol.Outcome) {
 	if p := request.Trigger.Position; p != nil && p.Revision == t.state.Revision {
 		t.state.Reached = max(t.state.Reached, p.Reached)
 	}
-	t.close(r)
+	r.answered = t.svc.level == Full
+	if outcome == protocol.Skipped && t.svc.level == Full {
+		t.close(r)
+		return
+	}
+	r.started(s, request)
+	if t.finish(r, s); !r.any(func(s *shard) bool { return s.owned }) {
+		for _, other := range r.shards { // this may have been the last
+			other.lookAt = t.p.now
+		}
+	}
 }
 
-func (t *track) answeredByFull(r *run, request *Request, a protocol.Answer) {
+func (t *track) answeredByFull(r *run, s *shard, request *Request, a protocol.Answer) {
 	after := t.p.now + time.Duration(a.RetryAfterMs)*time.Millisecond
 	if a.Reason != protocol.ReasonElsewhere {
-		r.bounces = 0
+		s.bounces = 0
 	}
 	switch {
 	case a.Status == protocol.StatusFailure:
 		t.report(request, a)
-		r.started(request)
-		r.avoid, r.sendAt = request.URL, after
+		r.started(s, request)
+		s.avoid, s.sendAt, s.failures, s.last = request.URL, after, a.Failures, t.p.cfg.Self.ID
+		if t.svc.local && t.delayFor(r, s) > 0 {
+			s.owned, s.lookAt = false, t.svc.nextSecond(t.p.now)
+		}
 	case a.Status == protocol.StatusRunning && a.RetryAfterMs == 0:
-		r.stay = request.URL
+		s.stay = request.URL
 	case a.Status == protocol.StatusRunning:
-		r.owned, r.lookAt = false, t.svc.nextSecond(t.p.now)
+		s.owned, s.running, s.lookAt = false, true, t.svc.nextSecond(t.p.now)
 	case a.Reason == protocol.ReasonElsewhere:
-		r.avoid = request.URL
-		r.bounces++
+		s.avoid = request.URL
+		s.bounces++
 	case a.Reason == protocol.ReasonBackoff:
-		r.started(request)
-		r.sendAt = after
+		r.started(s, request)
+		s.sendAt, s.failures = after, a.Failures
+		if t.svc.local { // whose turn it is depends on where it failed
+			s.owned, s.lookAt = false, t.p.now
+		}
 	case a.Reason == protocol.ReasonQueued:
-		r.sendAt = after
+		s.sendAt = after
 	case a.Reason == protocol.ReasonEarly:
-		r.sendAt, t.svc.recheckAt = min(after, t.p.now+time.Second), 0
+		s.sendAt, t.svc.recheckAt = min(after, t.p.now+time.Second), 0
 	case a.Reason == protocol.ReasonFull:
-		t.tryAnother(r, request.URL)
+		t.tryAnother(s, request.URL)
 	default:
 		t.svc.distrust(request.URL, fmt.Errorf("it is %s: %s %s", a.Status, a.Reason, a.Error))
-		t.tryAnother(r, request.URL)
+		t.tryAnother(s, request.URL)
 	}
 }
 
 // answeredByMinimal does for a service with no ledger what a ledger would: it counts the failures.
-func (t *track) answeredByMinimal(r *run, request *Request, reply Reply) {
+func (t *track) answeredByMinimal(r *run, s *shard, request *Request, reply Reply) {
 	var a protocol.Answer
 	switch {
 	case reply.Answer != nil:
 		a = *reply.Answer
 	case reply.Unsent || reply.Status == statusUnavailable:
 		t.svc.distrust(request.URL, reply.Err)
-		t.tryAnother(r, request.URL)
+		t.tryAnother(s, request.URL)
 		return
 	case reply.Refusal != nil || (reply.Status >= 300 && reply.Status < 500):
-		t.refused(r, request, reply.problem())
+		t.refused(s, request, reply.problem())
 		return
 	default:
 		a = protocol.Answer{Status: protocol.StatusFailure, Error: cmp.Or(reply.Err, errors.ErrUnsupported).Error()}
 	}
+	if a.Status == protocol.StatusBusy {
+		t.tryAnother(s, request.URL)
+		return
+	}
+	r.started(s, request)
 	switch a.Status {
 	case protocol.StatusFailure:
-		r.started(request)
-		r.failures++
-		backoff := max(a.RetryAfterMs, request.Trigger.BackoffMs(r.failures))
-		r.avoid, r.sendAt = request.URL, t.p.now+time.Duration(backoff)*time.Millisecond
-		if r.failures > request.Trigger.RetryCount {
+		s.failures++
+		backoff := max(a.RetryAfterMs, request.Trigger.BackoffMs(s.failures))
+		s.avoid, s.sendAt = request.URL, t.p.now+time.Duration(backoff)*time.Millisecond
+		if s.failures > request.Trigger.RetryCount {
 			a.Outcome = protocol.Failed
-			t.close(r)
+			t.finish(r, s)
 		}
 	case protocol.StatusRunning:
-		r.started(request)
-		r.stay, r.sendAt = request.URL, t.p.now+time.Second
-	case protocol.StatusBusy:
-		t.tryAnother(r, request.URL)
+		s.stay, s.sendAt = request.URL, t.p.now+time.Second
 	default:
-		t.close(r)
+		t.finish(r, s)
 	}
 	t.report(request, a)
 }
 
 // started notes that the request has met an attempt, its own or another's, and so begins a new round.
-func (r *run) started(request *Request) {
-	r.startedAt, r.tried, r.rounds = cmp.Or(r.startedAt, request.svc.instant(request.sentAt)), nil, 0
+func (r *run) started(s *shard, request *Request) {
+	r.startedAt, s.tried, s.rounds = cmp.Or(r.startedAt, request.svc.instant(request.sentAt)), nil, 0
 }
 
 // refused spends no retry: during a rolling deploy another instance may have the handler.
-func (t *track) refused(r *run, request *Request, cause error) {
-	rounds := r.rounds
-	if t.tryAnother(r, request.URL); r.rounds > rounds {
+func (t *track) refused(s *shard, request *Request, cause error) {
+	rounds := s.rounds
+	if t.tryAnother(s, request.URL); s.rounds > rounds {
 		t.tell(slog.LevelError, "refused", "no executor takes the run; it will be sent again", request, "error", cause)
 	}
 }

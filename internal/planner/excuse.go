@@ -50,6 +50,50 @@ func (t *track) misfire(first int64, p *period) *protocol.Skip {
 	return &protocol.Skip{From: first, Through: last, Reason: reason}
 }
 
+// halted says that a run which has started is to get no further attempt. A task that is only disabled still runs
+// when somebody asks for it.
+func (t *track) halted(r *run) bool {
+	if r.request != nil && r.request.Parent == nil && t.def != nil && t.job.def != nil && t.job.def.Mode != task.ModeBroadcast {
+		return false
+	}
+	return t.stopped()
+}
+
+// halt has the shards that are not at work cancelled.
+func (t *track) halt(r *run) {
+	if r.request != nil {
+		t.withdraw(r, protocol.ReasonDisabled)
+		return
+	}
+	t.intent.cancel = append(t.intent.cancel, r.time)
+	t.ask(t.p.now)
+}
+
+func (t *track) withdraw(r *run, reason protocol.Reason) {
+	t.intent.withdraw = append(t.intent.withdraw, protocol.Withdrawal{TriggerTime: r.time, Part: r.part(), Reason: reason})
+	t.ask(t.p.now)
+}
+
+// excused reports whether a run that has not started must not. A request cannot misfire: it was delivered when it
+// was stored.
+func (t *track) excused(r *run) bool {
+	reason := protocol.ReasonDisabled
+	switch {
+	case r.request == nil:
+		_, period := t.line.next(r.time - 1)
+		return t.def == nil && period == nil ||
+			period != nil && t.excuse(r.time, period, r.any(func(s *shard) bool { return s.crowdedOut }))
+	case t.halted(r):
+	case t.due(t.svc.when(r.due()) + t.def.CatchUp):
+		reason = protocol.ReasonCatchUp
+	default:
+		return false
+	}
+	t.p.notice(slog.LevelWarn, "skipped "+t.job.id, "the run is skipped", "taskId", t.job.id, "batchId", t.batchID(r), "reason", reason)
+	t.withdraw(r, reason)
+	return true
+}
+
 // excuse reports whether the run at instant must not be started, and has it recorded as skipped when that is certain.
 func (t *track) excuse(instant int64, p *period, crowdedOut bool) bool {
 	graceOver := t.svc.instant(t.p.now - stopGrace)
@@ -89,7 +133,7 @@ func (t *track) skip(s *protocol.Skip) {
 		return
 	}
 	t.open = slices.DeleteFunc(t.open, func(r *run) bool {
-		return r.startedAt == 0 && r.flight == nil && s.From <= r.time && r.time <= s.Through
+		return r.startedAt == 0 && !r.flying() && s.From <= r.time && r.time <= s.Through
 	})
 	t.cursor = max(t.cursor, s.Through)
 	t.skipped(s)
@@ -106,7 +150,8 @@ func (t *track) skipped(s *protocol.Skip) {
 // keepWaiting tells the ledger, now and then, that the runs which are due only wait their turn: behind one that has
 // started, or for room.
 func (t *track) keepWaiting() {
-	if t.svc.level != Full || !slices.ContainsFunc(t.open, func(r *run) bool { return r.startedAt != 0 || r.crowdedOut }) {
+	holdsUp := func(r *run) bool { return r.startedAt != 0 || r.any(func(s *shard) bool { return s.crowdedOut }) }
+	if t.svc.level != Full || !slices.ContainsFunc(t.open, holdsUp) && !slices.ContainsFunc(t.requested, holdsUp) {
 		return
 	}
 	if first, _ := t.line.next(max(t.state.Reached, t.settled())); first != none && t.due(t.svc.when(first)+t.p.cfg.MisfireAfter/6) {

@@ -26,8 +26,8 @@ const Never = time.Duration(math.MaxInt64)
 type Config struct {
 	Self Peer
 	Env  string
-	// List names the task list. The ledger keeps it, to tell which tasks were removed while no dispatcher ran.
-	List string
+	// Lists name the task lists. The ledger keeps each task's, to tell which were removed while no dispatcher ran.
+	Lists []string
 	// Zone is for tasks that name none.
 	Zone *time.Location
 	Seed uint64
@@ -52,13 +52,10 @@ type Planner struct {
 	// wall turns a monotonic reading into nanoseconds since the epoch, by this machine's clock.
 	wall time.Duration
 
-	jobs map[string]*job
-	// listedAt is when the list was set, and confirmed when its source last held it.
-	listedAt, confirmed time.Duration
-	// complete says that a task which is neither among the jobs nor rejected is not in the list.
-	complete bool
-	rejected map[string]bool
+	lists    []*list
+	jobs     map[string]*job
 	peers    []Peer
+	crews    map[crewKey][]Peer
 	isolated bool
 
 	services map[string]*service
@@ -70,8 +67,13 @@ type Planner struct {
 // New returns a planner with no tasks. Call [Planner.SetTime] before anything else.
 func New(cfg Config) *Planner {
 	cfg.MisfireAfter = cmp.Or(cfg.MisfireAfter, time.Minute)
-	return &Planner{cfg: cfg, random: rand.New(rand.NewPCG(cfg.Seed, 0)), peers: []Peer{cfg.Self},
-		jobs: map[string]*job{}, services: map[string]*service{}}
+	cfg.Self.Lists = nil
+	var lists []*list
+	for _, name := range cfg.Lists {
+		lists, cfg.Self.Lists = append(lists, &list{name: name, key: ListKey(name)}), append(cfg.Self.Lists, ListKey(name))
+	}
+	return &Planner{cfg: cfg, random: rand.New(rand.NewPCG(cfg.Seed, 0)), lists: lists, peers: []Peer{cfg.Self},
+		crews: map[crewKey][]Peer{}, jobs: map[string]*job{}, services: map[string]*service{}}
 }
 
 // SetTime gives the time of the events that follow, by both of the machine's clocks.
@@ -80,19 +82,26 @@ func (p *Planner) SetTime(now time.Duration, wall time.Time) {
 	p.now = now
 	if offset := time.Duration(wall.UnixNano()) - now; (offset - p.wall).Abs() > step {
 		p.wall = offset
-		for _, name := range p.Services() {
+		for _, name := range p.serviceNames() {
 			p.services[name].clockStepped()
 		}
 	}
 }
 
 // Services returns the executor services whose instances the planner needs, sorted.
-func (p *Planner) Services() []string { return slices.Sorted(maps.Keys(p.services)) }
+func (p *Planner) Services() []string {
+	return slices.DeleteFunc(p.serviceNames(), func(name string) bool {
+		s := p.services[name]
+		return s.local || !slices.ContainsFunc(p.lists, func(l *list) bool { return !p.hosted(l, s) })
+	})
+}
+
+func (p *Planner) serviceNames() []string { return slices.Sorted(maps.Keys(p.services)) }
 
 // Plan returns what is to be sent and logged now, and when to call it again if no event comes first.
 // Every request must be answered with [Planner.Receive].
 func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Duration) {
-	names := p.Services()
+	names := p.serviceNames()
 	for more := true; more; {
 		for len(p.agenda) > 0 && p.agenda[0].wake <= p.now {
 			t := heap.Pop(&p.agenda).(*track)

@@ -19,6 +19,8 @@ import (
 
 var dawn = time.Date(2030, 1, 1, 0, 0, 0, 5e8, time.UTC)
 
+var held = []string{planner.ListKey("list")}
+
 type desk struct {
 	*testing.T
 	*planner.Planner
@@ -26,7 +28,7 @@ type desk struct {
 }
 
 func newDesk(t *testing.T, self planner.Peer, zone *time.Location) *desk {
-	d := &desk{T: t, Planner: planner.New(planner.Config{Self: self, Env: "test", Zone: zone})}
+	d := &desk{T: t, Planner: planner.New(planner.Config{Self: self, Env: "test", Lists: []string{"list"}, Zone: zone})}
 	d.SetTime(0, dawn)
 	return d
 }
@@ -44,7 +46,7 @@ func (d *desk) list(entries ...string) {
 	if err != nil || len(list.Rejected) > 0 {
 		d.Fatal(err, list.Problems)
 	}
-	d.SetList(list, d.now)
+	d.SetList("list", list, d.now)
 }
 
 func (d *desk) instances(level planner.Level, urls ...string) {
@@ -130,7 +132,7 @@ func TestMinimalExecutorGetsTheLatestMisfire(t *testing.T) {
 func TestStandbysSendToAMinimalExecutorToo(t *testing.T) {
 	var peers []planner.Peer
 	for i := range 4 {
-		peers = append(peers, planner.Peer{ID: fmt.Sprint("d", i)})
+		peers = append(peers, planner.Peer{ID: fmt.Sprint("d", i), Lists: held})
 	}
 	sentAt := func(isolated bool) (times []time.Duration) {
 		for _, self := range peers {

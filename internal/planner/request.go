@@ -8,7 +8,7 @@ import (
 
 // Request is one call to an executor: a trigger, a sync, or with neither a probe of its info route.
 type Request struct {
-	// URL is the instance's, up to and including its path prefix.
+	// URL is the instance's, up to and including its path prefix, or [LocalURL].
 	URL string
 	// Timeout is 0 for none.
 	Timeout time.Duration
@@ -19,6 +19,8 @@ type Request struct {
 	sentAt time.Duration
 	// tracks are those of Sync.Tasks, in order, or the one of Trigger.
 	tracks []*track
+	// part is that of Trigger's batch ID.
+	part string
 	// counted: it takes up one of the service's places for triggers.
 	counted bool
 }

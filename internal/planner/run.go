@@ -1,169 +1,207 @@
 package planner
 
 import (
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/routing"
 	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/task"
 )
 
-const (
-	// fullTimeout is the 10 s for which an executor holds a request, and a margin.
-	fullTimeout = 13 * time.Second
-	// hungAfter is how long a request may go unanswered with no attempt in the ledger to show for it.
-	hungAfter = 2 * time.Second
-	// maxBounces stops two URLs of one executor from sending a retry back and forth.
-	maxBounces = 4
-)
+// fullTimeout is the 10 s for which an executor holds a request, and a margin.
+const fullTimeout = 13 * time.Second
 
-var errHung = errors.New("it has neither answered a request nor started the run")
-
-// run is a run that is due and has no outcome.
+// run is a run that is due and has no outcome, with all its shards.
 type run struct {
 	time int64
-	// startedAt is when its first attempt started, or 0 if none is known of.
+	// request is set for a run outside the schedule, and offered if it was this dispatcher that stored it.
+	request *protocol.Request
+	offered bool
+	// startedAt is when its first attempt started, or 0 if none is known of. From then on total is fixed.
 	startedAt int64
+	total     int
+	// shards are those that have no outcome, in order.
+	shards []*shard
+	// turn is its place in the round robin.
+	turn uint64
+	// answered: one of this dispatcher's requests has brought a shard's outcome.
+	answered bool
+}
+
+type shard struct {
+	index int
 	// owned: this dispatcher sends it, at sendAt. Otherwise it looks at the ledger, at lookAt.
 	owned          bool
 	sendAt, lookAt time.Duration
 	// changedAt is the time of the last answer about it. A look that was asked for before is out of date.
 	changedAt time.Duration
 	flight    *Request
+	// running: it was last seen with a live attempt.
+	running bool
 	// crowdedOut: it waits for room, at the executors or among the service's triggers, and that is no misfire.
 	crowdedOut bool
 
-	// turn is its place in the round robin. tried are the instances that have not taken it in this round, and
-	// rounds counts the rounds. avoid is where it failed last, and stay where it is running.
-	turn            uint64
+	// tried are the instances that have not taken it in this round, and rounds counts the rounds. avoid is where it
+	// failed last, and stay where it is running.
 	tried           []string
 	rounds, bounces int
 	avoid, stay     string
-	// failures are counted here for a service with no ledger.
+	// failures is how many tries it has used up, and last is the dispatcher that asked for its last attempt.
 	failures int
+	last     string
 }
 
-func (t *track) find(instant int64) *run {
-	if i := slices.IndexFunc(t.open, func(r *run) bool { return r.time == instant }); i >= 0 {
-		return t.open[i]
+func (r *run) part() string {
+	if r.request == nil {
+		return ""
+	}
+	return r.request.Part
+}
+
+// due is the instant from which the run is late.
+func (r *run) due() int64 {
+	if r.request == nil {
+		return r.time
+	}
+	return max(r.time, r.request.Since)
+}
+
+func (r *run) any(test func(*shard) bool) bool { return slices.ContainsFunc(r.shards, test) }
+
+func (r *run) flying() bool { return r.any(func(s *shard) bool { return s.flight != nil }) }
+
+func (t *track) batchID(r *run) string {
+	return protocol.BatchID{TaskID: t.job.id, TriggerTime: r.time, Part: r.part()}.String()
+}
+
+func (t *track) find(instant int64, part string) *run {
+	runs := t.open
+	if part != "" {
+		runs = t.requested
+	}
+	if i := slices.IndexFunc(runs, func(r *run) bool { return r.time == instant && r.part() == part }); i >= 0 {
+		return runs[i]
 	}
 	return nil
 }
 
-func (t *track) close(r *run) {
-	if r.flight != nil { // its answer may never come
-		t.svc.release(r.flight)
+// deal gives a run that many shards, if it has another number.
+func (t *track) deal(r *run, total int) {
+	if r.total == total {
+		return
 	}
-	t.open = slices.DeleteFunc(t.open, func(x *run) bool { return x == r })
+	t.releaseAll(r)
+	r.total, r.shards = total, make([]*shard, total)
+	for i := range r.shards {
+		s := &shard{index: i}
+		delay := t.delayFor(r, s)
+		s.lookAt = t.svc.when(r.due()) + delay
+		missing := r.request == nil && r.time <= t.read && t.askedAt >= s.lookAt
+		s.owned = r.startedAt == 0 && (delay == 0 || missing || t.svc.level == Minimal)
+		r.shards[i] = s
+	}
 }
 
-// tend does whatever an open run needs now.
-func (t *track) tend(r *run) {
-	switch {
-	case t.find(r.time) == nil: // skipped with an earlier one
-	case r.flight != nil || !r.owned:
-		if t.svc.level == Full {
-			t.ask(r.lookAt)
+func (t *track) releaseAll(r *run) {
+	for _, s := range r.shards {
+		if s.flight != nil { // its answer may never come
+			t.svc.release(s.flight)
 		}
-	case r.startedAt == 0:
-		if _, period := t.line.next(r.time - 1); (period == nil || !t.excuse(r.time, period, r.crowdedOut)) && t.due(r.sendAt) {
-			t.send(r)
-		}
-	case !t.stopped() || r.stay != "":
-		if t.due(r.sendAt) {
-			t.send(r)
-		}
-	case t.svc.level == Full:
-		t.intent.cancel = append(t.intent.cancel, r.time)
-		t.ask(t.p.now)
-	default:
+	}
+}
+
+// finish drops a shard that has its outcome.
+func (t *track) finish(r *run, s *shard) {
+	if s.flight != nil {
+		t.svc.release(s.flight)
+	}
+	if r.shards = slices.DeleteFunc(r.shards, func(x *shard) bool { return x == s }); len(r.shards) == 0 {
 		t.close(r)
 	}
 }
 
-func (t *track) send(r *run) {
-	if !t.svc.admit(t) {
-		r.crowdedOut = true
+func (t *track) close(r *run) {
+	t.releaseAll(r)
+	r.shards = nil
+	t.open = slices.DeleteFunc(t.open, func(x *run) bool { return x == r })
+	t.requested = slices.DeleteFunc(t.requested, func(x *run) bool { return x == r })
+	if r.request != nil {
+		t.pending.finish(protocol.PendingKey{TriggerTime: r.time, Part: r.part()})
+	}
+	if r.answered && len(t.def.Children) > 0 {
+		t.lookPending()
+	}
+}
+
+// tend does whatever an open run needs now.
+func (t *track) tend(r *run) {
+	if t.find(r.time, r.part()) != r { // skipped with an earlier one
 		return
 	}
-	trigger := protocol.NewTrigger(*t.def, r.time)
-	trigger.Env, trigger.Caller = t.p.cfg.Env, t.p.cfg.Self.ID
-	request := &Request{Trigger: &trigger, Timeout: fullTimeout, svc: t.svc, sentAt: t.p.now, tracks: []*track{t}, counted: true}
-	request.URL, trigger.Elsewhere = t.pick(r)
+	fresh := r.startedAt == 0 && !r.flying()
+	if fresh {
+		t.deal(r, t.shardTotal())
+		if r.any(func(s *shard) bool { return s.owned }) && t.excused(r) {
+			return
+		}
+	}
+	room := t.parallel(r)
+	for _, s := range r.shards {
+		if s.flight != nil || s.running || s.stay != "" {
+			room--
+		}
+	}
+	halted := false
+	for _, s := range slices.Clone(r.shards) {
+		switch {
+		case s.flight != nil || !s.owned:
+			if t.svc.level == Full {
+				t.ask(s.lookAt)
+			}
+		case !fresh && t.halted(r) && s.stay == "":
+			if halted = true; t.svc.level == Minimal {
+				t.finish(r, s)
+			}
+		case (room > 0 || s.stay != "") && t.due(s.sendAt) && !t.blocked():
+			t.send(r, s)
+			room--
+		}
+	}
+	if halted && r.startedAt != 0 && t.svc.level == Full {
+		t.halt(r)
+	}
+}
+
+func (t *track) send(r *run, s *shard) {
+	if !t.svc.admit(t) {
+		s.crowdedOut = true
+		return
+	}
+	trigger := t.trigger(r.time)
+	trigger.Narrow(r.part(), s.index, r.total)
+	if t.def.Mode == task.ModeSharding {
+		trigger.RetryCount++ // for the attempt on the next instance
+	}
+	if r.request != nil {
+		if trigger.Parent = r.request.Parent; r.request.Params != nil {
+			trigger.Params = r.request.Params
+		}
+	}
+	request := &Request{Trigger: trigger, Timeout: fullTimeout, svc: t.svc, sentAt: t.p.now, tracks: []*track{t}, part: r.part(), counted: true}
+	request.URL, trigger.Elsewhere = t.pick(r, s)
 	if t.svc.level == Full {
-		trigger.Position, trigger.Wait = t.position(t.svc.instant(t.p.now)), request.URL == r.stay
-		r.lookAt = t.svc.nextSecond(t.p.now + hungAfter - time.Second/2)
-		t.ask(r.lookAt)
+		trigger.Position, trigger.Wait = t.position(t.svc.instant(t.p.now)), request.URL == s.stay
+		s.lookAt = t.svc.nextSecond(t.p.now + hungAfter - time.Second/2)
+		t.ask(s.lookAt)
 	} else {
 		trigger.Overlap, request.Timeout = task.OverlapAllow, t.def.Timeout
 	}
-	r.flight, r.stay = request, ""
+	s.flight, s.stay = request, ""
 	t.p.requests = append(t.p.requests, request)
 }
 
-// pick returns the instance for a run's next request, and whether another trusted one is left to try.
-func (t *track) pick(r *run) (url string, elsewhere bool) {
-	targets, trusted := t.svc.targets(r.tried)
-	if len(targets) == 0 {
-		r.tried = nil
-		targets, trusted = t.svc.targets(nil)
-	}
-	elsewhere = trusted && len(targets) > 1 && r.bounces < maxBounces
-	if r.stay != "" {
-		return r.stay, elsewhere
-	}
-	if len(targets) > 1 {
-		targets = slices.DeleteFunc(targets, func(x routing.Target) bool { return x.URL == r.avoid })
-	}
-	if r.turn == 0 {
-		t.turn++
-		r.turn = t.turn
-	}
-	return targets[routing.Pick(t.def.Route, t.job.id, r.turn, targets, t.p.random)].URL, elsewhere
-}
-
-// observe takes in what a look that was asked for at askedAt found of a run; record is nil if it found nothing.
-func (t *track) observe(r *run, record *protocol.RunState, askedAt time.Duration) {
-	r.lookAt = max(t.svc.nextSecond(askedAt), t.svc.when(r.time)+t.delay())
-	dueAt := t.svc.when(r.time)
-	if record != nil {
-		if record.Outcome != "" {
-			t.close(r)
-			return
-		}
-		r.startedAt, dueAt = record.StartedAt, t.svc.when(max(record.Shards[0].RetryAt, record.StartedAt))
-	}
-	switch {
-	case askedAt < r.changedAt:
-	case record != nil && record.Shards[0].Running && r.flight != nil:
-		t.svc.release(r.flight)
-		r.lookAt += hungAfter // the answer will come by itself, unless its executor freezes
-	case record != nil && record.Shards[0].Running:
-		r.owned = false
-	case r.flight != nil:
-		if askedAt >= max(r.flight.sentAt, dueAt)+hungAfter-time.Second/2 {
-			t.svc.release(r.flight)
-			t.svc.distrust(r.flight.URL, errHung)
-			t.tryAnother(r, r.flight.URL)
-			r.flight, r.crowdedOut = nil, false
-		}
-	case r.owned:
-	case t.delay() == 0 || askedAt >= dueAt+t.delay() || t.stopped():
-		r.owned, r.sendAt = true, dueAt
-	default:
-		r.lookAt = max(r.lookAt, min(dueAt+t.delay(), askedAt+t.p.cfg.MisfireAfter/6))
-	}
-}
-
-// tryAnother has a run that was not started sent to the next instance, after a pause if none is left.
-func (t *track) tryAnother(r *run, url string) {
-	r.tried, r.sendAt = append(r.tried, url), t.p.now
-	// A suspect is worth a try only when nothing else is left: one that hangs would cost seconds.
-	_, anyTrusted := t.svc.targets(nil)
-	if targets, trusted := t.svc.targets(r.tried); len(targets) == 0 || (anyTrusted && !trusted) {
-		r.tried, r.sendAt = nil, t.p.now+pause(r.rounds)
-		r.rounds++
-	}
+func (t *track) trigger(instant int64) *protocol.Trigger {
+	trigger := protocol.NewTrigger(*t.def, instant)
+	trigger.Env, trigger.Caller = t.p.cfg.Env, t.p.cfg.Self.ID
+	return &trigger
 }

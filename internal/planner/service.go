@@ -16,8 +16,8 @@ const (
 	probeTimeout = 2 * time.Second
 	// shunFor is how long a minimal executor is steered round after it hung or refused: no probe can tell more.
 	shunFor = 10 * time.Second
-	// reprobeMinimal is how soon a fixed URL that has got a ledger is noticed.
-	reprobeMinimal = time.Minute
+	// reprobeFixed is how soon a fixed URL that has got a ledger, or other tags, is noticed.
+	reprobeFixed = time.Minute
 )
 
 // Level says how much of the protocol an executor speaks.
@@ -34,6 +34,8 @@ const (
 type Instance struct {
 	routing.Target
 	Level Level
+	// Tags is its Nacos metadata. For an instance of Unknown level, a probe tells.
+	Tags map[string]string
 }
 
 type instance struct {
@@ -50,10 +52,13 @@ type service struct {
 	p         *Planner
 	name      string
 	instances []*instance
+	// local: this dispatcher is one of its replicas, and its only instance is the executor in this process.
+	local bool
 	// level is Full once any instance has been. From then on the others get nothing, even while they are the only
 	// ones: what they ran would not be in the ledger, and would be made up.
-	level  Level
-	tracks map[*track]struct{}
+	level Level
+	// blocked are those of the tracks that wait for other instances.
+	tracks, blocked map[*track]struct{}
 
 	triggers int
 	// crowded are the tracks that wait for a place among the triggers.
@@ -64,16 +69,23 @@ type service struct {
 }
 
 func (p *Planner) service(name string) *service {
-	if p.services[name] == nil {
-		p.services[name] = &service{p: p, name: name, tracks: map[*track]struct{}{}, clock: clock{offset: p.wall}}
+	s := p.services[name]
+	if s != nil {
+		return s
 	}
-	return p.services[name]
+	s = &service{p: p, name: name, tracks: map[*track]struct{}{}, blocked: map[*track]struct{}{}, clock: clock{offset: p.wall}}
+	if s.local = name == p.cfg.Self.Serves; s.local {
+		self := Instance{Target: routing.Target{URL: LocalURL, Weight: 1}, Level: Full, Tags: p.cfg.Self.Tags}
+		s.instances, s.level = []*instance{{Instance: self, probeAt: Never}}, Full
+	}
+	p.services[name] = s
+	return s
 }
 
 // SetInstances replaces a service's instances. Their order is that of the routes "first" and "last".
 func (p *Planner) SetInstances(serviceName string, instances []Instance) {
 	s := p.services[serviceName]
-	if s == nil {
+	if s == nil || s.local {
 		return
 	}
 	wasIdle := !s.reachable()
@@ -81,7 +93,9 @@ func (p *Planner) SetInstances(serviceName string, instances []Instance) {
 	for i, in := range instances {
 		next[i] = &instance{Instance: in, fixed: in.Level == Unknown, probeAt: Never}
 		if old := s.instance(in.URL); old != nil && (old.fixed || old.Level == in.Level) {
-			next[i], old.Weight = old, in.Weight
+			if next[i], old.Weight = old, in.Weight; !old.fixed {
+				old.Tags = in.Tags
+			}
 		} else if next[i].fixed {
 			next[i].probeAt = p.now
 		}
@@ -95,6 +109,10 @@ func (p *Planner) SetInstances(serviceName string, instances []Instance) {
 }
 
 func (s *service) instancesChanged(wasIdle bool) {
+	for t := range s.blocked {
+		t.touch()
+	}
+	clear(s.blocked)
 	level := s.level
 	for _, in := range s.instances {
 		level = max(level, in.Level)
@@ -132,16 +150,16 @@ func (s *service) reachable() bool {
 	return s.level != Unknown && slices.ContainsFunc(s.instances, func(in *instance) bool { return in.Level == s.level })
 }
 
-// targets returns the instances that are not among those tried: the trusted ones if there are any.
-func (s *service) targets(tried []string) (targets []routing.Target, trusted bool) {
-	var suspects []routing.Target
+// targets returns the instances that have the tags and are not among those tried: the trusted ones if there are any.
+func (s *service) targets(tags map[string]string, tried []string) (targets []*instance, trusted bool) {
+	var suspects []*instance
 	for _, in := range s.instances {
 		switch {
-		case in.Level != s.level || slices.Contains(tried, in.URL):
+		case in.Level != s.level || slices.Contains(tried, in.URL) || !matches(in.Tags, tags):
 		case in.suspect:
-			suspects = append(suspects, in.Target)
+			suspects = append(suspects, in)
 		default:
-			targets = append(targets, in.Target)
+			targets = append(targets, in)
 		}
 	}
 	if len(targets) == 0 {
@@ -191,6 +209,9 @@ func (s *service) probed(r *Request, reply Reply) {
 	switch {
 	case reply.Info != nil || reply.Refusal != nil:
 		in.Level, in.suspect = Full, reply.Info == nil || !reply.Info.Ready
+		if in.fixed && reply.Info != nil {
+			in.Tags = reply.Info.Tags
+		}
 	case reply.Status != 0 && !gateway && in.fixed && in.Level != Full:
 		in.Level, in.suspect = Minimal, false
 	default:
@@ -202,8 +223,8 @@ func (s *service) probed(r *Request, reply Reply) {
 		s.p.notice(slog.LevelWarn, "distrust "+in.URL, "an executor does not answer", "service", s.name, "instance", in.URL, "error", reply.Err)
 	case in.suspect:
 		in.probeAt = s.p.now + probeEvery
-	case in.Level == Minimal:
-		in.probeAt = s.p.now + reprobeMinimal
+	case in.fixed:
+		in.probeAt = s.p.now + reprobeFixed
 	}
 	s.instancesChanged(wasIdle)
 }

@@ -3,9 +3,9 @@ package planner
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/routing"
 	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/task"
 )
@@ -17,6 +17,12 @@ const (
 	maxDoublings = 3
 	// listFreshFor: only a list confirmed this recently may say that a task has been removed.
 	listFreshFor = 5 * time.Second
+	// pollEvery is how often the ledger is asked which tasks have pending entries, if no sync is going anyway.
+	pollEvery = 2 * time.Second
+	// maxNamed is the most runs that one task's part of a sync names.
+	maxNamed = 2*maxOpen + maxDone + offersPerSync + protocol.MaxPending + 1
+	// rowsPerSync is about how many records one sync has the ledger read.
+	rowsPerSync = 20_000
 )
 
 // syncer gathers the tracks of one service that need its ledger into few requests.
@@ -25,19 +31,24 @@ type syncer struct {
 	syncs    int
 	failures int
 	resumeAt time.Duration
-	// listed: the ledger has said which tasks it has from this list.
+	// trouble is why the last sync failed, if it did.
+	trouble error
+	// listed: the ledger has said which tasks it has from these lists.
 	listed bool
+	pollAt time.Duration
+	// ledgerless: the executors have said that they have no database, so only a task that needs one asks again.
+	ledgerless bool
 }
 
 // sendSyncs returns when it is to be called again.
 func (s *service) sendSyncs() time.Duration {
-	if s.level != Full || !s.reachable() {
+	if s.level != Full || !s.reachable() || (s.ledgerless && len(s.asking) == 0) {
 		return Never
 	}
 	for s.syncs < syncsAtOnce {
-		wantsList := !s.listed && s.syncs == 0 && s.p.complete && s.p.now-s.p.confirmed < listFreshFor
-		if len(s.asking) == 0 && !wantsList && s.recheckAt > s.p.now {
-			return s.recheckAt
+		wantsList := !s.listed && s.syncs == 0 && s.p.certain()
+		if next := min(s.recheckAt, s.pollAt); len(s.asking) == 0 && !wantsList && next > s.p.now {
+			return next
 		}
 		if s.resumeAt > s.p.now {
 			return s.resumeAt
@@ -51,31 +62,49 @@ func (s *service) sendSyncs() time.Duration {
 }
 
 func (s *service) sendSync(wantsList bool) {
-	targets, trusted := s.targets(nil)
+	targets, trusted := s.targets(nil, nil)
 	route := task.RouteHash // one instance for each dispatcher keeps a connection warm
 	if !trusted {
 		route = task.RouteRandom
 	}
-	r := &Request{URL: targets[routing.Pick(route, s.p.cfg.Self.ID, 0, targets, s.p.random)].URL,
+	r := &Request{URL: s.route(route, s.p.cfg.Self.ID, 0, targets),
 		Timeout: syncTimeout << min(s.failures, maxDoublings), Sync: &protocol.Sync{Env: s.p.cfg.Env}, svc: s, sentAt: s.p.now}
 	if wantsList {
-		r.Sync.Sources = []string{s.p.source(s.name)}
+		for _, l := range s.p.lists {
+			r.Sync.Sources = append(r.Sync.Sources, l.source(s.name))
+		}
 	}
-	runs, bytes := 0, 0
-	for len(s.asking) > 0 && len(r.tracks) < protocol.MaxSyncTasks && runs <= protocol.MaxSyncRuns-maxOpen && bytes < protocol.MaxRequestBytes/4 {
+	if r.Sync.Pending = s.p.now >= s.pollAt-pollEvery/2; r.Sync.Pending {
+		s.pollAt = s.p.now + pollEvery
+	}
+	runs, bytes, rows := 0, 0, 0
+	for len(s.asking) > 0 && len(r.tracks) < protocol.MaxSyncTasks && runs <= protocol.MaxSyncRuns-maxNamed &&
+		bytes < protocol.MaxRequestBytes/4 && rows < rowsPerSync {
 		t := s.asking[0]
 		s.asking = s.asking[1:]
 		ask := t.compose()
 		r.tracks, r.Sync.Tasks = append(r.tracks, t), append(r.Sync.Tasks, ask)
-		runs += len(ask.Runs) + len(ask.Cancel)
-		if ask.Report != nil {
-			for _, period := range ask.Report.Periods {
-				bytes += len(period.Schedule)
-			}
-		}
+		runs, bytes, rows = runs+ask.Named(), bytes+bulk(ask), rows+t.rows()
 	}
 	s.syncs++
 	s.p.requests = append(s.p.requests, r)
+}
+
+// bulk is the size of what may be large in a task's part of a sync.
+func bulk(ask protocol.TaskSync) (bytes int) {
+	if ask.Report != nil {
+		for _, period := range ask.Report.Periods {
+			bytes += len(period.Schedule)
+		}
+	}
+	for _, r := range ask.Requests {
+		if bytes += len(r.Params); r.Parent != nil {
+			for _, result := range r.Parent.Results {
+				bytes += len(result) + 1
+			}
+		}
+	}
+	return bytes
 }
 
 func (s *service) synced(r *Request, reply Reply) {
@@ -89,14 +118,28 @@ func (s *service) synced(r *Request, reply Reply) {
 		s.syncFailed(r, reply)
 		return
 	}
-	s.failures = 0
+	s.failures, s.trouble, s.ledgerless = 0, nil, false
 	s.measureClock(r.sentAt, answer.Now)
 	for i, t := range r.tracks {
 		t.learn(r, r.Sync.Tasks[i], answer, answer.Tasks[i])
 	}
-	if r.Sync.Sources != nil {
+	for i, source := range r.Sync.Sources {
 		s.listed = true
-		s.p.adopt(s, answer.Scheduled[r.Sync.Sources[0]])
+		s.p.adopt(s, s.p.lists[i], answer.Scheduled[source])
+	}
+	for _, id := range answer.Pending {
+		if j := s.p.jobs[id]; j != nil {
+			s.announcePending(j, r)
+		}
+	}
+}
+
+// announcePending has the job's track read its pending entries, unless the sync that told of them did.
+func (s *service) announcePending(j *job, r *Request) {
+	for _, t := range j.tracks {
+		if i := slices.Index(r.tracks, t); t.svc == s && t.cast == nil && t.rank != outsider && (i < 0 || !r.Sync.Tasks[i].Pending) {
+			t.lookPending()
+		}
 	}
 }
 
@@ -105,8 +148,12 @@ func (s *service) syncFailed(r *Request, reply Reply) {
 	if cause == nil {
 		cause = errors.New("the answer does not match the request")
 	}
+	s.trouble = cause
+	if s.ledgerless = reply.Refusal != nil && reply.Refusal.Code == protocol.CodeUnsupported; s.ledgerless && len(r.tracks) == 0 {
+		return
+	}
 	s.distrust(r.URL, cause)
-	if _, trusted := s.targets(nil); !trusted || s.failures >= len(s.instances) {
+	if _, trusted := s.targets(nil, nil); !trusted || s.failures >= len(s.instances) {
 		s.resumeAt = s.p.now + pause(s.failures)
 		s.p.notice(slog.LevelError, "sync "+s.name, "cannot read the ledger, so runs may wait", "service", s.name, "instance", r.URL, "error", cause)
 	}

@@ -18,30 +18,46 @@ const none = int64(math.MaxInt64)
 // Its encoding is compared as text and is stored data: a later release must write the same schedule the same way.
 type spec struct {
 	Service string `json:"service"`
-	Cron    string `json:"cron"`
+	Cron    string `json:"cron,omitempty"`
+	EveryMs int64  `json:"everyMs,omitempty"`
+	DelayMs int64  `json:"delayMs,omitempty"`
+	At      int64  `json:"at,omitempty"`
 	Zone    string `json:"zone,omitempty"`
 	// LocalZone is the ZoneKey of the dispatcher's zone, where the task names none and that matters.
-	LocalZone string `json:"localZone,omitempty"`
-	StartAt   int64  `json:"startAt,omitempty"`
-	EndAt     int64  `json:"endAt,omitempty"`
+	LocalZone   string    `json:"localZone,omitempty"`
+	StartAt     int64     `json:"startAt,omitempty"`
+	EndAt       int64     `json:"endAt,omitempty"`
+	Calendar    *workdays `json:"calendar,omitempty"`
+	CalendarDay int       `json:"calendarDay,omitempty"`
 }
 
-// timetable is a spec made ready for use. The zero value never fires.
+type workdays struct {
+	Holidays []string `json:"holidays,omitempty"`
+	Workdays []string `json:"workdays,omitempty"`
+}
+
+// timetable is a spec made ready for use. The zero value, which never fires, is that of a task that is off.
 type timetable struct {
 	text, service  string
 	schedule       schedule.Schedule
 	startAt, endAt int64
-	// local: it depends on the dispatcher's zone. alien: this dispatcher cannot tell its instants for certain.
-	local, alien bool
+	// With a delay its only instant is pace, which the ledger holds.
+	delay, pace int64
+	// zoned: it depends on the dispatcher's zone. alien: this dispatcher cannot tell its instants for certain.
+	zoned, alien bool
 }
 
 func (p *Planner) timetableOf(def *task.Task) timetable {
-	if def == nil || !def.Enabled || def.Cron == "" {
+	if def == nil || !def.Enabled {
 		return timetable{}
 	}
-	s := spec{Service: def.ExecutorService, Cron: def.Cron, Zone: def.Timezone, StartAt: millis(def.StartAt), EndAt: millis(def.EndAt)}
+	s := spec{Service: def.ExecutorService, Cron: def.Cron, EveryMs: def.Every.Milliseconds(), DelayMs: def.FixedDelay.Milliseconds(),
+		At: millis(def.At), Zone: def.Timezone, StartAt: millis(def.StartAt), EndAt: millis(def.EndAt), CalendarDay: def.CalendarDay}
+	if c := def.Calendar; c != nil {
+		s.Calendar = &workdays{c.Holidays, c.Workdays}
+	}
 	table := compile(s, p.cfg.Zone)
-	if table.local {
+	if table.zoned {
 		s.LocalZone = p.cfg.Self.Zone
 	}
 	text, _ := json.Marshal(s) // strings and numbers always encode
@@ -68,17 +84,21 @@ func (p *Planner) parse(text string) timetable {
 }
 
 func compile(s spec, zone *time.Location) timetable {
-	table := timetable{service: s.Service, startAt: s.StartAt, endAt: s.EndAt}
-	var err error
-	if s.Zone != "" {
-		zone, err = schedule.Zone(s.Zone)
+	def := task.Task{Cron: s.Cron, Every: time.Duration(s.EveryMs) * time.Millisecond, At: instantOf(s.At), Timezone: s.Zone,
+		StartAt: instantOf(s.StartAt), CalendarDay: s.CalendarDay}
+	if c := s.Calendar; c != nil {
+		def.Calendar = &task.Calendar{Holidays: c.Holidays, Workdays: c.Workdays}
 	}
-	if err == nil {
-		table.schedule, err = schedule.Cron(s.Cron, zone)
+	instants, err := def.Schedule(zone)
+	return timetable{service: s.Service, schedule: instants, startAt: s.StartAt, endAt: s.EndAt, delay: s.DelayMs,
+		alien: err != nil, zoned: s.Zone == "" && instants.DependsOnZone()}
+}
+
+func instantOf(millis int64) time.Time {
+	if millis == 0 {
+		return time.Time{}
 	}
-	table.alien = err != nil
-	table.local = s.Zone == "" && table.schedule.DependsOnZone()
-	return table
+	return time.UnixMilli(millis)
 }
 
 func millis(t time.Time) int64 {
@@ -89,11 +109,14 @@ func millis(t time.Time) int64 {
 }
 
 func (t *timetable) next(after int64) int64 {
-	next := t.schedule.Next(time.UnixMilli(max(after, t.startAt-1)))
-	if next.IsZero() || (t.endAt != 0 && next.UnixMilli() > t.endAt) {
+	after, next := max(after, t.startAt-1), t.pace
+	if t.delay == 0 {
+		next = millis(t.schedule.Next(time.UnixMilli(after)))
+	}
+	if next == 0 || next <= after || (t.endAt != 0 && next > t.endAt) {
 		return none
 	}
-	return next.UnixMilli()
+	return next
 }
 
 // period is a timetable with the instants for which it is in force: after since, up to and including until.

@@ -24,6 +24,10 @@ type track struct {
 	// def is the task's last definition for this service, or nil if this dispatcher never saw one.
 	def *task.Task
 
+	// cast is set, and the rest of the track unused, for a task that is broadcast.
+	cast *cast
+	rank int
+
 	wake    time.Duration
 	place   int
 	crowded bool
@@ -43,6 +47,8 @@ type track struct {
 	// judgeAfter leaves time to deliver the run that a misfire policy has spared.
 	judgeAfter time.Duration
 
+	offers  []Offer
+	pending pending
 	view
 }
 
@@ -60,12 +66,19 @@ type view struct {
 	cursor, read int64
 	open         []*run
 	ahead        []protocol.RunState
+	// requested are the earliest of the runs outside the schedule that have no outcome.
+	requested []*run
 }
 
 func (t *track) plan() {
 	t.intent = intent{}
+	if !slices.Contains(t.job.tracks, t) {
+		return
+	}
+	t.tendOffers()
 	switch {
-	case !slices.Contains(t.job.tracks, t):
+	case t.cast != nil:
+		t.broadcast()
 	case t.retired() && (!t.responsible() || t.due(t.job.seenAt+retireWithin)):
 		t.end()
 	case !t.responsible():
@@ -73,99 +86,17 @@ func (t *track) plan() {
 		if t.svc.level == Minimal { // those ranked before see to the runs until now
 			t.floor = none
 		}
-	case !t.svc.reachable() || !t.agree() || t.judge():
-	default:
+	case !t.svc.reachable() || !t.agree():
+	case !t.stopped() && t.blocked():
+		t.tendRequested()
+	case !t.judge():
+		t.tendRequested()
 		for _, r := range slices.Clone(t.open) {
 			t.tend(r)
 		}
 		t.walk()
 		t.keepWaiting()
 	}
-}
-
-// walk moves the cursor over the instants that are due, and opens a run for each that the ledger does not have.
-func (t *track) walk() {
-	now := t.svc.instant(t.p.now)
-	for t.intent.skip == nil {
-		next, period := t.line.next(t.cursor)
-		if next > t.horizon() {
-			next = none
-		}
-		if len(t.ahead) > 0 && t.ahead[0].TriggerTime <= next {
-			t.pass(next)
-			continue
-		}
-		switch {
-		case max(t.read, t.cursor) < min(next, now, t.state.Latest, t.horizon()):
-			t.ask(t.p.now)
-		case next == none:
-			t.conclude()
-		case !t.due(t.svc.when(next) + t.delay()):
-		case t.svc.level == Full && t.delay() > 0 && (next > t.read || t.askedAt < t.svc.when(next)+t.delay()):
-			t.ask(t.p.now)
-		case t.excuse(next, period, false):
-			if t.svc.level == Minimal && t.cursor >= next {
-				continue
-			}
-		case t.mayOpen(next):
-			if t.overruns++; len(t.open) == 0 {
-				t.overruns = 0
-			}
-			r := &run{time: next, owned: true}
-			t.cursor, t.open = next, append(t.open, r)
-			t.tend(r)
-			continue
-		}
-		return
-	}
-}
-
-// pass moves the cursor over the first record that was read ahead. next is the first instant after the cursor.
-func (t *track) pass(next int64) {
-	record := t.ahead[0]
-	t.ahead = t.ahead[1:]
-	if record.Through <= t.cursor {
-		return
-	}
-	t.cursor = record.Through
-	if record.Outcome == "" && (record.Followed || record.TriggerTime == next) {
-		r := &run{time: record.TriggerTime}
-		t.open = append(t.open, r)
-		t.observe(r, &record, t.askedAt)
-		t.tend(r)
-	}
-}
-
-// mayOpen applies the order that the overlap policy calls for. The ledger applies the policy itself.
-func (t *track) mayOpen(next int64) bool {
-	unstarted := 0
-	for _, r := range t.open {
-		if r.startedAt == 0 && (r.flight == nil || t.svc.level == Full) {
-			unstarted++
-		}
-	}
-	switch {
-	case len(t.open) == 0:
-		return true
-	case len(t.open) >= maxOpen:
-		return false
-	case t.svc.level == Minimal || t.def.Overlap == task.OverlapAllow:
-		return unstarted < maxUnstarted
-	case t.def.Overlap == task.OverlapQueue:
-		return false
-	}
-	// Skip and replace act on a run that has started. Sent any sooner, this run could overtake that one.
-	previous := t.open[len(t.open)-1]
-	if unstarted > 0 {
-		if previous.flight != nil {
-			t.ask(max(t.askedAt, previous.flight.sentAt) + 200*time.Millisecond)
-		}
-		return false
-	}
-	// A late run gets the period that it would have had, so that catching up is not taken for overlap. After two
-	// in a row have used theirs up it is overlap, and giving more would keep the task late for ever.
-	successor, _ := t.line.next(previous.time)
-	return next >= previous.startedAt || t.overruns >= 2 || t.due(t.svc.when(previous.startedAt+successor-previous.time))
 }
 
 // settled is the instant up to which every run has an outcome.
@@ -176,11 +107,14 @@ func (t *track) settled() int64 {
 	return t.cursor
 }
 
-// retired says that the task was removed, or moved to another service.
-func (t *track) retired() bool { return t.job.def == nil || t.job.def.ExecutorService != t.svc.name }
+// retired says that the task was removed, or moved to another service, or into or out of broadcast mode.
+func (t *track) retired() bool {
+	def := t.job.def
+	return def == nil || def.ExecutorService != t.svc.name || (def.Mode == task.ModeBroadcast) != (t.cast != nil)
+}
 
 // stopped says that no attempt is to start but the first of a run that had only just come due.
-func (t *track) stopped() bool { return t.def == nil || t.job.definition == unscheduled }
+func (t *track) stopped() bool { return t.def == nil || (t.job.definition == off && t.cast == nil) }
 
 // horizon is the last instant that can be this track's business.
 func (t *track) horizon() int64 {
@@ -196,7 +130,7 @@ func (t *track) horizon() int64 {
 // conclude closes the account of a task that fires here no more, once its last run has an outcome.
 func (t *track) conclude() {
 	horizon := t.horizon()
-	if horizon == none || len(t.open) > 0 {
+	if horizon == none || len(t.open) > 0 || (t.retired() && t.pending.any()) {
 		return
 	}
 	t.cursor = max(t.cursor, horizon)
@@ -214,14 +148,14 @@ func (t *track) forget() {
 	if t.state != nil {
 		t.floor = t.settled()
 	}
-	t.view = view{}
+	t.view, t.pending.unread = view{}, t.pending.any()
 }
 
 // leaveMinimal starts afresh with a service that has just got a ledger. That ledger knows nothing of the runs so far,
 // so it must owe only those that no instance has taken.
 func (t *track) leaveMinimal() {
 	floor := t.svc.instant(t.p.now)
-	if i := slices.IndexFunc(t.open, func(r *run) bool { return r.rounds > 0 && r.startedAt == 0 }); i >= 0 {
+	if i := slices.IndexFunc(t.open, func(r *run) bool { return r.startedAt == 0 && r.any(func(s *shard) bool { return s.rounds > 0 }) }); i >= 0 {
 		floor = t.open[i].time - 1
 	}
 	t.view, t.floor = view{}, floor
@@ -230,7 +164,6 @@ func (t *track) leaveMinimal() {
 func (t *track) end() {
 	t.forget()
 	delete(t.svc.tracks, t)
-	if t.job.tracks = slices.DeleteFunc(t.job.tracks, func(x *track) bool { return x == t }); len(t.job.tracks) == 0 {
-		delete(t.p.jobs, t.job.id)
-	}
+	t.job.tracks = slices.DeleteFunc(t.job.tracks, func(x *track) bool { return x == t })
+	t.job.dropIfDone()
 }

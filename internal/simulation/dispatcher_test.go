@@ -29,8 +29,8 @@ type dispatcher struct {
 func (w *world) startDispatcher(name string) {
 	zone := cmp.Or(w.zones[name], time.UTC)
 	d := &dispatcher{process: process{w: w, name: name}, born: w.now, wakeAt: planner.Never,
-		self: planner.Peer{ID: name, Zone: planner.ZoneKey(zone), StartedAt: w.instant()}}
-	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", List: "list", Zone: zone,
+		self: planner.Peer{ID: name, Zone: planner.ZoneKey(zone), StartedAt: w.instant(), Lists: []string{planner.ListKey("list")}}}
+	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", Lists: []string{"list"}, Zone: zone,
 		Seed: w.random.Uint64(), MisfireAfter: w.misfireAfter})
 	w.dispatchers[name] = d
 	var poll func()
@@ -75,12 +75,12 @@ func (d *dispatcher) hearList() {
 	switch {
 	case d.cut || latest == 0:
 	case d.edition == latest:
-		d.planner.Confirm(d.clock())
+		d.planner.Confirm("list", d.clock())
 	default:
 		d.edition = latest
 		list := d.w.editions[latest].list.Keep(d.w.caches[d.name])
 		d.w.caches[d.name] = list.Tasks
-		d.planner.SetList(list, d.clock())
+		d.planner.SetList("list", list, d.clock())
 		d.hearMembers()
 	}
 }

@@ -1,0 +1,163 @@
+package planner
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	// maxHistory bounds the edits of one task that are remembered while its ledger cannot be told of them.
+	maxHistory = 64
+	// off is the definition of every task that is disabled, removed or broadcast.
+	off = "off"
+)
+
+// job is a task as this dispatcher's lists have it.
+type job struct {
+	p    *Planner
+	id   string
+	list *list
+	// def is nil once the task is removed.
+	def *task.Task
+	// definition is a checksum of def.
+	definition string
+	// history holds the schedules that this dispatcher has seen, the one in force last.
+	history []stint
+	// version counts the definitions, and seenAt is when the last one came.
+	version int
+	seenAt  time.Duration
+	// frozen: the list no longer vouches for def, so its last stint's confirmation is the last there is.
+	frozen bool
+	// zoned: its instants depend on the dispatcher's zone. barred: this dispatcher's would not be its peers'.
+	zoned, barred bool
+
+	// tracks has one track, and a further one for each service that the task has left and not yet settled with.
+	// It has none for a service that this dispatcher does not send to.
+	tracks []*track
+}
+
+type stint struct {
+	timetable
+	since, confirmed time.Duration
+}
+
+func (j *job) confirmedAt() time.Duration {
+	if j.frozen {
+		return j.latest().confirmed
+	}
+	return j.list.confirmed
+}
+
+func (j *job) latest() *stint { return &j.history[len(j.history)-1] }
+
+func (p *Planner) define(l *list, id string, def *task.Task, confirmed time.Duration) *job {
+	j := p.jobs[id]
+	switch {
+	case j == nil:
+		j = &job{p: p, id: id, list: l}
+		p.jobs[id] = j
+	case j.list != l:
+		j.list = l
+		j.version += 2 // as for an edit that was undone: the ledger must hear of it, though the definition is the same
+	case def != nil && j.def != nil && reflect.DeepEqual(def, j.def):
+		return j
+	}
+	own := p.timetableOf(def)
+	broadcast := def != nil && def.Mode == task.ModeBroadcast
+	table, definition := own, off
+	if broadcast {
+		table = timetable{}
+	} else if table.text != "" {
+		encoded, _ := json.Marshal(def) // a parsed task always encodes
+		definition = checksum(string(encoded) + table.text)
+	}
+	if len(j.history) == 0 || j.latest().text != table.text {
+		j.history = append(j.history[max(0, len(j.history)-maxHistory):], stint{timetable: table, since: p.now})
+	}
+	if definition != j.definition {
+		j.definition, j.seenAt = definition, p.now
+		j.version++
+	}
+	j.def, j.zoned, j.latest().confirmed = def, own.zoned, confirmed
+	if def != nil && p.cfg.Self.sendsTo(def.ExecutorService) {
+		t := p.track(j, def.ExecutorService, broadcast)
+		if t.def = def; broadcast {
+			t.cast.follow(own, p.now)
+		}
+	}
+	j.rank()
+	return j
+}
+
+func (j *job) touch() {
+	for _, t := range j.tracks {
+		t.touch()
+	}
+}
+
+// current returns the track of the task as it is defined now, or nil.
+func (j *job) current() *track {
+	if i := slices.IndexFunc(j.tracks, func(t *track) bool { return !t.retired() }); i >= 0 {
+		return j.tracks[i]
+	}
+	return nil
+}
+
+func (j *job) dropIfDone() {
+	if j.def == nil && len(j.tracks) == 0 {
+		delete(j.p.jobs, j.id)
+	}
+}
+
+// track returns the job's track on a service, which it starts if there is none.
+func (p *Planner) track(j *job, serviceName string, broadcast bool) *track {
+	if i := slices.IndexFunc(j.tracks, func(t *track) bool { return t.svc.name == serviceName && (t.cast != nil) == broadcast }); i >= 0 {
+		return j.tracks[i]
+	}
+	t := &track{p: p, job: j, svc: p.service(serviceName), wake: Never}
+	if broadcast {
+		t.cast = &cast{outlets: map[string]*outlet{}}
+	}
+	if len(j.history) == 1 { // or the ledger must hear of the earlier schedules, even if it has the present one
+		t.reported = j.version
+	}
+	j.tracks = append(j.tracks, t)
+	t.svc.tracks[t] = struct{}{}
+	t.rerank()
+	return t
+}
+
+// TaskStatus is what a dispatcher can tell of a task without asking a ledger.
+type TaskStatus struct {
+	// Next is the next scheduled instant, or zero if it has none or only its ledger knows.
+	Next time.Time
+	// Waiting says what keeps its runs from being sent, if anything does.
+	Waiting string
+}
+
+// Task returns the status of a task, and whether it is in any list.
+func (p *Planner) Task(id string) (status TaskStatus, listed bool) {
+	j := p.jobs[id]
+	if j == nil || j.def == nil {
+		return status, false
+	}
+	table := j.latest().timetable
+	if t := j.current(); t != nil {
+		if t.cast != nil {
+			table = t.cast.timetable
+		} else if t.state != nil {
+			table.pace = t.state.Next
+		}
+		if j.def.Enabled && !t.hosted() {
+			status.Waiting = t.obstacle()
+		}
+	}
+	if next := table.next((p.now + p.wall).Milliseconds()); next != none {
+		status.Next = time.UnixMilli(next)
+	}
+	return status, true
+}

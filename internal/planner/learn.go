@@ -1,0 +1,92 @@
+package planner
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// learn takes in the ledger's answer to ask.
+func (t *track) learn(r *Request, ask protocol.TaskSync, answer *protocol.SyncAnswer, state protocol.TaskState) {
+	old, records, periods := t.state, state.Runs, state.Periods
+	whole := state
+	state.Runs, state.Periods, state.Pending, state.Stored = nil, nil, nil, nil
+	if ask.Report != nil {
+		// The ledger takes no confirmation from its own future.
+		sent := min(ask.Report.Periods[len(ask.Report.Periods)-1].ConfirmedAt, answer.Now-(t.p.now-r.sentAt).Milliseconds()-1)
+		if state.Definition == ask.Report.Definition && state.ConfirmedAt >= sent {
+			t.reported = t.reporting
+		}
+	}
+	if old == nil || old.Revision != state.Revision {
+		t.forget()
+		t.line = t.timelineOf(periods)
+		if kept := time.Duration(answer.Now-answer.PrunedBefore) * time.Millisecond; t.def != nil && t.def.CatchUp > kept {
+			t.p.notice(slog.LevelWarn, "retention "+t.job.id, "catchUp is longer than the ledger's retention, which limits it",
+				"taskId", t.job.id, "retention", kept.Truncate(time.Minute))
+		}
+	} else {
+		t.absorb(r.sentAt, ask, records)
+		if (ask.Report != nil || ask.Position != nil) && state.Settled == old.Settled && state.Reached == old.Reached && state.Next == old.Next {
+			t.askAfter = t.p.now + 250*time.Millisecond
+		}
+	}
+	t.state, t.askedAt, t.stale = &state, r.sentAt, false
+	for i := range t.line {
+		t.line[i].pace = state.Next
+	}
+	if ask.Pending {
+		t.absorbPending(r.sentAt, whole)
+	}
+	t.learnOffers(whole.Stored, answer.PrunedBefore)
+	if slices.ContainsFunc(ask.Done, func(k protocol.PendingKey) bool { return slices.Contains(t.pending.done, k) }) ||
+		(len(ask.Requests) > 0 && len(whole.Stored) == 0) {
+		t.askAfter = t.p.now + 250*time.Millisecond
+	}
+	if len(periods) > 0 {
+		t.jump(state.Settled, answer.PrunedBefore)
+	}
+	if s := ask.Skip; s != nil && old != nil && old.Revision != state.Revision && state.Reached >= s.Through {
+		t.skipped(s)
+	}
+}
+
+// absorb takes in the records that were read for ask.
+func (t *track) absorb(askedAt time.Duration, ask protocol.TaskSync, records []protocol.RunState) {
+	for _, instant := range ask.Runs {
+		r := t.find(instant, "")
+		if r == nil {
+			continue
+		}
+		var found *protocol.RunState
+		for i := range records {
+			if records[i].TriggerTime <= instant && instant <= records[i].Through {
+				found = &records[i]
+			}
+		}
+		t.observe(r, found, askedAt)
+	}
+	t.ahead, t.read = nil, max(ask.Through, t.cursor)
+	if ask.After > t.cursor || ask.Through <= ask.After {
+		t.read = t.cursor
+	}
+	for _, record := range records {
+		if record.Through > t.cursor && record.TriggerTime <= t.read {
+			t.ahead = append(t.ahead, record)
+		}
+	}
+}
+
+// jump moves the cursor to where the ledger is settled or pruned.
+func (t *track) jump(settled, prunedBefore int64) {
+	t.cursor = max(t.cursor, settled, prunedBefore-1)
+	for len(t.open) > 0 && t.open[0].time <= max(settled, prunedBefore-1) {
+		if t.open[0].time > settled {
+			t.p.notice(slog.LevelError, "too old "+t.job.id, "the run is older than the ledger's retention, and is dropped",
+				"taskId", t.job.id, "batchId", protocol.BatchID{TaskID: t.job.id, TriggerTime: t.open[0].time}.String())
+		}
+		t.close(t.open[0])
+	}
+}

@@ -1,0 +1,99 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	// maxOffers bounds the requests of one task that wait to be stored, and offersPerSync those that one sync takes.
+	maxOffers     = 1024
+	offersPerSync = 16
+)
+
+// ErrUnknownTask is wrapped by the error for a task that is in none of the lists.
+var ErrUnknownTask = errors.New("no such task")
+
+var errTooOld = errors.New("its trigger time is before the ledger's retention")
+
+// Offer is a run outside the schedule, on its way to its task's ledger.
+type Offer struct {
+	Request protocol.Request
+	// Until is when to give up. The request may have been stored even so.
+	Until time.Duration
+	// Done is called once, from a method of the planner: when the ledger holds the request, or with the reason why not.
+	Done func(protocol.BatchID, error)
+}
+
+// Offer has a request stored. From then on any dispatcher sees the run to its outcome.
+func (p *Planner) Offer(taskID string, o Offer) {
+	j := p.jobs[taskID]
+	if j == nil || j.def == nil {
+		o.Done(protocol.BatchID{}, fmt.Errorf("%w in this dispatcher's lists", ErrUnknownTask))
+		return
+	}
+	var err error
+	switch t := j.current(); {
+	case j.def.Mode == task.ModeBroadcast:
+		err = errors.New("a broadcast task runs only on its schedule")
+	case t == nil || t.hosted():
+		err = fmt.Errorf("this dispatcher cannot reach the executors of %q", j.def.ExecutorService)
+	case t.svc.level == Minimal:
+		err = errors.New("its service's executors have no ledger to store the request in")
+	case o.Until == Never && slices.ContainsFunc(t.offers, func(x Offer) bool { return x.Until == Never && x.Request.Part == o.Request.Part }):
+		return // a parent's entry has been read again
+	case len(t.offers) >= maxOffers:
+		err = fmt.Errorf("%d of its requests are waiting to be stored already", maxOffers)
+	default:
+		t.offers = append(t.offers, o)
+		t.touch()
+		return
+	}
+	o.Done(protocol.BatchID{}, err)
+}
+
+// tendOffers needs no rank and no agreement on the task: storing a request fires nothing.
+func (t *track) tendOffers() {
+	t.answerOffers(func(o Offer) (int64, error) {
+		switch {
+		case t.retired():
+			return 0, errors.New("the task was moved or removed meanwhile")
+		case t.svc.level == Minimal:
+			return 0, errors.New("its service's executors have no ledger to store the request in")
+		case o.Until == Never || !t.due(o.Until):
+			return 0, nil
+		case !t.svc.reachable():
+			return 0, errors.New("its service has no instance")
+		}
+		return 0, errors.Join(errors.New("its ledger has not confirmed the request in time"), t.svc.trouble)
+	})
+	if len(t.offers) > 0 && t.svc.reachable() {
+		t.ask(t.p.now)
+	}
+}
+
+// answerOffers ends the offers for which verdict has a trigger time or an error.
+func (t *track) answerOffers(verdict func(Offer) (int64, error)) {
+	t.offers = slices.DeleteFunc(t.offers, func(o Offer) bool {
+		instant, err := verdict(o)
+		if instant != 0 || err != nil {
+			o.Done(protocol.BatchID{TaskID: t.job.id, TriggerTime: instant, Part: o.Request.Part}, err)
+		}
+		return instant != 0 || err != nil
+	})
+}
+
+// learnOffers takes in which requests the ledger holds.
+func (t *track) learnOffers(stored map[string]int64, prunedBefore int64) {
+	t.answerOffers(func(o Offer) (int64, error) {
+		if instant := o.Request.TriggerTime; stored[o.Request.Part] == 0 && instant != 0 && instant < prunedBefore {
+			return 0, errTooOld
+		}
+		return stored[o.Request.Part], nil
+	})
+}

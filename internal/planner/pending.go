@@ -1,0 +1,125 @@
+package planner
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// maxDone bounds the entries that one sync says are done.
+const maxDone = 100
+
+// pending is what the track knows of the work that its ledger keeps besides the schedule: runs that were requested,
+// and runs whose children have yet to be. Dispatchers find it by polling, so it outlives the one that caused it.
+type pending struct {
+	// unread: the ledger may have had more since markedAt. left is how many entries it showed last.
+	unread   bool
+	markedAt time.Duration
+	left     int
+	// done are the entries that the ledger is to forget.
+	done []protocol.PendingKey
+}
+
+func (p *pending) any() bool { return p.unread || p.left > 0 }
+
+func (p *pending) finish(k protocol.PendingKey) {
+	if !slices.Contains(p.done, k) {
+		p.done = append(p.done, k)
+	}
+}
+
+// lookPending has the track's pending entries read.
+func (t *track) lookPending() {
+	t.pending.unread, t.pending.markedAt = true, t.p.now
+	t.touch()
+}
+
+// absorbPending takes in the task's earliest entries. One that is not among them is done, or will be read again.
+func (t *track) absorbPending(askedAt time.Duration, state protocol.TaskState) {
+	known, done := slices.Clone(t.requested), t.pending.done
+	t.pending.unread = t.pending.unread && t.pending.markedAt > askedAt
+	t.pending.left, t.pending.done = 0, nil
+	var kept []*run
+	for _, entry := range state.Pending {
+		if t.foreign(entry) {
+			continue
+		}
+		t.pending.left++
+		finished := entry.Run != nil && entry.Run.Outcome != ""
+		switch {
+		case slices.Contains(done, entry.PendingKey) || (finished && entry.Results == nil):
+			t.pending.finish(entry.PendingKey)
+		case finished:
+			t.handOver(entry)
+		case entry.Request != nil:
+			r := t.find(entry.TriggerTime, entry.Part)
+			if r == nil {
+				r = &run{time: entry.TriggerTime, request: entry.Request, offered: state.Stored[entry.Part] != 0}
+			}
+			if t.observe(r, entry.Run, askedAt); len(r.shards) > 0 {
+				kept = append(kept, r)
+			}
+		}
+	}
+	for _, r := range known {
+		if !slices.Contains(kept, r) {
+			t.releaseAll(r)
+		}
+	}
+	t.requested = kept
+}
+
+// foreign says that an entry is for the service that the task has moved to, which may share this ledger.
+func (t *track) foreign(entry protocol.Pending) bool {
+	switch {
+	case !t.retired() || t.job.definition == off:
+		return false
+	case entry.Request == nil:
+		return entry.TriggerTime > t.horizon()
+	}
+	return t.def == nil || entry.Request.Since > t.horizon()
+}
+
+// handOver has the child of a run that succeeded requested in its own ledger. Every dispatcher derives the same
+// request, so the child runs once however many do this.
+func (t *track) handOver(entry protocol.Pending) {
+	parent := protocol.BatchID{TaskID: t.job.id, TriggerTime: entry.TriggerTime, Part: entry.Part}.String()
+	request := protocol.Request{Part: protocol.ChildPart(parent), TriggerTime: entry.TriggerTime, Since: entry.Run.FinishedAt,
+		Parent: &protocol.Parent{BatchID: parent, Results: entry.Results}}
+	t.p.Offer(entry.Child, Offer{Request: request, Until: Never, Done: func(_ protocol.BatchID, err error) {
+		attrs := []any{"taskId", t.job.id, "batchId", parent, "child", entry.Child, "error", err}
+		switch {
+		case err == nil:
+		case errors.Is(err, errTooOld):
+			t.p.notice(slog.LevelError, "", "the child's run is dropped", attrs...)
+		default:
+			t.p.notice(slog.LevelWarn, "child "+entry.Child, "the child's run waits", attrs...)
+			return
+		}
+		t.pending.finish(entry.PendingKey)
+		t.touch()
+	}})
+}
+
+// tendRequested presents the requested runs in the order that the overlap policy calls for.
+func (t *track) tendRequested() {
+	if t.pending.unread || len(t.pending.done) > 0 {
+		t.ask(t.p.now)
+	}
+	waits := false
+	for _, r := range slices.Clone(t.requested) {
+		if r.startedAt == 0 && !r.flying() && t.excused(r) {
+			continue
+		}
+		if !waits || r.startedAt != 0 || r.flying() {
+			t.tend(r)
+		}
+		if t.def != nil && t.def.Overlap != task.OverlapAllow {
+			waits = waits || r.startedAt == 0 || t.def.Overlap == task.OverlapQueue
+		}
+	}
+}
