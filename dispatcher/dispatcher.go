@@ -78,7 +78,7 @@ func New(cfg Config) (*Dispatcher, error) {
 	d := &Dispatcher{cfg: cfg, log: cfg.Logger, born: time.Now(), fixed: fixed, client: newClient(cfg.Secret),
 		events: make(chan func(), 256), watching: map[string]context.CancelFunc{}}
 	d.self = planner.Peer{ID: fmt.Sprintf("%.100s-%.8s", host, rand.Text()), Zone: planner.ZoneKey(cfg.Zone), StartedAt: d.born.UnixMilli()}
-	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, List: cfg.listName(), Zone: cfg.Zone,
+	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: []string{cfg.listName()}, Zone: cfg.Zone,
 		Seed: random.Uint64(), MisfireAfter: testknob.MisfireAfter})
 	d.status.Store(&Status{})
 	return d, nil

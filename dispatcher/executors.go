@@ -92,7 +92,7 @@ func (d *Dispatcher) usable(listed []nacos.Instance) []planner.Instance {
 		}
 		base := url.URL{Scheme: "http", Host: net.JoinHostPort(in.IP, strconv.Itoa(in.Port)),
 			Path: strings.TrimRight(in.Metadata[protocol.MetadataPrefix], "/")}
-		instances = append(instances, planner.Instance{Target: routing.Target{URL: base.String(), Weight: in.Weight}, Level: level})
+		instances = append(instances, planner.Instance{Target: routing.Target{URL: base.String(), Weight: in.Weight}, Level: level, Tags: in.Metadata})
 	}
 	return instances
 }

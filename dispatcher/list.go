@@ -63,7 +63,7 @@ func (k *listKeeper) read(ctx context.Context, content []byte, err error) {
 	case k.broken != nil:
 		k.fail(ctx, k.broken) // it is news again after another error
 	default:
-		k.post(ctx, func() { k.planner.Confirm(confirmed) })
+		k.post(ctx, func() { k.planner.Confirm(k.cfg.listName(), confirmed) })
 		if k.trouble != "" {
 			k.log.Info("the task list can be read again", "source", k.cfg.source())
 			k.trouble = ""
@@ -122,7 +122,7 @@ func (k *listKeeper) hold(ctx context.Context, list task.List, confirmed time.Du
 	k.log.Info("the task list is loaded", "source", source, "tasks", len(list.Tasks), "checksum", list.Checksum,
 		"added", len(added), "changed", len(changed), "removed", len(removed), "rejected", len(list.Rejected))
 	k.post(ctx, func() {
-		k.planner.SetList(list, confirmed)
+		k.planner.SetList(k.cfg.listName(), list, confirmed)
 		k.logChanges("a task is added", added)
 		k.logChanges("a task is changed", changed)
 		k.logChanges("a task is removed", removed)
@@ -154,8 +154,8 @@ func (k *listKeeper) logProblems(ctx context.Context, problems []task.Problem) {
 func (d *Dispatcher) logChanges(message string, ids []string) {
 	for _, id := range ids[:min(len(ids), maxLogged)] {
 		next := "never"
-		if at := d.planner.Next(id); !at.IsZero() {
-			next = at.In(d.cfg.Zone).Format(time.RFC3339)
+		if status, _ := d.planner.Task(id); !status.Next.IsZero() {
+			next = status.Next.In(d.cfg.Zone).Format(time.RFC3339)
 		}
 		d.log.Info(message, "taskId", id, "next", next)
 	}

@@ -34,7 +34,8 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 				continue
 			}
 			startedAt, _ := strconv.ParseInt(in.Metadata[metadataStarted], 10, 64) // 0 for a stranger
-			peers = append(peers, planner.Peer{ID: in.Metadata[metadataID], Zone: in.Metadata[metadataZone], StartedAt: startedAt})
+			peers = append(peers, planner.Peer{ID: in.Metadata[metadataID], Zone: in.Metadata[metadataZone], StartedAt: startedAt,
+				Lists: []string{planner.ListKey(d.cfg.listName())}})
 			if zone := in.Metadata[metadataZone]; zone != d.self.Zone && !warned {
 				warned = true
 				d.log.Warn("dispatchers are in different time zones: only those in the oldest one's take the tasks that name no timezone",

@@ -157,8 +157,8 @@ func TestStandbysSendToAMinimalExecutorToo(t *testing.T) {
 
 func TestOnlyTheOldestZoneTakesATaskWithoutOne(t *testing.T) {
 	east := time.FixedZone("", 8*3600)
-	old := planner.Peer{ID: "old", Zone: planner.ZoneKey(time.UTC), StartedAt: 1}
-	young := planner.Peer{ID: "young", Zone: planner.ZoneKey(east), StartedAt: 2}
+	old := planner.Peer{ID: "old", Lists: held, Zone: planner.ZoneKey(time.UTC), StartedAt: 1}
+	young := planner.Peer{ID: "young", Lists: held, Zone: planner.ZoneKey(east), StartedAt: 2}
 	d := newDesk(t, young, east)
 	d.SetPeers([]planner.Peer{old}, false)
 	d.list(`{taskId: local, cron: "0 1 8 * * ?"}`, `{taskId: named, cron: "0 2 0 * * ?", timezone: UTC}`)
