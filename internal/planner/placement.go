@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -53,7 +54,8 @@ func (t *track) obstacle() string {
 		return ""
 	}
 	if targets, _ := t.svc.targets(def.Tags, nil); len(targets) == 0 && t.rank != outsider {
-		return fmt.Sprintf("no instance of its service has the tags %v", def.Tags)
+		tags, _ := json.Marshal(def.Tags) // text always encodes
+		return "no instance of its service has the tags " + string(tags)
 	}
 	const lacking = "its service's executors have no ledger, which %s needs"
 	switch {

@@ -28,9 +28,19 @@ func (w *world) check(calmFrom, through time.Duration, blackouts []span) []strin
 		c := checker{w, cmp.Or(w.ledger.Books[t.ID], &book.Book{TaskID: t.ID}), calmFrom, blackouts, func(instant int64, format string, args ...any) {
 			faults = append(faults, fmt.Sprintf("%s at %s (%d): ", t.ID, stamp(instant), instant)+fmt.Sprintf(format, args...))
 		}}
-		for instant := dawn.Unix()*1000 + 1000; sinceDawn(instant) <= through; instant += 1000 {
-			c.checkInstant(instant)
+		switch {
+		case t.Mode == task.ModeBroadcast:
+			c.checkCopies(t, through)
+		case t.FixedDelay > 0:
+			c.checkPace(through)
+		default:
+			for instant := dawn.Unix()*1000 + 1000; sinceDawn(instant) <= through; instant += 1000 {
+				c.checkInstant(instant)
+			}
 		}
+		c.checkRequests(through)
+		c.checkChildren(t, through)
+		c.checkShards(t)
 		c.checkRows()
 		c.checkOrder()
 		c.checkFreshness()
@@ -75,7 +85,7 @@ func (c checker) editions(at time.Duration) (first, last int) {
 }
 
 func fires(t *task.Task, instant int64) bool {
-	return t != nil && t.Enabled && next(t, instant-1) == instant
+	return t != nil && t.Enabled && t.Cron != "" && next(t, instant-1) == instant
 }
 
 func next(t *task.Task, after int64) int64 {
@@ -94,25 +104,52 @@ func (c checker) checkInstant(instant int64) {
 			must = false
 		}
 	}
-	outcomes := slices.DeleteFunc(slices.Clone(c.book.Outcomes), func(o *book.Outcome) bool { return instant < o.Time || instant > o.Through })
-	attempts := slices.DeleteFunc(slices.Clone(c.book.Attempts), func(a *book.Attempt) bool { return a.Time != instant })
-	switch {
-	case len(outcomes) > 1:
-		c.fault(instant, "it has %d outcomes", len(outcomes))
-	case len(attempts) > 0 && !may:
-		c.fault(instant, "it ran, and no schedule in force has it")
-	case len(outcomes) == 0 && len(attempts) > 0:
-		c.fault(instant, "it is stuck after %d attempts", len(attempts))
-	case len(outcomes) == 0 && must:
-		c.fault(instant, "it is lost without a record")
-	case len(outcomes) == 1 && may && !c.justified(def, instant, outcomes[0], attempts):
-		c.fault(instant, "it is lost: %s (%s) at %s after %d attempts", outcomes[0].Outcome, outcomes[0].Reason, stamp(outcomes[0].FinishedAt), len(attempts))
+	if !may {
+		def = nil
+	}
+	c.checkRun(book.Key{Time: instant}, def, must)
+}
+
+// checkRun demands that every shard has one outcome, and the right one. def is nil if the run was not called for.
+func (c checker) checkRun(run book.Key, def *task.Task, must bool) {
+	for run.Shard = range c.total(run) {
+		outcomes := slices.DeleteFunc(slices.Clone(c.book.Outcomes), func(o *book.Outcome) bool { return !covers(o, run) })
+		attempts := slices.DeleteFunc(slices.Clone(c.book.Attempts), func(a *book.Attempt) bool { return a.Key != run })
+		switch {
+		case len(outcomes) > 1:
+			c.fault(run.Time, "%v has %d outcomes", run, len(outcomes))
+		case len(attempts) > 0 && def == nil:
+			c.fault(run.Time, "%v ran, and no schedule in force has it", run)
+		case len(outcomes) == 0 && (len(attempts) > 0 || c.total(run) > 1):
+			c.fault(run.Time, "%v is stuck after %d attempts", run, len(attempts))
+		case len(outcomes) == 0 && must:
+			c.fault(run.Time, "%v is lost without a record", run)
+		case len(outcomes) == 1 && def != nil && !c.justified(def, run, outcomes[0], attempts):
+			o := outcomes[0]
+			c.fault(run.Time, "%v is lost: %s (%s) at %s after %d attempts", run, o.Outcome, o.Reason, stamp(o.FinishedAt), len(attempts))
+		}
 	}
 }
 
+func covers(o *book.Outcome, k book.Key) bool {
+	return o.Key == k || (o.Outcome == protocol.Skipped && o.Part == k.Part && o.Time <= k.Time && k.Time <= o.Through)
+}
+
+func sameRun(x, y book.Key) bool { return x.Time == y.Time && x.Part == y.Part }
+
+func (c checker) total(run book.Key) int {
+	if i := slices.IndexFunc(c.book.Attempts, func(a *book.Attempt) bool { return sameRun(a.Key, run) }); i >= 0 {
+		return c.book.Attempts[i].ShardTotal
+	}
+	return 1
+}
+
 // justified reports whether the task's own policy or handler, or an edit, called for the outcome.
-func (c checker) justified(t *task.Task, instant int64, o *book.Outcome, attempts []*book.Attempt) bool {
-	at := sinceDawn(instant)
+func (c checker) justified(t *task.Task, run book.Key, o *book.Outcome, attempts []*book.Attempt) bool {
+	instant, at, retries := run.Time, sinceDawn(run.Time), t.RetryCount
+	if t.Mode == task.ModeSharding {
+		retries++
+	}
 	if o.Outcome == protocol.Skipped && len(attempts) > 0 {
 		return false
 	}
@@ -121,29 +158,32 @@ func (c checker) justified(t *task.Task, instant int64, o *book.Outcome, attempt
 		return c.meanwhile(at, o, func(other *task.Task) bool { return other != nil && other.Overlap == policy })
 	}
 	rescheduled := c.meanwhile(at, o, func(other *task.Task) bool {
-		return other == nil || !other.Enabled || other.Cron != t.Cron || other.ExecutorService != t.ExecutorService
+		return other == nil || !other.Enabled || other.Cron != t.Cron || other.FixedDelay != t.FixedDelay || other.ExecutorService != t.ExecutorService
 	})
 	switch o.Reason {
 	case "":
-		return o.Outcome == protocol.Succeeded && len(failures) <= t.RetryCount
+		return o.Outcome == protocol.Succeeded && len(failures) <= retries
 	case protocol.ReasonError:
-		return behaviourOf(t.Params).Fail > t.RetryCount && (len(failures) == t.RetryCount+1 || len(attempts)-len(failures) > 3)
+		return behaviourOf(t.Params).Fail > retries && (len(failures) == retries+1 || len(attempts)-len(failures) > 3)
 	case protocol.ReasonLost:
 		return len(attempts) > 3
 	case protocol.ReasonOverlap:
 		return had(task.OverlapSkip) && slices.ContainsFunc(c.book.Attempts, func(a *book.Attempt) bool {
-			return a.Time < instant && a.StartedAt <= o.FinishedAt && c.finishedAt(a.Key) >= o.FinishedAt
+			return a.Time <= instant && a.StartedAt <= o.FinishedAt && c.finishedAt(a.Key) >= o.FinishedAt
 		})
 	case protocol.ReasonReplaced:
 		return had(task.OverlapReplace) &&
-			slices.ContainsFunc(c.book.Attempts, func(a *book.Attempt) bool { return a.Time > instant && a.StartedAt == o.FinishedAt })
+			slices.ContainsFunc(c.book.Attempts, func(a *book.Attempt) bool { return a.Time >= instant && a.StartedAt == o.FinishedAt })
 	case protocol.ReasonMisfire:
 		undeliverable := slices.ContainsFunc(c.blackouts, func(s span) bool { return s.from-c.w.misfireAfter/2 <= at && at <= s.until })
 		latest := instant
 		if t.Misfire == task.MisfireOnce && !rescheduled {
+			if t.Cron == "" {
+				return false
+			}
 			latest = next(t, instant) // it is skipped only for a later misfire
 		}
-		return t.Misfire != task.MisfireAll && undeliverable && o.FinishedAt-latest >= c.w.misfireAfter.Milliseconds()-500
+		return run.Part == "" && t.Misfire != task.MisfireAll && undeliverable && o.FinishedAt-latest >= c.w.misfireAfter.Milliseconds()-500
 	case protocol.ReasonDisabled, protocol.ReasonRescheduled:
 		return rescheduled
 	}
@@ -162,29 +202,36 @@ func (c checker) meanwhile(at time.Duration, o *book.Outcome, matches func(*task
 	return false
 }
 
-func (c checker) finishedAt(run book.Key) int64 {
-	if i := slices.IndexFunc(c.book.Outcomes, func(o *book.Outcome) bool { return o.Key == run }); i >= 0 {
-		return c.book.Outcomes[i].FinishedAt
+// finishedAt is when the run's last shard had its outcome.
+func (c checker) finishedAt(run book.Key) (last int64) {
+	left := c.total(run)
+	for _, o := range c.book.Outcomes {
+		if sameRun(o.Key, run) {
+			last, left = max(last, o.FinishedAt), left-1
+		}
 	}
-	return math.MaxInt64
+	if left > 0 {
+		return math.MaxInt64
+	}
+	return last
 }
 
 // checkRows demands one business row for each success, and none for anything else.
 func (c checker) checkRows() {
-	rows := map[int64]int{}
+	rows := map[book.Key]int{}
 	for _, row := range c.w.commits {
 		if row.taskID == c.book.TaskID {
-			rows[row.Time]++
+			rows[row.Key]++
 		}
 	}
 	for _, o := range c.book.Outcomes {
 		if o.Outcome == protocol.Succeeded {
-			rows[o.Time]--
+			rows[o.Key]--
 		}
 	}
-	for instant, extra := range rows {
+	for run, extra := range rows {
 		if extra != 0 {
-			c.fault(instant, "it has %d rows more than successes", extra)
+			c.fault(run.Time, "%v has %d rows more than successes", run, extra)
 		}
 	}
 }
@@ -197,13 +244,16 @@ func (c checker) checkOrder() {
 		}
 	}
 	var previous *book.Attempt
+	scheduled := int64(0)
 	for _, a := range c.book.Attempts {
-		if previous != nil && a.Time != previous.Time {
-			if a.Time < previous.Time || c.finishedAt(previous.Key) > a.StartedAt {
+		if previous != nil && !sameRun(a.Key, previous.Key) {
+			if (a.Part == "" && a.Time < scheduled) || c.finishedAt(previous.Key) > a.StartedAt {
 				c.fault(a.Time, "it started out of turn, after that of %s", stamp(previous.Time))
 			}
 		}
-		previous = a
+		if previous = a; a.Part == "" {
+			scheduled = a.Time
+		}
 	}
 }
 

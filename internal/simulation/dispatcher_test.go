@@ -11,11 +11,12 @@ import (
 
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/routing"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // dispatcher is a real planner with simulated I/O.
 type dispatcher struct {
-	process
+	*process
 	planner *planner.Planner
 	self    planner.Peer
 	born    time.Duration
@@ -26,10 +27,14 @@ type dispatcher struct {
 	wakeAt  time.Duration
 }
 
-func (w *world) startDispatcher(name string) {
+func (w *world) startDispatcher(p *process) {
+	name := p.name
 	zone := cmp.Or(w.zones[name], time.UTC)
-	d := &dispatcher{process: process{w: w, name: name}, born: w.now, wakeAt: planner.Never,
+	d := &dispatcher{process: p, born: w.now, wakeAt: planner.Never,
 		self: planner.Peer{ID: name, Zone: planner.ZoneKey(zone), StartedAt: w.instant(), Lists: []string{planner.ListKey("list")}}}
+	if name[0] == 'r' {
+		d.self.Serves, d.self.ServesOnly, d.self.Tags = "app", true, w.tags[name]
+	}
 	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", Lists: []string{"list"}, Zone: zone,
 		Seed: w.random.Uint64(), MisfireAfter: w.misfireAfter})
 	w.dispatchers[name] = d
@@ -96,14 +101,26 @@ func (d *dispatcher) hearMembers() {
 	for _, service := range d.planner.Services() {
 		var instances []planner.Instance
 		for _, name := range slices.Sorted(maps.Keys(d.w.executors)) {
-			if e := d.w.executors[name]; e.service == service {
-				instances = append(instances, planner.Instance{Target: routing.Target{URL: name, Weight: 1}, Level: e.level})
+			if e := d.w.executors[name]; e.service == service && name[0] != 'r' {
+				instances = append(instances, planner.Instance{Target: routing.Target{URL: name, Weight: 1}, Level: e.level, Tags: d.w.tags[name]})
 			}
 		}
 		if !d.cut {
 			d.planner.SetInstances(service, instances)
 		}
 	}
+}
+
+// request asks for a run outside the schedule.
+func (d *dispatcher) request(taskID, key string, told func(protocol.BatchID, error)) {
+	d.handle(func() {
+		d.planner.Offer(taskID, planner.Offer{Request: protocol.Request{Part: "#" + key}, Until: d.clock() + 10*time.Second,
+			Done: func(id protocol.BatchID, err error) {
+				if told(id, err); err == nil {
+					d.w.requested = append(d.w.requested, id)
+				}
+			}})
+	})
 }
 
 // call is a request in progress. The first reply, or the timeout, ends it.
@@ -126,8 +143,12 @@ func (d *dispatcher) send(r *planner.Request) {
 		w.trace("%s -> %s: %s", d.name, r.URL, text{r.Sync})
 	}
 	w.after(r.Timeout, func() { c.end(planner.Reply{Err: errors.New("timeout")}) })
-	w.carry(func() {
-		if e := w.executors[r.URL]; e != nil {
+	c.carry(func() {
+		if r.URL == planner.LocalURL {
+			if !d.dead {
+				w.executors[d.name].accept(c)
+			}
+		} else if e := w.executors[r.URL]; e != nil {
 			e.accept(c)
 		} else {
 			c.end(planner.Reply{Err: errors.New("connection refused"), Unsent: true})
@@ -135,7 +156,15 @@ func (d *dispatcher) send(r *planner.Request) {
 	})
 }
 
-func (c *call) reply(reply planner.Reply) { c.from.w.carry(func() { c.end(reply) }) }
+func (c *call) carry(deliver func()) {
+	if c.URL == planner.LocalURL {
+		c.from.w.after(time.Millisecond, deliver)
+	} else {
+		c.from.w.carry(deliver)
+	}
+}
+
+func (c *call) reply(reply planner.Reply) { c.carry(func() { c.end(reply) }) }
 
 func (c *call) end(reply planner.Reply) {
 	if !c.ended {

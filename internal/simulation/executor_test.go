@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/book"
@@ -30,16 +31,20 @@ func behaviourOf(params json.RawMessage) (b behaviour) {
 
 // executor does what package executor does, on the model ledger.
 type executor struct {
-	process
+	*process
 	id, service string
 	level       planner.Level
 	calls       []*call
 	flights     map[string]*flight
 	renewed     time.Duration
 	grace       int64
+	// startedAt is when it started, and marks has the last instant of each broadcast task that it has taken.
+	startedAt int64
+	marks     map[string]int64
 }
 
 type flight struct {
+	key     book.Key
 	waiting []*call
 	attempt *book.Attempt
 	// end finishes the attempt. ousted: its connection has been killed.
@@ -47,12 +52,15 @@ type flight struct {
 	ousted bool
 }
 
-func (w *world) startExecutor(name string) {
-	e := &executor{process: process{w: w, name: name}, id: fmt.Sprint(name, "-", w.serial), service: "main",
+func (w *world) startExecutor(p *process) {
+	name := p.name
+	e := &executor{process: p, startedAt: w.instant(), marks: map[string]int64{}, id: fmt.Sprint(name, "-", w.serial), service: "main",
 		flights: map[string]*flight{}, renewed: w.now, level: planner.Full}
 	switch name[0] {
 	case 'o':
 		e.service = "other"
+	case 'r':
+		e.service = "app"
 	case 'm':
 		e.level = planner.Minimal
 	}
@@ -85,6 +93,8 @@ func (e *executor) accept(c *call) {
 		case e.level == planner.Minimal:
 			e.w.unrecorded[c.Trigger.BatchID] = true
 			c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusSuccess}})
+		case c.Trigger != nil && c.Trigger.Broadcast:
+			e.broadcast(c)
 		case c.Trigger != nil:
 			e.trigger(c)
 		case c.Sync != nil:
@@ -93,6 +103,19 @@ func (e *executor) accept(c *call) {
 			c.reply(planner.Reply{Info: &protocol.Info{Protocol: 1, Ready: true}})
 		}
 	})
+}
+
+func (e *executor) broadcast(c *call) {
+	t, status := c.Trigger, protocol.StatusDuplicated
+	switch {
+	case t.TriggerTime > e.w.instant()+1000:
+		status = protocol.StatusBusy
+	case t.TriggerTime > max(e.marks[t.TaskID], e.startedAt):
+		e.marks[t.TaskID], status = t.TriggerTime, protocol.StatusRunning
+		e.w.copies = append(e.w.copies, commit{taskID: t.TaskID,
+			Attempt: book.Attempt{Key: book.Key{Time: t.TriggerTime}, Executor: e.id, Instance: e.name, StartedAt: e.w.instant()}})
+	}
+	c.reply(planner.Reply{Answer: &protocol.Answer{Status: status}})
 }
 
 func (e *executor) resetConnections() {
@@ -124,7 +147,11 @@ func (e *executor) sync(c *call, m book.Moment) {
 }
 
 func (e *executor) trigger(c *call) {
-	t := *c.Trigger
+	body, _ := json.Marshal(c.Trigger)
+	t, id, err := protocol.ParseTrigger(body)
+	if err != nil {
+		e.w.t.Fatalf("%s sent a trigger that an executor refuses: %v", c.from.name, err)
+	}
 	f, joined := e.flights[t.BatchID]
 	if joined && !t.Wait {
 		c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusRunning, RetryAfterMs: book.AskAgainMs}})
@@ -136,7 +163,7 @@ func (e *executor) trigger(c *call) {
 		return
 	}
 	if !joined {
-		f = &flight{}
+		f = &flight{key: book.KeyOf(id)}
 		e.flights[t.BatchID] = f
 		early := min(max(0, sinceDawn(t.TriggerTime)-e.w.now), time.Second)
 		e.after(early, func() { e.query(func(m book.Moment) { e.claim(f, t, m) }) })
@@ -151,7 +178,7 @@ func (e *executor) trigger(c *call) {
 }
 
 func (e *executor) claim(f *flight, t protocol.Trigger, m book.Moment) {
-	claim := &book.Claim{Trigger: t, Key: book.Key{Time: t.TriggerTime}, Executor: e.id, Instance: e.name}
+	claim := &book.Claim{Trigger: t, Key: f.key, Executor: e.id, Instance: e.name}
 	e.w.ledger.Apply(claim, m)
 	switch {
 	case claim.Refusal != nil:
@@ -178,8 +205,8 @@ func (e *executor) finish(f *flight, t protocol.Trigger, m book.Moment) *protoco
 		finish.Failure = protocol.ReasonLost
 	case f.attempt.Number <= behaviourOf(t.Params).Fail:
 		finish.Failure = protocol.ReasonError
-	case e.w.ledger.Commit(t.TaskID, *f.attempt, "", m.Now):
-		e.w.commits = append(e.w.commits, commit{t.TaskID, *f.attempt})
+	case e.w.ledger.Commit(t.TaskID, *f.attempt, strconv.Itoa(t.ShardIndex), m.Now):
+		e.w.commits = append(e.w.commits, commit{t.TaskID, *f.attempt, t.Parent})
 		return &protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded}
 	}
 	e.w.ledger.Apply(finish, m)

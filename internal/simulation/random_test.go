@@ -3,9 +3,11 @@ package simulation
 import (
 	"flag"
 	"fmt"
-	"maps"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -26,21 +28,27 @@ func TestRandomSchedules(t *testing.T) {
 	if *seed != 0 {
 		first, last = *seed, *seed
 	}
-	failed, runs := 0, 0
-	for s := first; s <= last && failed < 5; s++ {
-		w := newWorld(t, s)
-		if *seed != 0 {
-			w.trace = func(format string, args ...any) {
-				fmt.Fprintf(t.Output(), "%8.3f "+format+"\n", append([]any{w.now.Seconds() + 0.5}, args...)...)
+	var taken, failed, runs atomic.Uint64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for s := first + taken.Add(1) - 1; s <= last && failed.Load() < 5; s = first + taken.Add(1) - 1 {
+				w := newWorld(t, s)
+				if *seed != 0 {
+					w.trace = func(format string, args ...any) {
+						fmt.Fprintf(t.Output(), "%8.3f "+format+"\n", append([]any{w.now.Seconds() + 0.5}, args...)...)
+					}
+				}
+				if faults := weather(w); len(faults) > 0 {
+					failed.Add(1)
+					t.Errorf("replay with: go test ./internal/simulation -run Random -seed %d\n%s", s, strings.Join(faults[:min(len(faults), 4)], "\n"))
+				}
+				runs.Add(uint64(len(w.commits)))
 			}
-		}
-		if faults := weather(w); len(faults) > 0 {
-			failed++
-			t.Errorf("replay with: go test ./internal/simulation -run Random -seed %d\n%s", s, strings.Join(faults[:min(len(faults), 4)], "\n"))
-		}
-		runs += len(w.commits)
+		})
 	}
-	t.Logf("%d schedules committed %d runs", last-first+1, runs)
+	workers.Wait()
+	t.Logf("%d schedules committed %d runs", last-first+1, runs.Load())
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
@@ -64,45 +72,47 @@ type entry struct {
 	period, version   int
 	service, overlap  string
 	disabled, removed bool
+	// schedule has a verb for the period. pinned keeps the task on its service and in the list.
+	schedule string
+	pinned   bool
 }
+
+const (
+	byCron    = `cron: "0/%d * * * * ?"`
+	byDelay   = "fixedDelay: %ds"
+	byRequest = "x-period: %d"
+)
 
 type chaos struct {
 	*world
-	entries   []*entry
-	blackouts []span
+	// edited are those of the entries that edits and requests go to.
+	entries, edited []*entry
+	blackouts       []span
 	// hurt are the processes that are not to be counted on.
 	hurt map[string]bool
+	// kinds are the first letters of the processes: dispatchers and executors, or replicas.
+	kinds string
 }
 
 // weather runs a random cluster through a storm and the calm after it, and returns what went wrong.
 func weather(w *world) []string {
 	w.misfireAfter = 40 * time.Second
-	c := &chaos{world: w, hurt: map[string]bool{}}
-	for i := range 2 + w.random.IntN(3) {
-		c.entries = append(c.entries, &entry{id: fmt.Sprint("t", i), period: pick(w, 1, 2, 3, 5, 20), service: "main",
-			overlap: pick(w, "queue", "queue", "skip", "replace", "allow"),
-			fixed: fmt.Sprintf("misfire: %s, route: %s, retryCount: %d, retryDelay: 50ms, params: {ms: %d, fail: %d",
-				pick(w, "once", "skip", "all"),
-				pick(w, "round-robin", "hash", "random", "first"), pick(w, 0, 2), pick(w, 0, 0, 0, 90), pick(w, 0, 0, 0, 1, 3))})
+	c := &chaos{world: w, hurt: map[string]bool{}, kinds: "de"}
+	if w.random.IntN(3) == 0 {
+		c.kinds = "r"
 	}
-	if w.random.IntN(2) == 0 {
-		c.entries = append(c.entries, &entry{id: "slow", period: pick(w, 3, 5), service: "main",
-			overlap: pick(w, "skip", "replace", "allow"), fixed: fmt.Sprintf("params: {ms: %d", pick(w, 4000, 12000))})
-	}
-	// A dispatcher that starts asks only the services in its list about tasks that were removed before.
-	c.entries = append(c.entries, &entry{id: "anchor", period: 30, service: "other", overlap: "queue", fixed: "params: {ms: 0"})
+	c.drawEntries()
 	c.publishEntries()
-	for i := range 1 + w.random.IntN(5) {
-		w.start(fmt.Sprint("d", i))
-	}
-	for i := range 1 + w.random.IntN(3) {
-		w.start(fmt.Sprint("e", i))
+	for _, kind := range c.kinds {
+		for i := range 1 + w.random.IntN(map[rune]int{'d': 5, 'e': 3, 'r': 4}[kind]) {
+			w.start(fmt.Sprintf("%c%d", kind, i))
+		}
 	}
 	w.start("o0")
 	w.wait(3 * time.Second)
 	w.loss, w.lateness = pick(w, 0, 0, 0.005), pick(w, 0, 0, 0.005)
 	for w.now < storm {
-		pick(w, c.edit, c.edit, c.crash, c.crash, c.freeze, c.cut, c.skew, c.stall, c.blackout)()
+		pick(w, c.edit, c.edit, c.crash, c.crash, c.freeze, c.cut, c.skew, c.stall, c.blackout, c.request, c.request)()
 		w.wait(w.between(0, 20*time.Second))
 	}
 	w.loss, w.lateness = 0, 0
@@ -117,12 +127,46 @@ func weather(w *world) []string {
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
+func (c *chaos) drawEntries() {
+	w, service, childService := c.world, "main", pick(c.world, "main", "other")
+	if c.kinds == "r" {
+		service, childService = "app", "app"
+	}
+	add := func(e entry) { c.entries = append(c.entries, &e) }
+	for i := range 2 + w.random.IntN(3) {
+		e := entry{id: fmt.Sprint("t", i), period: pick(w, 1, 2, 3, 5, 20), service: service, pinned: i == 0,
+			schedule: pick(w, byCron, byCron, byCron, byDelay), overlap: pick(w, "queue", "queue", "skip", "replace", "allow")}
+		placement := pick(w, "route: round-robin", "route: hash", "route: random", "route: first", "mode: sharding", "mode: exclusive",
+			"shards: 3", "shards: 3, maxParallel: 2, route: hash", "shards: per-instance")
+		failures := pick(w, 0, 0, 0, 1, 3)
+		if c.kinds == "r" || strings.HasPrefix(placement, "shards") {
+			e.period, failures = max(e.period, 2), min(failures, 1)
+		}
+		e.fixed = fmt.Sprintf("misfire: %s, %s, children: [%s], retryCount: %d, retryDelay: 50ms, params: {ms: %d, fail: %d",
+			pick(w, "once", "skip", "all"), placement, pick(w, "", "", "child"), pick(w, 0, 2), pick(w, 0, 0, 0, 90), failures)
+		add(e)
+	}
+	if w.random.IntN(2) == 0 {
+		add(entry{id: "slow", schedule: byCron, period: pick(w, 3, 5), service: service, overlap: pick(w, "skip", "replace", "allow"),
+			fixed: fmt.Sprintf("%sparams: {ms: %d", pick(w, "", "shards: 2, "), pick(w, 4000, 12000))})
+	}
+	add(entry{id: "child", schedule: byRequest, service: childService, pinned: true, overlap: pick(w, "queue", "allow"),
+		fixed: pick(w, "", "", "shards: 2, ") + "params: {ms: 0"})
+	// A dispatcher that starts asks only the services in its list about tasks that were removed before.
+	add(entry{id: "anchor", schedule: byCron, period: 30, service: "other", overlap: "queue", fixed: "params: {ms: 0"})
+	if c.kinds == "r" {
+		c.entries = c.entries[:len(c.entries)-1]
+	}
+	c.edited = c.entries[:slices.IndexFunc(c.entries, func(e *entry) bool { return e.id == "child" })+1]
+	add(entry{id: "everywhere", schedule: byCron, period: 5, service: service, overlap: "allow", fixed: "mode: broadcast, params: {ms: 0"})
+}
+
 func (c *chaos) publishEntries() {
 	var lines []string
 	for _, e := range c.entries {
 		if !e.removed {
-			lines = append(lines, fmt.Sprintf(`{taskId: %s, cron: "0/%d * * * * ?", enabled: %t, executorService: %s, overlap: %s, %s, v: %d}}`,
-				e.id, e.period, !e.disabled, e.service, e.overlap, e.fixed, e.version))
+			lines = append(lines, fmt.Sprintf(`{taskId: %s, %s, enabled: %t, executorService: %s, overlap: %s, %s, v: %d}}`,
+				e.id, fmt.Sprintf(e.schedule, e.period), !e.disabled, e.service, e.overlap, e.fixed, e.version))
 		}
 	}
 	c.trace("publish %v", lines)
@@ -130,15 +174,15 @@ func (c *chaos) publishEntries() {
 }
 
 func (c *chaos) edit() {
-	switch e := pick(c.world, c.entries[:len(c.entries)-1]...); c.random.IntN(8) {
+	switch e := pick(c.world, c.edited...); c.random.IntN(8) {
 	case 0, 1:
 		e.period = pick(c.world, 1, 2, 3, 5)
 	case 2, 3:
 		e.disabled = !e.disabled
 	case 4:
-		e.removed = !e.removed && e != c.entries[0]
+		e.removed = !e.removed && !e.pinned
 	case 5:
-		if e != c.entries[0] {
+		if !e.pinned && c.kinds != "r" {
 			e.service = pick(c.world, "main", "other")
 		}
 	case 6:
@@ -150,78 +194,4 @@ func (c *chaos) edit() {
 		e.version++
 	}
 	c.publishEntries()
-}
-
-// victim returns a healthy process of the kinds, or "". If it is the last of its kind, there is a blackout.
-func (c *chaos) victim(kinds string, outage time.Duration) string {
-	kind := string(kinds[c.random.IntN(len(kinds))])
-	names := slices.DeleteFunc(c.names(kind), func(name string) bool { return c.hurt[name] })
-	if len(names) == 0 {
-		return ""
-	}
-	name := pick(c.world, names...)
-	c.hurt[name] = true
-	c.after(outage, func() { delete(c.hurt, name) })
-	// Beyond the standbys no one looks, and a dispatcher that is cut off learns of no new executor.
-	if len(names) == 1 || len(c.hurt) > 2 || (kind == "e" && slices.ContainsFunc(c.names("d"), func(d string) bool { return c.dispatchers[d].cut })) {
-		c.blackouts = append(c.blackouts, span{c.now, c.now + outage + 15*time.Second})
-	}
-	c.trace("%s is hurt for %s", name, outage)
-	return name
-}
-
-func (c *chaos) names(kind string) []string {
-	all := slices.Concat(slices.Sorted(maps.Keys(c.dispatchers)), slices.Sorted(maps.Keys(c.executors)))
-	return slices.DeleteFunc(all, func(name string) bool { return !strings.HasPrefix(name, kind) })
-}
-
-func (c *chaos) restart(name string, outage time.Duration) {
-	c.trace("kill %s", name)
-	c.kill(name)
-	c.after(outage, func() { c.start(name) })
-}
-
-func (c *chaos) crash() {
-	outage := c.between(0, 25*time.Second)
-	if name := c.victim("de", outage); name != "" {
-		c.restart(name, outage)
-	}
-}
-
-func (c *chaos) freeze() {
-	outage := c.between(time.Second, 25*time.Second)
-	if name := c.victim("de", outage); name != "" {
-		c.process(name).frozenUntil = c.now + outage
-	}
-}
-
-func (c *chaos) cut() {
-	outage := c.between(time.Second, 40*time.Second)
-	if d := c.dispatchers[c.victim("d", outage)]; d != nil {
-		c.trace("cut %s", d.name)
-		d.cut = true
-		c.membersChanged()
-		c.after(outage, func() { d.cut = false; c.membersChanged() })
-	}
-}
-
-func (c *chaos) skew() {
-	if names := c.names("d"); len(names) > 0 {
-		d := c.dispatchers[pick(c.world, names...)]
-		d.skew = pick(c.world, -30*time.Second, 30*time.Second, 300*time.Millisecond, -300*time.Millisecond, 0)
-		c.trace("skew %s %s", d.name, d.skew)
-	}
-}
-
-func (c *chaos) stall() {
-	c.trace("stall")
-	c.stalledUntil = c.now + 10*time.Second
-	c.blackouts = append(c.blackouts, span{c.now, c.stalledUntil})
-}
-
-func (c *chaos) blackout() {
-	kind, outage := pick(c.world, "d", "e"), c.between(10*time.Second, 60*time.Second)
-	for name := c.victim(kind, outage); name != ""; name = c.victim(kind, outage) {
-		c.restart(name, outage)
-	}
 }

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	stdcmp "cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/schedule"
+	"github.com/nacron/nacron/pkg/task"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected lines of the stories")
@@ -23,7 +25,12 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 // TestStories plays each file in testdata. A story starts at 0:00.5, and each line is a step:
 //
 //	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
-//	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one
+//	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one,
+//	                      and r1 a replica of the service "app"
+//	tag NAME KEY=VALUE    give an executor or replica that is yet to start a tag
+//	request NAME TASK KEY have a dispatcher ask for a run
+//	status NAME TASK      why a dispatcher says that the task waits
+//	where TASK            which instances have run it since the last where, and how often
 //	cut, heal NAME...     cut dispatchers off from Nacos, and end that
 //	freeze NAME TIME      as SIGSTOP does
 //	skew NAME TIME        set a dispatcher's clock wrong
@@ -45,7 +52,7 @@ func TestStories(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			s := story{newWorld(t, 1), map[*book.Outcome]bool{}}
+			s := story{newWorld(t, 1), map[*book.Outcome]bool{}, map[string]bool{}}
 			var got strings.Builder
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, " ") {
@@ -65,7 +72,8 @@ func TestStories(t *testing.T) {
 
 type story struct {
 	*world
-	shown map[*book.Outcome]bool
+	shown  map[*book.Outcome]bool
+	placed map[string]bool
 }
 
 func (s story) step(line string) string {
@@ -109,6 +117,25 @@ func (s story) step(line string) string {
 			s.t.Fatal(err)
 		}
 		s.zones[args[0]] = zone
+	case "tag":
+		key, value, _ := strings.Cut(args[1], "=")
+		s.tags[args[0]] = map[string]string{key: value}
+	case "request":
+		told := "no answer"
+		s.dispatchers[args[0]].request(args[1], args[2], func(id protocol.BatchID, err error) {
+			if told = "stored for " + stamp(id.TriggerTime); err != nil {
+				told = err.Error()
+			}
+		})
+		for deadline := s.now + time.Minute; told == "no answer" && s.now < deadline; {
+			s.wait(time.Millisecond)
+		}
+		return "    " + told + "\n"
+	case "status":
+		status, _ := s.dispatchers[args[0]].planner.Task(args[1])
+		return "    " + stdcmp.Or(status.Waiting, "nothing") + "\n"
+	case "where":
+		return s.where(rest)
 	case "slots":
 		s.slots, _ = strconv.Atoi(rest)
 	case "retention":
@@ -126,6 +153,17 @@ func (s story) step(line string) string {
 	return ""
 }
 
+func (s story) where(taskID string) string {
+	counts := map[string]int{}
+	for _, c := range slices.Concat(s.commits, s.copies) {
+		if id := fmt.Sprint(c.taskID, c.Key, c.Executor); c.taskID == taskID && !s.placed[id] {
+			s.placed[id] = true
+			counts[c.Instance]++
+		}
+	}
+	return "    " + strings.TrimPrefix(fmt.Sprint(counts), "map") + "\n"
+}
+
 // show tells of the new outcomes, with neighbours that went the same way on one line.
 func (s story) show(b *book.Book) string {
 	type stretch struct {
@@ -134,7 +172,9 @@ func (s story) show(b *book.Book) string {
 		what                 string
 	}
 	var stretches []stretch
-	for _, o := range slices.SortedFunc(slices.Values(b.Outcomes), func(x, y *book.Outcome) int { return int(x.Time - y.Time) }) {
+	for _, o := range slices.SortedStableFunc(slices.Values(b.Outcomes), func(x, y *book.Outcome) int {
+		return int(x.Time-y.Time)*task.MaxShards + x.Shard - y.Shard
+	}) {
 		if s.shown[o] {
 			continue
 		}
@@ -171,7 +211,15 @@ func describe(b *book.Book, o *book.Outcome) (what string, lateMs int64) {
 	if o.Reason != "" {
 		what += " (" + string(o.Reason) + ")"
 	}
-	if o.Outcome == protocol.Skipped {
+	if o.ShardTotal > 1 {
+		what = fmt.Sprintf("of %d shards %s", o.ShardTotal, what)
+	}
+	if i := slices.IndexFunc(b.Requests, func(r protocol.Request) bool { return r.Part == o.Part }); i >= 0 && b.Requests[i].Parent != nil {
+		what += fmt.Sprintf(" with the results %s", b.Requests[i].Parent.Results)
+	} else if i >= 0 {
+		what += " on request"
+	}
+	if len(attempts) == 0 {
 		return "record, " + what, 0
 	}
 	last := attempts[len(attempts)-1]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/model"
+	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/task"
 )
 
@@ -44,12 +45,17 @@ type world struct {
 	// caches are what each dispatcher has on disk, and zones its default time zone if that is not UTC.
 	caches map[string][]task.Task
 	zones  map[string]*time.Location
+	// tags are those of each executor or replica.
+	tags map[string]map[string]string
 	// editions are the lists that Nacos has held.
 	editions []edition
 
 	// unrecorded are the batch IDs that executors with no ledger have run.
-	unrecorded      map[string]bool
-	commits         []commit
+	unrecorded map[string]bool
+	commits    []commit
+	// copies are the broadcasts that have run, and requested the runs whose requests were acknowledged.
+	copies          []commit
+	requested       []protocol.BatchID
 	recorded        map[string][]record
 	triggers, syncs int
 	trace           func(format string, args ...any)
@@ -64,6 +70,7 @@ type edition struct {
 type commit struct {
 	taskID string
 	book.Attempt
+	parent *protocol.Parent
 }
 
 // record says that the ledger took a task's definition from an edition.
@@ -76,6 +83,7 @@ func newWorld(t testing.TB, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), misfireAfter: time.Minute, retention: 7 * 24 * time.Hour, ledger: model.New(),
 		dispatchers: map[string]*dispatcher{}, executors: map[string]*executor{}, recorded: map[string][]record{},
 		caches: map[string][]task.Task{}, zones: map[string]*time.Location{}, unrecorded: map[string]bool{},
+		tags:     map[string]map[string]string{},
 		editions: []edition{{}}, trace: func(string, ...any) {}}
 	w.ledger.Evicted = func(a book.Attempt) {
 		if e := w.executors[a.Instance]; e != nil && e.id == a.Executor {
@@ -162,21 +170,24 @@ func (p *process) after(d time.Duration, event func()) { p.w.after(d, func() { p
 
 func (w *world) process(name string) *process {
 	if d := w.dispatchers[name]; d != nil {
-		return &d.process
+		return d.process
 	}
 	if e := w.executors[name]; e != nil {
-		return &e.process
+		return e.process
 	}
 	w.t.Fatalf("%s is not running", name)
 	return nil
 }
 
-// start starts a dispatcher (d1), an executor (e1), one of the service "other" (o1), or a minimal one (m1).
+// start starts a dispatcher (d1), an executor (e1), one of the service "other" (o1), a minimal one (m1), or a
+// replica of the service "app" (r1), which is both.
 func (w *world) start(name string) {
-	if strings.HasPrefix(name, "d") {
-		w.startDispatcher(name)
-	} else {
-		w.startExecutor(name)
+	p := &process{w: w, name: name}
+	if name[0] == 'd' || name[0] == 'r' {
+		w.startDispatcher(p)
+	}
+	if name[0] != 'd' {
+		w.startExecutor(p)
 	}
 	w.membersChanged()
 }

@@ -1,0 +1,105 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// victim returns a healthy process of the kinds, or "". If it is the last of its kind, there is a blackout.
+func (c *chaos) victim(kinds string, outage time.Duration) string {
+	kind := string(kinds[c.random.IntN(len(kinds))])
+	names := slices.DeleteFunc(c.names(kind), func(name string) bool { return c.hurt[name] })
+	if len(names) == 0 {
+		return ""
+	}
+	name := pick(c.world, names...)
+	c.hurt[name] = true
+	c.after(outage, func() { delete(c.hurt, name) })
+	// Beyond the standbys no one looks, and a dispatcher that is cut off learns of no new executor.
+	if len(names) == 1 || len(c.hurt) > 2 || (kind == "e" && slices.ContainsFunc(c.names("d"), func(d string) bool { return c.dispatchers[d].cut })) {
+		c.blackouts = append(c.blackouts, span{c.now, c.now + outage + 15*time.Second})
+	}
+	c.trace("%s is hurt for %s", name, outage)
+	return name
+}
+
+func (c *chaos) names(kind string) []string {
+	all := slices.Concat(slices.Sorted(maps.Keys(c.dispatchers)), slices.Sorted(maps.Keys(c.executors)))
+	slices.Sort(all)
+	return slices.DeleteFunc(slices.Compact(all), func(name string) bool { return !strings.HasPrefix(name, kind) })
+}
+
+func (c *chaos) restart(name string, outage time.Duration) {
+	c.trace("kill %s", name)
+	c.kill(name)
+	c.after(outage, func() { c.start(name) })
+}
+
+func (c *chaos) crash() {
+	outage := c.between(0, 25*time.Second)
+	if name := c.victim(c.kinds, outage); name != "" {
+		c.restart(name, outage)
+	}
+}
+
+func (c *chaos) freeze() {
+	outage := c.between(time.Second, 25*time.Second)
+	if name := c.victim(c.kinds, outage); name != "" {
+		c.process(name).frozenUntil = c.now + outage
+	}
+}
+
+func (c *chaos) cut() {
+	outage := c.between(time.Second, 40*time.Second)
+	if d := c.dispatchers[c.victim(c.kinds[:1], outage)]; d != nil {
+		c.trace("cut %s", d.name)
+		d.cut = true
+		c.membersChanged()
+		c.after(outage, func() { d.cut = false; c.membersChanged() })
+	}
+}
+
+func (c *chaos) skew() {
+	if names := c.names(c.kinds[:1]); len(names) > 0 {
+		d := c.dispatchers[pick(c.world, names...)]
+		d.skew = pick(c.world, -30*time.Second, 30*time.Second, 300*time.Millisecond, -300*time.Millisecond, 0)
+		c.trace("skew %s %s", d.name, d.skew)
+	}
+}
+
+// request has a run asked for twice with one key, and the dispatcher that takes it may die at once.
+func (c *chaos) request() {
+	id, key, dies := pick(c.world, c.edited...).id, fmt.Sprint("key", c.serial), c.random.IntN(3) == 0
+	for range 2 {
+		if names := c.names(c.kinds[:1]); len(names) > 0 {
+			name := pick(c.world, names...)
+			c.dispatchers[name].request(id, key, func(id protocol.BatchID, err error) {
+				c.trace("%s has requested %s: %v", name, id, err)
+				if dies && err == nil && !c.hurt[name] {
+					c.hurt[name] = true
+					c.blackouts = append(c.blackouts, span{c.now, c.now + 15*time.Second})
+					c.after(0, func() { c.restart(name, time.Second) })
+					c.after(2*time.Second, func() { delete(c.hurt, name) })
+				}
+			})
+		}
+	}
+}
+
+func (c *chaos) stall() {
+	c.trace("stall")
+	c.stalledUntil = c.now + 10*time.Second
+	c.blackouts = append(c.blackouts, span{c.now, c.stalledUntil})
+}
+
+func (c *chaos) blackout() {
+	kind, outage := pick(c.world, strings.Split(c.kinds, "")...), c.between(10*time.Second, 60*time.Second)
+	for name := c.victim(kind, outage); name != ""; name = c.victim(kind, outage) {
+		c.restart(name, outage)
+	}
+}
