@@ -65,7 +65,7 @@ var failures = map[string]protocol.Reason{
 
 func TestFailedAttemptsLeaveNothingAndAlternate(t *testing.T) {
 	t.Parallel()
-	for _, database := range testservers.Databases(t) {
+	for _, database := range testservers.MySQLs(t) {
 		t.Run(database.Name, func(t *testing.T) {
 			t.Parallel()
 			failedAttemptsLeaveNothing(t, newSiteOn(t, testservers.Nacos2(t), database))

@@ -15,9 +15,9 @@ import (
 	"github.com/nacron/nacron/internal/nacostest"
 )
 
-type postgres struct{ gorm.Dialector }
+type sqlServer struct{ gorm.Dialector }
 
-func (postgres) Name() string { return "postgres" }
+func (sqlServer) Name() string { return "sqlserver" }
 
 func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
 	d := onSQLite(t)
@@ -31,7 +31,7 @@ func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
 		{"Config.Env", func(c *executor.Config) { c.Env = "" }},
 		{"Config.Env", func(c *executor.Config) { c.Env = "prod/eu" }},
 		{"Config.DB", func(c *executor.Config) { c.DB = nil }},
-		{`is "postgres"`, using(must(gorm.Open(postgres{d.dial(d.dsn)})))},
+		{`is "sqlserver"`, using(must(gorm.Open(sqlServer{d.dial(d.dsn)})))},
 		{"does not answer", using(closed)},
 		{"AllowUnsigned", func(c *executor.Config) { c.Secret = "" }},
 		{"choose one", func(c *executor.Config) { c.AllowUnsigned = true }},

@@ -67,12 +67,22 @@ type payment struct{ Batch, Note string }
 func newDatabase(t *testing.T, e engine, dsn string) *database {
 	d := &database{engine: e, dsn: dsn}
 	d.observer = d.open(t)
-	d.exec(t, "CREATE TABLE payments (batch VARBINARY(400), note VARCHAR(100))",
+	d.exec(t, "CREATE TABLE payments (batch "+d.either("VARBINARY(400)", "TEXT")+", note VARCHAR(100))",
 		"CREATE TABLE accounts (id INT PRIMARY KEY, balance INT)", "INSERT INTO accounts VALUES (1, 0), (2, 0)")
 	return d
 }
 
 func (d *database) isSQLite() bool { return d.adminDSN == "" }
+
+func (e engine) isPostgres() bool { return e.name == "postgres" }
+
+// either returns the second on PostgreSQL, and the first on any other database.
+func (e engine) either(other, postgres string) string {
+	if e.isPostgres() {
+		return postgres
+	}
+	return other
+}
 
 func (d *database) open(t *testing.T) *gorm.DB { return d.openWith(t, d.dsn, gorm.Config{}) }
 

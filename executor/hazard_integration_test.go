@@ -32,8 +32,8 @@ func (d *database) deadlock(statement func() error) error {
 }
 
 func TestADeadlockIsRetried(t *testing.T) {
-	onEveryServer(t, func(t *testing.T, d *database) {
-		d.exec(t, "CREATE PROCEDURE audit() DO 1")
+	onMySQL(t, func(t *testing.T, d *database) {
+		d.createAudit(t)
 		const ended = "ended under the handler"
 		swallow := func(statement func(*gorm.DB) error) handlerFunc {
 			return func(_ context.Context, run executor.Run, tx *gorm.DB) error {
@@ -63,7 +63,7 @@ func TestADeadlockIsRetried(t *testing.T) {
 
 func TestATimeoutInSQLFreesTheLocks(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d *database) {
-		d.exec(t, "CREATE PROCEDURE dawdle() DO SLEEP(600)")
+		d.exec(t, "CREATE PROCEDURE dawdle() "+d.either("DO SLEEP(600)", "LANGUAGE SQL AS 'SELECT pg_sleep(600)'"))
 		rival := d.observer.Begin()
 		defer rival.Rollback()
 		if err := lockAccount(rival, 2); err != nil {
@@ -85,7 +85,7 @@ func TestATimeoutInSQLFreesTheLocks(t *testing.T) {
 }
 
 func TestACommitIsNoticedWhateverFollows(t *testing.T) {
-	onEveryServer(t, func(t *testing.T, d *database) {
+	onMySQL(t, func(t *testing.T, d *database) {
 		s := d.start(t, using(d.openWith(t, d.dsn+"&multiStatements=true", gorm.Config{})))
 		wantPartial(t, d, s, "second of two statements", executeAndPay("SELECT 1; COMMIT", nil))
 		wantPartial(t, d, s, "a lost connection", func(_ context.Context, _ executor.Run, tx *gorm.DB) error {
@@ -116,11 +116,12 @@ func TestAStatementBesideOpenRowsIsTheHandlersError(t *testing.T) {
 func TestOrdinaryUseWithOtherDSNs(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d *database) {
 		for _, options := range []string{
-			"interpolateParams=true",
-			"clientFoundRows=true&charset=latin1&time_zone=%27%2B08%3A00%27&sql_mode=%27ANSI%27",
+			d.either("interpolateParams=true", "default_query_exec_mode=exec"),
+			d.either("clientFoundRows=true&charset=latin1&time_zone=%27%2B08%3A00%27&sql_mode=%27ANSI%27",
+				"TimeZone=Asia/Shanghai&default_transaction_isolation=serializable"),
 		} {
 			t.Run(options, func(t *testing.T) {
-				s := d.start(t, using(d.openWith(t, d.dsn+"&"+options, gorm.Config{})))
+				s := d.start(t, using(d.openWith(t, d.with(options), gorm.Config{})))
 				wantOrdinaryUse(t, d, s)
 				run := runOf("订单"+fmt.Sprint(serial.Add(1)), "pay", newRun("").TriggerTime)
 				wantAnswer(t, s.send(t, run), "success succeeded")
@@ -133,14 +134,16 @@ func TestOrdinaryUseWithOtherDSNs(t *testing.T) {
 // sessions describes each connection of a pool. It takes them all at once, so that none is seen twice.
 func sessions(t *testing.T, d *database, db *gorm.DB) []string {
 	isolation := map[string]string{"mysql": "@@transaction_isolation", "mariadb": "@@tx_isolation"}[d.name]
+	query := d.either("SELECT CONCAT_WS(' ', @@autocommit, @@wait_timeout, @@innodb_lock_wait_timeout, "+isolation+", RELEASE_ALL_LOCKS())",
+		"SELECT CONCAT_WS(' ', (SELECT string_agg(name || '=' || setting, ' ') FROM pg_settings WHERE setting <> reset_val), "+
+			"(SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()), pg_my_temp_schema())")
 	pool := must(db.DB())
 	var found []string
 	for range pool.Stats().Idle + 1 {
 		conn := must(pool.Conn(t.Context()))
 		defer conn.Close()
 		var session string
-		if err := conn.QueryRowContext(t.Context(), "SELECT CONCAT_WS(' ', @@autocommit, @@wait_timeout, "+
-			"@@innodb_lock_wait_timeout, "+isolation+", RELEASE_ALL_LOCKS())").Scan(&session); err != nil {
+		if err := conn.QueryRowContext(t.Context(), query).Scan(&session); err != nil {
 			t.Fatal(err)
 		}
 		found = append(found, session)
@@ -160,12 +163,13 @@ func TestNoSessionStateLeaksIntoThePool(t *testing.T) {
 			}
 		}
 		s := d.start(t, using(db))
+		wantFresh("the start")
 		wantAnswer(t, s.send(t, newRun("pay")), "success succeeded")
 		wantFresh("a success")
 
 		// A handler that fails has had no chance to tidy up.
 		run := s.handle(func(_ context.Context, _ executor.Run, tx *gorm.DB) error {
-			must(0, tx.Exec("DO GET_LOCK(DATABASE(), 0)").Error)
+			must(0, tx.Exec(d.either("DO GET_LOCK(DATABASE(), 0)", "SELECT pg_advisory_lock(1)")).Error)
 			must(0, tx.Exec("CREATE TEMPORARY TABLE due (id INT)").Error)
 			return errDeclined
 		})
@@ -173,7 +177,7 @@ func TestNoSessionStateLeaksIntoThePool(t *testing.T) {
 		wantAnswer(t, s.follow(t, run), "failure failed error")
 		wantFresh("a failure")
 
-		run = s.handle(executeAndPay("DO SLEEP(600)", nil))
+		run = s.handle(executeAndPay(d.endlessWrite(), nil))
 		run.TimeoutMs = shortTimeoutMs
 		wantAnswer(t, s.send(t, run), "failure failed timeout")
 		wantFresh("a timeout")

@@ -62,7 +62,9 @@ func TestAStatementThatCommitsMakesTheRunPartial(t *testing.T) {
 	onEveryDatabase(t, func(t *testing.T, d *database) {
 		s := d.start(t)
 		statements := []string{"COMMIT", "/* done */ commit"}
-		if !d.isSQLite() {
+		if d.isPostgres() {
+			statements = append(statements, "END", "COMMIT AND CHAIN", "COMMIT; BEGIN READ WRITE", "/* /* */ SELECT */ COMMIT")
+		} else if !d.isSQLite() {
 			d.exec(t, "CREATE TABLE scratch (id INT)", "CREATE PROCEDURE settle() COMMIT")
 			statements = append(statements, "TRUNCATE TABLE scratch", "CREATE TABLE IF NOT EXISTS scratch (id INT)",
 				"BEGIN", "CALL settle()", "/*!50000 COMMIT */", "-- done\nCOMMIT")
@@ -93,7 +95,9 @@ func TestAStatementThatRollsBackIsNoSuccess(t *testing.T) {
 		wantRolledBack(t, d, d.start(t), []misstep{{"swallowed", func(_ context.Context, run executor.Run, tx *gorm.DB) error {
 			tx.Exec(statement)
 			return pay(tx, run, "after")
-		}, protocol.ReasonError, "ended under the handler"}})
+		}, protocol.ReasonError, "ended under the handler"},
+			{"with more in one query", executeAndPay("ROLLBACK; BEGIN; UPDATE accounts SET balance = 7; COMMIT", nil),
+				protocol.ReasonError, "after a ROLLBACK"}})
 	})
 }
 
@@ -128,6 +132,12 @@ func wantOrdinaryUse(t *testing.T, d *database, s *service) {
 		"a session with PrepareStmt": func(_ context.Context, run executor.Run, tx *gorm.DB) error {
 			return tx.Session(&gorm.Session{PrepareStmt: true}).Transaction(func(tx *gorm.DB) error { return pay(tx, run, "second") })
 		},
+	}
+	if d.isPostgres() {
+		uses["a swallowed statement error"] = func(_ context.Context, run executor.Run, tx *gorm.DB) error {
+			_ = tx.Transaction(func(tx *gorm.DB) error { return tx.Exec("INSERT INTO accounts VALUES (1, 0)").Error })
+			return pay(tx, run, "second")
+		}
 	}
 	for name, use := range uses {
 		t.Run(name, func(t *testing.T) {

@@ -24,9 +24,9 @@ func TestACommitInDoubtGetsTheTrueAnswer(t *testing.T) {
 		s.Handle("payAndCall", misstep{then: func(_ context.Context, _ executor.Run, tx *gorm.DB) error {
 			return tx.Exec("CALL audit()").Error
 		}}.handler)
-		d.exec(t, "CREATE PROCEDURE audit() DO 1")
+		d.createAudit(t)
 
-		const handler, claim = "SAVEPOINT nacron", "INSERT INTO nacron_attempt"
+		const handler, claim = "SAVEPOINT nacron", "nacron_attempt ("
 		for _, c := range []struct {
 			name, method, after string
 			fate                fate
@@ -38,7 +38,7 @@ func TestACommitInDoubtGetsTheTrueAnswer(t *testing.T) {
 			{"request lost", "pay", handler, requestLost, "", "failure lost", []string{"lost", ""}},
 			{"reply lost", "pay", handler, replyLost, "", "", nil},
 			{"request delayed past the answer", "pay", handler, requestDelayed, "", "failure lost", []string{"lost", ""}},
-			{"request racing the kill", "pay", handler, requestDelayed, "KILL", "", nil},
+			{"request racing the kill", "pay", handler, requestDelayed, d.either("KILL", "pg_terminate_backend"), "", nil},
 			{"reply lost after a procedure", "payAndCall", handler, replyLost, "", "", nil},
 			{"step's request lost", "step", handler, requestLost, "", "failure lost", []string{"lost", ""}},
 			{"step's reply lost", "step", handler, replyLost, "", "", nil},
@@ -76,11 +76,11 @@ func TestALostConnectionSpendsNoRetry(t *testing.T) {
 		losing := func(times int) protocol.Trigger {
 			return s.handle(func(_ context.Context, run executor.Run, tx *gorm.DB) error {
 				var connection int
-				err := errors.Join(lockAndPay(tx, run), tx.Raw("SELECT CONNECTION_ID()").Scan(&connection).Error)
+				err := errors.Join(lockAndPay(tx, run), tx.Raw(d.either("SELECT CONNECTION_ID()", "SELECT pg_backend_pid()")).Scan(&connection).Error)
 				if err != nil || run.Attempt > times {
 					return err
 				}
-				return errors.Join(d.observer.Exec(fmt.Sprint("KILL ", connection)).Error, pay(tx, run, "after"))
+				return errors.Join(d.observer.Exec(fmt.Sprintf(d.either("KILL %d", "SELECT pg_terminate_backend(%d, 30000)"), connection)).Error, pay(tx, run, "after"))
 			})
 		}
 		run := losing(3)

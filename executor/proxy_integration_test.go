@@ -4,8 +4,10 @@ package executor_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"net"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -39,8 +41,9 @@ type trap struct {
 
 // proxy stands between an executor and its database server.
 type proxy struct {
-	db   *gorm.DB
-	trap atomic.Pointer[trap]
+	db      *gorm.DB
+	framing func(first bool) framing
+	trap    atomic.Pointer[trap]
 	// down makes it break each connection that is used.
 	down atomic.Bool
 }
@@ -48,8 +51,17 @@ type proxy struct {
 func (d *database) newProxy(t *testing.T) *proxy {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { _ = listener.Close() })
-	cfg := must(mysql.ParseDSN(d.dsn))
-	p, target := &proxy{}, cfg.Addr
+	p, target, dsn := &proxy{framing: func(bool) framing { return mysqlPacket }}, "", ""
+	if d.isPostgres() {
+		// With no cache of statements, the text of each passes every time.
+		address := must(url.Parse(d.with("sslmode=disable&default_query_exec_mode=exec")))
+		target, address.Host = address.Host, listener.Addr().String()
+		dsn, p.framing = address.String(), postgresMessage
+	} else {
+		cfg := must(mysql.ParseDSN(d.dsn))
+		target, cfg.Addr = cfg.Addr, listener.Addr().String()
+		dsn = cfg.FormatDSN()
+	}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -59,8 +71,7 @@ func (d *database) newProxy(t *testing.T) *proxy {
 			go p.relay(client, target)
 		}
 	}()
-	cfg.Addr = listener.Addr().String()
-	p.db = d.openWith(t, cfg.FormatDSN(), gorm.Config{})
+	p.db = d.openWith(t, dsn, gorm.Config{})
 	return p
 }
 
@@ -83,8 +94,8 @@ func (p *proxy) relay(client net.Conn, target string) {
 		_ = client.Close()
 	})
 	var armed *trap
-	for {
-		packet, err := readPacket(client)
+	for first := true; ; first = false {
+		packet, err := p.framing(first).read(client)
 		if err != nil || p.down.Load() {
 			return
 		}
@@ -96,7 +107,7 @@ func (p *proxy) relay(client net.Conn, target string) {
 				}
 			case bytes.Contains(packet, []byte(tr.after)):
 				armed = tr
-			case armed == tr && bytes.HasSuffix(packet, []byte("COMMIT")) && !tr.sprung.Swap(true):
+			case armed == tr && isCommit(packet) && !tr.sprung.Swap(true):
 				defer close(tr.done)
 				_ = client.Close()
 				if tr.fate == requestDelayed {
@@ -115,13 +126,34 @@ func (p *proxy) relay(client net.Conn, target string) {
 	}
 }
 
-// readPacket reads one packet of the MySQL protocol: three bytes of length, a sequence number and the payload.
-func readPacket(from io.Reader) ([]byte, error) {
-	header := make([]byte, 4)
+func isCommit(packet []byte) bool {
+	return bytes.HasSuffix(bytes.ToUpper(bytes.TrimSuffix(packet, []byte{0})), []byte("COMMIT"))
+}
+
+// framing is the size of a packet's header, and how that gives the size of the rest.
+type framing struct {
+	header int
+	rest   func(header []byte) uint32
+}
+
+// mysqlPacket starts with three bytes of length and a sequence number.
+var mysqlPacket = framing{4, func(h []byte) uint32 { return binary.LittleEndian.Uint32(h) & 0xffffff }}
+
+// postgresMessage starts with a type, unless it is the first, and a length that counts itself.
+func postgresMessage(first bool) framing {
+	f := framing{5, func(h []byte) uint32 { return binary.BigEndian.Uint32(h[len(h)-4:]) - 4 }}
+	if first {
+		f.header = 4
+	}
+	return f
+}
+
+func (f framing) read(from io.Reader) ([]byte, error) {
+	header := make([]byte, f.header)
 	if _, err := io.ReadFull(from, header); err != nil {
 		return nil, err
 	}
-	payload := make([]byte, int(header[0])|int(header[1])<<8|int(header[2])<<16)
+	payload := make([]byte, f.rest(header))
 	_, err := io.ReadFull(from, payload)
 	return append(header, payload...), err
 }

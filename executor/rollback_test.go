@@ -116,7 +116,7 @@ func (d *database) endlessWrite() string {
 	if d.isSQLite() {
 		return "UPDATE accounts SET balance = (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT MAX(i) FROM n)"
 	}
-	return "UPDATE accounts SET balance = SLEEP(600) WHERE id = 1"
+	return "UPDATE accounts SET balance = " + d.either("SLEEP(600)", "(SELECT 1 FROM pg_sleep(600))") + " WHERE id = 1"
 }
 
 func TestAHandlerThatOutlivesItsAttemptCannotWrite(t *testing.T) {

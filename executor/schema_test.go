@@ -15,7 +15,7 @@ var ledgerTables = []string{"nacron_batch", "nacron_attempt", "nacron_step", "na
 
 // statements returns the schema file's statements, with single spaces.
 func (d *database) statements() []string {
-	file := "mysql.sql"
+	file := d.either("mysql.sql", "postgres.sql")
 	if d.isSQLite() {
 		file = "sqlite.sql"
 	}
@@ -69,11 +69,18 @@ func TestATableWithoutItsUniqueIndexIsRefused(t *testing.T) {
 			{"no environment", "nacron_batch", runKey, "PRIMARY KEY (trigger_time, task_id, part, shard", mergesBatches},
 			{"a missing column", "nacron_batch", "through_time", "until_time", "through_time"},
 		}
-		if d.isSQLite() {
+		switch {
+		case d.isPostgres():
+			d.exec(t, "CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+			defects = append(defects,
+				defect{"a caseless collation", "nacron_batch", `task_id TEXT COLLATE "C"`, "task_id TEXT COLLATE caseless", mergesBatches},
+				defect{"padded steps", "nacron_step", "step TEXT", "step CHAR(200)", mergesBatches},
+				defect{"a deferred key", "nacron_batch", runKey + ")", runKey + ") INITIALLY DEFERRED", takesTwice})
+		case d.isSQLite():
 			defects = append(defects,
 				defect{"NOCASE", "nacron_batch", "task_id TEXT", "task_id TEXT COLLATE NOCASE", mergesBatches},
 				defect{"NOCASE steps", "nacron_step", "step TEXT", "step TEXT COLLATE NOCASE", mergesBatches})
-		} else {
+		default:
 			defects = append(defects,
 				defect{"a prefix index", "nacron_batch", runKey, "PRIMARY KEY (env, trigger_time, task_id(100), part, shard", mergesBatches},
 				defect{"a prefix of the part", "nacron_batch", runKey, "PRIMARY KEY (env, trigger_time, task_id, part(20), shard", mergesBatches},

@@ -3,6 +3,7 @@ package executor_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,6 +32,19 @@ func TestSteps(t *testing.T) {
 			wantAnswer(t, s.send(t, run), "duplicated succeeded")
 			wantAnswer(t, s.send(t, runOf(run.TaskID, run.ExecutorMethod, run.TriggerTime+1)), "success succeeded")
 			wantEqual(t, "payments", d.column(t, "SELECT COUNT(*) FROM payments WHERE batch LIKE ? GROUP BY batch", run.TaskID+"@%"), []string{"3", "3"})
+		})
+
+		t.Run("take any bytes as a key", func(t *testing.T) {
+			keys := []string{"\x00", "\xff", "\xfe", "\uFFFD", "\uFFFDff", `\xff`, strings.Repeat("\xff", 200)}
+			run := s.handleWithoutTx(func(ctx context.Context, run executor.Run) error {
+				var errs []error
+				for _, key := range append(keys, keys...) {
+					errs = append(errs, run.Step(ctx, key, func(tx *gorm.DB) error { return pay(tx, run, "paid") }))
+				}
+				return errors.Join(errs...)
+			})
+			wantAnswer(t, s.send(t, run), "success succeeded")
+			d.wantPayments(t, run, slices.Repeat([]string{"paid"}, len(keys))...)
 		})
 
 		t.Run("resume where they stopped", func(t *testing.T) {

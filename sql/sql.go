@@ -3,7 +3,7 @@ package sql
 
 import "embed"
 
-// Files holds mysql.sql, which serves MariaDB too, and sqlite.sql.
+// Files holds mysql.sql, which serves MariaDB too, postgres.sql and sqlite.sql.
 //
 //go:embed *.sql
 var Files embed.FS

@@ -13,10 +13,10 @@ import (
 var (
 	comment = regexp.MustCompile(`--.*`)
 	table   = regexp.MustCompile(`(?s)CREATE TABLE IF NOT EXISTS (\w+) \((.*?)\n\)`)
-	column  = regexp.MustCompile(`(?m)^  ([a-z_]+) +\S+ +(.*?),`)
+	column  = regexp.MustCompile(`(?m)^  ([a-z_]+) +\S+(?: COLLATE "C")? +(.*?),`)
 	key     = regexp.MustCompile(`PRIMARY KEY \(.*?\)`)
 	index   = regexp.MustCompile(`(?:KEY|INDEX IF NOT EXISTS) (nacron_\w+) (?:ON \w+ )?(\(.*?\))`)
-	version = regexp.MustCompile(`INTO nacron_schema .*`)
+	version = regexp.MustCompile(`INTO nacron_schema .* VALUES \(.*\)`)
 )
 
 // outline returns a schema's tables, columns, keys and version, without the types.
@@ -43,7 +43,9 @@ func outline(t *testing.T, file string) map[string][]string {
 }
 
 func TestTheSchemasAgree(t *testing.T) {
-	if diff := cmp.Diff(outline(t, "mysql.sql"), outline(t, "sqlite.sql")); diff != "" {
-		t.Errorf("-mysql.sql +sqlite.sql:\n%s", diff)
+	for _, file := range []string{"postgres.sql", "sqlite.sql"} {
+		if diff := cmp.Diff(outline(t, "mysql.sql"), outline(t, file)); diff != "" {
+			t.Errorf("-mysql.sql +%s:\n%s", file, diff)
+		}
 	}
 }

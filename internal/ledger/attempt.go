@@ -76,7 +76,7 @@ func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.
 	f := a.transact(a.ctx, job{a.withTimeout, work, func(ctx context.Context, tx *sql.Tx) error {
 		row := l.outcomeRow(a.trigger.TaskID, &book.Outcome{Key: a.row.Key, ShardTotal: a.row.ShardTotal,
 			BatchID: a.row.BatchID, Through: a.row.Time, Outcome: protocol.Succeeded, Attempt: a.row.Number, Result: a.leftResult()})
-		return l.insertNow(ctx, tx, "INSERT INTO nacron_batch", outcomeColumns, row[:len(row)-1])
+		return l.insertNow(ctx, tx, "INSERT INTO nacron_batch", outcomeColumns, "", row[:len(row)-1])
 	}})
 	if f != nil {
 		return a.finish(f)
@@ -85,9 +85,8 @@ func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.
 }
 
 // insertNow inserts a row whose last column is the database's clock.
-func (l *Ledger) insertNow(ctx context.Context, q querier, head, columns string, row []any) error {
-	_, err := q.ExecContext(ctx, head+" ("+columns+") VALUES ("+marks(len(row))+", "+l.dialect.now+")", row...)
-	return err
+func (l *Ledger) insertNow(ctx context.Context, q querier, head, columns, tail string, row []any) error {
+	return l.send(ctx, q, head+" ("+columns+") VALUES ("+marks(len(row))+", "+l.dialect.now+")"+tail, row...)
 }
 
 // Perform runs work with no transaction, and records the outcome afterwards. work may call [Attempt.Step].

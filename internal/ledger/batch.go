@@ -50,7 +50,7 @@ func (w *writer) apply(ctx context.Context, ops []book.Op) (shelf, error) {
 			ranges = append(ranges, wanted{op.Task(), r})
 		}
 	}
-	if err := w.loadRequests(ctx, w.conn, books, parts); err != nil {
+	if err := w.loadRequests(ctx, w.conn, books, requestStubs, parts); err != nil {
 		return nil, err
 	}
 	moment, err := w.loadRecords(ctx, w.conn, books, ranges, "")
@@ -85,28 +85,30 @@ func (w *writer) store(ctx context.Context, books shelf, before map[string]book.
 				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part, t.Next, t.Ended})
 		}
 	}
-	if err := insert(ctx, w.conn, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", decided...); err != nil {
+	if err := w.insert(ctx, w.conn, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", decided...); err != nil {
 		return err
 	}
-	if err := insert(ctx, w.conn, "INSERT INTO nacron_attempt ("+attemptColumns+")", "", started...); err != nil {
+	if err := w.insert(ctx, w.conn, "INSERT INTO nacron_attempt ("+attemptColumns+")", "", started...); err != nil {
 		return err
 	}
 	if err := w.storePending(ctx, books); err != nil {
 		return err
 	}
 	update := w.dialect.onDuplicate("env, task_id", strings.Split(taskFields, ", "))
-	return insert(ctx, w.conn, "INSERT INTO nacron_task (env, task_id, "+taskFields+")", update, tasks...)
+	return w.insert(ctx, w.conn, "INSERT INTO nacron_task (env, task_id, "+taskFields+")", update, tasks...)
 }
 
 func (w *writer) storeFailures(ctx context.Context, b *book.Book) error {
 	// A frozen attempt may hold the very rows that are written next.
 	for _, a := range b.Evicted {
-		w.kill(ctx, w.conn, lockName(a))
+		if err := w.killInTransaction(ctx, lockName(a)); err != nil {
+			return err
+		}
 	}
 	for _, a := range b.Failed {
 		args := append([]any{string(a.Failure), a.FailedAt, a.RetryAt, a.Error}, w.runArgs(b.TaskID, a.Key, a.Number)...)
 		const query = "UPDATE nacron_attempt SET failure = ?, failed_at = ?, retry_at = ?, error = ? WHERE " + runMatch + " AND attempt = ?"
-		if _, err := w.conn.ExecContext(ctx, query, args...); err != nil {
+		if err := w.send(ctx, w.conn, query, args...); err != nil {
 			return err
 		}
 	}
@@ -126,7 +128,7 @@ func (w *writer) createTasks(ctx context.Context, ids []string) error {
 			rows = append(rows, []any{w.Env, id})
 		}
 	}
-	return insert(ctx, w.conn, w.dialect.insertIfAbsent+" INTO nacron_task (env, task_id)", "", rows...)
+	return w.insert(ctx, w.conn, w.dialect.insertIfAbsent+" INTO nacron_task (env, task_id)", w.dialect.ifAbsent, rows...)
 }
 
 // taskIDs are sorted, so that two executors creating the same rows cannot deadlock.

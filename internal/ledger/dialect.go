@@ -9,65 +9,68 @@ import (
 	"gorm.io/gorm"
 )
 
-// dialect is all that differs between the databases.
+// dialect is all that differs between the databases. A statement that a database has no need of is empty.
 type dialect struct {
-	schemaFile string
+	schemaFile, grants string
 	// oneWriter: the database has a single write lock, no row locks, and no way to end another's connection.
 	oneWriter bool
-	isolation sql.IsolationLevel
-	// now is the database's clock in epoch milliseconds, whatever the session's time zone.
-	now string
+	// errorsAbort: after a statement has failed, its transaction takes nothing but a rollback.
+	errorsAbort bool
+	// strictText: a string must be UTF-8 without NUL.
+	strictText bool
+	isolation  sql.IsolationLevel
+
+	// requirement is a query that must be true at the start, and unmet says what to do if it is not.
+	requirement, unmet string
+	// lockSchema has sessions create the tables one at a time.
+	lockSchema string
+	// home is a query for [Ledger.home].
+	home string
 	// session sets up the writer's own connection.
 	session []string
 
-	begin, lockRows, skipLocked, insertIfAbsent string
+	// hold comes before a handler's transaction. It takes the attempt's named lock, and keeps a statement from
+	// committing by itself should the transaction end under the handler. release undoes it. kill ends the connection
+	// that has the lock, and held asks whether one has. In all four, ? is the lock's name.
+	hold, release, kill, held string
+	// notOwner recognizes the refusal to kill a connection of another account.
+	notOwner func(error) bool
+	// opening are the first statements of a handler's transaction. They set the savepoint "nacron".
+	opening []string
 
+	// now is the database's clock in epoch milliseconds, whatever the session's time zone.
+	now string
+	// byteLength is a format for the size of a column.
+	byteLength                  string
+	begin, lockRows, skipLocked string
+	// insertIfAbsent and ifAbsent are the two ends of an INSERT that passes over a duplicate key.
+	insertIfAbsent, ifAbsent string
+
+	rebind      func(query string) string
 	onDuplicate func(key string, columns []string) string
 	byTask      func(table string) string
-	deleteSome  func(table, where string) string
+	// deleteSome deletes up to limit rows. where has a bound on the column age.
+	deleteSome func(table, where, age string, limit int) string
 
 	// keepsTransaction matches the statements that cannot commit the transaction that they run in.
 	keepsTransaction *regexp.Regexp
 }
 
-// leading skips the space, comments and brackets before a statement's first word. The server runs what is in
+// dialects are by the name of gorm's driver.
+var dialects = map[string]dialect{"mysql": mysqlDialect, "postgres": postgresDialect, "sqlite": sqliteDialect}
+
+const tableGrants = "SELECT, INSERT, UPDATE and DELETE on the nacron_* tables"
+
+// leading skips the space, comments and brackets before a statement's first word. MySQL runs what is in
 // "/*!" and "/*M!", so those are no comments.
 const leading = `(?is)^(?:[\s(]|/\*(?:[^!M*][^*]*)?\*+(?:[^/*][^*]*\*+)*/|(?:--|#)[^\n]*\n)*`
 
-var dialects = map[string]dialect{
-	"mysql": {
-		schemaFile: "mysql.sql",
-		isolation:  sql.LevelReadCommitted,
-		now:        "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
-		// wait_timeout makes the server drop a frozen writer, and its locks. A live one renews its lease sooner.
-		session: []string{
-			"SET SESSION autocommit = 1, wait_timeout = 5, innodb_lock_wait_timeout = 1",
-			"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-		},
-		begin: "BEGIN", lockRows: " FOR UPDATE", skipLocked: " SKIP LOCKED", insertIfAbsent: "INSERT IGNORE",
-		onDuplicate: func(_ string, columns []string) string {
-			return " ON DUPLICATE KEY UPDATE " + assignments(columns, "VALUES(", ")")
-		},
-		byTask:     func(table string) string { return " FORCE INDEX (" + table + "_by_task)" },
-		deleteSome: func(table, where string) string { return "DELETE FROM " + table + " WHERE " + where + " LIMIT ?" },
-		keepsTransaction: regexp.MustCompile(leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|SHOW|DO|EXPLAIN|` +
-			`SAVEPOINT|RELEASE|ROLLBACK|(?:CREATE|DROP)\s+TEMPORARY)\b|SET\s+@\w[^,]*$)`),
-	},
-	"sqlite": {
-		schemaFile: "sqlite.sql",
-		oneWriter:  true,
-		now:        "CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
-		begin:      "BEGIN IMMEDIATE", insertIfAbsent: "INSERT OR IGNORE",
-		onDuplicate: func(key string, columns []string) string {
-			return " ON CONFLICT (" + key + ") DO UPDATE SET " + assignments(columns, "excluded.", "")
-		},
-		byTask: func(string) string { return "" },
-		deleteSome: func(table, where string) string {
-			return "DELETE FROM " + table + " WHERE rowid IN (SELECT rowid FROM " + table + " WHERE " + where + " LIMIT ?)"
-		},
-		keepsTransaction: regexp.MustCompile(leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|PRAGMA|EXPLAIN|` +
-			`SAVEPOINT|RELEASE|CREATE|DROP|ALTER)\b|ROLLBACK\s+TO\b)`),
-	},
+var rollsBack = regexp.MustCompile(leading + `(?:ROLLBACK|ABORT)\b(\s+TO\b)?`)
+
+func noHint(string) string { return "" }
+
+func onConflict(key string, columns []string) string {
+	return " ON CONFLICT (" + key + ") DO UPDATE SET " + assignments(columns, "excluded.", "")
 }
 
 func assignments(columns []string, before, after string) string {
@@ -88,8 +91,28 @@ func (d dialect) mayCommit(query string) bool {
 	return false
 }
 
+// goesPastRollback reports whether a query rolls the witness back and then has a statement that could commit.
+// After a rollback of the whole transaction, any could.
+func (d dialect) goesPastRollback(query string) bool {
+	for statement, rest, _ := strings.Cut(query, ";"); strings.Trim(rest, "; \t\r\n") != ""; statement, rest, _ = strings.Cut(rest, ";") {
+		if m := rollsBack.FindStringSubmatch(statement); m != nil && (m[1] == "" || d.mayCommit(rest)) {
+			return true
+		}
+	}
+	return false
+}
+
 // isDuplicate asks the host's driver, which this package must not import.
 func (l *Ledger) isDuplicate(err error) bool {
 	translator, ok := l.DB.Dialector.(gorm.ErrorTranslator)
 	return ok && err != nil && errors.Is(translator.Translate(err), gorm.ErrDuplicatedKey)
+}
+
+// sqlState returns the code of an error that a PostgreSQL server sent, and nothing for any other.
+func sqlState(err error) string {
+	var coded interface{ SQLState() string }
+	if errors.As(err, &coded) {
+		return coded.SQLState()
+	}
+	return ""
 }

@@ -1,6 +1,10 @@
 package ledger
 
-import "testing"
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
 
 func TestWhichStatementsMayCommit(t *testing.T) {
 	for _, c := range []struct {
@@ -36,4 +40,40 @@ func TestWhichStatementsMayCommit(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWhichStatementsMayCommitOnPostgres(t *testing.T) {
+	for query, want := range map[string]bool{
+		"/* app */ -- why\n (select 1)": false, "TRUNCATE t; CALL settle()": false, "SET LOCAL lock_timeout = 1": false,
+		"COMMIT AND CHAIN": true, "end": true, "PREPARE TRANSACTION 'x'": true, "BEGIN READ WRITE": true,
+		"SET default_transaction_read_only = off": true, "/* /* */ SELECT */ COMMIT": true, "-- \rCOMMIT --\nSELECT": true,
+	} {
+		if got := postgresDialect.mayCommit(query); got != want {
+			t.Errorf("mayCommit(%q) = %t", query, got)
+		}
+	}
+}
+
+func TestWhichQueriesGoPastARollback(t *testing.T) {
+	for query, want := range map[string]bool{
+		"ROLLBACK; \n": false, "SELECT 1; ROLLBACK": false, "ROLLBACK TO a; RELEASE a": false, "SELECT 'rollback'; SELECT 1": false,
+		"ROLLBACK; DELETE FROM t": true, "SELECT 1; /* no */ abort; DELETE FROM t": true, "ROLLBACK TO a; SELECT 1; COMMIT": true,
+	} {
+		if got := postgresDialect.goesPastRollback(query); got != want {
+			t.Errorf("goesPastRollback(%q) = %t", query, got)
+		}
+	}
+}
+
+func FuzzEscape(f *testing.F) {
+	for _, text := range []string{"", `{"to":"订单\n"}`, "\x00\xff", "\uFFFD00", "\xe8\xae", "\xef\xbf\x00\xbd"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		stored := escape(text)
+		plain := !strings.ContainsAny(text, "\x00\uFFFD")
+		if !utf8.ValidString(stored) || strings.Contains(stored, "\x00") || unescape(stored) != text || plain != (stored == text) {
+			t.Errorf("%q is stored as %q, and read as %q", text, stored, unescape(stored))
+		}
+	})
 }

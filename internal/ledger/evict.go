@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"fmt"
 	"strings"
 	"time"
@@ -20,29 +19,44 @@ func lockName(a *book.Attempt) string {
 // kill ends the connection that holds the lock, if any does. It only frees that connection's row locks: it is the
 // outcome's unique key that keeps a run from committing twice, so a refusal is no error.
 func (l *Ledger) kill(ctx context.Context, q querier, lock string) {
-	if l.dialect.oneWriter {
+	if l.dialect.kill == "" {
 		return
 	}
-	_, err := q.ExecContext(ctx, "KILL IS_USED_LOCK('"+lock+"')")
-	if err != nil && strings.Contains(err.Error(), "Error 1095") {
+	if _, err := q.ExecContext(ctx, withLock(l.dialect.kill, lock)); err != nil && l.dialect.notOwner(err) {
 		l.Logger.Warn("cannot end another executor's connection, so its locks stay; give all executors one database account",
 			"error", err)
 	}
 }
+
+// killInTransaction keeps a refusal from spoiling the writer's transaction.
+func (w *writer) killInTransaction(ctx context.Context, lock string) error {
+	if !w.dialect.errorsAbort {
+		w.kill(ctx, w.conn, lock)
+		return nil
+	}
+	if err := w.send(ctx, w.conn, "SAVEPOINT eviction"); err != nil {
+		return err
+	}
+	w.kill(ctx, w.conn, lock)
+	return w.send(ctx, w.conn, "ROLLBACK TO SAVEPOINT eviction")
+}
+
+// withLock writes the name into the statement, since not every statement can be prepared.
+func withLock(statement, lock string) string { return strings.ReplaceAll(statement, "?", "'"+lock+"'") }
 
 // evict ends one of this process's own connections and waits until the server has done with it. Closing the socket
 // is not enough: the server goes on with the statement, and a COMMIT may still be on its way.
 func (l *Ledger) evict(lock string) {
 	const polls, longestPause = 250, 20 * time.Millisecond
 	for n := range polls {
-		var holder sql.NullInt64
+		var held bool
 		err := l.insist(func(ctx context.Context) error {
 			return l.submit(ctx, request{call: func(ctx context.Context, q querier) error {
 				l.kill(ctx, q, lock)
-				return q.QueryRowContext(ctx, "SELECT IS_USED_LOCK('"+lock+"')").Scan(&holder)
+				return l.oneRow(ctx, q, l.dialect.held, lock)(&held)
 			}})
 		})
-		if err != nil || !holder.Valid {
+		if err != nil || !held {
 			return
 		}
 		time.Sleep(min(time.Duration(n+1)*time.Millisecond, longestPause))

@@ -5,7 +5,6 @@ package ledger
 import (
 	"testing"
 
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/internal/testservers"
@@ -15,7 +14,7 @@ func init() {
 	servers = func(t *testing.T) engines {
 		all := engines{}
 		for _, server := range testservers.Databases(t) {
-			all[server.Name] = func(t testing.TB) gorm.Dialector { return mysql.Open(server.Create(t)) }
+			all[server.Name] = func(t testing.TB) gorm.Dialector { return server.Dialector(server.Create(t)) }
 		}
 		return all
 	}

@@ -14,6 +14,8 @@ import (
 var (
 	errNotYours = errors.New("the executor ends this transaction: return nil to commit it, or an error to roll it back")
 	errRowsOpen = errors.New("the transaction has one connection: close the rows of the last query before the next statement")
+	// What such a query writes could commit with no witness.
+	errPastRollback = errors.New("a query must not go on after a ROLLBACK: return an error to roll the transaction back")
 )
 
 // guard is the transaction as a handler gets it. It hides Commit and Rollback, ends every statement when the
@@ -59,7 +61,7 @@ func (g *guard) Rollback() error { return g.Commit() }
 func (g *guard) ExecContext(own context.Context, query string, args ...any) (sql.Result, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
+	if err := g.admitQuery(query); err != nil {
 		return nil, err
 	}
 	ctx, release := g.bound(own)
@@ -72,7 +74,7 @@ func (g *guard) ExecContext(own context.Context, query string, args ...any) (sql
 func (g *guard) QueryContext(own context.Context, query string, args ...any) (*sql.Rows, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
+	if err := g.admitQuery(query); err != nil {
 		return nil, err
 	}
 	ctx, _ := g.bound(own) // the rows outlive this call
@@ -87,7 +89,7 @@ func (g *guard) QueryContext(own context.Context, query string, args ...any) (*s
 func (g *guard) QueryRowContext(own context.Context, query string, args ...any) *sql.Row {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
+	if err := g.admitQuery(query); err != nil {
 		return g.tx.QueryRowContext(ended(), query)
 	}
 	ctx, _ := g.bound(own)
@@ -99,7 +101,7 @@ func (g *guard) QueryRowContext(own context.Context, query string, args ...any) 
 func (g *guard) PrepareContext(own context.Context, query string) (*sql.Stmt, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
+	if err := g.admitQuery(query); err != nil {
 		return nil, err
 	}
 	g.opaque.Store(true)
@@ -112,7 +114,8 @@ func (g *guard) PrepareContext(own context.Context, query string) (*sql.Stmt, er
 func (g *guard) StmtContext(own context.Context, stmt *sql.Stmt) *sql.Stmt {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err := g.admit(true); err != nil {
+	// An aborted transaction cannot commit, and the statement's own error will say more than an ended context.
+	if err := g.admit(true); err != nil && sqlState(err) != transactionAborted {
 		return g.tx.StmtContext(ended(), stmt)
 	}
 	ctx, release := g.bound(own)
@@ -125,6 +128,13 @@ func ended() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	return ctx
+}
+
+func (g *guard) admitQuery(query string) error {
+	if g.dialect.goesPastRollback(query) {
+		return errPastRollback
+	}
+	return g.admit(g.dialect.mayCommit(query))
 }
 
 // admit prepares for a statement, or returns why it must not run. It needs g.mu.

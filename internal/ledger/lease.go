@@ -18,7 +18,7 @@ func (w *writer) renewalDue() bool { return time.Since(w.renewed) >= w.renewEver
 func (w *writer) renew(ctx context.Context) error {
 	query := "INSERT INTO nacron_executor (env, executor_id, instance, lease_until) VALUES (?, ?, ?, " + w.dialect.now + " + ?)" +
 		w.dialect.onDuplicate("env, executor_id", []string{"lease_until"})
-	if _, err := w.conn.ExecContext(ctx, query, w.Env, w.id, w.Instance, w.Lease.Milliseconds()); err != nil {
+	if err := w.send(ctx, w.conn, query, w.Env, w.id, w.Instance, w.Lease.Milliseconds()); err != nil {
 		return err
 	}
 	// What kept this executor from renewing may have kept the others too: give them time to catch up.

@@ -36,6 +36,8 @@ type Ledger struct {
 	Config
 	dialect dialect
 	pool    *sql.DB
+	// home is the schema of the tables and a dot, where a handler could otherwise point their names elsewhere.
+	home string
 	// id is new at each start, so that a restarted process does not inherit its predecessor's attempts.
 	id string
 
@@ -53,7 +55,7 @@ type Ledger struct {
 func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	d, known := dialects[cfg.DB.Name()]
 	if !known {
-		return nil, fmt.Errorf("the ledger needs MySQL, MariaDB or SQLite, and this database is %q", cfg.DB.Name())
+		return nil, fmt.Errorf("the ledger needs MySQL, MariaDB, PostgreSQL or SQLite, and this database is %q", cfg.DB.Name())
 	}
 	pool, err := cfg.DB.DB()
 	if err != nil {
@@ -71,7 +73,7 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	if err := pool.PingContext(ctx); err != nil {
 		return nil, fmt.Errorf("the database does not answer: %w", err)
 	}
-	for _, prepare := range []func(context.Context) error{l.checkAutocommit, l.ensureSchema, l.checkRights, l.prove, l.ensureEnv} {
+	for _, prepare := range []func(context.Context) error{l.checkSettings, l.ensureSchema, l.findHome, l.checkRights, l.prove, l.ensureEnv} {
 		if err := prepare(ctx); err != nil {
 			return nil, err
 		}
@@ -79,16 +81,16 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	return l, nil
 }
 
-// checkAutocommit refuses a pool whose reads would come from old snapshots, and so miss what has been committed.
-func (l *Ledger) checkAutocommit(ctx context.Context) error {
-	if l.dialect.oneWriter {
+// checkSettings refuses a database or a pool that is set up in a way that the ledger cannot work with.
+func (l *Ledger) checkSettings(ctx context.Context) error {
+	if l.dialect.requirement == "" {
 		return nil
 	}
-	var on bool
-	if err := l.pool.QueryRowContext(ctx, "SELECT @@autocommit").Scan(&on); err != nil || on {
+	var met bool
+	if err := l.oneRow(ctx, l.pool, l.dialect.requirement)(&met); err != nil || met {
 		return err
 	}
-	return errors.New("the pool's connections have autocommit off, and the ledger needs it on: add autocommit=1 to the DSN")
+	return errors.New(l.dialect.unmet)
 }
 
 // reservedConnections are the writer's own, and one for reads: a pool full of handlers would starve the lease.
@@ -135,7 +137,7 @@ func (l *Ledger) exec(ctx context.Context, query string, args ...any) (int64, er
 		return 0, err
 	}
 	defer tx.Rollback() //nolint:errcheck // a no-op after Commit
-	result, err := tx.ExecContext(ctx, query, args...)
+	result, err := tx.ExecContext(ctx, l.bind(query), l.encode(args)...)
 	if err != nil {
 		return 0, err
 	}

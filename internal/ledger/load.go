@@ -2,10 +2,10 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nacron/nacron/internal/ledger/book"
 )
@@ -29,12 +29,12 @@ func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix 
 	for _, id := range ids {
 		args = append(args, id)
 	}
-	query := "SELECT task_id, " + taskFields + " FROM nacron_task WHERE env = ? AND task_id IN (" + marks(len(ids)) + ")" + suffix
-	return books, eachRow(ctx, q, query, args, func(rows *sql.Rows) error {
+	query := "SELECT task_id, " + strings.Replace(taskFields, "periods", "COALESCE(periods, '')", 1) + " FROM nacron_task WHERE env = ? AND task_id IN (" + marks(len(ids)) + ")" + suffix
+	return books, l.eachRow(ctx, q, query, args, func(scan scanner) error {
 		b := &book.Book{}
 		t := &b.Task
-		var periods []byte
-		if err := rows.Scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
+		var periods string
+		if err := scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
 			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended); err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix 
 		if len(periods) == 0 {
 			return nil
 		}
-		return json.Unmarshal(periods, &t.Periods)
+		return json.Unmarshal([]byte(periods), &t.Periods)
 	})
 }
 
@@ -72,7 +72,7 @@ func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges
 	}
 	m := book.Moment{Grace: l.grace.Load()}
 	query := "SELECT " + l.dialect.now + ", COALESCE(MAX(pruned_before), 0) FROM nacron_env WHERE env = ?"
-	err := q.QueryRowContext(ctx, query, l.Env).Scan(&m.Now, &m.PrunedBefore)
+	err := l.oneRow(ctx, q, query, l.Env)(&m.Now, &m.PrunedBefore)
 	return m, err
 }
 
@@ -119,10 +119,10 @@ func (l *Ledger) stretches(books shelf, ranges []wanted) []selection {
 func (l *Ledger) loadAttempts(ctx context.Context, q querier, books shelf, s selection, filter string) error {
 	query := fmt.Sprintf("SELECT %s, %s FROM nacron_attempt r%s WHERE %s%s%s",
 		attemptColumns, leaseUntil, l.dialect.byTask("nacron_attempt"), s.where, filter, s.order)
-	return eachRow(ctx, q, query, s.args, func(rows *sql.Rows) error {
+	return l.eachRow(ctx, q, query, s.args, func(scan scanner) error {
 		var env, taskID string
 		a := &book.Attempt{}
-		if err := rows.Scan(&env, &a.Time, &taskID, &a.Part, &a.Shard, &a.Number, &a.ShardTotal, &a.BatchID, &a.Executor,
+		if err := scan(&env, &a.Time, &taskID, &a.Part, &a.Shard, &a.Number, &a.ShardTotal, &a.BatchID, &a.Executor,
 			&a.Instance, &a.Caller, &a.Followed, &a.StartedAt, &a.Failure, &a.FailedAt, &a.RetryAt, &a.Error, &a.LeaseUntil); err != nil {
 			return err
 		}
@@ -133,10 +133,10 @@ func (l *Ledger) loadAttempts(ctx context.Context, q querier, books shelf, s sel
 
 func (l *Ledger) loadOutcomes(ctx context.Context, q querier, books shelf, s selection) error {
 	query := fmt.Sprintf("SELECT %s FROM nacron_batch%s WHERE %s%s", outcomeColumns, l.dialect.byTask("nacron_batch"), s.where, s.order)
-	return eachRow(ctx, q, query, s.args, func(rows *sql.Rows) error {
+	return l.eachRow(ctx, q, query, s.args, func(scan scanner) error {
 		var env, taskID string
 		o := &book.Outcome{}
-		if err := rows.Scan(&env, &o.Time, &taskID, &o.Part, &o.Shard, &o.ShardTotal, &o.BatchID, &o.Through, &o.Outcome,
+		if err := scan(&env, &o.Time, &taskID, &o.Part, &o.Shard, &o.ShardTotal, &o.BatchID, &o.Through, &o.Outcome,
 			&o.Reason, &o.Error, &o.Result, &o.Attempt, &o.FinishedAt); err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func (t table) probes() (distinct [][]any, repeat, envs []any) {
 	key := strings.Split(t.key, ", ")
 	var choices [][]any
 	for _, column := range key {
-		values := []any{1, 2}
+		values := []any{"1", "2"}
 		if size := keyBytes[column]; size > 0 {
 			stem := "probe/" + rand.Text()
 			values = nil
@@ -53,7 +53,7 @@ func (t table) probes() (distinct [][]any, repeat, envs []any) {
 	}
 	first := slices.Clone(repeat)
 	for range strings.Count(t.columns, ",") + 1 - len(key) {
-		first, repeat = append(first, 1), append(repeat, 2)
+		first, repeat = append(first, "1"), append(repeat, "0") // a column of any type takes these
 	}
 	distinct = [][]any{first}
 	for i, values := range choices {
@@ -74,21 +74,21 @@ func (l *Ledger) proveTable(ctx context.Context, t table) error {
 	}
 	head := "INSERT INTO " + t.name + " (" + t.columns + ")"
 	var repeatErr error
-	distinctErr := insert(ctx, tx, head, "", distinct...)
+	distinctErr := l.insert(ctx, tx, head, "", distinct...)
 	if distinctErr == nil {
-		repeatErr = insert(ctx, tx, head, "", repeat)
+		repeatErr = l.insert(ctx, tx, head, "", repeat)
 	}
 	if err := tx.Rollback(); err != nil {
 		return err
 	}
 	where := " FROM " + t.name + " WHERE env IN (" + marks(len(envs)) + ")"
 	var left int
-	if err := l.pool.QueryRowContext(ctx, "SELECT COUNT(*)"+where, envs...).Scan(&left); err != nil {
+	if err := l.oneRow(ctx, l.pool, "SELECT COUNT(*)"+where, envs...)(&left); err != nil {
 		return err
 	}
 	switch {
 	case left > 0:
-		_, err := l.pool.ExecContext(ctx, "DELETE"+where, envs...)
+		err := l.send(ctx, l.pool, "DELETE"+where, envs...)
 		return errors.Join(errors.New("its rows survive a rollback, so its engine is not InnoDB"), err)
 	case l.isDuplicate(distinctErr):
 		return errors.New("its unique index takes different batch IDs for the same one")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -15,7 +16,7 @@ const (
 
 // ensureEnv gives the environment its row, so that from the start a batch ID older than the retention is refused.
 func (l *Ledger) ensureEnv(ctx context.Context) error {
-	query := l.dialect.insertIfAbsent + " INTO nacron_env (env, pruned_before) VALUES (?, " + l.dialect.now + " - ?)"
+	query := l.dialect.insertIfAbsent + " INTO nacron_env (env, pruned_before) VALUES (?, " + l.dialect.now + " - ?)" + l.dialect.ifAbsent
 	if _, err := l.exec(ctx, query, l.Env, l.Retention.Milliseconds()); err != nil {
 		return fmt.Errorf("could not enter the environment in nacron_env: %w", err)
 	}
@@ -48,16 +49,16 @@ func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 	horizon := m.Now - l.Retention.Milliseconds()
 	// A run that is still at work, or whose last attempt or next retry is within the retention, holds the horizon back.
 	var oldestLive sql.NullInt64
-	if err := l.pool.QueryRowContext(ctx, "SELECT MIN(trigger_time) FROM nacron_attempt r WHERE env = ? AND trigger_time BETWEEN ? AND ? "+
+	if err := l.oneRow(ctx, l.pool, "SELECT MIN(trigger_time) FROM nacron_attempt r WHERE env = ? AND trigger_time BETWEEN ? AND ? "+
 		"AND (followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND "+leaseUntil+" >= ?) AND NOT "+hasOutcome,
-		l.Env, m.PrunedBefore, horizon, horizon, horizon, m.Now).Scan(&oldestLive); err != nil {
+		l.Env, m.PrunedBefore, horizon, horizon, horizon, m.Now)(&oldestLive); err != nil {
 		return err
 	}
 	// So does one that was requested within the retention, for an instant before it, and has yet to be run.
 	var oldestRequested sql.NullInt64
-	if err := l.pool.QueryRowContext(ctx, "SELECT MIN(trigger_time) FROM nacron_request r WHERE env = ? AND trigger_time BETWEEN ? AND ? AND since >= ? "+
+	if err := l.oneRow(ctx, l.pool, "SELECT MIN(trigger_time) FROM nacron_request r WHERE env = ? AND trigger_time BETWEEN ? AND ? AND since >= ? "+
 		"AND EXISTS (SELECT 1 FROM nacron_pending p WHERE p.env = r.env AND p.task_id = r.task_id AND p.child = '' "+
-		"AND p.trigger_time = r.trigger_time AND p.part = r.part)", l.Env, m.PrunedBefore, horizon, horizon).Scan(&oldestRequested); err != nil {
+		"AND p.trigger_time = r.trigger_time AND p.part = r.part)", l.Env, m.PrunedBefore, horizon, horizon)(&oldestRequested); err != nil {
 		return err
 	}
 	for _, oldest := range []sql.NullInt64{oldestLive, oldestRequested} {
@@ -82,8 +83,9 @@ func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 		{"nacron_batch", "trigger_time < ? AND finished_at < ?", []any{horizon, horizon}},
 		{"nacron_executor", "lease_until < ?", []any{m.Now - deadExecutorMs}},
 	} {
-		query := l.dialect.deleteSome(old.table, "env = ? AND "+old.where)
-		args := append(append([]any{l.Env}, old.before...), pruneChunk)
+		age := strings.Fields(old.where)[0]
+		query := l.dialect.deleteSome(old.table, "env = ? AND "+old.where, age, pruneChunk)
+		args := append([]any{l.Env}, old.before...)
 		for deleted := int64(pruneChunk); deleted == pruneChunk; {
 			if deleted, err = l.exec(ctx, query, args...); err != nil {
 				return err

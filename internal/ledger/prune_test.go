@@ -21,7 +21,7 @@ func (f *fixture) wantTooOld(l *Ledger, run protocol.Trigger) {
 // pruneBefore prunes l's environment as an executor with this retention would.
 func (f *fixture) pruneBefore(l *Ledger, retention time.Duration) {
 	f.Helper()
-	pruner := &Ledger{Config: l.Config, dialect: l.dialect, pool: l.pool, turn: l.turn}
+	pruner := &Ledger{Config: l.Config, dialect: l.dialect, pool: l.pool, home: l.home, turn: l.turn}
 	pruner.Retention = retention
 	f.check(pruner.prune(f.Context(), 0))
 }
@@ -74,7 +74,7 @@ func TestARunThatWaitsForARetryHoldsTheHorizon(t *testing.T) {
 		run := dueRun("patient", 2*time.Hour)
 		run.RetryCount, run.RetryDelayMs = 1, 0
 		f.wantAnswer(f.claim(l, run).Perform(func(context.Context) error { return errors.New("not yet") }), protocol.StatusFailure, "")
-		f.exec("UPDATE nacron_attempt SET followed = 1")
+		f.exec("UPDATE nacron_attempt SET followed = TRUE")
 		f.pruneBefore(l, time.Hour)
 		f.wantAnswer(f.claim(l, run).Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
 	})
@@ -87,7 +87,7 @@ func TestPruningGoesOnByItselfAndPastOneChunk(t *testing.T) {
 		for i := range 2*pruneChunk + 1 {
 			rows = append(rows, seeder.outcomeRow("old", &book.Outcome{Key: book.Key{Time: int64(i)}}))
 		}
-		f.check(insert(f.Context(), seeder.pool, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", rows...))
+		f.check(seeder.insert(f.Context(), seeder.pool, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", rows...))
 		f.exec("INSERT INTO nacron_executor VALUES ('prod', 'dead', 'gone:8080', 1)")
 		f.pruneBefore(seeder, time.Hour)
 		f.want("SELECT COUNT(*) FROM nacron_batch", "0")

@@ -1,14 +1,6 @@
 package ledger
 
-import (
-	"context"
-	"database/sql"
-	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/nacron/nacron/internal/ledger/book"
-)
+import "github.com/nacron/nacron/internal/ledger/book"
 
 const (
 	// chunk keeps a statement well inside every database's limits on parameters and on the depth of a condition.
@@ -26,6 +18,7 @@ const (
 	taskFields  = "revision, source, definition, confirmed_at, periods, settled, reached, latest, skipped_through, " +
 		"holder_time, holder_part, next_time, ended_at"
 	requestColumns = "env, task_id, part, trigger_time, since, params, parent"
+	requestStubs   = "env, task_id, part, trigger_time, since, '', 'null'"
 	pendingColumns = "env, task_id, child, trigger_time, part"
 
 	// hasOutcome and leaseUntil are expressions on a row of nacron_attempt called r.
@@ -33,13 +26,6 @@ const (
 		"AND o.task_id = r.task_id AND o.part = r.part AND o.shard = r.shard)"
 	leaseUntil = "COALESCE((SELECT lease_until FROM nacron_executor e WHERE e.env = r.env AND e.executor_id = r.executor_id), 0)"
 )
-
-// querier is a pool, a connection or a transaction.
-type querier interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
 
 // runArgs are the values of runColumns, followed by more.
 func (l *Ledger) runArgs(taskID string, k book.Key, more ...any) []any {
@@ -54,36 +40,4 @@ func (l *Ledger) outcomeRow(taskID string, o *book.Outcome) []any {
 func (l *Ledger) attemptRow(taskID string, a *book.Attempt) []any {
 	return l.runArgs(taskID, a.Key, a.Number, a.ShardTotal, a.BatchID, a.Executor, a.Instance, a.Caller, a.Followed,
 		a.StartedAt, string(a.Failure), a.FailedAt, a.RetryAt, a.Error)
-}
-
-// marks returns n placeholders.
-func marks(n int) string { return strings.Repeat(", ?", n)[2:] }
-
-// insert sends "<head> VALUES (...), (...)<tail>" for any number of rows.
-func insert(ctx context.Context, q querier, head, tail string, rows ...[]any) error {
-	for some := range slices.Chunk(rows, chunk) {
-		values := strings.Repeat(", ("+marks(len(some[0]))+")", len(some))[2:]
-		if _, err := q.ExecContext(ctx, head+" VALUES "+values+tail, slices.Concat(some...)...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// eachRow calls scan for every row of a query.
-func eachRow(ctx context.Context, q querier, query string, args []any, scan func(*sql.Rows) error) error {
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for n := 0; rows.Next(); n++ {
-		if n == maxRows {
-			return fmt.Errorf("the read is over the limit of %d rows", maxRows)
-		}
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
 }

@@ -33,13 +33,13 @@ var tables = []table{
 // ensureSchema creates what is missing. Where nothing is, it needs no right to create tables.
 func (l *Ledger) ensureSchema(ctx context.Context) error {
 	file := "sql/" + l.dialect.schemaFile
-	version, compatible, err := l.readSchema(ctx)
+	version, compatible, err := l.readSchema(ctx, l.pool)
 	if err != nil || version < schemaVersion {
 		if createErr := l.createTables(ctx); createErr != nil {
 			return fmt.Errorf("the ledger's tables are missing or out of reach, and creating them failed: have a DBA run %s "+
-				"and grant SELECT, INSERT, UPDATE and DELETE on the nacron_* tables to this account: %w", file, errors.Join(err, createErr))
+				"and grant this account %s: %w", file, l.dialect.grants, errors.Join(err, createErr))
 		}
-		if version, compatible, err = l.readSchema(ctx); err != nil {
+		if version, compatible, err = l.readSchema(ctx, l.pool); err != nil {
 			return fmt.Errorf("the ledger's tables differ from %s: %w", file, err)
 		}
 	}
@@ -50,17 +50,24 @@ func (l *Ledger) ensureSchema(ctx context.Context) error {
 	return nil
 }
 
-func (l *Ledger) readSchema(ctx context.Context) (version, compatible int, err error) {
+func (l *Ledger) readSchema(ctx context.Context, q querier) (version, compatible int, err error) {
 	query := "SELECT COALESCE(MAX(version), 0), COALESCE(MAX(compatible), 0) FROM nacron_schema"
-	if err := l.pool.QueryRowContext(ctx, query).Scan(&version, &compatible); err != nil || compatible > schemaVersion {
+	if err := l.oneRow(ctx, q, query)(&version, &compatible); err != nil || compatible > schemaVersion {
 		return version, compatible, err
 	}
 	for _, t := range tables {
-		if _, err := l.pool.ExecContext(ctx, "SELECT "+t.columns+" FROM "+t.name+" WHERE 1 = 0"); err != nil {
+		if err := l.send(ctx, q, "SELECT "+t.columns+" FROM "+t.name+" WHERE 1 = 0"); err != nil {
 			return 0, 0, fmt.Errorf("%s: %w", t.name, err)
 		}
 	}
 	return version, compatible, nil
+}
+
+func (l *Ledger) findHome(ctx context.Context) error {
+	if l.dialect.home == "" {
+		return nil
+	}
+	return l.oneRow(ctx, l.pool, l.dialect.home)(&l.home)
 }
 
 // checkRights finds a missing right now, and not at the first failure or when it is time to prune.
@@ -71,8 +78,8 @@ func (l *Ledger) checkRights(ctx context.Context) error {
 			"UPDATE " + t.name + " SET env = env",
 			"DELETE FROM " + t.name,
 		} {
-			if _, err := l.pool.ExecContext(ctx, "EXPLAIN "+statement+" WHERE 1 = 0"); err != nil {
-				return fmt.Errorf("the account needs SELECT, INSERT, UPDATE and DELETE on the nacron_* tables: %w", err)
+			if err := l.send(ctx, l.pool, "EXPLAIN "+statement+" WHERE 1 = 0"); err != nil {
+				return fmt.Errorf("the account needs %s: %w", l.dialect.grants, err)
 			}
 		}
 	}
@@ -84,11 +91,27 @@ func (l *Ledger) createTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var q querier = l.pool
+	if l.dialect.lockSchema != "" {
+		conn, err := l.pool.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		defer discard(conn) // and the lock with it
+		q = conn
+		if err := l.send(ctx, q, l.dialect.lockSchema); err != nil {
+			return err
+		}
+		// Whoever had the lock may be at work already, and CREATE INDEX IF NOT EXISTS would wait for its handlers.
+		if version, _, err := l.readSchema(ctx, q); err == nil && version >= schemaVersion {
+			return nil
+		}
+	}
 	for statement := range strings.SplitSeq(sqlComment.ReplaceAllString(string(script), ""), ";") {
 		if strings.TrimSpace(statement) == "" {
 			continue
 		}
-		if _, err := l.pool.ExecContext(ctx, statement); err != nil {
+		if _, err := q.ExecContext(ctx, statement); err != nil {
 			return err
 		}
 	}

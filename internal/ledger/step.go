@@ -67,8 +67,8 @@ func (a *Attempt) committedStep(key string) (found bool) {
 func (a *Attempt) hasStep(ctx context.Context, key string) (bool, error) {
 	var n int
 	l := a.ledger
-	err := l.pool.QueryRowContext(ctx, "SELECT COUNT(*) FROM nacron_step WHERE "+runMatch+" AND step = ?",
-		l.runArgs(a.trigger.TaskID, a.row.Key, key)...).Scan(&n)
+	err := l.oneRow(ctx, l.pool, "SELECT COUNT(*) FROM nacron_step WHERE "+runMatch+" AND step = ?",
+		l.runArgs(a.trigger.TaskID, a.row.Key, key)...)(&n)
 	switch {
 	case err == nil:
 		return n > 0, nil
@@ -83,13 +83,13 @@ func (a *Attempt) hasStep(ctx context.Context, key string) (bool, error) {
 func (a *Attempt) sealStep(ctx context.Context, tx *sql.Tx, key string) error {
 	l := a.ledger
 	var ended string
-	err := tx.QueryRowContext(ctx, "SELECT failure FROM nacron_attempt WHERE "+runMatch+" AND attempt = ?"+l.dialect.lockRows,
-		l.runArgs(a.trigger.TaskID, a.row.Key, a.row.Number)...).Scan(&ended)
+	err := l.oneRow(ctx, tx, "SELECT failure FROM nacron_attempt WHERE "+runMatch+" AND attempt = ?"+l.dialect.lockRows,
+		l.runArgs(a.trigger.TaskID, a.row.Key, a.row.Number)...)(&ended)
 	if ended != "" || errors.Is(err, sql.ErrNoRows) {
 		return errOusted
 	}
 	if err != nil {
 		return err
 	}
-	return l.insertNow(ctx, tx, "INSERT INTO nacron_step", stepColumns, a.stepRow(key))
+	return l.insertNow(ctx, tx, "INSERT INTO nacron_step", stepColumns, "", a.stepRow(key))
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"sync"
 	"time"
 
@@ -37,15 +36,25 @@ func (l *Ledger) Sync(ctx context.Context, s protocol.Sync) (protocol.SyncAnswer
 		return protocol.SyncAnswer{}, err
 	}
 	var ranges []wanted
-	var requests [][]any
+	var shown, acknowledged [][]any
 	for _, t := range s.Tasks {
-		viewed, parts := (*book.Sync)(&t).Viewed(books[t.TaskID])
+		op := (*book.Sync)(&t)
+		viewed, _ := op.Viewed(books[t.TaskID])
 		for _, r := range viewed {
 			ranges = append(ranges, wanted{t.TaskID, r})
 		}
-		requests = append(requests, l.requestKeys(t.TaskID, parts)...)
+		for _, k := range books[t.TaskID].Pending {
+			if k.Child == "" {
+				shown = append(shown, []any{l.Env, t.TaskID, k.Part})
+			}
+		}
+		acknowledged = append(acknowledged, l.requestKeys(t.TaskID, op.Parts())...)
 	}
-	if err := l.loadRequests(ctx, l.pool, books, requests); err != nil {
+	// The whole requests come first, because a book goes by the first that it has of a part.
+	if err := l.loadRequests(ctx, l.pool, books, requestColumns, shown); err != nil {
+		return protocol.SyncAnswer{}, err
+	}
+	if err := l.loadRequests(ctx, l.pool, books, requestStubs, acknowledged); err != nil {
 		return protocol.SyncAnswer{}, err
 	}
 	moment, err := l.loadRecords(ctx, l.pool, books, ranges, " AND (shard_total > 1 OR NOT "+hasOutcome+")")
@@ -84,9 +93,9 @@ func (l *Ledger) listTasks(ctx context.Context, s protocol.Sync, answer *protoco
 			args = append(args, source)
 		}
 		query := "SELECT source, task_id FROM nacron_task WHERE env = ? AND source <> '' AND source IN (" + marks(len(s.Sources)) + ")"
-		err := eachRow(ctx, l.pool, query, args, func(rows *sql.Rows) error {
+		err := l.eachRow(ctx, l.pool, query, args, func(scan scanner) error {
 			var source, id string
-			err := rows.Scan(&source, &id)
+			err := scan(&source, &id)
 			answer.Scheduled[source] = append(answer.Scheduled[source], id)
 			return err
 		})
@@ -98,9 +107,9 @@ func (l *Ledger) listTasks(ctx context.Context, s protocol.Sync, answer *protoco
 		return nil
 	}
 	const query = "SELECT DISTINCT task_id FROM nacron_pending WHERE env = ? ORDER BY task_id LIMIT ?"
-	return eachRow(ctx, l.pool, query, []any{l.Env, maxPendingTasks}, func(rows *sql.Rows) error {
+	return l.eachRow(ctx, l.pool, query, []any{l.Env, maxPendingTasks}, func(scan scanner) error {
 		answer.Pending = append(answer.Pending, "")
-		return rows.Scan(&answer.Pending[len(answer.Pending)-1])
+		return scan(&answer.Pending[len(answer.Pending)-1])
 	})
 }
 

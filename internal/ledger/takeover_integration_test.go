@@ -17,7 +17,8 @@ func TestATakeoverFreesTheLocksOfAFrozenAttempt(t *testing.T) {
 	servers(t).run(t, func(f *fixture) {
 		f.exec("INSERT INTO payments VALUES ('due')")
 		settle := func(tx *gorm.DB, note string) error {
-			return errors.Join(tx.Exec("SET innodb_lock_wait_timeout = 10").Error, tx.Exec("UPDATE payments SET note = ?", note).Error)
+			limit := map[string]string{"mysql": "SET innodb_lock_wait_timeout = 10", "postgres": "SET LOCAL lock_timeout = '10s'"}
+			return errors.Join(tx.Exec(limit[tx.Name()]).Error, tx.Exec("UPDATE payments SET note = ?", note).Error)
 		}
 		frozen, healthy := f.open(Config{Lease: shortLease}), f.open(Config{})
 		run := dueRun("settle", time.Second)

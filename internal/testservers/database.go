@@ -31,8 +31,14 @@ type Database struct {
 	AdminDSN string // an account that may create schemas and users
 }
 
-// Databases returns the servers that are configured: at least one, MySQL first.
+// Databases returns the servers of MySQLs, and then PostgreSQL.
 func Databases(t testing.TB) []Database {
+	t.Helper()
+	return append(MySQLs(t), Postgres(t))
+}
+
+// MySQLs returns MySQL and MariaDB, those that are configured: at least one.
+func MySQLs(t testing.TB) []Database {
 	t.Helper()
 	var found []Database
 	for _, name := range []string{"mysql", "mariadb"} {
@@ -46,10 +52,10 @@ func Databases(t testing.TB) []Database {
 	return found
 }
 
-// MySQL returns the first of Databases, for a test that needs only one.
+// MySQL returns the first of MySQLs, for a test that needs only one.
 func MySQL(t testing.TB) Database {
 	t.Helper()
-	return Databases(t)[0]
+	return MySQLs(t)[0]
 }
 
 // Driver returns the name under which database/sql opens this server's DSNs.

@@ -10,7 +10,7 @@ import (
 )
 
 func TestSchemaIsPrivateAndDropped(t *testing.T) {
-	for _, server := range testservers.Databases(t) {
+	for _, server := range testservers.MySQLs(t) {
 		t.Run(server.Name, func(t *testing.T) {
 			open := func(dsn string) *sql.DB {
 				db, err := sql.Open("mysql", dsn)

@@ -1,0 +1,42 @@
+package ledger
+
+import (
+	"database/sql"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var mysqlDialect = dialect{
+	schemaFile: "mysql.sql", grants: tableGrants,
+	isolation: sql.LevelReadCommitted,
+
+	// Without it the pool's reads would come from old snapshots, and so miss what has been committed.
+	requirement: "SELECT @@autocommit",
+	unmet:       "the pool's connections have autocommit off, and the ledger needs it on: add autocommit=1 to the DSN",
+	// wait_timeout makes the server drop a frozen writer, and its locks. A live one renews its lease sooner.
+	session: []string{
+		"SET SESSION autocommit = 1, wait_timeout = 5, innodb_lock_wait_timeout = 1",
+		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+	},
+
+	hold:     "SET autocommit = 0, @nacron = GET_LOCK(?, 0)",
+	release:  "SET autocommit = 1, @nacron = RELEASE_LOCK(?)",
+	kill:     "KILL IS_USED_LOCK(?)",
+	held:     "SELECT IS_USED_LOCK(?) IS NOT NULL",
+	notOwner: func(err error) bool { return strings.Contains(err.Error(), "Error 1095") },
+	opening:  []string{"SAVEPOINT nacron"},
+
+	now:        "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
+	byteLength: "LENGTH(%s)",
+	begin:      "BEGIN", lockRows: " FOR UPDATE", skipLocked: " SKIP LOCKED", insertIfAbsent: "INSERT IGNORE",
+	onDuplicate: func(_ string, columns []string) string {
+		return " ON DUPLICATE KEY UPDATE " + assignments(columns, "VALUES(", ")")
+	},
+	byTask: func(table string) string { return " FORCE INDEX (" + table + "_by_task)" },
+	deleteSome: func(table, where, _ string, limit int) string {
+		return fmt.Sprintf("DELETE FROM %s WHERE %s LIMIT %d", table, where, limit)
+	},
+	keepsTransaction: regexp.MustCompile(leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|SHOW|DO|EXPLAIN|` +
+		`SAVEPOINT|RELEASE|ROLLBACK|(?:CREATE|DROP)\s+TEMPORARY)\b|SET\s+@\w[^,]*$)`),
+}

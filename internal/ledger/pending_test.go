@@ -1,0 +1,133 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+func (f *fixture) request(l *Ledger, taskID string, requests ...protocol.Request) {
+	f.Helper()
+	f.check(l.write(f.Context(), &book.Sync{TaskID: taskID, Requests: requests}))
+}
+
+func hoursAgo(n time.Duration) int64 { return time.Now().Add(-n * time.Hour).UnixMilli() }
+
+func TestPruningRemovesOldRequests(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l, staging := f.open(Config{}), f.open(Config{Env: "staging"})
+		old := protocol.Request{Part: "#old", TriggerTime: hoursAgo(3), Since: hoursAgo(3)}
+		f.request(l, "report", old, protocol.Request{Part: "#recent"})
+		f.request(staging, "report", old)
+		f.pruneBefore(l, time.Hour)
+		for _, table := range []string{"nacron_request", "nacron_pending"} {
+			f.want("SELECT part FROM "+table+" ORDER BY env", "#recent", "#old")
+		}
+	})
+}
+
+func TestARecentRequestForAnOldInstantHoldsTheHorizon(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l, backfill := f.open(Config{}), protocol.Request{Part: "#backfill", TriggerTime: hoursAgo(3)}
+		f.request(l, "report", backfill)
+		f.pruneBefore(l, time.Hour)
+		f.want("SELECT pruned_before FROM nacron_env", fmt.Sprint(backfill.TriggerTime))
+		f.want("SELECT part FROM nacron_pending", "#backfill")
+
+		run := dueRun("report", 0)
+		run.TriggerTime = backfill.TriggerTime
+		run.Narrow(backfill.Part, 0, 1)
+		a, _, err := l.Claim(f.Context(), run, protocol.BatchID{TaskID: "report", TriggerTime: run.TriggerTime, Part: backfill.Part}, testPatience)
+		f.check(err)
+		f.wantAnswer(a.Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
+		f.check(l.write(f.Context(), &book.Sync{TaskID: "report", Done: []protocol.PendingKey{{TriggerTime: backfill.TriggerTime, Part: backfill.Part}}}))
+		f.pruneBefore(l, time.Hour)
+		f.want("SELECT part FROM nacron_request")
+	})
+}
+
+// Each character of these is six in the answer.
+func swelling(size int) string { return `"` + strings.Repeat("<", size-2) + `"` }
+
+// wantBounded syncs the tasks, and checks that each has a queue that starts at its head, and not all of it.
+func (f *fixture) wantBounded(l *Ledger, head int64, tasks []protocol.TaskSync) protocol.SyncAnswer {
+	f.Helper()
+	answer, err := l.Sync(f.Context(), protocol.Sync{Tasks: tasks})
+	f.check(err)
+	body, err := json.Marshal(answer)
+	f.check(err)
+	if len(body) > 32<<20 {
+		f.Errorf("the answer has %d bytes", len(body))
+	}
+	for _, state := range answer.Tasks {
+		if len(state.Pending) == 0 {
+			f.Errorf("%s shows no entry", state.TaskID)
+		}
+		for i, p := range state.Pending {
+			if p.TriggerTime != head+int64(i) || p.Results == nil && len(p.Request.Params) != task.MaxParamsBytes {
+				f.Fatalf("entry %d of %s is %+v", i, state.TaskID, p.PendingKey)
+			}
+		}
+	}
+	return answer
+}
+
+func TestLargeRequestsFitInOneAnswer(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l, head := f.open(Config{}), hoursAgo(1)
+		var tasks []protocol.TaskSync
+		for _, id := range []string{"a", "b", "c", "d"} {
+			ask := protocol.TaskSync{TaskID: id, Pending: true}
+			for i := range protocol.MaxPending {
+				r := protocol.Request{Part: fmt.Sprint("#", i), TriggerTime: head + int64(i)}
+				ask.Requests = append(ask.Requests, r)
+				r.Params = json.RawMessage(swelling(task.MaxParamsBytes))
+				f.request(l, id, r)
+			}
+			tasks = append(tasks, ask)
+		}
+		for _, state := range f.wantBounded(l, head, tasks).Tasks {
+			if len(state.Stored) != protocol.MaxPending {
+				f.Errorf("%s has %d requests acknowledged", state.TaskID, len(state.Stored))
+			}
+		}
+	})
+}
+
+func TestLargeResultsFitInOneAnswer(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l, head := f.open(Config{}), hoursAgo(1)
+		const shards = protocol.MaxResultsBytes / protocol.MaxResultBytes
+		var tasks []protocol.TaskSync
+		for _, id := range []string{"a", "b", "c", "d"} {
+			var outcomes [][]any
+			for instant := head; instant < head+protocol.MaxPending; instant++ {
+				for shard := range shards {
+					outcomes = append(outcomes, l.outcomeRow(id, &book.Outcome{Key: book.Key{Time: instant, Shard: shard},
+						ShardTotal: shards, Through: instant, Outcome: protocol.Succeeded, Result: swelling(protocol.MaxResultBytes)}))
+				}
+				f.exec("INSERT INTO nacron_pending VALUES ('prod', ?, 'child', ?, '')", id, instant)
+			}
+			f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", outcomes...))
+			f.exec("INSERT INTO nacron_task (env, task_id, latest) VALUES ('prod', ?, ?)", id, head+protocol.MaxPending)
+			tasks = append(tasks, protocol.TaskSync{TaskID: id, Pending: true})
+		}
+		f.wantBounded(l, head, tasks)
+	})
+}
+
+func TestAQueueEndsAtTheFirstEntryThatDoesNotFit(t *testing.T) {
+	large, small := &queue{head: []entry{{bytes: 1}, {bytes: maxPendingBytes}, {bytes: 1}}}, &queue{head: make([]entry, 3)}
+	huge := &queue{head: []entry{{bytes: 2 * maxPendingBytes}}}
+	ration([]*queue{large, small})
+	ration([]*queue{huge})
+	if large.shown != 1 || small.shown != 3 || huge.shown != 1 {
+		t.Errorf("the queues show %d, %d and %d entries", large.shown, small.shown, huge.shown)
+	}
+}

@@ -1,0 +1,72 @@
+package ledger
+
+import (
+	"database/sql"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const (
+	// advisoryKey makes a number of the first 60 bits of the hash in a [lockName].
+	advisoryKey = "('x' || substr(?, 8, 15))::bit(60)::bigint"
+	// advisoryHolders needs no privilege.
+	advisoryHolders = " FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = " + advisoryKey
+
+	insufficientPrivilege = "42501"
+	transactionAborted    = "25P02"
+)
+
+var postgresDialect = dialect{
+	schemaFile: "postgres.sql", grants: tableGrants + ", and USAGE on their schema, which must be on its search_path",
+	errorsAbort: true, strictText: true,
+	isolation: sql.LevelReadCommitted,
+
+	// In another encoding some error message could not be stored, and so its attempt never be finished.
+	requirement: "SELECT ARRAY[current_setting('server_encoding'), current_setting('client_encoding')] <@ ARRAY['UTF8', 'SQL_ASCII']",
+	unmet:       "the ledger needs a database with ENCODING 'UTF8', and connections whose client_encoding is UTF8",
+	// Of two CREATE TABLE IF NOT EXISTS at once, one fails. The number is "nacron" in ASCII.
+	lockSchema: "SELECT pg_advisory_lock(x'6e6163726f6e'::bigint)",
+	home:       "SELECT relnamespace::regnamespace::text || '.' FROM pg_class WHERE oid = 'nacron_batch'::regclass",
+	session: []string{
+		"SET idle_in_transaction_session_timeout = '5s'", // the server drops a frozen writer, and its locks
+		"SET lock_timeout = '1s'",
+		"SET default_transaction_isolation = 'read committed'",
+	},
+
+	// Autocommit cannot be turned off, so every transaction of the session is read-only but the handler's own.
+	// The lock is a shared one because that never waits.
+	hold:     "SET default_transaction_read_only = on; SELECT pg_advisory_lock_shared(" + advisoryKey + ")",
+	release:  "RESET default_transaction_read_only; SELECT pg_advisory_unlock_shared(" + advisoryKey + ")",
+	kill:     "SELECT pg_terminate_backend(pid)" + advisoryHolders,
+	held:     "SELECT COUNT(*) > 0" + advisoryHolders,
+	notOwner: func(err error) bool { return sqlState(err) == insufficientPrivilege },
+	opening:  []string{"SET TRANSACTION READ WRITE; SAVEPOINT nacron"},
+
+	now:        "FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint", // now() is when the transaction began
+	byteLength: "OCTET_LENGTH(%s)",
+	begin:      "BEGIN", lockRows: " FOR UPDATE", skipLocked: " SKIP LOCKED",
+	insertIfAbsent: "INSERT", ifAbsent: " ON CONFLICT DO NOTHING",
+	rebind:      numberMarks,
+	onDuplicate: onConflict,
+	byTask:      noHint,
+	// Without the order, a plan for any arguments scans the table in the hope of early matches.
+	// The condition is there twice because a ctid is not unique in a table that a DBA has partitioned.
+	deleteSome: func(table, where, age string, limit int) string {
+		return fmt.Sprintf("DELETE FROM %[1]s WHERE ctid = ANY (ARRAY(SELECT ctid FROM %[1]s WHERE %[2]s ORDER BY %[3]s LIMIT %[4]d)) AND %[2]s",
+			table, numberMarks(where), age, limit)
+	},
+	// Comments nest, so only plain ones are skipped. Neither DDL nor a procedure can commit inside a transaction.
+	keepsTransaction: regexp.MustCompile(`(?i)^(?:[\s(]|/\*[^*/]*\*/|--[^\r\n]*[\r\n])*(?:SELECT|INSERT|UPDATE|DELETE|MERGE|` +
+		`WITH|SHOW|EXPLAIN|CALL|LOCK|CREATE|DROP|ALTER|TRUNCATE|SAVEPOINT|RELEASE|ROLLBACK|SET\s+LOCAL)\b`),
+}
+
+// numberMarks turns each ? into $1, $2 and so on. No statement of the ledger has one in a literal.
+func numberMarks(query string) string {
+	pieces := strings.Split(query, "?")
+	for i := 1; i < len(pieces); i++ {
+		pieces[i] = "$" + strconv.Itoa(i) + pieces[i]
+	}
+	return strings.Join(pieces, "")
+}

@@ -1,0 +1,108 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	// maxQueues bounds the queries that one sync makes for pending entries, and maxListedQueues those it picks from.
+	maxQueues       = 400
+	maxListedQueues = 10_000
+	// maxPendingBytes bounds the entries of one answer. JSON's escapes can make them six times as long, and a
+	// dispatcher takes 32 MiB.
+	maxPendingBytes = 4 << 20
+	// entryBytes and recordBytes are a sixth or more of the JSON around an entry, and around a shard of its run.
+	entryBytes, recordBytes = 256, 64
+)
+
+// queue holds a task's own requests, or the runs for one of its children. Each child has a queue of its own, so that
+// one whose service is down holds up no other.
+type queue struct {
+	taskID, child string
+	head          []entry
+	// shown counts the entries of head that go into the answer.
+	shown int
+}
+
+type entry struct {
+	protocol.PendingKey
+	bytes int
+}
+
+// loadPending reads the heads of the tasks' queues. What it leaves out waits for a later sync.
+func (l *Ledger) loadPending(ctx context.Context, books shelf, ids []any) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	var queues []*queue
+	query := "SELECT DISTINCT task_id, child FROM nacron_pending WHERE env = ? AND task_id IN (" + marks(len(ids)) + ") LIMIT ?"
+	err := l.eachRow(ctx, l.pool, query, slices.Concat([]any{l.Env}, ids, []any{maxListedQueues}), func(scan scanner) error {
+		q := &queue{}
+		queues = append(queues, q)
+		return scan(&q.taskID, &q.child)
+	})
+	if err != nil {
+		return err
+	}
+	// In a fixed order, queues that are stuck would keep the same others out of every answer.
+	rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
+	queues = queues[:min(len(queues), maxQueues)]
+	for _, q := range queues {
+		if err := l.loadHead(ctx, q); err != nil {
+			return err
+		}
+	}
+	ration(queues)
+	slices.SortFunc(queues, func(a, b *queue) int { return cmp.Compare(a.child, b.child) })
+	for _, q := range queues {
+		for _, e := range q.head[:q.shown] {
+			books[q.taskID].Pending = append(books[q.taskID].Pending, e.PendingKey)
+		}
+	}
+	return nil
+}
+
+// loadHead reads the keys of a queue's first entries, and the size of the request and records behind each.
+func (l *Ledger) loadHead(ctx context.Context, q *queue) error {
+	size := func(table, column, match string) string {
+		return fmt.Sprintf("COALESCE((SELECT SUM(%d + %s) FROM %s r WHERE r.env = p.env AND r.task_id = p.task_id AND r.part = p.part%s), 0)",
+			recordBytes, column, table, match)
+	}
+	length := func(column string) string { return fmt.Sprintf(l.dialect.byteLength, column) }
+	const sameInstant = " AND r.trigger_time = p.trigger_time"
+	bytes := size("nacron_attempt", length("caller"), sameInstant) + " + " + size("nacron_batch", length("result"), sameInstant)
+	if q.child == "" {
+		bytes += " + " + size("nacron_request", length("params")+" + "+length("parent"), "")
+	}
+	query := "SELECT trigger_time, part, " + bytes + " FROM nacron_pending p WHERE env = ? AND task_id = ? AND child = ? " +
+		"ORDER BY trigger_time, part LIMIT ?"
+	return l.eachRow(ctx, l.pool, query, []any{l.Env, q.taskID, q.child, protocol.MaxPending}, func(scan scanner) error {
+		e := entry{PendingKey: protocol.PendingKey{Child: q.child}}
+		err := scan(&e.TriggerTime, &e.Part, &e.bytes)
+		q.head = append(q.head, e)
+		return err
+	})
+}
+
+// ration shows each queue's first entry, then each one's second, and so on. A queue ends at an entry that does not
+// fit. The very first always does.
+func ration(queues []*queue) {
+	used := 0
+	for depth := range protocol.MaxPending {
+		for _, q := range queues {
+			if q.shown != depth || depth == len(q.head) {
+				continue
+			}
+			if after := used + entryBytes + q.head[depth].bytes; used == 0 || after <= maxPendingBytes {
+				used = after
+				q.shown++
+			}
+		}
+	}
+}

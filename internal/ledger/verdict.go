@@ -1,0 +1,150 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+var (
+	errEndSilent  = &failure{protocol.ReasonLost, errors.New("the database did not answer at the end of the transaction")}
+	errEndedUnder = errors.New("the transaction ended under the handler, which went on: a COMMIT or ROLLBACK does that, and on MySQL also DDL or a deadlock")
+	errSwallowed  = errors.New("a statement failed, which aborts the transaction, and the handler went on: " +
+		"put a statement that may fail in tx.Transaction")
+)
+
+// end commits or rolls back after the handler has returned with f. If clean is false the connection failed, and
+// the caller must abort.
+func (t *transaction) end(f *failure, seal func(context.Context, *sql.Tx) error) (result *failure, clean bool) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), endTimeout, errEndSilent)
+	defer cancel()
+	verdict := make(chan *failure, 1)
+	err := supervise(ctx, func() error {
+		t.guard.close()
+		v, err := t.commitOrRollBack(ctx, f, seal)
+		if err != nil {
+			return err
+		}
+		verdict <- v
+		if v != nil {
+			return v // the handler may have left temporary tables or locks on the session, so it is not reused
+		}
+		return t.restore(ctx)
+	})
+	select {
+	case v := <-verdict:
+		if err != nil {
+			t.abort()
+		}
+		return v, true
+	default:
+	}
+	// A handler that gives up on a statement makes the driver close the connection. That is its failure, not a loss.
+	switch {
+	case f != nil && (f.reason != protocol.ReasonError || t.guard.gaveUp.Load() || errors.Is(f, context.DeadlineExceeded)):
+		return f, false
+	case t.guard.gaveUp.Load():
+		return asFailure(errors.New("the handler went on after a statement's context had ended the transaction")), false
+	case f != nil:
+		err = f.err
+	}
+	return &failure{protocol.ReasonLost, fmt.Errorf("lost the database connection: %w", err)}, false
+}
+
+// commitOrRollBack returns why it did not commit, or an error if the connection failed.
+func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, seal func(context.Context, *sql.Tx) error) (*failure, error) {
+	if f == nil && t.guard.meddled.Load() {
+		f = asFailure(errNotYours)
+	}
+	if _, err := t.tx.ExecContext(ctx, "RELEASE SAVEPOINT nacron"); err != nil {
+		if f, err = t.whyNoRelease(ctx, f); err != nil {
+			return nil, err
+		}
+		if t.dialect.oneWriter {
+			_ = t.tx.Rollback()        // there may be nothing left to roll back
+			if t.guard.opaque.Load() { // autocommit cannot be turned off there
+				f = partial(f)
+			}
+			return f, nil
+		}
+	}
+	if f == nil {
+		err := seal(ctx, t.tx)
+		switch {
+		case err == nil:
+			return t.commit(ctx)
+		case t.isDuplicate(err):
+			err = errOusted
+		}
+		f = asFailure(fmt.Errorf("could not record the work: %w", err))
+	}
+	return f, t.tx.Rollback()
+}
+
+// whyNoRelease returns the failure of an attempt whose savepoint could not be released, or an error if the
+// connection failed.
+func (t *transaction) whyNoRelease(ctx context.Context, f *failure) (*failure, error) {
+	if !t.dialect.errorsAbort {
+		_, err := t.tx.ExecContext(ctx, "SELECT 1")
+		return cmp.Or(f, asFailure(errEndedUnder)), err
+	}
+	// If it is the connection that failed, the rollback that follows says so.
+	switch _, err := t.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT nacron"); {
+	case err == nil:
+		return cmp.Or(f, asFailure(errSwallowed)), nil
+	case f == nil:
+		return asFailure(errEndedUnder), nil
+	}
+	// The handler's error is likely a refused write, which by itself would puzzle.
+	return &failure{f.reason, fmt.Errorf("%w: %w", errEndedUnder, f.err)}, nil
+}
+
+// commit tells a COMMIT that the server refused, as for a deferred constraint, from one that is in doubt.
+func (t *transaction) commit(ctx context.Context) (*failure, error) {
+	err := t.tx.Commit()
+	if sqlState(err) != "" && t.conn.PingContext(ctx) == nil {
+		return asFailure(fmt.Errorf("the database refused the COMMIT: %w", err)), nil
+	}
+	return nil, err
+}
+
+func partial(f *failure) *failure {
+	return &failure{protocol.ReasonPartial, fmt.Errorf("part of the work may be committed, so it is not retried: %w", f.err)}
+}
+
+// restore returns the connection to the pool as it was. Turning autocommit on commits, so it comes after the end.
+func (t *transaction) restore(ctx context.Context) error {
+	if t.dialect.release != "" {
+		if _, err := t.conn.ExecContext(ctx, withLock(t.dialect.release, t.lock)); err != nil {
+			return err
+		}
+	}
+	return t.conn.Close()
+}
+
+// abort ends a transaction in any state, with a statement in progress or not.
+func (t *transaction) abort() {
+	if t.conn == nil {
+		return
+	}
+	rollBack := func() {
+		if t.tx != nil {
+			_ = t.tx.Rollback() // the connection is not used again
+		}
+	}
+	if t.dialect.oneWriter {
+		rollBack()
+		_, _ = t.conn.ExecContext(context.Background(), "ROLLBACK") // a COMMIT that failed leaves it open
+		_ = t.conn.Close()
+		return
+	}
+	go func() { // this blocks for as long as the network does
+		rollBack()
+		discard(t.conn)
+	}()
+	t.evict(t.lock)
+}

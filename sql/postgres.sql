@@ -1,0 +1,138 @@
+-- The Nacron ledger for PostgreSQL, schema version 1. Safe to run again.
+--
+-- Run it in the UTF8 database that holds the business tables: a run's outcome commits with the business transaction.
+-- The tables go into the first schema of the search_path, and the executor finds them on its own search_path.
+-- The executor's role needs USAGE on that schema, and SELECT, INSERT, UPDATE and DELETE on these tables. Give every
+-- executor of a service the same role, so that one can end the connection of another that froze.
+--
+-- Instants are milliseconds since the Unix epoch, by the database's clock. IDs have the collation "C", so that they
+-- compare as bytes. TEXT holds neither NUL nor invalid UTF-8: the executor stores each such byte as U+FFFD and two
+-- hexadecimal digits, and likewise the three bytes of U+FFFD itself.
+
+-- One row a run, or a stretch of skipped runs. Insert-only. Its primary key is what makes a run commit once.
+CREATE TABLE IF NOT EXISTS nacron_batch (
+  env          TEXT COLLATE "C" NOT NULL,
+  trigger_time BIGINT           NOT NULL,
+  task_id      TEXT COLLATE "C" NOT NULL,
+  part         TEXT COLLATE "C" NOT NULL, -- empty for a scheduled run
+  shard        INT              NOT NULL,
+  shard_total  INT              NOT NULL,
+  batch_id     TEXT COLLATE "C" NOT NULL,
+  through_time BIGINT           NOT NULL, -- the last instant of a stretch; otherwise trigger_time
+  outcome      TEXT             NOT NULL, -- succeeded, failed, skipped or cancelled
+  reason       TEXT             NOT NULL,
+  error        TEXT             NOT NULL,
+  result       TEXT             NOT NULL, -- JSON that the handler left for the run's children, or empty
+  attempt      INT              NOT NULL, -- the attempt that ended the run, or 0
+  finished_at  BIGINT           NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_batch_by_task ON nacron_batch (env, task_id, trigger_time);
+
+-- One row an attempt, committed before its handler starts.
+CREATE TABLE IF NOT EXISTS nacron_attempt (
+  env          TEXT COLLATE "C" NOT NULL,
+  trigger_time BIGINT           NOT NULL,
+  task_id      TEXT COLLATE "C" NOT NULL,
+  part         TEXT COLLATE "C" NOT NULL,
+  shard        INT              NOT NULL,
+  attempt      INT              NOT NULL,
+  shard_total  INT              NOT NULL,
+  batch_id     TEXT COLLATE "C" NOT NULL,
+  executor_id  TEXT COLLATE "C" NOT NULL,
+  instance     TEXT             NOT NULL,
+  caller       TEXT             NOT NULL,
+  followed     BOOLEAN          NOT NULL, -- a dispatcher follows the run until it has an outcome
+  started_at   BIGINT           NOT NULL,
+  failure      TEXT             NOT NULL, -- empty while it runs, and if nacron_batch names it as the one that succeeded
+  failed_at    BIGINT           NOT NULL,
+  retry_at     BIGINT           NOT NULL,
+  error        TEXT             NOT NULL,
+  log          TEXT             NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_attempt_by_task ON nacron_attempt (env, task_id, trigger_time);
+
+-- One row a committed step of a long run.
+CREATE TABLE IF NOT EXISTS nacron_step (
+  env          TEXT COLLATE "C" NOT NULL,
+  trigger_time BIGINT           NOT NULL,
+  task_id      TEXT COLLATE "C" NOT NULL,
+  part         TEXT COLLATE "C" NOT NULL,
+  shard        INT              NOT NULL,
+  step         TEXT COLLATE "C" NOT NULL,
+  attempt      INT              NOT NULL,
+  finished_at  BIGINT           NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, step)
+);
+
+-- One row a task. Every write about a task, but for a handler's own transaction, is made under this row's lock.
+CREATE TABLE IF NOT EXISTS nacron_task (
+  env             TEXT COLLATE "C" NOT NULL,
+  task_id         TEXT COLLATE "C" NOT NULL,
+  revision        BIGINT           NOT NULL DEFAULT 0,
+  source          TEXT COLLATE "C" NOT NULL DEFAULT '', -- which list and service schedule it; empty if none does
+  definition      TEXT             NOT NULL DEFAULT '',
+  confirmed_at    BIGINT           NOT NULL DEFAULT 0,
+  periods         TEXT             NULL,                -- JSON: which schedule has been in force since when
+  settled         BIGINT           NOT NULL DEFAULT 0,  -- every run up to here has an outcome
+  reached         BIGINT           NOT NULL DEFAULT 0,  -- no run up to here is a misfire any more
+  latest          BIGINT           NOT NULL DEFAULT 0,  -- no run after this has a row
+  skipped_through BIGINT           NOT NULL DEFAULT 0,  -- no stretch of skipped runs ends after this
+  holder_time     BIGINT           NOT NULL DEFAULT 0,  -- the run started last; it holds the task until its outcome
+  holder_part     TEXT COLLATE "C" NOT NULL DEFAULT '',
+  next_time       BIGINT           NOT NULL DEFAULT 0,  -- the one instant of a fixed-delay schedule
+  ended_at        BIGINT           NOT NULL DEFAULT 0,  -- when the run at the instant before it had its outcome
+  PRIMARY KEY (env, task_id)
+);
+
+-- One row a run outside the schedule: a child's, or one that somebody asked for. Insert-only.
+CREATE TABLE IF NOT EXISTS nacron_request (
+  env          TEXT COLLATE "C" NOT NULL,
+  task_id      TEXT COLLATE "C" NOT NULL,
+  part         TEXT COLLATE "C" NOT NULL,
+  trigger_time BIGINT           NOT NULL,
+  since        BIGINT           NOT NULL, -- when it was asked for, or its parent finished
+  params       TEXT             NOT NULL, -- JSON; empty for the task's own
+  parent       TEXT             NOT NULL, -- JSON: the parent's batch ID and results, or null
+  PRIMARY KEY (env, task_id, part)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_request_by_time ON nacron_request (env, trigger_time);
+
+-- What dispatchers have yet to see to, besides the schedule. A row goes when that is done.
+CREATE TABLE IF NOT EXISTS nacron_pending (
+  env          TEXT COLLATE "C" NOT NULL,
+  task_id      TEXT COLLATE "C" NOT NULL,
+  child        TEXT COLLATE "C" NOT NULL, -- empty: run this request. Otherwise request this child if the run succeeds
+  trigger_time BIGINT           NOT NULL,
+  part         TEXT COLLATE "C" NOT NULL,
+  PRIMARY KEY (env, task_id, child, trigger_time, part)
+);
+
+-- One row an executor process. The attempts of one whose lease has run out are taken over.
+CREATE TABLE IF NOT EXISTS nacron_executor (
+  env         TEXT COLLATE "C" NOT NULL,
+  executor_id TEXT COLLATE "C" NOT NULL,
+  instance    TEXT             NOT NULL,
+  lease_until BIGINT           NOT NULL,
+  PRIMARY KEY (env, executor_id)
+);
+
+-- One row an environment. Batch IDs from before pruned_before are refused.
+CREATE TABLE IF NOT EXISTS nacron_env (
+  env           TEXT COLLATE "C" NOT NULL,
+  pruned_before BIGINT           NOT NULL DEFAULT 0,
+  PRIMARY KEY (env)
+);
+
+-- One row a schema version that was applied. A release built for version "compatible" or later may use the ledger.
+CREATE TABLE IF NOT EXISTS nacron_schema (
+  version    INT NOT NULL,
+  compatible INT NOT NULL,
+  PRIMARY KEY (version)
+);
+
+INSERT INTO nacron_schema (version, compatible) VALUES (1, 1) ON CONFLICT DO NOTHING;
