@@ -28,7 +28,7 @@ CREATE TABLE IF NOT EXISTS nacron_batch (
   PRIMARY KEY (env, trigger_time, task_id, part, shard)
 );
 
-CREATE INDEX IF NOT EXISTS nacron_batch_by_task ON nacron_batch (env, task_id, trigger_time);
+CREATE INDEX IF NOT EXISTS nacron_batch_by_task ON nacron_batch (env, task_id, part, trigger_time);
 
 -- One row an attempt, committed before its handler starts.
 CREATE TABLE IF NOT EXISTS nacron_attempt (
@@ -53,7 +53,7 @@ CREATE TABLE IF NOT EXISTS nacron_attempt (
   PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
 );
 
-CREATE INDEX IF NOT EXISTS nacron_attempt_by_task ON nacron_attempt (env, task_id, trigger_time);
+CREATE INDEX IF NOT EXISTS nacron_attempt_by_task ON nacron_attempt (env, task_id, part, trigger_time);
 
 -- One row a committed step of a long run.
 CREATE TABLE IF NOT EXISTS nacron_step (
@@ -79,7 +79,7 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   periods         TEXT             NULL,                -- JSON: which schedule has been in force since when
   settled         BIGINT           NOT NULL DEFAULT 0,  -- every run up to here has an outcome
   reached         BIGINT           NOT NULL DEFAULT 0,  -- no run up to here is a misfire any more
-  latest          BIGINT           NOT NULL DEFAULT 0,  -- no run after this has a row
+  latest          BIGINT           NOT NULL DEFAULT 0,  -- no scheduled run after this has a row
   skipped_through BIGINT           NOT NULL DEFAULT 0,  -- no stretch of skipped runs ends after this
   holder_time     BIGINT           NOT NULL DEFAULT 0,  -- the run started last; it holds the task until its outcome
   holder_part     TEXT COLLATE "C" NOT NULL DEFAULT '',

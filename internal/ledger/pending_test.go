@@ -122,6 +122,27 @@ func TestLargeResultsFitInOneAnswer(t *testing.T) {
 	})
 }
 
+func TestTheRequestsThatHoldTasksFitInOneAnswer(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l, head := f.open(Config{}), hoursAgo(1)
+		var s protocol.Sync
+		for i := range 100 {
+			id := fmt.Sprint("task", i)
+			f.request(l, id, protocol.Request{Part: "#holder", TriggerTime: head, Params: json.RawMessage(swelling(task.MaxParamsBytes))})
+			s.Tasks = append(s.Tasks, protocol.TaskSync{TaskID: id, Pending: true})
+			f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_attempt ("+attemptColumns+")", "",
+				l.attemptRow(id, &book.Attempt{Key: book.Key{Time: head, Part: "#holder"}, Number: 1, ShardTotal: 1})))
+		}
+		f.exec("UPDATE nacron_task SET holder_time = ?, holder_part = '#holder'", head)
+		f.exec("UPDATE nacron_pending SET child = 'child'")
+		answer, err := l.Sync(f.Context(), s)
+		f.check(err)
+		if body, _ := json.Marshal(answer); len(body) > 32<<20 || len(body) < task.MaxParamsBytes {
+			f.Errorf("the answer has %d bytes", len(body))
+		}
+	})
+}
+
 func TestAQueueEndsAtTheFirstEntryThatDoesNotFit(t *testing.T) {
 	large, small := &queue{head: []entry{{bytes: 1}, {bytes: maxPendingBytes}, {bytes: 1}}}, &queue{head: make([]entry, 3)}
 	huge := &queue{head: []entry{{bytes: 2 * maxPendingBytes}}}

@@ -54,7 +54,7 @@ func (l *Ledger) loadPending(ctx context.Context, books shelf, ids []any) error 
 	rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
 	queues = queues[:min(len(queues), maxQueues)]
 	for _, q := range queues {
-		if err := l.loadHead(ctx, q); err != nil {
+		if err := l.loadHead(ctx, q, books[q.taskID].Task.Holder.Part); err != nil {
 			return err
 		}
 	}
@@ -68,26 +68,41 @@ func (l *Ledger) loadPending(ctx context.Context, books shelf, ids []any) error 
 	return nil
 }
 
-// loadHead reads the keys of a queue's first entries, and the size of the request and records behind each.
-func (l *Ledger) loadHead(ctx context.Context, q *queue) error {
-	size := func(table, column, match string) string {
-		return fmt.Sprintf("COALESCE((SELECT SUM(%d + %s) FROM %s r WHERE r.env = p.env AND r.task_id = p.task_id AND r.part = p.part%s), 0)",
-			recordBytes, column, table, match)
-	}
-	length := func(column string) string { return fmt.Sprintf(l.dialect.byteLength, column) }
-	const sameInstant = " AND r.trigger_time = p.trigger_time"
-	bytes := size("nacron_attempt", length("caller"), sameInstant) + " + " + size("nacron_batch", length("result"), sameInstant)
-	if q.child == "" {
-		bytes += " + " + size("nacron_request", length("params")+" + "+length("parent"), "")
-	}
-	query := "SELECT trigger_time, part, " + bytes + " FROM nacron_pending p WHERE env = ? AND task_id = ? AND child = ? " +
-		"ORDER BY trigger_time, part LIMIT ?"
-	return l.eachRow(ctx, l.pool, query, []any{l.Env, q.taskID, q.child, protocol.MaxPending}, func(scan scanner) error {
+// loadHead reads the keys and sizes of a queue's first entries. holder is the part of the run that holds the task.
+func (l *Ledger) loadHead(ctx context.Context, q *queue, holder string) error {
+	query := "SELECT trigger_time, part, " + l.entrySize(q.child == "") + " FROM nacron_pending p " +
+		"WHERE env = ? AND task_id = ? AND child = ? ORDER BY trigger_time, part LIMIT ?"
+	err := l.eachRow(ctx, l.pool, query, []any{l.Env, q.taskID, q.child, protocol.MaxPending}, func(scan scanner) error {
 		e := entry{PendingKey: protocol.PendingKey{Child: q.child}}
 		err := scan(&e.TriggerTime, &e.Part, &e.bytes)
 		q.head = append(q.head, e)
 		return err
 	})
+	if err != nil || holder == "" || len(q.head) == 0 {
+		return err
+	}
+	// The request that holds a task comes along with any entry of the task.
+	query = "SELECT " + l.entrySize(true) + " FROM nacron_request p WHERE env = ? AND task_id = ? AND part = ?"
+	return l.eachRow(ctx, l.pool, query, []any{l.Env, q.taskID, holder}, func(scan scanner) error {
+		var bytes int
+		err := scan(&bytes)
+		q.head[0].bytes += entryBytes + bytes
+		return err
+	})
+}
+
+// entrySize is an expression for the bytes of the records, and of the request, of the run that a row called p names.
+func (l *Ledger) entrySize(withRequest bool) string {
+	sum := func(table, column string) string {
+		return fmt.Sprintf("COALESCE((SELECT SUM(%d + %s) FROM %s r WHERE r.env = p.env AND r.task_id = p.task_id "+
+			"AND r.part = p.part AND r.trigger_time = p.trigger_time), 0)", recordBytes, column, table)
+	}
+	length := func(column string) string { return fmt.Sprintf(l.dialect.byteLength, column) }
+	size := sum("nacron_attempt", length("caller")) + " + " + sum("nacron_batch", length("result"))
+	if withRequest {
+		size += " + " + sum("nacron_request", length("params")+" + "+length("parent"))
+	}
+	return size
 }
 
 // ration shows each queue's first entry, then each one's second, and so on. A queue ends at an entry that does not

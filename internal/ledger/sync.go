@@ -39,16 +39,12 @@ func (l *Ledger) Sync(ctx context.Context, s protocol.Sync) (protocol.SyncAnswer
 	var shown, acknowledged [][]any
 	for _, t := range s.Tasks {
 		op := (*book.Sync)(&t)
-		viewed, _ := op.Viewed(books[t.TaskID])
+		viewed, parts := op.Viewed(books[t.TaskID])
 		for _, r := range viewed {
 			ranges = append(ranges, wanted{t.TaskID, r})
 		}
-		for _, k := range books[t.TaskID].Pending {
-			if k.Child == "" {
-				shown = append(shown, []any{l.Env, t.TaskID, k.Part})
-			}
-		}
-		acknowledged = append(acknowledged, l.requestKeys(t.TaskID, op.Parts())...)
+		keys, own := l.requestKeys(t.TaskID, parts), len(op.Parts()) // the sync's own come first
+		acknowledged, shown = append(acknowledged, keys[:own]...), append(shown, keys[own:]...)
 	}
 	// The whole requests come first, because a book goes by the first that it has of a part.
 	if err := l.loadRequests(ctx, l.pool, books, requestColumns, shown); err != nil {
