@@ -52,6 +52,12 @@ func TestWhatEndsATransactionOnPostgres(t *testing.T) {
 			wantRolledBack(t, d, s, []misstep{
 				{"a swallowed error", ignoring(duplicate), protocol.ReasonError, "tx.Transaction"},
 				{"the statement after it", executeAndPay(duplicate, nil), protocol.ReasonError, "transaction is aborted"},
+				{"a prepared statement after it", func(_ context.Context, _ executor.Run, tx *gorm.DB) error {
+					tx = tx.Session(&gorm.Session{PrepareStmt: true})
+					must(0, lockAccount(tx, 2))
+					tx.Exec(duplicate)
+					return lockAccount(tx, 2)
+				}, protocol.ReasonError, "transaction is aborted"},
 				{"a COMMIT after it", ignoring(duplicate, "COMMIT"), protocol.ReasonError, "went on"},
 				{"a deferred constraint", executeAndPay(twoSeats, nil), protocol.ReasonError, "refused the COMMIT"},
 				{"a COMMIT of its own that is refused", ignoring(twoSeats, "COMMIT"), protocol.ReasonError, ended},
