@@ -17,23 +17,24 @@ import (
 
 const cacheFormat = 1
 
-// cache is the last good list on disk, as a task list in JSON. With an empty path there is none.
+// cache is one last good list on disk, as a task list in JSON. With an empty path there is none.
 type cache struct{ path string }
 
 type cacheHeader struct {
-	Format   int       `json:"format"`
-	Checksum string    `json:"checksum"`
-	SavedAt  time.Time `json:"savedAt"`
+	Format   int    `json:"format"`
+	Checksum string `json:"checksum"`
+	// SavedAt is when its source was last seen to hold it, before it was saved.
+	SavedAt time.Time `json:"savedAt"`
 	// Rejected and Partial keep a bad entry from being taken for a removed task.
 	Rejected []string `json:"rejected,omitempty"`
 	Partial  bool     `json:"partial,omitempty"`
 }
 
-func newCache(cfg *Config) cache {
+func newCache(cfg *Config, listName string) cache {
 	if cfg.CacheDir == "" {
 		return cache{}
 	}
-	return cache{filepath.Join(cfg.CacheDir, url.QueryEscape(cfg.Env+"+"+cfg.listName())+".json")}
+	return cache{filepath.Join(cfg.CacheDir, url.QueryEscape(cfg.Env+"+"+listName)+".json")}
 }
 
 // read returns an empty list if nothing is cached.
@@ -60,22 +61,22 @@ func (c cache) read() (list task.List, savedAt time.Time, err error) {
 	if err != nil {
 		return task.List{}, savedAt, fmt.Errorf("%s: %w", c.path, err)
 	}
-	list.Checksum, list.Rejected, list.Partial = file.Header.Checksum, append(list.Rejected, file.Header.Rejected...), file.Header.Partial
-	return list, file.Header.SavedAt, nil
+	// A new list, because the lines of this file mean nothing to a reader of the source.
+	return task.List{Tasks: list.Tasks, Checksum: file.Header.Checksum, Rejected: append(list.Rejected, file.Header.Rejected...),
+		Partial: file.Header.Partial}, file.Header.SavedAt, nil
 }
 
 // write replaces the file in one step. Only its owner may read it, since params may be confidential.
-func (c cache) write(list task.List, now time.Time) error {
+func (c cache) write(list task.List, confirmedAt time.Time) error {
 	if c.path == "" {
 		return nil
 	}
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(map[string]any{
-		"x-nacron": cacheHeader{cacheFormat, list.Checksum, now, list.Rejected, list.Partial},
-		"tasks":    append([]task.Task{}, list.Tasks...),
-	}); err != nil {
+	document := task.Document(list.Tasks)
+	document["x-nacron"] = cacheHeader{cacheFormat, list.Checksum, confirmedAt, list.Rejected, list.Partial}
+	if err := encoder.Encode(document); err != nil {
 		return err
 	}
 	return atomic.WriteFile(c.path, &content)

@@ -6,17 +6,27 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
-	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/routing"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// Config sets a dispatcher up. Env and Secret are required, and one of Nacos and TaskFile.
+const maxDataIDs = 64
+
+// What Nacos takes as a data ID. An app's name is shorter, to leave room in a task ID.
+var (
+	dataIDForm = regexp.MustCompile(`^[\w.:-]{1,255}$`)
+	appForm    = regexp.MustCompile(`^[\w.:-]{1,100}$`)
+)
+
+// Config sets a dispatcher up. Env is required, one of Secret and Local, and one of Nacos and TaskFile.
 type Config struct {
 	// Env is the environment, such as "prod". It names the task list: schedule-tasks-<env>.yaml.
 	Env string
@@ -25,16 +35,24 @@ type Config struct {
 	Secret string
 	// AllowUnsigned, in place of a secret, sends them unsigned.
 	AllowUnsigned bool
+	// Local is the executor in this process, from its Local method. The dispatcher calls it directly, and shares that
+	// service's tasks with the other replicas. With no secret it leaves the tasks of other services alone.
+	Local *local.Executor
 
 	// Nacos holds the task list, the executors and the other dispatchers.
 	Nacos *nacos.Client
-	// Group is the task list's Nacos group, DEFAULT_GROUP by default.
+	// DataIDs are up to 64 further task lists. A task ID may be in only one list.
+	DataIDs []string
+	// App adds the tasks that are one JSON config each: scheduler.<App>.<taskName> in SCHEDULER_GROUP. The
+	// environment's own list is then optional.
+	App string
+	// Group is the task lists' Nacos group, DEFAULT_GROUP by default.
 	Group string
-	// CacheDir, if set, keeps the last good list and the services' instances, so that the dispatcher can start
+	// CacheDir, if set, keeps the last good lists and the services' instances, so that the dispatcher can start
 	// while Nacos is down. That also takes nacos.Config.AllowOffline. Give each namespace a folder of its own.
 	CacheDir string
 
-	// TaskFile is a task list on disk, which is read in place of the one in Nacos and reloaded when it changes.
+	// TaskFile is a task list on disk, which is read in place of the environment's own and reloaded when it changes.
 	TaskFile string
 	// Executors gives services fixed base URLs, such as "http://127.0.0.1:8080", in place of their Nacos instances.
 	Executors map[string][]string
@@ -51,29 +69,40 @@ func (c *Config) complete() error {
 		return fmt.Errorf("Config.Env: %w", err)
 	}
 	switch {
-	case c.Secret == "" && !c.AllowUnsigned:
+	case c.Secret == "" && !c.AllowUnsigned && (c.Local == nil || len(c.Executors) > 0):
 		return errors.New("Config.Secret is empty: set it to the executors' secret, or set AllowUnsigned")
 	case c.Secret != "" && c.AllowUnsigned:
 		return errors.New("Config.AllowUnsigned and a secret are both set: choose one")
 	case c.Nacos == nil && c.TaskFile == "":
 		return errors.New("there is no task list: set Config.Nacos or Config.TaskFile")
+	case c.Nacos == nil && (c.App != "" || len(c.DataIDs) > 0):
+		return errors.New("Config.App and Config.DataIDs need Config.Nacos")
+	case c.App != "" && !appForm.MatchString(c.App):
+		return fmt.Errorf(`the app's name %.120q must be 1 to 100 ASCII letters, digits or "_-.:"`, c.App)
+	case len(c.DataIDs) > maxDataIDs:
+		return fmt.Errorf("there are %d further data IDs, and the limit is %d", len(c.DataIDs), maxDataIDs)
+	case c.Local != nil && c.Local.Service == "":
+		return errors.New("Config.Local has no service: set Service in the executor's config")
+	case c.Local != nil && c.Local.Env != c.Env:
+		return fmt.Errorf("Config.Local serves the environment %q, not %q", c.Local.Env, c.Env)
+	case c.Local != nil && c.Executors[c.Local.Service] != nil:
+		return fmt.Errorf("Config.Local and Config.Executors both give the service %q: choose one", c.Local.Service)
 	}
+	for _, dataID := range c.DataIDs {
+		if !dataIDForm.MatchString(dataID) {
+			return fmt.Errorf(`the data ID %.280q must be 1 to 255 ASCII letters, digits or "_-.:"`, dataID)
+		}
+	}
+	// A list that was read twice would make a duplicate of each of its tasks.
+	c.DataIDs = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.DataIDs))),
+		func(dataID string) bool { return c.TaskFile == "" && dataID == c.ownDataID() })
 	c.Group = cmp.Or(c.Group, "DEFAULT_GROUP")
 	c.Zone = cmp.Or(c.Zone, time.Local)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return nil
 }
 
-// source is the list's name in messages.
-func (c *Config) source() string { return cmp.Or(c.TaskFile, "schedule-tasks-"+c.Env+".yaml") }
-
-// listName is the same for the dispatchers that hold the same list.
-func (c *Config) listName() string {
-	if c.TaskFile != "" {
-		return "file/" + filepath.Base(c.TaskFile)
-	}
-	return c.Group + "/" + c.source()
-}
+func (c *Config) ownDataID() string { return "schedule-tasks-" + c.Env + ".yaml" }
 
 func (c *Config) fixedInstances() (map[string][]planner.Instance, error) {
 	fixed := map[string][]planner.Instance{}

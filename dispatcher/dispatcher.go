@@ -28,16 +28,20 @@ const (
 	stopPatience = 3 * time.Second
 )
 
-// Dispatcher reads a task list and sends its runs. Its methods are safe for concurrent use.
+// Dispatcher reads task lists and sends their runs. Its methods are safe for concurrent use.
 type Dispatcher struct {
-	cfg    Config
-	log    *slog.Logger
-	self   planner.Peer
-	born   time.Time
-	fixed  map[string][]planner.Instance
-	client *client
-	status atomic.Pointer[Status]
-	ran    atomic.Bool
+	cfg     Config
+	log     *slog.Logger
+	self    planner.Peer
+	born    time.Time
+	sources []source
+	fixed   map[string][]planner.Instance
+	client  *client
+	status  atomic.Pointer[Status]
+	ran     atomic.Bool
+	// listed is closed once the first lists are among the events, and stopped once no event will be run.
+	listed, stopped chan struct{}
+	markListed      func()
 
 	// events are run by the loop, which alone touches the fields below.
 	events   chan func()
@@ -47,16 +51,6 @@ type Dispatcher struct {
 
 	// watchers end with Run's context, and requests a little later.
 	watchers, requests sync.WaitGroup
-}
-
-// Status is a dispatcher's hold on its task list.
-type Status struct {
-	// Checksum is the MD5 of the list in force, as Nacos shows it. It is empty until the dispatcher holds a list.
-	Checksum string `json:"checksum"`
-	Tasks    int    `json:"tasks"`
-	// Faults counts what is wrong with the list as last read: its bad entries' faults, or 1 if it is missing or
-	// cannot be parsed. The log has each with its line.
-	Faults int `json:"faults"`
 }
 
 // New checks cfg, and that Config.TaskFile, if it is set, can be parsed.
@@ -74,18 +68,27 @@ func New(cfg Config) (*Dispatcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("dispatcher: %w", err)
 	}
-	host, _ := os.Hostname() // an empty name will do
 	d := &Dispatcher{cfg: cfg, log: cfg.Logger, born: time.Now(), fixed: fixed, client: newClient(cfg.Secret),
-		events: make(chan func(), 256), watching: map[string]context.CancelFunc{}}
-	d.self = planner.Peer{ID: fmt.Sprintf("%.100s-%.8s", host, rand.Text()), Zone: planner.ZoneKey(cfg.Zone), StartedAt: d.born.UnixMilli()}
-	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: []string{cfg.listName()}, Zone: cfg.Zone,
+		listed: make(chan struct{}), stopped: make(chan struct{}), events: make(chan func(), 256), watching: map[string]context.CancelFunc{}}
+	d.sources, d.markListed = d.cfg.sources(), sync.OnceFunc(func() { close(d.listed) })
+	var lists []string
+	for _, s := range d.sources {
+		lists = append(lists, s.name)
+	}
+	host, _ := os.Hostname() // an empty name will do
+	d.self = planner.Peer{ID: fmt.Sprintf("%.100s-%.8s", host, rand.Text()), Zone: planner.ZoneKey(cfg.Zone),
+		StartedAt: d.born.UnixMilli(), Lists: listKeys(lists)}
+	if cfg.Local != nil {
+		d.self.Serves, d.self.Tags, d.self.ServesOnly = cfg.Local.Service, cfg.Local.Tags, cfg.Secret == "" && !cfg.AllowUnsigned
+	}
+	if err := checkMetadata(d.self); err != nil && cfg.Nacos != nil {
+		return nil, fmt.Errorf("dispatcher: %w", err)
+	}
+	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
 		Seed: random.Uint64(), MisfireAfter: testknob.MisfireAfter})
 	d.status.Store(&Status{})
 	return d, nil
 }
-
-// Status returns the dispatcher's hold on its task list at this moment.
-func (d *Dispatcher) Status() Status { return *d.status.Load() }
 
 // Run dispatches until ctx ends, and then returns nil. It logs, and outlasts, whatever may mend: a list that is
 // missing or broken, a service with no instance, an outage. It can be called once.
@@ -99,8 +102,9 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	requestCtx, dropRequests := context.WithCancel(context.WithoutCancel(ctx))
 	defer dropRequests()
 
-	d.watchers.Go(func() { stop(d.followList(ctx)) })
+	d.watchers.Go(func() { stop(d.followLists(ctx)) })
 	d.loop(ctx, requestCtx)
+	close(d.stopped)
 
 	defer time.AfterFunc(stopPatience, dropRequests).Stop()
 	d.watchers.Wait()
@@ -136,7 +140,12 @@ func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
 		d.watchServices(ctx) // the plan may have done with one
 		for _, request := range requests {
 			d.requests.Go(func() {
-				reply := d.client.do(requestCtx, request)
+				var reply planner.Reply
+				if request.URL == planner.LocalURL {
+					reply = callLocal(ctx, d.cfg.Local, request) // its attempts outlive the call, so a stop need not wait
+				} else {
+					reply = d.client.do(requestCtx, request)
+				}
 				d.post(ctx, func() { d.planner.Receive(request, reply) })
 			})
 		}

@@ -43,7 +43,7 @@ func (d *Dispatcher) watchServices(ctx context.Context) {
 
 func (d *Dispatcher) watchService(ctx context.Context, service string) {
 	log := d.log.With("service", service)
-	remembered, heard := newCache(&d.cfg).ofService(service), false
+	remembered, heard := newCache(&d.cfg, d.sources[0].name).ofService(service), false
 	err := d.cfg.Nacos.WatchService(ctx, service, func(listed []nacos.Instance, err error) {
 		var cacheErr error
 		switch {

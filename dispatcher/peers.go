@@ -3,8 +3,11 @@ package dispatcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,11 +17,60 @@ import (
 
 // The keys of a dispatcher's Nacos metadata.
 const (
-	metadataID      = "nacron.id"
-	metadataList    = "nacron.list"
-	metadataZone    = "nacron.zone"
-	metadataStarted = "nacron.started"
+	metadataID         = "nacron.id"
+	metadataLists      = "nacron.lists"
+	metadataZone       = "nacron.zone"
+	metadataStarted    = "nacron.started"
+	metadataServes     = "nacron.serves"
+	metadataServesOnly = "nacron.servesOnly"
+	metadataTagPrefix  = "tag."
 )
+
+// maxMetadataBytes is for all keys and values together. Nacos 3 refuses more than about this.
+const maxMetadataBytes = 1000
+
+func metadataOf(p planner.Peer) map[string]string {
+	metadata := map[string]string{metadataID: p.ID, metadataLists: strings.Join(p.Lists, ","), metadataZone: p.Zone,
+		metadataStarted: strconv.FormatInt(p.StartedAt, 10)}
+	if p.Serves != "" {
+		metadata[metadataServes], metadata[metadataServesOnly] = p.Serves, strconv.FormatBool(p.ServesOnly)
+	}
+	for key, value := range p.Tags {
+		metadata[metadataTagPrefix+key] = value
+	}
+	return metadata
+}
+
+func peerOf(metadata map[string]string) planner.Peer {
+	p := planner.Peer{ID: metadata[metadataID], Zone: metadata[metadataZone], Lists: strings.Split(metadata[metadataLists], ","),
+		Serves: metadata[metadataServes], ServesOnly: metadata[metadataServesOnly] == "true", Tags: map[string]string{}}
+	p.StartedAt, _ = strconv.ParseInt(metadata[metadataStarted], 10, 64) // 0 for a stranger
+	for key, value := range metadata {
+		if key, ok := strings.CutPrefix(key, metadataTagPrefix); ok {
+			p.Tags[key] = value
+		}
+	}
+	return p
+}
+
+func checkMetadata(p planner.Peer) error {
+	size := 0
+	for key, value := range metadataOf(p) {
+		size += len(key) + len(value)
+	}
+	if size > maxMetadataBytes {
+		return fmt.Errorf("its Nacos metadata would have %d bytes, and Nacos takes %d: use fewer or shorter tags, or fewer data IDs (8 bytes each)",
+			size, maxMetadataBytes)
+	}
+	return nil
+}
+
+func listKeys(names []string) (keys []string) {
+	for _, name := range names {
+		keys = append(keys, planner.ListKey(name))
+	}
+	return keys
+}
 
 func (d *Dispatcher) peerService() string { return "nacron-dispatcher." + d.cfg.Env }
 
@@ -27,19 +79,18 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 	told := sync.OnceFunc(func() { close(known) })
 	defer told()
 	var warned bool
-	_ = d.cfg.Nacos.WatchService(ctx, d.peerService(), func(listed []nacos.Instance, err error) { // a closed client ends followList too
+	_ = d.cfg.Nacos.WatchService(ctx, d.peerService(), func(listed []nacos.Instance, err error) { // a closed client ends followLists too
 		var peers []planner.Peer
 		for _, in := range listed {
-			if in.Metadata[metadataList] != d.cfg.listName() {
+			peer := peerOf(in.Metadata)
+			if !slices.ContainsFunc(peer.Lists, func(key string) bool { return slices.Contains(d.self.Lists, key) }) {
 				continue
 			}
-			startedAt, _ := strconv.ParseInt(in.Metadata[metadataStarted], 10, 64) // 0 for a stranger
-			peers = append(peers, planner.Peer{ID: in.Metadata[metadataID], Zone: in.Metadata[metadataZone], StartedAt: startedAt,
-				Lists: []string{planner.ListKey(d.cfg.listName())}})
-			if zone := in.Metadata[metadataZone]; zone != d.self.Zone && !warned {
+			peers = append(peers, peer)
+			if peer.Zone != d.self.Zone && !warned {
 				warned = true
 				d.log.Warn("dispatchers are in different time zones: only those in the oldest one's take the tasks that name no timezone",
-					"here", d.self.Zone, "there", zone)
+					"here", d.self.Zone, "there", peer.Zone)
 			}
 		}
 		isolated := err != nil && !errors.Is(err, nacos.ErrNoInstance)
@@ -48,27 +99,31 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 	})
 }
 
-// announce lists this dispatcher until ctx ends. Unlisted it still works: the others just do not count on it.
-func (d *Dispatcher) announce(ctx context.Context) {
+// announce lists this dispatcher, with the lists that it holds, until ctx ends. Unlisted it still works: the others
+// just do not count on it.
+func (d *Dispatcher) announce(ctx context.Context, held <-chan []string) {
 	// Nothing listens on the port. Nacos keys entries by address, and a host may have several dispatchers.
-	self := nacos.Instance{Port: 1 + rand.IntN(65535), Metadata: map[string]string{
-		metadataID: d.self.ID, metadataList: d.cfg.listName(), metadataZone: d.self.Zone,
-		metadataStarted: strconv.FormatInt(d.self.StartedAt, 10),
-	}}
-	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
-		deregister, err := d.cfg.Nacos.Register(ctx, d.peerService(), self)
-		if err == nil {
-			<-ctx.Done()
-			_ = deregister() // the entry goes with the connection at the latest
+	port, self := 1+rand.IntN(65535), d.self
+	leave := func() {}
+	defer func() { leave() }()
+	var retry <-chan time.Time
+	for pause := time.Second; ; {
+		select {
+		case <-ctx.Done():
 			return
+		case <-retry:
+		case names := <-held:
+			self.Lists = listKeys(names)
+		}
+		leave()
+		deregister, err := d.cfg.Nacos.Register(ctx, d.peerService(), nacos.Instance{Port: port, Metadata: metadataOf(self)})
+		if err == nil {
+			leave, retry = func() { _ = deregister() }, nil // the entry goes with the connection at the latest
+			continue
 		}
 		if ctx.Err() == nil {
 			d.log.Warn("could not register as a dispatcher, so the others do not share tasks with this one", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+		retry, pause = time.After(pause), min(2*pause, time.Minute)
 	}
 }

@@ -54,9 +54,11 @@ func newServeCommand() *cobra.Command {
 	f.StringVar(&o.dispatcher.Env, "env", "", "the environment `NAME`; the list in Nacos is schedule-tasks-NAME.yaml")
 	f.StringVar(&o.nacos.Addr, "nacos", "", "Nacos's `HOST:PORT`, or several with commas")
 	f.StringVar(&o.nacos.Namespace, "namespace", "", "the Nacos namespace's `ID` (default public)")
-	f.StringVar(&o.dispatcher.Group, "group", "DEFAULT_GROUP", "the task list's Nacos `GROUP`")
+	f.StringArrayVar(&o.dispatcher.DataIDs, "data-id", nil, "read a further task list from this `DATA_ID`; repeatable")
+	f.StringVar(&o.dispatcher.App, "app", "", "also run the JSON configs scheduler.`APP`.* of SCHEDULER_GROUP")
+	f.StringVar(&o.dispatcher.Group, "group", "DEFAULT_GROUP", "the task lists' Nacos `GROUP`")
 	f.StringVar(&o.nacos.Username, "username", "", "the Nacos `USER`")
-	f.StringVar(&o.dispatcher.CacheDir, "cache-dir", "", "keep the last good list in `DIR`, and start from it while Nacos is down")
+	f.StringVar(&o.dispatcher.CacheDir, "cache-dir", "", "keep the last good lists in `DIR`, and start from them while Nacos is down")
 	f.StringVar(&o.dispatcher.TaskFile, "tasks", "", "read the task list from `FILE`, not from Nacos")
 	f.StringArrayVar(&o.executors, "executor", nil, "fixed instances for a service, as `SERVICE=URL[,URL]`; repeatable")
 	f.StringVar(&o.listen, "listen", "", "serve /healthz and /readyz on `HOST:PORT` (default none)")
@@ -76,8 +78,8 @@ func (o *serveOptions) complete(stderr io.Writer) (err error) {
 	switch {
 	case o.nacos.Addr == "" && d.TaskFile == "":
 		return errors.New("there is no task list: give --nacos ADDR or --tasks FILE")
-	case o.nacos.Addr == "" && (o.nacos.Namespace != "" || o.nacos.Username != ""):
-		return errors.New("--namespace and --username need --nacos")
+	case o.nacos.Addr == "" && (o.nacos.Namespace != "" || o.nacos.Username != "" || d.App != "" || len(d.DataIDs) > 0):
+		return errors.New("--namespace, --username, --data-id and --app need --nacos")
 	case d.Secret == "" && !d.AllowUnsigned:
 		return errors.New(secretVariable + " is not set: set it to the executors' secret, or give --allow-unsigned")
 	case d.Secret != "" && d.AllowUnsigned:

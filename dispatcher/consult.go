@@ -1,0 +1,58 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	consultPatience = 10 * time.Second
+	// consultMargin has the planner give up first, since it can say why.
+	consultMargin = 250 * time.Millisecond
+)
+
+var (
+	errStopped  = errors.New("the dispatcher has stopped")
+	errNoAnswer = fmt.Errorf("no answer within %s", consultPatience)
+)
+
+// consult has the loop run question once there is a list, and waits for its one call of answer, which is due by until.
+func consult[T any](ctx context.Context, d *Dispatcher, question func(until time.Duration, answer func(T, error))) (value T, err error) {
+	if err := ctx.Err(); err != nil {
+		return value, err
+	}
+	type result struct {
+		value T
+		err   error
+	}
+	results, until := make(chan result, 1), d.now()+consultPatience-consultMargin
+	event := func() { question(until, func(value T, err error) { results <- result{value, err} }) }
+	patience := time.NewTimer(consultPatience)
+	defer patience.Stop()
+
+	var events chan<- func()
+	for listed := d.listed; ; {
+		select {
+		case <-listed:
+			listed, events = nil, d.events
+		case events <- event:
+			events = nil
+		case r := <-results:
+			return r.value, r.err
+		case <-ctx.Done():
+			return value, ctx.Err()
+		case <-d.stopped:
+			return value, errStopped
+		case <-patience.C:
+			switch {
+			case !d.ran.Load():
+				return value, fmt.Errorf("%w: Run has not been called", errNoAnswer)
+			case listed != nil:
+				return value, fmt.Errorf("%w: there is no task list yet, and the log says why", errNoAnswer)
+			}
+			return value, errNoAnswer
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package dispatcher
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// change is a new version of a list in force.
+type change struct {
+	of        *list
+	list      task.List
+	confirmed time.Duration
+	// The IDs of the tasks that differ, each in its list's order.
+	added, changed, removed []string
+}
+
+// link judges the lists together, and puts those in force whose result has changed: an edit of one may mend or spoil
+// an entry of another. It needs k.mu.
+func (k *keeper) link(ctx context.Context) {
+	var latest, previous []task.List
+	for _, l := range k.lists {
+		latest, previous = append(latest, l.latest), append(previous, l.running)
+	}
+	heldBefore := k.heldNames()
+	var gains, losses []change
+	for i, linked := range task.Link(latest, previous) {
+		l := k.lists[i]
+		if l.origin == nowhere || (!l.unsent && reflect.DeepEqual(linked, l.running)) {
+			continue
+		}
+		c := l.replace(linked)
+		k.logReload(ctx, c)
+		if len(c.removed) == 0 {
+			gains = append(gains, c)
+		} else {
+			losses = append(losses, c)
+		}
+	}
+	// A task that moves must reach its new list first, or the planner would take it for removed.
+	changes := slices.Concat(gains, losses)
+	if len(changes) == 0 {
+		return
+	}
+	k.post(ctx, func() {
+		for _, c := range changes {
+			k.planner.SetList(c.of.name, c.list, c.confirmed)
+		}
+		for _, c := range changes {
+			k.logChanges(c)
+		}
+	})
+	k.markListed()
+	if held := k.heldNames(); !slices.Equal(held, heldBefore) {
+		select {
+		case <-k.held: // out of date before it was read
+		default:
+		}
+		k.held <- held
+	}
+	for _, c := range changes {
+		if c.of.origin != fromSource {
+			continue
+		}
+		if err := c.of.cache.write(c.list, time.Now().Add(c.confirmed-k.now())); err != nil {
+			k.log.Warn("could not keep the task list on disk", "source", c.of.label, "error", err)
+		}
+	}
+}
+
+func (k *keeper) heldNames() (names []string) {
+	for _, l := range k.lists {
+		if l.inForce && l.running.Checksum != "" {
+			names = append(names, l.name)
+		}
+	}
+	return names
+}
+
+func (l *list) replace(linked task.List) change {
+	c := change{of: l, list: linked, confirmed: l.confirmed}
+	var before []task.Task
+	if l.inForce {
+		before = l.running.Tasks
+	}
+	l.running, l.inForce, l.unsent = linked, true, false
+
+	left := make(map[string]*task.Task, len(before))
+	for i := range before {
+		left[before[i].ID] = &before[i]
+	}
+	for i, t := range linked.Tasks {
+		if old := left[t.ID]; old == nil {
+			c.added = append(c.added, t.ID)
+		} else if !reflect.DeepEqual(old, &linked.Tasks[i]) {
+			c.changed = append(c.changed, t.ID)
+		}
+		delete(left, t.ID)
+	}
+	for _, t := range before {
+		if left[t.ID] != nil {
+			c.removed = append(c.removed, t.ID)
+		}
+	}
+	return c
+}

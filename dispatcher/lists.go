@@ -1,0 +1,200 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/pkg/nacos"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	// stalledAfter: a read that ends this long after the one before may have been answered at any time in between.
+	stalledAfter = 3 * time.Second
+	// gatherFor is how long the first source to answer waits for the others. A duplicate ID, or a child in another
+	// list, can be judged only with all of them.
+	gatherFor = 2 * time.Second
+)
+
+// keeper turns what the sources say into the lists in force.
+type keeper struct {
+	*Dispatcher
+	// held takes the names of the lists that the other dispatchers may count on this one for, whenever they change.
+	held chan []string
+
+	mu    sync.Mutex
+	lists []*list
+	// gathered: the wait for the first answers is over.
+	gathered bool
+}
+
+// list is what a keeper knows of one source.
+type list struct {
+	source
+	cache cache
+	// latest is the last usable list, from the source or else from the disk, and confirmed is when the source last
+	// held it. running is what [task.Link] made of it.
+	latest, running task.List
+	confirmed       time.Duration
+	origin          origin
+	// unsent: the planner has yet to hear of latest. inForce: it has heard of some version.
+	unsent, inForce bool
+	// trouble is the last error that was logged. faulty: the last that Nacos did say was no usable list.
+	trouble string
+	faulty  bool
+}
+
+// origin says where a list's latest version is from.
+type origin int
+
+const (
+	nowhere origin = iota
+	absent         // an optional source that does not exist, which counts as an empty list
+	fromDisk
+	fromSource
+)
+
+// followLists returns nil when ctx ends, or why it cannot go on.
+func (d *Dispatcher) followLists(ctx context.Context) error {
+	k := &keeper{Dispatcher: d, held: make(chan []string, 1)}
+	if d.cfg.Nacos != nil {
+		known := make(chan struct{})
+		d.watchers.Go(func() { d.watchPeers(ctx, known) })
+		d.watchers.Go(func() { d.announce(ctx, k.held) })
+		<-known
+	}
+	for _, s := range d.sources {
+		k.lists = append(k.lists, k.recall(s))
+	}
+	answered := make(chan struct{}, len(k.lists))
+	group, ctx := errgroup.WithContext(ctx)
+	for _, l := range k.lists {
+		group.Go(func() error { return k.follow(ctx, l, sync.OnceFunc(func() { answered <- struct{}{} })) })
+	}
+	if k.gather(ctx, answered) {
+		k.remindDaily(ctx)
+	}
+	return group.Wait()
+}
+
+// recall starts a list from the disk, which is also where a bad entry's last good definition is.
+func (k *keeper) recall(s source) *list {
+	l := &list{source: s, cache: newCache(&k.cfg, s.name), latest: task.List{Partial: true}}
+	if cached, confirmedAt, err := l.cache.read(); err != nil {
+		k.log.Warn("cannot use the task list on disk", "error", err)
+	} else if cached.Checksum != "" {
+		l.latest, l.origin, l.unsent, l.confirmed = cached, fromDisk, true, k.now()-max(0, time.Since(confirmedAt))
+	}
+	l.latest.Source = s.label
+	l.running = l.latest
+	return l
+}
+
+// gather puts the first lists in force, unless ctx ends first.
+func (k *keeper) gather(ctx context.Context, answered <-chan struct{}) bool {
+	var enough <-chan time.Time
+	for waiting := len(k.lists); waiting > 0; {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-enough:
+			waiting = 0
+		case <-answered:
+			if waiting--; enough == nil {
+				enough = time.After(gatherFor)
+			}
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.gathered = true
+	k.link(ctx)
+	k.publishStatus()
+	return true
+}
+
+func (k *keeper) follow(ctx context.Context, l *list, answered func()) error {
+	readAt := k.now()
+	return l.watch(ctx, func(r reading) {
+		confirmed := k.now()
+		if confirmed-readAt > stalledAfter { // so a process that was frozen does not take an old list for news
+			confirmed = readAt
+		}
+		k.read(ctx, l, r, confirmed)
+		answered()
+		readAt = k.now()
+	})
+}
+
+func (k *keeper) read(ctx context.Context, l *list, r reading, at time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	wasFaulty := l.faulty
+	switch {
+	case r.list != nil:
+		l.latest, l.origin, l.unsent, l.trouble = *r.list, fromSource, true, ""
+		k.confirm(ctx, l, at)
+	case r.err == nil:
+		k.confirm(ctx, l, at)
+	case l.optional && l.origin <= absent && errors.Is(r.err, nacos.ErrNotFound):
+		if l.origin == nowhere {
+			l.latest, l.origin, l.unsent, l.trouble = task.List{Source: l.label}, absent, true, ""
+		}
+		k.confirm(ctx, l, at)
+	default:
+		k.fail(l, r.err)
+	}
+	if k.gathered && (l.unsent || l.faulty != wasFaulty) {
+		k.link(ctx)
+		k.publishStatus()
+	}
+}
+
+func (k *keeper) confirm(ctx context.Context, l *list, at time.Duration) {
+	if l.trouble != "" {
+		k.log.Info("the task list can be read again", "source", l.label)
+	}
+	l.confirmed, l.trouble, l.faulty = at, "", false
+	if !l.unsent {
+		k.post(ctx, func() { k.planner.Confirm(l.name, at) })
+	}
+}
+
+func (k *keeper) fail(l *list, err error) {
+	if err.Error() == l.trouble {
+		return
+	}
+	l.trouble = err.Error()
+	attrs := []any{"source", l.label, "error", err}
+	if !errors.Is(err, nacos.ErrUnreachable) {
+		if l.faulty = true; l.advice != "" {
+			attrs = append(attrs, "advice", l.advice)
+		}
+	}
+	if l.origin <= absent {
+		k.log.Error("there is no task list, so nothing runs yet from this source", attrs...)
+	} else {
+		k.log.Error("the last good task list stays in force", append(attrs, "checksum", l.latest.Checksum)...)
+	}
+}
+
+// remindDaily returns when ctx ends.
+func (k *keeper) remindDaily(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(24 * time.Hour):
+		}
+		k.mu.Lock()
+		for _, l := range k.lists {
+			k.logCalendars(l.running, testknob.Wall(time.Now()))
+		}
+		k.mu.Unlock()
+	}
+}

@@ -1,0 +1,118 @@
+package dispatcher
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+	"unicode/utf8"
+
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	maxKeyBytes = 1024
+	// maxParamsDepth is as deep as a task list lets params go.
+	maxParamsDepth = 32
+)
+
+var plainKey = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,128}$`)
+
+// ErrUnknownTask is wrapped by the error for a task that is in none of the lists that the dispatcher holds.
+var ErrUnknownTask = planner.ErrUnknownTask
+
+// Request asks for one run of a task, outside its schedule.
+type Request struct {
+	TaskID string
+	// Key names the run within its task: any text of up to 1,024 bytes, such as an order number. The same key gives the
+	// same run and batch ID for as long as the ledger keeps it, and the first request's Params and TriggerTime count.
+	// Without one, every call is a new run.
+	Key string
+	// Params, unless nil, replace the task's. They are written as JSON, of up to 64 KiB and 32 levels.
+	Params any
+	// TriggerTime is what the handler gets as its instant: now by default, and never in the future.
+	TriggerTime time.Time
+}
+
+// Trigger asks for a run, and returns its batch ID once the task's ledger has stored the request. From then on any
+// dispatcher sees the run to its outcome, under the task's retries and overlap policy; Trigger does not wait for that.
+//
+// Just after the start it waits for the first task list. It gives up when ctx ends, when Run does, or after 10 s.
+// After an error the run may have been stored all the same, so repeat the call with the same key.
+func (d *Dispatcher) Trigger(ctx context.Context, r Request) (batchID string, err error) {
+	request, err := r.encode(testknob.Wall(time.Now()))
+	var id protocol.BatchID
+	if err == nil {
+		id, err = consult(ctx, d, func(until time.Duration, answer func(protocol.BatchID, error)) {
+			d.planner.Offer(r.TaskID, planner.Offer{Request: request, Until: until, Done: answer})
+		})
+	}
+	if err != nil {
+		return "", fmt.Errorf("dispatcher: triggering task %.140q: %w", r.TaskID, err)
+	}
+	return id.String(), nil
+}
+
+func (r Request) encode(now time.Time) (request protocol.Request, err error) {
+	switch {
+	case len(r.Key) > maxKeyBytes:
+		return request, fmt.Errorf("Request.Key has %d bytes, and the limit is %d", len(r.Key), maxKeyBytes)
+	case r.Key == "":
+		request.Part = "#manual-" + rand.Text()
+	case plainKey.MatchString(r.Key):
+		request.Part = "#manual-" + r.Key
+	default: // the colon keeps it apart from every plain key
+		request.Part = fmt.Sprintf("#manual:%.16x", sha256.Sum256([]byte(r.Key)))
+	}
+	switch {
+	case r.TriggerTime.IsZero():
+	case r.TriggerTime.After(now):
+		return request, fmt.Errorf("Request.TriggerTime %s is in the future; a task with \"at\" runs later", r.TriggerTime.Format(time.RFC3339))
+	case r.TriggerTime.Before(time.UnixMilli(1)):
+		return request, fmt.Errorf("Request.TriggerTime %s is before the ledger's retention", r.TriggerTime.Format(time.RFC3339))
+	default:
+		request.TriggerTime = r.TriggerTime.UnixMilli()
+	}
+	if request.Params, err = encodeParams(r.Params); err != nil {
+		return request, fmt.Errorf("Request.Params: %w", err)
+	}
+	return request, request.Check()
+}
+
+// encodeParams refuses what an executor would, since that would fail the other tasks of the same sync too.
+func encodeParams(params any) (json.RawMessage, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(params); err != nil {
+		return nil, err
+	}
+	text := bytes.TrimSpace(buffer.Bytes())
+	if string(text) == "null" {
+		return nil, nil
+	}
+	if !utf8.Valid(text) {
+		return nil, errors.New("they hold raw JSON that is not UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	for depth := 0; depth <= maxParamsDepth; {
+		switch token, _ := decoder.Token(); token { // the encoder's output is valid
+		case json.Delim('{'), json.Delim('['):
+			depth++
+		case json.Delim('}'), json.Delim(']'):
+			depth--
+		}
+		if depth == 0 {
+			return text, nil
+		}
+	}
+	return nil, fmt.Errorf("they are nested more than %d levels deep", maxParamsDepth)
+}
