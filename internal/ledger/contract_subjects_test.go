@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -38,19 +39,23 @@ type subject struct {
 
 const contractRetention = 24 * time.Hour
 
-// serverSubjects is set where there are real servers.
-var serverSubjects = func(*testing.T) []subject { return nil }
+// These are set where there are real servers.
+var (
+	serverSubjects = func(*testing.T) []subject { return nil }
+	redisSubjects  []subject
+)
 
 func subjects(t *testing.T) []subject {
 	onSQLite := sqlSubject("sqlite", func(t *testing.T) gorm.Dialector {
 		return sqlite.Open(filepath.Join(t.TempDir(), "ledger.db") + "?_pragma=journal_mode(WAL)&_pragma=busy_timeout(30000)")
 	})
-	return append([]subject{{"model", openModel}, onSQLite}, serverSubjects(t)...)
+	return slices.Concat([]subject{{"model", openModel}, onSQLite}, serverSubjects(t), redisSubjects)
 }
 
-type sqlMember struct {
+// storeMember ends its attempts in a transaction where the store has them.
+type storeMember struct {
 	t     *testing.T
-	l     *ledger.Ledger
+	l     ledger.Store
 	close func()
 }
 
@@ -65,21 +70,29 @@ func sqlSubject(name string, dialector func(*testing.T) gorm.Dialector) subject 
 			_ = pool.Close()
 		})
 		return func() member {
-			l, err := ledger.Open(t.Context(), ledger.Config{DB: db, Env: "test", Retention: contractRetention, Logger: slog.New(slog.DiscardHandler)})
+			l, err := ledger.Open(t.Context(), contractConfig(db))
 			if err != nil {
 				t.Fatal(err)
 			}
-			ctx, stop := context.WithCancel(context.Background())
-			var running sync.WaitGroup
-			running.Go(func() { l.Run(ctx) })
-			m := sqlMember{t, l, func() { stop(); running.Wait() }}
-			t.Cleanup(m.close)
-			return m
+			return runMember(t, l)
 		}
 	}}
 }
 
-func (m sqlMember) code(err error) protocol.Code {
+func contractConfig(db *gorm.DB) ledger.Config {
+	return ledger.Config{DB: db, Env: "test", Retention: contractRetention, Logger: slog.New(slog.DiscardHandler)}
+}
+
+func runMember(t *testing.T, l ledger.Store) member {
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { l.Run(ctx) })
+	m := storeMember{t, l, func() { stop(); running.Wait() }}
+	t.Cleanup(m.close)
+	return m
+}
+
+func (m storeMember) code(err error) protocol.Code {
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
 		return refusal.Code
 	}
@@ -89,36 +102,38 @@ func (m sqlMember) code(err error) protocol.Code {
 	return ""
 }
 
-func (m sqlMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protocol.Answer, protocol.Code) {
+func (m storeMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protocol.Answer, protocol.Code) {
 	id, err := protocol.ParseBatchID(t.BatchID)
 	m.code(err)
-	attempt, answer, err := m.l.Claim(context.Background(), t, id, time.Minute)
+	attempt, answer, err := m.l.Start(context.Background(), t, id, time.Minute)
 	if attempt == nil {
 		return nil, answer, m.code(err)
 	}
 	return func(succeed bool) protocol.Answer {
 		attempt.SetResult(string(t.Params))
-		return attempt.Transact(func(context.Context, *gorm.DB) error {
-			if succeed {
-				return nil
-			}
-			return errors.New("on purpose")
-		})
+		var result error
+		if !succeed {
+			result = errors.New("on purpose")
+		}
+		if inSQL, ok := attempt.(*ledger.Attempt); ok {
+			return inSQL.Transact(func(context.Context, *gorm.DB) error { return result })
+		}
+		return attempt.Perform(func(context.Context) error { return result })
 	}, answer, ""
 }
 
-func (m sqlMember) sync(s protocol.Sync) protocol.SyncAnswer {
+func (m storeMember) sync(s protocol.Sync) protocol.SyncAnswer {
 	answer, err := m.l.Sync(m.t.Context(), s)
 	m.code(err)
 	return answer
 }
 
-func (m sqlMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code) {
+func (m storeMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code) {
 	answer, err := m.l.Cancel(m.t.Context(), id)
 	return answer, m.code(err)
 }
 
-func (m sqlMember) leave() { m.close() }
+func (m storeMember) leave() { m.close() }
 
 type modelMember struct {
 	l  *model.Ledger

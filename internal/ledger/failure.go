@@ -25,6 +25,10 @@ var (
 
 	errOusted error = &failure{protocol.ReasonSuperseded, errors.New("the run was cancelled, or another attempt took it over")}
 	errEnded        = errors.New("the attempt has ended")
+
+	// ErrOusted and ErrLeaseLost are for a [Store] in another package.
+	ErrOusted          = errOusted
+	ErrLeaseLost error = &failure{protocol.ReasonLost, errors.New("the executor could not renew its lease, so another may take the run over")}
 )
 
 // asFailure returns nil for nil. An error that names no reason is the handler's own.

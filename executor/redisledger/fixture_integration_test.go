@@ -1,0 +1,221 @@
+//go:build integration
+
+package redisledger_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/executor/redisledger"
+	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	// patience bounds every wait, and is only ever spent by a test that fails.
+	patience   = 30 * time.Second
+	shortLease = 2 * time.Second
+)
+
+// site is a ledger in the test Redis, and the settings of the executors that join it.
+type site struct {
+	testservers.RedisKeys
+	t                *testing.T
+	lease, retention time.Duration
+}
+
+func newSite(t *testing.T) *site {
+	t.Parallel()
+	return &site{RedisKeys: testservers.Redis(t), t: t}
+}
+
+type withLease struct {
+	executor.Ledger
+	lease time.Duration
+}
+
+func (l withLease) Open(ctx context.Context, cfg ledger.Config) (ledger.Store, error) {
+	cfg.Lease = l.lease
+	return l.Ledger.Open(ctx, cfg)
+}
+
+// node is an executor, and its own way to Redis.
+type node struct {
+	*executor.Executor
+	*link
+	t   *testing.T
+	log *logBuffer
+}
+
+func (s *site) open(l *link) (*node, error) {
+	client := redis.NewClient(&redis.Options{Addr: s.Addr, Password: s.Password, Dialer: l.dial})
+	s.t.Cleanup(func() { _ = client.Close() })
+	client.AddHook(l)
+	n := &node{link: l, t: s.t, log: &logBuffer{}}
+	var err error
+	n.Executor, err = executor.New(executor.Config{Env: "prod", AllowUnsigned: true, Retention: s.retention, DrainTimeout: time.Millisecond,
+		Ledger: withLease{redisledger.NewWithPrefix(client, s.Prefix), s.lease}, Logger: slog.New(slog.NewTextHandler(n.log, nil))})
+	return n, err
+}
+
+// join starts an executor that has the handler "work".
+func (s *site) join(work func(context.Context, executor.Run) error) *node {
+	n := must(s.open(&link{}))
+	n.HandleWithoutTx("work", work)
+	s.t.Cleanup(runInBackground(n.Executor))
+	return n
+}
+
+func runInBackground(exec *executor.Executor) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error)
+	go func() { done <- exec.Run(ctx) }()
+	return func() {
+		cancel()
+		must(0, <-done)
+	}
+}
+
+func deleteKeys(client *redis.Client, prefix string) {
+	ctx := context.Background()
+	must(client.Del(ctx, must(client.Keys(ctx, prefix+"*").Result())...).Result())
+}
+
+// newRun returns a run that was due a moment ago, with no retry.
+func newRun(taskID string) protocol.Trigger {
+	t := task.Default()
+	t.ID, t.ExecutorMethod, t.Timeout = taskID, "work", 0
+	return protocol.NewTrigger(t, time.Now().UnixMilli()-10)
+}
+
+// send returns the answer's status, outcome and reason, or the refusal.
+func (n *node) send(run protocol.Trigger) string { return words(n.Local().Trigger(n.t.Context(), run)) }
+
+// follow sends a run until it has an outcome.
+func (n *node) follow(run protocol.Trigger) (answer protocol.Answer) {
+	n.t.Helper()
+	run.Wait = true
+	eventually(n.t, "an outcome", func() bool {
+		answer = must(n.Local().Trigger(n.t.Context(), run))
+		return answer.Outcome != ""
+	})
+	return answer
+}
+
+func (n *node) sync(ask protocol.TaskSync) protocol.TaskState {
+	return must(n.Local().Sync(n.t.Context(), protocol.Sync{Tasks: []protocol.TaskSync{ask}})).Tasks[0]
+}
+
+func (n *node) cancel(run protocol.Trigger) string {
+	response := httptest.NewRecorder()
+	body := must(json.Marshal(protocol.Cancel{BatchID: run.BatchID}))
+	n.ServeHTTP(response, httptest.NewRequest(http.MethodPost, protocol.CancelPath, bytes.NewReader(body)))
+	var answer protocol.Answer
+	err := json.Unmarshal(response.Body.Bytes(), &answer)
+	return words(answer, err)
+}
+
+func words(a protocol.Answer, err error) string {
+	if err != nil {
+		return err.Error()
+	}
+	return strings.Join(strings.Fields(fmt.Sprint(a.Status, " ", a.Outcome, " ", a.Reason)), " ")
+}
+
+// desk is a handler that works until it is released or its context ends.
+type desk struct {
+	calls   atomic.Int32
+	arrived chan struct{}
+	release chan struct{}
+	stopped chan error
+}
+
+func newDesk() *desk {
+	return &desk{arrived: make(chan struct{}, 100), release: make(chan struct{}), stopped: make(chan error, 100)}
+}
+
+func (d *desk) work(ctx context.Context, _ executor.Run) error {
+	d.calls.Add(1)
+	d.arrived <- struct{}{}
+	select {
+	case <-d.release:
+	case <-ctx.Done():
+		d.stopped <- context.Cause(ctx)
+	}
+	return nil
+}
+
+// start returns once the handler is at work on the run.
+func (d *desk) start(n *node, run protocol.Trigger) {
+	n.t.Helper()
+	go n.send(run)
+	receive(n.t, "the handler to start", d.arrived)
+}
+
+func succeed(context.Context, executor.Run) error { return nil }
+
+func want[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func receive[T any](t *testing.T, what string, from <-chan T) T {
+	t.Helper()
+	select {
+	case value := <-from:
+		return value
+	case <-time.After(patience):
+		t.Fatalf("gave up waiting for %s", what)
+		panic("unreachable")
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}

@@ -1,0 +1,87 @@
+//go:build integration
+
+package redisledger_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const shortRetention = 3 * time.Second
+
+func (n *node) horizon() int64 {
+	return must(n.Local().Sync(n.t.Context(), protocol.Sync{})).PrunedBefore
+}
+
+func (n *node) report(taskID, schedule string, since int64) *protocol.Position {
+	periods := []protocol.Period{{Schedule: schedule, Since: since, ConfirmedAt: time.Now().UnixMilli()}}
+	state := n.sync(protocol.TaskSync{TaskID: taskID, Report: &protocol.Report{Source: "list", Definition: schedule, Periods: periods}})
+	return &protocol.Position{Revision: state.Revision}
+}
+
+func TestNothingStaysOfARemovedTask(t *testing.T) {
+	s := newSite(t)
+	s.retention = shortRetention
+	n := s.join(func(_ context.Context, run executor.Run) error {
+		run.Logger.Info("at work")
+		return nil
+	})
+	run := newRun("removed")
+	n.report("yearly", "A", run.TriggerTime)
+	run.Position, run.Children = n.report("removed", "A", run.TriggerTime-100), []string{"child"}
+	want(t, n.send(run), "success succeeded")
+	many := make([]protocol.Request, 600) // more than one chunk
+	for i := range many {
+		many[i].Part = fmt.Sprint("#", i)
+	}
+	state := n.sync(protocol.TaskSync{TaskID: "removed", Position: run.Position, Requests: many,
+		Skip: &protocol.Skip{From: run.TriggerTime - 50, Through: run.TriggerTime - 1, Reason: protocol.ReasonMisfire}})
+	want(t, len(state.Stored), len(many))
+	off := n.report("removed", "", run.TriggerTime)
+	off.Settled = time.Now().UnixMilli()
+	n.sync(protocol.TaskSync{TaskID: "removed", Position: off})
+
+	client := s.Client(t)
+	keys := func() string {
+		found := slices.DeleteFunc(must(client.Keys(t.Context(), s.Prefix+"*").Result()), func(k string) bool { return strings.HasSuffix(k, "pruner") })
+		slices.Sort(found)
+		return strings.ReplaceAll(strings.Join(found, " "), s.Prefix+"{prod}:", "")
+	}
+	wantText(t, keys(), "open outcomes:removed pending:removed requested:removed requests:removed sources stretches:removed task:removed")
+	eventually(t, "the task's keys to go", func() bool { return keys() == "env leases sources task:yearly tasks" })
+	want(t, fmt.Sprint(client.ZRange(t.Context(), s.Prefix+"{prod}:tasks", 0, -1).Val()), "[yearly]")
+	wantText(t, n.send(run), "too_old")
+}
+
+func TestARunAtWorkHoldsPruningBackAndItsOutcomeIsKept(t *testing.T) {
+	s, d := newSite(t), newDesk()
+	s.retention = shortRetention
+	n, other, run := s.join(d.work), s.join(d.work), newRun("long")
+	d.start(n, run)
+	eventually(t, "the horizon to reach the run", func() bool { return n.horizon() >= run.TriggerTime })
+	want(t, n.horizon(), run.TriggerTime)
+	want(t, other.send(run), "running")
+	close(d.release)
+	eventually(t, "the horizon to pass the run", func() bool { return n.horizon() > run.TriggerTime })
+	want(t, other.send(run), "duplicated succeeded")
+	eventually(t, "the outcome to go", func() bool { return strings.HasPrefix(other.send(run), "too_old") })
+	want(t, d.calls.Load(), 1)
+}
+
+func TestAFreshRequestForAnOldInstantHoldsPruningBack(t *testing.T) {
+	s := newSite(t)
+	s.retention = shortRetention
+	n := s.join(succeed)
+	instant := time.Now().Add(-shortRetention / 2).UnixMilli()
+	n.sync(protocol.TaskSync{TaskID: "a", Requests: []protocol.Request{{Part: "#again", TriggerTime: instant}}})
+	eventually(t, "the horizon to reach the request", func() bool { return n.horizon() >= instant })
+	want(t, n.horizon(), instant)
+	eventually(t, "the request to go", func() bool { return len(n.sync(protocol.TaskSync{TaskID: "a", Pending: true}).Pending) == 0 })
+}

@@ -1,0 +1,24 @@
+//go:build integration
+
+package ledger_test
+
+import (
+	"testing"
+
+	"github.com/nacron/nacron/internal/ledger/redisstore"
+	"github.com/nacron/nacron/internal/testservers"
+)
+
+func init() {
+	redisSubjects = []subject{{"redis", func(t *testing.T) func() member {
+		server := testservers.Redis(t)
+		client := server.Client(t)
+		return func() member {
+			s, err := redisstore.Open(t.Context(), client, server.Prefix, contractConfig(nil))
+			if err != nil {
+				t.Fatal(err)
+			}
+			return runMember(t, s)
+		}
+	}}}
+}

@@ -1,0 +1,76 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// maxRecords bounds the memory that one read can take, and the time for which it keeps Redis busy.
+const maxRecords = 200_000
+
+var loadScript = script(lua("load"))
+
+// wanted is what to read besides a task's row.
+type wanted struct {
+	ranges []book.Range
+	parts  []string
+	// pending asks for the head of each of the task's queues.
+	pending bool
+}
+
+// snapshot is part of a task's records as they were at one moment.
+type snapshot struct {
+	*book.Book
+	moment book.Moment
+	// version is empty for a task that has no row.
+	version string
+	// row is the task's row as it was loaded, and members has each attempt as it is stored.
+	row     string
+	members map[*book.Attempt]string
+}
+
+func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, error) {
+	ranges := []ask{}
+	for _, r := range w.ranges {
+		ranges = append(ranges, ask{"from": text(r.From), "through": text(r.Through), "first": r.First})
+	}
+	a := ask{"ranges": ranges, "parts": append([]string{}, w.parts...), "limit": maxRecords}
+	if w.pending {
+		a["heads"] = protocol.MaxPending
+	}
+	reply, err := s.call(ctx, loadScript, s.keys(taskID), a)
+	if err != nil {
+		return nil, err
+	}
+	moment, row, attempts, outcomes, requests, pending, leases := reply[0], reply[1], reply[2], reply[3], reply[4], reply[5], reply[6]
+
+	b := &book.Book{TaskID: taskID}
+	var errs [4]error
+	var rows []book.Task
+	rows, errs[0] = decodeAll[book.Task](row[1:])
+	b.Attempts, errs[1] = decodeAll[*book.Attempt](attempts)
+	b.Outcomes, errs[2] = decodeAll[*book.Outcome](outcomes)
+	b.Requests, errs[3] = decodeAll[protocol.Request](requests)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	b.Task = rows[0]
+	for _, member := range pending {
+		b.Pending = append(b.Pending, parsePending(member))
+	}
+	leaseOf, members := map[string]int64{}, map[*book.Attempt]string{}
+	for i := 0; i < len(leases); i += 2 {
+		leaseOf[leases[i]] = number(leases[i+1])
+	}
+	for i, a := range b.Attempts {
+		a.LeaseUntil, members[a] = leaseOf[a.Executor], attempts[i]
+	}
+	return &snapshot{Book: b, moment: s.momentOf(moment), version: row[0], row: encode(b.Task), members: members}, nil
+}
+
+func (s *Store) momentOf(reply []string) book.Moment {
+	return book.Moment{Now: number(reply[0]), PrunedBefore: number(reply[1]), Grace: s.lease.grace(s.Lease).Milliseconds()}
+}

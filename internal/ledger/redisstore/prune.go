@@ -1,0 +1,95 @@
+package redisstore
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	pruneChunk = 500
+	// deadExecutorMs is how long the lease of an executor that died is kept.
+	deadExecutorMs = 3_600_000
+)
+
+// These begin by deleting, after which even a Redis that is out of memory lets a script write.
+var (
+	turnScript = script(`redis.call('ZREMRANGEBYSCORE', leases, '-inf', text(now - ask.dead))
+if not redis.call('SET', pruner, '', 'NX', 'PX', ask.turn) then return {} end
+local m = moment()
+return {m, redis.call('ZRANGEBYSCORE', open, m[2], '(' .. text(now - ask.retention))}`)
+
+	horizonScript = script(`redis.call('ZREMRANGEBYSCORE', open, '-inf', '(' .. ask.horizon)
+redis.call('HSET', env, 'horizon', text(math.max(ask.horizon, redis.call('HGET', env, 'horizon') or 0)))
+return {redis.call('ZRANGE', tasks, 0, -1)}`)
+
+	sweepScript = script(lua("sweep"))
+)
+
+func (s *Store) keepPruning(ctx context.Context) {
+	every := min(time.Minute, s.Retention/4)
+	tick := time.NewTicker(every)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		if err := s.prune(ctx, every/2); err != nil && ctx.Err() == nil {
+			s.Logger.Warn("could not prune the ledger", "error", err)
+		}
+	}
+}
+
+// prune moves the horizon, and only then deletes what is behind it. It does nothing if another executor has begun to
+// within the last turn.
+func (s *Store) prune(ctx context.Context, turn time.Duration) error {
+	reply, err := s.call(ctx, turnScript, s.keys(""), ask{"dead": deadExecutorMs, "turn": text(turn.Milliseconds())})
+	if err != nil || len(reply) == 0 {
+		return err
+	}
+	openings, err := decodeAll[opening](reply[1])
+	if err != nil {
+		return err
+	}
+	horizon := s.momentOf(reply[0]).Now - s.Retention.Milliseconds()
+	for _, o := range openings { // oldest first
+		snap, err := s.load(ctx, o.TaskID, wanted{ranges: []book.Range{{From: o.Time, Through: o.Time}}, parts: []string{o.Part}})
+		if err != nil {
+			return err
+		}
+		if o.holdsBack(snap, horizon) {
+			horizon = o.Time
+			break
+		}
+	}
+	if reply, err = s.call(ctx, horizonScript, s.keys(""), ask{"horizon": text(horizon)}); err != nil {
+		return err
+	}
+	for _, id := range reply[0] {
+		for state := []string{"more", "0"}; state[0] == "more"; {
+			swept, err := s.call(ctx, sweepScript, s.keys(id), ask{"task": id, "horizon": text(horizon), "chunk": pruneChunk, "kept": state[1]})
+			if err != nil {
+				return err
+			}
+			state = swept[0]
+		}
+	}
+	return nil
+}
+
+// holdsBack reports, as in SQL, whether a run from before the horizon is still at work, has its last attempt or next
+// retry after the horizon, or was requested after it.
+func (o opening) holdsBack(snap *snapshot, horizon int64) bool {
+	if o.Request {
+		return slices.ContainsFunc(snap.Requests, func(r protocol.Request) bool { return r.Since >= horizon })
+	}
+	return slices.ContainsFunc(snap.Attempts, func(a *book.Attempt) bool {
+		atWork := a.Failure == "" && a.LeaseUntil+snap.moment.Grace >= snap.moment.Now
+		return a.Key == o.Key && (atWork || a.Followed && max(a.StartedAt, a.RetryAt) >= horizon)
+	})
+}

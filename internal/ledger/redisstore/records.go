@@ -1,0 +1,53 @@
+package redisstore
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// encode writes a record of package book under its field names, which are therefore part of the format.
+func encode(record any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // results must stay within the size that they were checked at
+	_ = encoder.Encode(record)   // its only raw JSON has come out of a parser
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+func decodeAll[T any](members []string) ([]T, error) {
+	records := make([]T, len(members))
+	for i, member := range members {
+		if err := json.Unmarshal([]byte(member), &records[i]); err != nil {
+			return nil, fmt.Errorf("a record in Redis is damaged: %w", err)
+		}
+	}
+	return records, nil
+}
+
+// attemptMember leaves the lease out, which is its executor's.
+func attemptMember(a book.Attempt) string {
+	a.LeaseUntil = 0
+	return encode(a)
+}
+
+// pendingMember sorts by child, instant and part, since a space comes before every character of an ID.
+func pendingMember(k protocol.PendingKey) string {
+	return fmt.Sprintf("%s %015d %s", k.Child, k.TriggerTime, k.Part)
+}
+
+func parsePending(member string) protocol.PendingKey {
+	child, rest, _ := strings.Cut(member, " ")
+	instant, part, _ := strings.Cut(rest, " ")
+	return protocol.PendingKey{Child: child, TriggerTime: number(instant), Part: part}
+}
+
+// opening is a shard that has started and has no outcome, or a request that is pending.
+type opening struct {
+	TaskID string
+	book.Key
+	Request bool
+}

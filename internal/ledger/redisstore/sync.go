@@ -1,0 +1,91 @@
+package redisstore
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	// syncWriteWait bounds the wait for a task's writes. The dispatcher sees what was not written, and says it again.
+	syncWriteWait = time.Second
+	// syncWidth is how many of a sync's tasks are under way at once. It leaves room in the client's pool for the lease.
+	syncWidth = 8
+)
+
+var listScript = script(`return {moment(), ask.sources and redis.call('HGETALL', sources) or {},
+  ask.pending and redis.call('SMEMBERS', waiting) or {}}`)
+
+// Sync implements [ledger.Store].
+func (s *Store) Sync(ctx context.Context, request protocol.Sync) (protocol.SyncAnswer, error) {
+	answer := protocol.SyncAnswer{Tasks: make([]protocol.TaskState, len(request.Tasks))}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(syncWidth)
+	for i, t := range request.Tasks {
+		group.Go(func() (err error) {
+			answer.Tasks[i], err = s.syncTask(groupCtx, (*book.Sync)(&t))
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return protocol.SyncAnswer{}, err
+	}
+	// The horizon is read last, so that a run whose outcome was just pruned is behind it.
+	reply, err := s.call(ctx, listScript, s.keys(""), ask{"sources": len(request.Sources) > 0, "pending": request.Pending})
+	if err != nil {
+		return protocol.SyncAnswer{}, err
+	}
+	moment, sources := s.momentOf(reply[0]), reply[1]
+	answer.Now, answer.PrunedBefore, answer.Pending = moment.Now, moment.PrunedBefore, slices.Sorted(slices.Values(reply[2]))
+	if len(request.Sources) > 0 {
+		answer.Scheduled = map[string][]string{}
+	}
+	for pair := range slices.Chunk(sources, 2) {
+		if id, source := pair[0], pair[1]; slices.Contains(request.Sources, source) {
+			answer.Scheduled[source] = append(answer.Scheduled[source], id)
+		}
+	}
+	return answer, nil
+}
+
+func (s *Store) syncTask(ctx context.Context, op *book.Sync) (protocol.TaskState, error) {
+	if op.Writes() {
+		writing, cancel := context.WithTimeout(ctx, syncWriteWait)
+		defer cancel()
+		if err := s.write(writing, op); err != nil {
+			s.Logger.Debug("a dispatcher's report was not written", "taskId", op.TaskID, "error", err)
+		}
+	}
+	head, err := s.load(ctx, op.TaskID, wanted{pending: op.Pending})
+	if err != nil {
+		return protocol.TaskState{}, err
+	}
+	ranges, parts := op.Viewed(head.Book)
+	if len(ranges)+len(parts) == 0 {
+		return op.View(head.Book, head.moment), nil
+	}
+	snap, err := s.load(ctx, op.TaskID, wanted{ranges: ranges, parts: parts})
+	if err != nil {
+		return protocol.TaskState{}, err
+	}
+	// The records were chosen by the first row, and a later one might speak of runs that they leave out.
+	snap.Task, snap.Pending = head.Task, head.Pending
+	return op.View(snap.Book, snap.moment), nil
+}
+
+// Cancel implements [ledger.Store].
+func (s *Store) Cancel(ctx context.Context, id protocol.BatchID) (protocol.Answer, error) {
+	op := &book.Cancel{ID: id}
+	if err := s.write(ctx, op); err != nil {
+		return protocol.Answer{}, err
+	}
+	if op.Refusal != nil {
+		return protocol.Answer{}, op.Refusal
+	}
+	return op.Answer, nil
+}

@@ -1,0 +1,145 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	mathrand "math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// scheduledRowMs is how long after its last write the row of a task that still has a schedule is kept, beyond the
+// retention. No dispatcher is left to say that it was removed if its whole list was.
+const scheduledRowMs = 400 * 24 * 3_600_000
+
+var writeScript = script(lua("write"))
+
+// write applies op, again and again while other executors get in first, as long as ctx allows.
+//
+// A write that is refused may still have been made: the client sends a script again when its reply is lost, and by
+// then another executor may have written too. So op must recognise its own work.
+func (s *Store) write(ctx context.Context, op book.Op) error {
+	turn := s.turns[xxhash.Sum64String(op.Task())%uint64(len(s.turns))]
+	if err := turn.take(ctx); err != nil {
+		return err
+	}
+	defer turn.release()
+	for pause := time.Millisecond; ; pause = min(2*pause, 16*time.Millisecond) {
+		if done, err := s.tryWrite(ctx, op); done || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(mathrand.N(pause)):
+		case <-ctx.Done():
+			return fmt.Errorf("other executors keep writing to the task: %w", ctx.Err())
+		}
+	}
+}
+
+func (s *Store) tryWrite(ctx context.Context, op book.Op) (done bool, err error) {
+	snap, err := s.load(ctx, op.Task(), wanted{})
+	if err != nil {
+		return false, err
+	}
+	w := wanted{ranges: op.Reads(snap.Task)}
+	if requester, ok := op.(book.Requester); ok {
+		w.parts = requester.Parts()
+	}
+	if len(w.ranges)+len(w.parts) > 0 {
+		if snap, err = s.load(ctx, op.Task(), w); err != nil || !slices.Equal(w.ranges, op.Reads(snap.Task)) {
+			return false, err
+		}
+	}
+	op.Apply(snap.Book, snap.moment)
+
+	row, commands := encode(snap.Task), snap.changes()
+	// A Finish always writes: the new version shuts out its claim, should that be still on its way to Redis.
+	if _, fence := op.(*book.Finish); !fence && row == snap.row && len(commands) == 0 {
+		return true, nil
+	}
+	reply, err := s.call(ctx, writeScript, s.keys(op.Task()), ask{"task": op.Task(), "version": snap.version, "next": rand.Text(),
+		"deadline": text(snap.moment.Now + callTimeout.Milliseconds()), "row": row, "commands": append(commands, snap.listings()...)})
+	if err != nil || reply[0][0] != "written" {
+		return false, err
+	}
+	s.stopEvicted(snap.Book)
+	return true, nil
+}
+
+func command(name string, k key, args ...string) ask {
+	return ask{"name": name, "key": k, "args": args}
+}
+
+// changes returns the commands that store what an Op did to the records.
+func (snap *snapshot) changes() []ask {
+	var commands []ask
+	add := func(name string, k key, args ...string) { commands = append(commands, command(name, k, args...)) }
+	request := func(instant int64, part string) string {
+		return encode(opening{snap.TaskID, book.Key{Time: instant, Part: part}, true})
+	}
+	for _, a := range snap.Failed {
+		add("ZREM", attemptsKey, snap.members[a])
+		add("ZADD", attemptsKey, text(a.Time), attemptMember(*a))
+	}
+	for _, a := range snap.Started {
+		add("ZADD", attemptsKey, text(a.Time), attemptMember(*a))
+		add("ZADD", openKey, text(a.Time), encode(opening{snap.TaskID, a.Key, false}))
+	}
+	for _, o := range snap.Decided {
+		add("ZADD", outcomesKey, text(o.Time), encode(o))
+		add("ZREM", openKey, encode(opening{snap.TaskID, o.Key, false}))
+		if o.Through > o.Time {
+			add("ZADD", stretchesKey, text(o.Through), encode(o))
+		}
+	}
+	for _, r := range snap.Requested {
+		add("HSET", requestsKey, r.Part, encode(r))
+		add("ZADD", requestedKey, text(r.TriggerTime), r.Part)
+		add("ZADD", openKey, text(r.TriggerTime), request(r.TriggerTime, r.Part))
+	}
+	for _, k := range snap.Queued {
+		add("ZADD", pendingKey, "0", pendingMember(k))
+	}
+	for _, k := range snap.Dequeued {
+		add("ZREM", pendingKey, pendingMember(k))
+		if k.Child == "" {
+			add("ZREM", openKey, request(k.TriggerTime, k.Part))
+		}
+	}
+	return commands
+}
+
+// listings returns the commands that enter the task in the environment's lists.
+func (snap *snapshot) listings() []ask {
+	keepUntil := snap.moment.Now
+	if slices.ContainsFunc(snap.Task.Periods, func(p protocol.Period) bool { return p.Schedule != "" }) {
+		keepUntil += scheduledRowMs
+	}
+	source := command("HDEL", sourcesKey, snap.TaskID)
+	if snap.Task.Source != "" {
+		source = command("HSET", sourcesKey, snap.TaskID, snap.Task.Source)
+	}
+	return []ask{command("ZADD", tasksKey, text(keepUntil), snap.TaskID), source}
+}
+
+// stopEvicted stops the handlers here that a write has ousted. Those elsewhere learn of it as they renew their lease.
+func (s *Store) stopEvicted(b *book.Book) {
+	for _, evicted := range b.Evicted {
+		for key := range s.attempts.Range {
+			if a := key.(*attempt); a.trigger.TaskID == b.TaskID && same(&a.row, evicted) {
+				a.stop(ledger.ErrOusted)
+			}
+		}
+	}
+}
+
+func same(x, y *book.Attempt) bool {
+	return x.Key == y.Key && x.Number == y.Number && x.Executor == y.Executor
+}
