@@ -96,6 +96,7 @@ func TestABroadcastIsRetriedWithBackoff(t *testing.T) {
 		})
 		s.want(run, "running")
 		time.Sleep(time.Hour)
+		synctest.Wait()
 		close(starts)
 		var got []string
 		for start := range starts {

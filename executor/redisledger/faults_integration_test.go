@@ -108,7 +108,7 @@ func TestAFlushStopsHandlersAndLetsRunsRepeat(t *testing.T) {
 	n, run := s.join(d.work), newRun("a")
 	d.start(n, run)
 	deleteKeys(s.Client(t), s.Prefix)
-	receive(t, "the handler to be stopped", d.stopped)
+	wantText(t, receive(t, "the handler to be stopped", d.stopped), "cancelled")
 	wantText(t, n.log, "Redis has lost the ledger")
 	close(d.release)
 	want(t, n.follow(run).Outcome, protocol.Succeeded)
