@@ -29,7 +29,8 @@ func buildAndRun(m *testing.M) (code int, err error) {
 		return 1, err
 	}
 	defer os.RemoveAll(programs)
-	for _, pkg := range []string{"cmd/nacron", "examples/orders", "examples/minimal", "e2e/programs/worker", "e2e/programs/gateway"} {
+	for _, pkg := range []string{"cmd/nacron", "examples/orders", "examples/minimal", "e2e/programs/worker", "e2e/programs/gateway",
+		"e2e/programs/replica"} {
 		if _, err := testproc.Build(programs, "github.com/nacron/nacron/"+pkg); err != nil {
 			return 1, fmt.Errorf("building %s: %w", pkg, err)
 		}

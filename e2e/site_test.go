@@ -62,10 +62,15 @@ func (s *site) connect() *nacos.Client {
 	return client
 }
 
-// publish tries again, since Nacos's embedded database sometimes refuses one of several first writes.
 func (s *site) publish(list string) {
 	s.t.Helper()
-	eventually(s.t, func() error { return s.client.Publish(s.t.Context(), "", dataID, []byte(list)) })
+	s.publishAs("", dataID, list)
+}
+
+// publishAs tries again, since Nacos's embedded database sometimes refuses one of several first writes.
+func (s *site) publishAs(group, dataID, content string) {
+	s.t.Helper()
+	eventually(s.t, func() error { return s.client.Publish(s.t.Context(), group, dataID, []byte(content)) })
 }
 
 // taskList returns a list of tasks that write a row every second, unless their entries say otherwise.

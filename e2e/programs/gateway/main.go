@@ -51,6 +51,25 @@ func run(ctx context.Context) error {
 	gin.SetMode(gin.ReleaseMode)
 	router := gin.New()
 	router.GET("/status", func(c *gin.Context) { c.JSON(http.StatusOK, disp.Status()) })
+	router.GET("/tasks/:id", func(c *gin.Context) {
+		status, err := disp.Task(c.Request.Context(), c.Param("id"))
+		answer(c, status, err)
+	})
+	router.POST("/trigger", func(c *gin.Context) {
+		var request dispatcher.Request
+		if c.BindJSON(&request) == nil {
+			batchID, err := disp.Trigger(c.Request.Context(), request)
+			answer(c, batchID, err)
+		}
+	})
 	log.Printf("serving address=%s", addr)
 	return http.Serve(listener, router)
+}
+
+func answer(c *gin.Context, value any, err error) {
+	if err != nil {
+		c.String(http.StatusServiceUnavailable, "%s", err)
+		return
+	}
+	c.JSON(http.StatusOK, value)
 }

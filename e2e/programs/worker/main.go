@@ -19,9 +19,9 @@ import (
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
-const service = "task-executor"
-
 var (
+	service   = flag.String("service", "task-executor", "the Nacos service")
+	zone      = flag.String("zone", "", "the value of its tag zone")
 	env       = flag.String("env", "prod", "the environment")
 	dsn       = flag.String("dsn", "", "the database, which has the tables effects and counters")
 	nacosAddr = flag.String("nacos", "", "Nacos's host:port; without it the worker does not register")
@@ -44,13 +44,17 @@ func main() {
 		client = must(nacos.Connect(ctx, nacos.Config{Addr: *nacosAddr, Namespace: *namespace,
 			Username: *username, Password: os.Getenv("NACRON_NACOS_PASSWORD")}))
 	}
-	cfg := executor.Config{Env: *env, Service: service, IP: addr.IP.String(), Port: addr.Port, Weight: *weight,
+	cfg := executor.Config{Env: *env, Service: *service, IP: addr.IP.String(), Port: addr.Port, Weight: *weight,
 		DB: db, Secret: os.Getenv("NACRON_SECRET")}
 	if *prefix == "" {
 		cfg.Nacos = client
 	}
+	if *zone != "" {
+		cfg.Tags = map[string]string{"zone": *zone}
+	}
 	exec := must(executor.New(cfg))
 	handle(exec, addr.String())
+	handleShards(exec, db)
 
 	gin.SetMode(gin.ReleaseMode)
 	router := gin.New()
@@ -60,7 +64,7 @@ func main() {
 	if *prefix != "" {
 		metadata := exec.Metadata()
 		metadata["team"] = "billing"
-		must(client.Register(ctx, service, nacos.Instance{IP: cfg.IP, Port: cfg.Port, Metadata: metadata}))
+		must(client.Register(ctx, *service, nacos.Instance{IP: cfg.IP, Port: cfg.Port, Metadata: metadata}))
 	}
 	go func() { log.Println("the executor has stopped:", exec.Run(ctx)) }()
 	log.Printf("serving address=%s", addr)
