@@ -2,11 +2,13 @@ package dispatcher
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/nacostest"
 )
 
@@ -18,6 +20,7 @@ func TestNewRefuses(t *testing.T) {
 	urls := func(urls ...string) func(*Config) {
 		return func(c *Config) { c.Executors = map[string][]string{"svc": urls} }
 	}
+	client := nacostest.New(t).Client(t)
 	for _, test := range []struct {
 		want   string
 		change func(*Config)
@@ -30,6 +33,24 @@ func TestNewRefuses(t *testing.T) {
 		{"absent.yaml", func(c *Config) { c.TaskFile = filepath.Join(dir, "absent.yaml") }},
 		{"broken.yaml:2:", func(c *Config) { c.TaskFile = broken }},
 		{"good.yaml", func(c *Config) { c.CacheDir = good }},
+		{"need Config.Nacos", func(c *Config) { c.App = "shop" }},
+		{"need Config.Nacos", func(c *Config) { c.DataIDs = []string{"team.yaml"} }},
+		{`name "shop/eu" must be`, func(c *Config) { c.Nacos, c.App = client, "shop/eu" }},
+		{`data ID "a b" must be`, func(c *Config) { c.Nacos, c.DataIDs = client, []string{"a b"} }},
+		{"the limit is 64", func(c *Config) { c.Nacos, c.DataIDs = client, dataIDs(maxDataIDs+1) }},
+		{"has no service", func(c *Config) { c.Local = &local.Executor{Env: "test"} }},
+		{`environment "prod", not "test"`, func(c *Config) { c.Local = &local.Executor{Env: "prod", Service: "svc"} }},
+		{"both give", func(c *Config) {
+			urls("http://127.0.0.1:8080")(c)
+			c.Local = &local.Executor{Env: "test", Service: "svc"}
+		}},
+		{"Config.Secret is empty", func(c *Config) {
+			urls("http://127.0.0.1:8080")(c)
+			c.Secret, c.Local = "", &local.Executor{Env: "test", Service: "shop"}
+		}},
+		{"Nacos takes 1000", func(c *Config) {
+			c.Nacos, c.Local = client, &local.Executor{Env: "test", Service: "svc", Tags: map[string]string{"long": strings.Repeat("x", 900)}}
+		}},
 		{`"svc" is given no URL`, urls()},
 		{"URL 1 of", urls("127.0.0.1:8080")},
 		{"URL 1 of", urls("http://127.0.0.1:8080?key=hunter2")},
@@ -40,6 +61,21 @@ func TestNewRefuses(t *testing.T) {
 		if _, err := New(cfg); err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want an error with %q and no secret", err, test.want)
 		}
+	}
+}
+
+func dataIDs(n int) (ids []string) {
+	for i := range n {
+		ids = append(ids, fmt.Sprintf("team-%d.yaml", i))
+	}
+	return ids
+}
+
+func TestTheMostDataIDsFitInNacosMetadata(t *testing.T) {
+	_, err := New(Config{Env: "test", Nacos: nacostest.New(t).Client(t), App: "shop", DataIDs: dataIDs(maxDataIDs),
+		Local: &local.Executor{Env: "test", Service: "shop", Tags: map[string]string{"zone": "cn-hangzhou-a"}}})
+	if err != nil {
+		t.Error(err)
 	}
 }
 

@@ -38,9 +38,7 @@ func checksum(list string) string { return fmt.Sprintf("%x", md5.Sum([]byte(list
 
 func publish(t *testing.T, server *nacostest.Server, list string) {
 	t.Helper()
-	if err := server.Client(t).Publish(t.Context(), "", dataID, []byte(list)); err != nil {
-		t.Fatal(err)
-	}
+	publishAs(t, server, "", dataID, list)
 }
 
 func writeFile(t *testing.T, path, content string) {
@@ -60,13 +58,16 @@ type running struct {
 	logged []string
 }
 
-func start(t *testing.T, cfg Config) *running {
+func start(t *testing.T, cfg Config, beforeRun ...func(*Dispatcher)) *running {
 	t.Helper()
 	r := &running{t: t}
 	cfg.Env, cfg.Secret, cfg.Logger = "test", testSecret, slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	var err error
 	if r.Dispatcher, err = New(cfg); err != nil {
 		t.Fatal(err)
+	}
+	for _, adjust := range beforeRun {
+		adjust(r.Dispatcher)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)

@@ -18,12 +18,13 @@ func TestPackagesKeepToTheirImports(t *testing.T) {
 	}{
 		{"dispatcher", "", "Deps", "^" + module + "(executor|internal/ledger$)|^gorm.io/|" + drivers},
 		{"executor", "", "Deps", "^" + module + "(dispatcher|internal/planner)|" + drivers},
+		{"", "", "Deps", "^github.com/redis/|" + drivers},
 		{"...", "pkg/nacos", "Imports", "^github.com/nacos-group/"},
 		{"internal/planner", "", "Imports", "^(net|os|syscall|database|io/fs)(/|$)"},
 		{"examples/minimal", "", "Imports", `\.`},
 	} {
 		format := "{{range ." + rule.field + "}}{{$.ImportPath}} {{.}}\n{{end}}"
-		output, err := exec.Command("go", "list", "-f", format, module+rule.packages).Output()
+		output, err := exec.Command("go", "list", "-f", format, strings.TrimSuffix(module+rule.packages, "/")).Output()
 		if err != nil || len(output) == 0 {
 			t.Fatalf("go list %s: %v", rule.packages, err)
 		}

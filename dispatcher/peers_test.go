@@ -2,34 +2,48 @@ package dispatcher
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
-func checkPeers(t *testing.T, server *nacostest.Server, want ...*running) {
+func listedPeers(t *testing.T, server *nacostest.Server) (peers []planner.Peer) {
 	t.Helper()
 	settle()
-	var listed, wanted []string
 	ctx, done := context.WithCancel(t.Context())
 	defer done()
 	err := server.Client(t).WatchService(ctx, "nacron-dispatcher.test", func(instances []nacos.Instance, _ error) {
 		for _, in := range instances {
-			listed = append(listed, in.Metadata[metadataID])
+			peers = append(peers, peerOf(in.Metadata))
 		}
 		done()
 	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return peers
+}
+
+func checkPeers(t *testing.T, server *nacostest.Server, want ...*running) {
+	t.Helper()
+	var listed, wanted []string
+	for _, peer := range listedPeers(t, server) {
+		listed = append(listed, peer.ID)
+	}
 	for _, d := range want {
 		wanted = append(wanted, d.self.ID)
 	}
 	slices.Sort(listed)
 	slices.Sort(wanted)
-	if err != nil || !slices.Equal(listed, wanted) {
-		t.Fatalf("Nacos lists %v, want %v; error %v", listed, wanted, err)
+	if !slices.Equal(listed, wanted) {
+		t.Fatalf("Nacos lists %v, want %v", listed, wanted)
 	}
 }
 
@@ -49,6 +63,23 @@ func TestDispatchersAreListedWhileTheyHoldAList(t *testing.T) {
 
 		a.stop() // its Nacos client stays open, as a host's would
 		checkPeers(t, server, b)
+	})
+}
+
+func TestEntryNamesTheListsHeldAndTheLocalExecutor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := nacostest.New(t)
+		d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID},
+			Local: &local.Executor{Env: "test", Service: "shop", Tags: map[string]string{"zone": "east", metadataID: "not its ID"}}})
+		want := d.self
+		want.Lists = nil
+		for _, id := range []string{teamID, dataID} {
+			publishAs(t, server, "", id, "tasks: []")
+			want.Lists = slices.Insert(want.Lists, 0, planner.ListKey("DEFAULT_GROUP/"+id))
+			if got := listedPeers(t, server); !reflect.DeepEqual(got, []planner.Peer{want}) {
+				t.Errorf("Nacos lists %+v, want %+v", got, want)
+			}
+		}
 	})
 }
 

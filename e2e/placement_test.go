@@ -24,10 +24,10 @@ func TestTagsWaitVisiblyAndPreferFallsBack(t *testing.T) {
 	}
 
 	s.awaitWork(west)
-	if reason := waiting(); !strings.Contains(reason, "no instance") || !strings.Contains(reason, "zone:east") {
+	if reason := waiting(); !strings.Contains(reason, "no instance") || !strings.Contains(reason, `"zone":"east"`) {
 		t.Errorf("the task waits for %q", reason)
 	}
-	awaitLine(t, gateway.Process, "the task's runs wait", "taskId=must", "zone:east")
+	awaitLine(t, gateway.Process, "the task's runs wait", "taskId=must", "tags", "east")
 
 	east := s.worker("--zone=east")
 	s.awaitWork(east)

@@ -100,6 +100,8 @@ func TestServeRefusals(t *testing.T) {
 		{"", "NACRON_SECRET is not set", []string{file}},
 		{"hunter2", "choose one", []string{file, "--allow-unsigned"}},
 		{"hunter2", "need --nacos", []string{file, "--namespace=prod"}},
+		{"hunter2", "need --nacos", []string{file, "--data-id=team.yaml"}},
+		{"hunter2", "need --nacos", []string{file, "--app=shop"}},
 		{"hunter2", passwordVariable, []string{nobody, "--username=nacos"}},
 		{"hunter2", "cannot reach Nacos", []string{nobody}},
 		{"hunter2", "SERVICE=URL", []string{file, "--executor=http://127.0.0.1:8080"}},

@@ -1,0 +1,171 @@
+package nacron_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron"
+	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/pkg/nacos"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+func TestNewRefuses(t *testing.T) {
+	s := newSite(t, "")
+	for want, cfg := range map[string]nacron.Config{
+		"Config.App is required":          {Env: "test", DB: s.db},
+		"Config.Env":                      {App: "shop", DB: s.db},
+		"Config.DB is required":           {App: "shop", Env: "test"},
+		"Config.Nacos or Config.TaskFile": {App: "shop", Env: "test", DB: s.db},
+		`name "my shop" must be`:          {App: "my shop", Env: "test", DB: s.db, Nacos: s.nacos.Client(t)},
+	} {
+		if _, err := nacron.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func TestOneKeyIsOneRunWhicheverReplicaIsAsked(t *testing.T) {
+	s := newSite(t, "{taskId: refund, params: {from: list}}")
+	a, onA := s.replica(nacron.Config{})
+	b, onB := s.replica(nacron.Config{})
+	instant := time.Now().Add(-time.Hour).Truncate(time.Millisecond)
+	var calls sync.WaitGroup
+	batchIDs := make([]string, 8)
+	for i := range batchIDs {
+		calls.Go(func() {
+			var err error
+			request := nacron.Request{TaskID: "refund", Key: "订单 7", Params: map[string]string{"from": "<call>"}, TriggerTime: instant}
+			if batchIDs[i], err = []*nacron.Scheduler{a, b}[i%2].Trigger(t.Context(), request); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	calls.Wait()
+	other, err := a.Trigger(t.Context(), nacron.Request{TaskID: "refund"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	testproc.Eventually(t, "nothing is pending", func() bool {
+		var pending int64
+		return s.db.Table("nacron_pending").Count(&pending).Error == nil && pending == 0
+	})
+
+	ran := map[string]nacron.Run{}
+	if n := len(onA) + len(onB); n != 2 {
+		t.Fatalf("%d runs were started, want 2", n)
+	}
+	for _, runs := range []<-chan nacron.Run{onA, onB} {
+		for len(runs) > 0 {
+			run := <-runs
+			ran[run.BatchID] = run
+		}
+	}
+	for _, batchID := range batchIDs {
+		if run := ran[batchID]; string(run.Params) != `{"from":"<call>"}` || !run.TriggerTime.Equal(instant) {
+			t.Errorf("%s ran with %s at %s", batchID, run.Params, run.TriggerTime)
+		}
+	}
+	if params := ran[other].Params; string(params) != `{"from":"list"}` {
+		t.Errorf("a request with no params ran with %s", params)
+	}
+	if _, err := a.Trigger(t.Context(), nacron.Request{TaskID: "refunds"}); !errors.Is(err, nacron.ErrUnknownTask) {
+		t.Errorf("%v is not ErrUnknownTask", err)
+	}
+}
+
+func TestTagsPickTheReplica(t *testing.T) {
+	s := newSite(t, "{taskId: tick, every: 1s, tags: {zone: east}}")
+	west, inWest := s.replica(nacron.Config{Tags: map[string]string{"zone": "west"}})
+	waits := func() bool {
+		status, err := west.Task(t.Context(), "tick")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Contains(status.Waiting, `"zone":"east"`)
+	}
+	testproc.Eventually(t, "the task waits for its tags", waits)
+
+	_, inEast := s.replica(nacron.Config{Tags: map[string]string{"zone": "east"}})
+	receive(t, inEast)
+	testproc.Eventually(t, "the task waits no more", func() bool { return !waits() })
+	if receive(t, inEast); len(inWest) > 0 {
+		t.Errorf("%s ran in the west", (<-inWest).BatchID)
+	}
+}
+
+func TestOnlyWithASecretAreOtherServicesSentTo(t *testing.T) {
+	s := newSite(t, "{taskId: own, every: 1s}, {taskId: theirs, every: 1s, executorService: billing}")
+	signatures := make(chan string, 1000)
+	billing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		signatures <- r.Header.Get(protocol.SignatureHeader)
+		fmt.Fprint(w, `{"status": "success"}`)
+	}))
+	t.Cleanup(billing.Close)
+	addr := netip.MustParseAddrPort(billing.Listener.Addr().String())
+	if _, err := s.nacos.Client(t).Register(t.Context(), "billing", nacos.Instance{IP: addr.Addr().String(), Port: int(addr.Port())}); err != nil {
+		t.Fatal(err)
+	}
+
+	alone, runs := s.replica(nacron.Config{})
+	receive(t, runs)
+	if receive(t, runs); len(signatures) > 0 {
+		t.Error("a replica with no secret called another service")
+	}
+	if _, err := alone.Trigger(t.Context(), nacron.Request{TaskID: "theirs"}); err == nil || !strings.Contains(err.Error(), `"billing"`) {
+		t.Errorf("asking it for another service's task gave %v", err)
+	}
+	s.replica(nacron.Config{Secret: "secret"})
+	if receive(t, signatures) == "" {
+		t.Error("the request is unsigned")
+	}
+}
+
+func TestShutdownLeavesNacosAndThenDrains(t *testing.T) {
+	s := newSite(t, "{taskId: close, every: 1s, timeoutMs: 0}")
+	scheduler, started, release := s.scheduler(nacron.Config{}), make(chan bool, 10), make(chan struct{})
+	scheduler.HandleWithoutTx("work", func(ctx context.Context, _ nacron.Run) error {
+		started <- true
+		<-release
+		return ctx.Err()
+	})
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan error, 1)
+	go func() { done <- scheduler.Run(ctx) }()
+	receive(t, started)
+	s.awaitReplicas(1)
+
+	stop()
+	if s.awaitReplicas(0); len(done) > 0 {
+		t.Error("Run has returned with a handler under way")
+	}
+	close(release)
+	var outcomes []string
+	err := errors.Join(receive(t, done), s.db.Raw("SELECT outcome FROM nacron_batch").Scan(&outcomes).Error)
+	if err != nil || fmt.Sprint(outcomes) != "[succeeded]" {
+		t.Errorf("the outcomes are %v, and the error %v", outcomes, err)
+	}
+}
+
+func TestRunEndsWithTheErrorOfAHalf(t *testing.T) {
+	s := newSite(t, "")
+	client := s.nacos.Client(t)
+	scheduler, done := s.scheduler(nacron.Config{Nacos: client}), make(chan error, 1)
+	go func() { done <- scheduler.Run(t.Context()) }()
+	s.awaitReplicas(1)
+	_ = client.Close()
+	if err := receive(t, done); err == nil || !strings.Contains(err.Error(), "client is closed") {
+		t.Errorf("Run returned %v", err)
+	}
+	if err := scheduler.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "twice") {
+		t.Errorf("the second Run returned %v", err)
+	}
+}
