@@ -15,7 +15,7 @@ type source struct {
 	name, label string
 	// optional: that it does not exist is no error.
 	optional bool
-	// advice is logged when Nacos refuses to serve it.
+	// advice is logged with any error but an outage.
 	advice string
 	// watch calls fn with each answer. It returns nil when ctx ends, or why it cannot go on.
 	watch func(ctx context.Context, fn func(reading)) error
@@ -106,5 +106,5 @@ func (c *Config) appSource() source {
 		})
 	}
 	return source{name: task.ConfigGroup + "/" + label, label: label, watch: watch,
-		advice: "the other lists work on; to find these configs, give the Nacos client a login that may read the group " + task.ConfigGroup}
+		advice: "the other lists work on; if Nacos refuses the search for these configs, give the Nacos client a login that may read the namespace"}
 }

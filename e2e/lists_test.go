@@ -52,14 +52,13 @@ func TestJSONConfigIsFoundEditedAndDeletedWithNoRestart(t *testing.T) {
 
 func TestListsWorkOnWhereConfigsAreRefused(t *testing.T) {
 	t.Parallel()
-	admin := testservers.Nacos3(t)
-	s := newSite(t, admin)
+	s := newSite(t, testservers.Nacos2(t))
 	s.publish(taskList("taskId: tick"))
-	s.nacos = testservers.Nacos3User(t, admin, admin.Namespace+":DEFAULT_GROUP:*")
+	s.nacos.Addr = refuseSearches(t, s.nacos.Addr)
 	replica := s.replicas(1, "--dsn="+s.dsn)[0]
 
 	s.awaitRuns(1, 3)
-	if said := linesWith(replica.Output(), "ERROR"); len(said) != 1 || !strings.Contains(said[0], "a login that may read the group "+task.ConfigGroup) {
+	if said := linesWith(replica.Output(), "ERROR"); len(said) != 1 || !strings.Contains(said[0], "a login that may read the namespace") {
 		t.Errorf("it logged %q, want the refusal once, with its fix", said)
 	}
 }
