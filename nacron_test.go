@@ -169,3 +169,29 @@ func TestRunEndsWithTheErrorOfAHalf(t *testing.T) {
 		t.Errorf("the second Run returned %v", err)
 	}
 }
+
+// An interruption, however short, would have the ledger skip what the task has missed as rescheduled.
+func TestTaskThatMovesToAnotherListKeepsItsScheduleInTheLedger(t *testing.T) {
+	const entry = "{taskId: tick, every: 1s, executorService: shop, executorMethod: work}"
+	s := newSite(t, entry)
+	scheduler, runs := s.replica(nacron.Config{DataIDs: []string{"team.yaml"}})
+	type row struct{ Source, Periods string }
+	read := func() (r row) {
+		if err := s.db.Raw("SELECT source, periods FROM nacron_task").Scan(&r).Error; err != nil {
+			t.Fatal(err)
+		}
+		return r
+	}
+	receive(t, runs)
+	before, client := read(), s.nacos.Client(t)
+
+	err := client.Publish(t.Context(), "", "team.yaml", []byte("tasks: ["+entry+"]"))
+	testproc.Eventually(t, "it is a duplicate", func() bool { return scheduler.Status().Faults == 2 })
+	if err := errors.Join(err, client.Publish(t.Context(), "", "schedule-tasks-test.yaml", []byte("tasks: []"))); err != nil {
+		t.Fatal(err)
+	}
+	testproc.Eventually(t, "the ledger has its new list", func() bool { return read().Source != before.Source })
+	if after := read(); after.Periods != before.Periods {
+		t.Errorf("its schedule was %s, and is now %s", before.Periods, after.Periods)
+	}
+}
