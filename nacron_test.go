@@ -170,7 +170,7 @@ func TestRunEndsWithTheErrorOfAHalf(t *testing.T) {
 	}
 }
 
-// An interruption, however short, would have the ledger skip what the task has missed as rescheduled.
+// An interruption would have the ledger skip what the task has missed as rescheduled.
 func TestTaskThatMovesToAnotherListKeepsItsScheduleInTheLedger(t *testing.T) {
 	const entry = "{taskId: tick, every: 1s, executorService: shop, executorMethod: work}"
 	s := newSite(t, entry)

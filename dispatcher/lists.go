@@ -72,12 +72,12 @@ func (d *Dispatcher) followLists(ctx context.Context) error {
 		k.lists = append(k.lists, k.recall(s))
 	}
 	answered := make(chan struct{}, len(k.lists))
-	group, ctx := errgroup.WithContext(ctx)
+	group, following := errgroup.WithContext(ctx)
 	for _, l := range k.lists {
-		group.Go(func() error { return k.follow(ctx, l, sync.OnceFunc(func() { answered <- struct{}{} })) })
+		group.Go(func() error { return k.follow(following, l, sync.OnceFunc(func() { answered <- struct{}{} })) })
 	}
-	if k.gather(ctx, answered) {
-		k.remindDaily(ctx)
+	if k.gather(following, answered) {
+		k.remindDaily(following)
 	}
 	return group.Wait()
 }
