@@ -91,7 +91,7 @@ func (d *Dispatcher) logChanges(c change) {
 			if status, _ := d.planner.Task(id); !status.Next.IsZero() {
 				next = status.Next.In(d.cfg.Zone).Format(time.RFC3339)
 			}
-			d.log.Info(message, "taskId", id, "next", next, "source", c.of.label)
+			d.log.Info(message, "source", c.of.label, "taskId", id, "next", next)
 		}
 	}
 	log("a task is added", c.added)
