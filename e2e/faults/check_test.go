@@ -3,15 +3,10 @@
 package faults
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
-	"sort"
 	"time"
 
-	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/schedule"
 	"github.com/nacron/nacron/pkg/task"
 )
@@ -34,44 +29,87 @@ type verdict struct {
 
 type checker struct {
 	editions []edition
-	// starts are the times at which any attempt started, sorted.
+	all      map[string]history
+	// starts are the times at which any attempt that a dispatcher sent started, sorted.
 	starts []int64
 }
 
 // check judges every instant up to through that is scheduled or has any record.
 func check(editions []edition, all map[string]history, through int64) []verdict {
-	c := checker{editions: editions}
-	for _, h := range all {
-		for _, p := range h {
-			for _, a := range p.attempts {
-				c.starts = append(c.starts, a.startedAt)
+	c := checker{editions: editions, all: all}
+	for id, h := range all {
+		for _, shards := range h {
+			for _, p := range shards {
+				for _, a := range p.attempts {
+					if editions[0].tasks[id].ExecutorService == "workers" {
+						c.starts = append(c.starts, a.startedAt)
+					}
+				}
 			}
 		}
 	}
 	slices.Sort(c.starts)
 	var verdicts []verdict
 	for _, id := range slices.Sorted(maps.Keys(editions[0].tasks)) {
-		h, previous := all[id], &past{}
-		if h == nil {
-			h = history{}
+		if all[id] == nil {
+			all[id] = history{}
 		}
-		for instant := editions[0].from/1000*1000 - 1000; instant <= through; instant += 1000 {
-			v := verdict{taskID: id, instant: instant, past: h.at(instant)}
+		h, previous := all[id], &past{}
+		for _, instant := range c.instants(id, through) {
 			def, must := c.scheduled(id, instant)
-			if len(v.attempts)+len(v.rows) == 0 && (def == nil || (!must && len(v.outcomes) == 0)) {
-				continue
+			last := previous
+			for shard := range h.total(instant) {
+				v := verdict{taskID: id, instant: instant, past: h.at(instant, shard)}
+				if shard == 0 && len(h[instant]) == 1 && len(v.attempts)+len(v.rows) == 0 && (def == nil || (!must && len(v.outcomes) == 0)) {
+					continue
+				}
+				v.broken, v.why = c.judge(v, def, h, previous)
+				verdicts = append(verdicts, v)
+				if len(v.attempts) > 0 && len(v.outcomes) > 0 && (last == previous || v.outcomes[0].finishedAt > last.outcomes[0].finishedAt) {
+					last = v.past
+				}
 			}
-			v.broken, v.why = c.judge(v, def, h, previous)
-			if verdicts = append(verdicts, v); len(v.attempts) > 0 && len(v.outcomes) > 0 {
-				previous = v.past
-			}
+			previous = last
 		}
 	}
 	return verdicts
 }
 
+// instants returns, in order, those at which the task may have a run or has a record.
+func (c checker) instants(id string, through int64) []int64 {
+	instants := slices.Collect(maps.Keys(c.all[id]))
+	if c.editions[0].tasks[id].FixedDelay > 0 {
+		instants = append(instants, c.paced(id)...)
+	} else {
+		for instant := c.editions[0].from/1000*1000 - 1000; instant <= through; instant += 1000 {
+			instants = append(instants, instant)
+		}
+	}
+	slices.Sort(instants)
+	return slices.DeleteFunc(slices.Compact(instants), func(instant int64) bool { return instant > through })
+}
+
+// paced returns the instants of a fixed-delay task: its first, and a delay after the outcome of each.
+func (c checker) paced(id string) []int64 {
+	h := c.all[id]
+	instants := []int64{c.editions[0].until}
+	if len(h) > 0 {
+		instants[0] = slices.Min(slices.Collect(maps.Keys(h)))
+	}
+	for p := h[instants[0]][0]; p != nil && len(p.outcomes) > 0; p = h[instants[len(instants)-1]][0] {
+		instants = append(instants, p.outcomes[0].finishedAt+c.editions[0].tasks[id].FixedDelay.Milliseconds())
+	}
+	return instants
+}
+
 // scheduled returns the task if an edition that may have been in force has the instant, and whether all of them do.
 func (c checker) scheduled(id string, instant int64) (def *task.Task, must bool) {
+	switch t := c.editions[0].tasks[id]; {
+	case t.FixedDelay > 0 && slices.Contains(c.paced(id), instant), id == "child" && c.all["sharded"].succeeded(instant):
+		return &t, true
+	case t.Cron == "":
+		return nil, false
+	}
 	must = instant > c.editions[0].until
 	for i, e := range c.editions {
 		if instant < e.from || (i+1 < len(c.editions) && instant > c.editions[i+1].until) {
@@ -89,98 +127,4 @@ func (c checker) scheduled(id string, instant int64) (def *task.Task, must bool)
 func next(t *task.Task, after int64) int64 {
 	s, _ := schedule.Cron(t.Cron, time.UTC) // the list has been parsed
 	return s.Next(time.UnixMilli(after)).UnixMilli()
-}
-
-// judge returns how the run breaks the promise, if it does. previous is the task's last run that had an attempt.
-func (c checker) judge(v verdict, def *task.Task, h history, previous *past) (broken, why string) {
-	switch {
-	case def == nil:
-		return doubled, "it ran, and no schedule in force has it"
-	case len(v.outcomes) > 1:
-		return doubled, fmt.Sprintf("it has %d outcomes", len(v.outcomes))
-	case len(v.outcomes) == 0 && len(v.attempts) > 0:
-		return stuck, fmt.Sprintf("it has no outcome after the attempts %v", v.attempts)
-	case len(v.outcomes) == 0:
-		return lost, "it has no record"
-	}
-	o := v.outcomes[0]
-	if broken, why = judgeRows(v, def); broken != "" {
-		return broken, why
-	}
-	if len(v.attempts) > 0 && len(previous.outcomes) > 0 && def.Overlap != task.OverlapAllow {
-		if v.attempts[0].startedAt < previous.outcomes[0].finishedAt ||
-			(len(v.rows) > 0 && len(previous.rows) > 0 && v.rows[0].writtenAt < previous.rows[0].writtenAt) {
-			return doubled, "it ran before the run before it had ended"
-		}
-	}
-	if o.outcome == protocol.Skipped && len(v.attempts) > 0 {
-		return lost, "it was skipped after an attempt"
-	}
-	if !c.calledFor(v, def, h, previous) {
-		return lost, fmt.Sprintf("it %s (%s) %d ms after its time, with the attempts %v", o.outcome, o.reason, o.finishedAt-v.instant, v.attempts)
-	}
-	return "", ""
-}
-
-// judgeRows demands one row for each step of a run that succeeded, and none for any other.
-func judgeRows(v verdict, def *task.Task) (broken, why string) {
-	var params struct{ Steps int }
-	_ = json.Unmarshal(def.Params, &params) // most tasks have none
-	o, want := v.outcomes[0], 0
-	if o.outcome == protocol.Succeeded {
-		want = cmp.Or(params.Steps, 1)
-	}
-	steps := map[int]bool{}
-	for _, r := range v.rows {
-		if steps[r.step] = true; params.Steps == 0 && r.attempt != o.attempt {
-			return doubled, fmt.Sprintf("attempt %d left a row, and the run %s in attempt %d", r.attempt, o.outcome, o.attempt)
-		}
-	}
-	switch why := fmt.Sprintf("it %s, and has the rows %v", o.outcome, v.rows); {
-	case len(v.rows) > want || len(steps) < len(v.rows):
-		return doubled, why
-	case len(v.rows) < want:
-		return lost, why
-	}
-	return "", ""
-}
-
-// calledFor reports whether the outcome is the one that the task's own policy or handler calls for.
-func (c checker) calledFor(v verdict, def *task.Task, h history, previous *past) bool {
-	o, threshold := v.outcomes[0], misfireAfter.Milliseconds()
-	switch o.reason {
-	case "":
-		// A spared run may wait a sixth of the threshold, and "once" spares one that is up to a period older.
-		limit := threshold + threshold/6 + next(def, v.instant) - v.instant
-		queued := len(previous.outcomes) > 0 && previous.outcomes[0].finishedAt > v.instant
-		return v.taskID != "failing" && (v.taskID != "deadlock" || o.attempt > 1) &&
-			(def.Misfire == task.MisfireAll || queued || v.attempts[0].startedAt-v.instant <= limit)
-	case protocol.ReasonError:
-		return v.taskID == "failing" && v.failures(protocol.ReasonError) == def.RetryCount+1
-	case protocol.ReasonOverlap:
-		return def.Overlap == task.OverlapSkip && len(previous.outcomes) > 0 && previous.outcomes[0].finishedAt >= o.finishedAt-100
-	case protocol.ReasonReplaced:
-		successor := h.at(next(def, v.instant))
-		return def.Overlap == task.OverlapReplace && len(successor.attempts) > 0 && successor.attempts[0].startedAt == o.finishedAt
-	case protocol.ReasonMisfire:
-		last := o.through
-		if def.Misfire == task.MisfireOnce { // the latest misfire is not in the record
-			last = next(def, last)
-		}
-		spared := next(def, last)
-		return def.Misfire != task.MisfireAll && c.silent(v.instant+threshold/3, v.instant+threshold*2/3) &&
-			o.finishedAt-last >= threshold-600 && o.finishedAt-spared < threshold+2000
-	case protocol.ReasonRequested:
-		return v.taskID == "cancelled"
-	case protocol.ReasonDisabled, protocol.ReasonRescheduled:
-		_, must := c.scheduled(v.taskID, v.instant)
-		return !must
-	}
-	return false
-}
-
-// silent reports whether no attempt at any run started in a stretch of time: whether nobody could deliver.
-func (c checker) silent(from, until int64) bool {
-	i := sort.Search(len(c.starts), func(i int) bool { return c.starts[i] >= from })
-	return i == len(c.starts) || c.starts[i] > until
 }

@@ -3,8 +3,6 @@
 package faults
 
 import (
-	"context"
-	"database/sql"
 	"fmt"
 	"io"
 	"math"
@@ -37,10 +35,9 @@ const (
 type cluster struct {
 	t       *testing.T
 	program string
-	mysql   *testservers.MySQLServer
-	nacos   *testservers.NacosServer
-	db      *sql.DB
-	taken   []string
+	database
+	nacos *testservers.NacosServer
+	taken []string
 
 	dispatchers, executors []*node
 	// nacosLink carries the first dispatcher's two connections to Nacos.
@@ -67,8 +64,8 @@ func startCluster(t *testing.T) *cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &cluster{t: t, program: program, mysql: testservers.StartMySQL(t), nacos: testservers.StartNacos(t)}
-	c.createTables()
+	c := &cluster{t: t, program: program, nacos: testservers.StartNacos(t)}
+	c.startDatabase()
 
 	_, direct, _ := net.SplitHostPort(c.nacos.Config().Addr)
 	port, _ := strconv.Atoi(direct)
@@ -80,7 +77,8 @@ func startCluster(t *testing.T) *cluster {
 		e := &node{c: c, name: fmt.Sprint("executor", i), addr: c.fixedAddr()}
 		e.proxy = c.newProxy("127.0.0.1:0", e.addr)
 		_, advertised, _ := net.SplitHostPort(e.proxy.Listen)
-		e.args = []string{"-dsn", c.dsn("shop"), "-nacos", loopback(port), "-advertise", advertised}
+		e.args = []string{"-dsn", c.dsn("shop"), "-nacos", loopback(port), "-advertise", advertised,
+			"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String()}
 		d := &node{c: c, name: fmt.Sprint("dispatcher", i), addr: c.fixedAddr(),
 			args: []string{"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String(), "-nacos", loopback(port)}}
 		if i == 0 {
@@ -101,12 +99,6 @@ func startCluster(t *testing.T) *cluster {
 	return c
 }
 
-// dsn is for an executor. Neither account, "shop" or "stranger", may end the other's connections.
-func (c *cluster) dsn(account string) string {
-	_, addr, _ := strings.Cut(c.mysql.AdminDSN, "@tcp")
-	return account + ":" + account + "@trapped" + addr + "shop?interpolateParams=true"
-}
-
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
 // fixedAddr is below the ports that the kernel hands out, so that it stays free while its process is down.
@@ -117,25 +109,6 @@ func (c *cluster) fixedAddr() string {
 			return addr
 		}
 	}
-}
-
-func (c *cluster) createTables() {
-	admin, err := sql.Open("mysql", c.mysql.AdminDSN)
-	c.must(err)
-	defer admin.Close()
-	for _, statement := range []string{
-		"CREATE DATABASE shop",
-		"CREATE USER shop IDENTIFIED BY 'shop', stranger IDENTIFIED BY 'stranger'",
-		"GRANT ALL ON shop.* TO shop, stranger",
-		"CREATE TABLE shop.work (task_id VARCHAR(64), trigger_time BIGINT, attempt INT, step INT, written_at BIGINT)", // no unique index
-		"CREATE TABLE shop.contended (name VARCHAR(128) PRIMARY KEY)",
-	} {
-		_, err := admin.Exec(statement)
-		c.must(err)
-	}
-	c.db, err = sql.Open("mysql", c.mysql.AdminDSN+"shop")
-	c.must(err)
-	c.t.Cleanup(func() { _ = c.db.Close() })
 }
 
 func (c *cluster) must(err error) {
@@ -173,13 +146,14 @@ func (c *cluster) recover() {
 	c.catchUp()
 }
 
-// catchUp waits until every plain task has run at an instant after now. They run in order, so none is left before.
+// catchUp waits until every plain and local task has run at an instant after now. They run in order, so none is left before.
 func (c *cluster) catchUp() {
 	c.t.Helper()
 	since := time.Now().UnixMilli()
 	caughtUp := drains(func() int {
-		behind := c.count("SELECT SUM(GREATEST(0, ? - newest)) + ? * (? - COUNT(*)) FROM (SELECT MAX(trigger_time) AS newest FROM nacron_batch "+
-			"WHERE env = ? AND task_id LIKE 'plain%' GROUP BY env, task_id) AS tasks", since, since, plainTasks, env)
+		behind := c.count("SELECT SUM(GREATEST(0, %[1]d - newest)) + %[1]d * (%[2]d - COUNT(*)) FROM (SELECT MAX(trigger_time) AS newest FROM nacron_batch "+
+			"WHERE env = '%[3]s' AND (task_id LIKE 'plain%%' OR task_id LIKE 'local%%') AND part = '' GROUP BY env, task_id, part) AS tasks",
+			since, plainTasks+localTasks, env)
 		if behind < 0 {
 			return math.MaxInt
 		}
@@ -201,15 +175,6 @@ func drains(left func() int) bool {
 		}
 	}
 	return false
-}
-
-// count returns -1 while the database is away.
-func (c *cluster) count(query string, args ...any) int {
-	ctx, cancel := context.WithTimeout(c.t.Context(), 5*time.Second)
-	defer cancel()
-	n := -1
-	_ = c.db.QueryRowContext(ctx, query, args...).Scan(&n)
-	return n
 }
 
 // start starts the process again if it has to: an executor refuses to start while its database is away.

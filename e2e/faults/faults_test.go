@@ -50,14 +50,17 @@ func catalogue() []fault {
 		fault{"kill -9 an executor", "claim", executors, killAt("claim", executors)},
 		fault{"freeze an executor in mid-claim", "", executors, freezeAt("claim", executors, 8*time.Second)},
 		fault{"freeze an executor whose connections cannot be ended", "", executors, freezeStranger},
-		fault{"all dispatchers down 20 s", "", dispatchers, allDown(dispatchers, 20*time.Second)},
+		fault{"all dispatchers down 20 s", "", dispatchers, func(c *cluster, r *rand.Rand) {
+			sleepUntil(slowShards + 100*time.Millisecond) // the last shards are at work, and their child is yet to be requested
+			allDown(dispatchers, 20*time.Second)(c, r)
+		}},
 		fault{"all dispatchers down past the misfire threshold", "", dispatchers, allDown(dispatchers, misfireAfter+13*time.Second)},
 		fault{"all executors down 10 s", "", executors, allDown(executors, 10*time.Second)},
 		fault{"responses lost", "", executors, dropTraffic("downstream")},
 		fault{"executor black-holed", "", executors, dropTraffic("upstream")},
 		fault{"COMMIT reply lost", "", executors, func(c *cluster, r *rand.Rand) { c.any(executors, r).trap("reply") }},
-		fault{"MySQL stalled 10 s", "", executors, stallMySQL},
-		fault{"MySQL killed and restarted", "", executors, func(c *cluster, _ *rand.Rand) { c.mysql.Kill(); c.mysql.Start() }},
+		fault{"database stalled 10 s", "", executors, stallDatabase},
+		fault{"database killed and restarted", "", executors, func(c *cluster, _ *rand.Rand) { c.server.Kill(); c.server.Start() }},
 		fault{"stepped job killed midway", "", executors, killAt("midway", executors)},
 		fault{"cancel races COMMIT", "", executors, raceCancel},
 		fault{"pruned batch ID sent again", "", executors, resendPruned},
@@ -165,10 +168,10 @@ func dropTraffic(stream string) func(*cluster, *rand.Rand) {
 	}
 }
 
-func stallMySQL(c *cluster, r *rand.Rand) {
+func stallDatabase(c *cluster, r *rand.Rand) {
 	c.any(executors, r).trap("commit")
-	c.mysql.Signal(syscall.SIGSTOP)
-	defer c.mysql.Signal(syscall.SIGCONT)
+	c.server.Signal(syscall.SIGSTOP)
+	defer c.server.Signal(syscall.SIGCONT)
 	time.Sleep(10 * time.Second)
 }
 
@@ -198,7 +201,7 @@ func resendPruned(c *cluster, _ *rand.Rand) {
 	}
 	testproc.Eventually(c.t, "the run is pruned", func() bool { return c.count("SELECT COUNT(*) FROM nacron_batch WHERE env = 'short'") == 0 })
 	status := n.call(protocol.TriggerPath, trigger)
-	if rows := c.count("SELECT COUNT(*) FROM work WHERE task_id = ? AND trigger_time = ?", unlisted, trigger.TriggerTime); status != http.StatusGone || rows != 1 {
+	if rows := c.count("SELECT COUNT(*) FROM work WHERE task_id = '%s' AND trigger_time = %d", unlisted, trigger.TriggerTime); status != http.StatusGone || rows != 1 {
 		c.t.Errorf("the pruned batch ID got HTTP %d, and has %d rows; want 410 and 1", status, rows)
 	}
 }

@@ -4,6 +4,7 @@ package faults
 
 import (
 	"database/sql"
+	"slices"
 
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -11,10 +12,12 @@ import (
 // unlisted is the one task of the business table that is not in the list.
 const unlisted = "unlisted"
 
-// history is what the database holds of one task, by scheduled instant.
-type history map[int64]*past
+// history is what the database holds of one task, by scheduled instant and shard.
+type history map[int64]map[int]*past
 
 type past struct {
+	// totals are the shard totals that its attempts were made with.
+	totals   []int
 	outcomes []outcome
 	attempts []attempt
 	rows     []row
@@ -37,11 +40,33 @@ type row struct {
 	writtenAt     int64
 }
 
-func (h history) at(instant int64) *past {
+func (h history) at(instant int64, shard int) *past {
 	if h[instant] == nil {
-		h[instant] = &past{}
+		h[instant] = map[int]*past{}
 	}
-	return h[instant]
+	if h[instant][shard] == nil {
+		h[instant][shard] = &past{}
+	}
+	return h[instant][shard]
+}
+
+// total is the most shards that any record of the instant tells of.
+func (h history) total(instant int64) int {
+	total := 1
+	for shard, p := range h[instant] {
+		total = max(total, shard+1, slices.Max(append([]int{0}, p.totals...)))
+	}
+	return total
+}
+
+// succeeded reports whether every shard at the instant has.
+func (h history) succeeded(instant int64) bool {
+	for shard := range h.total(instant) {
+		if p := h[instant][shard]; p == nil || len(p.outcomes) == 0 || p.outcomes[0].outcome != protocol.Succeeded {
+			return false
+		}
+	}
+	return true
 }
 
 // read returns every task's history, from one snapshot.
@@ -51,15 +76,16 @@ func (c *cluster) read() map[string]history {
 	defer tx.Rollback() //nolint:errcheck // it only reads
 	all := map[string]history{}
 	var (
-		id      string
-		instant int64
+		id           string
+		instant      int64
+		shard, total int
 	)
 	each := func(query string, more []any, take func(history)) {
-		rows, err := tx.Query("SELECT task_id, trigger_time, " + query)
+		rows, err := tx.Query("SELECT task_id, trigger_time, shard, " + query)
 		c.must(err)
 		defer rows.Close()
 		for rows.Next() {
-			c.must(rows.Scan(append([]any{&id, &instant}, more...)...))
+			c.must(rows.Scan(append([]any{&id, &instant, &shard}, more...)...))
 			if all[id] == nil {
 				all[id] = history{}
 			}
@@ -71,15 +97,22 @@ func (c *cluster) read() map[string]history {
 	each("through_time, finished_at, attempt, outcome, reason FROM nacron_batch WHERE env = '"+env+"'",
 		[]any{&o.through, &o.finishedAt, &o.attempt, &o.outcome, &o.reason}, func(h history) {
 			for covered := instant; covered <= o.through; covered += 1000 {
-				h.at(covered).outcomes = append(h.at(covered).outcomes, o)
+				p := h.at(covered, shard)
+				p.outcomes = append(p.outcomes, o)
 			}
 		})
 	var a attempt
-	each("started_at, failure FROM nacron_attempt WHERE env = '"+env+"' ORDER BY attempt", []any{&a.startedAt, &a.failure},
-		func(h history) { h.at(instant).attempts = append(h.at(instant).attempts, a) })
+	each("shard_total, started_at, failure FROM nacron_attempt WHERE env = '"+env+"' ORDER BY attempt", []any{&total, &a.startedAt, &a.failure},
+		func(h history) {
+			p := h.at(instant, shard)
+			p.attempts, p.totals = append(p.attempts, a), append(p.totals, total)
+		})
 	var r row
 	each("attempt, step, written_at FROM work WHERE task_id <> '"+unlisted+"'", []any{&r.attempt, &r.step, &r.writtenAt},
-		func(h history) { h.at(instant).rows = append(h.at(instant).rows, r) })
+		func(h history) {
+			p := h.at(instant, shard)
+			p.rows = append(p.rows, r)
+		})
 	return all
 }
 

@@ -15,6 +15,10 @@ const (
 	plainTasks  = 50
 	everySecond = "* * * * * ?"
 	stepsPerRun = 20
+	// localTasks run in the executors' own processes, which are also the replicas of the service "app".
+	localTasks = 4
+	// slowShards is how long a shard of the task "sharded" takes.
+	slowShards = 300 * time.Millisecond
 )
 
 // list is the task list, and every edition of it that has been published.
@@ -34,8 +38,14 @@ type edition struct {
 
 func (l *list) edit(t testing.TB) []byte {
 	var text strings.Builder
-	text.WriteString("defaults: {executorService: workers, executorMethod: work, cron: '* * * * * ?', misfire: all}\ntasks:\n")
-	add := func(format string, args ...any) { fmt.Fprintf(&text, "  - {taskId: "+format+"}\n", args...) }
+	text.WriteString("defaults: {executorService: workers, executorMethod: work, misfire: all}\ntasks:\n")
+	text.WriteString("  - {taskId: child, executorMethod: child}\n")
+	add := func(format string, args ...any) {
+		if !strings.Contains(format, "cron:") && !strings.Contains(format, "fixedDelay:") {
+			format += ", cron: '" + everySecond + "'"
+		}
+		fmt.Fprintf(&text, "  - {taskId: "+format+"}\n", args...)
+	}
 	// With no retries and misfire "all", nothing can excuse a plain run that does not succeed.
 	for i := range plainTasks {
 		add("plain%02d", i)
@@ -57,6 +67,16 @@ func (l *list) edit(t testing.TB) []byte {
 	add("deadlock, cron: '0/10 * * * * ?', executorMethod: deadlock, retryCount: 1, retryDelay: 200ms")
 	add("steps, cron: '0/2 * * * * ?', executorMethod: steps, params: {steps: %d}", stepsPerRun)
 	add("cancelled, route: first")
+	add("sharded, cron: '0/2 * * * * ?', shards: 4, maxParallel: 2, children: [child], params: {takesMs: %d}", slowShards.Milliseconds())
+	add("per-instance, cron: '0/5 * * * * ?', shards: per-instance")
+	add("paced, fixedDelay: 2s")
+	add("sharding-retried, cron: '0/10 * * * * ?', mode: sharding, retryDelay: 200ms, params: {failFirst: true}")
+	add("broadcast, cron: '0/10 * * * * ?', mode: broadcast, executorMethod: copy")
+	for i := range localTasks - 1 {
+		add("local-sharding%d, executorService: app, mode: sharding", i)
+	}
+	add("local-exclusive, executorService: app, mode: exclusive")
+	add("in-process-broadcast, executorService: app, cron: '0/10 * * * * ?', mode: broadcast, executorMethod: copy")
 	add("new, executorMethod: new%d", l.newHandler)
 
 	parsed, err := task.Parse("list", []byte(text.String()))

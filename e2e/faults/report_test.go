@@ -24,7 +24,8 @@ type tally struct {
 	broken                                  map[string]int
 	// late is the longest wait for a plain run's first attempt. resumed is that for the last attempt, at a run whose
 	// first was lost, or at one queued behind it.
-	late, resumed int64
+	// inProcess is late for the tasks that the replicas run themselves.
+	late, resumed, inProcess int64
 }
 
 func (t *tally) add(v verdict, behindLoss bool) {
@@ -40,10 +41,12 @@ func (t *tally) add(v verdict, behindLoss bool) {
 			t.cancelled++
 		}
 	}
-	switch {
-	case !strings.HasPrefix(v.taskID, "plain") || len(v.attempts) == 0:
+	switch local := strings.HasPrefix(v.taskID, "local"); {
+	case len(v.attempts) == 0 || (!local && !strings.HasPrefix(v.taskID, "plain")):
 	case behindLoss:
 		t.resumed = max(t.resumed, v.attempts[len(v.attempts)-1].startedAt-v.instant)
+	case local:
+		t.inProcess = max(t.inProcess, v.attempts[0].startedAt-v.instant)
 	default:
 		t.late = max(t.late, v.attempts[0].startedAt-v.instant)
 	}
@@ -77,14 +80,14 @@ func report(out io.Writer, windows []window, verdicts []verdict) {
 		}
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
-	fmt.Fprintln(table, "| fault\t| times\t| runs\t| failed\t| skipped\t| cancelled\t| lost\t| doubled\t| stuck\t| latest start, s\t| latest takeover, s\t|")
+	fmt.Fprintln(table, "| fault\t| times\t| runs\t| failed\t| skipped\t| cancelled\t| lost\t| doubled\t| stuck\t| latest start, s\t| in process, s\t| latest takeover, s\t|")
 	for _, name := range append(names, total) {
 		t, resumed := tallies[name], ""
 		if t.resumed > 0 {
 			resumed = fmt.Sprintf("%.1f", float64(t.resumed)/1000)
 		}
-		fmt.Fprintf(table, "| %s\t| %d\t| %d\t| %d\t| %d\t| %d\t| %d\t| %d\t| %d\t| %.1f\t| %s\t|\n", name, t.times, t.runs, t.failed,
-			t.skipped, t.cancelled, t.broken[lost], t.broken[doubled], t.broken[stuck], float64(t.late)/1000, resumed)
+		fmt.Fprintf(table, "| %s\t| %d\t| %d\t| %d\t| %d\t| %d\t| %d\t| %d\t| %d\t| %.1f\t| %.1f\t| %s\t|\n", name, t.times, t.runs, t.failed,
+			t.skipped, t.cancelled, t.broken[lost], t.broken[doubled], t.broken[stuck], float64(t.late)/1000, float64(t.inProcess)/1000, resumed)
 	}
 	_ = table.Flush()
 }

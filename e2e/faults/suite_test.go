@@ -89,8 +89,10 @@ func (s *suite) measureCalm() {
 		time.Sleep(9 * time.Second)
 		s.calmRequests = count(&until) - before
 	}}, nil)
-	s.calmRuns = s.count("SELECT COUNT(*) FROM nacron_attempt WHERE env = ? AND started_at BETWEEN ? AND ?", env, from, until) +
-		s.count("SELECT COUNT(*) FROM nacron_batch WHERE env = ? AND outcome = 'skipped' AND finished_at BETWEEN ? AND ?", env, from, until)
+	const remote = "env = '" + env + "' AND task_id NOT LIKE 'local%%'"
+	s.calmRuns = s.count("SELECT COUNT(*) FROM nacron_attempt WHERE "+remote+" AND started_at BETWEEN %d AND %d", from, until) +
+		s.count("SELECT COUNT(*) FROM nacron_batch WHERE "+remote+" AND outcome = 'skipped' AND finished_at BETWEEN %d AND %d", from, until) +
+		s.count("SELECT COUNT(*) FROM work WHERE task_id = 'broadcast' AND written_at BETWEEN %d AND %d", from, until)
 }
 
 // mixFaults draws a fault at a time. Half of those that leave a side alone get a companion on that side.
@@ -123,9 +125,9 @@ func (s *suite) audit() {
 	drains(func() int {
 		time.Sleep(2 * time.Second) // a check takes CPU from the cluster
 		verdicts = check(s.list.editions, s.read(), through)
-		return len(slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return len(v.outcomes) > 0 }))
+		return len(slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return len(v.outcomes) > 0 || v.broken == "" }))
 	})
-	fmt.Printf("\nseed %d, %s\n", *seed, s.mysql.Name)
+	fmt.Printf("\nseed %d, %s\n", *seed, s.name)
 	report(os.Stdout, s.windows, verdicts)
 	fmt.Printf("With no fault, %d attempts and skips took %d requests: %.1f%% more.\n\n",
 		s.calmRuns, s.calmRequests, 100*float64(s.calmRequests-s.calmRuns)/float64(s.calmRuns))
@@ -153,15 +155,19 @@ func expectEveryCase(t *testing.T, verdicts []verdict) {
 		if v.failures(protocol.ReasonLost) > 0 {
 			seen["takeover"] = true
 		}
+		if len(v.outcomes) == 0 && len(v.rows) == size {
+			seen[v.taskID+" everywhere"] = true
+		}
 		if v.failures(protocol.ReasonError) > 0 {
 			seen[v.taskID+" retried"] = true
 		}
-		if len(v.rows) > 1 && slices.ContainsFunc(v.rows, func(r row) bool { return r.attempt != v.rows[0].attempt }) {
+		if v.taskID == "steps" && slices.ContainsFunc(v.rows, func(r row) bool { return r.attempt != v.rows[0].attempt }) {
 			seen["steps resumed"] = true
 		}
 	}
 	for _, want := range []string{"takeover", "steps resumed", "deadlock retried", "failing error", "cancelled requested",
-		"overlap-skip overlap", "overlap-replace replaced", "overlap-allow overlapped", "misfire-once misfire", "misfire-skip misfire"} {
+		"overlap-skip overlap", "overlap-replace replaced", "overlap-allow overlapped", "misfire-once misfire", "misfire-skip misfire",
+		"child ", "paced ", "per-instance ", "sharding-retried retried", "broadcast everywhere", "in-process-broadcast everywhere"} {
 		if !seen[want] {
 			t.Errorf("the pass never saw the case %q", want)
 		}

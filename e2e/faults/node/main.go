@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -24,10 +26,10 @@ var (
 	env       = flag.String("env", "faults", "the environment")
 	nacosAddr = flag.String("nacos", "", "Nacos's address")
 
-	cacheDir = flag.String("cache", "", "makes this a dispatcher, with this cache folder")
-	misfire  = flag.Duration("misfire", 0, "a dispatcher's misfire threshold")
+	cacheDir = flag.String("cache", "", "the cache folder of a dispatcher or a replica")
+	misfire  = flag.Duration("misfire", 0, "their misfire threshold")
 
-	dsn        = flag.String("dsn", "", "makes this an executor, on this database")
+	dsn        = flag.String("dsn", "", "makes this an executor and a replica, on this database")
 	advertise  = flag.Int("advertise", 0, "the port that an executor registers")
 	generation = flag.Int("generation", 0, "an executor has the handlers new0 to new<generation>")
 	retention  = flag.Duration("retention", 0, "an executor's retention")
@@ -61,7 +63,7 @@ func run() error {
 		}
 		testknob.ClockSkew.Store(int64(by))
 	})
-	role, err := newRole(mux, client)
+	roles, err := newRoles(mux, client)
 	if err != nil {
 		return err
 	}
@@ -71,13 +73,20 @@ func run() error {
 	}
 	go (&http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}).Serve(listener) //nolint:errcheck // it ends with the process
 	fmt.Println("node ready")
-	return role.Run(ctx)
+	running, ctx := errgroup.WithContext(ctx)
+	for _, role := range roles {
+		running.Go(func() error { return role.Run(ctx) })
+	}
+	return running.Wait()
 }
 
-func newRole(mux *http.ServeMux, client *nacos.Client) (interface{ Run(context.Context) error }, error) {
+type role interface{ Run(context.Context) error }
+
+func newRoles(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
+	testknob.MisfireAfter = *misfire
 	if *dsn != "" {
 		return newExecutor(mux, client)
 	}
-	testknob.MisfireAfter = *misfire
-	return dispatcher.New(dispatcher.Config{Env: *env, Nacos: client, Secret: os.Getenv("NACRON_SECRET"), CacheDir: *cacheDir})
+	d, err := dispatcher.New(dispatcher.Config{Env: *env, Nacos: client, Secret: os.Getenv("NACRON_SECRET"), CacheDir: *cacheDir})
+	return []role{d}, err
 }

@@ -5,10 +5,17 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	gormmysql "gorm.io/driver/mysql"
+	"gorm.io/driver/postgres"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
 )
 
 // A trap holds everything that passes a point for a moment, and tells the suite, which meanwhile sends its signal.
@@ -23,7 +30,7 @@ const trapHolds = 400 * time.Millisecond
 
 var armed atomic.Pointer[trap]
 
-// armTraps serves POST /trap/{point}, which answers once something is held there. The DSN's network is "trapped".
+// armTraps serves POST /trap/{point}, which answers once something is held there.
 func armTraps(mux *http.ServeMux) {
 	mux.HandleFunc("POST /trap/{point}", func(_ http.ResponseWriter, r *http.Request) {
 		t := &trap{point: r.PathValue("point"), sprung: make(chan struct{})}
@@ -34,13 +41,37 @@ func armTraps(mux *http.ServeMux) {
 			armed.CompareAndSwap(t, nil)
 		}
 	})
-	mysql.RegisterDialContext("trapped", func(ctx context.Context, addr string) (net.Conn, error) {
+}
+
+// openTrapped opens a PostgreSQL URL, or a MySQL DSN whose network is "trapped". Statements are sent as text, so
+// that the traps can read them.
+func openTrapped(dsn string) (*gorm.DB, error) {
+	dial := func(ctx context.Context, _, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 		if err != nil {
 			return nil, err
 		}
 		return &watchedConn{TCPConn: conn.(*net.TCPConn)}, nil
-	})
+	}
+	mysql.RegisterDialContext("trapped", func(ctx context.Context, addr string) (net.Conn, error) { return dial(ctx, "tcp", addr) })
+	dialector := gormmysql.Open(dsn)
+	if strings.HasPrefix(dsn, "postgres://") {
+		config, err := pgx.ParseConfig(dsn)
+		if err != nil {
+			return nil, err
+		}
+		config.DialFunc, config.DefaultQueryExecMode = dial, pgx.QueryExecModeSimpleProtocol
+		dialector = postgres.New(postgres.Config{Conn: stdlib.OpenDB(*config)})
+	}
+	db, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Discard})
+	if err != nil {
+		return nil, err
+	}
+	pool, err := db.DB()
+	if err == nil {
+		pool.SetMaxIdleConns(40)
+	}
+	return db, err
 }
 
 // pass reports whether a trap at the point held the caller.
@@ -66,11 +97,11 @@ type watchedConn struct {
 
 func (c *watchedConn) Write(packet []byte) (int, error) {
 	has := func(text string) bool { return bytes.Contains(packet, []byte(text)) }
-	committing := c.working && bytes.HasSuffix(packet, []byte("COMMIT"))
+	committing := c.working && (bytes.HasSuffix(packet, []byte("COMMIT")) || bytes.HasSuffix(packet, []byte("commit\x00")))
 	switch {
 	case has("INSERT INTO nacron_attempt"):
 		pass("claim")
-	case has("autocommit = 0"):
+	case has("autocommit = 0") || has("read_only = on"):
 		c.working = false
 		pass("before")
 	case has("INSERT INTO work"):

@@ -1,0 +1,90 @@
+//go:build integration && unix
+
+package faults
+
+import (
+	"context"
+	"database/sql"
+	"flag"
+	"fmt"
+	"net/url"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nacron/nacron/internal/testservers"
+)
+
+var onPostgres = flag.Bool("postgres", false, "keep the ledger in PostgreSQL, in place of MySQL")
+
+// database is the cluster's own server, which faults may stop.
+type database struct {
+	name string
+	server
+	// dsn is for an executor. Neither account, "shop" or "stranger", may end the other's connections.
+	dsn func(account string) string
+	db  *sql.DB
+}
+
+type server interface {
+	Start()
+	Kill()
+	Signal(syscall.Signal)
+}
+
+func (c *cluster) startDatabase() {
+	if *onPostgres {
+		c.startPostgres()
+	} else {
+		c.startMySQL()
+	}
+	c.t.Cleanup(func() { _ = c.db.Close() })
+}
+
+var businessTables = []string{
+	"CREATE TABLE work (task_id VARCHAR(64), trigger_time BIGINT, shard INT, attempt INT, step INT, written_at BIGINT)", // no unique index
+	"CREATE TABLE contended (name VARCHAR(128) PRIMARY KEY)",
+}
+
+func (c *cluster) startMySQL() {
+	s := testservers.StartMySQL(c.t)
+	_, addr, _ := strings.Cut(s.AdminDSN, "@tcp")
+	c.database = database{name: s.Name, server: s, dsn: func(account string) string {
+		return account + ":" + account + "@trapped" + addr + "shop?interpolateParams=true"
+	}}
+	c.must(c.open(s.Driver(), s.AdminDSN, "CREATE DATABASE shop", "CREATE USER shop IDENTIFIED BY 'shop', stranger IDENTIFIED BY 'stranger'",
+		"GRANT ALL ON shop.* TO shop, stranger").Close())
+	c.db = c.open(s.Driver(), s.AdminDSN+"shop", businessTables...)
+}
+
+func (c *cluster) startPostgres() {
+	s := testservers.StartPostgres(c.t)
+	c.database = database{name: s.Name, server: s, dsn: func(account string) string {
+		u, err := url.Parse(s.AdminDSN)
+		c.must(err)
+		u.User = url.UserPassword(account, account)
+		return u.String()
+	}}
+	c.must(c.open(s.Driver(), s.AdminDSN, "CREATE USER shop PASSWORD 'shop'", "CREATE USER stranger PASSWORD 'stranger'",
+		"GRANT CREATE ON SCHEMA public TO shop", "ALTER DEFAULT PRIVILEGES FOR ROLE shop GRANT ALL ON TABLES TO stranger").Close())
+	c.db = c.open(s.Driver(), c.dsn("shop"), businessTables...)
+}
+
+func (c *cluster) open(driver, dsn string, statements ...string) *sql.DB {
+	db, err := sql.Open(driver, dsn)
+	c.must(err)
+	for _, statement := range statements {
+		_, err := db.Exec(statement)
+		c.must(err)
+	}
+	return db
+}
+
+// count formats and runs a query for one number. It returns -1 while the database is away.
+func (c *cluster) count(format string, args ...any) int {
+	ctx, cancel := context.WithTimeout(c.t.Context(), 5*time.Second)
+	defer cancel()
+	n := -1
+	_ = c.db.QueryRowContext(ctx, fmt.Sprintf(format, args...)).Scan(&n)
+	return n
+}
