@@ -8,8 +8,8 @@ import (
 	"flag"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/nacron/nacron/internal/testservers"
@@ -29,7 +29,7 @@ type database struct {
 type server interface {
 	Start()
 	Kill()
-	Signal(syscall.Signal)
+	Signal(os.Signal)
 }
 
 func (c *cluster) startDatabase() {

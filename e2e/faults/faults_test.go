@@ -51,7 +51,8 @@ func catalogue() []fault {
 		fault{"freeze an executor in mid-claim", "", executors, freezeAt("claim", executors, 8*time.Second)},
 		fault{"freeze an executor whose connections cannot be ended", "", executors, freezeStranger},
 		fault{"all dispatchers down 20 s", "", dispatchers, func(c *cluster, r *rand.Rand) {
-			sleepUntil(slowShards + 100*time.Millisecond) // the last shards are at work, and their child is yet to be requested
+			// The last shards of "sharded" are at work, and their child is yet to be requested.
+			time.Sleep(time.Until(time.Now().Truncate(2 * time.Second).Add(2*time.Second + slowShards*3/2)))
 			allDown(dispatchers, 20*time.Second)(c, r)
 		}},
 		fault{"all dispatchers down past the misfire threshold", "", dispatchers, allDown(dispatchers, misfireAfter+13*time.Second)},

@@ -116,7 +116,9 @@ func recordsStretch(t *trial) {
 }
 
 func listsUntilSettled(t *trial) {
-	listed := func() string { return fmt.Sprint(t.b.sync(protocol.Sync{Sources: []string{t.def.ID}}).Scheduled[t.def.ID]) }
+	listed := func() string {
+		return fmt.Sprint(t.b.sync(protocol.Sync{Sources: []string{t.def.ID}}).Scheduled[t.def.ID])
+	}
 	t.def.RetryCount = 1
 	state := t.report("v1", t.period("A", 0, 0))
 	t.start(t.a, t.followed(5, state))(false)
