@@ -10,7 +10,6 @@ import (
 
 // walk moves the cursor over the instants that are due, and opens a run for each that the ledger does not have.
 func (t *track) walk() {
-	now := t.svc.instant(t.p.now)
 	for t.intent.skip == nil {
 		next, period := t.line.next(t.cursor)
 		if next > t.horizon() {
@@ -20,9 +19,9 @@ func (t *track) walk() {
 			t.pass(next)
 			continue
 		}
-		switch {
-		case max(t.read, t.cursor) < min(next, now, t.state.Latest, t.horizon()):
-			t.ask(t.p.now)
+		switch unread := min(next, t.state.Latest, t.horizon()); {
+		case max(t.read, t.cursor) < unread:
+			t.ask(t.svc.when(unread))
 		case next == none:
 			t.conclude()
 			t.pace()
