@@ -5,6 +5,7 @@ package faults
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/pkg/schedule"
@@ -30,25 +31,21 @@ type verdict struct {
 type checker struct {
 	editions []edition
 	all      map[string]history
-	// starts are the times at which any attempt that a dispatcher sent started, sorted.
-	starts []int64
+	// starts are the times at which each plain task's runs started, sorted.
+	starts map[string][]int64
 }
 
 // check judges every instant up to through that is scheduled or has any record.
 func check(editions []edition, all map[string]history, through int64) []verdict {
-	c := checker{editions: editions, all: all}
+	c := checker{editions: editions, all: all, starts: map[string][]int64{}}
 	for id, h := range all {
-		for _, shards := range h {
-			for _, p := range shards {
-				for _, a := range p.attempts {
-					if editions[0].tasks[id].ExecutorService == "workers" {
-						c.starts = append(c.starts, a.startedAt)
-					}
-				}
+		for instant := range h {
+			if p := h[instant][0]; strings.HasPrefix(id, "plain") && len(p.attempts) > 0 {
+				c.starts[id] = append(c.starts[id], p.attempts[0].startedAt)
 			}
 		}
+		slices.Sort(c.starts[id])
 	}
-	slices.Sort(c.starts)
 	var verdicts []verdict
 	for _, id := range slices.Sorted(maps.Keys(editions[0].tasks)) {
 		if all[id] == nil {

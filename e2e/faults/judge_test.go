@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/task"
@@ -116,8 +115,13 @@ func (c checker) calledFor(v verdict, def *task.Task, h history, previous *past)
 	return false
 }
 
-// silent reports whether no attempt at any run started in a stretch of time: whether nobody could deliver.
+// silent reports whether nobody could deliver in a stretch of time: whether no plain task started two runs in it. An
+// executor that wakes may start one from a request that a dispatcher sent before it died.
 func (c checker) silent(from, until int64) bool {
-	i := sort.Search(len(c.starts), func(i int) bool { return c.starts[i] >= from })
-	return i == len(c.starts) || c.starts[i] > until
+	for _, starts := range c.starts {
+		if i, _ := slices.BinarySearch(starts, from); i+1 < len(starts) && starts[i+1] <= until {
+			return false
+		}
+	}
+	return true
 }

@@ -57,7 +57,9 @@ func storesRequestsOnce(t *trial) {
 	t.expect(t.pending(done), "")
 	t.expect(t.pending(protocol.TaskSync{Requests: []protocol.Request{{Part: "#a"}}}), "")
 
-	now := t.sync(protocol.TaskSync{Requests: []protocol.Request{{Part: "#now"}}}).Stored["#now"]
+	t.expect(t.pending(protocol.TaskSync{Requests: []protocol.Request{{Part: "#b"}}, IfRevision: new(state.Revision - 1)}), "")
+
+	now := t.sync(protocol.TaskSync{Requests: []protocol.Request{{Part: "#now"}}, IfRevision: &state.Revision}).Stored["#now"]
 	if time.Since(time.UnixMilli(now)).Abs() > time.Minute {
 		t.Errorf("a request with no trigger time got %d", now)
 	}

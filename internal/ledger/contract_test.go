@@ -140,6 +140,12 @@ func appliesOverlap(t *trial) {
 	t.expect(t.start(t.a, t.trigger(5))(true), "success succeeded")
 	t.expect(fourth(true), "success succeeded")
 	t.refuse(t.a, t.trigger(3), "skipped skipped overlap")
+
+	sixth, request := t.start(t.a, t.trigger(6)), t.trigger(1)
+	request.Narrow("#past", 0, 1)
+	request.Overlap = task.OverlapReplace
+	t.start(t.b, request)(true)
+	t.expect(sixth(true), "failure cancelled replaced")
 }
 
 func holdsWhileRetrying(t *trial) {

@@ -51,7 +51,11 @@ func (t *track) agree() bool {
 	same := ledger.Definition == j.definition
 	// An edit that was undone leaves the definitions the same, and still the ledger must hear of it.
 	if same && (j.version-t.reported < 2 || confirmed <= ledger.ConfirmedAt) {
-		t.reported = j.version
+		if t.reported = j.version; !t.retired() {
+			t.retiredAt = 0
+		} else if t.retiredAt == 0 {
+			t.retiredAt = t.svc.instant(t.p.now)
+		}
 		return true
 	}
 	news := t.svc.instant(j.seenAt) > ledger.ConfirmedAt && confirmed > ledger.ConfirmedAt
@@ -114,11 +118,14 @@ func (t *track) position(reached int64) *protocol.Position {
 // compose returns the track's part of a sync that is sent now.
 func (t *track) compose() protocol.TaskSync {
 	ask := protocol.TaskSync{TaskID: t.job.id}
-	for _, o := range t.offers[:min(len(t.offers), offersPerSync)] {
-		ask.Requests = append(ask.Requests, o.Request)
+	if len(t.offers) > 0 && t.state != nil && !t.movedAway() {
+		ask.IfRevision = new(t.state.Revision)
+		for _, o := range t.offers[:min(len(t.offers), offersPerSync)] {
+			ask.Requests = append(ask.Requests, o.Request)
+		}
 	}
 	// Settling may end the track, so it looks for requests that no poll has told of yet.
-	ask.Pending = t.rank != outsider && (t.pending.any() || len(t.offers) > 0 || t.intent.settle)
+	ask.Pending = len(t.pending.done) > 0 || (t.rank != outsider && (t.pending.any() || len(ask.Requests) > 0 || t.intent.settle))
 	ask.Done = slices.Clone(t.pending.done[:min(len(t.pending.done), maxDone)])
 	if t.state == nil {
 		return ask

@@ -52,6 +52,9 @@ func (t *track) answered(request *Request, reply Reply) {
 	default:
 		t.refused(s, request, reply.Refusal)
 	}
+	if a := reply.Answer; a == nil || (a.Status == protocol.StatusBusy && a.Reason != protocol.ReasonBackoff) {
+		r.holdBack(s, t.p.now)
+	}
 }
 
 // addressee returns the shard that a trigger was for, if that is still open.
@@ -76,6 +79,9 @@ func (t *track) finished(r *run, s *shard, request *Request, outcome protocol.Ou
 		return
 	}
 	r.started(s, request)
+	if r.total > t.parallel(r) {
+		r.fullAt = t.p.now
+	}
 	if t.finish(r, s); !r.any(func(s *shard) bool { return s.owned }) {
 		for _, other := range r.shards { // this may have been the last
 			other.lookAt = t.p.now
@@ -161,7 +167,7 @@ func (t *track) answeredByMinimal(r *run, s *shard, request *Request, reply Repl
 
 // started notes that the request has met an attempt, its own or another's, and so begins a new round.
 func (r *run) started(s *shard, request *Request) {
-	r.startedAt, s.tried, s.rounds = cmp.Or(r.startedAt, request.svc.instant(request.sentAt)), nil, 0
+	r.startedAt, r.probeAt, s.tried, s.rounds = cmp.Or(r.startedAt, request.svc.instant(request.sentAt)), 0, nil, 0
 }
 
 // refused spends no retry: during a rolling deploy another instance may have the handler.

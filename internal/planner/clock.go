@@ -33,7 +33,7 @@ func (c *clock) nextSecond(at time.Duration) time.Duration {
 }
 
 func (s *service) clockStepped() {
-	if s.level == Full {
+	if s.level == Full && !s.ledgerless {
 		s.known, s.recheckAt = false, 0
 		return
 	}

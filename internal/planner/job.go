@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -153,7 +154,7 @@ func (p *Planner) Task(id string) (status TaskStatus, listed bool) {
 			table.pace = t.state.Next
 		}
 		if j.def.Enabled && !t.hosted() {
-			status.Waiting = t.obstacle()
+			status.Waiting = cmp.Or(t.obstacle(), t.pending.trouble)
 		}
 	}
 	if next := table.next((p.now + p.wall).Milliseconds()); next != none {

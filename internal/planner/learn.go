@@ -41,8 +41,9 @@ func (t *track) learn(r *Request, ask protocol.TaskSync, answer *protocol.SyncAn
 		t.absorbPending(r.sentAt, whole)
 	}
 	t.learnOffers(whole.Stored, answer.PrunedBefore)
-	if slices.ContainsFunc(ask.Done, func(k protocol.PendingKey) bool { return slices.Contains(t.pending.done, k) }) ||
-		(len(ask.Requests) > 0 && len(whole.Stored) == 0) {
+	undone := slices.ContainsFunc(ask.Done, func(k protocol.PendingKey) bool { return slices.Contains(t.pending.done, k) })
+	unstored := ask.IfRevision != nil && *ask.IfRevision == state.Revision && len(whole.Stored) == 0
+	if undone || unstored || (len(t.offers) > 0 && t.movedAway()) {
 		t.askAfter = t.p.now + 250*time.Millisecond
 	}
 	if len(periods) > 0 {

@@ -25,8 +25,14 @@ func (t *track) observe(r *run, record *protocol.RunState, askedAt time.Duration
 		t.close(r)
 		return
 	default:
+		if r.startedAt == 0 {
+			r.probeAt = 0
+		}
 		r.startedAt, states = record.StartedAt, record.Shards
 		t.deal(r, record.ShardTotal)
+		if working := slices.DeleteFunc(slices.Clone(states), func(s protocol.ShardState) bool { return !s.Running }); len(working) >= t.parallel(r) {
+			r.fullAt = max(r.fullAt, askedAt)
+		}
 	}
 	for _, s := range slices.Clone(r.shards) {
 		var state protocol.ShardState
@@ -48,6 +54,9 @@ func (t *track) observeShard(r *run, s *shard, state protocol.ShardState, askedA
 	delay := t.delayFor(r, s)
 	s.lookAt = max(t.svc.nextSecond(askedAt), t.svc.when(r.due())+delay)
 	dueAt := t.svc.when(max(r.due(), r.startedAt, state.RetryAt))
+	if state.Caller == "" && s.flight == nil { // it has had no attempt
+		dueAt = max(dueAt, r.fullAt)
+	}
 	switch {
 	case askedAt < s.changedAt:
 	case s.running && s.flight != nil:

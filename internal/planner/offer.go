@@ -42,7 +42,7 @@ func (p *Planner) Offer(taskID string, o Offer) {
 	case j.def.Mode == task.ModeBroadcast:
 		err = errors.New("a broadcast task runs only on its schedule")
 	case t == nil || t.hosted():
-		err = fmt.Errorf("this dispatcher cannot reach the executors of %q", j.def.ExecutorService)
+		err = fmt.Errorf("this dispatcher cannot reach the executors of %q, which takes one of its replicas, or a secret if it has none", j.def.ExecutorService)
 	case t.svc.level == Minimal:
 		err = errors.New("its service's executors have no ledger to store the request in")
 	case o.Until == Never && slices.ContainsFunc(t.offers, func(x Offer) bool { return x.Until == Never && x.Request.Part == o.Request.Part }):
@@ -69,12 +69,20 @@ func (t *track) tendOffers() {
 			return 0, nil
 		case !t.svc.reachable():
 			return 0, errors.New("its service has no instance")
+		case t.movedAway():
+			return 0, errors.New("its ledger has it on another service than this dispatcher's list does")
 		}
 		return 0, errors.Join(errors.New("its ledger has not confirmed the request in time"), t.svc.trouble)
 	})
 	if len(t.offers) > 0 && t.svc.reachable() {
 		t.ask(t.p.now)
 	}
+}
+
+// movedAway says that the ledger has the task on another service. Nobody may ever look for a request here again.
+func (t *track) movedAway() bool {
+	n := len(t.line)
+	return n > 0 && t.line[n-1].text != "" && t.line[n-1].service != t.svc.name
 }
 
 // answerOffers ends the offers for which verdict has a trigger time or an error.

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -10,8 +11,12 @@ import (
 	"github.com/nacron/nacron/pkg/task"
 )
 
-// maxDone bounds the entries that one sync says are done.
-const maxDone = 100
+const (
+	// maxDone bounds the entries that one sync says are done.
+	maxDone = 100
+	// handOverWithin is how long other dispatchers get to request a child that this one cannot.
+	handOverWithin = 5 * pollEvery
+)
 
 // pending is what the track knows of the work that its ledger keeps besides the schedule: runs that were requested,
 // and runs whose children have yet to be. Dispatchers find it by polling, so it outlives the one that caused it.
@@ -22,6 +27,8 @@ type pending struct {
 	left     int
 	// done are the entries that the ledger is to forget.
 	done []protocol.PendingKey
+	// trouble says why a child could not be requested.
+	trouble string
 }
 
 func (p *pending) any() bool { return p.unread || p.left > 0 }
@@ -42,7 +49,7 @@ func (t *track) lookPending() {
 func (t *track) absorbPending(askedAt time.Duration, state protocol.TaskState) {
 	known, done := slices.Clone(t.requested), t.pending.done
 	t.pending.unread = t.pending.unread && t.pending.markedAt > askedAt
-	t.pending.left, t.pending.done = 0, nil
+	t.pending.left, t.pending.done, t.pending.trouble = 0, nil, ""
 	var kept []*run
 	for _, entry := range state.Pending {
 		if t.foreign(entry) {
@@ -79,9 +86,9 @@ func (t *track) foreign(entry protocol.Pending) bool {
 	case !t.retired() || t.job.definition == off:
 		return false
 	case entry.Request == nil:
-		return entry.TriggerTime > t.horizon()
+		return t.retiredAt != 0 && entry.TriggerTime > t.retiredAt
 	}
-	return t.def == nil || entry.Request.Since > t.horizon()
+	return t.def == nil || (t.retiredAt != 0 && entry.Request.Since > t.retiredAt)
 }
 
 // handOver has the child of a run that succeeded requested in its own ledger. Every dispatcher derives the same
@@ -97,7 +104,10 @@ func (t *track) handOver(entry protocol.Pending) {
 		case errors.Is(err, errTooOld):
 			t.p.notice(slog.LevelError, "", "the child's run is dropped", attrs...)
 		default:
-			t.p.notice(slog.LevelWarn, "child "+entry.Child, "the child's run waits", attrs...)
+			if t.p.now-t.svc.when(entry.Run.FinishedAt) > handOverWithin {
+				t.pending.trouble = fmt.Sprintf("its child %q cannot be requested: %v", entry.Child, err)
+				t.p.notice(slog.LevelError, "child "+entry.Child, "the child's run waits", attrs...)
+			}
 			return
 		}
 		t.pending.finish(entry.PendingKey)
@@ -105,12 +115,21 @@ func (t *track) handOver(entry protocol.Pending) {
 	}})
 }
 
+// scheduleFirst says that the first of the requested runs is queued behind a scheduled one.
+func (t *track) scheduleFirst() bool {
+	if len(t.requested) == 0 || t.def == nil || t.def.Overlap != task.OverlapQueue {
+		return false
+	}
+	next, _ := t.line.next(t.settled())
+	return next <= min(t.requested[0].due(), t.horizon())
+}
+
 // tendRequested presents the requested runs in the order that the overlap policy calls for.
 func (t *track) tendRequested() {
 	if t.pending.unread || len(t.pending.done) > 0 {
 		t.ask(t.p.now)
 	}
-	waits := false
+	waits := t.scheduleFirst()
 	for _, r := range slices.Clone(t.requested) {
 		if r.startedAt == 0 && !r.flying() && t.excused(r) {
 			continue

@@ -8,8 +8,11 @@ import (
 	"github.com/nacron/nacron/pkg/task"
 )
 
-// fullTimeout is the 10 s for which an executor holds a request, and a margin.
-const fullTimeout = 13 * time.Second
+const (
+	// fullTimeout is the 10 s for which an executor holds a request, and a margin.
+	fullTimeout      = 13 * time.Second
+	probeShardsEvery = 500 * time.Millisecond
+)
 
 // run is a run that is due and has no outcome, with all its shards.
 type run struct {
@@ -26,6 +29,11 @@ type run struct {
 	turn uint64
 	// answered: one of this dispatcher's requests has brought a shard's outcome.
 	answered bool
+	// probeAt, if set, is when the next shard may go. One was turned away for a reason that holds for all of them, so
+	// they go one at a time until one gets through.
+	probeAt time.Duration
+	// fullAt is when it was last seen with no room for another shard. Those that wait are not late before.
+	fullAt time.Duration
 }
 
 type shard struct {
@@ -69,6 +77,13 @@ func (r *run) due() int64 {
 func (r *run) any(test func(*shard) bool) bool { return slices.ContainsFunc(r.shards, test) }
 
 func (r *run) flying() bool { return r.any(func(s *shard) bool { return s.flight != nil }) }
+
+// holdBack has the run's other shards wait as long as one that was turned away.
+func (r *run) holdBack(s *shard, now time.Duration) {
+	if r.total > 1 && s.sendAt > now {
+		r.probeAt = s.sendAt
+	}
+}
 
 func (t *track) batchID(r *run) string {
 	return protocol.BatchID{TaskID: t.job.id, TriggerTime: r.time, Part: r.part()}.String()
@@ -162,7 +177,11 @@ func (t *track) tend(r *run) {
 			if halted = true; t.svc.level == Minimal {
 				t.finish(r, s)
 			}
-		case (room > 0 || s.stay != "") && t.due(s.sendAt) && !t.blocked():
+		case !t.due(s.sendAt):
+		case (s.stay != "" || (room > 0 && t.due(r.probeAt))) && !t.blocked():
+			if r.probeAt != 0 && s.stay == "" {
+				r.probeAt = t.p.now + probeShardsEvery
+			}
 			t.send(r, s)
 			room--
 		}

@@ -36,13 +36,13 @@ type syncer struct {
 	// listed: the ledger has said which tasks it has from these lists.
 	listed bool
 	pollAt time.Duration
-	// ledgerless: the executors have said that they have no database, so only a task that needs one asks again.
+	// ledgerless: the executors have said that they have no database, and so no clock to go by.
 	ledgerless bool
 }
 
 // sendSyncs returns when it is to be called again.
 func (s *service) sendSyncs() time.Duration {
-	if s.level != Full || !s.reachable() || (s.ledgerless && len(s.asking) == 0) {
+	if s.level != Full || !s.reachable() {
 		return Never
 	}
 	for s.syncs < syncsAtOnce {
@@ -150,6 +150,8 @@ func (s *service) syncFailed(r *Request, reply Reply) {
 	}
 	s.trouble = cause
 	if s.ledgerless = reply.Refusal != nil && reply.Refusal.Code == protocol.CodeUnsupported; s.ledgerless && len(r.tracks) == 0 {
+		s.resumeAt = s.p.now + shunFor
+		s.clockStepped()
 		return
 	}
 	s.distrust(r.URL, cause)

@@ -47,8 +47,10 @@ type track struct {
 	// judgeAfter leaves time to deliver the run that a misfire policy has spared.
 	judgeAfter time.Duration
 
-	offers  []Offer
-	pending pending
+	// retiredAt is when the ledger was first seen to know that the task has left this service, or 0.
+	retiredAt int64
+	offers    []Offer
+	pending   pending
 	view
 }
 
@@ -81,6 +83,7 @@ func (t *track) plan() {
 		t.broadcast()
 	case t.retired() && (!t.responsible() || t.due(t.job.seenAt+retireWithin)):
 		t.end()
+	case !t.responsible() && len(t.offers) > 0: // they need the view
 	case !t.responsible():
 		t.forget()
 		if t.svc.level == Minimal { // those ranked before see to the runs until now
@@ -90,11 +93,11 @@ func (t *track) plan() {
 	case !t.stopped() && t.blocked():
 		t.tendRequested()
 	case !t.judge():
-		t.tendRequested()
 		for _, r := range slices.Clone(t.open) {
 			t.tend(r)
 		}
 		t.walk()
+		t.tendRequested()
 		t.keepWaiting()
 	}
 }
@@ -130,7 +133,7 @@ func (t *track) horizon() int64 {
 // conclude closes the account of a task that fires here no more, once its last run has an outcome.
 func (t *track) conclude() {
 	horizon := t.horizon()
-	if horizon == none || len(t.open) > 0 || (t.retired() && t.pending.any()) {
+	if horizon == none || len(t.open) > 0 || t.pending.any() {
 		return
 	}
 	t.cursor = max(t.cursor, horizon)

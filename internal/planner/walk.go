@@ -72,7 +72,7 @@ func (t *track) mayOpen(next int64) bool {
 		}
 	}
 	switch {
-	case t.def.Overlap == task.OverlapQueue && slices.ContainsFunc(t.requested, func(r *run) bool { return r.due() < next }):
+	case t.def.Overlap == task.OverlapQueue && len(t.requested) > 0 && t.requested[0].due() < next:
 		return false // or a task that is never idle would starve its requests
 	case len(t.open) == 0:
 		return true

@@ -169,11 +169,11 @@ func (c checker) justified(t *task.Task, run book.Key, o *book.Outcome, attempts
 		return len(attempts) > 3
 	case protocol.ReasonOverlap:
 		return had(task.OverlapSkip) && slices.ContainsFunc(c.book.Attempts, func(a *book.Attempt) bool {
-			return a.Time <= instant && a.StartedAt <= o.FinishedAt && c.finishedAt(a.Key) >= o.FinishedAt
+			return (a.Time <= instant || run.Part != "") && a.StartedAt <= o.FinishedAt && c.finishedAt(a.Key) >= o.FinishedAt
 		})
 	case protocol.ReasonReplaced:
 		return had(task.OverlapReplace) &&
-			slices.ContainsFunc(c.book.Attempts, func(a *book.Attempt) bool { return a.Time >= instant && a.StartedAt == o.FinishedAt })
+			slices.ContainsFunc(c.book.Attempts, func(a *book.Attempt) bool { return (a.Time >= instant || a.Part != "") && a.StartedAt == o.FinishedAt })
 	case protocol.ReasonMisfire:
 		undeliverable := slices.ContainsFunc(c.blackouts, func(s span) bool { return s.from-c.w.misfireAfter/2 <= at && at <= s.until })
 		latest := instant

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/model"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -33,11 +35,13 @@ func behaviourOf(params json.RawMessage) (b behaviour) {
 type executor struct {
 	*process
 	id, service string
-	level       planner.Level
-	calls       []*call
-	flights     map[string]*flight
-	renewed     time.Duration
-	grace       int64
+	// ledger is nil if it has no database.
+	ledger  *model.Ledger
+	level   planner.Level
+	calls   []*call
+	flights map[string]*flight
+	renewed time.Duration
+	grace   int64
 	// startedAt is when it started, and marks has the last instant of each broadcast task that it has taken.
 	startedAt int64
 	marks     map[string]int64
@@ -54,11 +58,15 @@ type flight struct {
 
 func (w *world) startExecutor(p *process) {
 	name := p.name
-	e := &executor{process: p, startedAt: w.instant(), marks: map[string]int64{}, id: fmt.Sprint(name, "-", w.serial), service: "main",
+	e := &executor{process: p, startedAt: w.instant(), marks: map[string]int64{}, id: fmt.Sprint(name, "-", w.serial), service: "main", ledger: w.ledger,
 		flights: map[string]*flight{}, renewed: w.now, level: planner.Full}
 	switch name[0] {
 	case 'o':
-		e.service = "other"
+		e.service, e.ledger = "other", cmp.Or(w.otherLedger, w.ledger)
+	case 'b':
+		e.service, e.ledger = "bare", nil
+		w.executors[name] = e
+		return
 	case 'r':
 		e.service = "app"
 	case 'm':
@@ -77,8 +85,8 @@ func (e *executor) query(do func(book.Moment)) {
 		e.after(w.stalledUntil-w.now+w.between(0, 50*time.Millisecond), func() { e.query(do) })
 		return
 	}
-	if gap := w.now - e.renewed; gap >= lease/4 || w.ledger.Leases[e.id] == 0 {
-		e.grace, e.renewed, w.ledger.Leases[e.id] = 0, w.now, w.instant()+lease.Milliseconds()
+	if gap := w.now - e.renewed; gap >= lease/4 || e.ledger.Leases[e.id] == 0 {
+		e.grace, e.renewed, e.ledger.Leases[e.id] = 0, w.now, w.instant()+lease.Milliseconds()
 		if gap > lease/2 {
 			e.grace = gap.Milliseconds()
 		}
@@ -95,6 +103,8 @@ func (e *executor) accept(c *call) {
 			c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusSuccess}})
 		case c.Trigger != nil && c.Trigger.Broadcast:
 			e.broadcast(c)
+		case e.ledger == nil && c.Sync != nil:
+			c.reply(planner.Reply{Refusal: &protocol.Refusal{Code: protocol.CodeUnsupported}})
 		case c.Trigger != nil:
 			e.trigger(c)
 		case c.Sync != nil:
@@ -133,11 +143,11 @@ func (e *executor) sync(c *call, m book.Moment) {
 	}
 	before := map[string]int64{}
 	for _, t := range request.Tasks {
-		if b := w.ledger.Books[t.TaskID]; b != nil {
+		if b := e.ledger.Books[t.TaskID]; b != nil {
 			before[t.TaskID] = b.Task.ConfirmedAt
 		}
 	}
-	answer := w.ledger.Sync(request, m)
+	answer := e.ledger.Sync(request, m)
 	for i, t := range request.Tasks {
 		if t.Report != nil && answer.Tasks[i].ConfirmedAt > before[t.TaskID] {
 			w.recorded[t.TaskID] = append(w.recorded[t.TaskID], record{w.now, c.edition})
@@ -179,7 +189,7 @@ func (e *executor) trigger(c *call) {
 
 func (e *executor) claim(f *flight, t protocol.Trigger, m book.Moment) {
 	claim := &book.Claim{Trigger: t, Key: f.key, Executor: e.id, Instance: e.name}
-	e.w.ledger.Apply(claim, m)
+	e.ledger.Apply(claim, m)
 	switch {
 	case claim.Refusal != nil:
 		e.land(f, t, planner.Reply{Refusal: claim.Refusal})
@@ -205,11 +215,11 @@ func (e *executor) finish(f *flight, t protocol.Trigger, m book.Moment) *protoco
 		finish.Failure = protocol.ReasonLost
 	case f.attempt.Number <= behaviourOf(t.Params).Fail:
 		finish.Failure = protocol.ReasonError
-	case e.w.ledger.Commit(t.TaskID, *f.attempt, strconv.Itoa(t.ShardIndex), m.Now):
+	case e.ledger.Commit(t.TaskID, *f.attempt, strconv.Itoa(t.ShardIndex), m.Now):
 		e.w.commits = append(e.w.commits, commit{t.TaskID, *f.attempt, t.Parent})
 		return &protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded}
 	}
-	e.w.ledger.Apply(finish, m)
+	e.ledger.Apply(finish, m)
 	return &finish.Answer
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/model"
 	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/schedule"
 	"github.com/nacron/nacron/pkg/task"
@@ -26,7 +27,9 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //
 //	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
 //	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one,
-//	                      and r1 a replica of the service "app"
+//	                      b1 one of the service "bare" with no database, and r1 a replica of the service "app"
+//	apart                 give the service "other" a ledger of its own
+//	traffic               how many triggers and syncs there were since the last traffic
 //	tag NAME KEY=VALUE    give an executor or replica that is yet to start a tag
 //	request NAME TASK KEY have a dispatcher ask for a run
 //	status NAME TASK      why a dispatcher says that the task waits
@@ -134,6 +137,11 @@ func (s story) step(line string) string {
 	case "status":
 		status, _ := s.dispatchers[args[0]].planner.Task(args[1])
 		return "    " + stdcmp.Or(status.Waiting, "nothing") + "\n"
+	case "apart":
+		s.otherLedger = model.New()
+	case "traffic":
+		defer func() { s.triggers, s.syncs = 0, 0 }()
+		return fmt.Sprintf("    %d triggers, %d syncs\n", s.triggers, s.syncs)
 	case "where":
 		return s.where(rest)
 	case "slots":

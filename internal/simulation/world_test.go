@@ -39,9 +39,10 @@ type world struct {
 	slots     int
 	retention time.Duration
 
-	ledger      *model.Ledger
-	dispatchers map[string]*dispatcher
-	executors   map[string]*executor
+	// otherLedger, if set, is that of the service "other".
+	ledger, otherLedger *model.Ledger
+	dispatchers         map[string]*dispatcher
+	executors           map[string]*executor
 	// caches are what each dispatcher has on disk, and zones its default time zone if that is not UTC.
 	caches map[string][]task.Task
 	zones  map[string]*time.Location
@@ -179,8 +180,8 @@ func (w *world) process(name string) *process {
 	return nil
 }
 
-// start starts a dispatcher (d1), an executor (e1), one of the service "other" (o1), a minimal one (m1), or a
-// replica of the service "app" (r1), which is both.
+// start starts a dispatcher (d1), an executor (e1), one of the service "other" (o1), a minimal one (m1), one of
+// the service "bare" that has no database (b1), or a replica of the service "app" (r1), which is both.
 func (w *world) start(name string) {
 	p := &process{w: w, name: name}
 	if name[0] == 'd' || name[0] == 'r' {

@@ -38,8 +38,9 @@ type TaskSync struct {
 	Withdraw []Withdrawal `json:"withdraw,omitempty"`
 	Pace     *Pace        `json:"pace,omitempty"`
 
-	// Requests are stored, unless their parts are already.
-	Requests []Request `json:"requests,omitempty"`
+	// Requests are stored, unless their parts are already, or IfRevision is set and is not the task's.
+	Requests   []Request `json:"requests,omitempty"`
+	IfRevision *int64    `json:"ifRevision,omitempty"`
 	// Done are forgotten, if their runs have an outcome.
 	Done []PendingKey `json:"done,omitempty"`
 

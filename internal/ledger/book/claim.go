@@ -114,7 +114,7 @@ func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
 	}
 	holder := b.run(b.Task.Holder)
 	held, reason := holder.unfinished(), protocol.ReasonAbandoned
-	later := c.Key.Time >= holder.Time
+	later := c.Key.Time >= holder.Time || c.Key.Part != "" // a request for a past instant would never get its turn
 	switch {
 	case len(held) == 0 || !holder.wanted(m):
 	case later && c.Trigger.Overlap == task.OverlapReplace:

@@ -60,7 +60,9 @@ func (s *Sync) Apply(b *Book, m Moment) {
 		}
 	}
 	for _, r := range s.Requests {
-		b.request(r, m)
+		if s.IfRevision == nil || *s.IfRevision == b.Task.Revision {
+			b.request(r, m)
+		}
 	}
 	for _, k := range s.Done {
 		b.dequeue(k, m)
