@@ -195,3 +195,14 @@ func TestTaskThatMovesToAnotherListKeepsItsScheduleInTheLedger(t *testing.T) {
 		t.Errorf("its schedule was %s, and is now %s", before.Periods, after.Periods)
 	}
 }
+
+func TestDisabledTaskRunsOnRequest(t *testing.T) {
+	scheduler, runs := newSite(t, "{taskId: tick, every: 1s, enabled: false}").replica(nacron.Config{})
+	batchID, err := scheduler.Trigger(t.Context(), nacron.Request{TaskID: "tick"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if run := receive(t, runs); run.BatchID != batchID {
+		t.Errorf("%s ran, want %s", run.BatchID, batchID)
+	}
+}
