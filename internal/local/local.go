@@ -16,4 +16,7 @@ type Executor struct {
 	Info    func() protocol.Info
 	Trigger func(context.Context, protocol.Trigger) (protocol.Answer, error)
 	Sync    func(context.Context, protocol.Sync) (protocol.SyncAnswer, error)
+	Cancel  func(context.Context, protocol.Cancel) (protocol.Answer, error)
+	History func(context.Context, protocol.History) (protocol.HistoryAnswer, error)
+	Notes   func(context.Context, protocol.Notes) error
 }

@@ -48,6 +48,11 @@ func ChildPart(parentBatchID string) string {
 	return fmt.Sprintf("#child-%.8x", sha256.Sum256([]byte(parentBatchID)))
 }
 
+// RetryPart is the part of the one run that may retry a run, named without a shard.
+func RetryPart(batchID string) string {
+	return fmt.Sprintf("#retry-%.8x", sha256.Sum256([]byte(batchID)))
+}
+
 func (id BatchID) String() string {
 	text := id.TaskID + "@" + strconv.FormatInt(id.TriggerTime, 10) + id.Part
 	if id.Sharded {

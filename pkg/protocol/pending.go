@@ -20,6 +20,9 @@ type Request struct {
 	// Params, if set, replace the task's.
 	Params json.RawMessage `json:"params,omitempty"`
 	Parent *Parent         `json:"parent,omitempty"`
+	// Retries, if set, is the batch ID of a run of the same task and instant that has failed or was cancelled. This run
+	// takes over its shard total, its shards that succeeded and its steps. The part must be the [RetryPart] of that ID.
+	Retries string `json:"retries,omitempty"`
 }
 
 // Check reports why an executor would refuse the request.

@@ -15,6 +15,8 @@ const (
 	SyncPath    = "/internal/task/sync"
 	CancelPath  = "/internal/task/cancel"
 	InfoPath    = "/internal/task/info"
+	HistoryPath = "/internal/task/history"
+	NotesPath   = "/internal/task/notes"
 )
 
 // The keys of the Nacos metadata that an executor advertises.

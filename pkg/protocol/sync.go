@@ -23,6 +23,8 @@ type Sync struct {
 	Sources []string `json:"sources,omitempty"`
 	// Pending asks for the IDs of the tasks that have a [Pending].
 	Pending bool `json:"pending,omitempty"`
+	// Trouble asks for the tasks whose runs have failed or been slow.
+	Trouble *TroubleQuery `json:"trouble,omitempty"`
 }
 
 // TaskSync is one task's part of a [Sync]. The writes are made first, then the reads.
@@ -107,6 +109,7 @@ type SyncAnswer struct {
 	Tasks        []TaskState         `json:"tasks"`
 	Scheduled    map[string][]string `json:"scheduled,omitempty"`
 	Pending      []string            `json:"pending,omitempty"`
+	Trouble      []Trouble           `json:"trouble,omitempty"`
 }
 
 // TaskState is what the ledger holds of a task. Revision is 0 if it has had no report.

@@ -58,6 +58,8 @@ type Task struct {
 	Params json.RawMessage
 	// Timeout bounds one attempt. Zero is no bound.
 	Timeout time.Duration
+	// WarnAfter is how long an attempt may take before it counts as slow. Zero is no bound.
+	WarnAfter time.Duration
 	// RetryCount is the number of further attempts after a failure.
 	RetryCount int
 	// The wait before a retry doubles from RetryDelay up to RetryMaxDelay.

@@ -1,0 +1,41 @@
+package api
+
+import (
+	"time"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// ScheduleOf returns a task's schedule as the API gives it.
+func ScheduleOf(t *task.Task) Schedule {
+	s := Schedule{Cron: t.Cron, EveryMs: t.Every.Milliseconds(), FixedDelayMs: t.FixedDelay.Milliseconds(), At: millis(t.At),
+		Timezone: t.Timezone, CalendarDay: t.CalendarDay, StartAt: millis(t.StartAt), EndAt: millis(t.EndAt)}
+	if t.Calendar != nil {
+		s.Workdays, s.Calendar = true, t.Calendar.Name
+	}
+	return s
+}
+
+// Instants returns up to count of a task's instants that are later than after, whether or not it is enabled. A fixed
+// delay has none that can be told without its ledger. zone is for a task that names none.
+func Instants(t *task.Task, zone *time.Location, after int64, count int) []int64 {
+	instants := []int64{}
+	schedule, err := t.Schedule(zone)
+	if err != nil || t.FixedDelay > 0 {
+		return instants
+	}
+	for at := time.UnixMilli(max(after, millis(t.StartAt)-1)); len(instants) < count; {
+		if at = schedule.Next(at); at.IsZero() || (!t.EndAt.IsZero() && at.After(t.EndAt)) {
+			break
+		}
+		instants = append(instants, at.UnixMilli())
+	}
+	return instants
+}
+
+func millis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}

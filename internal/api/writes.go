@@ -1,0 +1,115 @@
+package api
+
+import (
+	"encoding/json"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// MaxBackfill is how many instants one [Backfill] takes.
+const MaxBackfill = 500
+
+// Trigger asks for a run now.
+type Trigger struct {
+	TaskID string `json:"-"`
+	// Key names the run, so that repeating the call makes no other. Without one, every call is a new run.
+	Key string `json:"key,omitempty"`
+	// Params, if set, replace the task's.
+	Params json.RawMessage `json:"params,omitempty"`
+}
+
+// Requested names a run that its ledger has stored.
+type Requested struct {
+	BatchID string `json:"batchId"`
+}
+
+// Backfill runs a task's past instants from From to To, both inclusive. If they are equal it is that instant, whether or
+// not the schedule has it.
+type Backfill struct {
+	TaskID string `json:"-"`
+	From   int64  `json:"from"`
+	To     int64  `json:"to"`
+	// Force runs instants that have succeeded too. It needs a Key, which names the runs.
+	Force  bool            `json:"force,omitempty"`
+	Key    string          `json:"key,omitempty"`
+	Params json.RawMessage `json:"params,omitempty"`
+	// DryRun requests nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// Backfilled has the range's first [MaxBackfill] instants, in order.
+type Backfilled struct {
+	Instants []Instant `json:"instants"`
+	// Next, if set, is the From with which to go on.
+	Next int64 `json:"next,omitempty"`
+}
+
+// Instant is what a backfill does about one instant.
+type Instant struct {
+	TriggerTime int64 `json:"triggerTime"`
+	// BatchID is the run that was requested, or the one for which the instant is passed over.
+	BatchID string `json:"batchId"`
+	// PassedOver is empty, "succeeded", or "open" for a run that has no outcome yet.
+	PassedOver string `json:"passedOver,omitempty"`
+}
+
+// Cancelled has a run's outcome after a cancel, which is another if that came first.
+type Cancelled struct {
+	BatchID string           `json:"batchId"`
+	Outcome protocol.Outcome `json:"outcome"`
+}
+
+// ListText is a list as its source has it now. Both are empty for a list that does not exist yet.
+type ListText struct {
+	Name     string `json:"name"`
+	Content  string `json:"content"`
+	Checksum string `json:"checksum"`
+}
+
+// Edit is a new text for a list.
+type Edit struct {
+	// Name is empty for the environment's own list.
+	Name    string `json:"name,omitempty"`
+	Content string `json:"content"`
+	// Base is the checksum of the text that it replaces, or empty if there is none. A publish is refused if the source
+	// has another, or if the text has a fault.
+	Base string `json:"base"`
+}
+
+// Review is what an [Edit] would do.
+type Review struct {
+	Name string `json:"name"`
+	// Checksum is of the text that the source has now, against which Diff, a unified diff, and Changes are made.
+	Checksum string    `json:"checksum"`
+	Diff     string    `json:"diff"`
+	Tasks    int       `json:"tasks"`
+	Problems []Problem `json:"problems"`
+	// Changes has the first 200 tasks that differ, and MoreChanges counts the rest.
+	Changes     []Change `json:"changes"`
+	MoreChanges int      `json:"moreChanges,omitempty"`
+}
+
+// Problem is a fault in a list, or a warning.
+type Problem struct {
+	Line    int    `json:"line"`
+	TaskID  string `json:"taskId,omitempty"`
+	Message string `json:"message"`
+	Warning bool   `json:"warning,omitempty"`
+}
+
+// Change is a task that an edit touches.
+type Change struct {
+	TaskID string `json:"taskId"`
+	// Kind is "added", "changed" or "removed".
+	Kind     string   `json:"kind"`
+	Enabled  bool     `json:"enabled"`
+	Schedule Schedule `json:"schedule"`
+	Next     []int64  `json:"next"`
+}
+
+// Published is a list after a write. Changed is false if it already said so.
+type Published struct {
+	Name     string `json:"name"`
+	Checksum string `json:"checksum"`
+	Changed  bool   `json:"changed"`
+}

@@ -1,0 +1,183 @@
+package protocol
+
+import "encoding/json"
+
+// The most that one [History] reads.
+const (
+	MaxHistoryRuns  = 1000
+	MaxRecentTasks  = 200
+	MaxRecentRuns   = 20
+	MaxChartBuckets = 200
+	MaxNotes        = 200
+)
+
+// History asks a ledger what has happened. Each part is optional, and has its like in the [HistoryAnswer].
+type History struct {
+	Env    string       `json:"env,omitempty"`
+	Runs   *RunsQuery   `json:"runs,omitempty"`
+	Recent *RecentQuery `json:"recent,omitempty"`
+	// Run is a batch ID. The logs are those of the shard that it names, or else of shard 0.
+	Run   string      `json:"run,omitempty"`
+	Chart *ChartQuery `json:"chart,omitempty"`
+	Notes *NotesQuery `json:"notes,omitempty"`
+}
+
+// HistoryAnswer answers a [History].
+type HistoryAnswer struct {
+	// Ledger tells ledgers apart, since services may share one.
+	Ledger       string `json:"ledger"`
+	Now          int64  `json:"now"`
+	PrunedBefore int64  `json:"prunedBefore"`
+
+	Runs []RunSummary `json:"runs,omitempty"`
+	// Next is the Before of the next page, or empty after the last. A page may be short, or empty, and have a next.
+	Next string `json:"next,omitempty"`
+	// Recent has each task's latest runs, newest first.
+	Recent map[string][]RunSummary `json:"recent,omitempty"`
+	// Run is nil if the ledger has no record of it. For an instant within a stretch of skipped runs it is the stretch.
+	Run   *RunDetail `json:"run,omitempty"`
+	Chart []Bucket   `json:"chart,omitempty"`
+	// ChartFrom, if set, says that there were too many runs to count, and the chart has none from before this instant.
+	ChartFrom int64  `json:"chartFrom,omitempty"`
+	Notes     []Note `json:"notes,omitempty"`
+}
+
+// RunsQuery reads a task's runs, scheduled or not, by descending trigger time and part.
+type RunsQuery struct {
+	TaskID string `json:"taskId"`
+	// From and To, if set, bound the trigger time, both inclusive.
+	From int64 `json:"from,omitempty"`
+	To   int64 `json:"to,omitempty"`
+	// Outcome, if set, keeps only the runs that have it.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Before  string  `json:"before,omitempty"`
+	Limit   int     `json:"limit"`
+}
+
+// RecentQuery reads the latest Count runs of each task.
+type RecentQuery struct {
+	TaskIDs []string `json:"taskIds"`
+	Count   int      `json:"count"`
+}
+
+// RunSummary is a run with its shards taken together, or a stretch of skipped runs. A stored request is a run even
+// before it has started.
+type RunSummary struct {
+	// BatchID names no shard.
+	BatchID     string `json:"batchId"`
+	TriggerTime int64  `json:"triggerTime"`
+	// Through is the last instant of a stretch, and otherwise 0.
+	Through int64 `json:"through,omitempty"`
+
+	// Outcome is as in [RunState]. Reason and Error go with it, or else with the last attempt that failed.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Reason  Reason  `json:"reason,omitempty"`
+	Error   string  `json:"error,omitempty"`
+	// Without an outcome: whether an attempt is live, or else when the next may start.
+	Running bool  `json:"running,omitempty"`
+	RetryAt int64 `json:"retryAt,omitempty"`
+
+	// DueAt is the trigger time, or for a run outside the schedule when it was asked for.
+	DueAt      int64 `json:"dueAt"`
+	StartedAt  int64 `json:"startedAt,omitempty"`
+	FinishedAt int64 `json:"finishedAt,omitempty"`
+	// Attempts counts those of all shards, and Instance is where the last was made.
+	Attempts int    `json:"attempts"`
+	Instance string `json:"instance,omitempty"`
+
+	ShardTotal      int `json:"shardTotal,omitempty"`
+	ShardsSucceeded int `json:"shardsSucceeded,omitempty"`
+}
+
+// RunDetail is all that a ledger has of a run.
+type RunDetail struct {
+	RunSummary
+	// Request is set for a run outside the schedule.
+	Request *Request `json:"request,omitempty"`
+	// Shards has each that has an attempt or an outcome, in order.
+	Shards []ShardDetail `json:"shards,omitempty"`
+}
+
+// ShardDetail is one shard of a run.
+type ShardDetail struct {
+	Index      int             `json:"index"`
+	Outcome    Outcome         `json:"outcome,omitempty"`
+	Reason     Reason          `json:"reason,omitempty"`
+	Error      string          `json:"error,omitempty"`
+	Result     json.RawMessage `json:"result,omitempty"`
+	FinishedAt int64           `json:"finishedAt,omitempty"`
+	// Steps counts the handler's committed steps.
+	Steps int `json:"steps,omitempty"`
+	// Attempts are in order. Of the shards whose logs are not read, only the last attempt is given.
+	Attempts []AttemptDetail `json:"attempts,omitempty"`
+}
+
+// AttemptDetail is one try at a shard.
+type AttemptDetail struct {
+	Number   int    `json:"number"`
+	Instance string `json:"instance"`
+	Caller   string `json:"caller,omitempty"`
+	// DueAt is the run's for the first attempt, and for a later one the end of the backoff.
+	DueAt     int64 `json:"dueAt"`
+	StartedAt int64 `json:"startedAt"`
+	EndedAt   int64 `json:"endedAt,omitempty"`
+	Running   bool  `json:"running,omitempty"`
+	// Failure is empty for an attempt that is running or has succeeded.
+	Failure Reason `json:"failure,omitempty"`
+	Error   string `json:"error,omitempty"`
+	Log     string `json:"log,omitempty"`
+}
+
+// ChartQuery counts the outcomes of one task, or with no TaskID of all, in Buckets spans of StepMs from From on. It goes
+// by trigger time.
+type ChartQuery struct {
+	TaskID  string `json:"taskId,omitempty"`
+	From    int64  `json:"from"`
+	StepMs  int64  `json:"stepMs"`
+	Buckets int    `json:"buckets"`
+}
+
+// Bucket is one span of a chart. Each shard counts as a run, and so does a stretch of skipped runs.
+type Bucket struct {
+	From      int64 `json:"from"`
+	Succeeded int   `json:"succeeded"`
+	Failed    int   `json:"failed"`
+	Skipped   int   `json:"skipped"`
+	Cancelled int   `json:"cancelled"`
+	// Lateness is from when a run was due to its first attempt. Duration is that of the attempt that ended it.
+	Lateness Spread `json:"lateness"`
+	Duration Spread `json:"duration"`
+}
+
+// Spread sums up some lengths of time, in a form that can be added to another's.
+type Spread struct {
+	Count int   `json:"count"`
+	SumMs int64 `json:"sumMs"`
+	MaxMs int64 `json:"maxMs"`
+}
+
+// NotesQuery reads the latest notes of one task, or with no TaskID of all.
+type NotesQuery struct {
+	TaskID string `json:"taskId,omitempty"`
+	Limit  int    `json:"limit"`
+}
+
+// Note says who did what to a task.
+type Note struct {
+	TaskID string `json:"taskId"`
+	// Key names the note within its task, so that storing it again changes nothing.
+	Key string `json:"key"`
+	// At is when the ledger stored it.
+	At   int64  `json:"at,omitempty"`
+	User string `json:"user"`
+	// Action is run, backfill, retry, cancel, pause, resume or publish.
+	Action  string `json:"action"`
+	BatchID string `json:"batchId,omitempty"`
+	Detail  string `json:"detail,omitempty"`
+}
+
+// Notes is the body of a request to [NotesPath], which stores them and answers {}.
+type Notes struct {
+	Env   string `json:"env,omitempty"`
+	Notes []Note `json:"notes"`
+}

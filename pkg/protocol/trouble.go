@@ -1,0 +1,29 @@
+package protocol
+
+// MaxTroubles is how many tasks one sync reports as troubled.
+const MaxTroubles = 1000
+
+// TroubleQuery, in a [Sync], asks for the tasks that are failing or slow, and for those that were at any time after Since.
+type TroubleQuery struct {
+	Since int64 `json:"since"`
+}
+
+// Trouble is what has gone wrong with a task's runs.
+type Trouble struct {
+	TaskID string `json:"taskId"`
+	// Failed is about runs whose outcome is failed, and Slow about those with an attempt that outlasted warnAfter.
+	Failed *Mark `json:"failed,omitempty"`
+	Slow   *Mark `json:"slow,omitempty"`
+}
+
+// Mark is the latest of a task's runs that had one kind of trouble.
+type Mark struct {
+	// Count is how many of the task's runs have had it. It never goes down.
+	Count   int64  `json:"count"`
+	At      int64  `json:"at"`
+	BatchID string `json:"batchId"`
+	Reason  Reason `json:"reason,omitempty"`
+	Error   string `json:"error,omitempty"`
+	// Over says that a run which started after At has succeeded, and for Slow that it did so in time.
+	Over bool `json:"over,omitempty"`
+}
