@@ -93,8 +93,10 @@ CREATE TABLE IF NOT EXISTS nacron_request (
   since        BIGINT         NOT NULL, -- when it was asked for, or its parent finished
   params       MEDIUMBLOB     NOT NULL, -- JSON; empty for the task's own
   parent       MEDIUMBLOB     NOT NULL, -- JSON: the parent's batch ID and results, or null
+  retries      VARBINARY(400) NOT NULL, -- the batch ID of the run whose unfinished work it takes up, or empty
   PRIMARY KEY (env, task_id, part),
-  KEY nacron_request_by_time (env, trigger_time)
+  KEY nacron_request_by_time (env, trigger_time),
+  KEY nacron_request_by_task (env, task_id, trigger_time, part)
 ) ENGINE = InnoDB;
 
 -- What dispatchers have yet to see to, besides the schedule. A row goes when that is done.
@@ -105,6 +107,21 @@ CREATE TABLE IF NOT EXISTS nacron_pending (
   trigger_time BIGINT         NOT NULL,
   part         VARBINARY(200) NOT NULL,
   PRIMARY KEY (env, task_id, child, trigger_time, part)
+) ENGINE = InnoDB;
+
+-- One row for each thing that somebody did to a task. Insert-only.
+CREATE TABLE IF NOT EXISTS nacron_note (
+  env       VARBINARY(64)   NOT NULL,
+  task_id   VARBINARY(128)  NOT NULL,
+  note_key  VARBINARY(200)  NOT NULL,
+  noted_at  BIGINT          NOT NULL,
+  user_name VARBINARY(255)  NOT NULL,
+  action    VARCHAR(16)     NOT NULL,
+  batch_id  VARBINARY(400)  NOT NULL,
+  detail    VARBINARY(2048) NOT NULL,
+  PRIMARY KEY (env, task_id, note_key),
+  KEY nacron_note_by_task (env, task_id, noted_at),
+  KEY nacron_note_by_time (env, noted_at)
 ) ENGINE = InnoDB;
 
 -- One row an executor process. The attempts of one whose lease has run out are taken over.

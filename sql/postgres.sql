@@ -97,10 +97,12 @@ CREATE TABLE IF NOT EXISTS nacron_request (
   since        BIGINT           NOT NULL, -- when it was asked for, or its parent finished
   params       TEXT             NOT NULL, -- JSON; empty for the task's own
   parent       TEXT             NOT NULL, -- JSON: the parent's batch ID and results, or null
+  retries      TEXT COLLATE "C" NOT NULL, -- the batch ID of the run whose unfinished work it takes up, or empty
   PRIMARY KEY (env, task_id, part)
 );
 
 CREATE INDEX IF NOT EXISTS nacron_request_by_time ON nacron_request (env, trigger_time);
+CREATE INDEX IF NOT EXISTS nacron_request_by_task ON nacron_request (env, task_id, trigger_time, part);
 
 -- What dispatchers have yet to see to, besides the schedule. A row goes when that is done.
 CREATE TABLE IF NOT EXISTS nacron_pending (
@@ -111,6 +113,22 @@ CREATE TABLE IF NOT EXISTS nacron_pending (
   part         TEXT COLLATE "C" NOT NULL,
   PRIMARY KEY (env, task_id, child, trigger_time, part)
 );
+
+-- One row for each thing that somebody did to a task. Insert-only.
+CREATE TABLE IF NOT EXISTS nacron_note (
+  env       TEXT COLLATE "C" NOT NULL,
+  task_id   TEXT COLLATE "C" NOT NULL,
+  note_key  TEXT COLLATE "C" NOT NULL,
+  noted_at  BIGINT           NOT NULL,
+  user_name TEXT             NOT NULL,
+  action    TEXT             NOT NULL,
+  batch_id  TEXT COLLATE "C" NOT NULL,
+  detail    TEXT             NOT NULL,
+  PRIMARY KEY (env, task_id, note_key)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_note_by_task ON nacron_note (env, task_id, noted_at);
+CREATE INDEX IF NOT EXISTS nacron_note_by_time ON nacron_note (env, noted_at);
 
 -- One row an executor process. The attempts of one whose lease has run out are taken over.
 CREATE TABLE IF NOT EXISTS nacron_executor (

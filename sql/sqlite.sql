@@ -84,10 +84,12 @@ CREATE TABLE IF NOT EXISTS nacron_request (
   since        INTEGER NOT NULL,
   params       TEXT    NOT NULL,
   parent       TEXT    NOT NULL,
+  retries      TEXT    NOT NULL,
   PRIMARY KEY (env, task_id, part)
 );
 
 CREATE INDEX IF NOT EXISTS nacron_request_by_time ON nacron_request (env, trigger_time);
+CREATE INDEX IF NOT EXISTS nacron_request_by_task ON nacron_request (env, task_id, trigger_time, part);
 
 CREATE TABLE IF NOT EXISTS nacron_pending (
   env          TEXT    NOT NULL,
@@ -97,6 +99,21 @@ CREATE TABLE IF NOT EXISTS nacron_pending (
   part         TEXT    NOT NULL,
   PRIMARY KEY (env, task_id, child, trigger_time, part)
 );
+
+CREATE TABLE IF NOT EXISTS nacron_note (
+  env       TEXT    NOT NULL,
+  task_id   TEXT    NOT NULL,
+  note_key  TEXT    NOT NULL,
+  noted_at  INTEGER NOT NULL,
+  user_name TEXT    NOT NULL,
+  action    TEXT    NOT NULL,
+  batch_id  TEXT    NOT NULL,
+  detail    TEXT    NOT NULL,
+  PRIMARY KEY (env, task_id, note_key)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_note_by_task ON nacron_note (env, task_id, noted_at);
+CREATE INDEX IF NOT EXISTS nacron_note_by_time ON nacron_note (env, noted_at);
 
 CREATE TABLE IF NOT EXISTS nacron_executor (
   env         TEXT    NOT NULL,

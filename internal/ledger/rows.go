@@ -17,8 +17,8 @@ const (
 	stepColumns = runColumns + ", step, attempt, finished_at"
 	taskFields  = "revision, source, definition, confirmed_at, periods, settled, reached, latest, skipped_through, " +
 		"holder_time, holder_part, next_time, ended_at"
-	requestColumns = "env, task_id, part, trigger_time, since, params, parent"
-	requestStubs   = "env, task_id, part, trigger_time, since, '', 'null'"
+	requestColumns = "env, task_id, part, trigger_time, since, params, parent, retries"
+	requestStubs   = "env, task_id, part, trigger_time, since, '', 'null', retries"
 	pendingColumns = "env, task_id, child, trigger_time, part"
 
 	// hasOutcome and leaseUntil are expressions on a row of nacron_attempt called r.

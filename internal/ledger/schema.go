@@ -26,6 +26,7 @@ var tables = []table{
 	{"nacron_task", "env, task_id, " + taskFields, "env, task_id"},
 	{"nacron_request", requestColumns, "env, task_id, part"},
 	{"nacron_pending", pendingColumns, ""},
+	{"nacron_note", "env, task_id, note_key, noted_at, user_name, action, batch_id, detail", ""},
 	{"nacron_executor", "env, executor_id, instance, lease_until", ""},
 	{"nacron_env", "env, pruned_before", ""},
 }

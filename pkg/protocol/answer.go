@@ -74,3 +74,6 @@ const (
 	ReasonRequested   Reason = "requested"
 	ReasonAbandoned   Reason = "abandoned"
 )
+
+// ReasonCarried marks a shard that succeeded in the run which this one retries, and so was not run again.
+const ReasonCarried Reason = "carried"
