@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/dispatcher"
+	"github.com/nacron/nacron/pkg/nacos"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/schedule"
+)
+
+// Secrets come from the environment, since anyone on the machine can read a command line.
+const (
+	secretVariable   = "NACRON_SECRET"
+	passwordVariable = "NACRON_NACOS_PASSWORD"
+)
+
+// connectOptions say where the task lists and the executors are. A command that needs only the lists calls
+// addListFlags and completeLists; one that needs both calls addFlags and completeAll.
+type connectOptions struct {
+	dispatcher dispatcher.Config
+	nacos      nacos.Config
+	executors  []string
+	zone       string
+}
+
+func (o *connectOptions) addListFlags(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringVar(&o.dispatcher.Env, "env", "", "the environment `NAME`; the list in Nacos is schedule-tasks-NAME.yaml")
+	f.StringVar(&o.nacos.Addr, "nacos", "", "Nacos's `HOST:PORT`, or several with commas")
+	f.StringVar(&o.nacos.Namespace, "namespace", "", "the Nacos namespace's `ID` (default public)")
+	f.StringVar(&o.nacos.Username, "username", "", "the Nacos `USER`")
+	f.StringVar(&o.dispatcher.Group, "group", "DEFAULT_GROUP", "the task lists' Nacos `GROUP`")
+	f.StringArrayVar(&o.dispatcher.DataIDs, "data-id", nil, "read a further task list from this `DATA_ID`; repeatable")
+	f.StringVar(&o.dispatcher.App, "app", "", "also read the JSON configs scheduler.`APP`.* of SCHEDULER_GROUP")
+	f.StringVar(&o.dispatcher.TaskFile, "tasks", "", "read the task list from `FILE`, not from Nacos")
+}
+
+func (o *connectOptions) addFlags(cmd *cobra.Command) {
+	o.addListFlags(cmd)
+	f := cmd.Flags()
+	f.StringArrayVar(&o.executors, "executor", nil, "fixed instances for a service, as `SERVICE=URL[,URL]`; repeatable")
+	f.StringVar(&o.zone, "zone", "", "the IANA `ZONE` of tasks that name none (default this machine's)")
+	f.BoolVar(&o.dispatcher.AllowUnsigned, "allow-unsigned", false, "send requests unsigned, with no "+secretVariable)
+}
+
+// completeLists checks the flags of addListFlags in the command line's own terms, and reads Nacos's password.
+func (o *connectOptions) completeLists() error {
+	d := &o.dispatcher
+	if err := protocol.CheckEnv(d.Env); err != nil {
+		return fmt.Errorf("--env: %w", err)
+	}
+	switch {
+	case o.nacos.Addr == "" && d.TaskFile == "":
+		return errors.New("there is no task list: give --nacos ADDR or --tasks FILE")
+	case o.nacos.Addr == "" && (o.nacos.Namespace != "" || o.nacos.Username != "" || d.App != "" || len(d.DataIDs) > 0):
+		return errors.New("--namespace, --username, --data-id and --app need --nacos")
+	}
+	if o.nacos.Username != "" {
+		if o.nacos.Password = os.Getenv(passwordVariable); o.nacos.Password == "" {
+			return errors.New("--username needs its password in " + passwordVariable)
+		}
+	}
+	o.setLogger(slog.New(slog.DiscardHandler))
+	return nil
+}
+
+// completeAll checks the flags of addFlags, and reads both secrets.
+func (o *connectOptions) completeAll() (err error) {
+	if err := o.completeLists(); err != nil {
+		return err
+	}
+	d := &o.dispatcher
+	switch d.Secret = os.Getenv(secretVariable); {
+	case d.Secret == "" && !d.AllowUnsigned:
+		return errors.New(secretVariable + " is not set: set it to the executors' secret, or give --allow-unsigned")
+	case d.Secret != "" && d.AllowUnsigned:
+		return errors.New(secretVariable + " and --allow-unsigned are both given: choose one")
+	}
+	d.Executors = map[string][]string{}
+	for _, value := range o.executors {
+		service, urls, ok := strings.Cut(value, "=")
+		if service = strings.TrimSpace(service); !ok || service == "" || strings.Contains(service, "://") {
+			return errors.New("--executor takes SERVICE=URL[,URL], such as task-executor=http://127.0.0.1:8080")
+		}
+		d.Executors[service] = append(d.Executors[service], strings.Split(urls, ",")...)
+	}
+	if o.zone != "" {
+		if d.Zone, err = schedule.Zone(o.zone); err != nil {
+			return fmt.Errorf("--zone: %w", err)
+		}
+	}
+	return nil
+}
+
+// setLogger replaces the logger that completing sets, which discards everything.
+func (o *connectOptions) setLogger(log *slog.Logger) { o.dispatcher.Logger, o.nacos.Logger = log, log }
+
+// connect puts a Nacos client in o.dispatcher, if --nacos is given.
+func (o *connectOptions) connect(ctx context.Context) (disconnect func(), err error) {
+	if o.nacos.Addr == "" {
+		return func() {}, nil
+	}
+	client, err := nacos.Connect(ctx, o.nacos)
+	if err != nil {
+		return nil, err
+	}
+	o.dispatcher.Nacos = client
+	return func() { _ = client.Close() }, nil
+}
