@@ -33,12 +33,9 @@ func TestManualConfigIsClean(t *testing.T) {
 func TestManualHasEveryFieldWithItsDefault(t *testing.T) {
 	text, defaults := readFile(t, manual), Default()
 	for _, f := range fields {
-		want := "`" + f.name + "`"
-		if f.read != nil {
-			want = "\n| " + want + " | "
-			if v := f.write(&defaults); v != nil {
-				want += fmt.Sprintf("`%v` |", v)
-			}
+		want := "\n| `" + f.name + "` | "
+		if v := f.write(&defaults); v != nil {
+			want += fmt.Sprintf("`%v` |", v)
 		}
 		if !strings.Contains(text, want) {
 			t.Errorf("the manual lacks %q", want)

@@ -62,6 +62,7 @@ func readEntry(v value, defaults *draft) *draft {
 	d.settleSharing()
 	if !d.bad() {
 		d.warnAboutSchedule()
+		d.warnAboutWarnAfter()
 	}
 	return d
 }
@@ -79,8 +80,6 @@ func (d *draft) readFields(v value) {
 		case strings.HasPrefix(name, "x-"):
 		case i < 0:
 			d.fault(key.line, "unknown field %s%s", quote(name), suggestField(name))
-		case fields[i].read == nil:
-			d.fault(key.line, "field %q is not supported in this version", name)
 		default:
 			first, repeated := d.own[name]
 			if repeated && d.aliases != nil {
@@ -164,6 +163,14 @@ func (d *draft) settleRetryDelays() {
 	default:
 		d.fault(max(line, d.lines["retryDelay"]), "retryDelay (%s) is longer than retryMaxDelay (%s)",
 			formatDuration(d.RetryDelay), formatDuration(d.RetryMaxDelay))
+	}
+}
+
+// warnAboutWarnAfter passes over a default, which need not suit every task.
+func (d *draft) warnAboutWarnAfter() {
+	if line := d.own["warnAfter"]; line != 0 && d.Timeout > 0 && d.WarnAfter >= d.Timeout {
+		d.warn(line, "an attempt times out after %s, so none outlasts warnAfter (%s); raise timeoutMs, or lower warnAfter",
+			formatDuration(d.Timeout), formatDuration(d.WarnAfter))
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 // field is one key of a task: how it is read, and how it is written back.
 type field struct {
 	name string
-	// read is nil for a name that is reserved, but does not work yet.
 	read func(*draft, value) error
 	// write returns the value for JSON, or nil to leave the field out.
 	write func(*Task) any
@@ -31,6 +30,7 @@ var fields = []field{
 	text("executorMethod", func(t *Task) *string { return &t.ExecutorMethod }, checkName),
 	{"params", func(d *draft, v value) (err error) { d.Params, err = readParams(v); return err }, writeParams},
 	scalar("timeoutMs", readTimeout, func(t *Task) any { return t.Timeout.Milliseconds() }),
+	scalar("warnAfter", readWarnAfter, writeWarnAfter),
 	scalar("retryCount", readRetryCount, func(t *Task) any { return t.RetryCount }),
 	duration("retryDelay", func(t *Task) *time.Duration { return &t.RetryDelay }, 0),
 	duration("retryMaxDelay", func(t *Task) *time.Duration { return &t.RetryMaxDelay }, 0),
@@ -47,8 +47,6 @@ var fields = []field{
 	scalar("maxParallel", readMaxParallel, func(t *Task) any { return unlessZero(t.MaxParallel) }),
 	{"children", readChildren, writeChildren},
 	scalar("mode", readMode, func(t *Task) any { return unlessZero(t.Mode) }),
-
-	{name: "warnAfter"},
 }
 
 func scalar(name string, read func(*draft, string) error, write func(*Task) any) field {
@@ -112,6 +110,13 @@ func unlessZero[T comparable](v T) any {
 		return nil
 	}
 	return v
+}
+
+func writeWarnAfter(t *Task) any {
+	if t.WarnAfter == 0 {
+		return nil
+	}
+	return formatDuration(t.WarnAfter)
 }
 
 func writeParams(t *Task) any {

@@ -11,6 +11,7 @@ func TestFieldSpellings(t *testing.T) {
 		"timeoutMs: '1500'":                  `"timeoutMs":1500,`,
 		"timeoutMs: 60_000":                  `"timeoutMs":60000,`,
 		"timeoutMs: 6e4":                     `"timeoutMs":60000,`,
+		"warnAfter: 1500ms":                  `"warnAfter":"1.5s",`,
 		"retryCount: 2.0":                    `"retryCount":2,`,
 		"enabled: 'False'":                   `"enabled":false`,
 		"enabled: off":                       `"enabled":false`,
@@ -42,7 +43,7 @@ func TestFieldFaults(t *testing.T) {
 	cases := map[string]string{
 		"handler: m":                         `did you mean "executorMethod"?`,
 		"retry_count: 1":                     `did you mean "retryCount"?`,
-		"warnAfter: 1m":                      "not supported in this version",
+		"warnAfter: 0s":                      "not between 1ms and",
 		"colour: red":                        `"x-"`,
 		"name: a, name: b":                   `duplicate field "name"`,
 		"name: [a]":                          "name: expected a single value, but found a list",

@@ -16,7 +16,7 @@ import (
 // Link adds the faults that no list can know alone: an ID in two lists, a child that is unknown or a broadcast, and
 // cycles. Of the tasks in such a fault it rejects those whose edit made it. Then it does what Keep does, so that each
 // rejected entry has its last good definition. A duplicated ID keeps it in the list that had it before, and only that
-// list can disable it.
+// list can disable it. A list that is unusable, or has a fault under "alerts", keeps the Alerts that it had.
 //
 // In the result no ID is in the Tasks of two lists, no child is a broadcast, and there is no cycle. A child may still
 // be missing: it may never have had a good definition, or a kept parent may name one that has been removed.
@@ -76,16 +76,22 @@ func (k *linker) claim(id string, list int) *node {
 	return n
 }
 
-// recall finds the last good definitions, and lets a Partial list hold on to the tasks that it had.
+// recall finds the last good definitions and alerts, and lets a Partial list hold on to the tasks that it had.
 func (k *linker) recall(previous []List) {
 	places := make(map[string]int, len(k.lists))
 	for i, l := range k.lists {
 		places[l.Source] = i
 	}
 	for _, l := range previous {
-		if i, ok := places[l.Source]; ok && k.lists[i].Checksum == "" {
-			k.lists[i].Checksum = l.Checksum
+		i, ok := places[l.Source]
+		if !ok {
+			continue
 		}
+		now := &k.lists[i]
+		if unusable := now.Partial && now.Checksum == ""; unusable || now.badAlerts {
+			now.Alerts = cmp.Or(l.Alerts, now.Alerts)
+		}
+		now.Checksum = cmp.Or(now.Checksum, l.Checksum)
 	}
 	for _, before := range consistent(previous) {
 		list, listed := places[previous[before.claims[0]].Source]

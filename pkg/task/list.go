@@ -15,7 +15,10 @@ type List struct {
 	Source string
 	// Tasks holds the good entries in the file's order, disabled ones included.
 	Tasks []Task
-	// Problems holds every fault of every bad entry or calendar, and the warnings, by line.
+	// Alerts is nil if the list has none. If they have a fault, Parse gives the channels that have none, and Link the
+	// last good alerts if there are any.
+	Alerts *Alerts
+	// Problems holds every fault of every bad entry, calendar or channel, and the warnings, by line.
 	Problems []Problem
 	// Rejected holds the IDs of the bad entries, each once.
 	Rejected []string
@@ -29,6 +32,8 @@ type List struct {
 	rejected map[string]bool
 	// entries tells where each readable ID first is.
 	entries map[string]entryID
+	// badAlerts: there is a fault under "alerts".
+	badAlerts bool
 }
 
 func newList(source string, data []byte) List {
@@ -82,7 +87,7 @@ func (l *List) reject(id string, disabled bool) {
 // obeyed. If the list is Partial, every previous task that it lacks is kept too,
 // and added to Rejected. Kept tasks follow the good ones. l is not changed.
 //
-// Keep knows nothing of children. Link does the same and checks them.
+// Keep knows nothing of children or alerts. Link does the same, checks the one and keeps the other.
 func (l List) Keep(previous []Task) List {
 	if len(l.Rejected) == 0 && !l.Partial {
 		return l
@@ -108,7 +113,7 @@ func (l List) Keep(previous []Task) List {
 }
 
 func (l *List) readTasks(entries []value, defaults *draft) error {
-	l.Tasks, l.Problems = make([]Task, 0, len(entries)), defaults.calendars.problems
+	l.Tasks, l.Problems = make([]Task, 0, len(entries)), append(l.Problems, defaults.calendars.problems...)
 	duplicate := func(e, other entryID) {
 		p := faultAt(e.line, "duplicate taskId, on lines %d and %d", min(e.line, other.line), max(e.line, other.line))
 		p.TaskID = e.id

@@ -102,7 +102,7 @@ func TestUnusableLists(t *testing.T) {
 		{"- taskId: a", 1, `expected "tasks:" at the top level`},
 		{"tasks: []\ntask: []", 2, `did you mean "tasks"?`},
 		{"tasks: []\ncron: a", 2, "belongs in a task"},
-		{"tasks: []\nalerts: {}", 2, "not supported in this version"},
+		{"tasks: []\nalert: {}", 2, `did you mean "alerts"`},
 		{"tasks: []\ntasks: []", 2, "also on line 1"},
 		{"tasks: []\n---\ntasks: []", 2, "second YAML document"},
 		{"tasks: []\ndefaults:\n  retryCount: many", 3, "defaults: retryCount"},
@@ -216,6 +216,7 @@ func TestProblemStaysOnOneHarmlessLine(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(readFile(f, "testdata/schedule-tasks-prod.yaml"))
 	f.Add(readFile(f, "testdata/every-field.yaml"))
+	f.Add(everyChannel)
 	f.Add(nationalDay + listOf("taskId: a, calendar: cn, every: 1h, shards: 2, children: [b]", "taskId: b, mode: exclusive, tags: {a: 1}"))
 	f.Add(listOf("taskId: a, params: &p {a: [0x1f, .5, !!str 1]}", "taskId: b, params: {<<: [*p], b: *p}"))
 	f.Add(`{"tasks":[{"taskId":"a","executorService":"s","executorMethod":"m","params":"\ud83d\ude00"}]}`)
@@ -228,10 +229,11 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		faulty := slices.ContainsFunc(list.Problems, func(p Problem) bool { return !p.Warning })
-		// A bad calendar that no task uses rejects nothing.
-		if rejects := list.Partial || len(list.Rejected) > 0; faulty != rejects && (rejects || !strings.Contains(text, "calendars")) {
+		// Bad alerts, and a bad calendar that no task uses, reject nothing.
+		if rejects := list.Partial || len(list.Rejected) > 0; faulty != rejects && (rejects || !list.badAlerts && !strings.Contains(text, "calendars")) {
 			t.Fatalf("faults and rejections disagree: %+v", list)
 		}
 		wantRoundTrip(t, list.Tasks)
+		wantAlertsRoundTrip(t, list.Alerts)
 	})
 }

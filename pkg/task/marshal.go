@@ -16,7 +16,8 @@ func (t Task) MarshalJSON() ([]byte, error) {
 
 // Document returns a task list for json.Marshal, which Parse reads back as the
 // same tasks. It has each calendar once, however many tasks share it, and so stays
-// within the limits of a list. The caller may add keys that start with "x-".
+// within the limits of a list. The caller may add "alerts", with a List's Alerts, and
+// keys that start with "x-".
 func Document(tasks []Task) map[string]any {
 	entries := make([]listedTask, len(tasks))
 	keys, calendars := map[*Calendar]string{}, map[string]calendarJSON{}
@@ -50,7 +51,7 @@ func (l listedTask) MarshalJSON() ([]byte, error) {
 		var v any
 		if f.name == "calendar" && l.calendarKey != "" {
 			v = l.calendarKey
-		} else if f.write != nil {
+		} else {
 			v = f.write(l.task)
 		}
 		if v == nil {

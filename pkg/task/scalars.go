@@ -100,6 +100,13 @@ func readTimeout(d *draft, s string) error {
 	return fmt.Errorf("%s is not a whole number of milliseconds from 0 (no timeout) to %d", quote(s), maxDuration.Milliseconds())
 }
 
+func readWarnAfter(d *draft, s string) (err error) {
+	if d.WarnAfter = 0; s != "" {
+		d.WarnAfter, err = parseDuration(s, time.Millisecond)
+	}
+	return err
+}
+
 func readRetryCount(d *draft, s string) error {
 	n, ok := wholeNumber(s, MaxRetryCount)
 	if !ok {

@@ -35,6 +35,7 @@ func (l *List) parse(data []byte) error {
 	case len(tasks.items) > maxTasks:
 		return faultAt(tasks.items[maxTasks].line, "the list has %d tasks; the limit is %d", len(tasks.items), maxTasks)
 	default:
+		l.readAlerts(top["alerts"])
 		return l.readTasks(tasks.items, defaults)
 	}
 }
@@ -43,16 +44,13 @@ func readTopLevel(root value) (map[string]value, error) {
 	if root.kind != kindMap && root.kind != kindNull {
 		return nil, faultAt(root.line, `expected "tasks:" at the top level, but found %s`, root.describe())
 	}
-	known := []string{"tasks", "defaults", "calendars"}
-	reserved := []string{"alerts"}
+	known := []string{"tasks", "defaults", "calendars", "alerts"}
 	top, lines := map[string]value{}, map[string]int{}
 	for key, val := range root.pairs {
 		switch name := key.text; {
 		case key.kind == kindInvalid:
 			return nil, faultAt(key.line, "%s", key.text)
 		case strings.HasPrefix(name, "x-"):
-		case slices.Contains(reserved, name):
-			return nil, faultAt(key.line, "top-level key %q is not supported in this version", name)
 		case slices.ContainsFunc(fields, func(f field) bool { return f.name == name }):
 			return nil, faultAt(key.line, `unknown top-level key %q; it belongs in a task under "tasks", or under "defaults"`, name)
 		case !slices.Contains(known, name):
