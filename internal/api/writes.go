@@ -11,7 +11,7 @@ const MaxBackfill = 500
 
 // Trigger asks for a run now.
 type Trigger struct {
-	TaskID string `json:"-"`
+	TaskID string `json:"taskId"`
 	// Key names the run, so that repeating the call makes no other. Without one, every call is a new run.
 	Key string `json:"key,omitempty"`
 	// Params, if set, replace the task's.
@@ -26,7 +26,7 @@ type Requested struct {
 // Backfill runs a task's past instants from From to To, both inclusive. If they are equal it is that instant, whether or
 // not the schedule has it.
 type Backfill struct {
-	TaskID string `json:"-"`
+	TaskID string `json:"taskId"`
 	From   int64  `json:"from"`
 	To     int64  `json:"to"`
 	// Force runs instants that have succeeded too. It needs a Key, which names the runs.

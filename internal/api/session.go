@@ -1,0 +1,90 @@
+package api
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const sessionLife = 12 * time.Hour
+
+// SignIn gives a browser that knows a token a cookie, which stands for the token on every dispatcher that has it. The
+// name may be empty.
+func (a Access) SignIn(w http.ResponseWriter, r *http.Request, token, name string) *Error {
+	if err := a.Check(); err != nil {
+		return errorf(Unavailable, "the console is set up wrongly: %v", err)
+	}
+	if !a.HasTokens() {
+		return errorf(Unsupported, "this console has no tokens to sign in with")
+	}
+	if err := RequireSameOrigin(r); err != nil {
+		return err
+	}
+	g, err := a.grantOf(token)
+	if err != nil {
+		return err
+	}
+	if _, err := declared(name, g.label, g.canWrite); err != nil {
+		return err
+	}
+	if !g.canWrite {
+		a.SignOut(w, r) // or a cookie of the write token would still prevail
+	}
+	claim := strconv.FormatInt(time.Now().Add(sessionLife).Unix(), 10) + "." +
+		base64.RawURLEncoding.EncodeToString([]byte(strings.TrimSpace(name)))
+	g.setCookie(w, r, claim+"."+g.sign("session "+claim), int(sessionLife.Seconds()))
+	return nil
+}
+
+// SignOut removes what [Access.SignIn] has set.
+func (a Access) SignOut(w http.ResponseWriter, r *http.Request) {
+	for _, g := range a.grants() {
+		// A cookie's name would let a stranger test guesses at the token, so it goes only to those who have it.
+		if _, err := r.Cookie(g.cookieName()); err == nil {
+			g.setCookie(w, r, "", -1)
+		}
+	}
+}
+
+// RequireSameOrigin refuses a write that another site's page has made a browser send.
+func RequireSameOrigin(r *http.Request) *Error {
+	if http.NewCrossOriginProtection().Check(r) != nil {
+		return errorf(Forbidden, "this request came from another site; if it did not, make the proxy pass the Host header on unchanged")
+	}
+	return nil
+}
+
+// session returns the name in the request's cookie, if the token has signed that and it has not expired.
+func (g grant) session(r *http.Request) (name string, ok bool) {
+	for _, cookie := range r.CookiesNamed(g.cookieName()) {
+		parts := strings.SplitN(cookie.Value, ".", 3)
+		if len(parts) != 3 || !hmac.Equal([]byte(parts[2]), []byte(g.sign("session "+parts[0]+"."+parts[1]))) {
+			continue
+		}
+		expires, _ := strconv.ParseInt(parts[0], 10, 64)
+		if name, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil && time.Now().Unix() < expires {
+			return string(name), true
+		}
+	}
+	return "", false
+}
+
+// cookieName depends on the token, since browsers do not keep the cookies of a host's ports apart.
+func (g grant) cookieName() string { return "nacron_" + g.sign("cookie name")[:8] }
+
+func (g grant) sign(text string) string {
+	mac := hmac.New(sha256.New, []byte(g.token))
+	mac.Write([]byte(text))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+func (g grant) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+	http.SetCookie(w, &http.Cookie{
+		Name: g.cookieName(), Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+	})
+}
