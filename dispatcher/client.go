@@ -15,6 +15,7 @@ import (
 
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/internal/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -107,6 +108,9 @@ func (c *client) newRequest(ctx context.Context, r *planner.Request) (*http.Requ
 	request.Header.Set("Content-Type", "application/json")
 	// Not sent, but it lets net/http repeat a request that met a connection which the executor had just closed.
 	request.Header["Idempotency-Key"] = nil
+	if r.Trigger != nil {
+		tracing.Inject(ctx, request.Header)
+	}
 	if c.secret != "" {
 		request.Header.Set(protocol.SignatureHeader,
 			protocol.Sign(c.secret, testknob.Wall(time.Now()), method, request.URL.RequestURI(), body.Bytes()))

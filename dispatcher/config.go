@@ -11,6 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/routing"
@@ -61,6 +65,11 @@ type Config struct {
 	Zone *time.Location
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
+	// Metrics, if set, has the dispatcher's series from [New] until [Dispatcher.Run] returns. Dispatchers of different
+	// environments can share one. A second of the same environment is an error.
+	Metrics prometheus.Registerer
+	// TracerProvider makes a span for each trigger. It defaults to OpenTelemetry's global one.
+	TracerProvider trace.TracerProvider
 }
 
 // complete checks the config and fills in its defaults.
@@ -99,6 +108,9 @@ func (c *Config) complete() error {
 	c.Group = cmp.Or(c.Group, "DEFAULT_GROUP")
 	c.Zone = cmp.Or(c.Zone, time.Local)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.TracerProvider == nil {
+		c.TracerProvider = otel.GetTracerProvider()
+	}
 	return nil
 }
 

@@ -16,8 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/metrics"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/internal/tracing"
 )
 
 const (
@@ -37,6 +39,7 @@ type Dispatcher struct {
 	sources []source
 	fixed   map[string][]planner.Instance
 	client  *client
+	meter   *metrics.Meter
 	status  atomic.Pointer[Status]
 	ran     atomic.Bool
 	// listed is closed once the first lists are among the events, and stopped once no event will be run.
@@ -87,6 +90,10 @@ func New(cfg Config) (*Dispatcher, error) {
 	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
 		Seed: random.Uint64(), MisfireAfter: testknob.MisfireAfter})
 	d.status.Store(&Status{})
+	// This is the last step that can fail, so that a failed New leaves nothing in the registry.
+	if d.meter, err = metrics.New(cfg.Metrics, cfg.Env, cfg.Zone); err != nil {
+		return nil, fmt.Errorf("dispatcher: Config.Metrics: %w", err)
+	}
 	return d, nil
 }
 
@@ -96,6 +103,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	if d.ran.Swap(true) {
 		return errors.New("dispatcher: Run was called twice")
 	}
+	defer d.meter.Close()
 	outer := ctx
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -119,6 +127,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 }
 
 func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
+	tracer := d.cfg.TracerProvider.Tracer(tracing.Scope)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -140,12 +149,7 @@ func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
 		d.watchServices(ctx) // the plan may have done with one
 		for _, request := range requests {
 			d.requests.Go(func() {
-				var reply planner.Reply
-				if request.URL == planner.LocalURL {
-					reply = callLocal(ctx, d.cfg.Local, request) // its attempts outlive the call, so a stop need not wait
-				} else {
-					reply = d.client.do(requestCtx, request)
-				}
+				reply := d.send(ctx, requestCtx, tracer, request)
 				d.post(ctx, func() { d.planner.Receive(request, reply) })
 			})
 		}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/internal/ledger"
@@ -74,6 +76,9 @@ type Config struct {
 	Retention time.Duration
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
+	// TracerProvider makes a span for each attempt, which the handler finds in its context. It defaults to
+	// OpenTelemetry's global one.
+	TracerProvider trace.TracerProvider
 }
 
 // complete checks the config and fills in its defaults.
@@ -110,6 +115,9 @@ func (c *Config) complete() error {
 	c.DrainTimeout = cmp.Or(c.DrainTimeout, 30*time.Second)
 	c.Retention = cmp.Or(c.Retention, 7*24*time.Hour)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.TracerProvider == nil {
+		c.TracerProvider = otel.GetTracerProvider()
+	}
 	if c.IP == "" && c.Nacos != nil {
 		c.IP = c.Nacos.LocalIP()
 	}

@@ -11,6 +11,9 @@ type Answer struct {
 	RetryAfterMs int64   `json:"retryAfterMs,omitempty"`
 	// Failures, in an answer that calls for a retry, is how many tries the run has used up.
 	Failures int `json:"failures,omitempty"`
+	// StartedAt is when the attempt that this answer ends began, by the ledger's clock as the trigger's Position gives
+	// it. It is 0 without a Position, and in an answer that only repeats what the ledger holds.
+	StartedAt int64 `json:"startedAt,omitempty"`
 }
 
 // Status says what one request did.
