@@ -1,0 +1,153 @@
+package alert
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	firstRetry, lastRetry = 5 * time.Second, 5 * time.Minute
+	// In an outage tasks go wrong one after another, each with a first message. People get stormAfter in quick
+	// succession, and then one each stormGap.
+	stormAfter, stormGap = 6, 2 * time.Minute
+	// farewell is how long a dispatcher that stops goes on sending.
+	farewell = 2 * time.Second
+	// A service may refuse a message for a word or a link in an error. After briefAfter refusals in a row, the message
+	// leaves out users' text; after dropAfter it is given up, so that it cannot hold up those that follow.
+	briefAfter, dropAfter = 2, 5
+)
+
+var errRemoved = errors.New("the channel is no longer in the list")
+
+// outbox sends one channel's messages. All that gathers while it waits becomes one.
+type outbox struct {
+	*Notifier
+	alerts  *task.Alerts
+	channel task.Channel
+	pace    *rate.Limiter
+	log     *slog.Logger
+	stop    context.CancelCauseFunc
+	wake    chan struct{}
+
+	mu      sync.Mutex
+	waiting *batch
+
+	// failures and refusals count those in a row. They belong to run.
+	failures, refusals int
+}
+
+func (o *outbox) post(events []*event) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, e := range events {
+		o.waiting.add(e)
+	}
+	signal(o.wake)
+}
+
+func (o *outbox) take() *batch {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	b := o.waiting
+	o.waiting = newBatch()
+	select {
+	case <-o.wake:
+	default:
+	}
+	return b
+}
+
+func (o *outbox) putBack(b *batch) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	b.addAll(o.waiting)
+	o.waiting = b
+	signal(o.wake)
+}
+
+// close returns what was waiting.
+func (o *outbox) close() *batch {
+	b := o.take()
+	o.stop(errRemoved)
+	return b
+}
+
+func (o *outbox) run(ctx context.Context) {
+	s, err := o.open(o.channel)
+	if err != nil {
+		o.log.Error("an alert channel cannot work on this dispatcher", "error", err)
+		s = func(context.Context, *message) error { return err }
+	}
+	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, cancel) })()
+
+	storm := rate.NewLimiter(rate.Every(stormGap), stormAfter)
+	for {
+		select {
+		case <-ctx.Done():
+		case <-o.wake:
+		}
+		if o.failures == 0 && services[o.channel.Type].people {
+			sleep(ctx, storm.Reserve().Delay())
+		}
+		if !sleep(ctx, o.pace.Reserve().Delay()) || !sleep(ctx, o.try(sending, s)) {
+			break
+		}
+	}
+	if sending.Err() == nil && !errors.Is(context.Cause(ctx), errRemoved) {
+		o.try(sending, s)
+	}
+}
+
+// sleep reports whether ctx has outlasted d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+// try sends what is waiting, and returns how long to wait before the next try.
+func (o *outbox) try(ctx context.Context, send sender) time.Duration {
+	b := o.take()
+	if len(b.events) == 0 {
+		return 0
+	}
+	m := newMessage(&o.cfg, o.alerts, b)
+	m.brief = o.refusals >= briefAfter
+	err := send(ctx, m)
+	o.cfg.Tried(o.channel.Type, err == nil)
+
+	f, ok := errors.AsType[*failure](err)
+	if !ok {
+		f = &failure{}
+	}
+	if f.refused {
+		o.refusals++
+	}
+	switch {
+	case err == nil:
+		o.log.Info("an alert is sent", "alerts", m.total)
+	case f.partly:
+		o.log.Error("an alert reached only some of its addresses", "error", err)
+	case o.refusals >= dropAfter:
+		o.log.Error("an alert is given up", "alerts", m.total, "error", err)
+	default:
+		wait := max(f.wait, min(firstRetry<<min(o.failures, 10), lastRetry))
+		o.failures++
+		o.log.Warn("could not send an alert", "alerts", m.total, "retryIn", wait, "error", err)
+		o.putBack(b)
+		return wait
+	}
+	o.failures, o.refusals = 0, 0
+	return 0
+}
