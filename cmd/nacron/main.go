@@ -36,6 +36,8 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newServeCommand())
 	root.AddCommand(newCheckCommand())
 	root.AddCommand(newNextCommand())
+	root.AddCommand(newSchemaCommand())
+	root.AddCommand(newVersionCommand())
 	return root
 }
 

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/internal/taskschema"
+	"github.com/nacron/nacron/sql"
+)
+
+func newSchemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema mysql|postgres|sqlite|tasks",
+		Short: "Print the ledger's SQL, or the task list's JSON Schema",
+		Long: "Print the SQL that creates the ledger's tables, for a DBA. mysql serves MariaDB too.\n" +
+			"With tasks, print the JSON Schema of the task list, for an editor.",
+		Example:   "  nacron schema mysql > nacron.sql\n  nacron schema tasks > tasks.schema.json",
+		ValidArgs: []string{"mysql", "postgres", "sqlite", "tasks"},
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 || !slices.Contains(cmd.ValidArgs, args[0]) {
+				return errors.New("give one of mysql (for MariaDB too), postgres, sqlite and tasks")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			content := taskschema.JSON
+			if args[0] != "tasks" {
+				if content, err = sql.Files.ReadFile(args[0] + ".sql"); err != nil {
+					return err
+				}
+			}
+			_, err = cmd.OutOrStdout().Write(content)
+			return err
+		},
+	}
+}
