@@ -29,7 +29,7 @@ func TestTheLedgerKeepsEachAttemptsLog(t *testing.T) {
 		run.RetryCount, run.Caller = 1, "dispatcher-7"
 		wantAnswer(t, s.follow(t, run), "success succeeded")
 
-		logs := d.column(t, "SELECT log FROM nacron_attempt WHERE caller = ? ORDER BY attempt", run.Caller)
+		logs := d.column(t, "SELECT log FROM nacron_log NATURAL JOIN nacron_attempt WHERE caller = ? ORDER BY attempt", run.Caller)
 		if len(logs) != 2 {
 			t.Fatalf("got %d logs, want 2", len(logs))
 		}

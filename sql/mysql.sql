@@ -46,9 +46,21 @@ CREATE TABLE IF NOT EXISTS nacron_attempt (
   failed_at    BIGINT          NOT NULL,
   retry_at     BIGINT          NOT NULL,
   error        VARBINARY(2048) NOT NULL,
-  log          BLOB            NULL,
   PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt),
   KEY nacron_attempt_by_task (env, task_id, part, trigger_time)
+) ENGINE = InnoDB;
+
+-- One row an attempt whose handler has logged something. It is rewritten while the handler runs, and so is not part of
+-- the attempt's row: a change to that would fail a step whose transaction reads from a snapshot.
+CREATE TABLE IF NOT EXISTS nacron_log (
+  env          VARBINARY(64)  NOT NULL,
+  trigger_time BIGINT         NOT NULL,
+  task_id      VARBINARY(128) NOT NULL,
+  part         VARBINARY(200) NOT NULL,
+  shard        INT            NOT NULL,
+  attempt      INT            NOT NULL,
+  log          BLOB           NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
 ) ENGINE = InnoDB;
 
 -- One row a committed step of a long run.
@@ -81,7 +93,17 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   holder_part     VARBINARY(200) NOT NULL DEFAULT '',
   next_time       BIGINT         NOT NULL DEFAULT 0,  -- the one instant of a fixed-delay schedule
   ended_at        BIGINT         NOT NULL DEFAULT 0,  -- when the run at the instant before it had its outcome
+  trouble         BLOB           NULL,                -- JSON: its latest failed run and its latest slow one
   PRIMARY KEY (env, task_id)
+) ENGINE = InnoDB;
+
+-- One row a task whose trouble is to be reported, so that nobody has to search nacron_task.
+CREATE TABLE IF NOT EXISTS nacron_trouble (
+  env          VARBINARY(64)  NOT NULL,
+  task_id      VARBINARY(128) NOT NULL,
+  listed_until BIGINT         NOT NULL, -- when it ended; while it lasts, 10^15 plus the time of its latest run
+  PRIMARY KEY (env, task_id),
+  KEY nacron_trouble_by_time (env, listed_until)
 ) ENGINE = InnoDB;
 
 -- One row a run outside the schedule: a child's, or one that somebody asked for. Insert-only.
@@ -94,6 +116,7 @@ CREATE TABLE IF NOT EXISTS nacron_request (
   params       MEDIUMBLOB     NOT NULL, -- JSON; empty for the task's own
   parent       MEDIUMBLOB     NOT NULL, -- JSON: the parent's batch ID and results, or null
   retries      VARBINARY(400) NOT NULL, -- the batch ID of the run whose unfinished work it takes up, or empty
+  shard_total  INT            NOT NULL DEFAULT 0, -- that run's, if it had started
   PRIMARY KEY (env, task_id, part),
   KEY nacron_request_by_time (env, trigger_time),
   KEY nacron_request_by_task (env, task_id, trigger_time, part)

@@ -49,11 +49,23 @@ CREATE TABLE IF NOT EXISTS nacron_attempt (
   failed_at    BIGINT           NOT NULL,
   retry_at     BIGINT           NOT NULL,
   error        TEXT             NOT NULL,
-  log          TEXT             NULL,
   PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
 );
 
 CREATE INDEX IF NOT EXISTS nacron_attempt_by_task ON nacron_attempt (env, task_id, part, trigger_time);
+
+-- One row an attempt whose handler has logged something. It is rewritten while the handler runs, and so is not part of
+-- the attempt's row: a change to that would fail a step whose transaction reads from a snapshot.
+CREATE TABLE IF NOT EXISTS nacron_log (
+  env          TEXT COLLATE "C" NOT NULL,
+  trigger_time BIGINT           NOT NULL,
+  task_id      TEXT COLLATE "C" NOT NULL,
+  part         TEXT COLLATE "C" NOT NULL,
+  shard        INT              NOT NULL,
+  attempt      INT              NOT NULL,
+  log          TEXT             NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
+);
 
 -- One row a committed step of a long run.
 CREATE TABLE IF NOT EXISTS nacron_step (
@@ -85,8 +97,19 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   holder_part     TEXT COLLATE "C" NOT NULL DEFAULT '',
   next_time       BIGINT           NOT NULL DEFAULT 0,  -- the one instant of a fixed-delay schedule
   ended_at        BIGINT           NOT NULL DEFAULT 0,  -- when the run at the instant before it had its outcome
+  trouble         TEXT             NULL,                -- JSON: its latest failed run and its latest slow one
   PRIMARY KEY (env, task_id)
 );
+
+-- One row a task whose trouble is to be reported, so that nobody has to search nacron_task.
+CREATE TABLE IF NOT EXISTS nacron_trouble (
+  env          TEXT COLLATE "C" NOT NULL,
+  task_id      TEXT COLLATE "C" NOT NULL,
+  listed_until BIGINT           NOT NULL, -- when it ended; while it lasts, 10^15 plus the time of its latest run
+  PRIMARY KEY (env, task_id)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_trouble_by_time ON nacron_trouble (env, listed_until);
 
 -- One row a run outside the schedule: a child's, or one that somebody asked for. Insert-only.
 CREATE TABLE IF NOT EXISTS nacron_request (
@@ -98,6 +121,7 @@ CREATE TABLE IF NOT EXISTS nacron_request (
   params       TEXT             NOT NULL, -- JSON; empty for the task's own
   parent       TEXT             NOT NULL, -- JSON: the parent's batch ID and results, or null
   retries      TEXT COLLATE "C" NOT NULL, -- the batch ID of the run whose unfinished work it takes up, or empty
+  shard_total  INT              NOT NULL DEFAULT 0, -- that run's, if it had started
   PRIMARY KEY (env, task_id, part)
 );
 

@@ -39,11 +39,21 @@ CREATE TABLE IF NOT EXISTS nacron_attempt (
   failed_at    INTEGER NOT NULL,
   retry_at     INTEGER NOT NULL,
   error        TEXT    NOT NULL,
-  log          TEXT    NULL,
   PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
 );
 
 CREATE INDEX IF NOT EXISTS nacron_attempt_by_task ON nacron_attempt (env, task_id, part, trigger_time);
+
+CREATE TABLE IF NOT EXISTS nacron_log (
+  env          TEXT    NOT NULL,
+  trigger_time INTEGER NOT NULL,
+  task_id      TEXT    NOT NULL,
+  part         TEXT    NOT NULL,
+  shard        INTEGER NOT NULL,
+  attempt      INTEGER NOT NULL,
+  log          TEXT    NOT NULL,
+  PRIMARY KEY (env, trigger_time, task_id, part, shard, attempt)
+);
 
 CREATE TABLE IF NOT EXISTS nacron_step (
   env          TEXT    NOT NULL,
@@ -73,8 +83,18 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   holder_part     TEXT    NOT NULL DEFAULT '',
   next_time       INTEGER NOT NULL DEFAULT 0,
   ended_at        INTEGER NOT NULL DEFAULT 0,
+  trouble         TEXT    NULL,
   PRIMARY KEY (env, task_id)
 );
+
+CREATE TABLE IF NOT EXISTS nacron_trouble (
+  env          TEXT    NOT NULL,
+  task_id      TEXT    NOT NULL,
+  listed_until INTEGER NOT NULL,
+  PRIMARY KEY (env, task_id)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_trouble_by_time ON nacron_trouble (env, listed_until);
 
 CREATE TABLE IF NOT EXISTS nacron_request (
   env          TEXT    NOT NULL,
@@ -85,6 +105,7 @@ CREATE TABLE IF NOT EXISTS nacron_request (
   params       TEXT    NOT NULL,
   parent       TEXT    NOT NULL,
   retries      TEXT    NOT NULL,
+  shard_total  INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (env, task_id, part)
 );
 

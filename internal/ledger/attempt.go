@@ -135,10 +135,3 @@ func (l *Ledger) finish(t protocol.Trigger, row book.Attempt, result string, f *
 	}
 	return op.Answer
 }
-
-// SaveLog keeps the handler's log with the attempt.
-func (a *Attempt) SaveLog(ctx context.Context, text string) error {
-	args := append([]any{text}, a.ledger.runArgs(a.trigger.TaskID, a.row.Key, a.row.Number)...)
-	_, err := a.ledger.exec(ctx, "UPDATE nacron_attempt SET log = ? WHERE "+runMatch+" AND attempt = ?", args...)
-	return err
-}

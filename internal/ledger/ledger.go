@@ -45,6 +45,8 @@ type Ledger struct {
 	stopped  chan struct{}
 	// turn queues this process's writers on a database that has only one. Its own busy wait is unfair.
 	turn chan struct{}
+	// liveLog is held while the log of an attempt that has not ended is saved.
+	liveLog chan struct{}
 	// grace is the current book.Moment.Grace.
 	grace atomic.Int64
 	// attempts holds each *Attempt under way here.
@@ -65,7 +67,7 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 		cfg.Lease = defaultLease
 	}
 	l := &Ledger{Config: cfg, dialect: d, pool: pool, id: rand.Text(),
-		requests: make(chan *request), stopped: make(chan struct{}), turn: make(chan struct{}, 1)}
+		requests: make(chan *request), stopped: make(chan struct{}), turn: make(chan struct{}, 1), liveLog: make(chan struct{}, 1)}
 	if room, limited := l.Room(); limited && room < 1 {
 		return nil, fmt.Errorf("the connection pool is too small: the ledger keeps %d connections and each handler "+
 			"needs one, so call SetMaxOpenConns with %d or more", reservedConnections, reservedConnections+1)

@@ -78,9 +78,11 @@ func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 		{"nacron_pending", "trigger_time < ?", []any{horizon}},
 		{"nacron_request", "trigger_time < ?", []any{horizon}},
 		{"nacron_step", "trigger_time < ?", []any{horizon}},
+		{"nacron_log", "trigger_time < ?", []any{horizon}},
 		{"nacron_attempt", "trigger_time < ?", []any{horizon}},
 		// An outcome stays for the whole retention after it was decided, to stop a frozen attempt that wakes.
 		{"nacron_batch", "trigger_time < ? AND finished_at < ?", []any{horizon, horizon}},
+		{"nacron_trouble", "listed_until < ?", []any{horizon}},
 		{"nacron_note", "noted_at < ?", []any{horizon}},
 		{"nacron_executor", "lease_until < ?", []any{m.Now - deadExecutorMs}},
 	} {

@@ -14,11 +14,13 @@ const (
 	outcomeColumns = runColumns + ", shard_total, batch_id, through_time, outcome, reason, error, result, attempt, finished_at"
 	attemptColumns = runColumns + ", attempt, shard_total, batch_id, executor_id, instance, caller, followed, " +
 		"started_at, failure, failed_at, retry_at, error"
+	logColumns  = runColumns + ", attempt, log"
 	stepColumns = runColumns + ", step, attempt, finished_at"
 	taskFields  = "revision, source, definition, confirmed_at, periods, settled, reached, latest, skipped_through, " +
 		"holder_time, holder_part, next_time, ended_at"
 	requestColumns = "env, task_id, part, trigger_time, since, params, parent, retries"
 	requestStubs   = "env, task_id, part, trigger_time, since, '', 'null', retries"
+	troubleColumns = "env, task_id, listed_until"
 	pendingColumns = "env, task_id, child, trigger_time, part"
 
 	// hasOutcome and leaseUntil are expressions on a row of nacron_attempt called r.

@@ -21,9 +21,11 @@ type table struct{ name, columns, key string }
 
 var tables = []table{
 	{"nacron_batch", outcomeColumns, runColumns},
-	{"nacron_attempt", attemptColumns + ", log", runColumns + ", attempt"},
+	{"nacron_attempt", attemptColumns, runColumns + ", attempt"},
+	{"nacron_log", logColumns, ""},
 	{"nacron_step", stepColumns, runColumns + ", step"},
 	{"nacron_task", "env, task_id, " + taskFields, "env, task_id"},
+	{"nacron_trouble", troubleColumns, ""},
 	{"nacron_request", requestColumns, "env, task_id, part"},
 	{"nacron_pending", pendingColumns, ""},
 	{"nacron_note", "env, task_id, note_key, noted_at, user_name, action, batch_id, detail", ""},
