@@ -9,8 +9,16 @@ import (
 	"errors"
 )
 
-// ErrUnreachable is wrapped by every error that waiting may cure.
-var ErrUnreachable = errors.New("cannot reach Nacos")
+var (
+	// ErrUnreachable is wrapped by every error that waiting may cure.
+	ErrUnreachable = errors.New("cannot reach Nacos")
+	// ErrConflict is wrapped by the error for a lost swap.
+	ErrConflict = errors.New("someone else has changed it")
+	// ErrForbidden is wrapped by the error for a request that the user's role does not allow.
+	ErrForbidden = errors.New("has no permission")
+	// ErrTooLarge is wrapped by the error for a content that does not fit in a request.
+	ErrTooLarge = errors.New("too large for Nacos")
+)
 
 // Key names a config (Name is its data ID) or a service.
 type Key struct{ Group, Name string }
@@ -48,6 +56,9 @@ type Driver interface {
 	// CountConfigs says how many SearchConfigs would list, at far less cost.
 	CountConfigs(ctx context.Context, group, prefix string) (int, error)
 	Publish(ctx context.Context, key Key, content []byte) error
+	// Swap publishes if the config has the Digest base, or does not exist. Neither success nor ErrConflict is proof of
+	// what happened, so with either it returns a Witness.
+	Swap(ctx context.Context, key Key, base string, content []byte) (Witness, error)
 
 	// Subscribe asks for pushes and returns the present list. It may be repeated.
 	Subscribe(ctx context.Context, service Key) ([]Instance, error)
@@ -56,6 +67,10 @@ type Driver interface {
 	Register(ctx context.Context, service Key, instance Instance) error
 	Deregister(ctx context.Context, service Key, instance Instance) error
 }
+
+// Witness reports whether the server's records, which are ahead of GetConfig, show that a config has held a swap's
+// content at any time since the swap began. It fails if they cannot be read.
+type Witness func(context.Context) (held bool, err error)
 
 // Events receives a driver's pushes. They are hints, and may be lost. None of
 // the functions blocks or calls the driver.

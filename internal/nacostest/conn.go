@@ -52,7 +52,7 @@ func (c *conn) LocalIP() string                { return "127.0.0.1" }
 func (c *conn) GetConfig(ctx context.Context, key nacosdriver.Key) (content []byte, err error) {
 	err = c.serve(ctx, func(s *Server) {
 		s.downloads++
-		content = bytes.Clone(s.configs[key])
+		content = bytes.Clone(s.served(key))
 	})
 	return content, err
 }
@@ -61,7 +61,7 @@ func (c *conn) Listen(ctx context.Context, digests map[nacosdriver.Key]string) (
 	err = c.serve(ctx, func(s *Server) {
 		for key, digest := range digests {
 			c.listening[key] = true
-			if nacosdriver.Digest(s.configs[key]) != digest {
+			if nacosdriver.Digest(s.served(key)) != digest {
 				changed = append(changed, key)
 			}
 		}
@@ -96,10 +96,7 @@ func (c *conn) CountConfigs(ctx context.Context, group, prefix string) (int, err
 }
 
 func (c *conn) Publish(ctx context.Context, key nacosdriver.Key, content []byte) error {
-	return c.serve(ctx, func(s *Server) {
-		s.configs[key] = bytes.Clone(content)
-		s.pushConfig(key)
-	})
+	return c.serve(ctx, func(s *Server) { s.store(key, content) })
 }
 
 func (c *conn) Subscribe(ctx context.Context, service nacosdriver.Key) (instances []nacosdriver.Instance, err error) {

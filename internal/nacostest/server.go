@@ -22,9 +22,10 @@ type Server struct {
 	blind     bool
 	downloads int
 	configs   map[nacosdriver.Key][]byte
-	foreign   map[nacosdriver.Key][]nacosdriver.Instance
-	conns     []*conn
-	byClient  map[*nacos.Client]*conn
+	swaps
+	foreign  map[nacosdriver.Key][]nacosdriver.Instance
+	conns    []*conn
+	byClient map[*nacos.Client]*conn
 }
 
 // New returns a running, empty server.
@@ -137,9 +138,7 @@ func (s *Server) Listeners() (count int) {
 func (s *Server) Delete(group, dataID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := newKey(group, dataID)
-	delete(s.configs, key)
-	s.pushConfig(key)
+	s.store(newKey(group, dataID), nil)
 }
 
 // SetInstances replaces the instances of a service in DEFAULT_GROUP that belong

@@ -21,6 +21,8 @@ var (
 	ErrUnreachable = nacosdriver.ErrUnreachable
 	// ErrNotFound is wrapped by the error for a missing or deleted data ID.
 	ErrNotFound = errors.New("not found in Nacos")
+	// ErrConflict is wrapped by the error of a CompareAndSwap that another write has overtaken.
+	ErrConflict = nacosdriver.ErrConflict
 	// ErrNoInstance is wrapped by the error for a service with no usable instance.
 	ErrNoInstance = errors.New("no usable instance")
 

@@ -72,6 +72,44 @@ func (c *Client) Register(ctx context.Context, service string, instance Instance
 	}), nil
 }
 
+// SetMetadata replaces the metadata of the instance that this client has registered in a service. The instance stays
+// listed throughout. While Nacos is away it succeeds, and Nacos is told when it is back; that also follows if ctx ends
+// while Nacos is being asked. Metadata that Nacos refuses leaves the previous in place.
+func (c *Client) SetMetadata(ctx context.Context, service string, metadata map[string]string) error {
+	key, err := serviceKey(service)
+	if err != nil {
+		return err
+	}
+	if err := c.setMetadata(ctx, key, maps.Clone(metadata)); err != nil {
+		return fmt.Errorf("setting the metadata in service %q: %w", service, err)
+	}
+	return nil
+}
+
+func (c *Client) setMetadata(ctx context.Context, key nacosdriver.Key, metadata map[string]string) error {
+	r := c.registry
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	entry := r.entries[key]
+	if entry == nil || entry.withdrawn {
+		return errors.New("this client is not registered there")
+	}
+	previous := entry.instance.Metadata
+	entry.instance.Metadata = metadata
+	err := c.tell(ctx, key, entry)
+	if errors.Is(err, ErrUnreachable) {
+		return nil
+	}
+	if err != nil && ctx.Err() == nil {
+		entry.instance.Metadata = previous
+	}
+	return err
+}
+
 func (c *Client) newRegistration(in Instance) (*registration, error) {
 	if in.Port < 1 || in.Port > 65535 {
 		return nil, fmt.Errorf("port %d is not between 1 and 65535", in.Port)

@@ -3,8 +3,6 @@ package nacos
 import (
 	"context"
 	"errors"
-	"net/http"
-	"path"
 	"time"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
@@ -20,9 +18,6 @@ const (
 	codeBeingWritten = 400
 )
 
-// configTypes gives the console the right editor; without a type it shows plain text.
-var configTypes = map[string]string{".yaml": "yaml", ".yml": "yaml", ".json": "json"}
-
 func (d *sdkDriver) Ping(ctx context.Context) error {
 	_, err := d.send(ctx, rpc_request.NewHealthCheckRequest(), "")
 	switch {
@@ -35,19 +30,24 @@ func (d *sdkDriver) Ping(ctx context.Context) error {
 	}
 }
 
-func (d *sdkDriver) GetConfig(ctx context.Context, key nacosdriver.Key) (content []byte, err error) {
+func (d *sdkDriver) GetConfig(ctx context.Context, key nacosdriver.Key) ([]byte, error) {
+	content, _, err := d.query(ctx, key)
+	return content, err
+}
+
+func (d *sdkDriver) query(ctx context.Context, key nacosdriver.Key) (content []byte, configType string, err error) {
 	err = retry(ctx, codeBeingWritten, func() error {
 		request := rpc_request.NewConfigQueryRequest(key.Group, key.Name, string(d.namespace))
 		response, err := ask[*rpc_response.ConfigQueryResponse](ctx, d, request)
 		if err == nil {
-			content = []byte(response.Content)
+			content, configType = []byte(response.Content), response.ContentType
 		}
 		return err
 	})
 	if refusedWith(err, codeNoConfig) {
-		return nil, nil
+		return nil, "", nil
 	}
-	return content, err
+	return content, configType, err
 }
 
 func (d *sdkDriver) Listen(ctx context.Context, digests map[nacosdriver.Key]string) (changed []nacosdriver.Key, err error) {
@@ -78,18 +78,6 @@ func (d *sdkDriver) listenRequest(digests map[nacosdriver.Key]string, listen boo
 			model.ConfigListenContext{Group: key.Group, DataId: key.Name, Tenant: string(d.namespace), Md5: digest})
 	}
 	return request
-}
-
-func (d *sdkDriver) Publish(ctx context.Context, key nacosdriver.Key, content []byte) error {
-	// A standalone Nacos's embedded database loses a lock among concurrent writes.
-	return retry(ctx, http.StatusInternalServerError, func() error {
-		request := rpc_request.NewConfigPublishRequest(key.Group, key.Name, string(d.namespace), string(content), "")
-		if configType, ok := configTypes[path.Ext(key.Name)]; ok {
-			request.AdditionMap["type"] = configType
-		}
-		_, err := d.request(ctx, request)
-		return err
-	})
 }
 
 // retry makes up to three attempts while Nacos refuses with a code that passes.

@@ -44,8 +44,8 @@ type sdkDriver struct {
 	login     *login
 	events    nacosdriver.Events
 
-	// What answered the last search, as indexes into servers and searchRoutes.
-	searchNode, searchRoute atomic.Int32
+	// What answered over HTTP last, as indexes into servers and routes.
+	webNode, webVersion atomic.Int32
 
 	rpc       *rpc.RpcClient
 	start     sync.Once

@@ -12,13 +12,15 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_response"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/nacron/nacron/internal/nacosdriver"
 )
 
 // requestTimeout is also how long a connection may be silent before the SDK
 // starts to replace it.
 const requestTimeout = 5 * time.Second
 
-var errForbidden = errors.New("has no permission")
+var errForbidden = nacosdriver.ErrForbidden
 
 // refusal is a failure that Nacos itself reported.
 type refusal struct {

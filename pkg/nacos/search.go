@@ -6,18 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 
 	"github.com/nacron/nacron/internal/nacosdriver"
 )
 
-// searchRoutes are those of Nacos 3 and of Nacos 2. Neither serves the other's.
-var searchRoutes = []struct{ path, namespace, group string }{
-	{"/v3/admin/cs/config/list", "namespaceId", "groupName"},
-	{"/v1/cs/configs", "tenant", "group"},
-}
+var searchRoutes = routes{"/v3/admin/cs/config/list", "/v1/cs/configs"}
 
 var errRacingSearch = errors.New("the configs kept changing while Nacos listed them")
 
@@ -76,49 +71,21 @@ func (d *sdkDriver) searchPages(ctx context.Context, group, prefix string) (foun
 	return found, nil
 }
 
-// search fetches one page. It stays with the node that last answered, since a silent one costs a timeout.
-func (d *sdkDriver) search(ctx context.Context, group, prefix string, number, size int) (page searchPage, err error) {
-	err = d.authorized(ctx, func(token string) (err error) {
-		first := int(d.searchNode.Load())
-		for i := range d.servers {
-			node := (first + i) % len(d.servers)
-			if page, err = d.searchAt(ctx, d.servers[node], token, group, prefix, number, size); !errors.Is(err, ErrUnreachable) {
-				d.searchNode.Store(int32(node))
-				break
-			}
-		}
-		return err
+// search fetches one page.
+func (d *sdkDriver) search(ctx context.Context, group, prefix string, number, size int) (searchPage, error) {
+	s, body, err := d.get(ctx, searchRoutes, "list configs", group, url.Values{
+		"search": {"blur"}, "dataId": {prefix + "*"}, "pageNo": {strconv.Itoa(number)}, "pageSize": {strconv.Itoa(size)},
 	})
-	return page, err
-}
-
-func (d *sdkDriver) searchAt(ctx context.Context, s server, token, group, prefix string, number, size int) (searchPage, error) {
-	first := int(d.searchRoute.Load())
-	for i := range searchRoutes {
-		index := (first + i) % len(searchRoutes)
-		route := searchRoutes[index]
-		query := url.Values{
-			"search": {"blur"}, route.namespace: {string(d.namespace)}, route.group: {group}, "dataId": {prefix + "*"},
-			"pageNo": {strconv.Itoa(number)}, "pageSize": {strconv.Itoa(size)},
-		}
-		status, body, err := fetch(ctx, d.web, s.url(route.path+"?"+query.Encode()), token, nil)
-		switch {
-		case errors.Is(err, errLongReply):
-			return searchPage{}, errSetTooLarge
-		case err != nil:
-			return searchPage{}, fmt.Errorf("%w at %s to list configs: check that its main port is open (%w)", ErrUnreachable, s, err)
-		case gatewayError(status):
-			return searchPage{}, fmt.Errorf("%w at %s to list configs: HTTP %d", ErrUnreachable, s, status)
-		case status == http.StatusNotFound, status == http.StatusGone:
-			continue
-		case status != http.StatusOK:
-			return searchPage{}, &refusal{code: status, message: "GET /nacos" + route.path + " failed"}
-		}
-		d.searchRoute.Store(int32(index))
-		return parseSearchPage(s, body)
+	switch {
+	case errors.Is(err, errLongReply):
+		return searchPage{}, errSetTooLarge
+	case errors.Is(err, errNoRoute):
+		return searchPage{}, fmt.Errorf("%s offers no search for configs: let GET /nacos%s (Nacos 3) or /nacos%s (Nacos 2) through to it",
+			s, searchRoutes[0], searchRoutes[1])
+	case err != nil:
+		return searchPage{}, err
 	}
-	return searchPage{}, fmt.Errorf("%s offers no search for configs: let GET /nacos%s (Nacos 3) or /nacos%s (Nacos 2) through to it",
-		s, searchRoutes[0].path, searchRoutes[1].path)
+	return parseSearchPage(s, body)
 }
 
 // parseSearchPage insists on a count, so that no other answer passes for an empty list.

@@ -1,0 +1,101 @@
+package nacos
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+
+	"github.com/nacron/nacron/internal/nacosdriver"
+)
+
+// maxRevisions is how many writes may overtake one swap before its history is too long to search.
+const maxRevisions = 100
+
+// These routes read Nacos's database, so they are never behind a write.
+var (
+	configRoutes   = routes{"/v3/admin/cs/config", "/v1/cs/configs"}
+	historyRoutes  = routes{"/v3/admin/cs/history/list", "/v1/cs/history"}
+	revisionRoutes = routes{"/v3/admin/cs/history", "/v1/cs/history"}
+)
+
+// record is a config's row, or a row of its history, which holds the content that a write replaced.
+type record struct {
+	ID                                                   json.Number
+	MD5                                                  string
+	Type, Desc, ConfigTags, AppName, Use, Effect, Schema string
+}
+
+// describe returns no MD5 for a missing config on Nacos 2, and errNoRoute on Nacos 3.
+func (d *sdkDriver) describe(ctx context.Context, key nacosdriver.Key) (record, error) {
+	return readRecord[record](ctx, d, configRoutes, key, url.Values{"show": {"all"}})
+}
+
+// revisions returns the newest rows of a config's history, without their contents.
+func (d *sdkDriver) revisions(ctx context.Context, key nacosdriver.Key, count int) ([]record, error) {
+	page, err := readRecord[struct {
+		TotalCount *int
+		PageItems  []record
+	}](ctx, d, historyRoutes, key, url.Values{"search": {"accurate"}, "pageNo": {"1"}, "pageSize": {strconv.Itoa(count)}})
+	if err == nil && page.TotalCount == nil {
+		err = errors.New("the answer is not a config's history")
+	}
+	return page.PageItems, err
+}
+
+func (d *sdkDriver) lastRevision(ctx context.Context, key nacosdriver.Key) (int64, error) {
+	rows, err := d.revisions(ctx, key, 1)
+	if err != nil || len(rows) == 0 {
+		return 0, err
+	}
+	return rows[0].ID.Int64()
+}
+
+// hasHeld reports whether a config has the digest, or had it after the revision since. Older revisions do not count,
+// since a list often returns to an earlier text. A content moves from the row to the history, so they are read in that order.
+func (d *sdkDriver) hasHeld(ctx context.Context, key nacosdriver.Key, digest string, since int64) (bool, error) {
+	present, err := d.describe(ctx, key)
+	if present.MD5 == digest || err != nil && !errors.Is(err, errNoRoute) {
+		return err == nil, err
+	}
+	rows, err := d.revisions(ctx, key, maxRevisions)
+	if err != nil {
+		return false, err
+	}
+	for _, row := range rows {
+		if id, err := row.ID.Int64(); err != nil || id <= since {
+			return false, err
+		}
+		if row.MD5 == "" {
+			if row, err = readRecord[record](ctx, d, revisionRoutes, key, url.Values{"nid": {row.ID.String()}}); err != nil {
+				return false, err
+			}
+		}
+		if row.MD5 == digest {
+			return true, nil
+		}
+	}
+	if len(rows) == maxRevisions {
+		return false, fmt.Errorf("%d or more writes have followed", maxRevisions)
+	}
+	return false, nil
+}
+
+func readRecord[T any](ctx context.Context, d *sdkDriver, r routes, key nacosdriver.Key, query url.Values) (found T, err error) {
+	query.Set("dataId", key.Name)
+	_, body, err := d.get(ctx, r, "read a config's records", key.Group, query)
+	if err != nil || len(body) == 0 {
+		return found, err
+	}
+	var wrapped struct{ Data *T } // Nacos 3
+	if err = json.Unmarshal(body, &wrapped); err == nil && wrapped.Data == nil {
+		err = json.Unmarshal(body, &found)
+	}
+	if err != nil {
+		return found, errors.New("the answer is not a config's record")
+	}
+	return *cmp.Or(wrapped.Data, &found), nil
+}

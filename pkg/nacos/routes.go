@@ -1,0 +1,61 @@
+package nacos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+)
+
+// routes has a path for Nacos 3 and one for Nacos 2. Neither serves the other's.
+type routes [2]string
+
+// parameters has the versions' names for two of them, in the order of routes.
+var parameters = [2]struct{ namespace, group string }{{"namespaceId", "groupName"}, {"tenant", "group"}}
+
+var errNoRoute = errors.New("its HTTP route is closed")
+
+// get asks about a group of the namespace over HTTP, and returns the node's answer. purpose follows "to" in errors. It
+// stays with the node that last answered, since a silent one costs a timeout.
+func (d *sdkDriver) get(ctx context.Context, r routes, purpose, group string, query url.Values) (s server, body []byte, err error) {
+	err = d.authorized(ctx, func(token string) (err error) {
+		first := int(d.webNode.Load())
+		for i := range d.servers {
+			node := (first + i) % len(d.servers)
+			s = d.servers[node]
+			if body, err = d.getAt(ctx, s, token, r, purpose, group, query); !errors.Is(err, ErrUnreachable) {
+				d.webNode.Store(int32(node))
+				break
+			}
+		}
+		return err
+	})
+	return s, body, err
+}
+
+func (d *sdkDriver) getAt(ctx context.Context, s server, token string, r routes, purpose, group string, query url.Values) ([]byte, error) {
+	first := int(d.webVersion.Load())
+	for i := range r {
+		version := (first + i) % len(r)
+		full := url.Values{parameters[version].namespace: {string(d.namespace)}, parameters[version].group: {group}}
+		maps.Copy(full, query)
+		status, body, err := fetch(ctx, d.web, s.url(r[version]+"?"+full.Encode()), token, nil)
+		switch {
+		case errors.Is(err, errLongReply):
+			return nil, err
+		case err != nil:
+			return nil, fmt.Errorf("%w at %s to %s: check that its main port is open (%w)", ErrUnreachable, s, purpose, err)
+		case gatewayError(status):
+			return nil, fmt.Errorf("%w at %s to %s: HTTP %d", ErrUnreachable, s, purpose, status)
+		case status == http.StatusNotFound, status == http.StatusGone:
+			continue
+		case status != http.StatusOK:
+			return nil, &refusal{code: status, message: "GET /nacos" + r[version] + " failed"}
+		}
+		d.webVersion.Store(int32(version))
+		return body, nil
+	}
+	return nil, errNoRoute
+}
