@@ -36,6 +36,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newServeCommand())
 	root.AddCommand(newCheckCommand())
 	root.AddCommand(newNextCommand())
+	root.AddCommand(newAlertsCommand())
 	root.AddCommand(newSchemaCommand())
 	root.AddCommand(newVersionCommand())
 	return root

@@ -94,7 +94,8 @@ func newMailer(e endpoint) (*mailer, error) {
 
 // send writes to each address apart, since a server that knows one no longer would fail a mail to all.
 func (m *mailer) send(ctx context.Context, msg *message) error {
-	subject, text := msg.title(letter), msg.text(letter, anySize)
+	// A mail reader would decode what follows "=?" in a header.
+	subject, text := strings.ReplaceAll(msg.title(letter), "=?", "= ?"), msg.text(letter, anySize)
 	var mails []*mail.Msg
 	for _, to := range m.to {
 		one := mail.NewMsg(mail.WithNoDefaultUserAgent())

@@ -79,13 +79,6 @@ func (m *message) text(s style, fits func(string) bool) string {
 	if m.test != "" {
 		return strings.TrimSpace(title + "\n" + fmt.Sprintf(m.testText, s.clean(m.test)) + "\n" + m.console)
 	}
-	if m.total == 1 {
-		lines := append([]string{title}, m.lines(s, m.events[0])...)
-		for len(lines) > 1 && !fits(strings.Join(lines, "\n")) {
-			lines = lines[:len(lines)-1]
-		}
-		return strings.Join(lines, "\n")
-	}
 	rest := func(shown int) string {
 		if shown == m.total {
 			return ""
@@ -94,11 +87,18 @@ func (m *message) text(s style, fits func(string) bool) string {
 	}
 	text, shown := title, 0
 	for _, e := range m.events[:min(len(m.events), s.alerts)] {
-		longer := text + "\n\n" + strings.Join(append([]string{m.head(s, e)}, m.lines(s, e)...), "\n")
-		if !fits(longer + rest(shown+1)) {
+		lines := append([]string{text}, m.lines(s, e)...)
+		if m.total > 1 {
+			lines = slices.Insert(lines, 1, "", m.head(s, e))
+		}
+		fit := func() bool { return fits(strings.Join(lines, "\n") + rest(shown+1)) }
+		for shown == 0 && len(lines) > 1 && !fit() {
+			lines = lines[:len(lines)-1] // Part of the first is better than none.
+		}
+		if !fit() {
 			break
 		}
-		text, shown = longer, shown+1
+		text, shown = strings.Join(lines, "\n"), shown+1
 	}
 	return text + rest(shown)
 }
@@ -157,15 +157,13 @@ func (m *message) lines(s style, e *event) (lines []string) {
 
 // link returns the console's page for an event, if the list names a console.
 func (m *message) link(e *event) string {
-	// PathEscape leaves "@" as it is, which a chat may take for a mention.
-	escape := func(id string) string { return strings.ReplaceAll(url.PathEscape(id), "@", "%40") }
 	switch {
 	case m.console == "":
 		return ""
 	case e.Kind == api.Rejected || e.TaskID == "":
 		return m.console + "/"
 	case e.BatchID != "" && e.times > 0:
-		return m.console + "/runs/" + escape(e.BatchID)
+		return m.console + "/run?id=" + url.QueryEscape(e.BatchID)
 	}
-	return m.console + "/tasks/" + escape(e.TaskID)
+	return m.console + "/task?id=" + url.QueryEscape(e.TaskID)
 }

@@ -38,6 +38,7 @@ type tracker struct {
 type story struct {
 	latest api.Concern
 	round  int
+	seenAt time.Time
 	state  state
 	// troubledAt is when it last happened, and changedAt when that or its state last changed.
 	troubledAt, changedAt time.Time
@@ -88,7 +89,7 @@ func (t *tracker) observe(s *Snapshot) (events []*event) {
 		if st.unheard != nil && (s.Speaks == nil || s.Speaks(st.latest)) {
 			events, st.unheard = append(events, st.unheard), nil
 		}
-		if gone && st.untold == 0 && !st.toldFiring && st.unheard == nil && s.Now.Sub(st.changedAt) > forgetAfter {
+		if gone && st.untold == 0 && !st.toldFiring && st.unheard == nil && s.Now.Sub(st.seenAt) > forgetAfter {
 			delete(t.stories, k)
 		}
 	}
@@ -137,7 +138,7 @@ func (t *tracker) see(c *api.Concern, now time.Time) {
 	}
 	// An old failure is no news, but its recovery will be.
 	st.toldFiring = st.toldFiring || (st.state == firing && st.untold == 0)
-	st.latest, st.round = *c, t.round
+	st.latest, st.round, st.seenAt = *c, t.round, now
 }
 
 // due returns the event that is to be told now, if any, and takes it as told.
