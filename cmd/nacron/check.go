@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -62,7 +59,7 @@ func newCheckCommand() *cobra.Command {
 				summary.WriteString(summarize(list.Source, list, now))
 			}
 			if asJSON {
-				return writeTasksJSON(cmd.OutOrStdout(), tasks)
+				return printSafeJSON(cmd.OutOrStdout(), task.Document(tasks))
 			}
 			_, err := io.WriteString(cmd.OutOrStdout(), summary.String())
 			return err
@@ -103,26 +100,6 @@ func reportProblems(cmd *cobra.Command, lists []task.List, now time.Time) error 
 		return errors.New(strings.Join(verdicts, "; "))
 	}
 	return nil
-}
-
-func writeTasksJSON(w io.Writer, tasks []task.Task) error {
-	data, err := json.MarshalIndent(task.Document(tasks), "", "  ")
-	if err != nil {
-		return err
-	}
-	// JSON lets DEL, the C1 controls and direction overrides through unescaped.
-	out := make([]byte, 0, len(data)+1)
-	for _, r := range string(data) {
-		if r == '\n' || strconv.IsGraphic(r) {
-			out = utf8.AppendRune(out, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
-		}
-	}
-	_, err = w.Write(append(out, '\n'))
-	return err
 }
 
 func summarize(source string, list task.List, now time.Time) string {

@@ -1,4 +1,5 @@
-// Command nacron runs a dispatcher, and checks task lists and cron expressions.
+// Command nacron runs a dispatcher, operates one through its console's API, and checks task lists. docs/cli.md
+// describes it.
 //
 // It owns flags and terminal output, and may import any package of this module.
 package main
@@ -8,8 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -21,7 +20,7 @@ func main() {
 	context.AfterFunc(ctx, stop)
 	if err := newRootCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "nacron:", printable(err.Error()))
-		os.Exit(1)
+		os.Exit(exitStatus(err))
 	}
 }
 
@@ -32,6 +31,9 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	addCommandGroup(root, "See what has run:", newTasksCommand(), newRunsCommand(), newLogsCommand())
+	addCommandGroup(root, "Act:", newRunCommand(), newBackfillCommand(), newCancelCommand(), newPauseCommand(), newResumeCommand(),
+		newPublishCommand())
 	root.AddCommand(newDemoCommand())
 	root.AddCommand(newServeCommand())
 	root.AddCommand(newCheckCommand())
@@ -42,16 +44,10 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
-// printable escapes whatever a terminal would obey rather than show, except
-// for line ends and tabs.
-func printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if strconv.IsGraphic(r) || r == '\n' || r == '\t' {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
+func addCommandGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
 	}
-	return b.String()
 }

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	maxBackfillInstants = 10_000
+	passedSucceeded     = "succeeded"
+)
+
+type backfillOptions struct {
+	requestOptions
+	from, to       string
+	dryRun, noWait bool
+}
+
+// filledInstant is an instant of a backfill and, once that is known, how its run has ended.
+type filledInstant struct {
+	api.Instant
+	Outcome protocol.Outcome `json:"outcome,omitempty"`
+	Reason  protocol.Reason  `json:"reason,omitempty"`
+	Error   string           `json:"error,omitempty"`
+}
+
+// backfillReport is what backfill prints with --json.
+type backfillReport struct {
+	Instants []filledInstant `json:"instants"`
+}
+
+func newBackfillCommand() *cobra.Command {
+	var o backfillOptions
+	cmd := remoteCommand(&cobra.Command{
+		Use:   "backfill TASK --from TIME --to TIME",
+		Short: "Run a task's past instants that have not succeeded",
+		Long: "Run the instants of a task's schedule from one time to another, both included, and wait for their outcomes.\n" +
+			"Those that have succeeded are passed over. The exit status is 0 if all succeed, and otherwise 2 if any fails,\n" +
+			"3 if any is cancelled and 4 if any is skipped.",
+		Example: "  nacron backfill settle --from 2027-01-01 --to 2027-01-03 --dry-run\n" +
+			`  nacron backfill settle --from "2027-01-01 09:00" --to 2027-01-01T18:00:00+08:00`,
+		Args:              oneArgument("a task ID"),
+		ValidArgsFunction: completeIDs(false),
+	}, func(ctx context.Context, r *remote, args []string) error {
+		if err := o.complete(r.cmd, o.force); err != nil {
+			return err
+		}
+		return o.backfill(ctx, r, args[0])
+	})
+	o.addFlags(cmd)
+	f := cmd.Flags()
+	f.StringVar(&o.from, "from", "", "the first `TIME`, or day")
+	f.StringVar(&o.to, "to", "", "the last `TIME`, or day")
+	f.BoolVar(&o.dryRun, "dry-run", false, "only list what would be run")
+	f.BoolVar(&o.noWait, "no-wait", false, "list the runs once they are stored, and do not wait for them")
+	_, _ = cmd.MarkFlagRequired("from"), cmd.MarkFlagRequired("to") // both exist
+	return cmd
+}
+
+func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string) error {
+	t, err := r.Task(ctx, taskID)
+	if err != nil {
+		return err
+	}
+	b := api.Backfill{TaskID: t.ID, Force: o.force, Key: o.key, Params: o.params, DryRun: true}
+	if b.From, b.To, err = parseRange(o.from, o.to, t.Schedule); err != nil {
+		return err
+	}
+	switch {
+	case b.From >= t.Now:
+		return fmt.Errorf("--from %q is in the future", o.from)
+	case b.From == b.To:
+		if err := o.checkOnSchedule(ctx, r, t, b.From); err != nil {
+			return err
+		}
+	}
+	b.To = min(b.To, t.Now)
+
+	// A dry run comes first, so that a range which is too long is refused before any of it has been requested.
+	zone := zoneOf(t.Schedule)
+	instants, err := r.allInstants(ctx, b, func(int) {})
+	if err != nil {
+		return err
+	}
+	if len(instants) == 0 {
+		return fmt.Errorf("the schedule of %s has no instant from %s to %s", t.ID, formatTime(b.From, zone), formatTime(b.To, zone))
+	}
+	if !o.dryRun {
+		total := len(instants)
+		b.DryRun = false
+		if instants, err = r.allInstants(ctx, b, func(done int) { r.drawBar(r.progressBar(done, total, "requested")) }); err != nil {
+			return o.inDoubt(err)
+		}
+	}
+	r.note("%s", summarizeInstants(instants, o.dryRun))
+	if o.force && !o.dryRun && !r.cmd.Flags().Changed("key") {
+		r.note("to come back to these runs, and start no others, repeat the command with --key %s", o.key)
+	}
+	if o.dryRun || o.noWait {
+		return r.answer(backfillReport{instants}, instantsTable(instants, o.dryRun, zone).String())
+	}
+	p := backfillProgress{remote: r, taskID: t.ID, zone: zone}
+	if err := p.await(ctx, instants); err != nil {
+		return err
+	}
+	if err := r.answer(backfillReport{instants}, p.tally()+"\n"); err != nil {
+		return err
+	}
+	return p.verdict()
+}
+
+func (r *remote) allInstants(ctx context.Context, b api.Backfill, progress func(done int)) (instants []filledInstant, err error) {
+	for b.From != 0 {
+		progress(len(instants))
+		page, err := r.Backfill(ctx, b)
+		if err != nil {
+			return nil, err
+		}
+		for _, instant := range page.Instants {
+			filled := filledInstant{Instant: instant}
+			if instant.PassedOver == passedSucceeded {
+				filled.Outcome = protocol.Succeeded
+			}
+			instants = append(instants, filled)
+		}
+		if len(instants) > maxBackfillInstants {
+			return nil, fmt.Errorf("the range has more than %d instants; split it", maxBackfillInstants)
+		}
+		b.From = page.Next
+	}
+	return instants, nil
+}
+
+func summarizeInstants(instants []filledInstant, dryRun bool) string {
+	counts := map[string]int{}
+	for _, instant := range instants {
+		counts[instant.PassedOver]++
+	}
+	verb := "requested"
+	if dryRun {
+		verb = "would be run"
+	}
+	text := fmt.Sprintf("%s: %d %s", counted(len(instants), "instant"), counts[""], verb)
+	if n := counts[passedSucceeded]; n > 0 {
+		text += fmt.Sprintf(", %d succeeded before", n)
+	}
+	if n := len(instants) - counts[""] - counts[passedSucceeded]; n > 0 {
+		text += fmt.Sprintf(", %d already under way", n)
+	}
+	return text
+}
+
+func instantsTable(instants []filledInstant, dryRun bool, zone *time.Location) textTable {
+	var t textTable
+	t.add("TIME", "ACTION", "BATCH ID")
+	for _, instant := range instants {
+		action, batchID := "requested", instant.BatchID
+		switch {
+		case instant.PassedOver == passedSucceeded:
+			action = "none: succeeded"
+		case instant.PassedOver != "":
+			action = "none: under way"
+		case dryRun:
+			action, batchID = "would run", "-"
+		}
+		t.add(formatInstant(instant.TriggerTime, zone), action, batchID)
+	}
+	return t
+}

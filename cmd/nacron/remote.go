@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	urlVariable   = "NACRON_URL"
+	tokenVariable = "NACRON_TOKEN"
+	defaultURL    = "http://127.0.0.1:8849"
+)
+
+// remote is a command's connection to a console, and its way of reporting what that answers.
+type remote struct {
+	*api.Client
+	cmd    *cobra.Command
+	url    string
+	asJSON bool
+	warned map[api.Gap]bool
+	// bar is the progress bar on the terminal's last line, if there is one.
+	bar string
+}
+
+// remoteCommand completes a command that calls a console.
+func remoteCommand(cmd *cobra.Command, run func(ctx context.Context, r *remote, args []string) error) *cobra.Command {
+	cmd.Flags().String("url", "", "the console's `URL` (default $"+urlVariable+", or "+defaultURL+"); its token comes from $"+tokenVariable)
+	cmd.Flags().Bool("json", false, "print JSON, for scripts")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r, err := newRemote(cmd)
+		if err != nil {
+			return err
+		}
+		err = run(cmd.Context(), r, args)
+		r.drawBar("")
+		switch {
+		case hasCode(err, api.Unauthorized) && os.Getenv(tokenVariable) == "":
+			return fmt.Errorf("the console at %s wants a token; put it in %s", r.url, tokenVariable)
+		case hasCode(err, api.Unauthorized):
+			return fmt.Errorf("%s is refused: %w", tokenVariable, err)
+		}
+		return err
+	}
+	return cmd
+}
+
+func newRemote(cmd *cobra.Command) (r *remote, err error) {
+	r = &remote{cmd: cmd, warned: map[api.Gap]bool{}}
+	r.asJSON, _ = cmd.Flags().GetBool("json")
+	if r.url, _ = cmd.Flags().GetString("url"); !cmd.Flags().Changed("url") {
+		r.url = cmp.Or(os.Getenv(urlVariable), defaultURL)
+	}
+	name := os.Getenv("USER")
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	r.Client, err = api.NewClient(api.ClientConfig{URL: r.url, Token: os.Getenv(tokenVariable), Name: name})
+	return r, err
+}
+
+func hasCode(err error, code api.Code) bool {
+	refusal, ok := errors.AsType[*api.Error](err)
+	return ok && refusal.Code == code
+}
+
+// answer prints the command's result: the value with --json, and otherwise the text, which is already printable.
+func (r *remote) answer(value any, text string) error {
+	r.drawBar("")
+	if r.asJSON {
+		return printSafeJSON(r.cmd.OutOrStdout(), value)
+	}
+	_, err := fmt.Fprint(r.cmd.OutOrStdout(), text)
+	return err
+}
+
+// note prints one line on standard error.
+func (r *remote) note(format string, args ...any) {
+	bar := r.bar
+	r.drawBar("")
+	r.cmd.PrintErrln(singleLine(fmt.Sprintf(format, args...)))
+	r.drawBar(bar)
+}
+
+// warn reports each gap once.
+func (r *remote) warn(gaps []api.Gap) {
+	for _, gap := range gaps {
+		if key := (api.Gap{Service: gap.Service, Cause: gap.Cause}); !r.warned[key] {
+			r.warned[key] = true
+			r.note("warning: %s", describeGap(gap))
+		}
+	}
+}
+
+// oneArgument says in the command's own terms what is wanted.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n")
+			return fmt.Errorf("give %s: %s", what, example)
+		}
+		return nil
+	}
+}
+
+// isBatchID tells a batch ID from a task ID, which cannot hold an "@".
+func isBatchID(arg string) bool { return strings.Contains(arg, "@") }
+
+// completeIDs completes a task's ID, and if withRuns is set, after "TASK@" those of its latest runs.
+func completeIDs(withRuns bool) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+		r, err := newRemote(cmd)
+		if err != nil || len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+		defer cancel()
+		// A shell gets only what has the form of an ID. It has no place for an error.
+		if taskID, _, ok := strings.Cut(typed, "@"); ok && withRuns {
+			page, _ := r.Runs(ctx, api.RunQuery{TaskID: taskID, Limit: 20})
+			for _, run := range page.Runs {
+				if _, err := protocol.ParseBatchID(run.BatchID); err == nil {
+					ids = append(ids, cobra.CompletionWithDesc(run.BatchID, singleLine(runState(run))))
+				}
+			}
+		} else {
+			page, _ := r.Tasks(ctx, api.TaskQuery{Search: typed, Limit: maxTaskPage})
+			for _, t := range page.Tasks {
+				if task.CheckID(t.ID) == nil {
+					ids = append(ids, cobra.CompletionWithDesc(t.ID, clipped(singleLine(cmp.Or(t.Name, t.Method)), 60)))
+				}
+			}
+		}
+		ids = slices.DeleteFunc(ids, func(id string) bool { return !strings.HasPrefix(id, typed) })
+		return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+func completeChoices(cmd *cobra.Command, flag string, choices []string) {
+	// It fails only for a flag that does not exist, which the tests would show.
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func checkChoice(flag, value string, choices []string) error {
+	if value != "" && !slices.Contains(choices, value) {
+		return fmt.Errorf("--%s %q is not one of %s", flag, value, strings.Join(choices, ", "))
+	}
+	return nil
+}

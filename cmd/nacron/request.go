@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// requestOptions are those that run and backfill share.
+type requestOptions struct {
+	paramsText, key string
+	force           bool
+	params          json.RawMessage
+}
+
+func (o *requestOptions) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.paramsText, "params", "", "`JSON` that replaces the task's params")
+	cmd.Flags().StringVar(&o.key, "key", "", "a `KEY` that names the request, so that repeating the command starts nothing more")
+	cmd.Flags().BoolVar(&o.force, "force", false, "run an instant again even if it has succeeded")
+}
+
+// complete makes up a key if one is needed, so that a request whose answer is lost can be repeated.
+func (o *requestOptions) complete(cmd *cobra.Command, needsKey bool) error {
+	if err := refuseEmpty(cmd, "params", "key", "for", "from", "to"); err != nil {
+		return err
+	}
+	switch {
+	case o.paramsText == "":
+	case len(o.paramsText) > task.MaxParamsBytes:
+		return fmt.Errorf("--params has %d bytes; the limit is %d", len(o.paramsText), task.MaxParamsBytes)
+	case !utf8.ValidString(o.paramsText):
+		return errors.New("--params is not UTF-8")
+	default:
+		if err := json.Unmarshal([]byte(o.paramsText), &o.params); err != nil {
+			return fmt.Errorf(`--params is not JSON, such as '{"days": 3}': %w`, err)
+		}
+	}
+	switch {
+	case !utf8.ValidString(o.key):
+		return errors.New("--key is not UTF-8")
+	case !needsKey && o.key != "":
+		return errors.New("--key needs --force here: without that, an instant that has succeeded or is under way is never run again")
+	case needsKey && o.key == "":
+		o.key = strings.ToLower(rand.Text()[:12])
+	}
+	return nil
+}
+
+// refuseEmpty catches a script's unset variable, which would otherwise ask for a different run.
+func refuseEmpty(cmd *cobra.Command, flags ...string) error {
+	for _, name := range flags {
+		if f := cmd.Flags().Lookup(name); f != nil && f.Changed && f.Value.String() == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	return nil
+}
+
+// inDoubt says how to repeat a request that may have been stored.
+func (o *requestOptions) inDoubt(err error) error {
+	switch {
+	case !hasCode(err, api.Unavailable):
+		return err
+	case o.key == "":
+		return fmt.Errorf("%w\nit is safe to repeat the command", err)
+	}
+	return fmt.Errorf("%w\nrepeat the command with --key %q, and nothing will run twice", err, o.key)
+}
+
+// checkOnSchedule catches a mistyped time or offset, for which the API would run the task once more.
+func (o *requestOptions) checkOnSchedule(ctx context.Context, r *remote, t api.TaskDetail, at int64) error {
+	if s := t.Schedule; o.force || (s.Cron == "" && s.EveryMs == 0 && s.At == 0) {
+		return nil
+	}
+	around, err := r.Backfill(ctx, api.Backfill{TaskID: t.ID, From: at - 1, To: at, DryRun: true})
+	if err != nil || slices.ContainsFunc(around.Instants, func(i api.Instant) bool { return i.TriggerTime == at }) {
+		return err
+	}
+	return fmt.Errorf("the schedule of %s has no instant at %s; --force runs it for that time all the same",
+		t.ID, formatInstant(at, zoneOf(t.Schedule)))
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+type runOptions struct {
+	requestOptions
+	instant            string
+	failedShards, wait bool
+}
+
+func newRunCommand() *cobra.Command {
+	var o runOptions
+	cmd := remoteCommand(&cobra.Command{
+		Use:   "run (TASK [--for TIME] | BATCH_ID --failed-shards)",
+		Short: "Run a task now, or a past instant or failed shards again",
+		Long: "Ask for a run, and print its batch ID once the task's ledger has stored it.\n" +
+			"With --wait, the exit status is 0 if it succeeds, 2 if it fails, 3 if it is cancelled and 4 if it is skipped.",
+		Example: `  nacron run settle --params '{"shop": 7}' --wait` + "\n" + `  nacron run settle --for "2027-01-31 09:00"` + "\n" +
+			"  nacron run settle@1798761600000 --failed-shards",
+		Args:              oneArgument("a task ID, or a batch ID with --failed-shards"),
+		ValidArgsFunction: completeIDs(true),
+	}, func(ctx context.Context, r *remote, args []string) error {
+		if err := o.check(r.cmd, args[0]); err != nil {
+			return err
+		}
+		requested, zone, err := o.request(ctx, r, args[0])
+		if err != nil {
+			return err
+		}
+		if !o.wait || !r.asJSON {
+			err = r.answer(requested, singleLine(requested.BatchID)+"\n")
+		}
+		if err != nil || !o.wait {
+			return err
+		}
+		return r.awaitOutcome(ctx, requested.BatchID, zone)
+	})
+	o.addFlags(cmd)
+	cmd.Flags().StringVar(&o.instant, "for", "", "run the past instant at this `TIME`, unless it has succeeded")
+	cmd.Flags().BoolVar(&o.failedShards, "failed-shards", false, "run again only what did not succeed in a failed or cancelled run")
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "wait for the outcome, and tell it by the exit status")
+	return cmd
+}
+
+func (o *runOptions) check(cmd *cobra.Command, arg string) error {
+	switch {
+	case isBatchID(arg) && !o.failedShards:
+		return errors.New("a batch ID goes with --failed-shards; to run all of an instant again, give the task and --for")
+	case o.failedShards && isBatchID(arg) == (o.instant != ""):
+		return errors.New("--failed-shards needs one run: a batch ID, or a task and --for")
+	case o.failedShards:
+		return refuseFlags(cmd, "--failed-shards", "params", "key", "force")
+	case o.force && o.instant == "":
+		return errors.New("--force goes with --for")
+	}
+	return o.complete(cmd, o.force || o.instant == "")
+}
+
+// requestedRun is what run prints with --json.
+type requestedRun struct {
+	BatchID    string `json:"batchId"`
+	PassedOver string `json:"passedOver,omitempty"`
+}
+
+func (o *runOptions) request(ctx context.Context, r *remote, arg string) (run requestedRun, zone *time.Location, err error) {
+	if isBatchID(arg) {
+		id, zone, err := r.resolveRun(ctx, arg)
+		if err == nil {
+			run, err = o.retry(ctx, r, id)
+		}
+		return run, zone, err
+	}
+	t, err := r.Task(ctx, arg)
+	if err != nil {
+		return run, nil, err
+	}
+	zone = zoneOf(t.Schedule)
+	if o.instant == "" {
+		now, err := r.Trigger(ctx, api.Trigger{TaskID: t.ID, Key: o.key, Params: o.params})
+		return requestedRun{BatchID: now.BatchID}, zone, o.inDoubt(err)
+	}
+	at, err := r.resolveInstant(ctx, t, "--for", o.instant)
+	switch {
+	case err != nil:
+	case o.failedShards:
+		run, err = o.retry(ctx, r, protocol.BatchID{TaskID: t.ID, TriggerTime: at})
+	default:
+		run, err = o.requestInstant(ctx, r, t, at)
+	}
+	return run, zone, err
+}
+
+func (o *runOptions) retry(ctx context.Context, r *remote, id protocol.BatchID) (requestedRun, error) {
+	retry, err := r.Retry(ctx, id.String())
+	return requestedRun{BatchID: retry.BatchID}, o.inDoubt(err)
+}
+
+func (o *runOptions) requestInstant(ctx context.Context, r *remote, t api.TaskDetail, at int64) (requestedRun, error) {
+	if err := o.checkOnSchedule(ctx, r, t, at); err != nil {
+		return requestedRun{}, err
+	}
+	filled, err := r.Backfill(ctx, api.Backfill{TaskID: t.ID, From: at, To: at, Force: o.force, Key: o.key, Params: o.params})
+	if err != nil {
+		return requestedRun{}, o.inDoubt(err)
+	}
+	if len(filled.Instants) != 1 {
+		return requestedRun{}, fmt.Errorf("the console answered with %s, not one", counted(len(filled.Instants), "instant"))
+	}
+	switch filled.Instants[0].PassedOver {
+	case "":
+	case passedSucceeded:
+		r.note("nothing was started: that instant has succeeded; --force runs it again")
+	default:
+		r.note("nothing was started: that instant has a run with no outcome yet")
+	}
+	return requestedRun{BatchID: filled.Instants[0].BatchID, PassedOver: filled.Instants[0].PassedOver}, nil
+}
+
+func (r *remote) awaitOutcome(ctx context.Context, batchID string, zone *time.Location) error {
+	run, err := r.follow(ctx, batchID, zone, func(run api.RunDetail) (bool, error) { return run.Outcome != "", nil })
+	if err == nil {
+		err = r.answer(run, "")
+	}
+	switch {
+	case err != nil:
+		return err
+	case run.Outcome != protocol.Succeeded:
+		return outcomeError{run.Outcome, singleLine(withDetail(batchID+" "+runState(run.RunSummary), run.Error))}
+	}
+	r.note("succeeded in %s", span(run.StartedAt, run.FinishedAt))
+	return nil
+}

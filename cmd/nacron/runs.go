@@ -1,0 +1,207 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const maxRunPage = 200
+
+var outcomeNames = []string{string(protocol.Succeeded), string(protocol.Failed), string(protocol.Skipped), string(protocol.Cancelled)}
+
+type runsOptions struct {
+	from, to, outcome string
+	limit             int
+}
+
+func newRunsCommand() *cobra.Command {
+	var o runsOptions
+	cmd := remoteCommand(&cobra.Command{
+		Use:   "runs (TASK | BATCH_ID)",
+		Short: "List a task's runs, or show one and why it has not happened",
+		Long: "List a task's runs, newest first. With a batch ID, or TASK@TIME, show that run: its attempts, shards and\n" +
+			"children, or why it has not happened.",
+		Example:           "  nacron runs settle --outcome failed\n  nacron runs settle@1798761600000\n  nacron runs settle@2027-01-01T08:00",
+		Args:              oneArgument("a task ID or a batch ID"),
+		ValidArgsFunction: completeIDs(true),
+	}, func(ctx context.Context, r *remote, args []string) error {
+		if !isBatchID(args[0]) {
+			return r.listRuns(ctx, args[0], o)
+		}
+		if err := refuseFlags(r.cmd, "a batch ID", "from", "to", "outcome", "limit"); err != nil {
+			return err
+		}
+		id, zone, err := r.resolveRun(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		run, err := r.Run(ctx, id.String())
+		if err != nil {
+			return err
+		}
+		r.warn(run.Missing)
+		return r.answer(run, describeRun(run, zone))
+	})
+	f := cmd.Flags()
+	f.StringVar(&o.from, "from", "", "only runs of this `TIME` or later")
+	f.StringVar(&o.to, "to", "", "only runs of this `TIME` or earlier")
+	f.StringVar(&o.outcome, "outcome", "", "only runs with this `OUTCOME`: "+strings.Join(outcomeNames, ", "))
+	f.IntVar(&o.limit, "limit", 20, "list at most `N` runs")
+	completeChoices(cmd, "outcome", outcomeNames)
+	return cmd
+}
+
+func (r *remote) listRuns(ctx context.Context, taskID string, o runsOptions) error {
+	if err := errors.Join(checkLimit(o.limit), checkChoice("outcome", o.outcome, outcomeNames)); err != nil {
+		return err
+	}
+	t, err := r.Task(ctx, taskID)
+	if err != nil {
+		return err
+	}
+	q := api.RunQuery{TaskID: taskID, Outcome: protocol.Outcome(o.outcome)}
+	if q.From, q.To, err = parseRange(o.from, o.to, t.Schedule); err != nil {
+		return err
+	}
+	all, err := r.readRuns(ctx, q, o.limit)
+	if err != nil {
+		return err
+	}
+	err = r.answer(all, runsTable(all.Runs, all.Now, zoneOf(t.Schedule)).String())
+	if all.Next != "" {
+		r.note("there may be earlier runs; raise --limit, or give --to")
+	}
+	return err
+}
+
+// parseRange leaves 0 for an end that is not given.
+func parseRange(fromText, toText string, s api.Schedule) (first, last int64, err error) {
+	var from, to period
+	if fromText != "" {
+		from, err = parsePeriod("--from", fromText, s)
+	}
+	if toText != "" && err == nil {
+		if to, err = parsePeriod("--to", toText, s); err == nil && to.last < from.first {
+			err = errors.New("--to is before --from")
+		}
+	}
+	return from.first, to.last, err
+}
+
+// readRuns joins pages until it has limit runs, or all.
+func (r *remote) readRuns(ctx context.Context, q api.RunQuery, limit int) (api.RunPage, error) {
+	all := api.RunPage{Runs: []protocol.RunSummary{}}
+	for {
+		q.Before, q.Limit = all.Next, min(limit-len(all.Runs), maxRunPage)
+		page, err := r.Runs(ctx, q)
+		if err != nil {
+			return all, err
+		}
+		r.warn(page.Missing)
+		page.Runs, page.Missing = append(all.Runs, page.Runs...), mergeGaps(all.Missing, page.Missing)
+		if all = page; all.Next == "" || len(all.Runs) >= limit {
+			return all, nil
+		}
+	}
+}
+
+// resolveRun reads a batch ID or TASK@TIME, and returns the task's zone too.
+func (r *remote) resolveRun(ctx context.Context, text string) (id protocol.BatchID, zone *time.Location, err error) {
+	taskID, when, _ := strings.Cut(text, "@")
+	// A year is followed by a hyphen, and the time in a batch ID never is.
+	typedTime := len(when) > 4 && when[4] == '-'
+	if id, err = protocol.ParseBatchID(text); err != nil && !typedTime {
+		return id, nil, err
+	}
+	t, err := r.Task(ctx, taskID)
+	if err == nil && typedTime {
+		var p period
+		if p, err = parsePeriod("the time", when, t.Schedule); err == nil && p.first != p.last {
+			err = fmt.Errorf("%s needs the time of day too, as in %sT09:00", text, text)
+		}
+		id = protocol.BatchID{TaskID: taskID, TriggerTime: p.first}
+	}
+	return id, zoneOf(t.Schedule), err
+}
+
+func describeRun(run api.RunDetail, zone *time.Location) string {
+	var facts textTable
+	facts.field("Run", run.BatchID)
+	facts.field("Time", formatInstant(run.TriggerTime, zone))
+	if run.Through != 0 && run.Through != run.TriggerTime {
+		facts.field("Through", formatInstant(run.Through, zone))
+	}
+	if run.Wait != nil && run.Attempts == 0 {
+		facts.field("State", "not started")
+	} else {
+		facts.field("State", runState(run.RunSummary))
+	}
+	if run.Wait != nil {
+		facts.field("Why", describeWait(*run.Wait, zone))
+	}
+	facts.field("Started", formatTime(run.StartedAt, zone))
+	facts.field("Finished", formatTime(run.FinishedAt, zone))
+	if run.ShardTotal > 1 {
+		facts.field("Shards", fmt.Sprintf("%d of %d succeeded", run.ShardsSucceeded, run.ShardTotal))
+	} else if len(run.Shards) == 1 {
+		facts.field("Result", string(run.Shards[0].Result))
+	}
+	if request := run.Request; request != nil {
+		facts.field("Params", string(request.Params))
+		facts.field("Retry of", request.Retries)
+		if request.Parent != nil {
+			facts.field("Parent", request.Parent.BatchID)
+		}
+	}
+	facts.field("Retried as", run.RetriedAs)
+	text := facts.String()
+	if run.Error != "" {
+		text += "\nError:\n" + indented(run.Error)
+	}
+
+	var children textTable
+	children.add("CHILD", "STATE")
+	for _, child := range run.Children {
+		state := "not requested"
+		if child.Run != nil {
+			state = runState(*child.Run)
+		}
+		children.add(child.BatchID, state)
+	}
+	return text + attemptsTable(run, zone).section() + children.section() + notesTable(run.Notes, zone).section()
+}
+
+func attemptsTable(run api.RunDetail, zone *time.Location) textTable {
+	var t textTable
+	t.add("SHARD", "ATTEMPT", "STATE", "STARTED", "LATE", "TOOK", "INSTANCE", "ERROR")
+	for _, shard := range run.Shards {
+		index := strconv.Itoa(shard.Index)
+		if len(shard.Attempts) == 0 && run.ShardTotal > 1 {
+			t.add(index, "-", outcomeWords(shard.Outcome, shard.Reason), "-", "-", "-", "-", clipped(singleLine(shard.Error), 60))
+		}
+		for _, a := range shard.Attempts {
+			end := a.EndedAt
+			if a.Running {
+				end = run.Now
+			}
+			t.add(index, strconv.Itoa(a.Number), attemptState(a), formatTime(a.StartedAt, zone), span(a.DueAt, a.StartedAt),
+				span(a.StartedAt, end), cmp.Or(a.Instance, "-"), clipped(singleLine(a.Error), 60))
+		}
+	}
+	if run.ShardTotal <= 1 {
+		for i := range t {
+			t[i] = t[i][1:]
+		}
+	}
+	return t
+}
