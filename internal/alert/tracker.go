@@ -171,7 +171,7 @@ func (st *story) hold(e *event, now time.Time) {
 	st.unheard, st.unheardUntil = e.after(st.unheard), now.Add(handover)
 	switch {
 	case !st.inherited:
-	case e.state == firing:
+	case st.unheard.times > 0:
 		st.unheardUntil = st.unheardUntil.Add(pauses[len(pauses)-1])
 	default:
 		st.unheardUntil = st.unheardUntil.Add(settle)
