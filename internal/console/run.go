@@ -1,0 +1,144 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// shownShardErrors is how many shards' errors are quoted under the grid of shards.
+const shownShardErrors = 5
+
+type runData struct {
+	api.RunDetail
+	Status   string
+	TaskName string
+	// Grid has every shard of a sharded run, and Broken the first few that have an error.
+	Grid, Broken []shardCell
+	// Shard is the one whose attempts are shown, newest first.
+	Shard protocol.ShardDetail
+	Tries []attempt
+	// Params are the request's if OwnParams, and otherwise those that the task has now.
+	Params    string
+	OwnParams bool
+	Form      requestForm
+
+	CanCancel, CanRetry, CanRepeat bool
+}
+
+type shardCell struct {
+	Index                  int
+	BatchID, Status, Error string
+}
+
+type attempt struct {
+	protocol.AttemptDetail
+	Status string
+}
+
+func (c *console) run(r *http.Request, v *viewer) (page, error) {
+	query := r.URL.Query()
+	if query.Has("task") {
+		at, err := v.parseField(query.Get("at"))
+		return page{redirect: link("run", nil, "id", protocol.BatchID{TaskID: query.Get("task"), TriggerTime: at}.String())}, err
+	}
+	id, err := protocol.ParseBatchID(query.Get("id"))
+	if err != nil {
+		return page{}, &api.Error{Code: api.Invalid, Message: err.Error()}
+	}
+	var d runData
+	var task api.TaskDetail
+	var reads sync.WaitGroup
+	reads.Go(func() { task, _ = c.service.Task(r.Context(), id.TaskID) }) // the page can do without its name and params
+	d.RunDetail, err = c.service.Run(r.Context(), id.String())
+	reads.Wait()
+	if err != nil {
+		return page{}, err
+	}
+	v.now = d.Now
+	d.complete(id, task)
+	p := page{name: "run", Title: d.TaskName + " · " + v.instant(d.TriggerTime), Section: "tasks", Refresh: usualRefresh,
+		Missing: d.Missing, Data: d}
+	if d.CanCancel {
+		p.Refresh = time.Second
+	}
+	return p, nil
+}
+
+func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
+	whole := protocol.BatchID{TaskID: id.TaskID, TriggerTime: id.TriggerTime, Part: id.Part}
+	d.BatchID, d.TriggerTime = cmp.Or(d.BatchID, whole.String()), cmp.Or(d.TriggerTime, id.TriggerTime)
+	d.Status, d.TaskName = status(d.RunSummary), cmp.Or(task.Name, id.TaskID)
+	if d.Wait != nil && d.Attempts == 0 && d.Request == nil {
+		d.Status = "absent"
+		// A ledger that cannot be read may well hold an outcome.
+		if slices.Contains([]api.Cause{api.NoInstance, api.Unreachable, api.NoLedger, api.Embedded, api.Pruned}, d.Wait.Cause) {
+			d.Status = "unknown"
+		}
+	}
+
+	d.Form = requestForm{TaskID: id.TaskID, Params: paramsOf(task.Definition), From: id.TriggerTime, To: id.TriggerTime}
+	if d.OwnParams = d.Request != nil && len(d.Request.Params) > 0; d.OwnParams {
+		d.Params = pretty(d.Request.Params)
+	} else if task.Definition != nil {
+		d.Params = d.Form.Params
+	}
+	d.CanCancel = d.Outcome == "" && (d.Attempts > 0 || d.Request != nil)
+	d.CanRetry = (d.Outcome == protocol.Failed || d.Outcome == protocol.Cancelled) && d.RetriedAs == ""
+	d.CanRepeat = !d.CanCancel && id.TriggerTime <= d.Now
+
+	shards := map[int]protocol.ShardDetail{}
+	for _, shard := range d.Shards {
+		shards[shard.Index] = shard
+	}
+	d.Shard = shards[id.Shard]
+	d.Shard.Index = id.Shard
+	for i, a := range slices.Backward(d.Shard.Attempts) {
+		d.Tries = append(d.Tries, attempt{a, attemptStatus(a, i == len(d.Shard.Attempts)-1, d.Shard.Outcome)})
+	}
+	for index := 0; index < d.ShardTotal && d.ShardTotal > 1; index++ {
+		whole.Shard, whole.Sharded = index, true
+		cell := cellOf(shards[index], index, whole.String())
+		d.Grid = append(d.Grid, cell)
+		if cell.Error != "" && len(d.Broken) < shownShardErrors {
+			d.Broken = append(d.Broken, cell)
+		}
+	}
+}
+
+// Results are what the parent's shards handed to a child's run, if any did.
+func (d runData) Results() json.RawMessage {
+	if d.Request == nil || d.Request.Parent == nil ||
+		!slices.ContainsFunc(d.Request.Parent.Results, func(r json.RawMessage) bool { return len(r) > 0 && string(r) != "null" }) {
+		return nil
+	}
+	return json.RawMessage(toJSON(d.Request.Parent.Results))
+}
+
+func attemptStatus(a protocol.AttemptDetail, last bool, outcome protocol.Outcome) string {
+	switch {
+	case a.Running:
+		return running
+	case last && (outcome == protocol.Cancelled || (outcome != "" && a.Failure == "")):
+		return string(outcome)
+	case a.Failure != "":
+		return string(protocol.Failed)
+	}
+	return "unknown"
+}
+
+func cellOf(shard protocol.ShardDetail, index int, batchID string) shardCell {
+	cell := shardCell{Index: index, BatchID: batchID, Status: cmp.Or(string(shard.Outcome), pending), Error: shard.Error}
+	if n := len(shard.Attempts); n > 0 && shard.Outcome == "" {
+		if cell.Status, cell.Error = retrying, shard.Attempts[n-1].Error; shard.Attempts[n-1].Running {
+			cell.Status = running
+		}
+	}
+	return cell
+}
