@@ -74,6 +74,10 @@ var contract = map[string]func(*testing.T, world){
 	"configs that stay are never missing while others come and go": configsSurviveChurn,
 	"a client that is cut off reports no set of configs":           configsAcrossACut,
 
+	"a swap needs the content that it replaces":  swapsNeedTheirBase,
+	"of concurrent swaps, one is acknowledged":   oneOfConcurrentSwapsWins,
+	"metadata changes in place and across a cut": metadataChangesInPlace,
+
 	"instances join and leave": func(t *testing.T, w world) {
 		a, b := w.client(), w.client()
 		service := watchService(t, w.client(), "TEAM@@orders")

@@ -1,0 +1,100 @@
+package listedit
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// The most that a review holds.
+const (
+	maxChanges   = 200
+	maxProblems  = 200
+	maxDiffBytes = 1 << 20
+	nextInstants = 5
+)
+
+// Check says what publishing the text would do to the list as its source has it now, whatever edit.Base is.
+func (e *Editor) Check(ctx context.Context, edit api.Edit) (api.Review, error) {
+	l, err := e.listFor(edit)
+	if err != nil {
+		return api.Review{}, err
+	}
+	if err := e.checking.take(ctx); err != nil {
+		return api.Review{}, err
+	}
+	defer e.checking.release()
+	old, err := e.storeOf(l.Source).read(ctx)
+	if err != nil {
+		return api.Review{}, failure(err)
+	}
+
+	text, now := []byte(edit.Content), time.Now().In(e.cfg.Zone)
+	v := e.judge(l, old, text)
+	review := api.Review{
+		Name: l.Name, Checksum: checksum(old), Diff: unified(l.Name, old, text), Tasks: len(v.parsed.Tasks),
+		Problems: problems(l.Name, slices.Concat(v.faults, v.timeWarnings(now), v.warnings)),
+		Changes:  []api.Change{}, MoreChanges: max(0, len(v.changes)-maxChanges),
+	}
+	for _, c := range v.changes[:len(v.changes)-review.MoreChanges] {
+		next := []int64{}
+		if c.Kind != removed {
+			next = api.Instants(c.Task, e.cfg.Zone, now.UnixMilli(), nextInstants)
+		}
+		review.Changes = append(review.Changes,
+			api.Change{TaskID: c.Task.ID, Kind: c.Kind, Enabled: c.Task.Enabled, Schedule: api.ScheduleOf(c.Task), Next: next})
+	}
+	return review, nil
+}
+
+// timeWarnings are those that the parser cannot give, since it reads no clock.
+func (v verdict) timeWarnings(now time.Time) (warnings []task.Problem) {
+	said := map[string]bool{"": true}
+	for i := range v.parsed.Tasks {
+		t := &v.parsed.Tasks[i]
+		if warning := t.CalendarWarning(now); !said[warning] {
+			said[warning], warnings = true, append(warnings, v.parsed.Warning(t.ID, warning))
+		}
+	}
+	for _, c := range v.changes {
+		if t := c.Task; c.Kind != removed && t.Enabled && !t.At.IsZero() && t.At.Before(now) && t.StartAt.IsZero() {
+			warnings = append(warnings, v.parsed.Warning(t.ID, "at is in the past, so it runs only if it was listed in time and has yet to run"))
+		}
+	}
+	return warnings
+}
+
+// problems keeps the first of all, by line. Those that are in another list have no line here, and name their place.
+func problems(name string, all []task.Problem) []api.Problem {
+	shown := []api.Problem{}
+	for _, p := range all[:min(len(all), maxProblems)] {
+		if p.Source != name {
+			p.Line, p.Message = 0, "in another list: "+p.Error()
+		}
+		shown = append(shown, api.Problem{Line: p.Line, TaskID: p.TaskID, Message: p.Message, Warning: p.Warning})
+	}
+	slices.SortStableFunc(shown, func(a, b api.Problem) int { return a.Line - b.Line })
+	if rest := all[len(shown):]; len(rest) > 0 {
+		shown = append(shown, api.Problem{Message: fmt.Sprintf("%d more are not shown", len(rest)), Warning: rest[0].Warning})
+	}
+	return shown
+}
+
+// unified uses a diff that aligns the lines that occur once in each text, as a task's ID does. It takes n log n steps
+// however much has changed.
+func unified(name string, old, text []byte) string {
+	_, whole, _ := bytes.Cut(diff.Diff(name, old, name, text), []byte("\n")) // the first line is a command
+	if len(whole) > maxDiffBytes {
+		kept := bytes.LastIndexByte(whole[:maxDiffBytes], '\n') + 1
+		whole = fmt.Appendf(whole[:kept:kept], "\\ %d more lines are not shown\n", bytes.Count(whole[kept:], []byte("\n")))
+	}
+	return strings.ToValidUTF8(string(whole), "\uFFFD")
+}
