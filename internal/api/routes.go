@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"reflect"
 )
 
 // Prefix starts the path of every route. No ID is part of a path, since proxies and routers rewrite those.
@@ -14,8 +15,10 @@ const (
 	maxBodyBytes = 2 << 20
 )
 
+// route is what the handler, the client and the manual must agree on.
 type route struct {
-	method string
+	method  string
+	in, out reflect.Type
 	// params are the query's, and maxBody is the body's limit.
 	params  []param
 	maxBody int64
@@ -59,17 +62,18 @@ func setEnabled(enabled bool) func(Service, context.Context, taskRef) (Published
 }
 
 func get[In, Out any](params func(*In) []param, call func(Service, context.Context, In) (Out, error)) route {
-	return route{method: http.MethodGet, params: params(new(In)), call: func(s Service, r *http.Request) (any, error) {
+	answer := func(s Service, r *http.Request) (any, error) {
 		var in In
 		if err := decodeQuery(r.URL.RawQuery, params(&in)); err != nil {
 			return nil, err
 		}
 		return call(s, r.Context(), in)
-	}}
+	}
+	return route{method: http.MethodGet, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), params: params(new(In)), call: answer}
 }
 
 func post[In, Out any](maxBody int64, call func(Service, context.Context, In) (Out, error)) route {
-	return route{method: http.MethodPost, maxBody: maxBody, call: func(s Service, r *http.Request) (any, error) {
+	answer := func(s Service, r *http.Request) (any, error) {
 		if err := decodeQuery(r.URL.RawQuery, nil); err != nil {
 			return nil, err
 		}
@@ -81,7 +85,8 @@ func post[In, Out any](maxBody int64, call func(Service, context.Context, In) (O
 			return nil, errorf(Invalid, "the field %q is required", field)
 		}
 		return call(s, r.Context(), in)
-	}}
+	}
+	return route{method: http.MethodPost, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), maxBody: maxBody, call: answer}
 }
 
 // missingField names the ID that a body lacks, if it does.
