@@ -53,12 +53,12 @@ func post(ctx context.Context, to *url.URL, header http.Header, body []byte) ([]
 
 	status := response.StatusCode
 	f := &failure{text: fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))}
-	switch {
-	case status/100 == 2:
+	switch status / 100 {
+	case 2:
 		return answer, nil
-	case status/100 == 3:
+	case 3:
 		f.text, f.refused = f.text+"; redirects are not followed, so give the final URL", true
-	case status/100 == 4:
+	case 4:
 		f.refused = status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
 	}
 	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil {

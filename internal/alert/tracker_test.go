@@ -158,7 +158,7 @@ func TestStories(t *testing.T) {
 		{name: "it goes on with the summaries", world: failsIn(span{minute, never}), dispatchers: dying(10 * minute),
 			want: "1m0s firing 1, 2m0s firing 60, 7m0s firing 300, 22m0s firing 900, 1h22m0s firing 3600, 2h22m0s firing 3600"},
 		{name: "a newcomer sends what the speaker was holding back",
-			world: failsIn(span{minute, 23 * minute}, span{30 * minute, 30*minute + 1}),
+			world:       failsIn(span{minute, 23 * minute}, span{30 * minute, 30*minute + 1}),
 			dispatchers: []dispatcher{{span{0, 35 * minute}, always}, {span{26 * minute, never}, span{36 * minute, never}}},
 			want:        "1m0s firing 1, 2m0s firing 60, 7m0s firing 300, 22m0s firing 900, 24m0s recovered 59, 36m0s recovered 1"},
 	} {

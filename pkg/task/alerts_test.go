@@ -68,7 +68,7 @@ func TestAlertFaultsKeepTheLastGoodAlertsAndStopNoTask(t *testing.T) {
 		"{}":                           "channels is required",
 		"{channels: [a]}":              "a name for each channel",
 		"{channels: {}, channels: {}}": "duplicate key",
-		"{channels: {}, langauge: en}": `did you mean "language"`,
+		"{channels: {}, Language: en}": `did you mean "language"`,
 		"{channels: {}, language: fr}": `"fr" is not one of`,
 
 		"{channels: {}, console: 'javascript:a()'}":       "expected a URL",
