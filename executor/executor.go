@@ -32,6 +32,8 @@ type Executor struct {
 	// slots has room for as many handlers as may run at once.
 	slots chan struct{}
 	hold  time.Duration
+	// readers has room for as many reads of the history as may be under way at once.
+	readers chan struct{}
 
 	ran     atomic.Bool
 	started chan struct{}
@@ -65,6 +67,7 @@ func New(cfg Config) (*Executor, error) {
 	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, slots: make(chan struct{}, cfg.MaxConcurrent),
 		hold: defaultHold, started: make(chan struct{}), closing: make(chan struct{}), prefix: cfg.Prefix, marks: map[string]*mark{},
 		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}, perTask: map[string]int{}}
+	e.readers = make(chan struct{}, readersBeside(l, cfg.MaxConcurrent))
 	e.work, e.interrupt = context.WithCancelCause(context.Background())
 	return e, nil
 }
@@ -86,6 +89,10 @@ func openLedger(cfg *Config) (ledger.Store, error) {
 	}
 	if room, limited := l.Room(); limited {
 		cfg.MaxConcurrent = min(cfg.MaxConcurrent, room)
+	}
+	// Made now, the ID costs the first read of the history no write, which on SQLite would wait for a handler.
+	if _, err := l.History().ID(ctx); err != nil {
+		return nil, err
 	}
 	return l, nil
 }

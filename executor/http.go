@@ -27,6 +27,8 @@ var routes = map[string]struct {
 	protocol.TriggerPath: {http.MethodPost, untyped((*Executor).serveTrigger)},
 	protocol.SyncPath:    {http.MethodPost, untyped((*Executor).serveSync)},
 	protocol.CancelPath:  {http.MethodPost, untyped((*Executor).serveCancel)},
+	protocol.HistoryPath: {http.MethodPost, untyped((*Executor).serveHistory)},
+	protocol.NotesPath:   {http.MethodPost, untyped((*Executor).serveNotes)},
 	protocol.InfoPath:    {http.MethodGet, func(e *Executor, _ context.Context, _ []byte) (any, error) { return e.info(), nil }},
 }
 

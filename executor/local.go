@@ -10,10 +10,17 @@ import (
 
 // Local returns the executor's routes as calls, for a dispatcher in the same process. They need no signature.
 func (e *Executor) Local() *local.Executor {
+	notes := direct[protocol.Notes](e.serveNotes)
 	return &local.Executor{
 		Env: e.cfg.Env, Service: e.cfg.Service, Tags: maps.Clone(e.cfg.Tags), Info: e.info,
 		Trigger: direct[protocol.Trigger](e.serveTrigger),
 		Sync:    direct[protocol.Sync](e.serveSync),
+		Cancel:  direct[protocol.Cancel](e.serveCancel),
+		History: direct[protocol.History](e.serveHistory),
+		Notes: func(ctx context.Context, n protocol.Notes) error {
+			_, err := notes(ctx, n)
+			return err
+		},
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/nacron/nacron/internal/ledger/history"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -14,6 +15,9 @@ type Store interface {
 	Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (Claimed, protocol.Answer, error)
 	Sync(context.Context, protocol.Sync) (protocol.SyncAnswer, error)
 	Cancel(context.Context, protocol.BatchID) (protocol.Answer, error)
+	// History is what [history.Read] reads.
+	History() history.Source
+	Note(context.Context, []protocol.Note) error
 }
 
 // Claimed is what every [Store] offers of an [Attempt]. Only a SQL ledger's has transactions and steps too.

@@ -8,7 +8,10 @@ const (
 	MaxRecentTasks  = 200
 	MaxRecentRuns   = 20
 	MaxChartBuckets = 200
-	MaxNotes        = 200
+	// MaxNotes is also the most that one [Notes] stores.
+	MaxNotes = 200
+	// MaxAttempts is how many of a shard's latest attempts a [RunDetail] has, besides the first.
+	MaxAttempts = 120
 )
 
 // History asks a ledger what has happened. Each part is optional, and has its like in the [HistoryAnswer].
@@ -42,10 +45,10 @@ type HistoryAnswer struct {
 	Notes     []Note `json:"notes,omitempty"`
 }
 
-// RunsQuery reads a task's runs, scheduled or not, by descending trigger time and part.
+// RunsQuery reads a task's runs, scheduled or requested, by descending trigger time and part.
 type RunsQuery struct {
 	TaskID string `json:"taskId"`
-	// From and To, if set, bound the trigger time, both inclusive.
+	// From and To, if set, bound the trigger time, both inclusive. A stretch is read if any of it is within them.
 	From int64 `json:"from,omitempty"`
 	To   int64 `json:"to,omitempty"`
 	// Outcome, if set, keeps only the runs that have it.
@@ -54,14 +57,14 @@ type RunsQuery struct {
 	Limit   int     `json:"limit"`
 }
 
-// RecentQuery reads the latest Count runs of each task.
+// RecentQuery reads the latest Count runs of each task. Where runs have many shards it reads fewer, but at least one.
 type RecentQuery struct {
 	TaskIDs []string `json:"taskIds"`
 	Count   int      `json:"count"`
 }
 
 // RunSummary is a run with its shards taken together, or a stretch of skipped runs. A stored request is a run even
-// before it has started.
+// before it has started. In a list, its Error is cut to 512 bytes.
 type RunSummary struct {
 	// BatchID names no shard.
 	BatchID     string `json:"batchId"`
@@ -108,7 +111,8 @@ type ShardDetail struct {
 	FinishedAt int64           `json:"finishedAt,omitempty"`
 	// Steps counts the handler's committed steps.
 	Steps int `json:"steps,omitempty"`
-	// Attempts are in order. Of the shards whose logs are not read, only the last attempt is given.
+	// Attempts are in order. Of the shards whose logs are not read, only the last attempt is given, and errors are cut
+	// as in a list.
 	Attempts []AttemptDetail `json:"attempts,omitempty"`
 }
 
@@ -122,7 +126,8 @@ type AttemptDetail struct {
 	StartedAt int64 `json:"startedAt"`
 	EndedAt   int64 `json:"endedAt,omitempty"`
 	Running   bool  `json:"running,omitempty"`
-	// Failure is empty for an attempt that is running or has succeeded.
+	// Failure is empty for an attempt that is running or has succeeded. One whose lease has run out is lost, and has no
+	// EndedAt until it is taken over.
 	Failure Reason `json:"failure,omitempty"`
 	Error   string `json:"error,omitempty"`
 	Log     string `json:"log,omitempty"`
@@ -137,7 +142,8 @@ type ChartQuery struct {
 	Buckets int    `json:"buckets"`
 }
 
-// Bucket is one span of a chart. Each shard counts as a run, and so does a stretch of skipped runs.
+// Bucket is one span of a chart. Each shard counts as a run, and so does a stretch of skipped runs. A shard that a retry
+// has carried over does not.
 type Bucket struct {
 	From      int64 `json:"from"`
 	Succeeded int   `json:"succeeded"`
@@ -162,10 +168,10 @@ type NotesQuery struct {
 	Limit  int    `json:"limit"`
 }
 
-// Note says who did what to a task.
+// Note says who did what to a task. The ledger cuts User to 255 bytes, and Detail to 2,048.
 type Note struct {
 	TaskID string `json:"taskId"`
-	// Key names the note within its task, so that storing it again changes nothing.
+	// Key, of 1 to 200 bytes, names the note within its task, so that storing it again changes nothing.
 	Key string `json:"key"`
 	// At is when the ledger stored it.
 	At   int64  `json:"at,omitempty"`

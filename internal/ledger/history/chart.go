@@ -1,0 +1,68 @@
+package history
+
+import (
+	"context"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// Sample is one outcome, with what a chart needs of its attempts.
+type Sample struct {
+	Time    int64
+	Outcome protocol.Outcome
+	// Attempt is the one that ended the shard, or 0.
+	Attempt int
+	// Since is that of the run's request, and FirstStart that of the shard's first attempt. LastStart and LastEnd are
+	// those of the attempt that ended it. Each is 0 if there is no such record.
+	Since, FirstStart, LastStart, LastEnd int64
+}
+
+func (r *reader) readChart(ctx context.Context) error {
+	q := r.query.Chart
+	if q == nil {
+		return nil
+	}
+	samples, from, err := r.Samples(ctx, q.TaskID, q.From, q.From+q.StepMs*int64(q.Buckets)-1)
+	if err != nil {
+		return err
+	}
+	if from > q.From {
+		r.answer.ChartFrom = from
+	}
+	r.answer.Chart = make([]protocol.Bucket, q.Buckets)
+	for i := range r.answer.Chart {
+		r.answer.Chart[i].From = q.From + int64(i)*q.StepMs
+	}
+	for _, s := range samples {
+		if s.Time >= from {
+			count(&r.answer.Chart[(s.Time-q.From)/q.StepMs], s)
+		}
+	}
+	return nil
+}
+
+func count(b *protocol.Bucket, s Sample) {
+	switch s.Outcome {
+	case protocol.Succeeded:
+		if s.Attempt > 0 { // otherwise it was carried over, and counts in the run that did the work
+			b.Succeeded++
+		}
+	case protocol.Failed:
+		b.Failed++
+	case protocol.Skipped:
+		b.Skipped++
+	case protocol.Cancelled:
+		b.Cancelled++
+	}
+	if s.FirstStart != 0 {
+		add(&b.Lateness, s.FirstStart-max(s.Time, s.Since))
+	}
+	if s.LastStart != 0 {
+		add(&b.Duration, s.LastEnd-s.LastStart)
+	}
+}
+
+// add takes a negative length, which a clock that was set back leaves, for none.
+func add(s *protocol.Spread, ms int64) {
+	s.Count, s.SumMs, s.MaxMs = s.Count+1, s.SumMs+max(ms, 0), max(s.MaxMs, ms)
+}

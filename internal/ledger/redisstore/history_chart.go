@@ -1,0 +1,112 @@
+package redisstore
+
+import (
+	"context"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	// maxChartTasks bounds a chart of all tasks, since each has keys of its own. Beyond it, nothing is counted.
+	maxChartTasks = 1000
+	// maxChartRecords bounds the outcomes and attempts that a chart reads.
+	maxChartRecords = 20_000
+)
+
+var (
+	tasksScript = script(`return {redis.call('ZRANGE', tasks, 0, ask.most)}`)
+
+	// countScript gets the keys to count in after the environment's.
+	countScript = script(`local counts = {}
+for i = 1, ask.count do counts[i] = text(redis.call('ZCOUNT', KEYS[#KEYS - ask.count + i], ask.from, ask.through)) end
+return {counts}`)
+)
+
+func (p past) Samples(ctx context.Context, taskID string, from, through int64) ([]history.Sample, int64, error) {
+	ids := []string{taskID}
+	if taskID == "" {
+		reply, err := p.call(ctx, tasksScript, p.keys(""), ask{"most": maxChartTasks})
+		if err != nil || len(reply[0]) > maxChartTasks {
+			return nil, through + 1, err
+		}
+		ids = reply[0]
+	}
+	// This bisects for the earliest start that fits, but tries the whole chart first.
+	var busy []string
+	fits := through + 1
+	for try := from; from < fits; try = (from + fits) / 2 {
+		some, records, err := p.count(ctx, ids, try, through)
+		switch {
+		case err != nil:
+			return nil, 0, err
+		case records <= maxChartRecords:
+			busy, fits = some, try
+		default:
+			ids, from = some, try+1
+		}
+	}
+	var samples []history.Sample
+	for _, id := range busy {
+		snap, err := p.load(ctx, id, wanted{ranges: []book.Range{{From: from, Through: through}}})
+		if err != nil {
+			return nil, 0, err
+		}
+		keys := make([]book.Key, len(snap.Outcomes))
+		for i, o := range snap.Outcomes {
+			keys[i] = o.Key
+		}
+		if snap.Requests, err = p.loadStubs(ctx, id, keys); err != nil {
+			return nil, 0, err
+		}
+		samples = append(samples, samplesOf(snap.Book)...)
+	}
+	return samples, from, nil
+}
+
+// count returns those of the tasks that have records in a span, and how many they have.
+func (p past) count(ctx context.Context, ids []string, from, through int64) (busy []string, records int64, err error) {
+	keys := p.keys("")
+	for _, id := range ids {
+		own := p.keys(id)
+		keys = append(keys, own[outcomesKey], own[attemptsKey])
+	}
+	reply, err := p.call(ctx, countScript, keys, ask{"count": 2 * len(ids), "from": text(from), "through": text(through)})
+	if err != nil {
+		return nil, 0, err
+	}
+	for i, id := range ids {
+		if n := number(reply[0][2*i]) + number(reply[0][2*i+1]); n > 0 {
+			busy, records = append(busy, id), records+n
+		}
+	}
+	return busy, records, nil
+}
+
+func samplesOf(b *book.Book) []history.Sample {
+	attempts := map[book.Key][]*book.Attempt{}
+	for _, a := range b.Attempts {
+		attempts[a.Key] = append(attempts[a.Key], a)
+	}
+	since := map[book.Key]int64{}
+	for _, r := range b.Requests {
+		since[book.Key{Time: r.TriggerTime, Part: r.Part}] = r.Since
+	}
+	samples := make([]history.Sample, len(b.Outcomes))
+	for i, o := range b.Outcomes {
+		s := history.Sample{Time: o.Time, Outcome: o.Outcome, Attempt: o.Attempt, Since: since[book.Key{Time: o.Time, Part: o.Part}]}
+		for _, a := range attempts[o.Key] {
+			if a.Number == 1 {
+				s.FirstStart = a.StartedAt
+			}
+			if a.Number == o.Attempt {
+				if s.LastStart, s.LastEnd = a.StartedAt, a.FailedAt; o.Outcome == protocol.Succeeded {
+					s.LastEnd = o.FinishedAt
+				}
+			}
+		}
+		samples[i] = s
+	}
+	return samples
+}
