@@ -126,8 +126,7 @@ func (p past) Run(ctx context.Context, taskID string, k book.Key) (history.Recor
 			return records, err
 		}
 	}
-	query := fmt.Sprintf("SELECT attempt, log FROM nacron_attempt r WHERE %s AND log IS NOT NULL AND (attempt = 1 OR %s < %d)",
-		runMatch, later, protocol.MaxAttempts)
+	query := fmt.Sprintf("SELECT attempt, log FROM nacron_log r WHERE %s AND (attempt = 1 OR %s < %d)", runMatch, later, protocol.MaxAttempts)
 	if err := readMap(ctx, p, records.Logs, query, p.runArgs(taskID, k)); err != nil {
 		return records, err
 	}
