@@ -14,6 +14,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"github.com/nacron/nacron/internal/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -88,7 +89,7 @@ func (e *Executor) serve(w http.ResponseWriter, r *http.Request) (any, error) {
 			return nil, err
 		}
 	}
-	return route.serve(e, r.Context(), body)
+	return route.serve(e, tracing.Extract(r.Context(), r.Header), body)
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {

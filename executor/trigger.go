@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -23,6 +25,10 @@ type flight struct {
 	done   chan struct{}
 	answer protocol.Answer
 	err    error
+
+	// These need e.mu. awaited: a caller was told "running" after being held, and has yet to come back. If the flight
+	// ends just then it is kept a moment as unheard, since only its own answer says what the attempt did.
+	awaited, unheard bool
 }
 
 // trigger answers a request for a run. The attempt does not depend on ctx: a dropped connection cancels nothing.
@@ -36,7 +42,7 @@ func (e *Executor) trigger(ctx context.Context, t protocol.Trigger, id protocol.
 	if e.ledger == nil {
 		return protocol.Answer{}, errNoLedger()
 	}
-	f, own, err := e.board(t, id)
+	f, own, err := e.board(t, id, trace.SpanContextFromContext(ctx))
 	if err != nil {
 		return protocol.Answer{}, err
 	}
@@ -46,11 +52,26 @@ func (e *Executor) trigger(ctx context.Context, t protocol.Trigger, id protocol.
 	select {
 	case <-f.done:
 	case <-time.After(e.hold):
-		return protocol.Answer{Status: protocol.StatusRunning}, nil
+		if e.promise(f) {
+			return protocol.Answer{Status: protocol.StatusRunning}, nil
+		}
 	case <-ctx.Done():
 		return protocol.Answer{Status: protocol.StatusRunning}, nil
 	}
 	return f.answer, f.err
+}
+
+// promise has the flight's answer kept for a caller that will ask again, unless it is there already.
+func (e *Executor) promise(f *flight) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	select {
+	case <-f.done:
+		return false
+	default:
+		f.awaited = true
+		return true
+	}
 }
 
 func (e *Executor) awaitStart() bool {
@@ -63,12 +84,18 @@ func (e *Executor) awaitStart() bool {
 }
 
 // board returns the flight for the run, and whether this request started it.
-func (e *Executor) board(t protocol.Trigger, id protocol.BatchID) (f *flight, own bool, err error) {
+func (e *Executor) board(t protocol.Trigger, id protocol.BatchID, parent trace.SpanContext) (f *flight, own bool, err error) {
 	id.Sharded = false // the ledger's key
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if f := e.flights[id]; f != nil {
-		return f, false, nil
+		if f.unheard {
+			delete(e.flights, id)
+		}
+		if t.Wait || !f.unheard {
+			f.awaited = f.awaited && !t.Wait
+			return f, false, nil
+		}
 	}
 	h, err := e.handlerFor(t)
 	switch {
@@ -83,14 +110,28 @@ func (e *Executor) board(t protocol.Trigger, id protocol.BatchID) (f *flight, ow
 	e.flights[id] = f
 	e.perTask[t.TaskID]++
 	e.underWay.Go(func() {
-		defer close(f.done)
-		f.answer, f.err = e.fly(t, id, h)
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		delete(e.flights, id)
-		e.leaveTask(t.TaskID)
+		f.answer, f.err = e.fly(t, id, h, parent)
+		e.land(f, id)
 	})
 	return f, true, nil
+}
+
+func (e *Executor) land(f *flight, id protocol.BatchID) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	close(f.done)
+	e.leaveTask(id.TaskID)
+	if f.unheard = f.awaited; !f.unheard {
+		delete(e.flights, id)
+		return
+	}
+	time.AfterFunc(briefWait, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.flights[id] == f {
+			delete(e.flights, id)
+		}
+	})
 }
 
 // taskIsFull and leaveTask need e.mu.
@@ -102,7 +143,8 @@ func (e *Executor) leaveTask(taskID string) {
 	}
 }
 
-func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler) (protocol.Answer, error) {
+func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler, parent trace.SpanContext) (protocol.Answer, error) {
+	received := time.Now()
 	select {
 	case e.slots <- struct{}{}:
 		defer func() { <-e.slots }()
@@ -121,7 +163,12 @@ func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler) (prot
 		answer = busy(protocol.ReasonDatabase)
 		answer.Error = err.Error()
 	case a != nil:
-		answer = e.attempt(a, t, h)
+		waited, span := time.Since(received), e.startSpan(parent, &t, a.Number())
+		answer = e.attempt(a, t, h.within(span))
+		endSpan(span, answer)
+		if p := t.Position; p != nil && p.Reached != 0 { // a dispatcher has reached the moment at which it sends
+			answer.StartedAt = p.Reached + waited.Milliseconds()
+		}
 	}
 	return answer, nil
 }

@@ -10,6 +10,7 @@ import (
 var kinds = []api.Kind{api.Failed, api.Slow, api.Overdue, api.Waiting}
 
 var (
+	startDesc     = gaugeDesc("nacron_start_timestamp_seconds", "When this dispatcher's counters started from zero.")
 	tasksDesc     = gaugeDesc("nacron_tasks", "Tasks in force, paused or not.", serviceLabel)
 	instancesDesc = gaugeDesc("nacron_executor_instances", "Instances of the service that this dispatcher knows.", serviceLabel)
 	concernsDesc  = gaugeDesc("nacron_concerns", "Tasks that need attention.", serviceLabel, "kind")
@@ -22,7 +23,7 @@ var (
 	taskSuccessDesc = gaugeDesc("nacron_task_last_success_timestamp_seconds",
 		"The latest success of the task that this dispatcher has seen.", serviceLabel, taskLabel)
 
-	gaugeDescs = []*prometheus.Desc{tasksDesc, instancesDesc, concernsDesc, faultsDesc, successDesc,
+	gaugeDescs = []*prometheus.Desc{startDesc, tasksDesc, instancesDesc, concernsDesc, faultsDesc, successDesc,
 		taskEnabledDesc, taskConcernDesc, taskSuccessDesc}
 )
 
@@ -91,6 +92,7 @@ func (m *Meter) collectGauges(series chan<- prometheus.Metric) {
 		}
 		series <- metric
 	}
+	send(startDesc, float64(m.born.Unix()))
 	r, g := m.roster.Load(), m.gauges.Load()
 	for label, s := range r.services {
 		if at := s.success.seconds(); at > 0 {

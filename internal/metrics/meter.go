@@ -26,6 +26,7 @@ var channelTypes = []string{"webhook", "dingtalk", "wecom", "lark", "mail"}
 type Meter struct {
 	registry prometheus.Registerer
 	zone     *time.Location
+	born     time.Time
 
 	runs, skips, attempts, errors, reloads, alerts *prometheus.CounterVec
 	lateness, duration                             *prometheus.HistogramVec
@@ -47,7 +48,7 @@ func New(registry prometheus.Registerer, env string, zone *time.Location) (*Mete
 	histogram := func(name, help string, buckets ...float64) *prometheus.HistogramVec {
 		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{serviceLabel})
 	}
-	m := &Meter{registry: prometheus.WrapRegistererWith(prometheus.Labels{"env": env}, registry), zone: zone,
+	m := &Meter{registry: prometheus.WrapRegistererWith(prometheus.Labels{"env": env}, registry), zone: zone, born: time.Now(),
 		runs:     counter("nacron_runs_total", "Runs that got their outcome through this dispatcher.", serviceLabel, "outcome"),
 		skips:    counter("nacron_skipped_runs_total", "The skipped runs among them.", serviceLabel, "reason"),
 		attempts: counter("nacron_attempts_total", "Attempts that this dispatcher saw to their end.", serviceLabel, "result"),

@@ -1,0 +1,45 @@
+package executor
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/internal/tracing"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// startSpan starts the span of an attempt. An attempt outlives its request, and so takes nothing from it but parent.
+func (e *Executor) startSpan(parent trace.SpanContext, t *protocol.Trigger, attempt int) trace.Span {
+	ctx := trace.ContextWithSpanContext(context.Background(), parent)
+	_, span := e.cfg.TracerProvider.Tracer(tracing.Scope).Start(ctx, "nacron.attempt", trace.WithSpanKind(trace.SpanKindServer))
+	if span.IsRecording() {
+		tracing.Describe(span, t)
+		span.SetAttributes(attribute.Int("nacron.attempt", attempt))
+	}
+	return span
+}
+
+func endSpan(span trace.Span, answer protocol.Answer) {
+	if span.IsRecording() {
+		tracing.Conclude(span, &answer)
+	}
+	span.End()
+}
+
+// within returns a handler that finds span in its context, and in that of its transaction, where gorm's plugins look.
+func (h handler) within(span trace.Span) handler {
+	switch {
+	case !span.SpanContext().IsValid():
+		return h
+	case h.withTx == nil:
+		return handler{withoutTx: func(ctx context.Context, run Run) error { return h.withoutTx(trace.ContextWithSpan(ctx, span), run) }}
+	}
+	return handler{withTx: func(ctx context.Context, run Run, tx *gorm.DB) error {
+		ctx = trace.ContextWithSpan(ctx, span)
+		tx.Statement.Context = ctx // the session is this attempt's own
+		return h.withTx(ctx, run, tx)
+	}}
+}
