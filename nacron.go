@@ -10,8 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 	"gorm.io/gorm"
 
@@ -29,6 +32,8 @@ type (
 	Status = dispatcher.Status
 	// TaskStatus has a task's next instant, and why its runs wait if they do.
 	TaskStatus = dispatcher.TaskStatus
+	// ConsoleConfig says where the console is mounted, and who may use it.
+	ConsoleConfig = dispatcher.ConsoleConfig
 )
 
 // ErrUnknownTask is wrapped by the error for a task that is in none of the lists.
@@ -65,6 +70,10 @@ type Config struct {
 	Secret string
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
+	// Metrics, if set, gets the scheduler's Prometheus series.
+	Metrics prometheus.Registerer
+	// TracerProvider defaults to OpenTelemetry's global one.
+	TracerProvider trace.TracerProvider
 }
 
 // Scheduler is one replica's executor and dispatcher. Its methods are safe for concurrent use.
@@ -85,7 +94,8 @@ func New(cfg Config) (*Scheduler, error) {
 		return nil, fmt.Errorf("nacron: %w", err)
 	}
 	settings := dispatcher.Config{Env: cfg.Env, Local: exec.Local(), Secret: cfg.Secret,
-		Nacos: cfg.Nacos, DataIDs: cfg.DataIDs, TaskFile: cfg.TaskFile, CacheDir: cfg.CacheDir, Logger: cfg.Logger}
+		Nacos: cfg.Nacos, DataIDs: cfg.DataIDs, TaskFile: cfg.TaskFile, CacheDir: cfg.CacheDir, Logger: cfg.Logger,
+		Metrics: cfg.Metrics, TracerProvider: cfg.TracerProvider}
 	if cfg.Nacos != nil {
 		settings.App = cfg.App
 	}
@@ -121,6 +131,11 @@ func (s *Scheduler) Task(ctx context.Context, id string) (TaskStatus, error) {
 
 // Status returns the scheduler's hold on its task lists at this moment.
 func (s *Scheduler) Status() Status { return s.dispatcher.Status() }
+
+// Console returns the web console and its JSON API. See [dispatcher.Dispatcher.Console].
+func (s *Scheduler) Console(cfg ConsoleConfig) (http.Handler, error) {
+	return s.dispatcher.Console(cfg)
+}
 
 // Run takes this replica's share of the runs until ctx ends, and then returns nil; or until either half cannot go on,
 // and then returns why. Either way it first leaves Nacos, so that the other replicas take over, and then waits up to

@@ -62,7 +62,7 @@ func (c cache) read() (list task.List, savedAt time.Time, err error) {
 		return task.List{}, savedAt, fmt.Errorf("%s: %w", c.path, err)
 	}
 	// A new list, because the lines of this file mean nothing to a reader of the source.
-	return task.List{Tasks: list.Tasks, Checksum: file.Header.Checksum, Rejected: append(list.Rejected, file.Header.Rejected...),
+	return task.List{Tasks: list.Tasks, Alerts: list.Alerts, Checksum: file.Header.Checksum, Rejected: append(list.Rejected, file.Header.Rejected...),
 		Partial: file.Header.Partial}, file.Header.SavedAt, nil
 }
 
@@ -75,6 +75,9 @@ func (c cache) write(list task.List, confirmedAt time.Time) error {
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false)
 	document := task.Document(list.Tasks)
+	if list.Alerts != nil {
+		document["alerts"] = list.Alerts
+	}
 	document["x-nacron"] = cacheHeader{cacheFormat, list.Checksum, confirmedAt, list.Rejected, list.Partial}
 	if err := encoder.Encode(document); err != nil {
 		return err

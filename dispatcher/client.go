@@ -105,17 +105,22 @@ func (c *client) newRequest(ctx context.Context, r *planner.Request) (*http.Requ
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/json")
-	// Not sent, but it lets net/http repeat a request that met a connection which the executor had just closed.
-	request.Header["Idempotency-Key"] = nil
 	if r.Trigger != nil {
 		tracing.Inject(ctx, request.Header)
 	}
+	c.seal(request, body.Bytes())
+	return request, nil
+}
+
+// seal sets the headers that every request to an executor has.
+func (c *client) seal(request *http.Request, body []byte) {
+	request.Header.Set("Content-Type", "application/json")
+	// Not sent, but it lets net/http repeat a request that met a connection which the executor had just closed.
+	request.Header["Idempotency-Key"] = nil
 	if c.secret != "" {
 		request.Header.Set(protocol.SignatureHeader,
-			protocol.Sign(c.secret, testknob.Wall(time.Now()), method, request.URL.RequestURI(), body.Bytes()))
+			protocol.Sign(c.secret, testknob.Wall(time.Now()), request.Method, request.URL.RequestURI(), body))
 	}
-	return request, nil
 }
 
 // understand reads a body as the answer to r, or as a refusal. Anything else may come from a proxy, or from a

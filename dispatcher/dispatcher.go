@@ -12,10 +12,12 @@ import (
 	"log/slog"
 	random "math/rand/v2"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/inspect"
 	"github.com/nacron/nacron/internal/metrics"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/testknob"
@@ -32,16 +34,17 @@ const (
 
 // Dispatcher reads task lists and sends their runs. Its methods are safe for concurrent use.
 type Dispatcher struct {
-	cfg     Config
-	log     *slog.Logger
-	self    planner.Peer
-	born    time.Time
-	sources []source
-	fixed   map[string][]planner.Instance
-	client  *client
-	meter   *metrics.Meter
-	status  atomic.Pointer[Status]
-	ran     atomic.Bool
+	cfg       Config
+	log       *slog.Logger
+	self      planner.Peer
+	born      time.Time
+	sources   []source
+	fixed     map[string][]planner.Instance
+	client    *client
+	meter     *metrics.Meter
+	inspector *inspect.Inspector
+	status    atomic.Pointer[Status]
+	ran       atomic.Bool
 	// listed is closed once the first lists are among the events, and stopped once no event will be run.
 	listed, stopped chan struct{}
 	markListed      func()
@@ -84,12 +87,13 @@ func New(cfg Config) (*Dispatcher, error) {
 	if cfg.Local != nil {
 		d.self.Serves, d.self.Tags, d.self.ServesOnly = cfg.Local.Service, cfg.Local.Tags, cfg.Secret == "" && !cfg.AllowUnsigned
 	}
-	if err := checkMetadata(d.self); err != nil && cfg.Nacos != nil {
+	if err := checkMetadata(inspect.Peer{Peer: d.self, Checksum: strings.Repeat("0", 32)}); err != nil && cfg.Nacos != nil {
 		return nil, fmt.Errorf("dispatcher: %w", err)
 	}
 	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
 		Seed: random.Uint64(), MisfireAfter: testknob.MisfireAfter})
 	d.status.Store(&Status{})
+	d.inspector = d.newInspector()
 	// This is the last step that can fail, so that a failed New leaves nothing in the registry.
 	if d.meter, err = metrics.New(cfg.Metrics, cfg.Env, cfg.Zone); err != nil {
 		return nil, fmt.Errorf("dispatcher: Config.Metrics: %w", err)
@@ -111,6 +115,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	defer dropRequests()
 
 	d.watchers.Go(func() { stop(d.followLists(ctx)) })
+	d.watchers.Go(func() { d.operate(ctx) })
 	d.loop(ctx, requestCtx)
 	close(d.stopped)
 

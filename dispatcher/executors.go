@@ -22,6 +22,7 @@ func (d *Dispatcher) watchServices(ctx context.Context) {
 		if _, needed := slices.BinarySearch(services, service); !needed {
 			stop()
 			delete(d.watching, service)
+			d.inspector.Forget(service)
 		}
 	}
 	for _, service := range services {
@@ -32,13 +33,18 @@ func (d *Dispatcher) watchServices(ctx context.Context) {
 		d.watching[service] = stop
 		switch {
 		case d.fixed[service] != nil:
-			d.planner.SetInstances(service, d.fixed[service])
+			d.setInstances(service, d.fixed[service])
 		case d.cfg.Nacos == nil:
 			d.log.Error("the service has no instance, so its runs wait: give it fixed executor URLs, or use Nacos", "service", service)
 		default:
 			d.watchers.Go(func() { d.watchService(ctx, service) })
 		}
 	}
+}
+
+func (d *Dispatcher) setInstances(service string, instances []planner.Instance) {
+	d.planner.SetInstances(service, instances)
+	d.inspector.SetInstances(service, instances)
 }
 
 func (d *Dispatcher) watchService(ctx context.Context, service string) {
@@ -70,7 +76,7 @@ func (d *Dispatcher) watchService(ctx context.Context, service string) {
 		}
 		d.post(ctx, func() {
 			if ctx.Err() == nil { // or a later subscription has taken over
-				d.planner.SetInstances(service, instances)
+				d.setInstances(service, instances)
 			}
 		})
 	})

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/inspect"
+	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/pkg/task"
 )
 
@@ -21,19 +23,20 @@ type change struct {
 // link judges the lists together, and puts those in force whose result has changed: an edit of one may mend or spoil
 // an entry of another. It needs k.mu.
 func (k *keeper) link(ctx context.Context) {
-	var latest, previous []task.List
+	var latest []task.List
 	for _, l := range k.lists {
-		latest, previous = append(latest, l.latest), append(previous, l.running)
+		latest = append(latest, l.latest)
 	}
-	heldBefore := k.heldNames()
 	var gains, losses []change
-	for i, linked := range task.Link(latest, previous) {
+	for i, linked := range task.Link(latest, k.running()) {
 		l := k.lists[i]
 		if l.origin == nowhere || (!l.unsent && reflect.DeepEqual(linked, l.running)) {
 			continue
 		}
 		c := l.replace(linked)
-		k.logReload(ctx, c)
+		if k.logReload(ctx, c); l.origin == fromSource {
+			k.meter.Reloaded(!slices.ContainsFunc(linked.Problems, func(p task.Problem) bool { return !p.Warning }))
+		}
 		if len(c.removed) == 0 {
 			gains = append(gains, c)
 		} else {
@@ -45,6 +48,7 @@ func (k *keeper) link(ctx context.Context) {
 	if len(changes) == 0 {
 		return
 	}
+	k.meter.Listed(k.running())
 	k.post(ctx, func() {
 		for _, c := range changes {
 			k.planner.SetList(c.of.name, c.list, c.confirmed)
@@ -54,13 +58,6 @@ func (k *keeper) link(ctx context.Context) {
 		}
 	})
 	k.markListed()
-	if held := k.heldNames(); !slices.Equal(held, heldBefore) {
-		select {
-		case <-k.held: // out of date before it was read
-		default:
-		}
-		k.held <- held
-	}
 	for _, c := range changes {
 		if c.of.origin != fromSource {
 			continue
@@ -71,13 +68,31 @@ func (k *keeper) link(ctx context.Context) {
 	}
 }
 
-func (k *keeper) heldNames() (names []string) {
+func (k *keeper) running() (lists []task.List) {
+	for _, l := range k.lists {
+		lists = append(lists, l.running)
+	}
+	return lists
+}
+
+// advertise tells the other dispatchers which lists they may count on this one for, and their version.
+func (k *keeper) advertise(checksum string) {
+	self := inspect.Peer{Peer: k.self, Checksum: checksum}
+	self.Lists = nil
 	for _, l := range k.lists {
 		if l.inForce && l.running.Checksum != "" {
-			names = append(names, l.name)
+			self.Lists = append(self.Lists, planner.ListKey(l.name))
 		}
 	}
-	return names
+	if checksum == k.advert.Checksum && slices.Equal(self.Lists, k.advert.Lists) {
+		return
+	}
+	select {
+	case <-k.adverts: // out of date before it was read
+	default:
+	}
+	k.advert = self
+	k.adverts <- self
 }
 
 func (l *list) replace(linked task.List) change {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/nacron/nacron/internal/inspect"
 	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/task"
@@ -24,8 +25,9 @@ const (
 // keeper turns what the sources say into the lists in force.
 type keeper struct {
 	*Dispatcher
-	// held takes the names of the lists that the other dispatchers may count on this one for, whenever they change.
-	held chan []string
+	// adverts takes what the other dispatchers are to know of this one, whenever that changes, and advert is the last.
+	adverts chan inspect.Peer
+	advert  inspect.Peer
 
 	mu    sync.Mutex
 	lists []*list
@@ -61,11 +63,11 @@ const (
 
 // followLists returns nil when ctx ends, or why it cannot go on.
 func (d *Dispatcher) followLists(ctx context.Context) error {
-	k := &keeper{Dispatcher: d, held: make(chan []string, 1)}
+	k := &keeper{Dispatcher: d, adverts: make(chan inspect.Peer, 1)}
 	if d.cfg.Nacos != nil {
 		known := make(chan struct{})
 		d.watchers.Go(func() { d.watchPeers(ctx, known) })
-		d.watchers.Go(func() { d.announce(ctx, k.held) })
+		d.watchers.Go(func() { d.announce(ctx, k.adverts) })
 		<-known
 	}
 	for _, s := range d.sources {
@@ -134,7 +136,7 @@ func (k *keeper) follow(ctx context.Context, l *list, answered func()) error {
 func (k *keeper) read(ctx context.Context, l *list, r reading, at time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	wasFaulty := l.faulty
+	trouble := l.trouble
 	switch {
 	case r.list != nil:
 		l.latest, l.origin, l.unsent, l.trouble = *r.list, fromSource, true, ""
@@ -149,7 +151,7 @@ func (k *keeper) read(ctx context.Context, l *list, r reading, at time.Duration)
 	default:
 		k.fail(l, r.err)
 	}
-	if k.gathered && (l.unsent || l.faulty != wasFaulty) {
+	if k.gathered && (l.unsent || l.trouble != trouble) {
 		k.link(ctx)
 		k.publishStatus()
 	}
@@ -172,6 +174,7 @@ func (k *keeper) fail(l *list, err error) {
 	l.trouble = err.Error()
 	attrs := []any{"source", l.label, "error", err}
 	if !errors.Is(err, nacos.ErrUnreachable) {
+		k.meter.Reloaded(false)
 		if l.faulty = true; l.advice != "" {
 			attrs = append(attrs, "advice", l.advice)
 		}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nacron/nacron/internal/inspect"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -19,6 +20,7 @@ import (
 const (
 	metadataID         = "nacron.id"
 	metadataLists      = "nacron.lists"
+	metadataChecksum   = "nacron.checksum"
 	metadataZone       = "nacron.zone"
 	metadataStarted    = "nacron.started"
 	metadataServes     = "nacron.serves"
@@ -29,9 +31,9 @@ const (
 // maxMetadataBytes is for all keys and values together. Nacos 3 refuses more than about this.
 const maxMetadataBytes = 1000
 
-func metadataOf(p planner.Peer) map[string]string {
+func metadataOf(p inspect.Peer) map[string]string {
 	metadata := map[string]string{metadataID: p.ID, metadataLists: strings.Join(p.Lists, ","), metadataZone: p.Zone,
-		metadataStarted: strconv.FormatInt(p.StartedAt, 10)}
+		metadataStarted: strconv.FormatInt(p.StartedAt, 10), metadataChecksum: p.Checksum}
 	if p.Serves != "" {
 		metadata[metadataServes], metadata[metadataServesOnly] = p.Serves, strconv.FormatBool(p.ServesOnly)
 	}
@@ -53,7 +55,7 @@ func peerOf(metadata map[string]string) planner.Peer {
 	return p
 }
 
-func checkMetadata(p planner.Peer) error {
+func checkMetadata(p inspect.Peer) error {
 	size := 0
 	for key, value := range metadataOf(p) {
 		size += len(key) + len(value)
@@ -81,8 +83,10 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 	var warned bool
 	_ = d.cfg.Nacos.WatchService(ctx, d.peerService(), func(listed []nacos.Instance, err error) { // a closed client ends followLists too
 		var peers []planner.Peer
+		var all []inspect.Peer
 		for _, in := range listed {
 			peer := peerOf(in.Metadata)
+			all = append(all, inspect.Peer{Peer: peer, Checksum: in.Metadata[metadataChecksum]})
 			if !slices.ContainsFunc(peer.Lists, func(key string) bool { return slices.Contains(d.self.Lists, key) }) {
 				continue
 			}
@@ -93,32 +97,42 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 					"here", d.self.Zone, "there", peer.Zone)
 			}
 		}
-		isolated := err != nil && !errors.Is(err, nacos.ErrNoInstance)
-		d.post(ctx, func() { d.planner.SetPeers(peers, isolated) })
+		if errors.Is(err, nacos.ErrNoInstance) {
+			err = nil
+		}
+		d.inspector.SetPeers(all, err)
+		d.post(ctx, func() { d.planner.SetPeers(peers, err != nil) })
 		told()
 	})
 }
 
 // announce lists this dispatcher, with the lists that it holds, until ctx ends. Unlisted it still works: the others
 // just do not count on it.
-func (d *Dispatcher) announce(ctx context.Context, held <-chan []string) {
+func (d *Dispatcher) announce(ctx context.Context, adverts <-chan inspect.Peer) {
 	// Nothing listens on the port. Nacos keys entries by address, and a host may have several dispatchers.
-	port, self := 1+rand.IntN(65535), d.self
-	leave := func() {}
-	defer func() { leave() }()
+	port := 1 + rand.IntN(65535)
+	var self inspect.Peer
+	var deregister func() error
+	defer func() {
+		if deregister != nil {
+			_ = deregister() // the entry goes with the connection at the latest
+		}
+	}()
 	var retry <-chan time.Time
 	for pause := time.Second; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-retry:
-		case names := <-held:
-			self.Lists = listKeys(names)
+		case self = <-adverts:
 		}
-		leave()
-		deregister, err := d.cfg.Nacos.Register(ctx, d.peerService(), nacos.Instance{Port: port, Metadata: metadataOf(self)})
-		if err == nil {
-			leave, retry = func() { _ = deregister() }, nil // the entry goes with the connection at the latest
+		var err error
+		if deregister == nil {
+			deregister, err = d.cfg.Nacos.Register(ctx, d.peerService(), nacos.Instance{Port: port, Metadata: metadataOf(self)})
+		} else {
+			err = d.cfg.Nacos.SetMetadata(ctx, d.peerService(), metadataOf(self))
+		}
+		if retry = nil; err == nil {
 			continue
 		}
 		if ctx.Err() == nil {

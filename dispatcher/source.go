@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 
+	"github.com/nacron/nacron/internal/listedit"
 	"github.com/nacron/nacron/pkg/task"
 )
 
@@ -13,6 +14,8 @@ import (
 type source struct {
 	// name is the same for the dispatchers that hold the same list. label is for messages.
 	name, label string
+	// place is where an operator edits it.
+	place listedit.Source
 	// optional: that it does not exist is no error.
 	optional bool
 	// advice is logged with any error but an outage.
@@ -46,14 +49,15 @@ func (c *Config) sources() []source {
 }
 
 func fileSource(path string) source {
-	return source{name: "file/" + filepath.Base(path), label: path, watch: func(ctx context.Context, fn func(reading)) error {
+	return source{name: "file/" + filepath.Base(path), label: path, place: listedit.Source{Name: path, Path: path}, watch: func(ctx context.Context, fn func(reading)) error {
 		watchFile(ctx, path, parseChanges(path, fn))
 		return nil
 	}}
 }
 
 func (c *Config) dataIDSource(dataID string) source {
-	return source{name: c.Group + "/" + dataID, label: dataID, watch: func(ctx context.Context, fn func(reading)) error {
+	place := listedit.Source{Name: dataID, Group: c.Group, DataID: dataID}
+	return source{name: c.Group + "/" + dataID, label: dataID, place: place, watch: func(ctx context.Context, fn func(reading)) error {
 		return c.Nacos.WatchConfig(ctx, c.Group, dataID, parseChanges(dataID, fn))
 	}}
 }
@@ -105,6 +109,6 @@ func (c *Config) appSource() source {
 			fn(reading{list: &list})
 		})
 	}
-	return source{name: task.ConfigGroup + "/" + label, label: label, watch: watch,
+	return source{name: task.ConfigGroup + "/" + label, label: label, place: listedit.Source{Name: label, App: c.App}, watch: watch,
 		advice: "the other lists work on; if Nacos refuses the search for these configs, give the Nacos client a login that may read the namespace"}
 }

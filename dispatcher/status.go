@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/planner"
 )
 
 // Status is a dispatcher's hold on its task lists.
@@ -45,6 +47,8 @@ func (k *keeper) publishStatus() {
 		status.Checksum = fmt.Sprintf("%x", md5.Sum([]byte(status.Checksum)))
 	}
 	k.status.Store(&status)
+	k.share(status.Checksum)
+	k.advertise(status.Checksum)
 }
 
 // TaskStatus is what a dispatcher can tell of a task without asking a ledger.
@@ -58,15 +62,19 @@ type TaskStatus struct {
 
 // Task returns the status of a task, or an error that wraps [ErrUnknownTask]. It waits as [Dispatcher.Trigger] does.
 func (d *Dispatcher) Task(ctx context.Context, id string) (TaskStatus, error) {
-	status, err := consult(ctx, d, func(_ time.Duration, answer func(TaskStatus, error)) {
+	status, err := d.plan(ctx, id)
+	if err != nil {
+		return TaskStatus{}, fmt.Errorf("dispatcher: task %.140q: %w", id, err)
+	}
+	return TaskStatus(status), nil
+}
+
+func (d *Dispatcher) plan(ctx context.Context, id string) (planner.TaskStatus, error) {
+	return consult(ctx, d, func(_ time.Duration, answer func(planner.TaskStatus, error)) {
 		if status, listed := d.planner.Task(id); listed {
-			answer(TaskStatus(status), nil)
+			answer(status, nil)
 		} else {
-			answer(TaskStatus{}, fmt.Errorf("%w in this dispatcher's lists", ErrUnknownTask))
+			answer(status, fmt.Errorf("%w in this dispatcher's lists", ErrUnknownTask))
 		}
 	})
-	if err != nil {
-		return status, fmt.Errorf("dispatcher: task %.140q: %w", id, err)
-	}
-	return status, nil
 }

@@ -50,14 +50,18 @@ func (d *Dispatcher) Trigger(ctx context.Context, r Request) (batchID string, er
 	request, err := r.encode(testknob.Wall(time.Now()))
 	var id protocol.BatchID
 	if err == nil {
-		id, err = consult(ctx, d, func(until time.Duration, answer func(protocol.BatchID, error)) {
-			d.planner.Offer(r.TaskID, planner.Offer{Request: request, Until: until, Done: answer})
-		})
+		id, err = d.offer(ctx, r.TaskID, request)
 	}
 	if err != nil {
 		return "", fmt.Errorf("dispatcher: triggering task %.140q: %w", r.TaskID, err)
 	}
 	return id.String(), nil
+}
+
+func (d *Dispatcher) offer(ctx context.Context, taskID string, request protocol.Request) (protocol.BatchID, error) {
+	return consult(ctx, d, func(until time.Duration, answer func(protocol.BatchID, error)) {
+		d.planner.Offer(taskID, planner.Offer{Request: request, Until: until, Done: answer})
+	})
 }
 
 func (r Request) encode(now time.Time) (request protocol.Request, err error) {

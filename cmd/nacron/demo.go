@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net"
 	"os"
 	"time"
 
@@ -13,8 +15,8 @@ import (
 
 func newDemoCommand() *cobra.Command {
 	var (
-		limit time.Duration
-		dir   string
+		limit       time.Duration
+		dir, listen string
 	)
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -36,10 +38,19 @@ func newDemoCommand() *cobra.Command {
 				}
 				defer os.RemoveAll(dir)
 			}
-			return demo.Run(ctx, dir, cmd.OutOrStdout())
+			listener, err := net.Listen("tcp", listen)
+			if err != nil && !cmd.Flags().Changed("listen") {
+				listener, err = net.Listen("tcp", "127.0.0.1:0")
+			}
+			if err != nil {
+				return fmt.Errorf("--listen: %w", err)
+			}
+			defer listener.Close()
+			return demo.Run(ctx, dir, listener, cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().DurationVar(&limit, "for", 0, "stop after this `DURATION`, such as 10s (default until Ctrl-C)")
 	cmd.Flags().StringVar(&dir, "dir", "", "keep the task file and the database in `DIR` (default a temporary folder)")
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8849", "serve the console, to this machine only, on `HOST:PORT`; a free port if the default is taken")
 	return cmd
 }

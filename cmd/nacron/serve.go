@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -24,7 +25,8 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve --env ENV (--nacos ADDR | --tasks FILE)",
 		Short: "Run a dispatcher on its own",
 		Long: "Run a dispatcher on its own. The secret that it shares with the executors comes from " + secretVariable +
-			",\nand the password for --username from " + passwordVariable + ". It logs to stderr.",
+			",\nand the password for --username from " + passwordVariable + ". It logs to stderr.\n\n" +
+			"The console and /metrics answer only this machine, unless " + readTokenVariable + " or " + writeTokenVariable + " is set.",
 		Example: "  nacron serve --env prod --nacos 127.0.0.1:8848\n" +
 			"  nacron serve --env dev --tasks tasks.yaml --executor task-executor=http://127.0.0.1:8080",
 		Args: cobra.NoArgs,
@@ -38,7 +40,7 @@ func newServeCommand() *cobra.Command {
 	o.addFlags(cmd)
 	f := cmd.Flags()
 	f.StringVar(&o.dispatcher.CacheDir, "cache-dir", "", "keep the last good lists in `DIR`, and start from them while Nacos is down")
-	f.StringVar(&o.listen, "listen", "", "serve /healthz and /readyz on `HOST:PORT` (default none)")
+	f.StringVar(&o.listen, "listen", "", "serve the console, its API, /metrics, /healthz and /readyz on `HOST:PORT` (default none)")
 	f.StringVar(&o.logLevel, "log-level", "info", "log from this `LEVEL` up: debug (every run), info, warn or error")
 	return cmd
 }
@@ -66,17 +68,26 @@ func (o *serveOptions) serve(ctx context.Context) error {
 		return err
 	}
 	defer disconnect()
+	registry := newRegistry()
+	if o.listen != "" {
+		o.dispatcher.Metrics = registry
+	}
 	d, err := dispatcher.New(o.dispatcher)
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	if o.listen != "" {
-		serveHealth, err := listenHealth(ctx, o.listen, d, o.dispatcher.Logger)
+		handler, err := routes(d, registry)
+		if err != nil {
+			return err
+		}
+		listener, err := net.Listen("tcp", o.listen)
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
-		group.Go(serveHealth)
+		o.dispatcher.Logger.Info("serving the console, /metrics, /healthz and /readyz", "address", listener.Addr().String())
+		group.Go(func() error { return serveHTTP(ctx, listener, handler) })
 	}
 	group.Go(func() error { return d.Run(ctx) })
 	return group.Wait()

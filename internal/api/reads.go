@@ -72,7 +72,9 @@ type Concern struct {
 	BatchID string `json:"batchId,omitempty"`
 	// At is when that run failed, became slow or was due; or when the concern was first seen.
 	At int64 `json:"at"`
-	// Detail is the run's error, or the cause. That of a rejected edit names its line.
+	// Cause is why a task is overdue or waiting.
+	Cause Cause `json:"cause,omitempty"`
+	// Detail is the run's error, or the cause in English. That of a rejected edit names its line.
 	Detail string `json:"detail,omitempty"`
 	// For failed and slow: Count goes up with each such run, and Over says that a good one has followed.
 	Count int64 `json:"count,omitempty"`

@@ -34,7 +34,7 @@ const env = "demo"
 var firstTasks []byte
 
 // Run plays the demo until ctx ends. The task file and the database are in dir, and are kept if they exist.
-func Run(ctx context.Context, dir string, out io.Writer) error {
+func Run(ctx context.Context, dir string, console net.Listener, out io.Writer) error {
 	taskFile := filepath.Join(dir, "schedule-tasks-demo.yaml")
 	if err := writeIfAbsent(taskFile, firstTasks); err != nil {
 		return err
@@ -45,7 +45,7 @@ func Run(ctx context.Context, dir string, out io.Writer) error {
 	}
 	defer s.close()
 	fmt.Fprintf(out, "A dispatcher and two executors close a shop's overdue orders, on SQLite. Ctrl-C stops them.\n"+
-		"The task list reloads when you save it: %s\n\n", taskFile)
+		"The task list reloads when you save it: %s\nThe console is at http://%s/\n\n", taskFile, console.Addr())
 	say := log.New(out, "", log.Ltime)
 	secret := rand.Text()
 
@@ -66,6 +66,13 @@ func Run(ctx context.Context, dir string, out io.Writer) error {
 	if err != nil {
 		return errors.Join(err, stop())
 	}
+	pages, err := d.Console(dispatcher.ConsoleConfig{})
+	if err != nil {
+		return errors.Join(err, stop())
+	}
+	server := &http.Server{Handler: pages, ReadHeaderTimeout: 10 * time.Second}
+	go server.Serve(console) //nolint:errcheck // it ends with Close
+	defer server.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.Run(ctx) })
 	group.Go(func() error { return s.trade(ctx) })

@@ -1,0 +1,66 @@
+package dispatcher
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/nacron/nacron/internal/inspect"
+	"github.com/nacron/nacron/internal/local"
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// call makes one of the inspector's requests. With no request it is a GET.
+func (d *Dispatcher) call(ctx context.Context, url, path string, request, answer any) error {
+	if url == planner.LocalURL {
+		return askLocal(ctx, d.cfg.Local, request, answer)
+	}
+	method, body := http.MethodGet, []byte(nil)
+	if request != nil {
+		method = http.MethodPost
+		body, _ = json.Marshal(request) // the protocol's messages always encode
+	}
+	r, err := http.NewRequestWithContext(ctx, method, url+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	d.client.seal(r, body)
+	response, err := d.client.kept.Do(r)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxSyncAnswerSize)); err != nil {
+		return fmt.Errorf("could not read the answer of %s: %w", url, err)
+	}
+	status, refusal := response.StatusCode, decode[protocol.Refusal](body)
+	switch {
+	case status == http.StatusOK && json.Unmarshal(body, answer) == nil:
+		return nil
+	case refusal != nil && refusal.Message != "" && refusal.HTTPStatus() == status && refusal.Code != protocol.CodeUnknownRoute:
+		return fmt.Errorf("%s: %w", url, refusal)
+	case status < http.StatusInternalServerError || status == http.StatusNotImplemented:
+		return fmt.Errorf("%s: %w (HTTP %d)", url, inspect.ErrNoRoute, status)
+	}
+	return fmt.Errorf("%s: HTTP %d with the body %.200q", url, status, body)
+}
+
+func askLocal(ctx context.Context, e *local.Executor, request, answer any) (err error) {
+	switch r := request.(type) {
+	case protocol.Sync:
+		*answer.(*protocol.SyncAnswer), err = e.Sync(ctx, r)
+	case protocol.History:
+		*answer.(*protocol.HistoryAnswer), err = e.History(ctx, r)
+	case protocol.Cancel:
+		*answer.(*protocol.Answer), err = e.Cancel(ctx, r)
+	case protocol.Notes:
+		err = e.Notes(ctx, r)
+	default:
+		*answer.(*protocol.Info) = e.Info()
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package dispatcher
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/nacron/nacron/internal/alert"
+	"github.com/nacron/nacron/internal/inspect"
+	"github.com/nacron/nacron/internal/listedit"
+	"github.com/nacron/nacron/internal/metrics"
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+func (d *Dispatcher) newInspector() *inspect.Inspector {
+	edits := listedit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, InForce: func() []task.List {
+		lists := make([]task.List, len(d.sources))
+		for i, l := range d.inspector.Lists() {
+			lists[i] = l.List
+		}
+		return lists
+	}}
+	for _, s := range d.sources {
+		edits.Sources = append(edits.Sources, s.place)
+	}
+	return inspect.New(inspect.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Logger: d.log, Editor: listedit.New(edits),
+		Call: d.call, Offer: d.offer, Status: d.plan,
+		Request: func(key string, params json.RawMessage) (protocol.Request, error) {
+			return Request{Key: key, Params: params}.encode(time.Time{})
+		}})
+}
+
+// operate feeds the alerts and the gauges until ctx ends.
+func (d *Dispatcher) operate(ctx context.Context) {
+	notifier := alert.New(alert.Config{Env: d.cfg.Env, Zone: d.cfg.Zone, Logger: d.log, Tried: d.meter.Alerted})
+	d.watchers.Go(func() { notifier.Run(ctx) })
+	if d.cfg.Metrics != nil {
+		d.inspector.Want()
+	}
+	d.inspector.Watch(ctx, func(r *inspect.Round) {
+		d.meter.Observe(metrics.State{Concerns: r.Concerns, Instances: r.Instances, Tasks: r.Tasks, Faults: d.Status().Faults})
+		alerts := map[string]*task.Alerts{}
+		for _, l := range r.Lists {
+			alerts[l.Name] = cmp.Or(l.Alerts, r.Lists[0].Alerts)
+		}
+		notifier.Observe(alert.Snapshot{Now: testknob.Wall(time.Now()), Alerts: alerts, Concerns: r.Concerns, Speaks: r.Speaks, Unsure: r.Unsure})
+	})
+}
+
+// share tells the inspector of the lists. It needs k.mu.
+func (k *keeper) share(checksum string) {
+	var lists []inspect.List
+	for _, l := range k.lists {
+		lists = append(lists, inspect.List{List: l.running, Name: l.label, Key: planner.ListKey(l.name), Editable: l.place.App == "",
+			Trouble: l.trouble, Faulty: l.faulty})
+	}
+	k.inspector.SetLists(lists, checksum)
+}

@@ -1,0 +1,140 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// Trigger implements [api.Service].
+func (in *Inspector) Trigger(ctx context.Context, t api.Trigger) (api.Requested, error) {
+	e, err := in.requestable(t.TaskID)
+	if err != nil {
+		return api.Requested{}, err
+	}
+	request, err := in.cfg.Request(t.Key, t.Params)
+	if err != nil {
+		return api.Requested{}, refuse(api.Invalid, "%v", err)
+	}
+	if _, err := in.state(ctx, e); err != nil {
+		return api.Requested{}, err
+	}
+	batchID, err := in.offer(ctx, e, request)
+	if err == nil {
+		in.note(ctx, e.ExecutorService, protocol.Note{TaskID: e.ID, Key: batchID, Action: "run", BatchID: batchID})
+	}
+	return api.Requested{BatchID: batchID}, err
+}
+
+func (in *Inspector) requestable(taskID string) (*entry, error) {
+	e, err := in.task(taskID)
+	if err == nil && e.Mode == task.ModeBroadcast {
+		err = refuse(api.Unsupported, "a broadcast task runs only on its schedule")
+	}
+	return e, err
+}
+
+// state reads what the ledger holds of a task. It tells at once, and with the cause, that a request cannot be stored.
+func (in *Inspector) state(ctx context.Context, e *entry) (protocol.SyncAnswer, error) {
+	answer, err := in.sync(ctx, e.ExecutorService, protocol.Sync{Tasks: []protocol.TaskSync{{TaskID: e.ID}}})
+	if err != nil {
+		return answer, failure(err)
+	}
+	return answer, nil
+}
+
+func (in *Inspector) offer(ctx context.Context, e *entry, request protocol.Request) (batchID string, err error) {
+	id, err := in.cfg.Offer(ctx, e.ID, request)
+	switch {
+	case errors.Is(err, planner.ErrUnknownTask):
+		return "", refuse(api.NotFound, "task %q: %v", e.ID, err)
+	case err != nil:
+		return "", refuse(api.Unavailable, "task %q: %v; the run may have been stored even so", e.ID, err)
+	}
+	return id.String(), nil
+}
+
+// Retry implements [api.Service].
+func (in *Inspector) Retry(ctx context.Context, batchID string) (api.Requested, error) {
+	id, _, err := in.parse(batchID)
+	if err != nil {
+		return api.Requested{}, err
+	}
+	e, err := in.requestable(id.TaskID)
+	if err != nil {
+		return api.Requested{}, err
+	}
+	if batchID, err = in.retry(ctx, e, whole(id), nil); err == nil {
+		in.note(ctx, e.ExecutorService, protocol.Note{TaskID: e.ID, Key: batchID, Action: "retry", BatchID: batchID, Detail: whole(id).String()})
+	}
+	return api.Requested{BatchID: batchID}, err
+}
+
+// retry requests the one run that may take another's place. It has that one's params, unless it is given some.
+func (in *Inspector) retry(ctx context.Context, e *entry, id protocol.BatchID, params json.RawMessage) (batchID string, err error) {
+	answer, err := in.history(ctx, e.ExecutorService, protocol.History{Run: id.String()})
+	switch run := answer.Run; {
+	case err != nil:
+		return "", failure(err)
+	case run == nil:
+		return "", refuse(api.NotFound, "the ledger has no run %s", id)
+	case run.Outcome == "":
+		return "", refuse(api.Conflict, "run %s has no outcome yet", id)
+	case run.Outcome == protocol.Succeeded:
+		return "", refuse(api.Conflict, "run %s has succeeded, so there is nothing to retry", id)
+	case !retriable(run.RunSummary):
+		return "", refuse(api.Conflict, "run %s was skipped, so there is nothing to retry: run its instant again", id)
+	}
+	request := *cmp.Or(answer.Run.Request, &protocol.Request{})
+	request.Part, request.TriggerTime, request.Since, request.Retries = retryOf(id).Part, id.TriggerTime, 0, id.String()
+	if params != nil {
+		request.Params = params
+	}
+	return in.offer(ctx, e, request)
+}
+
+// retriable says that a run has ended without success, and that part of its work may stand.
+func retriable(r protocol.RunSummary) bool {
+	id, _ := protocol.ParseBatchID(r.BatchID) // the ledger's own
+	return slices.Contains([]protocol.Outcome{protocol.Failed, protocol.Cancelled}, r.Outcome) ||
+		(r.Outcome == protocol.Skipped && strings.HasPrefix(id.Part, "#retry-"))
+}
+
+// Cancel implements [api.Service].
+func (in *Inspector) Cancel(ctx context.Context, batchID string) (api.Cancelled, error) {
+	id, e, err := in.parse(batchID)
+	if err != nil {
+		return api.Cancelled{}, err
+	}
+	// The ledger would record the cancelling of any ID that is due, also of a mistyped one.
+	run, err := in.Run(ctx, batchID)
+	if err != nil {
+		return api.Cancelled{}, err
+	}
+	if w := run.Wait; w != nil && slices.Contains([]api.Cause{api.NotScheduled, api.Paused, api.Parent}, w.Cause) {
+		return api.Cancelled{}, refuse(api.NotFound, "there is no run %s to cancel", batchID)
+	}
+	answer, err := ask[protocol.Answer](ctx, in, e.ExecutorService, protocol.CancelPath, protocol.Cancel{Env: in.cfg.Env, BatchID: batchID})
+	if err != nil {
+		return api.Cancelled{}, failure(err)
+	}
+	if answer.Outcome == "" {
+		return api.Cancelled{}, refuse(api.Unavailable, "the ledger could not cancel the run yet (%s %s): try again", answer.Status, answer.Reason)
+	}
+	if answer.Status == protocol.StatusSuccess || (run.Outcome == "" && answer.Outcome == protocol.Cancelled) {
+		note := protocol.Note{TaskID: e.ID, Key: batchID, Action: "cancel", BatchID: whole(id).String()}
+		if id.Sharded {
+			note.Detail = batchID
+		}
+		in.note(ctx, e.ExecutorService, note)
+	}
+	return api.Cancelled{BatchID: batchID, Outcome: answer.Outcome}, nil
+}

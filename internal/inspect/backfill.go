@@ -1,0 +1,180 @@
+package inspect
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	// maxBackfillRecords bounds the runs that one backfill reads.
+	maxBackfillRecords = 50 * protocol.MaxHistoryRuns
+)
+
+// rerun is what a backfill is to do about one instant: nothing, retry a run, or request a new one with this part.
+type rerun struct {
+	api.Instant
+	retry protocol.BatchID
+	part  string
+}
+
+// Backfill implements [api.Service]. Without Force, a run's name is derived from what the ledger has of its instant, so
+// that two people who backfill or retry at once make one run.
+func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.Backfilled, err error) {
+	e, err := in.requestable(b.TaskID)
+	if err != nil {
+		return result, err
+	}
+	template, err := in.cfg.Request(b.Key, b.Params)
+	switch {
+	case err != nil:
+		return result, refuse(api.Invalid, "%v", err)
+	case b.From <= 0 || b.To < b.From:
+		return result, refuse(api.Invalid, "a backfill needs a from, and a to that is not before it")
+	case b.Force && b.Key == "" && !b.DryRun:
+		return result, refuse(api.Invalid, "a forced backfill needs a key, so that repeating it runs nothing twice")
+	case b.From < b.To && (!e.Scheduled() || e.FixedDelay > 0):
+		return result, refuse(api.Invalid, "task %q has no fixed instants to go through: name one instant", e.ID)
+	}
+	// The state is read before the runs: what is settled by then has its record.
+	ledger, err := in.state(ctx, e)
+	switch {
+	case err != nil:
+		return result, err
+	case b.From > ledger.Now:
+		return result, refuse(api.Invalid, "%s is in the future", in.format(b.From))
+	case b.From < ledger.PrunedBefore:
+		return result, refuse(api.Invalid, "%s is before the ledger's retention, which begins at %s, so nobody can tell whether it has run",
+			in.format(b.From), in.format(ledger.PrunedBefore+999))
+	case ledger.Tasks[0].Revision == 0 && e.Enabled && e.Scheduled():
+		return result, refuse(api.Unavailable, "the ledger has yet to hear of task %q: try again", e.ID)
+	}
+	instants := []int64{b.From}
+	if b.From < b.To {
+		instants = api.Instants(e.Task, in.cfg.Zone, b.From-1, api.MaxBackfill+1)
+		instants = slices.DeleteFunc(instants, func(instant int64) bool { return instant > min(b.To, ledger.Now) })
+	}
+	if len(instants) > api.MaxBackfill {
+		instants, result.Next = instants[:api.MaxBackfill], instants[api.MaxBackfill]
+	}
+	records, err := in.records(ctx, e, instants)
+	if err != nil {
+		return result, err
+	}
+	reruns := make([]rerun, len(instants))
+	for i, instant := range instants {
+		owed := owes(ledger.Tasks[0], instant) && in.hasInstant(e, ledger.Tasks[0], instant)
+		reruns[i] = decide(b, instant, records[instant], owed)
+	}
+	if !b.DryRun {
+		err = in.request(ctx, e, reruns, template)
+	}
+	result.Instants = make([]api.Instant, len(reruns))
+	for i, r := range reruns {
+		result.Instants[i] = r.Instant
+	}
+	return result, err
+}
+
+// records returns the runs at each of the instants, which are in order, and the stretches that hold it.
+func (in *Inspector) records(ctx context.Context, e *entry, instants []int64) (map[int64][]protocol.RunSummary, error) {
+	records := map[int64][]protocol.RunSummary{}
+	if len(instants) == 0 {
+		return records, nil
+	}
+	q := protocol.RunsQuery{TaskID: e.ID, From: instants[0], To: instants[len(instants)-1], Limit: protocol.MaxHistoryRuns}
+	for read := 0; read < maxBackfillRecords; {
+		answer, err := in.history(ctx, e.ExecutorService, protocol.History{Runs: &q})
+		if err != nil {
+			return nil, failure(err)
+		}
+		for _, r := range answer.Runs {
+			for i, _ := slices.BinarySearch(instants, r.TriggerTime); i < len(instants) && instants[i] <= max(r.TriggerTime, r.Through); i++ {
+				records[instants[i]] = append(records[instants[i]], r)
+			}
+		}
+		if q.Before = answer.Next; q.Before == "" {
+			return records, nil
+		}
+		read += max(1, len(answer.Runs))
+	}
+	return nil, refuse(api.TooLarge, "the task has over %d runs in this range: take a shorter one", maxBackfillRecords)
+}
+
+// decide is given the runs at an instant, and whether the schedule has yet to settle it.
+func decide(b api.Backfill, instant int64, runs []protocol.RunSummary, owed bool) rerun {
+	r := rerun{Instant: api.Instant{TriggerTime: instant}}
+	id := protocol.BatchID{TaskID: b.TaskID, TriggerTime: instant}
+	slices.SortFunc(runs, func(x, y protocol.RunSummary) int { return strings.Compare(x.BatchID, y.BatchID) })
+	first := func(is func(protocol.RunSummary) bool) string {
+		if i := slices.IndexFunc(runs, is); i >= 0 {
+			return runs[i].BatchID
+		}
+		return ""
+	}
+	has := func(id protocol.BatchID) bool {
+		return first(func(x protocol.RunSummary) bool { return x.BatchID == id.String() }) != ""
+	}
+	forced := id
+	forced.Part = fmt.Sprintf("#rerun-%d:%.8x", instant, sha256.Sum256([]byte(b.Key)))
+	succeeded := first(func(x protocol.RunSummary) bool { return x.Outcome == protocol.Succeeded })
+	open := first(func(x protocol.RunSummary) bool { return x.Outcome == "" })
+	if owed && first(func(x protocol.RunSummary) bool { return !strings.Contains(x.BatchID, "#") }) == "" {
+		open = id.String()
+	}
+	switch failed := first(retriable); {
+	case b.Force && (open == "" || has(forced)):
+		r.part, r.BatchID = forced.Part, forced.String()
+	case succeeded != "" && !b.Force:
+		r.BatchID, r.PassedOver = succeeded, "succeeded"
+	case open != "":
+		r.BatchID, r.PassedOver = open, "open"
+	case failed != "": // its shards and steps that have committed must not run again
+		for r.retry, _ = protocol.ParseBatchID(failed); has(retryOf(r.retry)); {
+			r.retry = retryOf(r.retry)
+		}
+		r.BatchID = retryOf(r.retry).String()
+	default:
+		for n := 1; id.Part == "" || has(id); n++ {
+			id.Part = fmt.Sprintf("#rerun-%d-%d", instant, n)
+		}
+		r.part, r.BatchID = id.Part, id.String()
+	}
+	return r
+}
+
+// request stores the reruns, the earliest first, and notes those that it has.
+func (in *Inspector) request(ctx context.Context, e *entry, reruns []rerun, template protocol.Request) error {
+	reruns = slices.DeleteFunc(slices.Clone(reruns), func(r rerun) bool { return r.PassedOver != "" })
+	if len(reruns) == 0 {
+		return nil
+	}
+	store := func(ctx context.Context, r rerun) (err error) {
+		if r.part == "" {
+			_, err = in.retry(ctx, e, r.retry, template.Params)
+		} else {
+			_, err = in.offer(ctx, e, protocol.Request{Part: r.part, TriggerTime: r.TriggerTime, Params: template.Params})
+		}
+		return err
+	}
+	if err := store(ctx, reruns[0]); err != nil {
+		return err
+	}
+	note := protocol.Note{TaskID: e.ID, Key: reruns[0].BatchID, Action: "backfill", BatchID: reruns[0].BatchID, Detail: in.format(reruns[0].TriggerTime)}
+	if n := len(reruns); n > 1 {
+		note.Detail += fmt.Sprintf(" – %s (%d)", in.format(reruns[n-1].TriggerTime), n)
+	}
+	in.note(ctx, e.ExecutorService, note)
+	// One after the other, since the ledger runs the earliest that it holds, and a day's accounts may build on the last's.
+	for _, r := range reruns[1:] {
+		if err := store(ctx, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package inspect owns what a dispatcher tells and does for an operator: it implements [api.Service], and watches for
+// what needs attention. It keeps nothing that matters, and asks the ledgers through the executors.
+//
+// It sends no trigger, and shares no state with the planner, so that nothing here can delay or double a run.
+package inspect
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/listedit"
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// Config is what an inspector has of its dispatcher.
+type Config struct {
+	Env    string
+	Self   planner.Peer
+	Zone   *time.Location
+	Logger *slog.Logger
+	Editor *listedit.Editor
+
+	// Call makes a request of the executor at url. Its error is a [*protocol.Refusal] if the executor gave one, and wraps
+	// [ErrNoRoute] if something else answered.
+	Call func(ctx context.Context, url, path string, request, answer any) error
+	// Request checks a request for a run now, and names it by its key.
+	Request func(key string, params json.RawMessage) (protocol.Request, error)
+	// Offer has a request stored.
+	Offer func(ctx context.Context, taskID string, r protocol.Request) (protocol.BatchID, error)
+	// Status is the planner's view of a task.
+	Status func(ctx context.Context, taskID string) (planner.TaskStatus, error)
+}
+
+// List is one of the dispatcher's task lists.
+type List struct {
+	task.List
+	// Name is for people, and Key is the list's among dispatchers.
+	Name, Key string
+	Editable  bool
+	// Trouble is why its source's content is not in force. Faulty says that this is the content's fault, not an outage.
+	Trouble string
+	Faulty  bool
+}
+
+// Peer is a dispatcher, with the checksum of its lists.
+type Peer struct {
+	planner.Peer
+	Checksum string
+}
+
+// Inspector is safe for concurrent use.
+type Inspector struct {
+	cfg    Config
+	watch  watcher
+	charts charts
+
+	mu       sync.Mutex
+	lists    []List
+	checksum string
+	// catalog is built from lists when it is first needed.
+	catalog  func() *catalog
+	services map[string]*service
+	peers    []Peer
+	// peersTrouble is why Nacos cannot tell the peers, if it cannot.
+	peersTrouble error
+}
+
+var _ api.Service = (*Inspector)(nil)
+
+// New returns an inspector that knows no list.
+func New(cfg Config) *Inspector {
+	in := &Inspector{cfg: cfg, services: map[string]*service{}, watch: newWatcher()}
+	in.SetLists(nil, "")
+	return in
+}
+
+// SetLists replaces the lists, of which the environment's own is the first.
+func (in *Inspector) SetLists(lists []List, checksum string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.lists, in.checksum, in.catalog = lists, checksum, sync.OnceValue(func() *catalog { return newCatalog(lists) })
+	in.watch.nudge()
+}
+
+// Lists returns the lists in force.
+func (in *Inspector) Lists() []List {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.lists
+}
+
+// SetPeers replaces the environment's dispatchers. With an error they are the last that Nacos told of.
+func (in *Inspector) SetPeers(peers []Peer, err error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.peers, in.peersTrouble = peers, err
+}
+
+func (in *Inspector) tasks() *catalog {
+	in.mu.Lock()
+	build := in.catalog
+	in.mu.Unlock()
+	return build()
+}
+
+func (in *Inspector) task(id string) (*entry, error) {
+	if e := in.tasks().find(id); e != nil {
+		return e, nil
+	}
+	return nil, refuse(api.NotFound, "there is no task %.140q in this dispatcher's lists", id)
+}
+
+func refuse(code api.Code, format string, args ...any) error {
+	return &api.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func now() int64 { return testknob.Wall(time.Now()).UnixMilli() }
+
+func (in *Inspector) format(instant int64) string {
+	return time.UnixMilli(instant).In(in.cfg.Zone).Format(time.RFC3339)
+}

@@ -1,0 +1,55 @@
+package inspect
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nacron/nacron/internal/api"
+)
+
+// everyone returns the dispatchers, this one included, oldest first; and why they may be out of date.
+func (in *Inspector) everyone() ([]Peer, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	peers := slices.DeleteFunc(slices.Clone(in.peers), func(p Peer) bool { return p.ID == in.cfg.Self.ID })
+	peers = append(peers, Peer{in.cfg.Self, in.checksum})
+	slices.SortFunc(peers, func(x, y Peer) int { return cmp.Or(cmp.Compare(x.StartedAt, y.StartedAt), cmp.Compare(x.ID, y.ID)) })
+	return peers, in.peersTrouble
+}
+
+func reaches(p Peer, service string, peers []Peer) bool {
+	return p.Serves == service || (!p.ServesOnly && !slices.ContainsFunc(peers, func(x Peer) bool { return x.Serves == service }))
+}
+
+// beyondReach says that a service is embedded in other processes, or that this dispatcher has no secret for it.
+func (in *Inspector) beyondReach(service string) bool {
+	peers, _ := in.everyone()
+	return !reaches(Peer{Peer: in.cfg.Self}, service, peers)
+}
+
+// speaks returns a function, not safe for concurrent use, that says whether a concern is this dispatcher's to tell: it
+// is if no older one can see it. While Nacos is away any of those may be gone, and a repeat is better than silence.
+func (in *Inspector) speaks(c *catalog) func(api.Concern) bool {
+	peers, trouble := in.everyone()
+	older := peers[:slices.IndexFunc(peers, func(p Peer) bool { return p.ID == in.cfg.Self.ID })]
+	type key struct{ list, service string }
+	known := map[key]bool{}
+	return func(concern api.Concern) bool {
+		k := key{concern.List, concern.Service}
+		if concern.Kind == api.Rejected {
+			k.service = ""
+		}
+		speaks, ok := known[k]
+		if !ok {
+			l := c.lists[max(0, slices.IndexFunc(c.lists, func(l List) bool { return l.Name == k.list }))]
+			if l.Checksum == "" { // nobody advertises a list that has never been good
+				l = c.lists[0]
+			}
+			speaks = trouble != nil || !slices.ContainsFunc(older, func(p Peer) bool {
+				return slices.Contains(p.Lists, l.Key) && (k.service == "" || reaches(p, k.service, peers))
+			})
+			known[k] = speaks
+		}
+		return speaks
+	}
+}

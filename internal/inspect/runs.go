@@ -1,0 +1,165 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// Runs implements [api.Service].
+func (in *Inspector) Runs(ctx context.Context, q api.RunQuery) (api.RunPage, error) {
+	e, err := in.task(q.TaskID)
+	if err != nil {
+		return api.RunPage{}, err
+	}
+	q.Limit = cmp.Or(q.Limit, defaultPage)
+	answer, err := in.history(ctx, e.ExecutorService, protocol.History{Runs: &q})
+	if _, refused := errors.AsType[*protocol.Refusal](err); refused {
+		return api.RunPage{}, failure(err)
+	}
+	return api.RunPage{Now: cmp.Or(answer.Now, now()), Runs: append([]protocol.RunSummary{}, answer.Runs...), Next: answer.Next,
+		Missing: gapsOf(e.ExecutorService, err)}, nil
+}
+
+func (in *Inspector) parse(batchID string) (protocol.BatchID, *entry, error) {
+	id, err := protocol.ParseBatchID(batchID)
+	if err != nil {
+		return id, nil, refuse(api.Invalid, "%v", err)
+	}
+	e, err := in.task(id.TaskID)
+	return id, e, err
+}
+
+// whole names the run that a shard is part of.
+func whole(id protocol.BatchID) protocol.BatchID {
+	id.Shard, id.Sharded = 0, false
+	return id
+}
+
+func retryOf(id protocol.BatchID) protocol.BatchID {
+	id = whole(id)
+	id.Part = protocol.RetryPart(id.String())
+	return id
+}
+
+// Run implements [api.Service].
+func (in *Inspector) Run(ctx context.Context, batchID string) (api.RunDetail, error) {
+	id, e, err := in.parse(batchID)
+	if err != nil {
+		return api.RunDetail{}, err
+	}
+	answer, err := in.history(ctx, e.ExecutorService, protocol.History{Run: batchID, Notes: &protocol.NotesQuery{TaskID: e.ID, Limit: protocol.MaxNotes}})
+	r := api.RunDetail{TaskID: e.ID, Now: cmp.Or(answer.Now, now()), Missing: gapsOf(e.ExecutorService, err)}
+	r.BatchID, r.TriggerTime, r.DueAt = whole(id).String(), id.TriggerTime, id.TriggerTime
+	if answer.Run != nil {
+		r.RunDetail = *answer.Run
+	}
+	r.Notes = slices.DeleteFunc(answer.Notes, func(n protocol.Note) bool { return n.BatchID != r.BatchID })
+	switch {
+	case r.Outcome != "" || r.Running:
+	case answer.Run != nil:
+		r.Wait = in.hindrance(ctx, e, r)
+	case id.Part == "" && id.TriggerTime > r.Now:
+		r.Wait = in.unrecorded(ctx, e, r)
+	case err != nil:
+		r.Wait = &api.Wait{Cause: r.Missing[0].Cause, Detail: r.Missing[0].Error}
+	case id.TriggerTime < answer.PrunedBefore:
+		r.Wait = &api.Wait{Cause: api.Pruned, Until: answer.PrunedBefore}
+	case id.Part == "":
+		r.Wait = in.unrecorded(ctx, e, r)
+	case strings.HasPrefix(id.Part, "#child-"):
+		r.Wait = &api.Wait{Cause: api.Parent}
+	default:
+		return r, refuse(api.NotFound, "the ledger has no run %s", r.BatchID)
+	}
+	if r.Outcome != "" && r.Outcome != protocol.Succeeded && r.Through == 0 {
+		if retry, _ := in.history(ctx, e.ExecutorService, protocol.History{Run: retryOf(id).String()}); retry.Run != nil {
+			r.RetriedAs = retry.Run.BatchID
+		}
+	}
+	if r.Outcome == "" || r.Outcome == protocol.Succeeded {
+		in.addChildren(ctx, e, &r)
+	}
+	return r, nil
+}
+
+func (in *Inspector) addChildren(ctx context.Context, e *entry, r *api.RunDetail) {
+	r.Children = make([]api.Child, len(e.Children))
+	gaps := make([][]api.Gap, len(e.Children))
+	each(e.Children, func(i int, childID string) {
+		child := api.Child{TaskID: childID, BatchID: protocol.BatchID{TaskID: childID, TriggerTime: r.TriggerTime, Part: protocol.ChildPart(r.BatchID)}.String()}
+		if def := in.tasks().find(childID); def != nil && r.Outcome != "" {
+			answer, err := in.history(ctx, def.ExecutorService, protocol.History{Run: child.BatchID})
+			if gaps[i] = gapsOf(def.ExecutorService, err); answer.Run != nil {
+				child.Run = &answer.Run.RunSummary
+			}
+		}
+		r.Children[i] = child
+	})
+	for _, g := range slices.Concat(gaps...) {
+		if !slices.ContainsFunc(r.Missing, func(x api.Gap) bool { return x.Service == g.Service }) {
+			r.Missing = append(r.Missing, g)
+		}
+	}
+}
+
+// unrecorded says why the ledger has nothing of a scheduled run.
+func (in *Inspector) unrecorded(ctx context.Context, e *entry, r api.RunDetail) *api.Wait {
+	var state protocol.TaskState
+	if answer, err := in.sync(ctx, e.ExecutorService, protocol.Sync{Tasks: []protocol.TaskSync{{TaskID: e.ID}}}); err == nil {
+		state = answer.Tasks[0]
+	}
+	switch {
+	case !in.hasInstant(e, state, r.TriggerTime):
+		return &api.Wait{Cause: api.NotScheduled, Detail: "the task's schedule has no such instant"}
+	case r.TriggerTime > r.Now && e.Enabled:
+		return &api.Wait{Cause: api.NotDue, Until: r.TriggerTime}
+	case e.Mode == task.ModeBroadcast:
+		return &api.Wait{Cause: api.NoLedger, Detail: "a broadcast leaves no record"}
+	case r.TriggerTime <= r.Now && (owes(state, r.TriggerTime) || (state.Revision == 0 && e.Enabled)):
+		return in.hindrance(ctx, e, r)
+	case !e.Enabled && (len(state.Periods) == 0 || r.TriggerTime > state.Periods[len(state.Periods)-1].Since):
+		return &api.Wait{Cause: api.Paused}
+	}
+	return &api.Wait{Cause: api.NotScheduled, Detail: "at that time the task was paused, had another schedule, or was not in the list"}
+}
+
+func (in *Inspector) hasInstant(e *entry, state protocol.TaskState, instant int64) bool {
+	if e.FixedDelay > 0 {
+		return instant == state.Next
+	}
+	return slices.Contains(api.Instants(e.Task, in.cfg.Zone, instant-1, 1), instant)
+}
+
+// owes says that some schedule was in force at an instant, and that dispatchers have yet to settle it.
+func owes(state protocol.TaskState, instant int64) bool {
+	for _, p := range slices.Backward(state.Periods) {
+		if p.Since < instant {
+			return p.Schedule != "" && instant > state.Settled
+		}
+	}
+	return false
+}
+
+// hindrance says what keeps a run that is due from its next attempt.
+func (in *Inspector) hindrance(ctx context.Context, e *entry, r api.RunDetail) *api.Wait {
+	if r.RetryAt > r.Now {
+		return &api.Wait{Cause: api.Backoff, Until: r.RetryAt}
+	}
+	if wait := obstacle(e.Task, in.executors(ctx, e.ExecutorService)); wait != nil {
+		return wait
+	}
+	if r.StartedAt == 0 && e.Overlap != task.OverlapAllow {
+		answer, _ := in.history(ctx, e.ExecutorService, protocol.History{Runs: &protocol.RunsQuery{TaskID: e.ID, Limit: maxPage}})
+		if i := slices.IndexFunc(answer.Runs, func(x protocol.RunSummary) bool { return x.Outcome == "" && x.StartedAt != 0 }); i >= 0 {
+			return &api.Wait{Cause: api.Queued, BatchID: answer.Runs[i].BatchID}
+		}
+	}
+	return &api.Wait{Cause: api.Undelivered}
+}

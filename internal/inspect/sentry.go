@@ -1,0 +1,198 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/pkg/protocol"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	// reprobeEvery is how often instances that are all well are asked for their handlers again.
+	reprobeEvery = 30 * time.Second
+	// keptFor is how long a failure stays a concern once it is over, or its task is paused.
+	keptFor = 10 * time.Minute
+)
+
+// sentry watches one service's tasks.
+type sentry struct {
+	in      *Inspector
+	service string
+	report  atomic.Pointer[report]
+	// heard has what this dispatcher's own requests have shown of the tasks that have no ledger.
+	heard struct {
+		sync.Mutex
+		troubles map[string]protocol.Trouble
+	}
+
+	// busy is set during a look, which alone touches the fields below.
+	busy      atomic.Bool
+	instances []planner.Instance
+	executors []api.Executor
+	probedAt  time.Time
+	// troubles and late are the ledger's last word.
+	troubles []protocol.Trouble
+	late     []lateRequest
+	// waiting has since when each task's first request has been seen to wait with none at work.
+	waiting map[protocol.BatchID]int64
+	timetable
+}
+
+// report is the result of a look.
+type report struct {
+	concerns  []api.Concern
+	gaps      []api.Gap
+	instances int
+}
+
+func (s *sentry) look(ctx context.Context, c *catalog) *report {
+	if s.in.beyondReach(s.service) {
+		s.timetable = timetable{}
+		return &report{gaps: gapsOf(s.service, errBeyondReach(s.service)), instances: len(s.in.executors(ctx, s.service))}
+	}
+	s.follow(c.byService[s.service], s.in.cfg.Zone)
+	err := s.read(ctx)
+	g, _ := errors.AsType[*gap](err)
+	ledgerless := g != nil && g.cause == api.NoLedger
+	s.probe(ctx, err != nil)
+	r := &report{instances: len(s.executors)}
+	if !ledgerless {
+		r.gaps = gapsOf(s.service, err)
+	}
+
+	overdue := map[string]bool{}
+	for i := range s.watched {
+		w := &s.watched[i]
+		var wait *api.Wait
+		if w.Enabled {
+			wait = obstacle(w.Task, s.executors)
+		}
+		switch recorded := !ledgerless && w.Mode != task.ModeBroadcast; {
+		case !recorded:
+			s.presume(w, wait == nil)
+		case err != nil:
+			if s.presume(w, false); wait == nil && w.Enabled {
+				wait = &api.Wait{Cause: api.Unreachable, Detail: "its ledger cannot be read: " + r.gaps[0].Error}
+			}
+		}
+		switch {
+		case w.overdue:
+			overdue[w.ID] = true
+			r.concerns = append(r.concerns, w.late(protocol.BatchID{TaskID: w.ID, TriggerTime: w.due}, w.due, wait))
+		case wait != nil:
+			concern := w.concern(api.Waiting)
+			concern.Cause, concern.Detail = wait.Cause, wait.Detail
+			r.concerns = append(r.concerns, concern)
+		}
+	}
+	for _, l := range s.late {
+		if e := c.find(l.id.TaskID); e != nil && !overdue[e.ID] && (l.child || e.ExecutorService == s.service) {
+			overdue[e.ID] = true
+			r.concerns = append(r.concerns, e.late(l.id, l.since, l.wait()))
+		}
+	}
+	r.concerns = append(r.concerns, s.marks(c)...)
+	return r
+}
+
+func (e *entry) late(id protocol.BatchID, due int64, wait *api.Wait) api.Concern {
+	concern := e.concern(api.Overdue)
+	concern.BatchID, concern.At = id.String(), due
+	switch {
+	case wait != nil:
+		concern.Cause, concern.Detail = wait.Cause, wait.Detail
+	default:
+		concern.Cause, concern.Detail = api.Undelivered, "no executor has started it: an earlier run may hold the task, or the executors are full"
+	}
+	return concern
+}
+
+// read asks the ledger for what has failed, been slow or not started.
+func (s *sentry) read(ctx context.Context) error {
+	since := now() + s.offset - keptFor.Milliseconds()
+	answer, err := s.in.sync(ctx, s.service, protocol.Sync{Tasks: []protocol.TaskSync{}, Pending: true, Trouble: &protocol.TroubleQuery{Since: since}})
+	if err != nil {
+		return err
+	}
+	s.troubles, s.offset = answer.Trouble, answer.Now-now()
+	if err := errors.Join(s.readRequests(ctx, answer.Pending), s.readSchedules(ctx)); err != nil {
+		return err
+	}
+	s.readAt = answer.Now
+	return nil
+}
+
+func (s *sentry) probe(ctx context.Context, troubled bool) {
+	instances := s.in.service(s.service).listed()
+	well := !troubled && !slices.ContainsFunc(s.executors, func(x api.Executor) bool { return x.State == api.Down || x.State == api.NotReady })
+	if r := s.report.Load(); r != nil && slices.ContainsFunc(r.concerns, func(c api.Concern) bool { return c.Cause != "" }) {
+		well = false
+	}
+	if !well || s.service == s.in.cfg.Self.Serves || time.Since(s.probedAt) > reprobeEvery || !reflect.DeepEqual(instances, s.instances) {
+		s.instances, s.executors, s.probedAt = instances, s.in.executors(ctx, s.service), time.Now()
+	}
+}
+
+// marks returns the concerns about runs that failed or were slow.
+func (s *sentry) marks(c *catalog) (concerns []api.Concern) {
+	recent := now() + s.offset - keptFor.Milliseconds()
+	troubles := slices.Clone(s.troubles)
+	s.heard.Lock()
+	for _, t := range s.heard.troubles {
+		troubles = append(troubles, t)
+	}
+	s.heard.Unlock()
+	for _, t := range troubles {
+		e := c.find(t.TaskID)
+		if e == nil || e.ExecutorService != s.service {
+			continue
+		}
+		for kind, m := range map[api.Kind]*protocol.Mark{api.Failed: t.Failed, api.Slow: t.Slow} {
+			if m == nil || (m.At < recent && (m.Over || !e.Enabled || (kind == api.Slow && e.WarnAfter == 0))) {
+				continue
+			}
+			concern := e.concern(kind)
+			concern.BatchID, concern.At, concern.Count, concern.Over, concern.Detail = m.BatchID, m.At, m.Count, m.Over, m.Error
+			if kind == api.Slow && e.WarnAfter > 0 {
+				concern.Detail = "warnAfter: " + e.WarnAfter.String()
+			}
+			concerns = append(concerns, concern)
+		}
+	}
+	return concerns
+}
+
+// Heard takes in the outcome of a run on an executor that has no ledger. failure is nil if it has succeeded.
+func (in *Inspector) Heard(service string, id protocol.BatchID, failure error) {
+	stored, watched := in.watch.sentries.Load(service)
+	if !watched {
+		return
+	}
+	heard := &stored.(*sentry).heard
+	heard.Lock()
+	defer heard.Unlock()
+	var mark protocol.Mark
+	if t, ok := heard.troubles[id.TaskID]; ok {
+		mark = *t.Failed
+	}
+	switch {
+	case failure != nil:
+		mark = protocol.Mark{Count: mark.Count + 1, At: now(), BatchID: id.String(), Error: failure.Error()}
+	case mark.Count == 0:
+		return
+	default:
+		mark.Over = true
+	}
+	if heard.troubles == nil {
+		heard.troubles = map[string]protocol.Trouble{}
+	}
+	heard.troubles[id.TaskID] = protocol.Trouble{TaskID: id.TaskID, Failed: &mark}
+}

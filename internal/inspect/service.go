@@ -1,0 +1,231 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	// A call goes to a further instance when the last has failed, or has been silent for hedgeAfter.
+	hedgeAfter   = time.Second
+	callPatience = 4 * time.Second
+	// servicesAtOnce bounds the services that one answer asks at a time.
+	servicesAtOnce = 64
+)
+
+// ErrNoRoute says that whatever is at a URL has answered, and has no such route.
+var ErrNoRoute = errors.New("it has no such route")
+
+// service is an executor service, and so one ledger.
+type service struct {
+	name string
+
+	mu        sync.Mutex
+	instances []planner.Instance
+	// good is the URL that answered last.
+	good string
+}
+
+// gap is an [api.Gap] as an error.
+type gap struct {
+	service string
+	cause   api.Cause
+	text    string
+}
+
+func (g *gap) Error() string { return fmt.Sprintf("service %q: %s", g.service, g.text) }
+
+func errBeyondReach(service string) error {
+	return &gap{service, api.Embedded, "this dispatcher cannot reach it: that takes one of its replicas, or a secret if it has none"}
+}
+
+// SetInstances replaces a service's instances.
+func (in *Inspector) SetInstances(name string, instances []planner.Instance) {
+	s := in.service(name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.instances = instances
+	in.watch.nudge()
+}
+
+// Forget drops a service that the dispatcher follows no more.
+func (in *Inspector) Forget(name string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	delete(in.services, name)
+}
+
+func (in *Inspector) service(name string) *service {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.services[name]
+	if s == nil {
+		s = &service{name: name}
+		if name == in.cfg.Self.Serves {
+			s.instances = []planner.Instance{{Level: planner.Full, Tags: in.cfg.Self.Tags}}
+			s.instances[0].URL, s.instances[0].Weight = planner.LocalURL, 1
+		}
+		in.services[name] = s
+	}
+	return s
+}
+
+func (s *service) listed() []planner.Instance {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.instances
+}
+
+// urls returns the instances that may have a ledger, beginning with the one that answered last.
+func (s *service) urls() (urls []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, instance := range s.instances {
+		if instance.Level != planner.Minimal {
+			urls = append(urls, instance.URL)
+		}
+	}
+	i := max(0, slices.Index(urls, s.good))
+	return slices.Concat(urls[i:], urls[:i])
+}
+
+// ask returns the first answer of any of a service's instances, so the request must be safe to repeat. It fails with a
+// gap, or with the refusal of a request that no instance would take.
+func ask[A any](ctx context.Context, in *Inspector, name, path string, request any) (answer A, err error) {
+	s := in.service(name)
+	urls := s.urls()
+	switch {
+	case in.beyondReach(name):
+		return answer, errBeyondReach(name)
+	case len(s.listed()) == 0:
+		return answer, &gap{name, api.NoInstance, "it has no instance"}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, callPatience, fmt.Errorf("no answer within %s", callPatience))
+	defer cancel()
+	type result struct {
+		url    string
+		answer A
+		err    error
+	}
+	results := make(chan result, len(urls))
+	var trouble error
+	for waiting := 0; waiting > 0 || len(urls) > 0; {
+		var hedge <-chan time.Time
+		if len(urls) > 0 {
+			r := result{url: urls[0]}
+			go func() { r.err = in.cfg.Call(ctx, r.url, path, request, &r.answer); results <- r }()
+			urls, waiting, hedge = urls[1:], waiting+1, time.After(hedgeAfter)
+		}
+		select {
+		case <-hedge:
+		case r := <-results:
+			waiting--
+			refusal, _ := errors.AsType[*protocol.Refusal](r.err)
+			switch {
+			case r.err == nil:
+				s.mu.Lock()
+				s.good = r.url
+				s.mu.Unlock()
+				return r.answer, nil
+			case errors.Is(r.err, ErrNoRoute) || (refusal != nil && refusal.Code == protocol.CodeUnsupported):
+			case refusal != nil && slices.Contains(ownFaults, refusal.Code):
+				return answer, refusal
+			default:
+				trouble = cmp.Or(trouble, r.err)
+			}
+		}
+	}
+	if trouble != nil {
+		return answer, &gap{name, api.Unreachable, trouble.Error()}
+	}
+	return answer, &gap{name, api.NoLedger, "its executors have no ledger"}
+}
+
+// ownFaults are the refusals that are about the request, and not about the instance.
+var ownFaults = []protocol.Code{protocol.CodeMalformed, protocol.CodeUnknownRun, protocol.CodeTooOld, protocol.CodeTooLarge}
+
+func (in *Inspector) history(ctx context.Context, service string, h protocol.History) (protocol.HistoryAnswer, error) {
+	h.Env = in.cfg.Env
+	return ask[protocol.HistoryAnswer](ctx, in, service, protocol.HistoryPath, h)
+}
+
+// sync must be given nothing to write.
+func (in *Inspector) sync(ctx context.Context, service string, s protocol.Sync) (protocol.SyncAnswer, error) {
+	s.Env = in.cfg.Env
+	answer, err := ask[protocol.SyncAnswer](ctx, in, service, protocol.SyncPath, s)
+	if err == nil && len(answer.Tasks) != len(s.Tasks) {
+		err = &gap{service, api.Unreachable, "the answer does not match the request"}
+	}
+	return answer, err
+}
+
+// histories asks several services at once. An answer is nil where there is a gap.
+func (in *Inspector) histories(ctx context.Context, services []string, query func(service string) protocol.History) ([]*protocol.HistoryAnswer, []api.Gap) {
+	answers, errs := make([]*protocol.HistoryAnswer, len(services)), make([]error, len(services))
+	each(services, func(i int, name string) {
+		var answer protocol.HistoryAnswer
+		if answer, errs[i] = in.history(ctx, name, query(name)); errs[i] == nil {
+			answers[i] = &answer
+		}
+	})
+	var gaps []api.Gap
+	for i, err := range errs {
+		gaps = append(gaps, gapsOf(services[i], err)...)
+	}
+	return answers, gaps
+}
+
+// distinct leaves one answer for each ledger.
+func distinct(answers []*protocol.HistoryAnswer) []*protocol.HistoryAnswer {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(answers, func(a *protocol.HistoryAnswer) (drop bool) {
+		if drop = a == nil || seen[a.Ledger]; !drop {
+			seen[a.Ledger] = true
+		}
+		return drop
+	})
+}
+
+func each[T any](items []T, do func(int, T)) {
+	var group errgroup.Group
+	group.SetLimit(servicesAtOnce)
+	for i, item := range items {
+		group.Go(func() error { do(i, item); return nil })
+	}
+	_ = group.Wait()
+}
+
+func gapsOf(service string, err error) []api.Gap {
+	if err == nil {
+		return nil
+	}
+	if g, ok := errors.AsType[*gap](err); ok {
+		return []api.Gap{{Service: g.service, Cause: g.cause, Error: g.text}}
+	}
+	return []api.Gap{{Service: service, Cause: api.Unreachable, Error: err.Error()}}
+}
+
+// failure is the error of an action that needed a ledger.
+func failure(err error) error {
+	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
+		if refusal.Code == protocol.CodeMalformed {
+			return refuse(api.Invalid, "%s", refusal.Message)
+		}
+		return refuse(api.Conflict, "%s", refusal.Message)
+	}
+	if g, ok := errors.AsType[*gap](err); ok && (g.cause == api.NoLedger || g.cause == api.Embedded) {
+		return refuse(api.Unsupported, "%v", err)
+	}
+	return refuse(api.Unavailable, "%v", err)
+}

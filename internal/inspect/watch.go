@@ -1,0 +1,219 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+const (
+	roundEvery = 3 * time.Second
+	// roundPatience is how long a round waits for a service before it goes by what it last knew of it.
+	roundPatience = time.Second
+	// nudgedAfter lets the planner hear of a change first, and spaces the rounds out.
+	nudgedAfter = 250 * time.Millisecond
+)
+
+// gravity orders the kinds of concern.
+var gravity = []api.Kind{api.Rejected, api.Overdue, api.Failed, api.Waiting, api.Slow}
+
+// Round is what needs attention at one time.
+type Round struct {
+	// Concerns are the gravest and latest first, and include those that have just ended.
+	Concerns []api.Concern
+	// Lists are those that they are about.
+	Lists []List
+	// Speaks is true of a concern on one dispatcher. Unsure says that it would not be seen now, if it still held.
+	Speaks, Unsure func(api.Concern) bool
+	// Tasks and Instances count them by service.
+	Tasks, Instances map[string]int
+
+	states map[string]api.State
+	gaps   []api.Gap
+}
+
+// watcher is the state of [Inspector.Watch].
+type watcher struct {
+	nudged chan struct{}
+	wanted atomic.Bool
+	// begun is closed after the first round.
+	begun  chan struct{}
+	latest atomic.Pointer[Round]
+	// sentries has a *sentry for each service's name.
+	sentries sync.Map
+}
+
+func newWatcher() watcher { return watcher{nudged: make(chan struct{}, 1), begun: make(chan struct{})} }
+
+func (w *watcher) nudge() {
+	select {
+	case w.nudged <- struct{}{}:
+	default:
+	}
+}
+
+// Want has the ledgers watched from now on. Until then, Watch sends no request unless a list has alerts.
+func (in *Inspector) Want() {
+	in.watch.wanted.Store(true)
+	in.watch.nudge()
+}
+
+// Watch calls fn with each round until ctx ends.
+func (in *Inspector) Watch(ctx context.Context, fn func(*Round)) {
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	begin := sync.OnceFunc(func() { close(in.watch.begun) })
+	since := firstSeen{}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-in.watch.nudged:
+			time.Sleep(nudgedAfter)
+		case <-time.After(roundEvery):
+		}
+		lists := in.Lists()
+		if len(lists) == 0 || (!in.watch.wanted.Load() && in.watch.latest.Load() == nil && !slices.ContainsFunc(lists, hasAlerts)) {
+			continue
+		}
+		c := in.tasks()
+		round := in.sumUp(c, in.lookRound(ctx, c, &looking))
+		if ctx.Err() != nil { // its requests were cut short, which says nothing of the services
+			return
+		}
+		since = since.date(round.Concerns)
+		round.order()
+		in.watch.latest.Store(round)
+		begin()
+		fn(round)
+	}
+}
+
+func hasAlerts(l List) bool { return l.Alerts != nil }
+
+// lookRound has each service looked at that is not being already, and returns their sentries in the catalog's order.
+func (in *Inspector) lookRound(ctx context.Context, c *catalog, looking *sync.WaitGroup) []*sentry {
+	for name := range in.watch.sentries.Range {
+		if c.byService[name.(string)] == nil {
+			in.watch.sentries.Delete(name)
+		}
+	}
+	sentries, done, started := make([]*sentry, len(c.services)), make(chan struct{}, len(c.services)), 0
+	for i, name := range c.services {
+		stored, _ := in.watch.sentries.LoadOrStore(name, &sentry{in: in, service: name})
+		s := stored.(*sentry)
+		if sentries[i] = s; s.busy.CompareAndSwap(false, true) {
+			started++
+			looking.Go(func() {
+				s.report.Store(s.look(ctx, c))
+				s.busy.Store(false)
+				done <- struct{}{}
+			})
+		}
+	}
+	for enough := time.After(roundPatience); started > 0; started-- {
+		select {
+		case <-done:
+		case <-enough:
+			return sentries
+		}
+	}
+	return sentries
+}
+
+func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
+	r := &Round{Lists: c.lists, Concerns: rejections(c), Speaks: in.speaks(c), Tasks: map[string]int{}, Instances: map[string]int{}}
+	unsure := map[string]bool{}
+	for _, s := range sentries {
+		r.Tasks[s.service] = len(c.byService[s.service])
+		report := s.report.Load()
+		if unsure[s.service] = report == nil || report.gaps != nil; report != nil {
+			r.Concerns, r.gaps, r.Instances[s.service] = append(r.Concerns, report.concerns...), append(r.gaps, report.gaps...), report.instances
+		}
+	}
+	r.Unsure = func(concern api.Concern) bool { return concern.Kind != api.Rejected && unsure[concern.Service] }
+	return r
+}
+
+// rejections has one concern for each bad entry, and one for a list's other faults.
+func rejections(c *catalog) (concerns []api.Concern) {
+	for _, l := range c.lists {
+		if l.Faulty {
+			concerns = append(concerns, api.Concern{Kind: api.Rejected, List: l.Name, Detail: l.Trouble})
+			continue
+		}
+		told := map[string]bool{}
+		for _, p := range l.Problems {
+			if p.Warning || told[p.TaskID] {
+				continue
+			}
+			concern := api.Concern{Kind: api.Rejected, TaskID: p.TaskID}
+			if e := c.find(p.TaskID); e != nil {
+				concern = e.concern(api.Rejected)
+			}
+			concern.List, concern.Detail = l.Name, p.Error()
+			concerns, told[p.TaskID] = append(concerns, concern), true
+		}
+	}
+	return concerns
+}
+
+func (e *entry) concern(kind api.Kind) api.Concern {
+	return api.Concern{Kind: kind, List: e.list.Name, TaskID: e.ID, Name: e.Name, Owner: e.Owner, Service: e.ExecutorService}
+}
+
+type concernKey struct {
+	kind         api.Kind
+	list, taskID string
+}
+
+// firstSeen dates the concerns that have no instant of their own.
+type firstSeen map[concernKey]int64
+
+func (f firstSeen) date(concerns []api.Concern) firstSeen {
+	next, at := firstSeen{}, now()
+	for i := range concerns {
+		if c := &concerns[i]; c.At == 0 {
+			key := concernKey{c.Kind, c.List, c.TaskID}
+			c.At = cmp.Or(f[key], at)
+			next[key] = c.At
+		}
+	}
+	return next
+}
+
+func (r *Round) order() {
+	slices.SortStableFunc(r.Concerns, func(x, y api.Concern) int {
+		return cmp.Or(cmp.Compare(slices.Index(gravity, x.Kind), slices.Index(gravity, y.Kind)), cmp.Compare(y.At, x.At))
+	})
+	r.states = map[string]api.State{}
+	for _, c := range slices.Backward(r.Concerns) {
+		if !c.Over {
+			r.states[c.TaskID] = api.State(c.Kind)
+		}
+	}
+}
+
+func (r *Round) state(t *task.Task) api.State {
+	if !t.Enabled {
+		return api.StatePaused
+	}
+	return cmp.Or(r.states[t.ID], api.StateOK)
+}
+
+// round returns the latest round. Just after the start it waits for the first.
+func (in *Inspector) round(ctx context.Context) (*Round, error) {
+	select {
+	case <-in.watch.begun:
+		return in.watch.latest.Load(), nil
+	case <-ctx.Done():
+	case <-time.After(callPatience):
+	}
+	return nil, refuse(api.Unavailable, "the dispatcher is not running, or has not read its lists yet")
+}
