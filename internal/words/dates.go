@@ -34,6 +34,13 @@ func (l Language) onDates(times string, listed bool, d dates, s api.Schedule) st
 	months := l.list(l.ranges(d.months, func(m int) string { return l.say("%[1]s", "%[2]d 月", time.Month(m), m) }))
 	years := l.list(l.ranges(d.years, func(y int) string { return l.say("%d", "%d 年", y) }))
 	if l == Chinese {
+		// Without 的, "9 月至 11 月 20 日" would be one stretch of days.
+		if len(d.months) > 1 && ofMonth+ofWeek != "" {
+			months += "的"
+		}
+		if len(d.years) > 1 && months != "" {
+			years += "的"
+		}
 		return chineseOrder(times, ofMonth, ofWeek, months, years) + condition
 	}
 	return englishOrder(times, ofMonth, ofWeek, months, years) + condition
@@ -76,7 +83,12 @@ func (l Language) weekday(day int) string {
 }
 
 func (l Language) weekdays(days []int) string {
-	return l.say("on %s", "每%s", l.list(l.ranges(days, func(day int) string { return l.weekday(day) + l.say("s", "") })))
+	return l.say("on %s", "每%s", l.list(each(ranges(days), func(r run) string {
+		if r.first == r.last {
+			return l.say("%ss", "%s", l.weekday(r.first))
+		}
+		return l.say("%s to %s", "%s至%s", l.weekday(r.first), l.weekday(r.last))
+	})))
 }
 
 // specialDay keeps Monday to Friday apart from a calendar's working days, since W knows no holidays.

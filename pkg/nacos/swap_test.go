@@ -3,6 +3,7 @@ package nacos_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -53,18 +54,14 @@ func oneOfConcurrentSwapsWins(t *testing.T, w world) {
 			writers.Go(func() { errs[i] = swap(t, client, base, fmt.Sprint(round, i)) })
 		}
 		writers.Wait()
+		winner := slices.Index(errs, nil)
 		for i, err := range errs {
-			if err == nil {
-				base = fmt.Sprint(round, i)
-				break
+			if winner < 0 || i != winner && !errors.Is(err, nacos.ErrConflict) {
+				t.Fatalf("in round %d the writers were told %v", round, errs)
 			}
 		}
+		base = fmt.Sprint(round, winner)
 		watchConfig(t, clients[0], "", "tasks").await(base, nil)
-		for i, err := range errs {
-			if base != fmt.Sprint(round, i) && !errors.Is(err, nacos.ErrConflict) {
-				t.Fatalf("Nacos holds %q, and the writers were told %v", base, errs)
-			}
-		}
 	}
 }
 
