@@ -3,8 +3,6 @@ package executor
 import (
 	"context"
 	"log/slog"
-	"strings"
-	"sync"
 	"time"
 
 	"gorm.io/gorm"
@@ -13,14 +11,13 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-const maxLogBytes = 32 << 10
-
 // attempt runs the handler of a claim that was won.
 func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) protocol.Answer {
 	began := time.Now()
 	log := e.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Number())
-	var kept keptLog
-	run := runFor(t, a.Number(), slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(&kept, nil))))
+	kept := &keptLog{save: a.SaveLog}
+	endWatch := watchPace(a, t, log)
+	run := runFor(t, a.Number(), slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(kept, nil))))
 	run.keepResult = a.SetResult
 	inSQL, _ := a.(*ledger.Attempt)
 	if inSQL == nil {
@@ -41,37 +38,41 @@ func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) prot
 	} else {
 		log.Warn("the attempt did not succeed", "reason", answer.Reason, "outcome", answer.Outcome, "error", answer.Error)
 	}
-	if text := kept.String(); text != "" {
-		ctx, cancel := context.WithTimeout(context.Background(), settleTimeout)
-		defer cancel()
-		if err := a.SaveLog(ctx, text); err != nil {
-			log.Warn("could not keep the handler's log in the ledger", "error", err)
-		}
+	endWatch()
+	if err := kept.close(); err != nil {
+		log.Warn("could not keep the handler's log in the ledger", "error", err)
 	}
 	return answer
 }
 
-// keptLog holds the start of a handler's log. A handler that timed out may still be writing to it.
-type keptLog struct {
-	mu   sync.Mutex
-	text []byte
-	cut  bool
-}
-
-func (k *keptLog) Write(line []byte) (int, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	room := maxLogBytes - len(k.text)
-	k.text = append(k.text, line[:min(len(line), room)]...)
-	k.cut = k.cut || len(line) > room
-	return len(line), nil
-}
-
-func (k *keptLog) String() string {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.cut {
-		return strings.ToValidUTF8(string(k.text), "") + "\n[the rest is only in the service's own log]\n"
+// watchPace has an attempt marked as slow once it has outlasted its task's warnAfter. When the attempt has ended, end
+// waits a little for a mark that is still to be written.
+func watchPace(a ledger.Claimed, t protocol.Trigger, log *slog.Logger) (end func()) {
+	if t.WarnAfterMs == 0 {
+		return func() {}
 	}
-	return string(k.text)
+	marking, giveUp := context.WithCancel(context.Background())
+	marked := make(chan struct{})
+	timer := time.AfterFunc(time.Duration(t.WarnAfterMs)*time.Millisecond, func() {
+		defer close(marked)
+		log.Warn("the attempt is taking longer than warnAfter", "warnAfterMs", t.WarnAfterMs)
+		for a.(ledger.SlowMarker).MarkSlow(marking) != nil {
+			select {
+			case <-time.After(time.Second):
+			case <-marking.Done():
+				return
+			}
+		}
+	})
+	return func() {
+		defer giveUp()
+		if timer.Stop() {
+			return
+		}
+		select {
+		case <-marked:
+		case <-time.After(settleTimeout):
+			log.Warn("could not mark the run as slow in the ledger in time")
+		}
+	}
 }

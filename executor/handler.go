@@ -32,7 +32,7 @@ type Run struct {
 	Params json.RawMessage
 	// Parent is nil unless the run is a child's. It has the parent's batch ID, and the result of each of its shards.
 	Parent *protocol.Parent
-	// Logger writes to Config.Logger, and keeps the first 32 KiB from level Info up with the attempt in the ledger.
+	// Logger writes to Config.Logger, and from level Info up to the ledger, which keeps the first 8 KiB and the last 24.
 	Logger *slog.Logger
 
 	keepResult func(string)
@@ -75,8 +75,9 @@ func encode(v any) ([]byte, error) {
 	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
 }
 
-// Step runs work in a transaction of its own, and takes effect once for each key of a run: on a later attempt it
-// returns nil without calling work. It is refused once the attempt or the run has ended. Keys are up to 200 bytes.
+// Step runs work in a transaction of its own, and takes effect once for each key of a run: on a later attempt, or
+// in a retry of the run, it returns nil without calling work.
+// It is refused once the attempt or the run has ended. Keys are up to 200 bytes.
 // It is for handlers given to [Executor.HandleWithoutTx], which call it from one goroutine at a time.
 // It needs a ledger in Config.DB, and so returns an error in a broadcast too.
 func (r Run) Step(ctx context.Context, key string, work func(tx *gorm.DB) error) error {

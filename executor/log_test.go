@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 func TestTheLedgerKeepsEachAttemptsLog(t *testing.T) {
@@ -34,7 +35,7 @@ func TestTheLedgerKeepsEachAttemptsLog(t *testing.T) {
 			t.Fatalf("got %d logs, want 2", len(logs))
 		}
 		wantText(t, logs[0], "msg=closing order=41")
-		wantText(t, logs[1], "msg=closing order=42", "the rest is only in the service's own log")
+		wantText(t, logs[1], "msg=closing order=42", "bytes are only in the service's own log]\ntime=", "msg=finished")
 		if strings.Contains(logs[0], "detail") || len(logs[1]) > 33<<10 || !utf8.ValidString(logs[1]) {
 			t.Errorf("kept %q and %d bytes, want no Debug line, and 32 KiB of UTF-8 at most", logs[0], len(logs[1]))
 		}
@@ -42,5 +43,37 @@ func TestTheLedgerKeepsEachAttemptsLog(t *testing.T) {
 		if !s.log.holds("msg=detail"+attributes+" attempt=1") || !s.log.holds("msg=finished"+attributes+" attempt=2") {
 			t.Error("the service's own log lacks a line, or its attributes")
 		}
+	})
+}
+
+// At REPEATABLE READ, PostgreSQL would fail the step if the save changed a row that the step locks.
+func TestALogCanBeReadWhileAStepIsOpen(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		if d.isPostgres() {
+			d.exec(t, "ALTER ROLE CURRENT_USER SET default_transaction_isolation = 'repeatable read'")
+		}
+		s, seen := d.start(t), make(chan struct{})
+		run := s.handleWithoutTx(func(ctx context.Context, run executor.Run) error {
+			wait := func() {
+				run.Logger.Info("half way")
+				select {
+				case <-seen:
+				case <-ctx.Done():
+				}
+			}
+			if d.isSQLite() { // where the step would hold the only writer
+				wait()
+			}
+			return run.Step(ctx, "pay", func(tx *gorm.DB) error {
+				defer wait()
+				return pay(tx, run, "paid")
+			})
+		})
+		s.sendAsync(t, run)
+		eventually(t, "the log", func() bool { return len(d.column(t, "SELECT log FROM nacron_log")) == 1 })
+		wantText(t, d.column(t, "SELECT log FROM nacron_log"), `msg="half way"`)
+		close(seen)
+		wantEqual(t, "the outcome", s.follow(t, run).Outcome, protocol.Succeeded)
+		d.wantAttempts(t, run, "")
 	})
 }

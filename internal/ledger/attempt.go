@@ -26,9 +26,11 @@ type Attempt struct {
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	// stepping is held during a step, and guards partial.
+	// stepping is held during a step, and guards partial and chain.
 	stepping sync.Mutex
 	partial  error
+	// chain has the part of the run, and those of the runs that it retries. The first step reads it.
+	chain []any
 	// cancelling is read-locked by a cancel that has stopped the attempt and has yet to be written.
 	cancelling sync.RWMutex
 	result     atomic.Pointer[string]

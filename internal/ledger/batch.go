@@ -82,7 +82,7 @@ func (w *writer) store(ctx context.Context, books shelf, before map[string]book.
 				return err
 			}
 			tasks = append(tasks, []any{w.Env, id, t.Revision, t.Source, t.Definition, t.ConfirmedAt, string(periods),
-				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part, t.Next, t.Ended})
+				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part, t.Next, t.Ended, troubleColumn(t.Trouble)})
 		}
 	}
 	if err := w.insert(ctx, w.conn, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", decided...); err != nil {
@@ -92,6 +92,9 @@ func (w *writer) store(ctx context.Context, books shelf, before map[string]book.
 		return err
 	}
 	if err := w.storePending(ctx, books); err != nil {
+		return err
+	}
+	if err := w.listTrouble(ctx, books, before); err != nil {
 		return err
 	}
 	update := w.dialect.onDuplicate("env, task_id", strings.Split(taskFields, ", "))

@@ -27,6 +27,8 @@ type member interface {
 	claim(protocol.Trigger) (end func(succeed bool) protocol.Answer, a protocol.Answer, refused protocol.Code)
 	sync(protocol.Sync) protocol.SyncAnswer
 	cancel(protocol.BatchID) (protocol.Answer, protocol.Code)
+	// slow marks the attempt that the member has started last.
+	slow()
 	// leave ends the lease, and leaves the attempts as they are.
 	leave()
 }
@@ -57,6 +59,7 @@ type storeMember struct {
 	t     *testing.T
 	l     ledger.Store
 	close func()
+	last  *ledger.Claimed
 }
 
 func sqlSubject(name string, dialector func(*testing.T) gorm.Dialector) subject {
@@ -87,7 +90,7 @@ func runMember(t *testing.T, l ledger.Store) member {
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { l.Run(ctx) })
-	m := storeMember{t, l, func() { stop(); running.Wait() }}
+	m := storeMember{t, l, func() { stop(); running.Wait() }, new(ledger.Claimed)}
 	t.Cleanup(m.close)
 	return m
 }
@@ -109,6 +112,7 @@ func (m storeMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, prot
 	if attempt == nil {
 		return nil, answer, m.code(err)
 	}
+	*m.last = attempt
 	return func(succeed bool) protocol.Answer {
 		attempt.SetResult(string(t.Params))
 		var result error
@@ -133,11 +137,14 @@ func (m storeMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code
 	return answer, m.code(err)
 }
 
+func (m storeMember) slow() { m.code((*m.last).(ledger.SlowMarker).MarkSlow(m.t.Context())) }
+
 func (m storeMember) leave() { m.close() }
 
 type modelMember struct {
-	l  *model.Ledger
-	id string
+	l    *model.Ledger
+	id   string
+	last *book.Slow
 }
 
 func openModel(*testing.T) func() member {
@@ -145,7 +152,7 @@ func openModel(*testing.T) func() member {
 	return func() member {
 		id := fmt.Sprint("member", len(l.Leases))
 		l.Leases[id] = time.Now().Add(time.Hour).UnixMilli()
-		return modelMember{l, id}
+		return modelMember{l, id, &book.Slow{}}
 	}
 }
 
@@ -166,6 +173,7 @@ func (m modelMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, prot
 	if m.l.Apply(op, present()); op.Attempt == nil {
 		return nil, op.Answer, codeOf(op.Refusal)
 	}
+	*m.last = book.Slow{TaskID: t.TaskID, Key: op.Key}
 	return func(succeed bool) protocol.Answer {
 		finish := &book.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonError}
 		if succeed && m.l.Commit(t.TaskID, *op.Attempt, string(t.Params), present().Now) {
@@ -183,5 +191,7 @@ func (m modelMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code
 	m.l.Apply(op, present())
 	return op.Answer, codeOf(op.Refusal)
 }
+
+func (m modelMember) slow() { m.l.Apply(m.last, present()) }
 
 func (m modelMember) leave() { m.l.Leases[m.id] = 0 }

@@ -31,6 +31,8 @@ func TestContract(t *testing.T) {
 		{"skip", recordsStretch}, {"source", listsUntilSettled}, {"maxParallel", limitsParallelShards},
 		{"overall", sumsShardsUp}, {"shardOverlap", overlapsWholeRuns}, {"shardCancel", cancelsShards}, {"pace", holdsNextInstant},
 		{"request", storesRequestsOnce}, {"withdraw", withdrawsRequests}, {"children", keepsChildrenUntilDone},
+		{"retry", carriesShards}, {"retryRefused", retriesOnlyFailures}, {"retryPassedOver", cancelsRetryItWouldSkip},
+		{"retryTotal", keepsTotalOfStartedRun}, {"failed", marksFailedRuns}, {"trial", endsTroubleByLaterRun}, {"slow", marksSlowRuns},
 	}
 	for _, s := range subjects(t) {
 		t.Run(s.name, func(t *testing.T) {

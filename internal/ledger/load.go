@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ type wanted struct {
 	book.Range
 }
 
+var taskReads = strings.NewReplacer("periods", "COALESCE(periods, '')", "trouble", "COALESCE(trouble, '')").Replace(taskFields)
+
 // loadTasks returns a book, without records, for each of the tasks that has a row which suffix lets it read.
 func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix string) (shelf, error) {
 	books := shelf{}
@@ -29,21 +32,26 @@ func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix 
 	for _, id := range ids {
 		args = append(args, id)
 	}
-	query := "SELECT task_id, " + strings.Replace(taskFields, "periods", "COALESCE(periods, '')", 1) + " FROM nacron_task WHERE env = ? AND task_id IN (" + marks(len(ids)) + ")" + suffix
+	query := "SELECT task_id, " + taskReads + " FROM nacron_task WHERE env = ? AND task_id IN (" + marks(len(ids)) + ")" + suffix
 	return books, l.eachRow(ctx, q, query, args, func(scan scanner) error {
 		b := &book.Book{}
 		t := &b.Task
-		var periods string
+		var periods, trouble string
 		if err := scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
-			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended); err != nil {
+			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended, &trouble); err != nil {
 			return err
 		}
 		books[b.TaskID] = b
-		if len(periods) == 0 {
-			return nil
-		}
-		return json.Unmarshal([]byte(periods), &t.Periods)
+		return errors.Join(decodeColumn(periods, &t.Periods), decodeColumn(trouble, &t.Trouble))
 	})
+}
+
+// decodeColumn reads JSON, if the column has any.
+func decodeColumn(text string, into any) error {
+	if text == "" {
+		return nil
+	}
+	return json.Unmarshal([]byte(text), into)
 }
 
 // loadRecords fills the books and reads the moment. attemptFilter is a further condition on attempts, or empty.

@@ -33,7 +33,7 @@ func (l *Ledger) loadRequests(ctx context.Context, q querier, books shelf, colum
 		err := l.eachRow(ctx, q, "SELECT "+columns+" FROM nacron_request WHERE "+where, args, func(scan scanner) error {
 			var env, taskID, params, parent string
 			var r protocol.Request
-			if err := scan(&env, &taskID, &r.Part, &r.TriggerTime, &r.Since, &params, &parent, &r.Retries); err != nil {
+			if err := scan(&env, &taskID, &r.Part, &r.TriggerTime, &r.Since, &params, &parent, &r.Retries, &r.ShardTotal); err != nil {
 				return err
 			}
 			if params != "" {
@@ -61,7 +61,7 @@ func (w *writer) storePending(ctx context.Context, books shelf) error {
 			if err := encoder.Encode(r.Parent); err != nil {
 				return err
 			}
-			requested = append(requested, []any{w.Env, id, r.Part, r.TriggerTime, r.Since, string(r.Params), parent.String(), r.Retries})
+			requested = append(requested, []any{w.Env, id, r.Part, r.TriggerTime, r.Since, string(r.Params), parent.String(), r.Retries, r.ShardTotal})
 		}
 		for _, k := range b.Queued {
 			queued = append(queued, []any{w.Env, id, k.Child, k.TriggerTime, k.Part})

@@ -17,9 +17,9 @@ const (
 	logColumns  = runColumns + ", attempt, log"
 	stepColumns = runColumns + ", step, attempt, finished_at"
 	taskFields  = "revision, source, definition, confirmed_at, periods, settled, reached, latest, skipped_through, " +
-		"holder_time, holder_part, next_time, ended_at"
-	requestColumns = "env, task_id, part, trigger_time, since, params, parent, retries"
-	requestStubs   = "env, task_id, part, trigger_time, since, '', 'null', retries"
+		"holder_time, holder_part, next_time, ended_at, trouble"
+	requestColumns = "env, task_id, part, trigger_time, since, params, parent, retries, shard_total"
+	requestStubs   = "env, task_id, part, trigger_time, since, '', 'null', retries, shard_total"
 	troubleColumns = "env, task_id, listed_until"
 	pendingColumns = "env, task_id, child, trigger_time, part"
 

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"gorm.io/gorm"
 
@@ -13,7 +14,8 @@ import (
 
 const maxStepKeyBytes = 200
 
-// Step runs work in a transaction of its own, unless an attempt at this run has committed a step with this key.
+// Step runs work in a transaction of its own, unless an attempt at this run, or at one that it retries, has
+// committed a step with this key.
 func (a *Attempt) Step(ctx context.Context, key string, work func(*gorm.DB) error) error {
 	if key == "" || len(key) > maxStepKeyBytes {
 		return fmt.Errorf("a step's key is 1 to %d bytes, and %.40q is not", maxStepKeyBytes, key)
@@ -65,17 +67,51 @@ func (a *Attempt) committedStep(key string) (found bool) {
 }
 
 func (a *Attempt) hasStep(ctx context.Context, key string) (bool, error) {
-	var n int
-	l := a.ledger
-	err := l.oneRow(ctx, l.pool, "SELECT COUNT(*) FROM nacron_step WHERE "+runMatch+" AND step = ?",
-		l.runArgs(a.trigger.TaskID, a.row.Key, key)...)(&n)
+	found, err := a.findStep(ctx, key)
 	switch {
 	case err == nil:
-		return n > 0, nil
+		return found, nil
 	case ctx.Err() != nil:
 		return false, context.Cause(ctx)
 	}
 	return false, &failure{protocol.ReasonLost, fmt.Errorf("step %q: %w", key, err)}
+}
+
+// findStep looks in the whole chain. Those runs have their outcomes, so their steps are final.
+func (a *Attempt) findStep(ctx context.Context, key string) (found bool, err error) {
+	l := a.ledger
+	if a.chain == nil {
+		if a.chain, err = l.chainOf(ctx, a.trigger.TaskID, a.row.Part); err != nil {
+			return false, err
+		}
+	}
+	for parts := range slices.Chunk(a.chain, chunk) {
+		var n int
+		query := "SELECT COUNT(*) FROM nacron_step WHERE env = ? AND trigger_time = ? AND task_id = ? AND shard = ? AND step = ? " +
+			"AND part IN (" + marks(len(parts)) + ")"
+		args := append([]any{l.Env, a.row.Time, a.trigger.TaskID, a.row.Shard, key}, parts...)
+		if err := l.oneRow(ctx, l.pool, query, args...)(&n); err != nil || n > 0 {
+			return n > 0, err
+		}
+	}
+	return false, nil
+}
+
+func (l *Ledger) chainOf(ctx context.Context, taskID, part string) ([]any, error) {
+	chain := []any{part}
+	for protocol.IsRetryPart(part) {
+		var retries string
+		const query = "SELECT retries FROM nacron_request WHERE env = ? AND task_id = ? AND part = ?"
+		if err := l.oneRow(ctx, l.pool, query, l.Env, taskID, part)(&retries); err != nil {
+			return nil, fmt.Errorf("reading which run %s retries: %w", part, err)
+		}
+		id, err := protocol.ParseBatchID(retries)
+		if err != nil {
+			return nil, err
+		}
+		part, chain = id.Part, append(chain, id.Part)
+	}
+	return chain, nil
 }
 
 // sealStep locks the attempt's row, which whoever ends the attempt or its run must change first. So no step commits

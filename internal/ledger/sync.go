@@ -61,6 +61,11 @@ func (l *Ledger) Sync(ctx context.Context, s protocol.Sync) (protocol.SyncAnswer
 	for i, t := range s.Tasks {
 		result.Tasks[i] = (*book.Sync)(&t).View(books[t.TaskID], moment)
 	}
+	if s.Trouble != nil {
+		if result.Trouble, err = l.troubles(ctx, *s.Trouble, moment); err != nil {
+			return protocol.SyncAnswer{}, err
+		}
+	}
 	return result, l.listTasks(ctx, s, &result)
 }
 

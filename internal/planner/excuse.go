@@ -53,7 +53,8 @@ func (t *track) misfire(first int64, p *period) *protocol.Skip {
 // halted says that a run which has started is to get no further attempt. A task that is only disabled still runs
 // when somebody asks for it.
 func (t *track) halted(r *run) bool {
-	if r.request != nil && r.request.Parent == nil && t.def != nil && t.job.def != nil && t.job.def.Mode != task.ModeBroadcast {
+	asked := r.request != nil && (r.request.Parent == nil || r.request.Retries != "")
+	if asked && t.def != nil && t.job.def != nil && t.job.def.Mode != task.ModeBroadcast {
 		return false
 	}
 	return t.stopped()

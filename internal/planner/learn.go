@@ -12,7 +12,7 @@ import (
 func (t *track) learn(r *Request, ask protocol.TaskSync, answer *protocol.SyncAnswer, state protocol.TaskState) {
 	old, records, periods := t.state, state.Runs, state.Periods
 	whole := state
-	state.Runs, state.Periods, state.Pending, state.Stored = nil, nil, nil, nil
+	state.Runs, state.Periods, state.Pending, state.Stored, state.Refused = nil, nil, nil, nil, nil
 	if ask.Report != nil {
 		// The ledger takes no confirmation from its own future.
 		sent := min(ask.Report.Periods[len(ask.Report.Periods)-1].ConfirmedAt, answer.Now-(t.p.now-r.sentAt).Milliseconds()-1)
@@ -40,7 +40,7 @@ func (t *track) learn(r *Request, ask protocol.TaskSync, answer *protocol.SyncAn
 	if ask.Pending {
 		t.absorbPending(r.sentAt, whole)
 	}
-	t.learnOffers(whole.Stored, answer.PrunedBefore)
+	t.learnOffers(whole, answer.PrunedBefore)
 	undone := slices.ContainsFunc(ask.Done, func(k protocol.PendingKey) bool { return slices.Contains(t.pending.done, k) })
 	unstored := ask.IfRevision != nil && *ask.IfRevision == state.Revision && len(whole.Stored) == 0
 	if undone || unstored || (len(t.offers) > 0 && t.movedAway()) {

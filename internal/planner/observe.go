@@ -19,16 +19,16 @@ func (t *track) observe(r *run, record *protocol.RunState, askedAt time.Duration
 	var states []protocol.ShardState
 	switch {
 	case record == nil && r.total == 0:
-		t.deal(r, t.shardTotal())
+		t.deal(r, t.totalOf(r))
 	case record == nil:
 	case record.Outcome != "":
 		t.close(r)
 		return
 	default:
-		if r.startedAt == 0 {
+		if r.startedAt == 0 && record.StartedAt != 0 { // a retry has the records of carried shards before it starts
 			r.probeAt = 0
 		}
-		r.startedAt, states = record.StartedAt, record.Shards
+		r.startedAt, states = cmp.Or(record.StartedAt, r.startedAt), record.Shards
 		t.deal(r, record.ShardTotal)
 		if working := slices.DeleteFunc(slices.Clone(states), func(s protocol.ShardState) bool { return !s.Running }); len(working) >= t.parallel(r) {
 			r.fullAt = max(r.fullAt, askedAt)

@@ -19,6 +19,9 @@ const (
 // ErrUnknownTask is wrapped by the error for a task that is in none of the lists.
 var ErrUnknownTask = errors.New("no such task")
 
+// ErrNoRetry is wrapped by the error for a retry of a run that has not failed or been cancelled.
+var ErrNoRetry = errors.New("the run cannot be retried")
+
 var errTooOld = errors.New("its trigger time is before the ledger's retention")
 
 // Offer is a run outside the schedule, on its way to its task's ledger.
@@ -37,8 +40,9 @@ func (p *Planner) Offer(taskID string, o Offer) {
 		o.Done(protocol.BatchID{}, fmt.Errorf("%w in this dispatcher's lists", ErrUnknownTask))
 		return
 	}
-	var err error
+	err := o.Request.Check()
 	switch t := j.current(); {
+	case err != nil: // an executor would refuse the whole sync
 	case j.def.Mode == task.ModeBroadcast:
 		err = errors.New("a broadcast task runs only on its schedule")
 	case t == nil || t.hosted():
@@ -96,12 +100,17 @@ func (t *track) answerOffers(verdict func(Offer) (int64, error)) {
 	})
 }
 
-// learnOffers takes in which requests the ledger holds.
-func (t *track) learnOffers(stored map[string]int64, prunedBefore int64) {
+// learnOffers takes in which requests the ledger holds, and which it never will.
+func (t *track) learnOffers(state protocol.TaskState, prunedBefore int64) {
 	t.answerOffers(func(o Offer) (int64, error) {
-		if instant := o.Request.TriggerTime; stored[o.Request.Part] == 0 && instant != 0 && instant < prunedBefore {
+		switch r := o.Request; {
+		case state.Stored[r.Part] != 0:
+			return state.Stored[r.Part], nil
+		case r.TriggerTime != 0 && r.TriggerTime < prunedBefore:
 			return 0, errTooOld
+		case state.Refused[r.Part] != "":
+			return 0, fmt.Errorf("%w: %s", ErrNoRetry, state.Refused[r.Part])
 		}
-		return stored[o.Request.Part], nil
+		return 0, nil
 	})
 }

@@ -100,6 +100,14 @@ func (t *track) find(instant int64, part string) *run {
 	return nil
 }
 
+// totalOf is the number of shards for a run that has not started. A retry keeps that of the run which it retries.
+func (t *track) totalOf(r *run) int {
+	if r.request != nil && r.request.ShardTotal > 0 {
+		return r.request.ShardTotal
+	}
+	return t.shardTotal()
+}
+
 // deal gives a run that many shards, if it has another number.
 func (t *track) deal(r *run, total int) {
 	if r.total == total {
@@ -155,7 +163,7 @@ func (t *track) tend(r *run) {
 	}
 	fresh := r.startedAt == 0 && !r.flying()
 	if fresh {
-		t.deal(r, t.shardTotal())
+		t.deal(r, t.totalOf(r))
 		if r.any(func(s *shard) bool { return s.owned }) && t.excused(r) {
 			return
 		}

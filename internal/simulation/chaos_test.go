@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -72,13 +73,36 @@ func (c *chaos) skew() {
 	}
 }
 
-// request has a run asked for twice with one key, and the dispatcher that takes it may die at once.
 func (c *chaos) request() {
-	id, key, dies := pick(c.world, c.edited...).id, fmt.Sprint("key", c.serial), c.random.IntN(3) == 0
+	c.askTwice(pick(c.world, c.edited...).id, protocol.Request{Part: fmt.Sprint("#key", c.serial)})
+}
+
+// retry has a run of each task retried that has a shard which did not succeed, and then that retry a few times. The
+// ledger is to refuse those that are open or have succeeded.
+func (c *chaos) retry() {
+	for _, e := range c.edited {
+		b := c.ledger.Books[e.id]
+		if b == nil {
+			continue
+		}
+		bad := slices.DeleteFunc(slices.Clone(b.Outcomes), func(o *book.Outcome) bool { return o.Outcome == protocol.Succeeded })
+		if len(bad) == 0 {
+			continue
+		}
+		run := pick(c.world, bad...).Key
+		for i := range 3 {
+			c.after(time.Duration(i)*c.between(0, 4*time.Second), func() { c.askTwice(e.id, retryOf(b, lastOfChain(b, run))) })
+		}
+	}
+}
+
+// askTwice makes one request twice, and the dispatcher that takes it may die at once.
+func (c *chaos) askTwice(id string, r protocol.Request) {
+	dies := c.random.IntN(3) == 0
 	for range 2 {
 		if names := c.names(c.kinds[:1]); len(names) > 0 {
 			name := pick(c.world, names...)
-			c.dispatchers[name].request(id, key, func(id protocol.BatchID, err error) {
+			c.dispatchers[name].request(id, r, func(id protocol.BatchID, err error) {
 				c.trace("%s has requested %s: %v", name, id, err)
 				if dies && err == nil && !c.hurt[name] {
 					c.hurt[name] = true

@@ -41,6 +41,8 @@ func (w *world) check(calmFrom, through time.Duration, blackouts []span) []strin
 		c.checkRequests(through)
 		c.checkChildren(t, through)
 		c.checkShards(t)
+		c.checkRetries(t)
+		c.checkTrouble()
 		c.checkRows()
 		c.checkOrder()
 		c.checkFreshness()
@@ -141,7 +143,7 @@ func (c checker) total(run book.Key) int {
 	if i := slices.IndexFunc(c.book.Attempts, func(a *book.Attempt) bool { return sameRun(a.Key, run) }); i >= 0 {
 		return c.book.Attempts[i].ShardTotal
 	}
-	return 1
+	return max(1, requestOf(c.book, run).ShardTotal)
 }
 
 // justified reports whether the task's own policy or handler, or an edit, called for the outcome.
@@ -164,7 +166,9 @@ func (c checker) justified(t *task.Task, run book.Key, o *book.Outcome, attempts
 	case "":
 		return o.Outcome == protocol.Succeeded && len(failures) <= retries
 	case protocol.ReasonError:
-		return behaviourOf(t.Params).Fail > retries && (len(failures) == retries+1 || len(attempts)-len(failures) > 3)
+		return (behaviourOf(t.Params).Fail > retries || behaviourOf(t.Params).Broken) && (len(failures) == retries+1 || len(attempts)-len(failures) > 3)
+	case protocol.ReasonCarried: // checkRetries looks for its work
+		return o.Outcome == protocol.Succeeded && len(attempts) == 0
 	case protocol.ReasonLost:
 		return len(attempts) > 3
 	case protocol.ReasonOverlap:
@@ -225,7 +229,7 @@ func (c checker) checkRows() {
 		}
 	}
 	for _, o := range c.book.Outcomes {
-		if o.Outcome == protocol.Succeeded {
+		if o.Outcome == protocol.Succeeded && o.Reason != protocol.ReasonCarried {
 			rows[o.Key]--
 		}
 	}

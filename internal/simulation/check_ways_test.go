@@ -50,7 +50,7 @@ func (c checker) checkChildren(t task.Task, through time.Duration) {
 		requests := map[string]protocol.Request{}
 		if b := c.w.ledger.Books[child]; b != nil {
 			for _, r := range b.Requests {
-				if r.Parent != nil && strings.HasPrefix(r.Parent.BatchID, t.ID+"@") {
+				if r.Parent != nil && r.Retries == "" && strings.HasPrefix(r.Parent.BatchID, t.ID+"@") {
 					requests[r.Parent.BatchID] = r
 				}
 			}

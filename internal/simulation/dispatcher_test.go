@@ -112,9 +112,9 @@ func (d *dispatcher) hearMembers() {
 }
 
 // request asks for a run outside the schedule.
-func (d *dispatcher) request(taskID, key string, told func(protocol.BatchID, error)) {
+func (d *dispatcher) request(taskID string, r protocol.Request, told func(protocol.BatchID, error)) {
 	d.handle(func() {
-		d.planner.Offer(taskID, planner.Offer{Request: protocol.Request{Part: "#" + key}, Until: d.clock() + 10*time.Second,
+		d.planner.Offer(taskID, planner.Offer{Request: r, Until: d.clock() + 10*time.Second,
 			Done: func(id protocol.BatchID, err error) {
 				if told(id, err); err == nil {
 					d.w.requested = append(d.w.requested, id)

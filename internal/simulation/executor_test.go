@@ -24,6 +24,8 @@ const (
 type behaviour struct {
 	Ms   int
 	Fail int
+	// Broken makes shard n fail until its run has been retried n times, and an unsharded run until it has been once.
+	Broken bool
 }
 
 func behaviourOf(params json.RawMessage) (b behaviour) {
@@ -213,7 +215,7 @@ func (e *executor) finish(f *flight, t protocol.Trigger, m book.Moment) *protoco
 	switch {
 	case f.ousted:
 		finish.Failure = protocol.ReasonLost
-	case f.attempt.Number <= behaviourOf(t.Params).Fail:
+	case f.attempt.Number <= behaviourOf(t.Params).Fail || e.broken(t, f.key):
 		finish.Failure = protocol.ReasonError
 	case e.ledger.Commit(t.TaskID, *f.attempt, strconv.Itoa(t.ShardIndex), m.Now):
 		e.w.commits = append(e.w.commits, commit{t.TaskID, *f.attempt, t.Parent})
@@ -221,6 +223,14 @@ func (e *executor) finish(f *flight, t protocol.Trigger, m book.Moment) *protoco
 	}
 	e.ledger.Apply(finish, m)
 	return &finish.Answer
+}
+
+func (e *executor) broken(t protocol.Trigger, run book.Key) bool {
+	if !behaviourOf(t.Params).Broken {
+		return false
+	}
+	retries := len(chain(e.ledger.Books[t.TaskID], run)) - 1
+	return retries < run.Shard || (retries == 0 && t.ShardTotal == 1)
 }
 
 func (e *executor) land(f *flight, t protocol.Trigger, reply planner.Reply) {

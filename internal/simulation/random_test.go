@@ -112,7 +112,7 @@ func weather(w *world) []string {
 	w.wait(3 * time.Second)
 	w.loss, w.lateness = pick(w, 0, 0, 0.005), pick(w, 0, 0, 0.005)
 	for w.now < storm {
-		pick(w, c.edit, c.edit, c.crash, c.crash, c.freeze, c.cut, c.skew, c.stall, c.blackout, c.request, c.request)()
+		pick(w, c.edit, c.edit, c.crash, c.crash, c.freeze, c.cut, c.skew, c.stall, c.blackout, c.request, c.request, c.retry, c.retry)()
 		w.wait(w.between(0, 20*time.Second))
 	}
 	w.loss, w.lateness = 0, 0
@@ -142,8 +142,8 @@ func (c *chaos) drawEntries() {
 		if c.kinds == "r" || strings.HasPrefix(placement, "shards") {
 			e.period, failures = max(e.period, 2), min(failures, 1)
 		}
-		e.fixed = fmt.Sprintf("misfire: %s, %s, children: [%s], retryCount: %d, retryDelay: 50ms, params: {ms: %d, fail: %d",
-			pick(w, "once", "skip", "all"), placement, pick(w, "", "", "child"), pick(w, 0, 2), pick(w, 0, 0, 0, 90), failures)
+		e.fixed = fmt.Sprintf("misfire: %s, %s, children: [%s], retryCount: %d, retryDelay: 50ms, params: {ms: %d, fail: %d, broken: %t",
+			pick(w, "once", "skip", "all"), placement, pick(w, "", "", "child"), pick(w, 0, 2), pick(w, 0, 0, 0, 90), failures, w.random.IntN(4) == 0)
 		add(e)
 	}
 	if w.random.IntN(2) == 0 {
@@ -151,7 +151,7 @@ func (c *chaos) drawEntries() {
 			fixed: fmt.Sprintf("%sparams: {ms: %d", pick(w, "", "shards: 2, "), pick(w, 4000, 12000))})
 	}
 	add(entry{id: "child", schedule: byRequest, service: childService, pinned: true, overlap: pick(w, "queue", "allow"),
-		fixed: pick(w, "", "", "shards: 2, ") + "params: {ms: 0"})
+		fixed: pick(w, "", "", "shards: 2, ") + "params: {ms: 0" + pick(w, "", "", ", broken: true")})
 	// A dispatcher that starts asks only the services in its list about tasks that were removed before.
 	add(entry{id: "anchor", schedule: byCron, period: 30, service: "other", overlap: "queue", fixed: "params: {ms: 0"})
 	if c.kinds == "r" {

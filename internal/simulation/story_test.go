@@ -32,6 +32,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	traffic               how many triggers and syncs there were since the last traffic
 //	tag NAME KEY=VALUE    give an executor or replica that is yet to start a tag
 //	request NAME TASK KEY have a dispatcher ask for a run
+//	retry NAME TASK TIME  have it retry the run at that time, or else the last retry of that
 //	status NAME TASK      why a dispatcher says that the task waits
 //	where TASK            which instances have run it since the last where, and how often
 //	cut, heal NAME...     cut dispatchers off from Nacos, and end that
@@ -124,16 +125,13 @@ func (s story) step(line string) string {
 		key, value, _ := strings.Cut(args[1], "=")
 		s.tags[args[0]] = map[string]string{key: value}
 	case "request":
-		told := "no answer"
-		s.dispatchers[args[0]].request(args[1], args[2], func(id protocol.BatchID, err error) {
-			if told = "stored for " + stamp(id.TriggerTime); err != nil {
-				told = err.Error()
-			}
-		})
-		for deadline := s.now + time.Minute; told == "no answer" && s.now < deadline; {
-			s.wait(time.Millisecond)
+		return s.ask(args[0], args[1], protocol.Request{Part: "#" + args[2]})
+	case "retry":
+		b, run := s.ledger.Books[args[1]], book.Key{Time: dawn.Unix()*1000 + duration().Milliseconds()}
+		if i := slices.IndexFunc(b.Requests, func(r protocol.Request) bool { return r.TriggerTime == run.Time }); i >= 0 {
+			run.Part = b.Requests[i].Part
 		}
-		return "    " + told + "\n"
+		return s.ask(args[0], args[1], retryOf(b, lastOfChain(b, run)))
 	case "status":
 		status, _ := s.dispatchers[args[0]].planner.Task(args[1])
 		return "    " + stdcmp.Or(status.Waiting, "nothing") + "\n"
@@ -154,11 +152,24 @@ func (s story) step(line string) string {
 	case "wait":
 		s.wait(duration())
 	case "show":
-		return s.show(s.ledger.Books[rest])
+		return s.show(stdcmp.Or(s.ledger.Books[rest], &book.Book{}))
 	default:
 		s.t.Fatalf("no such step: %s", line)
 	}
 	return ""
+}
+
+func (s story) ask(dispatcher, taskID string, r protocol.Request) string {
+	told := "no answer"
+	s.dispatchers[dispatcher].request(taskID, r, func(id protocol.BatchID, err error) {
+		if told = "stored for " + stamp(id.TriggerTime); err != nil {
+			told = err.Error()
+		}
+	})
+	for deadline := s.now + time.Minute; told == "no answer" && s.now < deadline; {
+		s.wait(time.Millisecond)
+	}
+	return "    " + told + "\n"
 }
 
 func (s story) where(taskID string) string {
@@ -224,6 +235,8 @@ func describe(b *book.Book, o *book.Outcome) (what string, lateMs int64) {
 	}
 	if i := slices.IndexFunc(b.Requests, func(r protocol.Request) bool { return r.Part == o.Part }); i >= 0 && b.Requests[i].Parent != nil {
 		what += fmt.Sprintf(" with the results %s", b.Requests[i].Parent.Results)
+	} else if i >= 0 && b.Requests[i].Retries != "" {
+		what += " in a retry"
 	} else if i >= 0 {
 		what += " on request"
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/nacron/nacron/pkg/task"
 )
@@ -52,6 +53,9 @@ func ChildPart(parentBatchID string) string {
 func RetryPart(batchID string) string {
 	return fmt.Sprintf("#retry-%.8x", sha256.Sum256([]byte(batchID)))
 }
+
+// IsRetryPart reports whether a part is of the kind that [RetryPart] gives, which no other run may have.
+func IsRetryPart(part string) bool { return strings.HasPrefix(part, "#retry-") }
 
 func (id BatchID) String() string {
 	text := id.TaskID + "@" + strconv.FormatInt(id.TriggerTime, 10) + id.Part

@@ -23,6 +23,8 @@ type Request struct {
 	// Retries, if set, is the batch ID of a run of the same task and instant that has failed or was cancelled. This run
 	// takes over its shard total, its shards that succeeded and its steps. The part must be the [RetryPart] of that ID.
 	Retries string `json:"retries,omitempty"`
+	// ShardTotal is set by the ledger, for a retry of a run that had started.
+	ShardTotal int `json:"shardTotal,omitempty"`
 }
 
 // Check reports why an executor would refuse the request.
@@ -33,7 +35,25 @@ func (r Request) Check() error {
 	if err := checkPart(r.Part, max(r.TriggerTime, 1)); err != nil {
 		return err
 	}
+	if err := r.checkRetry(); err != nil {
+		return err
+	}
 	return r.Parent.check()
+}
+
+func (r Request) checkRetry() error {
+	if r.Retries == "" && !IsRetryPart(r.Part) {
+		return nil
+	}
+	switch id, err := ParseBatchID(r.Retries); {
+	case err != nil:
+		return fmt.Errorf("the run to retry: %w", err)
+	case id.Sharded:
+		return fmt.Errorf("a retry is of a whole run, and %q names a shard", r.Retries)
+	case r.Part != RetryPart(r.Retries) || r.TriggerTime != id.TriggerTime:
+		return fmt.Errorf("a retry of %q has the part %s and the trigger time %d", r.Retries, RetryPart(r.Retries), id.TriggerTime)
+	}
+	return nil
 }
 
 func checkPart(part string, triggerTime int64) error {

@@ -128,8 +128,10 @@ type TaskState struct {
 	Next int64      `json:"next,omitempty"`
 	Runs []RunState `json:"runs,omitempty"`
 	// Stored has the trigger time of each of the sync's requests that the ledger holds, by part.
-	Stored  map[string]int64 `json:"stored,omitempty"`
-	Pending []Pending        `json:"pending,omitempty"`
+	Stored map[string]int64 `json:"stored,omitempty"`
+	// Refused says, by part, why a retry among them cannot be stored.
+	Refused map[string]string `json:"refused,omitempty"`
+	Pending []Pending         `json:"pending,omitempty"`
 }
 
 // ParseSync reads and checks a request body.

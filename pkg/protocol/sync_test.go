@@ -22,6 +22,8 @@ func TestParseSync(t *testing.T) {
 		{`{"taskId":"a","report":{}}`, "at least one period"},
 		{`{"taskId":"a","report":{` + period + `,"source":"` + strings.Repeat("s", 65) + `"}}`, "64 bytes"},
 		{`{"taskId":"a","skip":{"reason":"overlap"}}`, "no reason to skip"},
+		{`{"taskId":"a","requests":[{"part":"#retry-1"}]}`, "the run to retry"},
+		{`{"taskId":"a","requests":[{"part":"#mine","triggerTime":5,"retries":"a@5"}]}`, "has the part #retry-"},
 		{strings.Repeat(`{"taskId":"a"},`, protocol.MaxSyncTasks) + `{"taskId":"a"}`, "at most"},
 		{`{"taskId":"a","cancel":[1],"runs":[` + strings.Repeat("1,", protocol.MaxSyncRuns-1) + `1]}`, "at most"},
 	} {

@@ -57,6 +57,7 @@ type Trigger struct {
 	RetryDelayMs    int64           `json:"retryDelayMs"`
 	RetryMaxDelayMs int64           `json:"retryMaxDelayMs"`
 	TimeoutMs       int64           `json:"timeoutMs"`
+	WarnAfterMs     int64           `json:"warnAfterMs,omitempty"`
 	Overlap         task.Overlap    `json:"overlap"`
 	Params          json.RawMessage `json:"params"`
 	ShardIndex      int             `json:"shardIndex"`
@@ -88,7 +89,7 @@ func NewTrigger(t task.Task, triggerTime int64) Trigger {
 		BatchID: BatchID{TaskID: t.ID, TriggerTime: triggerTime}.String(), TaskID: t.ID,
 		ExecutorMethod: t.ExecutorMethod, TriggerTime: triggerTime,
 		RetryCount: t.RetryCount, RetryDelayMs: t.RetryDelay.Milliseconds(), RetryMaxDelayMs: t.RetryMaxDelay.Milliseconds(),
-		TimeoutMs: t.Timeout.Milliseconds(), Overlap: t.Overlap, Params: params, ShardTotal: 1,
+		TimeoutMs: t.Timeout.Milliseconds(), WarnAfterMs: t.WarnAfter.Milliseconds(), Overlap: t.Overlap, Params: params, ShardTotal: 1,
 		MaxParallel: t.MaxParallel, Children: t.Children, Broadcast: t.Mode == task.ModeBroadcast,
 	}
 }
@@ -136,6 +137,8 @@ func (t Trigger) check(id BatchID) error {
 		return errors.New("a broadcast has no parts or shards")
 	case min(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) < 0 || max(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) > maxMillis:
 		return fmt.Errorf("timeoutMs, retryDelayMs and retryMaxDelayMs must be 0 to %d", maxMillis)
+	case t.WarnAfterMs < 0 || t.WarnAfterMs > maxMillis:
+		return fmt.Errorf("warnAfterMs must be 0 to %d", maxMillis)
 	case !slices.Contains(overlaps, t.Overlap):
 		return fmt.Errorf("overlap must be one of %v", overlaps)
 	case len(t.Params) > task.MaxParamsBytes:

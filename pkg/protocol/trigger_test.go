@@ -55,6 +55,7 @@ var malformedTriggers = map[string]string{
 	`,"retryCount":-1`:                 "retryCount must be",
 	`,"timeoutMs":-1`:                  "timeoutMs",
 	`,"timeoutMs":9223372036854775807`: "timeoutMs",
+	`,"warnAfterMs":-1`:                "warnAfterMs",
 	`,"overlap":"wait"`:                "overlap must be",
 }
 

@@ -18,9 +18,10 @@ type Trouble struct {
 
 // Mark is the latest of a task's runs that had one kind of trouble.
 type Mark struct {
-	// Count is how many of the task's runs have had it. It never goes down.
-	Count   int64  `json:"count"`
-	At      int64  `json:"at"`
+	// Count is how many of the task's runs have had it. It never goes down while the ledger has the task.
+	Count int64 `json:"count"`
+	At    int64 `json:"at"`
+	// BatchID names no shard. Reason and Error are those of the first shard that failed.
 	BatchID string `json:"batchId"`
 	Reason  Reason `json:"reason,omitempty"`
 	Error   string `json:"error,omitempty"`

@@ -40,6 +40,7 @@ type Task struct {
 	SkippedThrough     int64
 	Holder             Key
 	Next, Ended        int64
+	Trouble            Trouble `json:",omitzero"`
 }
 
 // Attempt is a row of nacron_attempt, with the lease of its executor: 0 if that has left.
@@ -124,7 +125,7 @@ type Book struct {
 func (a *Attempt) live(m Moment) bool { return a.Failure == "" && a.LeaseUntil+m.Grace >= m.Now }
 
 func (b *Book) fail(a *Attempt, failure protocol.Reason, message string, m Moment) {
-	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, clip(message), m.Now, m.Now
+	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, clip(message, maxErrorBytes), m.Now, m.Now
 	b.Failed = append(b.Failed, a)
 }
 
@@ -140,6 +141,9 @@ func (b *Book) decide(o Outcome, m Moment) *Outcome {
 
 // conclude gives the run of a, its last attempt, an outcome.
 func (b *Book) conclude(a *Attempt, outcome protocol.Outcome, reason protocol.Reason, m Moment) *Outcome {
+	if outcome == protocol.Failed {
+		b.markFailed(a, reason, m)
+	}
 	return b.decide(Outcome{Key: a.Key, ShardTotal: a.ShardTotal, Attempt: a.Number, BatchID: a.BatchID,
 		Outcome: outcome, Reason: reason, Error: a.Error}, m)
 }
@@ -171,7 +175,7 @@ func (b *Book) halt(r run, m Moment) {
 // skipRun records a run that has not started as skipped, all its shards in one.
 func (b *Book) skipRun(k Key, through int64, reason protocol.Reason, m Moment) *Outcome {
 	return b.decide(Outcome{Key: k.whole(), Through: through, ShardTotal: 1, Outcome: protocol.Skipped, Reason: reason,
-		BatchID: protocol.BatchID{TaskID: b.TaskID, TriggerTime: k.Time, Part: k.Part}.String()}, m)
+		BatchID: b.batchID(k)}, m)
 }
 
 // spent counts the attempts that have used up a try.
@@ -196,8 +200,13 @@ func (o *Outcome) answer(status protocol.Status) protocol.Answer {
 	return protocol.Answer{Status: status, Outcome: o.Outcome, Reason: o.Reason, Error: o.Error, Attempt: o.Attempt}
 }
 
-func clip(message string) string {
-	return strings.ToValidUTF8(message[:min(len(message), maxErrorBytes)], "")
+func clip(message string, limit int) string {
+	return strings.ToValidUTF8(message[:min(len(message), limit)], "")
+}
+
+// batchID names a run without its shard.
+func (b *Book) batchID(k Key) string {
+	return protocol.BatchID{TaskID: b.TaskID, TriggerTime: k.Time, Part: k.Part}.String()
 }
 
 // Range returns what holds the records of all the run's shards.

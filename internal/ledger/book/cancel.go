@@ -18,6 +18,9 @@ func (c *Cancel) Task() string { return c.ID.TaskID }
 // Reads implements [Op].
 func (c *Cancel) Reads(Task) []Range { return []Range{KeyOf(c.ID).Range()} }
 
+// Parts implements [Requester].
+func (c *Cancel) Parts() []string { return retryParts(c.ID.Part) }
+
 // Apply implements [Op].
 func (c *Cancel) Apply(b *Book, m Moment) {
 	c.Refusal, c.Answer = nil, protocol.Answer{}
@@ -30,8 +33,10 @@ func (c *Cancel) Apply(b *Book, m Moment) {
 	switch {
 	case o != nil:
 		c.Answer = o.answer(protocol.StatusDuplicated)
-	case r.total == 0 && r.Time < m.PrunedBefore:
+	case !r.started() && r.Time < m.PrunedBefore:
 		c.Refusal = &protocol.Refusal{Code: protocol.CodeTooOld, Message: "the ledger has pruned this run"}
+	case b.strayRetry(r.Key) != nil:
+		c.Refusal = b.strayRetry(r.Key)
 	case c.ID.Sharded && c.ID.Shard >= r.total:
 		c.Refusal = &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "this run has not started, or has no such shard"}
 	case r.total > 0:

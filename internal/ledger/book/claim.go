@@ -31,11 +31,15 @@ func (c *Claim) Task() string { return c.Trigger.TaskID }
 
 // Reads implements [Op].
 func (c *Claim) Reads(t Task) []Range {
+	ranges := append(t.trials(), c.Key.Range())
 	if c.Trigger.Overlap == task.OverlapAllow {
-		return []Range{c.Key.Range()}
+		return ranges
 	}
-	return []Range{c.Key.Range(), t.Holder.Range()}
+	return append(ranges, t.Holder.Range())
 }
+
+// Parts implements [Requester].
+func (c *Claim) Parts() []string { return retryParts(c.Key.Part) }
 
 // Apply implements [Op].
 func (c *Claim) Apply(b *Book, m Moment) {
@@ -51,7 +55,7 @@ func (c *Claim) Apply(b *Book, m Moment) {
 		c.Answer = o.answer(protocol.StatusDuplicated)
 		return
 	}
-	if c.Refusal = c.refusal(m, current); c.Refusal != nil {
+	if c.Refusal = c.refusal(b, m, current); c.Refusal != nil {
 		return
 	}
 	earlier := r.attempts[c.Key.Shard]
@@ -60,7 +64,7 @@ func (c *Claim) Apply(b *Book, m Moment) {
 		c.Answer = busy(protocol.ReasonEarly, c.Key.Time-m.Now)
 	case len(earlier) > 0:
 		c.Answer = c.retry(b, m, earlier)
-	case r.total == 0:
+	case !r.started():
 		c.Answer = c.overlap(b, m)
 	}
 	switch {
@@ -72,7 +76,7 @@ func (c *Claim) Apply(b *Book, m Moment) {
 	}
 }
 
-func (c *Claim) refusal(m Moment, current bool) *protocol.Refusal {
+func (c *Claim) refusal(b *Book, m Moment, current bool) *protocol.Refusal {
 	if c.Key.Time < m.PrunedBefore {
 		return &protocol.Refusal{Code: protocol.CodeTooOld, Message: fmt.Sprintf(
 			"the ledger has pruned the runs before %d, so it cannot tell whether this one ran", m.PrunedBefore)}
@@ -80,7 +84,7 @@ func (c *Claim) refusal(m Moment, current bool) *protocol.Refusal {
 	if !current {
 		return &protocol.Refusal{Code: protocol.CodeStaleList, Message: "the ledger has another revision of this task; sync first"}
 	}
-	return nil
+	return b.strayRetry(c.Key)
 }
 
 // retry returns the answer that keeps a further attempt from starting, if there is one.
@@ -121,7 +125,7 @@ func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
 		reason = protocol.ReasonReplaced
 	case later && c.Trigger.Overlap == task.OverlapSkip:
 		c.reach(b)
-		return b.skipRun(c.Key, c.Key.Time, protocol.ReasonOverlap, m).answer(protocol.StatusSkipped)
+		return b.passOver(b.run(c.Key), protocol.ReasonOverlap, m).answer(protocol.StatusSkipped)
 	default:
 		return busy(protocol.ReasonQueued, AskAgainMs)
 	}
@@ -153,10 +157,11 @@ func (c *Claim) start(b *Book, m Moment, r run) {
 		Followed: c.Trigger.Position != nil || (previous != nil && previous.Followed)}
 	b.Attempts = append(b.Attempts, a)
 	b.Started = append(b.Started, a)
-	if r.total == 0 {
+	if !r.started() {
+		b.beginTrial(r.Key, c.Trigger, m)
 		b.Task.Holder = r.Key
 	}
-	if r.total == 0 && a.Followed { // so a run has the children that its task had when it started
+	if !r.started() && a.Followed { // so a run has the children that its task had when it started
 		for _, child := range c.Trigger.Children {
 			b.Queued = append(b.Queued, protocol.PendingKey{TriggerTime: r.Time, Part: r.Part, Child: child})
 		}

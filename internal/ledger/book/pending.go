@@ -20,14 +20,22 @@ func (b *Book) request(r protocol.Request, m Moment) {
 	if b.stored(r.Part) != nil || r.TriggerTime < m.PrunedBefore {
 		return
 	}
+	if r.ShardTotal = 0; r.Retries != "" {
+		if b.whyNoRetry(r) != "" {
+			return
+		}
+		r.Since, r.ShardTotal = m.Now, b.carry(r, m)
+	}
 	b.Requests, b.Requested = append(b.Requests, r), append(b.Requested, r)
 	b.Queued = append(b.Queued, protocol.PendingKey{TriggerTime: r.TriggerTime, Part: r.Part})
 }
 
 func (b *Book) withdraw(w protocol.Withdrawal, m Moment) {
-	switch r := b.run(Key{Time: w.TriggerTime, Part: w.Part}); {
-	case r.total == 0 && r.Time >= m.PrunedBefore:
-		b.skipRun(r.Key, r.Time, w.Reason, m)
+	r := b.run(Key{Time: w.TriggerTime, Part: w.Part})
+	switch o, _ := r.overall(); {
+	case o != nil || b.strayRetry(r.Key) != nil:
+	case !r.started() && r.Time >= m.PrunedBefore:
+		b.passOver(r, w.Reason, m)
 	case w.Reason == protocol.ReasonDisabled:
 		b.halt(r, m)
 	}

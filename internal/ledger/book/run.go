@@ -11,7 +11,7 @@ import (
 // run is what the loaded records say of all the shards at one instant and part. Later changes do not show in it.
 type run struct {
 	Key
-	// total is 0 if there is no record.
+	// total is 0 if there is no record, and no stored retry that has fixed it.
 	total int
 	// skipped covers every shard. It may be a stretch that began earlier.
 	skipped  *Outcome
@@ -22,6 +22,9 @@ type run struct {
 
 func (b *Book) run(k Key) run {
 	r := run{Key: k.whole(), outcomes: map[int]*Outcome{}, attempts: map[int][]*Attempt{}}
+	if request := b.stored(k.Part); request != nil && request.TriggerTime == k.Time {
+		r.total = request.ShardTotal
+	}
 	for _, o := range b.Outcomes {
 		switch {
 		case o.Part != k.Part || k.Time < o.Time || k.Time > o.Through:
@@ -41,6 +44,8 @@ func (b *Book) run(k Key) run {
 	}
 	return r
 }
+
+func (r run) started() bool { return len(r.attempts) > 0 }
 
 func (r run) outcome(shard int) *Outcome { return cmp.Or(r.outcomes[shard], r.skipped) }
 
@@ -66,6 +71,9 @@ func (r run) unfinished() []int {
 // overall returns the outcome that speaks for the whole run and when the last shard finished, or nil if one has not.
 func (r run) overall() (o *Outcome, finishedAt int64) {
 	gravity := func(o *Outcome) int {
+		if o.Reason == protocol.ReasonCarried {
+			return -1
+		}
 		return slices.Index([]protocol.Outcome{protocol.Succeeded, protocol.Skipped, protocol.Cancelled, protocol.Failed}, o.Outcome)
 	}
 	for shard := range r.total {
@@ -96,7 +104,10 @@ func (r run) state(m Moment) protocol.RunState {
 	if o, finishedAt := r.overall(); o != nil {
 		return protocol.RunState{TriggerTime: o.Time, Through: o.Through, Outcome: o.Outcome, Reason: o.Reason, FinishedAt: finishedAt}
 	}
-	s := protocol.RunState{TriggerTime: r.Time, Through: r.Time, ShardTotal: r.total, StartedAt: m.Now}
+	s := protocol.RunState{TriggerTime: r.Time, Through: r.Time, ShardTotal: r.total}
+	if r.started() {
+		s.StartedAt = m.Now
+	}
 	for shard := range r.total {
 		last := r.last(shard)
 		if last != nil {

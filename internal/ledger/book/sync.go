@@ -15,7 +15,7 @@ func (s *Sync) Task() string { return s.TaskID }
 
 // Reads implements [Op].
 func (s *Sync) Reads(t Task) []Range {
-	var ranges []Range
+	ranges := s.retried()
 	if s.Skip != nil {
 		ranges = append(ranges, Range{From: s.Skip.From, Through: s.Skip.Through, First: true})
 	}
@@ -38,7 +38,10 @@ func (s *Sync) Reads(t Task) []Range {
 func (s *Sync) Parts() []string {
 	var parts []string
 	for _, r := range s.Requests {
-		parts = append(parts, r.Part)
+		parts = append(append(parts, r.Part), retryParts(original(r).Part)...)
+	}
+	for _, w := range s.Withdraw {
+		parts = append(parts, retryParts(w.Part)...)
 	}
 	return parts
 }

@@ -19,6 +19,9 @@ func (s *Sync) Viewed(b *Book) (ranges []Range, parts []string) {
 	for _, instant := range s.Runs {
 		read(Key{Time: instant})
 	}
+	for _, r := range s.retried() {
+		read(Key{Time: r.From, Part: r.Part})
+	}
 	for _, k := range s.pending(b) {
 		if read(Key{Time: k.TriggerTime, Part: k.Part}); k.Child == "" {
 			parts = append(parts, k.Part)
@@ -53,12 +56,11 @@ func (s *Sync) View(b *Book, m Moment) protocol.TaskState {
 		}
 	}
 	slices.SortFunc(state.Runs, func(x, y protocol.RunState) int { return int(x.TriggerTime - y.TriggerTime) })
-	for _, part := range s.Parts() {
-		if r := b.stored(part); r != nil {
-			if state.Stored == nil {
-				state.Stored = map[string]int64{}
-			}
-			state.Stored[part] = r.TriggerTime
+	for _, asked := range s.Requests {
+		if r := b.stored(asked.Part); r != nil {
+			state.Stored = with(state.Stored, r.Part, r.TriggerTime)
+		} else if why := b.whyNoRetry(asked); why != "" {
+			state.Refused = with(state.Refused, asked.Part, why)
 		}
 	}
 	for i, k := range s.pending(b) {
@@ -80,6 +82,14 @@ func (s *Sync) View(b *Book, m Moment) protocol.TaskState {
 		state.Pending = append(state.Pending, p)
 	}
 	return state
+}
+
+func with[V any](m map[string]V, key string, value V) map[string]V {
+	if m == nil {
+		m = map[string]V{}
+	}
+	m[key] = value
+	return m
 }
 
 func (s *Sync) asksFor(run protocol.RunState) bool {

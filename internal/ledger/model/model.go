@@ -26,15 +26,20 @@ func New() *Ledger { return &Ledger{Books: map[string]*book.Book{}, Leases: map[
 
 // open returns a copy of a task's row.
 func (l *Ledger) open(taskID string) *book.Book {
-	if l.Books[taskID] == nil {
-		l.Books[taskID] = &book.Book{TaskID: taskID}
+	return &book.Book{TaskID: taskID, Task: l.records(taskID).Task}
+}
+
+// records returns all that the ledger has of a task, which it does not create.
+func (l *Ledger) records(taskID string) *book.Book {
+	if b := l.Books[taskID]; b != nil {
+		return b
 	}
-	return &book.Book{TaskID: taskID, Task: l.Books[taskID].Task}
+	return &book.Book{TaskID: taskID}
 }
 
 // load copies the records in the ranges, and the requests with those parts.
 func (l *Ledger) load(b *book.Book, wanted []book.Range, parts []string) {
-	all := l.Books[b.TaskID]
+	all := l.records(b.TaskID)
 	within := func(part string, from, through int64) bool {
 		return slices.ContainsFunc(wanted, func(r book.Range) bool { return r.Part == part && from <= r.Through && through >= r.From })
 	}
@@ -66,8 +71,8 @@ func (l *Ledger) Apply(op book.Op, m book.Moment) {
 	}
 	l.load(b, op.Reads(b.Task), parts)
 	op.Apply(b, m)
-	all := l.Books[op.Task()]
-	all.Task = b.Task
+	all := l.records(op.Task())
+	l.Books[op.Task()], all.Task = all, b.Task
 	all.Attempts = append(all.Attempts, b.Started...)
 	all.Outcomes = append(all.Outcomes, b.Decided...)
 	all.Requests = append(all.Requests, b.Requested...)
@@ -108,7 +113,7 @@ func (l *Ledger) Sync(s protocol.Sync, m book.Moment) protocol.SyncAnswer {
 			l.Apply(op, m)
 		}
 		b, taken := l.open(t.TaskID), map[string]int{}
-		for _, k := range l.Books[t.TaskID].Pending {
+		for _, k := range l.records(t.TaskID).Pending {
 			if taken[k.Child]++; t.Pending && taken[k.Child] <= protocol.MaxPending {
 				b.Pending = append(b.Pending, k)
 			}
@@ -129,5 +134,21 @@ func (l *Ledger) Sync(s protocol.Sync, m book.Moment) protocol.SyncAnswer {
 			answer.Pending = append(answer.Pending, id)
 		}
 	}
+	if s.Trouble != nil {
+		answer.Trouble = l.troubles(*s.Trouble, m)
+	}
 	return answer
+}
+
+func (l *Ledger) troubles(q protocol.TroubleQuery, m book.Moment) []protocol.Trouble {
+	until := func(b *book.Book) int64 { return b.Task.Trouble.ListedUntil() }
+	listed := slices.DeleteFunc(slices.Collect(maps.Values(l.Books)), func(b *book.Book) bool { return until(b) <= min(q.Since, m.Now) })
+	slices.SortFunc(listed, func(x, y *book.Book) int {
+		return cmp.Or(cmp.Compare(until(y), until(x)), cmp.Compare(x.TaskID, y.TaskID))
+	})
+	listed = listed[:min(len(listed), protocol.MaxTroubles)]
+	for _, b := range book.ToReview(listed, m) {
+		l.Apply(&book.Review{TaskID: b.TaskID}, m)
+	}
+	return book.Troubles(listed, q, m)
 }

@@ -23,6 +23,7 @@ local m = moment()
 return {m, redis.call('ZRANGEBYSCORE', open, m[2], '(' .. text(now - ask.retention))}`)
 
 	horizonScript = script(`redis.call('ZREMRANGEBYSCORE', open, '-inf', '(' .. ask.horizon)
+redis.call('ZREMRANGEBYSCORE', KEYS[#KEYS], '-inf', '(' .. ask.horizon)
 redis.call('HSET', env, 'horizon', text(math.max(ask.horizon, redis.call('HGET', env, 'horizon') or 0)))
 return {redis.call('ZRANGE', tasks, 0, -1)}`)
 
@@ -67,12 +68,12 @@ func (s *Store) prune(ctx context.Context, turn time.Duration) error {
 			break
 		}
 	}
-	if reply, err = s.call(ctx, horizonScript, s.keys(""), ask{"horizon": text(horizon)}); err != nil {
+	if reply, err = s.call(ctx, horizonScript, s.withTroubled(""), ask{"horizon": text(horizon)}); err != nil {
 		return err
 	}
 	for _, id := range reply[0] {
 		for state := []string{"more", "0"}; state[0] == "more"; {
-			swept, err := s.call(ctx, sweepScript, s.keys(id), ask{"task": id, "horizon": text(horizon), "chunk": pruneChunk, "kept": state[1]})
+			swept, err := s.call(ctx, sweepScript, s.withTroubled(id), ask{"task": id, "horizon": text(horizon), "chunk": pruneChunk, "kept": state[1]})
 			if err != nil {
 				return err
 			}

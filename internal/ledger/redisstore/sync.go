@@ -50,7 +50,10 @@ func (s *Store) Sync(ctx context.Context, request protocol.Sync) (protocol.SyncA
 			answer.Scheduled[source] = append(answer.Scheduled[source], id)
 		}
 	}
-	return answer, nil
+	if request.Trouble != nil {
+		answer.Trouble, err = s.troubles(ctx, *request.Trouble, moment)
+	}
+	return answer, err
 }
 
 func (s *Store) syncTask(ctx context.Context, op *book.Sync) (protocol.TaskState, error) {

@@ -57,14 +57,18 @@ func (s *Store) tryWrite(ctx context.Context, op book.Op) (done bool, err error)
 			return false, err
 		}
 	}
+	listed := snap.Task.Trouble.ListedUntil()
 	op.Apply(snap.Book, snap.moment)
 
 	row, commands := encode(snap.Task), snap.changes()
+	if until := snap.Task.Trouble.ListedUntil(); until != listed {
+		commands = append(commands, command("ZADD", troubledKey, text(until), snap.TaskID))
+	}
 	// A Finish always writes: the new version shuts out its claim, should that be still on its way to Redis.
 	if _, fence := op.(*book.Finish); !fence && row == snap.row && len(commands) == 0 {
 		return true, nil
 	}
-	reply, err := s.call(ctx, writeScript, s.keys(op.Task()), ask{"task": op.Task(), "version": snap.version, "next": rand.Text(),
+	reply, err := s.call(ctx, writeScript, s.withTroubled(op.Task()), ask{"task": op.Task(), "version": snap.version, "next": rand.Text(),
 		"deadline": text(snap.moment.Now + callTimeout.Milliseconds()), "row": row, "commands": append(commands, snap.listings()...)})
 	if err != nil || reply[0][0] != "written" {
 		return false, err

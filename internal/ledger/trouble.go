@@ -1,0 +1,98 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// reviewWait bounds the wait for the reviews of one sync to be written. Its answer does not depend on them.
+const reviewWait = 250 * time.Millisecond
+
+// SlowMarker is offered by the [Claimed] of every [Store].
+type SlowMarker interface {
+	// MarkSlow records that the attempt has outlasted its task's warnAfter.
+	MarkSlow(context.Context) error
+}
+
+// MarkSlow implements [SlowMarker].
+func (a *Attempt) MarkSlow(ctx context.Context) error {
+	return a.ledger.write(ctx, &book.Slow{TaskID: a.trigger.TaskID, Key: a.row.Key})
+}
+
+func troubleColumn(t book.Trouble) any {
+	if t == (book.Trouble{}) {
+		return nil
+	}
+	text, _ := json.Marshal(t) // it holds only numbers and strings
+	return string(text)
+}
+
+// listTrouble keeps nacron_trouble in step with the tasks' rows. It sends nothing unless a mark was set or has ended.
+func (w *writer) listTrouble(ctx context.Context, books shelf, before map[string]book.Task) error {
+	var rows [][]any
+	for _, id := range slices.Sorted(maps.Keys(books)) {
+		if until := books[id].Task.Trouble.ListedUntil(); until != before[id].Trouble.ListedUntil() {
+			rows = append(rows, []any{w.Env, id, until})
+		}
+	}
+	update := w.dialect.onDuplicate("env, task_id", []string{"listed_until"})
+	return w.insert(ctx, w.conn, "INSERT INTO nacron_trouble ("+troubleColumns+")", update, rows...)
+}
+
+// troubles reads the rows of the listed tasks, and records only of those that have started a run since their mark.
+func (l *Ledger) troubles(ctx context.Context, q protocol.TroubleQuery, m book.Moment) ([]protocol.Trouble, error) {
+	var ids []string
+	const query = "SELECT task_id FROM nacron_trouble WHERE env = ? AND listed_until > ? ORDER BY listed_until DESC LIMIT ?"
+	err := l.eachRow(ctx, l.pool, query, []any{l.Env, min(q.Since, m.Now), protocol.MaxTroubles}, func(scan scanner) error {
+		ids = append(ids, "")
+		return scan(&ids[len(ids)-1])
+	})
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	books := shelf{}
+	for some := range slices.Chunk(ids, chunk) {
+		loaded, err := l.loadTasks(ctx, l.pool, some, "")
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(books, loaded)
+	}
+	listed := slices.Collect(maps.Values(books))
+	due := book.ToReview(listed, m)
+	var ranges []wanted
+	for _, b := range due {
+		for _, r := range new(book.Review).Reads(b.Task) {
+			ranges = append(ranges, wanted{b.TaskID, r})
+		}
+	}
+	if len(ranges) > 0 {
+		if m, err = l.loadRecords(ctx, l.pool, books, ranges, ""); err != nil {
+			return nil, err
+		}
+	}
+	Review(ctx, due, m, l.write)
+	return book.Troubles(listed, q, m), nil
+}
+
+// Review brings the marks of books that have their records up to date, and tries to write what has changed. What it
+// cannot write in time, the next sync finds again.
+func Review(ctx context.Context, books []*book.Book, m book.Moment, write func(context.Context, book.Op) error) {
+	ctx, cancel := context.WithTimeout(ctx, reviewWait)
+	defer cancel()
+	var writes sync.WaitGroup
+	for _, b := range books {
+		op, before := &book.Review{TaskID: b.TaskID}, b.Task.Trouble
+		if op.Apply(b, m); b.Task.Trouble != before {
+			writes.Go(func() { _ = write(ctx, op) })
+		}
+	}
+	_ = supervise(ctx, func() error { writes.Wait(); return nil })
+}

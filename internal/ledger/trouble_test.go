@@ -1,0 +1,84 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+func (f *fixture) troubles(l *Ledger) []protocol.Trouble {
+	f.Helper()
+	answer, err := l.Sync(f.Context(), protocol.Sync{Trouble: &protocol.TroubleQuery{}})
+	f.check(err)
+	return answer.Trouble
+}
+
+func TestReadingCreatesNothingAndSuccessListsNothing(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l := f.open(Config{})
+		f.wantAnswer(f.claim(l, dueRun("healthy", time.Second)).Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
+		_, err := l.Sync(f.Context(), protocol.Sync{Tasks: []protocol.TaskSync{{TaskID: "unknown"}}, Trouble: &protocol.TroubleQuery{}})
+		f.check(err)
+		f.want("SELECT task_id FROM nacron_task WHERE trouble IS NULL", "healthy")
+		f.want("SELECT task_id FROM nacron_trouble")
+	})
+}
+
+func TestMarksLogsAndNotesGoWithTheRetention(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l := f.open(Config{})
+		fail := func() {
+			a := f.claim(l, dueRun("settle", 0))
+			f.check(a.SaveLog(f.Context(), "trying"))
+			a.Perform(func(context.Context) error { return errors.New(strings.Repeat("单", 1000)) })
+		}
+		fail()
+		f.exec("INSERT INTO nacron_note VALUES ('prod', 'settle', 'old', 1, '', '', '', ''), ('prod', 'settle', 'new', ?, '', '', '', '')",
+			time.Now().Add(time.Hour).UnixMilli())
+		if mark := f.troubles(l)[0].Failed; mark.Reason != protocol.ReasonError || mark.Error != strings.Repeat("单", 170) {
+			f.Errorf("the mark is %+v", mark)
+		}
+		f.eventually("the mark to be pruned", func() bool {
+			f.pruneBefore(l, time.Millisecond)
+			var listed int64
+			f.check(f.db.Table("nacron_trouble").Count(&listed).Error)
+			return len(f.troubles(l)) == 0 && listed == 0
+		})
+		f.want("SELECT log FROM nacron_log")
+		f.want("SELECT note_key FROM nacron_note", "new")
+		fail()
+		if mark := f.troubles(l)[0].Failed; mark.Count != 2 {
+			f.Errorf("after another failure the mark is %+v", mark)
+		}
+	})
+}
+
+// fillTrouble gives the ledger tasks of which the nth has failed n ms after the first.
+func (f *fixture) fillTrouble(l *Ledger, tasks int) {
+	var rows, listed [][]any
+	first := time.Now().Add(-time.Hour).UnixMilli()
+	for n := range tasks {
+		trouble := book.Trouble{Failed: book.Mark{Count: 1, At: first + int64(n), Error: strings.Repeat("x", 200)}}
+		rows = append(rows, []any{l.Env, fmt.Sprint("t", n), troubleColumn(trouble)})
+		listed = append(listed, []any{l.Env, fmt.Sprint("t", n), trouble.ListedUntil()})
+	}
+	f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_task (env, task_id, trouble)", "", rows...))
+	f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_trouble ("+troubleColumns+")", "", listed...))
+}
+
+func TestTheNewestTroublesAreReported(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l := f.open(Config{})
+		f.fillTrouble(l, protocol.MaxTroubles+5)
+		got := f.troubles(l)
+		if len(got) != protocol.MaxTroubles || got[0].TaskID != "t1004" || got[len(got)-1].TaskID != "t5" {
+			f.Errorf("got %d, from %s to %s", len(got), got[0].TaskID, got[len(got)-1].TaskID)
+		}
+	})
+}
