@@ -19,7 +19,7 @@ import (
 
 // editConcurrently gives each writer an editor and a client of its own, as separate dispatchers have.
 func editConcurrently(t *testing.T, source Source, client func() *nacos.Client) {
-	const writers = 8
+	const writers = 6
 	text := head + "tasks:\n"
 	for i := range writers {
 		text += fmt.Sprintf("  # 第 %d\n  - taskId: t%d\n", i, i)

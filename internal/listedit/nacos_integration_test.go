@@ -3,8 +3,10 @@
 package listedit
 
 import (
+	"errors"
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/nacron/nacron/internal/api"
 	"github.com/nacron/nacron/internal/testservers"
@@ -16,6 +18,11 @@ func connect(t *testing.T, config nacos.Config) *nacos.Client {
 	t.Helper()
 	config.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	client, err := nacos.Connect(t.Context(), config)
+	// On a busy machine, a login can take Nacos longer than a client waits.
+	for deadline := time.Now().Add(time.Minute); errors.Is(err, nacos.ErrUnreachable) && time.Now().Before(deadline); {
+		time.Sleep(time.Second)
+		client, err = nacos.Connect(t.Context(), config)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/nacron/nacron/internal/nacosdriver"
@@ -109,4 +110,20 @@ func TestPublishingKeepsAConfigsAttributes(t *testing.T) {
 		publish(t, client, "G", "tasks.yaml", "3")
 		kept("Publish")
 	})
+}
+
+func TestMetadataThatNacosRefusesIsNotKeptForLater(t *testing.T) {
+	config := testservers.Nacos3(t)
+	p := startProxy(t, config)
+	client := connect(t, p.config)
+	service := watchService(t, connect(t, config), "orders")
+	register(t, client, "orders", nacos.Instance{Port: 1, Metadata: map[string]string{"v": "1"}})
+	service.await("1", nil)
+	mentions(t, client.SetMetadata(t.Context(), "orders", map[string]string{"v": strings.Repeat("2", 2000)}), "refused by Nacos")
+	p.cut()
+	service.await("", nacos.ErrNoInstance)
+	p.heal()
+	if got := service.await("1", nil).list[0].Metadata["v"]; got != "1" {
+		t.Errorf("the metadata has %.10q", got)
+	}
 }
