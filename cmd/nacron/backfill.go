@@ -94,7 +94,7 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 	if !o.dryRun {
 		total := len(instants)
 		b.DryRun = false
-		if instants, err = r.allInstants(ctx, b, func(done int) { r.drawBar(r.progressBar(done, total, "requested")) }); err != nil {
+		if instants, err = r.allInstants(ctx, b, func(done int) { r.showRequested(done, total) }); err != nil {
 			return o.inDoubt(err)
 		}
 	}

@@ -148,6 +148,14 @@ func (p *backfillProgress) verdict() error {
 	return nil
 }
 
+func (r *remote) showRequested(done, total int) {
+	if bar := r.progressBar(done, total, "requested"); bar != "" {
+		r.drawBar(bar)
+	} else if done > 0 {
+		r.note("%d/%d  requested", done, total)
+	}
+}
+
 // progressBar is empty unless standard error is a terminal that can redraw a line.
 func (r *remote) progressBar(done, total int, label string) string {
 	const cells = 24

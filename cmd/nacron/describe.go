@@ -36,10 +36,14 @@ func describeGap(gap api.Gap) string {
 
 func describeWait(wait api.Wait, zone *time.Location) string {
 	text := cmp.Or(causeWords[wait.Cause], string(wait.Cause))
-	if wait.BatchID != "" {
+	switch {
+	case wait.Cause == api.NotScheduled && wait.Detail != "":
+		return wait.Detail
+	case wait.BatchID != "":
 		text += " (" + wait.BatchID + ")"
-	}
-	if wait.Until != 0 {
+	case wait.Until != 0 && wait.Cause == api.Pruned:
+		text += ", which starts at " + formatTime(wait.Until, zone)
+	case wait.Until != 0 && wait.Cause != api.NotDue:
 		text += ", until " + formatTime(wait.Until, zone)
 	}
 	return withDetail(text, wait.Detail)

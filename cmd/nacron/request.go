@@ -82,7 +82,7 @@ func (o *requestOptions) checkOnSchedule(ctx context.Context, r *remote, t api.T
 	if s := t.Schedule; o.force || (s.Cron == "" && s.EveryMs == 0 && s.At == 0) {
 		return nil
 	}
-	around, err := r.Backfill(ctx, api.Backfill{TaskID: t.ID, From: at - 1, To: at, DryRun: true})
+	around, err := r.Backfill(ctx, api.Backfill{TaskID: t.ID, From: at, To: at + 1, DryRun: true})
 	if err != nil || slices.ContainsFunc(around.Instants, func(i api.Instant) bool { return i.TriggerTime == at }) {
 		return err
 	}

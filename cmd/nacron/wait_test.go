@@ -103,8 +103,24 @@ func TestALongBackfillGoesByPages(t *testing.T) {
 	o := everySecond(&requested, &reads).serve(t, api.Access{})
 	o.try("backfill", "a", "--from", "1970-01-01T00:00:01Z", "--to", "1970-01-02T00:00Z").want(1, "more than 10000 instants")
 	e := o.try("backfill", "a", "--from", "1970-01-01T00:00:01Z", "--to", "1970-01-01T00:20Z")
-	e.want(2, "1200 instants: 1200 requested", "a@700000 failed", "1199 succeeded, 1 failed", "1 of 1200 runs did not succeed")
+	e.want(2, "500/1200 requested", "1200 instants: 1200 requested", "a@700000 failed", "1199 succeeded, 1 failed", "1 of 1200 runs did not succeed")
 	if requested.Load() != 1200 || reads.Load() != 3 || regexp.MustCompile(`\r|\[#`).MatchString(e.stderr) {
 		t.Errorf("%d requested, %d reads, stderr %q", requested.Load(), reads.Load(), e.stderr)
+	}
+}
+
+func TestABackfillThatStallsAsksWhy(t *testing.T) {
+	t.Parallel()
+	for want, answer := range map[string]api.RunDetail{
+		// A task's runs show a stretch of skipped runs under the ID of its first.
+		"0 succeeded, 1 skipped":                              {RunDetail: protocol.RunDetail{RunSummary: protocol.RunSummary{BatchID: "a@1", Outcome: protocol.Skipped}}},
+		"a@1000: waiting: no instance has the task's handler": {Wait: &api.Wait{Cause: api.NoHandler}},
+	} {
+		console := everySecond(new(atomic.Int32), nil)
+		console.runs = func(api.RunQuery) api.RunPage { return api.RunPage{} }
+		console.run = func(string) (api.RunDetail, error) { return answer, nil }
+		backfill := runInBackground(t, "backfill", "a", "--from", "1970-01-01T00:00:01Z", "--to", "1970-01-01T00:00:01.5Z",
+			"--url", console.serve(t, api.Access{}).url)
+		defer backfill.await(want) // so that both wait at once
 	}
 }
