@@ -34,12 +34,8 @@ func newRootCommand() *cobra.Command {
 	addCommandGroup(root, "See what has run:", newTasksCommand(), newRunsCommand(), newLogsCommand())
 	addCommandGroup(root, "Act:", newRunCommand(), newBackfillCommand(), newCancelCommand(), newPauseCommand(), newResumeCommand(),
 		newPublishCommand())
-	root.AddCommand(newDemoCommand())
-	root.AddCommand(newServeCommand())
-	root.AddCommand(newCheckCommand())
-	root.AddCommand(newNextCommand())
-	root.AddCommand(newAlertsCommand())
-	root.AddCommand(newSchemaCommand())
+	addCommandGroup(root, "Write a task list:", newCheckCommand(), newNextCommand())
+	addCommandGroup(root, "Set up:", newDemoCommand(), newServeCommand(), newSchemaCommand(), newAlertsCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }
