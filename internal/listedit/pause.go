@@ -159,11 +159,12 @@ func prove(before, after task.List, id string, enabled bool) error {
 	if slices.Contains(before.Rejected, id) {
 		*own = *edited // its fault may have been the very value that is replaced
 	}
-	for _, c := range compare(want, got.Tasks) {
-		if c.Task.ID == id {
-			return errors.New("the edit would change another of its fields too")
-		}
-		return fmt.Errorf("the edit would change task %q too, which shares a part of its entry", c.Task.ID)
+	switch changes := compare(want, got.Tasks); {
+	case len(changes) == 0:
+		return nil
+	case changes[0].Task.ID == id:
+		return errors.New("the edit would change another of its fields too")
+	default:
+		return fmt.Errorf("the edit would change task %q too, which shares a part of its entry", changes[0].Task.ID)
 	}
-	return nil
 }

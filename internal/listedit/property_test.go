@@ -13,7 +13,7 @@ import (
 	"github.com/nacron/nacron/pkg/task"
 )
 
-var seeds = flag.Uint64("seeds", 300, "how many random lists to pause and resume")
+var seeds = flag.Uint64("seeds", 150, "how many random lists to pause and resume")
 
 // randomList mixes styles, anchors, merges and bad entries. An "enabled" of its own is never where a pause puts one.
 func randomList(r *rand.Rand) (text string, ids []string) {

@@ -179,7 +179,7 @@ func readDates(text string) func(time.Time) bool {
 		for _, m := range nearest { // within the month
 			n := place(count(m[1] + m[2]))
 			found = found || n >= 1 && n <= length && (w <= 5 && d == n ||
-				w == 5 && (n == d+1 || n == d+2 && n == length) || w == 1 && (n == d-1 || n == d-2 && n == 1))
+				w == 5 && (n == d+1 || n == d+2 && d+2 == length) || w == 1 && (n == d-1 || n == d-2 && d == 3))
 		}
 		return found && (anyMonth || month(int(day.Month()))) && (anyYear || year(day.Year()))
 	}
