@@ -30,6 +30,7 @@ var routes = map[string]struct {
 	protocol.CancelPath:  {http.MethodPost, untyped((*Executor).serveCancel)},
 	protocol.HistoryPath: {http.MethodPost, untyped((*Executor).serveHistory)},
 	protocol.NotesPath:   {http.MethodPost, untyped((*Executor).serveNotes)},
+	protocol.CheckPath:   {http.MethodPost, untyped((*Executor).serveCheck)},
 	protocol.InfoPath:    {http.MethodGet, func(e *Executor, _ context.Context, _ []byte) (any, error) { return e.info(), nil }},
 }
 

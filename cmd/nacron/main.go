@@ -35,7 +35,7 @@ func newRootCommand() *cobra.Command {
 	addCommandGroup(root, "Act:", newRunCommand(), newBackfillCommand(), newCancelCommand(), newPauseCommand(), newResumeCommand(),
 		newPublishCommand())
 	addCommandGroup(root, "Write a task list:", newCheckCommand(), newNextCommand())
-	addCommandGroup(root, "Set up:", newDemoCommand(), newServeCommand(), newSchemaCommand(), newAlertsCommand())
+	addCommandGroup(root, "Set up:", newDemoCommand(), newServeCommand(), newDoctorCommand(), newSchemaCommand(), newAlertsCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }

@@ -71,9 +71,7 @@ func readFile(ctx context.Context, path string) Reading {
 }
 
 func readDataID(ctx context.Context, c dispatcher.Config, dataID string) Reading {
-	content, err := first(ctx, dataID, func(ctx context.Context, answer func([]byte, error)) error {
-		return c.Nacos.WatchConfig(ctx, c.Group, dataID, answer)
-	})
+	content, err := c.Nacos.Config(ctx, c.Group, dataID)
 	return parsed(dataID, content, err)
 }
 

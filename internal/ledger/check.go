@@ -18,9 +18,12 @@ func (l *Ledger) Check(ctx context.Context) (protocol.LedgerState, error) {
 		return protocol.LedgerUnproven, fmt.Errorf("a handler holds the database's one write lock: %w", err)
 	}
 	defer release()
+	if err := l.pool.PingContext(ctx); err != nil {
+		return protocol.LedgerUnavailable, fmt.Errorf("the database does not answer: %w", err)
+	}
 	state, err := l.examine(ctx)
 	if err != nil && ctx.Err() != nil {
-		state = protocol.LedgerUnproven
+		return protocol.LedgerUnproven, fmt.Errorf("the proof ran out of time, on a busy database or a large table with no index: %w", ctx.Err())
 	}
 	return state, err
 }

@@ -1,6 +1,6 @@
 package protocol
 
-// CheckPath is the route on which an executor examines its ledger. It leaves nothing there.
+// CheckPath is the route on which an executor examines its ledger. It touches no task or run.
 const CheckPath = "/internal/task/check"
 
 // Check is the body of a request to [CheckPath].

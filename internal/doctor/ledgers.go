@@ -1,0 +1,59 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+func (e *exam) checkLedgers(s *service) {
+	var unavailable, unsafe, unproven []string
+	ledgers, sound := map[string][]string{}, 0
+	for _, in := range s.instances {
+		if in.checkErr != nil {
+			unproven = append(unproven, in.says(in.checkErr))
+		}
+		if in.check == nil {
+			continue
+		}
+		if id := in.check.Ledger; id != "" {
+			ledgers[id] = append(ledgers[id], in.url)
+		}
+		switch in.check.State {
+		case protocol.LedgerAbsent:
+		case protocol.LedgerSound:
+			sound++
+		case protocol.LedgerUnavailable:
+			unavailable = append(unavailable, in.says(in.check.Error))
+		case protocol.LedgerUnsafe:
+			unsafe = append(unsafe, in.says(in.check.Error))
+		default:
+			unproven = append(unproven, in.says(cmp.Or(in.check.Error, string(in.check.State))))
+		}
+	}
+
+	if len(unavailable) > 0 {
+		e.add(Failed, "ledger", s.name, "the ledger cannot be read or written by "+s.share(unavailable),
+			"Check that the database is up and writable, and the executors' account and grants. Runs wait until then.", unavailable...)
+	}
+	switch {
+	case len(ledgers) > 1:
+		e.add(Failed, "ledger", s.name, fmt.Sprintf("its instances are on %d different ledgers, so a run can commit once in each", len(ledgers)),
+			"Point all instances of a service at one database, or give each group a service name of its own.", grouped(ledgers)...)
+	case len(ledgers) == 1 && len(unavailable) == 0:
+		e.ok("ledger", s.name, "it answers, and is the same for every instance that told")
+	}
+
+	if len(unsafe) > 0 {
+		e.add(Failed, "index", s.name, "a run can commit twice, and an executor that restarts will refuse to start",
+			`Pause the service's tasks and restore what is named here. "nacron schema" prints the tables as they should be.`, unsafe...)
+	}
+	if len(unproven) > 0 {
+		e.add(Warning, "index", s.name, "the ledger could not be proved by "+s.share(unproven),
+			"Try again with a longer --timeout, or upgrade an executor that lacks the route "+protocol.CheckPath+".", unproven...)
+	}
+	if sound > 0 && len(unsafe)+len(unproven) == 0 {
+		e.ok("index", s.name, "the ledger keeps a run from committing twice")
+	}
+}

@@ -1,0 +1,91 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/nacron/nacron/pkg/nacos"
+	"github.com/nacron/nacron/pkg/task"
+)
+
+// checkLists returns the lists as a dispatcher that starts now would run them.
+func (e *exam) checkLists(readings []Reading) []task.List {
+	lists := make([]task.List, len(readings))
+	for i, r := range readings {
+		lists[i] = r.List
+	}
+	lists = task.Link(lists, nil)
+	for i, list := range lists {
+		_, unparsable := errors.AsType[task.Problem](readings[i].Err)
+		switch err := readings[i].Err; {
+		case err == nil:
+			e.checkEntries(list)
+		case unparsable:
+			e.add(Failed, "list", list.Source, "it cannot be parsed, so dispatchers keep their last good list, if they have one",
+				`Correct it, and try it with "nacron check".`, err.Error())
+		case errors.Is(err, nacos.ErrNotFound):
+			e.add(Failed, "list", list.Source, err.Error(), "Publish it, or correct --env, --data-id, --group or --namespace.")
+		case errors.Is(err, fs.ErrNotExist):
+			e.add(Failed, "list", list.Source, err.Error(), "Correct --tasks.")
+		default:
+			e.add(Failed, "list", list.Source, err.Error(), fixForRead(err, "Check its name, and that this user may read it."))
+		}
+	}
+	return lists
+}
+
+func (e *exam) checkEntries(list task.List) {
+	var faults, warnings []string
+	for _, p := range list.Problems {
+		if p.Warning {
+			warnings = append(warnings, p.Error())
+		} else {
+			faults = append(faults, p.Error())
+		}
+	}
+	now, warned := e.Now().In(e.Dispatcher.Zone), map[*task.Calendar]bool{}
+	for _, t := range list.Tasks {
+		if warned[t.Calendar] {
+			continue
+		}
+		if warning := t.CalendarWarning(now); warning != "" {
+			warned[t.Calendar] = true
+			warnings = append(warnings, list.Warning(t.ID, warning).Error())
+		}
+	}
+
+	enabled := len(enabledTasks([]task.List{list}))
+	switch {
+	case len(faults) > 0:
+		e.add(Failed, "list", list.Source, "it has "+counted(len(faults), "fault")+"; a bad entry keeps its last good definition, if it had one",
+			`Correct these lines, and try the lists together with "nacron check".`, faults...)
+	case enabled == 0:
+		e.add(Warning, "list", list.Source, "it has no enabled task", "Add or enable one, unless that is meant.")
+	default:
+		e.ok("list", list.Source, fmt.Sprintf("%s, %d enabled, checksum %s", counted(len(list.Tasks), "task"), enabled, list.Checksum))
+	}
+	if len(warnings) > 0 {
+		e.add(Warning, "list", list.Source, "it has "+counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
+	}
+}
+
+func (e *exam) checkAlerts(lists []task.List) {
+	for _, list := range lists {
+		if list.Alerts == nil || len(list.Alerts.Channels) == 0 {
+			continue
+		}
+		var unset []string
+		for _, c := range list.Alerts.Channels {
+			if e.Getenv(c.Env) == "" {
+				unset = append(unset, fmt.Sprintf("channel %q needs %s", c.Name, c.Env))
+			}
+		}
+		if len(unset) > 0 {
+			e.add(Warning, "alerts", list.Source, "variables that its channels name are not set here",
+				`Set them for every dispatcher, and run "nacron alerts test" there.`, unset...)
+		} else {
+			e.ok("alerts", list.Source, counted(len(list.Alerts.Channels), "channel")+", and each one's variable is set here")
+		}
+	}
+}
