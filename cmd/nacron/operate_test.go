@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +100,7 @@ func TestBackfillRunsEachInstantOnce(t *testing.T) {
 		c.wantSettlements(1, "at = ?", last.AddDate(0, 0, -ago).UnixMilli())
 	}
 
-	forced := append(all, "--force", "--key", "audit", "--params", "[1]")
+	forced := slices.Concat(all, []string{"--force", "--key", "audit", "--params", "[1]"})
 	c.do(append(forced, "--no-wait")...).want(0, "#rerun")
 	var report backfillReport
 	if err := json.Unmarshal([]byte(c.do(append(forced, "--json")...).stdout), &report); err != nil ||

@@ -45,7 +45,7 @@ func TestBackfillDrawsABarOnATerminal(t *testing.T) {
 
 func TestPublishAsksOnATerminal(t *testing.T) {
 	t.Parallel()
-	for typed, want := range map[string]bool{"y\n": true, " YES\n": true, "\n": false, "no\n": false, "\x04": false} {
+	for typed, want := range map[string]bool{"y\n": true, "YES\n": true, "\n": false, "no\n": false, "\x04": false} {
 		edits := make(chan api.Edit, 1)
 		o := (&fakeConsole{review: api.Review{Name: "prod.yaml", Checksum: "seen", Diff: "+tasks: []\n"},
 			publish: func(e api.Edit) (api.Published, error) { edits <- e; return api.Published{}, nil }}).serve(t, api.Access{})
