@@ -4,6 +4,7 @@ package redisledger_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,4 +85,16 @@ func TestAFreshRequestForAnOldInstantHoldsPruningBack(t *testing.T) {
 	eventually(t, "the horizon to reach the request", func() bool { return n.horizon() >= instant })
 	want(t, n.horizon(), instant)
 	eventually(t, "the request to go", func() bool { return len(n.sync(protocol.TaskSync{TaskID: "a", Pending: true}).Pending) == 0 })
+}
+
+func TestNothingStaysOfATaskThatFailed(t *testing.T) {
+	s := newSite(t)
+	s.retention = shortRetention
+	n, client := s.join(func(context.Context, executor.Run) error { return errors.New("on purpose") }), s.Client(t)
+	left := func() int64 {
+		return client.Exists(t.Context(), s.Prefix+"{prod}:troubled", s.Prefix+"{prod}:task:failing").Val()
+	}
+	wantText(t, n.send(newRun("failing")), "failure failed")
+	want(t, left(), 2)
+	eventually(t, "the task's keys to go", func() bool { return left() == 0 })
 }

@@ -138,12 +138,15 @@ func (c *chaos) drawEntries() {
 			schedule: pick(w, byCron, byCron, byCron, byDelay), overlap: pick(w, "queue", "queue", "skip", "replace", "allow")}
 		placement := pick(w, "route: round-robin", "route: hash", "route: random", "route: first", "mode: sharding", "mode: exclusive",
 			"shards: 3", "shards: 3, maxParallel: 2, route: hash", "shards: per-instance")
-		failures := pick(w, 0, 0, 0, 1, 3)
+		failures, retries, broken := pick(w, 0, 0, 0, 1, 3), pick(w, 0, 2), w.random.IntN(4) == 0
 		if c.kinds == "r" || strings.HasPrefix(placement, "shards") {
 			e.period, failures = max(e.period, 2), min(failures, 1)
+			if broken { // or its queue would never drain
+				retries = min(retries, 1)
+			}
 		}
 		e.fixed = fmt.Sprintf("misfire: %s, %s, children: [%s], retryCount: %d, retryDelay: 50ms, params: {ms: %d, fail: %d, broken: %t",
-			pick(w, "once", "skip", "all"), placement, pick(w, "", "", "child"), pick(w, 0, 2), pick(w, 0, 0, 0, 90), failures, w.random.IntN(4) == 0)
+			pick(w, "once", "skip", "all"), placement, pick(w, "", "", "child"), retries, pick(w, 0, 0, 0, 90), failures, broken)
 		add(e)
 	}
 	if w.random.IntN(2) == 0 {
