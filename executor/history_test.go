@@ -1,0 +1,129 @@
+package executor_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+func (s *service) history(t *testing.T, h protocol.History) protocol.HistoryAnswer {
+	t.Helper()
+	return answerTo[protocol.HistoryAnswer](t, s.request(protocol.HistoryPath, h))
+}
+
+func TestHistoryIsReadBesideAnOpenTransaction(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		s, g := d.start(t), newGate(t)
+		run := s.handle(g.payAndWait)
+		run.TimeoutMs = 0
+		answer := s.sendAsync(t, run)
+		g.awaitArrival(t)
+		got := s.history(t, protocol.History{Run: run.BatchID, Runs: &protocol.RunsQuery{TaskID: run.TaskID, Limit: 1},
+			Recent: &protocol.RecentQuery{TaskIDs: []string{run.TaskID}, Count: 1}, Notes: &protocol.NotesQuery{Limit: 1},
+			Chart: &protocol.ChartQuery{From: run.TriggerTime, StepMs: 1, Buckets: 1}})
+		wantEqual(t, "the batch ID", got.Runs[0].BatchID, run.BatchID)
+		wantEqual(t, "the run", []protocol.RunSummary{got.Run.RunSummary, got.Recent[run.TaskID][0]}, []protocol.RunSummary{got.Runs[0], got.Runs[0]})
+		wantEqual(t, "the chart", got.Chart, []protocol.Bucket{{From: run.TriggerTime}})
+		wantEqual(t, "the notes", got.Notes, nil)
+		g.open()
+		wantAnswer(t, answer(), "success succeeded")
+	})
+}
+
+func TestHistoryCountsStepsButNoWitness(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		s := d.start(t)
+		run := s.handleWithoutTx(func(ctx context.Context, run executor.Run) error {
+			run.Logger.Info("two steps")
+			return errors.Join(payStep(ctx, run, "witness:mine"),
+				run.Step(ctx, "opaque", func(tx *gorm.DB) error { return tx.Exec("VALUES " + rowOfOne(d)).Error }))
+		})
+		wantEqual(t, "outcome", s.follow(t, run).Outcome, protocol.Succeeded)
+		wantEqual(t, "rows with the witness", len(d.column(t, "SELECT step FROM nacron_step")), 3)
+		var shard protocol.ShardDetail
+		eventually(t, "the log", func() bool {
+			shard = s.history(t, protocol.History{Run: run.BatchID}).Run.Shards[0]
+			return strings.Contains(shard.Attempts[0].Log, "two steps")
+		})
+		wantEqual(t, "steps", shard.Steps, 2)
+	})
+}
+
+func rowOfOne(d *database) string {
+	if d.name == "mysql" {
+		return "ROW(1)"
+	}
+	return "(1)"
+}
+
+func TestReadsOfTheHistoryLeaveHandlersTheirConnections(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		db := d.open(t)
+		pool, atOnce := must(db.DB()), int64(1)
+		if d.isSQLite() { // its handlers take turns, and do not count on the pool's size
+			atOnce = 2
+		}
+		pool.SetMaxOpenConns(3)
+		l := d.prepare(t, using(db)).Local()
+		// With every connection taken, each read that has got past the queue waits in the pool.
+		pool.SetMaxOpenConns(1)
+		taken, before := must(pool.Conn(t.Context())), pool.Stats().WaitCount
+		var readers sync.WaitGroup
+		for range atOnce {
+			readers.Go(func() { _, _ = l.History(t.Context(), protocol.History{}) })
+		}
+		eventually(t, "the first reads", func() bool { return pool.Stats().WaitCount == before+atOnce })
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		_, err := l.History(ctx, protocol.History{})
+		wantText(t, err, "unavailable", "behind other reads")
+		wantEqual(t, "reads that wait for a connection", pool.Stats().WaitCount-before, atOnce)
+		_ = taken.Close()
+		readers.Wait()
+	})
+}
+
+func TestHistoryAndNotesAreRoutesAndCalls(t *testing.T) {
+	d := onSQLite(t)
+	s := d.start(t)
+	l, run := s.Local(), newRun("pay")
+	wantAnswer(t, s.send(t, run), "success succeeded")
+	wantAnswer(t, must(l.Cancel(t.Context(), protocol.Cancel{BatchID: run.BatchID})), "duplicated succeeded")
+	note := func(key string) protocol.Notes {
+		return protocol.Notes{Notes: []protocol.Note{{TaskID: run.TaskID, Key: key, User: strings.Repeat("u", 300), Action: "run"}}}
+	}
+	status, body := do(s.request(protocol.NotesPath, note("a")))
+	wantEqual(t, "the answer", []any{status, string(body)}, []any{http.StatusOK, "{}\n"})
+	wantEqual(t, "the error", l.Notes(t.Context(), note("b")), nil)
+
+	query := protocol.History{Run: run.BatchID, Notes: &protocol.NotesQuery{Limit: 5}}
+	remote, local := s.history(t, query), must(l.History(t.Context(), query))
+	local.Now = remote.Now
+	wantEqual(t, "the answer to a call", local, remote)
+	wantEqual(t, "the history", []any{remote.Run.Outcome, len(remote.Notes), len(remote.Notes[0].User)}, []any{protocol.Succeeded, 2, 255})
+	staging := d.start(t, func(c *executor.Config) { c.Env = "staging" }).history(t, query)
+	wantEqual(t, "what another environment sees", []any{staging.Run == nil, len(staging.Notes)}, []any{true, 0})
+
+	bare := must(executor.New(executor.Config{Env: "prod", Secret: secret, BroadcastOnly: true}))
+	for _, path := range []string{protocol.HistoryPath, protocol.NotesPath} {
+		for want, r := range map[string]*http.Request{
+			"bad_signature": signed("another", http.MethodPost, s.url+path, []byte("{}")),
+			"wrong_env":     s.request(path, json.RawMessage(`{"env": "staging"}`)),
+			"malformed":     s.request(path, json.RawMessage(`{"notes": 1}`)),
+			"unsupported":   signed(secret, http.MethodPost, serve(t, bare)+path, []byte("{}")),
+		} {
+			_, body := do(r)
+			wantText(t, string(body), `"code":"`+want+`"`)
+		}
+	}
+}

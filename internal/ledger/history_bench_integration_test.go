@@ -1,0 +1,105 @@
+//go:build integration
+
+package ledger
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+
+	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// benchEnd is the instant of the latest run.
+const benchEnd = 1_798_761_600_000
+
+// million is that many outcomes, and as many attempts.
+var million = []sown{
+	{rows: 100_000, taskID: "'stopped'", instant: "1798761600000 - 400000000 + i * 1000"},
+	{rows: 200_000, taskID: "'second'", instant: "1798761600000 - i * 1000", failed: "i = 199000"},
+	{rows: 400_000, taskID: "CONCAT('hourly', i % 100000)", instant: "1798761600000 - i * 36"},
+	{rows: 100_000, taskID: "CONCAT('minute', i % 200)", instant: "1798761600000 - i * 300"},
+	{rows: 100_000, taskID: "'child'", instant: "1798761600000 - i * 1000", part: "CONCAT('#child-', i * 7919 % 100003)", failed: "i = 99000"},
+	{rows: 100_000, taskID: "'wide'", instant: "1798761600000 - (i - i % 1000) * 600", shard: "i % 1000", shardTotal: 1000},
+}
+
+type benchQuery struct {
+	name string
+	protocol.History
+}
+
+func benchQueries() []benchQuery {
+	const hour = 3_600_000
+	recent := func(prefix string) protocol.History {
+		q := &protocol.RecentQuery{Count: protocol.MaxRecentRuns}
+		for i := range protocol.MaxRecentTasks {
+			q.TaskIDs = append(q.TaskIDs, fmt.Sprint(prefix, i))
+		}
+		return protocol.History{Recent: q}
+	}
+	runs := func(taskID string, to int64, limit int, o protocol.Outcome) protocol.History {
+		return protocol.History{Runs: &protocol.RunsQuery{TaskID: taskID, From: 1, To: to, Limit: limit, Outcome: o}}
+	}
+	chart := func(taskID string, hours int64) protocol.History {
+		return protocol.History{Chart: &protocol.ChartQuery{TaskID: taskID, From: benchEnd + 1 - hours*hour, StepMs: hours * hour / 60, Buckets: 60}}
+	}
+	return []benchQuery{
+		{"recent", recent("minute")}, {"recent-few", recent("hourly")},
+		{"page", runs("second", 0, 50, "")}, {"page-deep", runs("second", benchEnd-50*hour, 50, "")}, {"page-stopped", runs("stopped", 0, 50, "")},
+		{"page-1000", runs("second", 0, 1000, "")}, {"page-child", runs("child", benchEnd-20*hour, 50, "")},
+		{"page-child-1000", runs("child", 0, 1000, "")}, {"page-wide", runs("wide", 0, 50, "")},
+		{"failed", runs("second", 0, 50, protocol.Failed)}, {"failed-child", runs("child", 0, 50, protocol.Failed)},
+		{"run", protocol.History{Run: fmt.Sprint("second@", benchEnd)}}, {"run-wide", protocol.History{Run: fmt.Sprint("wide@", benchEnd)}},
+		{"chart-hour", chart("second", 1)}, {"chart-day", chart("second", 24)}, {"chart-child", chart("child", 24)},
+		{"chart-stopped", chart("stopped", 24)}, {"chart-all", chart("", 24)},
+	}
+}
+
+// BenchmarkHistory takes some minutes to fill each database.
+func BenchmarkHistory(b *testing.B) {
+	for _, server := range testservers.Databases(b) {
+		b.Run(server.Name, func(b *testing.B) {
+			l := openForBench(b, server.Dialector(server.Create(b)))
+			fill(b, l)
+			for _, q := range benchQueries() {
+				b.Run(q.name, func(b *testing.B) {
+					for b.Loop() {
+						if _, err := history.Read(b.Context(), l.History(), q.History); err != nil {
+							b.Fatal(err)
+						}
+					}
+				})
+			}
+		})
+	}
+}
+
+func openForBench(t testing.TB, dialector gorm.Dialector) *Ledger {
+	db, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Discard})
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, err := Open(t.Context(), Config{DB: db, Env: "prod", Retention: 7 * 24 * time.Hour, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = l.pool.Close() })
+	return l
+}
+
+func fill(t testing.TB, l *Ledger) {
+	sow(t, l, million...)
+	analyze := "ANALYZE nacron_batch, nacron_attempt, nacron_request"
+	if l.DB.Name() == "mysql" {
+		analyze = "ANALYZE TABLE nacron_batch, nacron_attempt, nacron_request"
+	}
+	if _, err := l.pool.ExecContext(t.Context(), analyze); err != nil {
+		t.Fatal(err)
+	}
+}
