@@ -68,8 +68,8 @@ func (p past) Load(ctx context.Context, runs map[string][]book.Key) (map[string]
 				args: append([]any{p.Env, id}, instants...)})
 		}
 		if parts != nil {
-			requested = append(requested, selection{where: "env = ? AND task_id = ? AND part IN (" + marks(len(parts)) + ")",
-				args: append([]any{p.Env, id}, parts...)})
+			requested = append(requested, selection{where: "env = ? AND task_id = ? AND trigger_time BETWEEN ? AND ? AND part IN (" + marks(len(parts)) + ")",
+				args: append([]any{p.Env, id, runs[id][len(runs[id])-1].Time, runs[id][0].Time}, parts...)})
 		}
 	}
 	for _, selections := range [][]selection{scheduled, requested} {

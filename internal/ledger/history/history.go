@@ -18,7 +18,7 @@ type Source interface {
 	Moment(context.Context) (book.Moment, error)
 	// List returns a listing for each window.
 	List(context.Context, []Window) ([]Listing, error)
-	// Load returns, by task, a book that has at least what [book.Book.Summary] needs of the runs.
+	// Load returns, by task, a book that has at least what [book.Book.Summary] needs of the runs, which come newest first.
 	Load(context.Context, map[string][]book.Key) (map[string]*book.Book, error)
 	// Run returns a run's records, with the logs and the latest [protocol.MaxAttempts] attempts of the shard in k.
 	Run(ctx context.Context, taskID string, k book.Key) (Records, error)
