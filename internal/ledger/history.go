@@ -25,11 +25,18 @@ const (
 	later = "(SELECT MAX(a.attempt) FROM nacron_attempt a WHERE " + sameShard + ") - r.attempt"
 )
 
-// past implements [history.Source]. Each read is one plain statement on a connection of the pool.
-type past struct{ *Ledger }
+// past implements [history.Source]. It gives its connection back to the pool between reads.
+type past struct {
+	*Ledger
+	pastDialect
+	// These are maxSifted and maxSamples, but in tests.
+	sifted, samples int
+}
 
 // History implements [Store].
-func (l *Ledger) History() history.Source { return past{l} }
+func (l *Ledger) History() history.Source {
+	return past{l, pastDialects[l.DB.Name()], maxSifted, maxSamples}
+}
 
 // ID is a random one, kept as a note of no environment, which is therefore never listed or pruned. Nothing that a
 // server says of itself is the same through every proxy and after a failover.
@@ -84,10 +91,11 @@ func (p past) Load(ctx context.Context, runs map[string][]book.Key) (map[string]
 		return books, nil
 	}
 	s := either(requested)
-	return books, p.eachRow(ctx, p.pool, "SELECT task_id, part, trigger_time, since FROM nacron_request WHERE "+s.where, s.args, func(scan scanner) error {
+	query := "SELECT task_id, part, trigger_time, since, shard_total FROM nacron_request" + p.byKey + " WHERE " + s.where
+	return books, p.readRows(ctx, query, s.args, func(scan scanner) error {
 		var id string
 		var r protocol.Request
-		if err := scan(&id, &r.Part, &r.TriggerTime, &r.Since); err != nil {
+		if err := scan(&id, &r.Part, &r.TriggerTime, &r.Since, &r.ShardTotal); err != nil {
 			return err
 		}
 		books[id].Requests = append(books[id].Requests, r)
@@ -106,10 +114,12 @@ func either(selections []selection) (all selection) {
 
 // loadRuns reads the outcomes last, so that an attempt which commits meanwhile is not taken for a lost one.
 func (p past) loadRuns(ctx context.Context, books shelf, s selection, attemptFilter string) error {
-	if err := p.loadAttempts(ctx, p.pool, books, s, attemptFilter); err != nil {
-		return err
-	}
-	return p.loadOutcomes(ctx, p.pool, books, s)
+	return p.read(ctx, func(q querier) error {
+		if err := p.loadAttempts(ctx, q, books, s, attemptFilter); err != nil {
+			return err
+		}
+		return p.loadOutcomes(ctx, q, books, s)
+	})
 }
 
 func (p past) Run(ctx context.Context, taskID string, k book.Key) (history.Records, error) {

@@ -57,7 +57,7 @@ func benchQueries() []benchQuery {
 		{"failed", runs("second", 0, 50, protocol.Failed)}, {"failed-child", runs("child", 0, 50, protocol.Failed)},
 		{"run", protocol.History{Run: fmt.Sprint("second@", benchEnd)}}, {"run-wide", protocol.History{Run: fmt.Sprint("wide@", benchEnd)}},
 		{"chart-hour", chart("second", 1)}, {"chart-day", chart("second", 24)}, {"chart-child", chart("child", 24)},
-		{"chart-stopped", chart("stopped", 24)}, {"chart-all", chart("", 24)},
+		{"chart-stopped", chart("stopped", 24)}, {"chart-wide", chart("wide", 24)}, {"chart-all", chart("", 24)},
 	}
 }
 

@@ -15,12 +15,16 @@ const (
 	// maxSamples is how many outcomes a chart counts: a day of a task that runs every second.
 	maxSamples = 100_000
 
+	// byKeyOrder is an order that only the primary key has. Asked for an attempt by its number, PostgreSQL takes the
+	// other index and goes through all the run's shards.
+	byKeyOrder = " ORDER BY a.attempt LIMIT 1"
+
 	// sampleColumns are expressions on a row of nacron_batch called r. They are subqueries because a join might be
 	// planned as a scan, and the usual run, which succeeded at once, needs only the first.
 	sampleColumns = "r.outcome, r.attempt, r.finished_at, " +
-		"CASE WHEN r.attempt > 0 THEN (SELECT a.started_at FROM nacron_attempt a WHERE " + sameShard + " AND a.attempt = 1) END, " +
-		"CASE WHEN r.attempt > 1 THEN (SELECT a.started_at FROM nacron_attempt a WHERE " + sameShard + " AND a.attempt = r.attempt) END, " +
-		"CASE WHEN r.outcome <> 'succeeded' THEN (SELECT a.failed_at FROM nacron_attempt a WHERE " + sameShard + " AND a.attempt = r.attempt) END"
+		"CASE WHEN r.attempt > 0 THEN (SELECT a.started_at FROM nacron_attempt a WHERE " + sameShard + " AND a.attempt >= 1" + byKeyOrder + ") END, " +
+		"CASE WHEN r.attempt > 1 THEN (SELECT a.started_at FROM nacron_attempt a WHERE " + sameShard + " AND a.attempt >= r.attempt" + byKeyOrder + ") END, " +
+		"CASE WHEN r.outcome <> 'succeeded' THEN (SELECT a.failed_at FROM nacron_attempt a WHERE " + sameShard + " AND a.attempt >= r.attempt" + byKeyOrder + ") END"
 )
 
 func (p past) Samples(ctx context.Context, taskID string, from, through int64) ([]history.Sample, int64, error) {
@@ -28,9 +32,9 @@ func (p past) Samples(ctx context.Context, taskID string, from, through int64) (
 	// read takes a query whose first two columns are the instant and the request's since, newest first.
 	read := func(query string, args ...any) error {
 		rows := 0
-		return p.eachRow(ctx, p.pool, fmt.Sprintf("%s LIMIT %d", query, maxSamples+1), args, func(scan scanner) error {
+		return p.readRows(ctx, fmt.Sprintf("%s LIMIT %d", query, p.samples+1), args, func(scan scanner) error {
 			s, err := scanSample(scan)
-			if rows++; rows > maxSamples {
+			if rows++; rows > p.samples {
 				from = max(from, s.Time+1)
 			}
 			samples = append(samples, s)
@@ -39,7 +43,7 @@ func (p past) Samples(ctx context.Context, taskID string, from, through int64) (
 	}
 	if taskID == "" {
 		err := read("SELECT r.trigger_time, CASE WHEN r.part <> '' THEN (SELECT a.since FROM nacron_request a WHERE "+sameRun+") END, "+
-			sampleColumns+" FROM nacron_batch r WHERE r.env = ? AND r.trigger_time BETWEEN ? AND ? ORDER BY r.trigger_time DESC", p.Env, from, through)
+			sampleColumns+" FROM nacron_batch r"+p.byKey+" WHERE r.env = ? AND r.trigger_time BETWEEN ? AND ? ORDER BY r.trigger_time DESC", p.Env, from, through)
 		return samples, from, err
 	}
 	s := p.scheduled("nacron_batch", history.Window{TaskID: taskID, From: from, Before: book.Key{Time: through + 1}})
@@ -48,7 +52,7 @@ func (p past) Samples(ctx context.Context, taskID string, from, through int64) (
 	}
 	// The outer join makes the requests lead, and counts those that have no outcome towards the limit.
 	err := read("SELECT q.trigger_time, q.since, "+sampleColumns+" FROM nacron_request q"+p.dialect.byTask("nacron_request")+
-		" LEFT JOIN nacron_batch r ON r.env = q.env AND r.trigger_time = q.trigger_time AND r.task_id = q.task_id AND r.part = q.part"+
+		" LEFT JOIN nacron_batch r"+p.byKey+" ON r.env = q.env AND r.trigger_time = q.trigger_time AND r.task_id = q.task_id AND r.part = q.part"+
 		" WHERE q.env = ? AND q.task_id = ? AND q.trigger_time BETWEEN ? AND ? ORDER BY q.trigger_time DESC", p.Env, taskID, from, through)
 	return samples, from, err
 }

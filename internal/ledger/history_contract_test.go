@@ -21,9 +21,8 @@ func TestHistoryContract(t *testing.T) {
 		name string
 		test func(*trial)
 	}{
-		{"chartOfAll", chartsAllTasks}, // first, while the ledger has no other runs
-		{"kinds", listsEveryKind}, {"pages", pagesThroughRuns}, {"range", boundsRange}, {"filter", filtersByOutcome},
-		{"recent", readsRecentRuns}, {"states", tellsOpenStates}, {"attempts", detailsAttempts}, {"shards", detailsShards},
+		{"mixed", readsMixedRuns}, // first, since it charts all the ledger's runs
+		{"retry", showsRetry}, {"states", tellsOpenStates}, {"attempts", detailsAttempts}, {"shards", detailsShards},
 		{"request", detailsRequest}, {"stretch", detailsStretch}, {"text", mendsText}, {"chart", chartsOneTask},
 		{"notes", keepsNotesOnce},
 	}

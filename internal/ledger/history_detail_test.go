@@ -98,3 +98,32 @@ func detailsStretch(t *trial) {
 		}
 	}
 }
+
+func showsRetry(t *trial) {
+	retry := func(second int) (string, protocol.RunSummary) {
+		request := retryOf(t.id(second, ""))
+		t.store(request)
+		run := t.detail(t.id(second, request.Part).String())
+		listed := t.history(protocol.History{Runs: &protocol.RunsQuery{TaskID: t.def.ID, Limit: 1}}).Runs[0]
+		if run.Request.Retries != request.Retries || listed != run.RunSummary {
+			t.Fatalf("the retry is %+v with %+v, and in a list %+v", run.RunSummary, run.Request, listed)
+		}
+		return request.Part, listed
+	}
+	for shard := range 3 {
+		t.start(t.a, t.shard(1, shard, 3))(shard != 2)
+	}
+	part, waiting := retry(1)
+	t.expect(fmt.Sprint(waiting.ShardsSucceeded, waiting.ShardTotal, waiting.Attempts, waiting.StartedAt), "2 3 0 0")
+	t.start(t.a, t.part(1, part, 2, 3))(true)
+	done := t.detail(waiting.BatchID)
+	t.expect(fmt.Sprint(done.Outcome, done.Reason, " ", done.Attempts, " ", done.Shards[0].Reason), "succeeded 1 carried")
+	words, _ := t.chart(t.def.ID)
+	t.expect(words, "1: 3 1 0 0, timed 4 4; 4: 0 0 0 0, timed 0 0; 7: 0 0 0 0, timed 0 0")
+
+	for shard := range 2 {
+		t.start(t.a, t.shard(2, shard, 2))(false)
+	}
+	_, waiting = retry(2)
+	t.expect(fmt.Sprint(waiting.ShardsSucceeded, waiting.ShardTotal), "0 2") // only its request tells
+}

@@ -52,11 +52,11 @@ func (p past) scheduled(table string, w history.Window) span {
 }
 
 // requested spans the rows of nacron_request. No index has the other rows with a part by task and time.
-func (p past) requested(w history.Window) span {
+func (p past) requested(w history.Window, join string) span {
 	total := func(table string) string {
 		return "(SELECT a.shard_total FROM " + table + " a WHERE " + sameRun + " LIMIT 1)"
 	}
-	return span{from: " FROM nacron_request r" + p.dialect.byTask("nacron_request") +
+	return span{from: " FROM nacron_request r" + p.dialect.byTask("nacron_request") + join +
 		" WHERE r.env = ? AND r.task_id = ? AND r.trigger_time BETWEEN ? AND ? AND (r.trigger_time < ? OR r.part < ?)",
 		order: " ORDER BY r.trigger_time DESC, r.part DESC", args: []any{p.Env, w.TaskID, w.From, w.Before.Time, w.Before.Time, w.Before.Part},
 		shardTotal: "COALESCE(" + total("nacron_batch") + ", " + total("nacron_attempt") + ", 1)"}
@@ -66,7 +66,7 @@ func (p past) List(ctx context.Context, windows []history.Window) ([]history.Lis
 	listings := make([]history.Listing, len(windows))
 	var probes []*probe
 	for i, w := range windows {
-		spans := []span{p.requested(w), p.scheduled("nacron_attempt", w), p.scheduled("nacron_batch", w)}
+		spans := []span{p.requested(w, ""), p.scheduled("nacron_attempt", w), p.scheduled("nacron_batch", w)}
 		if w.Outcome != "" {
 			var err error
 			if spans, err = p.sift(ctx, w, &listings[i]); err != nil {
@@ -93,14 +93,15 @@ func (p past) List(ctx context.Context, windows []history.Window) ([]history.Lis
 // cuts the listing where looking through the rows would take too long.
 func (p past) sift(ctx context.Context, w history.Window, into *history.Listing) ([]span, error) {
 	var ends []*probe
-	for _, s := range []span{p.requested(w), p.scheduled("nacron_batch", w)} {
+	shards := " LEFT JOIN nacron_batch a" + p.byKey + " ON " + sameRun
+	for _, s := range []span{p.requested(w, shards), p.scheduled("nacron_batch", w)} {
 		s.shardTotal = "0" // the index has the rest
-		ends = append(ends, s.probe(into, 1, maxSifted))
+		ends = append(ends, s.probe(into, 1, p.sifted))
 	}
 	err := p.sendProbes(ctx, ends)
 	w.From = max(w.From, into.Floor.Time)
 	return []span{
-		p.requested(w).and("(SELECT 1 FROM nacron_batch a WHERE "+sameRun+" AND a.outcome = ? LIMIT 1) = 1", string(w.Outcome)),
+		p.requested(w, "").and("(SELECT 1 FROM nacron_batch a WHERE "+sameRun+" AND a.outcome = ? LIMIT 1) = 1", string(w.Outcome)),
 		p.scheduled("nacron_batch", w).and("r.outcome = ?", string(w.Outcome)),
 	}, err
 }
@@ -120,7 +121,7 @@ func (p past) sendProbes(ctx context.Context, probes []*probe) error {
 		for i, probe := range some {
 			queries[i], args = fmt.Sprintf("SELECT %d, trigger_time, part, shard_total FROM (%s) p", i, probe.query), append(args, probe.args...)
 		}
-		err := p.eachRow(ctx, p.pool, strings.Join(queries, " UNION ALL "), args, func(scan scanner) error {
+		err := p.readRows(ctx, strings.Join(queries, " UNION ALL "), args, func(scan scanner) error {
 			var i int
 			var e history.Entry
 			err := scan(&i, &e.Time, &e.Part, &e.ShardTotal)

@@ -30,9 +30,15 @@ func (t *trial) mixRuns() {
 	t.ask(9, "#b")
 }
 
-func listsEveryKind(t *trial) {
+func readsMixedRuns(t *trial) {
 	t.expect(t.list(protocol.RunsQuery{Limit: 10}), "")
 	t.mixRuns()
+	for _, read := range []func(*trial){listsEveryKind, pagesThroughRuns, boundsRange, filtersByOutcome, chartsAllTasks, readsRecentRuns} {
+		read(t)
+	}
+}
+
+func listsEveryKind(t *trial) {
 	page := t.history(protocol.History{Runs: &protocol.RunsQuery{TaskID: t.def.ID, Limit: 100}})
 	t.expect(t.tell(page.Runs...)+page.Next, everyKind)
 	waiting, sharded := page.Runs[0], page.Runs[5]
@@ -46,14 +52,12 @@ func listsEveryKind(t *trial) {
 }
 
 func pagesThroughRuns(t *trial) {
-	t.mixRuns()
 	for _, limit := range []int{1, 2, 3, 10} {
 		t.expect(t.list(protocol.RunsQuery{Limit: limit}), everyKind)
 	}
 }
 
 func boundsRange(t *trial) {
-	t.mixRuns()
 	for _, limit := range []int{1, 100} {
 		between := func(from, to int64) string { return t.list(protocol.RunsQuery{From: from, To: to, Limit: limit}) }
 		t.expect(between(t.at(7), t.at(7)), "7#z, 7#a#b failed, 7#a succeeded, 7 failed")
@@ -68,7 +72,6 @@ func boundsRange(t *trial) {
 }
 
 func filtersByOutcome(t *trial) {
-	t.mixRuns()
 	for _, limit := range []int{1, 100} {
 		with := func(o protocol.Outcome, from int) string {
 			return t.list(protocol.RunsQuery{Outcome: o, From: t.at(from), Limit: limit})
@@ -81,7 +84,6 @@ func filtersByOutcome(t *trial) {
 }
 
 func readsRecentRuns(t *trial) {
-	t.mixRuns()
 	other := *t
 	other.def.ID, other.def.RetryCount = "recent2", 3
 	for second := range 3 {
@@ -137,7 +139,6 @@ func (t *trial) chart(taskID string) (string, []protocol.Bucket) {
 }
 
 func chartsAllTasks(t *trial) {
-	t.mixRuns()
 	other := *t
 	other.def.ID = "chartOfAll2"
 	for _, second := range []int{0, 3, 10} {

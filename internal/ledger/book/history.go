@@ -31,8 +31,7 @@ func (b *Book) Split() map[Key]*Book {
 // Summary takes a run's shards together. Of each shard's attempts it needs the first and the last two.
 func (b *Book) Summary(k Key, m Moment) protocol.RunSummary {
 	r := b.run(k)
-	s := protocol.RunSummary{BatchID: protocol.BatchID{TaskID: b.TaskID, TriggerTime: k.Time, Part: k.Part}.String(),
-		TriggerTime: k.Time, DueAt: k.Time, ShardTotal: r.total, Running: r.working(m) > 0}
+	s := protocol.RunSummary{BatchID: b.batchID(k), TriggerTime: k.Time, DueAt: k.Time, ShardTotal: r.total, Running: r.working(m) > 0}
 	if request := b.requested(k); request != nil {
 		s.DueAt = max(k.Time, request.Since)
 	}
@@ -61,9 +60,6 @@ func (b *Book) Summary(k Key, m Moment) protocol.RunSummary {
 	}
 	if o, finishedAt := r.overall(); o != nil {
 		s.Outcome, s.Reason, s.Error, s.FinishedAt = o.Outcome, o.Reason, o.Error, finishedAt
-		if o.Outcome == protocol.Succeeded {
-			s.Reason = "" // that of a shard which was carried over
-		}
 		if o.Through > o.Time {
 			s.Through = o.Through
 		}

@@ -22,10 +22,12 @@ return {{redis.call('HGET', env, 'id')}}`)
 	momentScript = script(`return {moment()}`)
 	runsScript   = script(lua("list"))
 
-	// sinceScript spares the parameters, which come after these fields and may be large.
-	sinceScript = script(`local found = {}
+	// stubsScript takes the two ends of a request's JSON. Its parameters are between them, and may be large.
+	stubsScript = script(`local found = {}
 for _, part in ipairs(ask.parts) do
-  found[#found + 1] = string.match(redis.call('HGET', requests, part) or '', '^(.-"since":%d+)')
+  local request = redis.call('HGET', requests, part) or ''
+  local start = string.match(request, '^(.-"since":%d+)')
+  if start then found[#found + 1] = start .. (string.match(string.sub(request, -32), ',"shardTotal":%d+}$') or '}') end
 end
 return {found}`)
 
@@ -36,10 +38,15 @@ return {logs}`)
 )
 
 // past implements [history.Source].
-type past struct{ *Store }
+type past struct {
+	*Store
+	// These are maxListed, maxChartTasks and maxChartRecords, but in tests.
+	listed, chartTasks int
+	chartRecords       int64
+}
 
 // History implements [ledger.Store].
-func (s *Store) History() history.Source { return past{s} }
+func (s *Store) History() history.Source { return past{s, maxListed, maxChartTasks, maxChartRecords} }
 
 func (p past) ID(ctx context.Context) (string, error) {
 	reply, err := p.call(ctx, idScript, p.keys(""), ask{"id": rand.Text()})
@@ -60,9 +67,9 @@ func (p past) Moment(ctx context.Context) (book.Moment, error) {
 func (p past) List(ctx context.Context, windows []history.Window) ([]history.Listing, error) {
 	listings := make([]history.Listing, len(windows))
 	for i, w := range windows {
-		rows := min(w.Rows, maxListed)
+		rows := min(w.Rows, p.listed)
 		if w.Outcome != "" && w.Outcome != protocol.Succeeded { // most of what is looked through will not have it
-			rows = maxListed
+			rows = p.listed
 		}
 		reply, err := p.call(ctx, runsScript, p.keys(w.TaskID), ask{"from": text(w.From), "before": text(w.Before.Time),
 			"within": w.Before.Part != "" && w.Before.Time >= w.From, "outcome": w.Outcome, "rows": rows})
@@ -105,7 +112,7 @@ func (p past) Load(ctx context.Context, runs map[string][]book.Key) (map[string]
 	return books, nil
 }
 
-// loadStubs reads the part and the times of each of the runs' requests.
+// loadStubs reads the part, the times and the shard total of each of the runs' requests.
 func (p past) loadStubs(ctx context.Context, taskID string, keys []book.Key) ([]protocol.Request, error) {
 	var parts, stubs []string
 	for _, k := range keys {
@@ -114,13 +121,11 @@ func (p past) loadStubs(ctx context.Context, taskID string, keys []book.Key) ([]
 		}
 	}
 	for some := range slices.Chunk(slices.Compact(parts), maxListed) {
-		reply, err := p.call(ctx, sinceScript, p.keys(taskID), ask{"parts": some})
+		reply, err := p.call(ctx, stubsScript, p.keys(taskID), ask{"parts": some})
 		if err != nil {
 			return nil, err
 		}
-		for _, start := range reply[0] {
-			stubs = append(stubs, start+"}")
-		}
+		stubs = append(stubs, reply[0]...)
 	}
 	return decodeAll[protocol.Request](stubs)
 }

@@ -27,8 +27,8 @@ return {counts}`)
 func (p past) Samples(ctx context.Context, taskID string, from, through int64) ([]history.Sample, int64, error) {
 	ids := []string{taskID}
 	if taskID == "" {
-		reply, err := p.call(ctx, tasksScript, p.keys(""), ask{"most": maxChartTasks})
-		if err != nil || len(reply[0]) > maxChartTasks {
+		reply, err := p.call(ctx, tasksScript, p.keys(""), ask{"most": p.chartTasks})
+		if err != nil || len(reply[0]) > p.chartTasks {
 			return nil, through + 1, err
 		}
 		ids = reply[0]
@@ -41,7 +41,7 @@ func (p past) Samples(ctx context.Context, taskID string, from, through int64) (
 		switch {
 		case err != nil:
 			return nil, 0, err
-		case records <= maxChartRecords:
+		case records <= p.chartRecords:
 			busy, fits = some, try
 		default:
 			ids, from = some, try+1
