@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -60,13 +61,23 @@ func openDB(t *testing.T, dialector gorm.Dialector) *gorm.DB {
 	return db
 }
 
+// newExecutor tries again if a busy database outlasts the start's own timeout.
+func newExecutor(t *testing.T, c executor.Config) (e *executor.Executor) {
+	var err error
+	testproc.Eventually(t, "the database answers in time", func() bool {
+		e, err = executor.New(c)
+		return !errors.Is(err, context.DeadlineExceeded)
+	})
+	must(t, err)
+	return e
+}
+
 // serveExecutor serves an executor with the handler "work", which fails the test if it runs.
 func serveExecutor(t *testing.T, c executor.Config) (*executor.Executor, *httptest.Server) {
 	server := httptest.NewUnstartedServer(nil)
 	t.Cleanup(server.Close)
 	c.IP, c.Port, c.Logger = "127.0.0.1", server.Listener.Addr().(*net.TCPAddr).Port, quiet
-	e, err := executor.New(c)
-	must(t, err)
+	e := newExecutor(t, c)
 	e.HandleWithoutTx("work", func(context.Context, executor.Run) error {
 		t.Error("a handler ran")
 		return nil

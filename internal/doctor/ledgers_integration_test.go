@@ -3,12 +3,15 @@
 package doctor
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/redis/go-redis/v9"
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
@@ -68,11 +71,34 @@ func ledgerFaults() faults {
 		"nacos2: Redis": func(s *site) {
 			s.list()
 			keys := testservers.Redis(s.t)
-			onRedis := func(c *executor.Config) { c.Ledger = redisledger.NewWithPrefix(keys.Client(s.t), keys.Prefix) }
+			client, hook := keys.Client(s.t), &evicting{}
+			client.AddHook(hook)
+			onRedis := func(c *executor.Config) { c.Ledger = redisledger.NewWithPrefix(client, keys.Prefix) }
 			s.executor(onRedis)
 			s.executor(onRedis)
 			s.want("ok ledger", "ok index", "ok clock")
+			hook.on.Store(true)
+			s.want("failed index .*maxmemory-policy allkeys-lru")
 		},
+	}
+}
+
+// evicting edits Redis's answer in place of its settings, since the server is shared.
+type evicting struct{ on atomic.Bool }
+
+func (*evicting) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (*evicting) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (e *evicting) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, sent redis.Cmder) error {
+		err := next(ctx, sent)
+		if cmd, ok := sent.(*redis.Cmd); ok && e.on.Load() && strings.Contains(fmt.Sprint(cmd.Val()), "maxmemory_policy") {
+			cmd.SetVal([]any{[]any{"maxmemory:1000\r\nmaxmemory_policy:allkeys-lru\r\n"}})
+		}
+		return err
 	}
 }
 

@@ -148,7 +148,7 @@ func dispatcherFaults() faults {
 				must(s.t, err)
 				s.dispatcher(func(c *dispatcher.Config) { c.Zone = zone })
 			}
-			s.want(idle, "warning dispatchers .*different time zones.*Asia/Shanghai: .*UTC: ")
+			s.want(idle, `warning dispatchers .*different time zones.*\+00:00.*\+08:00`)
 		},
 		"replicas have no HTTP": func(s *site) {
 			s.list("- {taskId: b, tags: {zone: east}}", "- {taskId: c, tags: {zone: west}}")

@@ -44,8 +44,7 @@ func TestFaults(t *testing.T) {
 	t.Parallel()
 	mysql := testservers.MySQL(t)
 	dsn := mysql.Create(t)
-	_, err := executor.New(executor.Config{Env: "tables", Secret: secret, DB: openDB(t, mysql.Dialector(dsn))})
-	must(t, err)
+	newExecutor(t, executor.Config{Env: "tables", Secret: secret, DB: openDB(t, mysql.Dialector(dsn))})
 	known := faults{}
 	for _, some := range []faults{nacosFaults(), dispatcherFaults(), executorFaults(), ledgerFaults()} {
 		maps.Copy(known, some)
@@ -64,7 +63,7 @@ func TestFaults(t *testing.T) {
 			all.Go(func() {
 				underWay <- struct{}{}
 				defer func() { <-underWay }()
-				t.Run(version+" "+name, func(t *testing.T) {
+				t.Run(version+" "+strings.TrimPrefix(name, version+": "), func(t *testing.T) {
 					id := strings.ToLower(rand.Text()[:8])
 					s := &site{Config: newConfig(id), t: t, env: id, name: "svc-" + id, clients: clients, mysql: mysql, dsn: dsn}
 					s.Nacos = config
