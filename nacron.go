@@ -89,7 +89,8 @@ func New(cfg Config) (*Scheduler, error) {
 		return nil, errors.New(`nacron: Config.App is required: it is the service's name, such as "orders"`)
 	}
 	exec, err := executor.New(executor.Config{Env: cfg.Env, Service: cfg.App, LocalOnly: true,
-		DB: cfg.DB, Ledger: cfg.Ledger, BroadcastOnly: cfg.BroadcastOnly, Tags: cfg.Tags, Logger: cfg.Logger})
+		DB: cfg.DB, Ledger: cfg.Ledger, BroadcastOnly: cfg.BroadcastOnly, Tags: cfg.Tags, Logger: cfg.Logger,
+		TracerProvider: cfg.TracerProvider})
 	if err != nil {
 		return nil, fmt.Errorf("nacron: %w", err)
 	}

@@ -34,7 +34,7 @@ type Ledger interface {
 type Config struct {
 	// Env is the environment, such as "prod". Environments that share a database do not see each other's runs.
 	Env string
-	// DB is the business database: MySQL, MariaDB or SQLite. The ledger's tables live in it.
+	// DB is the business database: MySQL, MariaDB, PostgreSQL or SQLite. The ledger's tables live in it.
 	DB *gorm.DB
 	// Ledger takes the place of DB in a service that has no SQL database. Handlers then get no transaction or steps.
 	Ledger Ledger

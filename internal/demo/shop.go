@@ -8,6 +8,7 @@ import (
 	"io"
 	"log"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/glebarez/sqlite"
@@ -96,6 +97,9 @@ func (s *shop) watch(ctx context.Context, say *log.Logger, repeat func(batchID s
 		for _, c := range closings {
 			s.told = c.ID
 			say.Printf("%s  closed %d overdue orders in %s (attempt %d)", c.Executor, c.Orders, c.BatchID, c.Attempt)
+			if strings.Contains(c.BatchID, "#") { // a shard, or a run from the console
+				continue
+			}
 			if shown++; shown%5 == 1 {
 				if err := repeat(c.BatchID); err != nil {
 					return err

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -16,6 +15,8 @@ const (
 	// An edit is answered once it is in force here, or after inForceWithin, so that the next page shows it.
 	inForceWithin = 3 * time.Second
 	inForcePoll   = 25 * time.Millisecond
+	// maxNotedChanges bounds the tasks that get a note for one publish.
+	maxNotedChanges = 1000
 )
 
 // List implements [api.Service].
@@ -47,28 +48,21 @@ func (in *Inspector) SetEnabled(ctx context.Context, id string, enabled bool) (a
 	return published, nil
 }
 
-// Publish implements [api.Service]. The first 200 tasks that it changes get a note.
+// Publish implements [api.Service].
 func (in *Inspector) Publish(ctx context.Context, edit api.Edit) (api.Published, error) {
-	before := in.tasks()
-	review, err := in.Check(ctx, edit)
-	if err != nil {
-		return api.Published{}, err
-	}
-	published, err := in.cfg.Editor.Publish(ctx, edit)
+	published, changes, err := in.cfg.Editor.PublishChanges(ctx, edit)
 	if err != nil || !published.Changed {
 		return published, err
 	}
-	in.cfg.Logger.Info("an operator has published a task list", "user", api.UserOf(ctx).Name, "source", published.Name, "checksum", published.Checksum)
+	in.cfg.Logger.Info("an operator has published a task list", "user", api.UserOf(ctx).Name, "source", published.Name,
+		"checksum", published.Checksum, "tasksChanged", len(changes))
 	in.await(ctx, func(c *catalog) bool {
 		return slices.ContainsFunc(c.lists, func(l List) bool { return l.Name == published.Name && l.Checksum == published.Checksum })
 	})
-	after, notes := in.tasks(), map[string][]protocol.Note{}
-	for _, change := range review.Changes {
-		var service string
-		if e := cmp.Or(after.find(change.TaskID), before.find(change.TaskID)); e != nil {
-			service = e.ExecutorService
-		}
-		notes[service] = append(notes[service], protocol.Note{TaskID: change.TaskID, Key: rand.Text(), Action: "publish", Detail: published.Name})
+	notes := map[string][]protocol.Note{}
+	for _, change := range changes[:min(len(changes), maxNotedChanges)] {
+		service := change.Task.ExecutorService
+		notes[service] = append(notes[service], protocol.Note{TaskID: change.Task.ID, Key: rand.Text(), Action: "publish", Detail: published.Name})
 	}
 	each(slices.Collect(maps.Keys(notes)), func(_ int, service string) { in.note(ctx, service, notes[service]...) })
 	return published, nil

@@ -148,13 +148,6 @@ type lateRequest struct {
 	child bool
 }
 
-func (l lateRequest) wait() *api.Wait {
-	if !l.child {
-		return nil
-	}
-	return &api.Wait{Cause: api.Unreachable, Detail: "its parent has succeeded, and no dispatcher could store the run in its own ledger"}
-}
-
 // readRequests reads the pending entries of some of the tasks that have any. A task whose earliest requests are being
 // worked off, as in a backfill, is not overdue.
 func (s *sentry) readRequests(ctx context.Context, taskIDs []string) error {

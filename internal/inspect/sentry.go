@@ -96,7 +96,11 @@ func (s *sentry) look(ctx context.Context, c *catalog) *report {
 	for _, l := range s.late {
 		if e := c.find(l.id.TaskID); e != nil && !overdue[e.ID] && (l.child || e.ExecutorService == s.service) {
 			overdue[e.ID] = true
-			r.concerns = append(r.concerns, e.late(l.id, l.since, l.wait()))
+			wait := &api.Wait{Cause: api.Unreachable, Detail: "its parent has succeeded, and no dispatcher could store the run in its own ledger"}
+			if !l.child {
+				wait = obstacle(e.Task, s.executors)
+			}
+			r.concerns = append(r.concerns, e.late(l.id, l.since, wait))
 		}
 	}
 	r.concerns = append(r.concerns, s.marks(c)...)

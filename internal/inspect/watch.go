@@ -35,7 +35,6 @@ type Round struct {
 	Tasks, Instances map[string]int
 
 	states map[string]api.State
-	gaps   []api.Gap
 }
 
 // watcher is the state of [Inspector.Watch].
@@ -134,9 +133,15 @@ func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
 		r.Tasks[s.service] = len(c.byService[s.service])
 		report := s.report.Load()
 		if unsure[s.service] = report == nil || report.gaps != nil; report != nil {
-			r.Concerns, r.gaps, r.Instances[s.service] = append(r.Concerns, report.concerns...), append(r.gaps, report.gaps...), report.instances
+			r.Concerns, r.Instances[s.service] = append(r.Concerns, report.concerns...), report.instances
 		}
 	}
+	// A task that waits for an executor may be overdue as a child, which another service's ledger tells.
+	overdue := map[string]bool{}
+	for _, concern := range r.Concerns {
+		overdue[concern.TaskID] = overdue[concern.TaskID] || concern.Kind == api.Overdue
+	}
+	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
 	r.Unsure = func(concern api.Concern) bool { return concern.Kind != api.Rejected && unsure[concern.Service] }
 	return r
 }

@@ -1,0 +1,149 @@
+package inspect_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// backfill waits until the ledger has heard of the task.
+func (o *operator) backfill(b api.Backfill) (result api.Backfilled) {
+	o.t.Helper()
+	var err error
+	testproc.Eventually(o.t, "the backfill is answered", func() bool {
+		result, err = o.Backfill(o.t.Context(), b)
+		return codeOf(result, err) != api.Unavailable
+	})
+	return must(result, err)(o.t)
+}
+
+func (o *operator) awaitAll(b api.Backfilled, want protocol.Outcome) {
+	o.t.Helper()
+	for _, instant := range b.Instants {
+		o.awaitOutcome(instant.BatchID, want)
+	}
+}
+
+func TestBackfillsAtOnceRunEachInstantOnceAndInOrder(t *testing.T) {
+	schedule, past := hourly()
+	s := newSite(t, "taskId: queue, "+schedule, "taskId: skip, overlap: skip, "+schedule, "taskId: replace, overlap: replace, "+schedule)
+	operators := []*operator{s.start(), s.dispatcher()}
+	for _, id := range []string{"queue", "skip", "replace"} {
+		b := api.Backfill{TaskID: id, From: past - 4*hour - 1, To: past + 100*hour, DryRun: true}
+		if plan := operators[0].backfill(b); len(plan.Instants) != 5 || len(must(operators[0].Runs(t.Context(), api.RunQuery{TaskID: id}))(t).Runs) > 0 {
+			t.Fatalf("the dry run gave %v, or stored something", plan)
+		}
+		b.DryRun = false
+		results := make([]api.Backfilled, 4)
+		var clicks sync.WaitGroup
+		for i := range results {
+			clicks.Go(func() { results[i] = operators[i%2].backfill(b) })
+		}
+		clicks.Wait()
+		var want []string
+		for _, instant := range results[0].Instants {
+			want = append(want, fmt.Sprint(instant.TriggerTime, "/0"))
+		}
+		for _, result := range results {
+			operators[0].awaitAll(result, protocol.Succeeded)
+		}
+		if got := s.work(id); !slices.Equal(got, want) {
+			t.Errorf("%s committed %v, want %v", id, got, want)
+		}
+		for _, instant := range operators[1].backfill(b).Instants {
+			if instant.PassedOver != "succeeded" {
+				t.Errorf("a later backfill gave %+v", instant)
+			}
+		}
+	}
+}
+
+func TestAForcedRerunIsNamedByItsKey(t *testing.T) {
+	schedule, past := hourly()
+	s := newSite(t, "taskId: a, "+schedule)
+	o := s.start()
+	b := api.Backfill{TaskID: "a", From: past, To: past}
+	o.awaitAll(o.backfill(b), protocol.Succeeded)
+	if b.Force = true; codeOf(o.Backfill(t.Context(), b)) != api.Invalid {
+		t.Error("force was taken without a key")
+	}
+	for _, b.Key = range []string{"one", "one", "two"} {
+		o.awaitAll(o.backfill(b), protocol.Succeeded)
+	}
+	if got := s.work("a"); len(got) != 3 {
+		t.Errorf("it committed %v, want the first run and one for each key", got)
+	}
+}
+
+func TestAFailedRunIsRetriedWithoutItsShardsThatSucceeded(t *testing.T) {
+	schedule, past := hourly()
+	s := newSite(t, "taskId: a, shards: 3, children: [b], "+schedule, "taskId: b")
+	o := s.start()
+	b := api.Backfill{TaskID: "a", From: past, To: past, Params: json.RawMessage(`{"day":7}`)}
+	s.failing.Store(0b110)
+	first := o.backfill(b).Instants[0].BatchID
+	o.awaitOutcome(first, protocol.Failed)
+
+	s.failing.Store(0b100)
+	second := must(o.Retry(t.Context(), first+"#shard-1"))(t).BatchID
+	o.awaitOutcome(second, protocol.Failed)
+	if again := must(o.Retry(t.Context(), first))(t).BatchID; again != second || must(o.Run(t.Context(), first))(t).RetriedAs != second {
+		t.Errorf("the run was retried as %s and as %s", second, again)
+	}
+
+	s.failing.Store(0)
+	b.Params = nil
+	third := o.backfill(b).Instants[0].BatchID
+	o.awaitOutcome(o.awaitOutcome(third, protocol.Succeeded).Children[0].BatchID, protocol.Succeeded)
+	if got, want := s.work("a"), []string{fmt.Sprint(past, "/0"), fmt.Sprint(past, "/1"), fmt.Sprint(past, "/2")}; !slices.Equal(got, want) {
+		t.Errorf("it committed %v, want %v", got, want)
+	}
+	var params []string
+	if s.db.Raw("SELECT DISTINCT params FROM work WHERE task_id = 'a'").Scan(&params); !slices.Equal(params, []string{`{"day":7}`}) || len(s.work("b")) != 1 {
+		t.Errorf("the shards had the params %v, and the child committed %v", params, s.work("b"))
+	}
+	if code := codeOf(o.Retry(t.Context(), third)); code != api.Conflict {
+		t.Errorf("retrying a success gave %s", code)
+	}
+}
+
+func TestBackfillLeavesWhatTheScheduleStillOwes(t *testing.T) {
+	schedule, past := hourly()
+	startAt := time.UnixMilli(past - 2*hour).UTC().Format(time.RFC3339)
+	s := newSite(t, "taskId: a, executorMethod: hold, timeoutMs: 0, misfire: all, startAt: '"+startAt+"', "+schedule)
+	o := s.start()
+	o.awaitRun(idOf("a", past-2*hour), "is running", func(r api.RunDetail) bool { return r.Running })
+	for _, force := range []bool{false, true} {
+		result := o.backfill(api.Backfill{TaskID: "a", From: past - 2*hour, To: past, Force: force, Key: "k"})
+		if len(result.Instants) != 3 || slices.ContainsFunc(result.Instants, func(i api.Instant) bool { return i.PassedOver != "open" }) {
+			t.Errorf("with force %t it gave %+v", force, result)
+		}
+	}
+}
+
+func TestBackfillsAreBounded(t *testing.T) {
+	o := newSite(t, "taskId: a, every: 1s, enabled: false", "taskId: manual", "taskId: cast, mode: broadcast, every: 1h").start()
+	at := time.Now().Truncate(time.Second).UnixMilli()
+	if r := o.backfill(api.Backfill{TaskID: "a", From: at - hour, To: at, DryRun: true}); len(r.Instants) != api.MaxBackfill || r.Next != at-hour+api.MaxBackfill*1000 {
+		t.Errorf("it gave %d instants, and goes on at %d", len(r.Instants), r.Next)
+	}
+	for want, bad := range map[api.Code][]api.Backfill{
+		api.Invalid: {{TaskID: "a"}, {TaskID: "a", From: at, To: at - 1}, {TaskID: "a", From: at + hour, To: at + hour},
+			{TaskID: "a", From: at - 1000*hour, To: at}, {TaskID: "manual", From: at - hour, To: at}},
+		api.NotFound:    {{TaskID: "b", From: at, To: at}},
+		api.Unsupported: {{TaskID: "cast", From: at, To: at}},
+	} {
+		for _, b := range bad {
+			if got := codeOf(o.Backfill(t.Context(), b)); got != want {
+				t.Errorf("%+v gave %s, want %s", b, got, want)
+			}
+		}
+	}
+}
