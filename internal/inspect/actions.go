@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/nacron/nacron/internal/api"
 	"github.com/nacron/nacron/internal/planner"
@@ -103,9 +102,7 @@ func (in *Inspector) retry(ctx context.Context, e *entry, id protocol.BatchID, p
 
 // retriable says that a run has ended without success, and that part of its work may stand.
 func retriable(r protocol.RunSummary) bool {
-	id, _ := protocol.ParseBatchID(r.BatchID) // the ledger's own
-	return slices.Contains([]protocol.Outcome{protocol.Failed, protocol.Cancelled}, r.Outcome) ||
-		(r.Outcome == protocol.Skipped && strings.HasPrefix(id.Part, "#retry-"))
+	return r.Outcome == protocol.Failed || r.Outcome == protocol.Cancelled
 }
 
 // Cancel implements [api.Service].

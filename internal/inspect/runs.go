@@ -78,7 +78,7 @@ func (in *Inspector) Run(ctx context.Context, batchID string) (api.RunDetail, er
 	default:
 		return r, refuse(api.NotFound, "the ledger has no run %s", r.BatchID)
 	}
-	if r.Outcome != "" && r.Outcome != protocol.Succeeded && r.Through == 0 {
+	if retriable(r.RunSummary) {
 		if retry, _ := in.history(ctx, e.ExecutorService, protocol.History{Run: retryOf(id).String()}); retry.Run != nil {
 			r.RetriedAs = retry.Run.BatchID
 		}
