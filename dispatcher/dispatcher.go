@@ -90,10 +90,10 @@ func New(cfg Config) (*Dispatcher, error) {
 	if err := checkMetadata(inspect.Peer{Peer: d.self, Checksum: strings.Repeat("0", 32)}); err != nil && cfg.Nacos != nil {
 		return nil, fmt.Errorf("dispatcher: %w", err)
 	}
-	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
-		Seed: random.Uint64(), MisfireAfter: testknob.MisfireAfter})
-	d.status.Store(&Status{})
 	d.inspector = d.newInspector()
+	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
+		Seed: random.Uint64(), Ended: d.inspector.Hear, MisfireAfter: testknob.MisfireAfter})
+	d.status.Store(&Status{})
 	// This is the last step that can fail, so that a failed New leaves nothing in the registry.
 	if d.meter, err = metrics.New(cfg.Metrics, cfg.Env, cfg.Zone); err != nil {
 		return nil, fmt.Errorf("dispatcher: Config.Metrics: %w", err)

@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -58,16 +59,24 @@ func (d *Dispatcher) Trigger(ctx context.Context, r Request) (batchID string, er
 	return id.String(), nil
 }
 
-func (d *Dispatcher) offer(ctx context.Context, taskID string, request protocol.Request) (protocol.BatchID, error) {
+// offer has requests stored in their order, and returns the batch ID of the one that was confirmed last.
+func (d *Dispatcher) offer(ctx context.Context, taskID string, requests ...protocol.Request) (protocol.BatchID, error) {
 	return consult(ctx, d, func(until time.Duration, answer func(protocol.BatchID, error)) {
-		d.planner.Offer(taskID, planner.Offer{Request: request, Until: until, Done: answer})
+		left, failure := len(requests), error(nil)
+		for _, request := range requests {
+			d.planner.Offer(taskID, planner.Offer{Request: request, Until: until, Done: func(id protocol.BatchID, err error) {
+				if left, failure = left-1, cmp.Or(failure, err); left == 0 {
+					answer(id, failure)
+				}
+			}})
+		}
 	})
 }
 
 func (r Request) encode(now time.Time) (request protocol.Request, err error) {
 	switch {
 	case len(r.Key) > maxKeyBytes:
-		return request, fmt.Errorf("Request.Key has %d bytes, and the limit is %d", len(r.Key), maxKeyBytes)
+		return request, fmt.Errorf("the key has %d bytes, and the limit is %d", len(r.Key), maxKeyBytes)
 	case r.Key == "":
 		request.Part = "#manual-" + rand.Text()
 	case plainKey.MatchString(r.Key):
@@ -85,7 +94,7 @@ func (r Request) encode(now time.Time) (request protocol.Request, err error) {
 		request.TriggerTime = r.TriggerTime.UnixMilli()
 	}
 	if request.Params, err = encodeParams(r.Params); err != nil {
-		return request, fmt.Errorf("Request.Params: %w", err)
+		return request, fmt.Errorf("the params: %w", err)
 	}
 	return request, request.Check()
 }

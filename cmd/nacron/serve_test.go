@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -164,12 +163,49 @@ func TestServeIsAliveButNotReadyWithoutAList(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	addr := testproc.FreeAddr(t)
-	serve, err := listenHealth(t.Context(), addr, d, slog.New(slog.DiscardHandler))
+	url := serveRoutes(t, d)
+	checkStatus(t, url+"/healthz", http.StatusOK)
+	checkStatus(t, url+"/readyz", http.StatusServiceUnavailable)
+}
+
+func serveRoutes(t *testing.T, d *dispatcher.Dispatcher) (url string) {
+	handler, err := routes(d, newRegistry())
 	if err != nil {
 		t.Fatal(err)
 	}
-	go serve() //nolint:errcheck // it ends with the test
-	checkStatus(t, "http://"+addr+"/healthz", http.StatusOK)
-	checkStatus(t, "http://"+addr+"/readyz", http.StatusServiceUnavailable)
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestOnlyTheHealthRoutesAreOpen(t *testing.T) {
+	const token = "a-token-for-reading"
+	d, err := dispatcher.New(dispatcher.Config{Env: "dev", Secret: "secret", Nacos: nacostest.New(t).Client(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		readToken, from, bearer string
+		want                    int
+	}{
+		{"", "127.0.0.1:1", "", http.StatusOK},
+		{"", "192.0.2.1:1", "", http.StatusForbidden},
+		{token, "127.0.0.1:1", "", http.StatusUnauthorized},
+		{token, "192.0.2.1:1", token, http.StatusOK},
+	} {
+		t.Setenv(readTokenVariable, c.readToken)
+		handler, err := routes(d, newRegistry())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for path, want := range map[string]int{"/metrics": c.want, "/api/v1/cluster": c.want, "/healthz": http.StatusOK} {
+			request, answer := httptest.NewRequest(http.MethodGet, "http://localhost"+path, nil), httptest.NewRecorder()
+			if request.RemoteAddr = c.from; c.bearer != "" {
+				request.Header.Set("Authorization", "Bearer "+c.bearer)
+			}
+			if handler.ServeHTTP(answer, request); answer.Code != want {
+				t.Errorf("%+v: %s answers %d, want %d", c, path, answer.Code, want)
+			}
+		}
+	}
 }

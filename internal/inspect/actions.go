@@ -50,8 +50,8 @@ func (in *Inspector) state(ctx context.Context, e *entry) (protocol.SyncAnswer, 
 	return answer, nil
 }
 
-func (in *Inspector) offer(ctx context.Context, e *entry, request protocol.Request) (batchID string, err error) {
-	id, err := in.cfg.Offer(ctx, e.ID, request)
+func (in *Inspector) offer(ctx context.Context, e *entry, requests ...protocol.Request) (batchID string, err error) {
+	id, err := in.cfg.Offer(ctx, e.ID, requests...)
 	switch {
 	case errors.Is(err, planner.ErrUnknownTask):
 		return "", refuse(api.NotFound, "task %q: %v", e.ID, err)
@@ -71,33 +71,37 @@ func (in *Inspector) Retry(ctx context.Context, batchID string) (api.Requested, 
 	if err != nil {
 		return api.Requested{}, err
 	}
-	if batchID, err = in.retry(ctx, e, whole(id), nil); err == nil {
+	request, err := in.retry(ctx, e, whole(id), nil)
+	if err != nil {
+		return api.Requested{}, err
+	}
+	if batchID, err = in.offer(ctx, e, request); err == nil {
 		in.note(ctx, e.ExecutorService, protocol.Note{TaskID: e.ID, Key: batchID, Action: "retry", BatchID: batchID, Detail: whole(id).String()})
 	}
 	return api.Requested{BatchID: batchID}, err
 }
 
-// retry requests the one run that may take another's place. It has that one's params, unless it is given some.
-func (in *Inspector) retry(ctx context.Context, e *entry, id protocol.BatchID, params json.RawMessage) (batchID string, err error) {
+// retry returns the request for the one run that may take another's place. It has that one's params, unless it is given some.
+func (in *Inspector) retry(ctx context.Context, e *entry, id protocol.BatchID, params json.RawMessage) (request protocol.Request, err error) {
 	answer, err := in.history(ctx, e.ExecutorService, protocol.History{Run: id.String()})
 	switch run := answer.Run; {
 	case err != nil:
-		return "", failure(err)
+		return request, failure(err)
 	case run == nil:
-		return "", refuse(api.NotFound, "the ledger has no run %s", id)
+		return request, refuse(api.NotFound, "the ledger has no run %s", id)
 	case run.Outcome == "":
-		return "", refuse(api.Conflict, "run %s has no outcome yet", id)
+		return request, refuse(api.Conflict, "run %s has no outcome yet", id)
 	case run.Outcome == protocol.Succeeded:
-		return "", refuse(api.Conflict, "run %s has succeeded, so there is nothing to retry", id)
+		return request, refuse(api.Conflict, "run %s has succeeded, so there is nothing to retry", id)
 	case !retriable(run.RunSummary):
-		return "", refuse(api.Conflict, "run %s was skipped, so there is nothing to retry: run its instant again", id)
+		return request, refuse(api.Conflict, "run %s was skipped, so there is nothing to retry: run its instant again", id)
 	}
-	request := *cmp.Or(answer.Run.Request, &protocol.Request{})
+	request = *cmp.Or(answer.Run.Request, &protocol.Request{})
 	request.Part, request.TriggerTime, request.Since, request.Retries = retryOf(id).Part, id.TriggerTime, 0, id.String()
 	if params != nil {
 		request.Params = params
 	}
-	return in.offer(ctx, e, request)
+	return request, nil
 }
 
 // retriable says that a run has ended without success, and that part of its work may stand.
@@ -118,6 +122,9 @@ func (in *Inspector) Cancel(ctx context.Context, batchID string) (api.Cancelled,
 	}
 	if w := run.Wait; w != nil && slices.Contains([]api.Cause{api.NotScheduled, api.Paused, api.Parent}, w.Cause) {
 		return api.Cancelled{}, refuse(api.NotFound, "there is no run %s to cancel", batchID)
+	}
+	if run.Wait != nil && run.Wait.Cause == api.NotDue {
+		return api.Cancelled{}, refuse(api.Conflict, "run %s is not due yet, so it cannot be cancelled: pause the task to keep it from running", batchID)
 	}
 	answer, err := ask[protocol.Answer](ctx, in, e.ExecutorService, protocol.CancelPath, protocol.Cancel{Env: in.cfg.Env, BatchID: batchID})
 	if err != nil {

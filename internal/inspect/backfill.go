@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
 const (
 	// maxBackfillRecords bounds the runs that one backfill reads.
 	maxBackfillRecords = 50 * protocol.MaxHistoryRuns
+	offersAtOnce       = 32
 )
 
 // rerun is what a backfill is to do about one instant: nothing, retry a run, or request a new one with this part.
@@ -121,7 +124,7 @@ func decide(b api.Backfill, instant int64, runs []protocol.RunSummary, owed bool
 		return first(func(x protocol.RunSummary) bool { return x.BatchID == id.String() }) != ""
 	}
 	forced := id
-	forced.Part = fmt.Sprintf("#rerun-%d:%.8x", instant, sha256.Sum256([]byte(b.Key)))
+	forced.Part = planner.RerunPart + fmt.Sprintf("%d:%.8x", instant, sha256.Sum256([]byte(b.Key)))
 	succeeded := first(func(x protocol.RunSummary) bool { return x.Outcome == protocol.Succeeded })
 	open := first(func(x protocol.RunSummary) bool { return x.Outcome == "" })
 	if owed && first(func(x protocol.RunSummary) bool { return !strings.Contains(x.BatchID, "#") }) == "" {
@@ -141,40 +144,38 @@ func decide(b api.Backfill, instant int64, runs []protocol.RunSummary, owed bool
 		r.BatchID = retryOf(r.retry).String()
 	default:
 		for n := 1; id.Part == "" || has(id); n++ {
-			id.Part = fmt.Sprintf("#rerun-%d-%d", instant, n)
+			id.Part = planner.RerunPart + fmt.Sprintf("%d-%d", instant, n)
 		}
 		r.part, r.BatchID = id.Part, id.String()
 	}
 	return r
 }
 
-// request stores the reruns, the earliest first, and notes those that it has.
-func (in *Inspector) request(ctx context.Context, e *entry, reruns []rerun, template protocol.Request) error {
+// request stores the reruns. The earliest go first, since a day's accounts may build on the last's.
+func (in *Inspector) request(ctx context.Context, e *entry, reruns []rerun, template protocol.Request) (err error) {
 	reruns = slices.DeleteFunc(slices.Clone(reruns), func(r rerun) bool { return r.PassedOver != "" })
 	if len(reruns) == 0 {
 		return nil
-	}
-	store := func(ctx context.Context, r rerun) (err error) {
-		if r.part == "" {
-			_, err = in.retry(ctx, e, r.retry, template.Params)
-		} else {
-			_, err = in.offer(ctx, e, protocol.Request{Part: r.part, TriggerTime: r.TriggerTime, Params: template.Params})
-		}
-		return err
-	}
-	if err := store(ctx, reruns[0]); err != nil {
-		return err
 	}
 	note := protocol.Note{TaskID: e.ID, Key: reruns[0].BatchID, Action: "backfill", BatchID: reruns[0].BatchID, Detail: in.format(reruns[0].TriggerTime)}
 	if n := len(reruns); n > 1 {
 		note.Detail += fmt.Sprintf(" – %s (%d)", in.format(reruns[n-1].TriggerTime), n)
 	}
-	in.note(ctx, e.ExecutorService, note)
-	// One after the other, since the ledger runs the earliest that it holds, and a day's accounts may build on the last's.
-	for _, r := range reruns[1:] {
-		if err := store(ctx, r); err != nil {
+	noted := sync.OnceFunc(func() { in.note(ctx, e.ExecutorService, note) })
+	for some := range slices.Chunk(reruns, offersAtOnce) {
+		requests := make([]protocol.Request, len(some))
+		for i, r := range some {
+			requests[i] = protocol.Request{Part: r.part, TriggerTime: r.TriggerTime, Params: template.Params}
+			if r.part == "" {
+				if requests[i], err = in.retry(ctx, e, r.retry, template.Params); err != nil {
+					return err
+				}
+			}
+		}
+		if _, err := in.offer(ctx, e, requests...); err != nil {
 			return err
 		}
+		noted()
 	}
 	return nil
 }

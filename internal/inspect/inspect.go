@@ -33,8 +33,8 @@ type Config struct {
 	Call func(ctx context.Context, url, path string, request, answer any) error
 	// Request checks a request for a run now, and names it by its key.
 	Request func(key string, params json.RawMessage) (protocol.Request, error)
-	// Offer has a request stored.
-	Offer func(ctx context.Context, taskID string, r protocol.Request) (protocol.BatchID, error)
+	// Offer has requests stored, in their order.
+	Offer func(ctx context.Context, taskID string, r ...protocol.Request) (protocol.BatchID, error)
 	// Status is the planner's view of a task.
 	Status func(ctx context.Context, taskID string) (planner.TaskStatus, error)
 }
@@ -60,6 +60,7 @@ type Peer struct {
 type Inspector struct {
 	cfg    Config
 	watch  watcher
+	heard  hearsay
 	charts charts
 
 	mu       sync.Mutex
@@ -77,7 +78,7 @@ var _ api.Service = (*Inspector)(nil)
 
 // New returns an inspector that knows no list.
 func New(cfg Config) *Inspector {
-	in := &Inspector{cfg: cfg, services: map[string]*service{}, watch: newWatcher()}
+	in := &Inspector{cfg: cfg, services: map[string]*service{}, watch: newWatcher(), heard: hearsay{tasks: map[string]*heardTask{}}}
 	in.SetLists(nil, "")
 	return in
 }

@@ -33,8 +33,11 @@ func (in *Inspector) speaks(c *catalog) func(api.Concern) bool {
 	peers, trouble := in.everyone()
 	older := peers[:slices.IndexFunc(peers, func(p Peer) bool { return p.ID == in.cfg.Self.ID })]
 	type key struct{ list, service string }
-	known := map[key]bool{}
+	known, firsts := map[key]bool{}, in.heard.firsts()
 	return func(concern api.Concern) bool {
+		if first, heard := firsts[concern.TaskID]; heard && concern.Kind == api.Failed {
+			return first
+		}
 		k := key{concern.List, concern.Service}
 		if concern.Kind == api.Rejected {
 			k.service = ""

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,11 +26,6 @@ type sentry struct {
 	in      *Inspector
 	service string
 	report  atomic.Pointer[report]
-	// heard has what this dispatcher's own requests have shown of the tasks that have no ledger.
-	heard struct {
-		sync.Mutex
-		troubles map[string]protocol.Trouble
-	}
 
 	// busy is set during a look, which alone touches the fields below.
 	busy      atomic.Bool
@@ -148,13 +142,7 @@ func (s *sentry) probe(ctx context.Context, troubled bool) {
 // marks returns the concerns about runs that failed or were slow.
 func (s *sentry) marks(c *catalog) (concerns []api.Concern) {
 	recent := now() + s.offset - keptFor.Milliseconds()
-	troubles := slices.Clone(s.troubles)
-	s.heard.Lock()
-	for _, t := range s.heard.troubles {
-		troubles = append(troubles, t)
-	}
-	s.heard.Unlock()
-	for _, t := range troubles {
+	for _, t := range append(s.in.heard.troubles(s.service, c), s.troubles...) {
 		e := c.find(t.TaskID)
 		if e == nil || e.ExecutorService != s.service {
 			continue
@@ -172,31 +160,4 @@ func (s *sentry) marks(c *catalog) (concerns []api.Concern) {
 		}
 	}
 	return concerns
-}
-
-// Heard takes in the outcome of a run on an executor that has no ledger. failure is nil if it has succeeded.
-func (in *Inspector) Heard(service string, id protocol.BatchID, failure error) {
-	stored, watched := in.watch.sentries.Load(service)
-	if !watched {
-		return
-	}
-	heard := &stored.(*sentry).heard
-	heard.Lock()
-	defer heard.Unlock()
-	var mark protocol.Mark
-	if t, ok := heard.troubles[id.TaskID]; ok {
-		mark = *t.Failed
-	}
-	switch {
-	case failure != nil:
-		mark = protocol.Mark{Count: mark.Count + 1, At: now(), BatchID: id.String(), Error: failure.Error()}
-	case mark.Count == 0:
-		return
-	default:
-		mark.Over = true
-	}
-	if heard.troubles == nil {
-		heard.troubles = map[string]protocol.Trouble{}
-	}
-	heard.troubles[id.TaskID] = protocol.Trouble{TaskID: id.TaskID, Failed: &mark}
 }

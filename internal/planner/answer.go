@@ -163,6 +163,10 @@ func (t *track) answeredByMinimal(r *run, s *shard, request *Request, reply Repl
 		t.finish(r, s)
 	}
 	t.report(request, a)
+	if ended := t.p.cfg.Ended; ended != nil && (a.Status == protocol.StatusSuccess || a.Outcome == protocol.Failed) {
+		ended(Ending{Service: t.svc.name, TaskID: t.job.id, BatchID: request.Trigger.BatchID, TriggerTime: r.time,
+			Failed: a.Outcome == protocol.Failed, Error: a.Error, First: t.rank == 0})
+	}
 }
 
 // started notes that the request has met an attempt, its own or another's, and so begins a new round.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/pkg/protocol"
@@ -124,6 +125,14 @@ func (t *track) scheduleFirst() bool {
 	return next <= min(t.requested[0].due(), t.horizon())
 }
 
+// overlapOf has a run that makes up for a past one wait its turn, or those of a backfill would skip or replace each other.
+func (t *track) overlapOf(r *run) task.Overlap {
+	if t.def.Overlap != task.OverlapAllow && (protocol.IsRetryPart(r.part()) || strings.HasPrefix(r.part(), RerunPart)) {
+		return task.OverlapQueue
+	}
+	return t.def.Overlap
+}
+
 // tendRequested presents the requested runs in the order that the overlap policy calls for.
 func (t *track) tendRequested() {
 	if t.pending.unread || len(t.pending.done) > 0 {
@@ -138,7 +147,7 @@ func (t *track) tendRequested() {
 			t.tend(r)
 		}
 		if t.def != nil && t.def.Overlap != task.OverlapAllow {
-			waits = waits || r.startedAt == 0 || t.def.Overlap == task.OverlapQueue
+			waits = waits || r.startedAt == 0 || t.overlapOf(r) == task.OverlapQueue
 		}
 	}
 }

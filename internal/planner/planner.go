@@ -31,8 +31,20 @@ type Config struct {
 	// Zone is for tasks that name none.
 	Zone *time.Location
 	Seed uint64
+	// Ended, if set, is told of the outcomes that no ledger keeps.
+	Ended func(Ending)
 	// MisfireAfter is set by tests alone.
 	MisfireAfter time.Duration
+}
+
+// Ending is the outcome of a shard on an executor that has no ledger, as this dispatcher's own requests found it.
+type Ending struct {
+	Service, TaskID, BatchID string
+	TriggerTime              int64
+	Failed                   bool
+	Error                    string
+	// First says that this dispatcher is the task's first-ranked.
+	First bool
 }
 
 // Notice is something for the log. Notices with the same non-empty Key say much the same, and may be thinned.

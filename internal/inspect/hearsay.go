@@ -1,0 +1,77 @@
+package inspect
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const maxHeardError = 512
+
+// hearsay stands in for the ledger of a service that has none. Only the dispatchers that send a task know how it went,
+// so it is the first-ranked of those that tells.
+type hearsay struct {
+	mu    sync.Mutex
+	tasks map[string]*heardTask
+}
+
+type heardTask struct {
+	service string
+	first   bool
+	// failedAt is the instant of the mark's run.
+	failedAt int64
+	mark     protocol.Mark
+}
+
+// Hear takes in the outcome of a shard on an executor that has no ledger.
+func (in *Inspector) Hear(e planner.Ending) {
+	if in.watch.latest.Load() == nil { // nobody would read it, or forget it
+		return
+	}
+	h := &in.heard
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	t := h.tasks[e.TaskID]
+	switch {
+	case t == nil && !e.Failed:
+		return
+	case t == nil:
+		t = &heardTask{}
+		h.tasks[e.TaskID] = t
+	}
+	t.service, t.first = e.Service, e.First
+	switch {
+	case e.TriggerTime <= t.failedAt:
+	case e.Failed:
+		t.failedAt, t.mark = e.TriggerTime, protocol.Mark{Count: t.mark.Count + 1, At: now(), BatchID: e.BatchID,
+			Error: strings.ToValidUTF8(strings.Clone(e.Error[:min(len(e.Error), maxHeardError)]), "")}
+	default:
+		t.mark.Over = true
+	}
+}
+
+// troubles returns those of a service's tasks, and forgets the tasks that are gone.
+func (h *hearsay) troubles(service string, c *catalog) (troubles []protocol.Trouble) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id, t := range h.tasks {
+		if e := c.find(id); e == nil || e.ExecutorService != t.service {
+			delete(h.tasks, id)
+		} else if t.service == service {
+			troubles = append(troubles, protocol.Trouble{TaskID: id, Failed: new(t.mark)})
+		}
+	}
+	return troubles
+}
+
+func (h *hearsay) firsts() map[string]bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	firsts := make(map[string]bool, len(h.tasks))
+	for id, t := range h.tasks {
+		firsts[id] = t.first
+	}
+	return firsts
+}
