@@ -52,12 +52,12 @@ func (in *Inspector) Hear(e planner.Ending) {
 	}
 }
 
-// troubles returns those of a service's tasks, and forgets the tasks that are gone.
-func (h *hearsay) troubles(service string, c *catalog) (troubles []protocol.Trouble) {
+// troubles returns those of a service's tasks, and forgets the tasks that are gone or have got a ledger.
+func (h *hearsay) troubles(service string, c *catalog, hasLedger bool) (troubles []protocol.Trouble) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id, t := range h.tasks {
-		if e := c.find(id); e == nil || e.ExecutorService != t.service {
+		if e := c.find(id); e == nil || e.ExecutorService != t.service || (hasLedger && t.service == service) {
 			delete(h.tasks, id)
 		} else if t.service == service {
 			troubles = append(troubles, protocol.Trouble{TaskID: id, Failed: new(t.mark)})

@@ -97,7 +97,7 @@ func (s *sentry) look(ctx context.Context, c *catalog) *report {
 			r.concerns = append(r.concerns, e.late(l.id, l.since, wait))
 		}
 	}
-	r.concerns = append(r.concerns, s.marks(c)...)
+	r.concerns = append(r.concerns, s.marks(c, err == nil)...)
 	return r
 }
 
@@ -140,9 +140,9 @@ func (s *sentry) probe(ctx context.Context, troubled bool) {
 }
 
 // marks returns the concerns about runs that failed or were slow.
-func (s *sentry) marks(c *catalog) (concerns []api.Concern) {
+func (s *sentry) marks(c *catalog, hasLedger bool) (concerns []api.Concern) {
 	recent := now() + s.offset - keptFor.Milliseconds()
-	for _, t := range append(s.in.heard.troubles(s.service, c), s.troubles...) {
+	for _, t := range append(s.in.heard.troubles(s.service, c, hasLedger), s.troubles...) {
 		e := c.find(t.TaskID)
 		if e == nil || e.ExecutorService != s.service {
 			continue
