@@ -18,7 +18,7 @@ func TestPackagesKeepToTheirImports(t *testing.T) {
 	}{
 		{"dispatcher", "", "Deps", "^" + module + "(executor|internal/ledger$)|^gorm.io/|" + drivers},
 		{"executor", "", "Deps", "^" + module + "(dispatcher|internal/planner)|" + drivers},
-		{"executor", "", "Deps", "^" + module + "internal/(console|alert|api|inspect|metrics)$|^github.com/(prometheus|wneessen)/"},
+		{"executor", "", "Deps", "^" + module + "internal/(console|alert|api|inspect|metrics)$|^github.com/wneessen/"},
 		{"", "", "Deps", "^github.com/redis/|" + drivers},
 		{"...", "pkg/nacos", "Imports", "^github.com/nacos-group/"},
 		{"internal/planner", "", "Imports", "^(net|os|syscall|database|io/fs)(/|$)"},

@@ -125,12 +125,10 @@ func (t *track) scheduleFirst() bool {
 	return next <= min(t.requested[0].due(), t.horizon())
 }
 
-// overlapOf has a run that makes up for a past one wait its turn, or those of a backfill would skip or replace each other.
-func (t *track) overlapOf(r *run) task.Overlap {
-	if t.def.Overlap != task.OverlapAllow && (protocol.IsRetryPart(r.part()) || strings.HasPrefix(r.part(), RerunPart)) {
-		return task.OverlapQueue
-	}
-	return t.def.Overlap
+// makesUp says that a run takes the place of a past one. The next request waits for its outcome, or the runs of a
+// backfill would skip or replace each other.
+func (r *run) makesUp() bool {
+	return protocol.IsRetryPart(r.part()) || strings.HasPrefix(r.part(), RerunPart)
 }
 
 // tendRequested presents the requested runs in the order that the overlap policy calls for.
@@ -147,7 +145,7 @@ func (t *track) tendRequested() {
 			t.tend(r)
 		}
 		if t.def != nil && t.def.Overlap != task.OverlapAllow {
-			waits = waits || r.startedAt == 0 || t.overlapOf(r) == task.OverlapQueue
+			waits = waits || r.startedAt == 0 || t.def.Overlap == task.OverlapQueue || r.makesUp()
 		}
 	}
 }

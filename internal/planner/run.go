@@ -209,7 +209,7 @@ func (t *track) send(r *run, s *shard) {
 	if t.def.Mode == task.ModeSharding {
 		trigger.RetryCount++ // for the attempt on the next instance
 	}
-	if trigger.Overlap = t.overlapOf(r); r.request != nil {
+	if r.request != nil {
 		if trigger.Parent = r.request.Parent; r.request.Params != nil {
 			trigger.Params = r.request.Params
 		}
