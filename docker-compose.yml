@@ -4,6 +4,7 @@
 #   docker compose up --build -d
 #   curl -d '{"payWithinSeconds": 1}' http://127.0.0.1:8081/orders
 #   curl http://127.0.0.1:8082/orders    # closed within 6 s
+#   open http://127.0.0.1:8080/          # the console; its token is throw-away-token
 #   docker compose down -v
 name: nacron
 
@@ -90,7 +91,9 @@ services:
   dispatcher:
     build: *build
     command: [nacron, serve, --env=prod, "--nacos=nacos:8848", "--listen=0.0.0.0:8080"]
-    environment: *secret
+    environment:
+      <<: *secret
+      NACRON_WRITE_TOKEN: ${NACRON_WRITE_TOKEN:-throw-away-token}
     ports:
       - 127.0.0.1:${DISPATCHER_PORT:-8080}:8080
     depends_on:

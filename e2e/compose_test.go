@@ -107,6 +107,11 @@ func TestComposeCommandsCloseAnOrder(t *testing.T) {
 	}
 	awaitInstances(t, up["dispatcher"], 2)
 
+	token := http.Header{"Authorization": {"Bearer " + services["dispatcher"].Environment["NACRON_WRITE_TOKEN"]}}
+	if status, answer := send(t, http.MethodGet, up["dispatcher"].url()+"/api/v1/cluster", token, ""); status != http.StatusOK {
+		t.Errorf("the console refuses the file's token: HTTP %d %s", status, answer)
+	}
+
 	type order struct{ Status, ClosedBy string }
 	call[order](t, http.MethodPost, up["orders-a"].url()+"/orders", `{"payWithinSeconds": 1}`)
 	eventually(t, func() error {

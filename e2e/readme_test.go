@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nacron/nacron/pkg/task"
@@ -20,8 +21,8 @@ func fenced(t *testing.T, file, language string) []string {
 	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(text, -1) {
 		blocks = append(blocks, string(match[1]))
 	}
-	if len(blocks) != 1 {
-		t.Fatalf("%s has %d blocks of %s, want 1", file, len(blocks), language)
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no block of %s", file, language)
 	}
 	return blocks
 }
@@ -33,7 +34,13 @@ func TestTheReadmesFirstJobCompiles(t *testing.T) {
 		}
 	}
 	program := filepath.Join(t.TempDir(), "main.go")
-	if err := os.WriteFile(program, []byte(fenced(t, "README.md", "go")[0]), 0o600); err != nil {
+	// The later blocks are lines to add to the first.
+	const last = "log.Fatal(router.Run("
+	blocks := fenced(t, "README.md", "go")
+	if !strings.Contains(blocks[0], last) {
+		t.Fatalf("the program has no %q to put the other blocks before", last)
+	}
+	if err := os.WriteFile(program, []byte(strings.Replace(blocks[0], last, strings.Join(blocks[1:], "")+last, 1)), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if output, err := exec.Command("go", "build", "-o", os.DevNull, program).CombinedOutput(); err != nil {

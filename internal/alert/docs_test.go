@@ -53,7 +53,7 @@ func TestManualChannelsOpen(t *testing.T) {
 
 func TestManualMessages(t *testing.T) {
 	b := newBatch()
-	b.add(&event{api.Concern{Kind: api.Failed, List: "DEFAULT_GROUP/schedule-tasks-prod.yaml", TaskID: "settle", Name: "Settle accounts",
+	b.add(&event{api.Concern{Kind: api.Failed, List: "schedule-tasks-prod.yaml", TaskID: "settle", Name: "Settle accounts",
 		Owner: "finance", Service: "billing", BatchID: "settle@1798761600000", At: 1798761612000, Detail: "the bank did not answer"}, firing, 3})
 	m := newMessage(&Config{Env: "prod", Zone: time.FixedZone("", 8*3600)}, &task.Alerts{Console: "https://ops.example.com/nacron"}, b)
 	if diff := cmp.Diff(samples(t, "text")[0], m.text(chat, anySize)); diff != "" {
