@@ -14,6 +14,7 @@ import (
 const (
 	maxBackfillInstants = 10_000
 	passedSucceeded     = "succeeded"
+	passedPartial       = "partial"
 )
 
 type backfillOptions struct {
@@ -150,7 +151,10 @@ func summarizeInstants(instants []filledInstant, dryRun bool) string {
 	if n := counts[passedSucceeded]; n > 0 {
 		text += fmt.Sprintf(", %d succeeded before", n)
 	}
-	if n := len(instants) - counts[""] - counts[passedSucceeded]; n > 0 {
+	if n := counts[passedPartial]; n > 0 {
+		text += fmt.Sprintf(", %d left alone as partly committed", n)
+	}
+	if n := len(instants) - counts[""] - counts[passedSucceeded] - counts[passedPartial]; n > 0 {
 		text += fmt.Sprintf(", %d already under way", n)
 	}
 	return text
@@ -164,6 +168,8 @@ func instantsTable(instants []filledInstant, dryRun bool, zone *time.Location) t
 		switch {
 		case instant.PassedOver == passedSucceeded:
 			action = "none: succeeded"
+		case instant.PassedOver == passedPartial:
+			action = "none: partly committed"
 		case instant.PassedOver != "":
 			action = "none: under way"
 		case dryRun:

@@ -120,6 +120,8 @@ func (o *runOptions) requestInstant(ctx context.Context, r *remote, t api.TaskDe
 	case "":
 	case passedSucceeded:
 		r.note("nothing was started: that instant has succeeded; --force runs it again")
+	case passedPartial:
+		r.note("nothing was started: that instant's run has committed part of its work; look at that, and then use --failed-shards")
 	default:
 		r.note("nothing was started: that instant has a run with no outcome yet")
 	}

@@ -49,7 +49,7 @@ type Instant struct {
 	TriggerTime int64 `json:"triggerTime"`
 	// BatchID is the run that was requested, or the one for which the instant is passed over.
 	BatchID string `json:"batchId"`
-	// PassedOver is empty, "succeeded", or "open" for a run that has no outcome yet.
+	// PassedOver is empty, "succeeded", "open" for a run that has no outcome yet, or "partial" for one that failed so.
 	PassedOver string `json:"passedOver,omitempty"`
 }
 

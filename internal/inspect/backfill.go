@@ -24,6 +24,8 @@ type rerun struct {
 	api.Instant
 	retry protocol.BatchID
 	part  string
+	// retried is the run that retry names.
+	retried protocol.RunSummary
 }
 
 // Backfill implements [api.Service]. Without Force, a run's name is derived from what the ledger has of its instant, so
@@ -72,7 +74,9 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 	reruns := make([]rerun, len(instants))
 	for i, instant := range instants {
 		owed := owes(ledger.Tasks[0], instant) && in.hasInstant(e, ledger.Tasks[0], instant)
-		reruns[i] = decide(b, instant, records[instant], owed)
+		if reruns[i], err = in.spare(ctx, e, decide(b, instant, records[instant], owed)); err != nil {
+			return result, err
+		}
 	}
 	if !b.DryRun {
 		err = in.request(ctx, e, reruns, template)
@@ -142,6 +146,7 @@ func decide(b api.Backfill, instant int64, runs []protocol.RunSummary, owed bool
 			r.retry = retryOf(r.retry)
 		}
 		r.BatchID = retryOf(r.retry).String()
+		r.retried = runs[slices.IndexFunc(runs, func(x protocol.RunSummary) bool { return x.BatchID == r.retry.String() })]
 	default:
 		for n := 1; id.Part == "" || has(id); n++ {
 			id.Part = planner.RerunPart + fmt.Sprintf("%d-%d", instant, n)
@@ -149,6 +154,23 @@ func decide(b api.Backfill, instant int64, runs []protocol.RunSummary, owed bool
 		r.part, r.BatchID = id.Part, id.String()
 	}
 	return r
+}
+
+// spare passes over a run of which some work was committed outside its transaction. To repeat that is for a person to
+// decide, run by run.
+func (in *Inspector) spare(ctx context.Context, e *entry, r rerun) (rerun, error) {
+	partial := r.retried.Reason == protocol.ReasonPartial
+	if !partial && r.retried.Outcome == protocol.Failed && r.retried.ShardTotal > 1 {
+		answer, err := in.history(ctx, e.ExecutorService, protocol.History{Run: r.retried.BatchID})
+		if err != nil {
+			return r, failure(err)
+		}
+		partial = answer.Run != nil && slices.ContainsFunc(answer.Run.Shards, func(s protocol.ShardDetail) bool { return s.Reason == protocol.ReasonPartial })
+	}
+	if partial {
+		r.BatchID, r.PassedOver = r.retried.BatchID, "partial"
+	}
+	return r, nil
 }
 
 // request stores the reruns. The earliest go first, since a day's accounts may build on the last's.

@@ -114,6 +114,19 @@ func TestAFailedRunIsRetriedWithoutItsShardsThatSucceeded(t *testing.T) {
 	}
 }
 
+func TestBackfillDoesNotRepeatWorkThatWasPartlyCommitted(t *testing.T) {
+	schedule, past := hourly()
+	o := newSite(t, "taskId: whole, executorMethod: commit, "+schedule, "taskId: sharded, shards: 2, executorMethod: commit, "+schedule).start()
+	for _, id := range []string{"whole", "sharded"} {
+		b := api.Backfill{TaskID: id, From: past, To: past}
+		first := o.backfill(b)
+		o.awaitAll(first, protocol.Failed)
+		if again := o.backfill(b).Instants[0]; again.PassedOver != "partial" || again.BatchID != first.Instants[0].BatchID {
+			t.Errorf("the second backfill of %s gave %+v", id, again)
+		}
+	}
+}
+
 func TestBackfillLeavesWhatTheScheduleStillOwes(t *testing.T) {
 	schedule, past := hourly()
 	startAt := time.UnixMilli(past - 2*hour).UTC().Format(time.RFC3339)

@@ -118,6 +118,12 @@ func (s *site) executor(service string, db *gorm.DB) (stop func()) {
 		}
 		return tx.Exec("INSERT INTO work VALUES (?, ?, ?, ?)", run.TaskID, run.TriggerTime.UnixMilli(), run.ShardIndex, string(run.Params)).Error
 	})
+	e.Handle("commit", func(_ context.Context, run executor.Run, tx *gorm.DB) error {
+		if run.ShardIndex < run.ShardTotal-1 {
+			return errors.New("the bank did not answer")
+		}
+		return tx.Exec("COMMIT").Error
+	})
 	e.HandleWithoutTx("hold", func(ctx context.Context, _ executor.Run) error {
 		select {
 		case <-s.release:

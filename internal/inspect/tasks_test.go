@@ -86,7 +86,7 @@ func TestTheClusterShowsWhoHoldsWhichList(t *testing.T) {
 	}
 	agree(2)
 	shop := cluster.Services[0]
-	if x := shop.Executors[0]; !slices.Equal(x.Handlers, []string{"hold", "work"}) || x.Weight != 1 || len(x.Tags) != 1 || !slices.Equal(shop.MissingHandlers, []string{"wrok"}) {
+	if x := shop.Executors[0]; !slices.Equal(x.Handlers, []string{"commit", "hold", "work"}) || x.Weight != 1 || len(x.Tags) != 1 || !slices.Equal(shop.MissingHandlers, []string{"wrok"}) {
 		t.Errorf("the service is %+v", shop)
 	}
 	s.publish(list("taskId: a"))
