@@ -3,7 +3,8 @@ package protocol
 // MaxTroubles is how many tasks one sync reports as troubled.
 const MaxTroubles = 1000
 
-// TroubleQuery, in a [Sync], asks for the tasks that are failing or slow, and for those that were at any time after Since.
+// TroubleQuery is the part of a [Sync] that asks for the tasks that are failing or slow, and for those that were at any
+// time after Since.
 type TroubleQuery struct {
 	Since int64 `json:"since"`
 }
