@@ -194,7 +194,9 @@ func keepsNotesOnce(t *trial) {
 
 func mendsText(t *trial) {
 	t.def.RetryCount = 1
-	t.perform(t.trigger(1), "log \xff", failing("bad \xff"+strings.Repeat("长", 600)))
+	first := t.trigger(1)
+	first.Caller = "caller \xff"
+	t.perform(first, "log \xff", failing("bad \xff"+strings.Repeat("长", 600)))
 	t.perform(t.trigger(2), "", leaving("\"\xff\""))
 	answer := t.history(protocol.History{Run: t.trigger(1).BatchID, Runs: &protocol.RunsQuery{TaskID: t.def.ID, Limit: 5}})
 	if short := answer.Runs[1].Error; len(short) > 512 || !strings.HasSuffix(short, "长…") || len(answer.Run.Error) < 1800 {
