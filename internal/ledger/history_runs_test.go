@@ -92,7 +92,7 @@ func readsRecentRuns(t *trial) {
 		}
 	}
 	ids := []string{t.def.ID, other.def.ID, t.def.ID}
-	for len(ids) < protocol.MaxRecentTasks {
+	for len(ids) < 70 { // more than one statement lists
 		ids = append(ids, fmt.Sprint("idle", len(ids)))
 	}
 	recent := t.history(protocol.History{Recent: &protocol.RecentQuery{TaskIDs: ids, Count: 7}}).Recent

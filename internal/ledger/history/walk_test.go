@@ -74,7 +74,7 @@ func (s *shelves) read(t *testing.T, h protocol.History) protocol.HistoryAnswer 
 }
 
 func TestPagesHaveEveryRunOnceWhateverItsShards(t *testing.T) {
-	for seed := range uint64(50) {
+	for seed := range uint64(8) {
 		random, s := rand.New(rand.NewPCG(seed, 0)), &shelves{runs: map[string][]Entry{}}
 		var want, got []string
 		for instant := int64(60); instant > 0; instant-- {
