@@ -202,6 +202,8 @@ func mendsText(t *trial) {
 	if short := answer.Runs[1].Error; len(short) > 512 || !strings.HasSuffix(short, "长…") || len(answer.Run.Error) < 1800 {
 		t.Errorf("the error is %q in a list, and %q alone", short, answer.Run.Error)
 	}
+	attempt := answer.Run.Shards[0].Attempts[0]
+	t.expect(attempt.Caller+", "+strings.TrimSuffix(attempt.Log, "\uFFFD"), "caller \uFFFD, log ") // Redis stores no such byte
 	second := t.history(protocol.History{Run: t.trigger(2).BatchID})
 	t.expect(string(second.Run.Shards[0].Result), "\"\uFFFD\"")
 	// JSON changes exactly the texts that are not valid.
