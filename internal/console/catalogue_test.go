@@ -62,7 +62,7 @@ func TestEveryValueHasWords(t *testing.T) {
 	ofAPI, ofProtocol := constants(t, "../api"), constants(t, "../../pkg/protocol")
 	entries := loadCatalogues()[0].entries
 	for group, values := range map[string][]string{
-		"status":    append(ofProtocol["Outcome"], running, retrying, pending),
+		"status":    append(ofProtocol["Outcome"], running, retrying, pending, absent, unknown),
 		"reason":    ofProtocol["Reason"],
 		"wait":      ofAPI["Cause"],
 		"wait.hint": ofAPI["Cause"],

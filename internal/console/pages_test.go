@@ -27,12 +27,15 @@ func TestOverview(t *testing.T) {
 	service := failing("")
 	a := open(t, New(service, writer), "?window=24h")
 	wantAsked(t, service, "Chart", api.ChartQuery{WindowMs: day})
-	a.says("attention", "Failing 1,200", "Settle accounts failed the bank said no 20 s ago billing finance", "Recovered", "2 more")
+	a.says("attention", "Failing 1,200", "Settle accounts failed the bank said no 20 s ago billing · finance", "Recovered", "2 more")
 	a.says("chart-outcomes", "Runs 1,232", "Success rate 99.8%", "Failed 2")
 	a.says("chart-lateness", "Mean 10 ms", "Max 89 ms")
 	a.says("chart-duration", "Mean 1.5 s", "Max 4 s")
 	a.says("actions", "Li Wei retried settle shard 2 1 min ago")
 	a.linksTo("tasks?state=failed", runPage, "list?name=schedule-tasks-prod.yaml", "./?window=7d")
+
+	service.overview.Concerns = []api.Concern{{Kind: api.Waiting, TaskID: "mail", Cause: api.NoHandler, Detail: "sendMail"}}
+	open(t, New(service, writer), "", "Accept-Language", "zh").says("attention", "没有实例注册这个处理器 sendMail")
 
 	service = empty()
 	open(t, New(service, writer), "").says("first-task", "No tasks yet")
@@ -56,6 +59,9 @@ func TestTasks(t *testing.T) {
 	if want := "Recent runs: Succeeded 1, Skipped 1, Running 1, Failed 1"; !slices.Contains(a.values("aria-label"), want) {
 		t.Errorf("no label is %q: %q", want, a.values("aria-label"))
 	}
+
+	service.tasks.Now = service.tasks.Tasks[0].Recent[0].FinishedAt - 1
+	open(t, New(service, writer), "tasks").says("tasks", "Failed just now")
 
 	handler := New(empty(), writer)
 	open(t, handler, "tasks").says("tasks", "No tasks yet")
@@ -109,6 +115,11 @@ func TestRun(t *testing.T) {
 	wantAsked(t, service, "Run", service.run.BatchID+"#shard-1")
 	a.says("attempts", "Attempts at shard 1 Attempt 1 Succeeded Instance 10.0.0.8:8080", "No log.")
 	a.says("result", "memo")
+
+	service.run.Shards[0].Outcome, service.run.Shards[1].Outcome = protocol.Succeeded, protocol.Failed
+	open(t, handler, runPage).says("attempts", "Attempts at shard 1")
+	wantAsked(t, service, "Run", service.run.BatchID+"#shard-1")
+	open(t, handler, runPage+"%23shard-0").says("attempts", "Attempts at shard 0")
 }
 
 func TestARunOffersWhatItsStateAllows(t *testing.T) {
@@ -126,6 +137,8 @@ func TestARunOffersWhatItsStateAllows(t *testing.T) {
 		{api.RunDetail{RunDetail: of(protocol.RunSummary{Outcome: protocol.Cancelled})}, "Cancelled", "backfill retry", "5000"},
 		{api.RunDetail{RunDetail: of(protocol.RunSummary{Outcome: protocol.Failed})}, "Failed", "backfill retry", "5000"},
 		{api.RunDetail{RunDetail: of(protocol.RunSummary{Outcome: protocol.Failed}), RetriedAs: "settle@1#retry-1"}, "Failed", "backfill", "5000"},
+		{api.RunDetail{RunDetail: of(protocol.RunSummary{BatchID: "settle@1#retry-1", Outcome: protocol.Skipped})}, "Skipped", "backfill retry", "5000"},
+		{api.RunDetail{Wait: &api.Wait{Cause: api.NoHandler}}, "Waiting", "cancel", "1000"},
 		{api.RunDetail{Wait: &api.Wait{Cause: api.Paused}}, "Not run", "backfill", "5000"},
 		{api.RunDetail{Wait: &api.Wait{Cause: api.Unreachable}}, "Unknown", "backfill", "5000"},
 		{api.RunDetail{Wait: &api.Wait{Cause: api.NotDue}, Now: now - hour}, "Not run", "", "5000"},

@@ -17,6 +17,8 @@ const shownShardErrors = 5
 
 type runData struct {
 	api.RunDetail
+	// Instant is the one that was asked about, which may be in the middle of a stretch of skipped runs.
+	Instant  int64
 	Status   string
 	TaskName string
 	// Grid has every shard of a sharded run, and Broken the first few that have an error.
@@ -57,13 +59,18 @@ func (c *console) run(r *http.Request, v *viewer) (page, error) {
 	var reads sync.WaitGroup
 	reads.Go(func() { task, _ = c.service.Task(r.Context(), id.TaskID) }) // the page can do without its name and params
 	d.RunDetail, err = c.service.Run(r.Context(), id.String())
+	// Whoever opens a failed run wants the log of a shard that failed.
+	if i := slices.IndexFunc(d.Shards, hasFailed); err == nil && !id.Sharded && d.Outcome == protocol.Failed && i > 0 {
+		id.Shard, id.Sharded = d.Shards[i].Index, true
+		d.RunDetail, err = c.service.Run(r.Context(), id.String())
+	}
 	reads.Wait()
 	if err != nil {
 		return page{}, err
 	}
 	v.now = d.Now
 	d.complete(id, task)
-	p := page{name: "run", Title: d.TaskName + " · " + v.instant(d.TriggerTime), Section: "tasks", Refresh: usualRefresh,
+	p := page{name: "run", Title: d.TaskName + " · " + v.instant(d.Instant), Section: "tasks", Refresh: usualRefresh,
 		Missing: d.Missing, Data: d}
 	if d.CanCancel {
 		p.Refresh = time.Second
@@ -71,16 +78,14 @@ func (c *console) run(r *http.Request, v *viewer) (page, error) {
 	return p, nil
 }
 
+func hasFailed(shard protocol.ShardDetail) bool { return shard.Outcome == protocol.Failed }
+
 func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 	whole := protocol.BatchID{TaskID: id.TaskID, TriggerTime: id.TriggerTime, Part: id.Part}
 	d.BatchID, d.TriggerTime = cmp.Or(d.BatchID, whole.String()), cmp.Or(d.TriggerTime, id.TriggerTime)
-	d.Status, d.TaskName = status(d.RunSummary), cmp.Or(task.Name, id.TaskID)
+	d.Instant, d.Status, d.TaskName = id.TriggerTime, status(d.RunSummary), cmp.Or(task.Name, id.TaskID)
 	if d.Wait != nil && d.Attempts == 0 && d.Request == nil {
-		d.Status = "absent"
-		// A ledger that cannot be read may well hold an outcome.
-		if slices.Contains([]api.Cause{api.NoInstance, api.Unreachable, api.NoLedger, api.Embedded, api.Pruned}, d.Wait.Cause) {
-			d.Status = "unknown"
-		}
+		d.Status = unrecordedStatus(d.Wait.Cause)
 	}
 
 	d.Form = requestForm{TaskID: id.TaskID, Params: paramsOf(task.Definition), From: id.TriggerTime, To: id.TriggerTime}
@@ -89,8 +94,9 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 	} else if task.Definition != nil {
 		d.Params = d.Form.Params
 	}
-	d.CanCancel = d.Outcome == "" && (d.Attempts > 0 || d.Request != nil)
-	d.CanRetry = (d.Outcome == protocol.Failed || d.Outcome == protocol.Cancelled) && d.RetriedAs == ""
+	d.CanCancel = d.Status == running || d.Status == retrying || d.Status == pending
+	d.CanRetry = d.RetriedAs == "" && (d.Outcome == protocol.Failed || d.Outcome == protocol.Cancelled ||
+		(d.Outcome == protocol.Skipped && origin(d.BatchID) == "retry"))
 	d.CanRepeat = !d.CanCancel && id.TriggerTime <= d.Now
 
 	shards := map[int]protocol.ShardDetail{}
@@ -112,6 +118,17 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 	}
 }
 
+// unrecordedStatus is that of a run of which the ledger has given nothing.
+func unrecordedStatus(cause api.Cause) string {
+	switch cause {
+	case api.NotDue, api.NotScheduled, api.Paused, api.Parent:
+		return absent
+	case api.Blocked, api.NoHandler, api.Queued, api.Undelivered:
+		return pending
+	}
+	return unknown // a ledger that cannot be read may well hold an outcome
+}
+
 // Results are what the parent's shards handed to a child's run, if any did.
 func (d runData) Results() json.RawMessage {
 	if d.Request == nil || d.Request.Parent == nil ||
@@ -130,7 +147,7 @@ func attemptStatus(a protocol.AttemptDetail, last bool, outcome protocol.Outcome
 	case a.Failure != "":
 		return string(protocol.Failed)
 	}
-	return "unknown"
+	return unknown
 }
 
 func cellOf(shard protocol.ShardDetail, index int, batchID string) shardCell {

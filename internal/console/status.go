@@ -15,6 +15,8 @@ const (
 	running  = "running"
 	retrying = "retrying"
 	pending  = "pending"
+	absent   = "absent"
+	unknown  = "unknown"
 )
 
 // status is a run's outcome, or what it is doing.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/nacron/nacron/internal/api"
@@ -20,6 +21,8 @@ type taskData struct {
 	Fields []field
 	Form   requestForm
 	Trend  trend
+	// Ask is the instant that the form for asking about one starts with.
+	Ask int64
 
 	Query    api.RunQuery
 	Filtered bool
@@ -72,6 +75,10 @@ func (c *console) task(r *http.Request, v *viewer) (page, error) {
 	d.Fields = fields(d.Definition)
 	now := d.Now - d.Now%second
 	d.Form = requestForm{TaskID: d.ID, Params: paramsOf(d.Definition), From: now - hour, To: now}
+	d.Ask = now - now%minute
+	if i := slices.IndexFunc(d.Recent, func(run protocol.RunSummary) bool { return origin(run.BatchID) == "" }); i >= 0 {
+		d.Ask = d.Recent[i].TriggerTime
+	}
 	return page{name: "task", Title: cmp.Or(d.Name, d.ID), Section: "tasks", Refresh: usualRefresh,
 		Missing: gaps(d.Missing, d.History.Missing, d.Trend.missing), Data: d}, nil
 }

@@ -21,8 +21,10 @@ type trend struct {
 	// Page is the page that it is on.
 	Page, Window string
 	Windows      []window
-	Charts       []chart
-	CountedFrom  int64
+	// Charts has none if it is Empty.
+	Charts      []chart
+	Empty       bool
+	CountedFrom int64
 	// Error leaves the rest of the page standing.
 	Error   string
 	missing []api.Gap
@@ -41,8 +43,12 @@ func (c *console) trend(r *http.Request, v *viewer, page, taskID, usual string) 
 		return t
 	}
 	t.CountedFrom, t.missing = data.CountedFrom, data.Missing
+	counts := v.outcomesChart(data)
+	if t.Empty = counts.Empty; t.Empty {
+		return t
+	}
 	t.Charts = []chart{
-		v.outcomesChart(data),
+		counts,
 		v.spreadChart("lateness", data, func(b protocol.Bucket) protocol.Spread { return b.Lateness }),
 		v.spreadChart("duration", data, func(b protocol.Bucket) protocol.Spread { return b.Duration }),
 	}

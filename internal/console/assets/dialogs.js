@@ -38,6 +38,7 @@ export function onSubmit(id, action) {
   if (!(dialog instanceof HTMLDialogElement)) return;
   const form = one("form", HTMLFormElement, dialog);
   const failure = one("[data-error]", HTMLElement, form);
+  form.addEventListener("input", () => (failure.hidden = true));
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (form.ariaBusy === "true") return;

@@ -53,7 +53,9 @@ function startEditing() {
    */
   function show(answer, checked) {
     const review = one("#review", HTMLElement, answer);
-    const { checksum = "", faults } = review.dataset;
+    const { checksum = "", faults, same } = review.dataset;
+    // The list may have this text already, as after a publish whose answer was lost. That is no conflict.
+    if (same === "true") base = { name: base.name, content: checked, checksum };
     one("#diff-shown", HTMLElement).replaceChildren(one("#diff", HTMLElement, answer));
     findings.replaceChildren(review);
     painter.marks.clear();
@@ -97,5 +99,5 @@ function startEditing() {
     toast(say("published"));
     check();
   });
-  check();
+  if (base.checksum) check(); // a list that is yet to be written is not at fault
 }

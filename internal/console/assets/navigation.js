@@ -14,6 +14,8 @@ function stay(url) {
 /** @param {HTMLElement} form */
 function filter(form) {
   if (!(form instanceof HTMLFormElement)) return;
+  // A year reads 0002, 0020 and 0202 while it is being typed.
+  if ([...form.querySelectorAll("input")].some((input) => input.validity.rangeUnderflow)) return;
   const query = new URLSearchParams();
   for (const [name, value] of new FormData(form)) {
     if (value) query.set(name, String(value));
