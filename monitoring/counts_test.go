@@ -57,6 +57,14 @@ func seconds(from time.Time, count int) string {
 		from.UTC().Add(time.Duration(count-1)*time.Second).Format(time.RFC3339))
 }
 
+func (s *site) dispatchThrice() []*prometheus.Registry {
+	registries := []*prometheus.Registry{prometheus.NewRegistry(), prometheus.NewRegistry(), prometheus.NewRegistry()}
+	for _, registry := range registries {
+		s.dispatch(s.config(registry))
+	}
+	return registries
+}
+
 func TestThreeDispatchersCountEachRunOnce(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, nil)
@@ -66,10 +74,7 @@ func TestThreeDispatchersCountEachRunOnce(t *testing.T) {
 		"taskId: child",
 		"taskId: retried, executorMethod: stumble, retryCount: 1, "+seconds(soon, 2),
 		"taskId: broken, executorMethod: fail, retryCount: 2, "+seconds(soon, 2))
-	registries := []*prometheus.Registry{prometheus.NewRegistry(), prometheus.NewRegistry(), prometheus.NewRegistry()}
-	for _, registry := range registries {
-		s.dispatch(s.config(registry))
-	}
+	registries := s.dispatchThrice()
 	want := map[string]float64{"runs_total succeeded": 12, "runs_total failed": 2, "attempts_total success": 12, "attempts_total error": 8,
 		"attempt_duration_seconds": 20, "run_lateness_seconds": 12}
 	awaitSums(t, want, registries...)
@@ -85,7 +90,7 @@ func TestThreeDispatchersCountEachRunOnce(t *testing.T) {
 	awaitSums(t, want, registries...)
 }
 
-func TestSkippedRunsAreCountedOneByOne(t *testing.T) {
+func TestThreeDispatchersCountEachSkippedRunOnce(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, nil)
 	release := make(chan struct{})
@@ -100,17 +105,14 @@ func TestSkippedRunsAreCountedOneByOne(t *testing.T) {
 	s.publish("taskId: missed, misfire: skip, "+seconds(past, 40),
 		"taskId: stale, misfire: all, catchUp: 1h, "+seconds(past, 3600),
 		"taskId: long, executorMethod: linger, overlap: skip, timeoutMs: 0, "+seconds(time.Now().Add(time.Second), 2))
-	first, second := prometheus.NewRegistry(), prometheus.NewRegistry()
-	s.dispatch(s.config(first))
+	registries := s.dispatchThrice()
 	want := map[string]float64{"runs_total skipped": 3641,
 		"skipped_runs_total misfire": 40, "skipped_runs_total catch_up": 3600, "skipped_runs_total overlap": 1}
-	awaitSums(t, want, first)
+	awaitSums(t, want, registries...)
 
-	d, _ := s.dispatch(s.config(second))
 	close(release)
-	must(d.Trigger(t.Context(), dispatcher.Request{TaskID: "missed"})) // so it has read the ledger
-	maps.Copy(want, map[string]float64{"runs_total succeeded": 2, "attempts_total success": 2, "attempt_duration_seconds": 2, "run_lateness_seconds": 1})
-	awaitSums(t, want, first, second)
+	maps.Copy(want, map[string]float64{"runs_total succeeded": 1, "attempts_total success": 1, "attempt_duration_seconds": 1, "run_lateness_seconds": 1})
+	awaitSums(t, want, registries...)
 }
 
 func TestARegistryIsFreeAgainWhenItsDispatcherHasStopped(t *testing.T) {

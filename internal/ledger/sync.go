@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/book"
@@ -14,7 +15,7 @@ const syncWriteWait = time.Second
 
 // Sync makes the request's writes, and reads its tasks without taking any lock.
 func (l *Ledger) Sync(ctx context.Context, s protocol.Sync) (protocol.SyncAnswer, error) {
-	l.syncWrites(ctx, s.Tasks)
+	written := l.syncWrites(ctx, s.Tasks)
 	ids := make([]string, len(s.Tasks))
 	for i, t := range s.Tasks {
 		ids[i] = t.TaskID
@@ -60,6 +61,9 @@ func (l *Ledger) Sync(ctx context.Context, s protocol.Sync) (protocol.SyncAnswer
 	result := protocol.SyncAnswer{Now: moment.Now, PrunedBefore: moment.PrunedBefore, Tasks: make([]protocol.TaskState, len(ids))}
 	for i, t := range s.Tasks {
 		result.Tasks[i] = (*book.Sync)(&t).View(books[t.TaskID], moment)
+		if op := written[i].Load(); op != nil {
+			result.Tasks[i].Decided = op.Decided
+		}
 	}
 	if s.Trouble != nil {
 		if result.Trouble, err = l.troubles(ctx, *s.Trouble, moment); err != nil {
@@ -69,20 +73,25 @@ func (l *Ledger) Sync(ctx context.Context, s protocol.Sync) (protocol.SyncAnswer
 	return result, l.listTasks(ctx, s, &result)
 }
 
-func (l *Ledger) syncWrites(ctx context.Context, tasks []protocol.TaskSync) {
+// syncWrites returns each task's write, once that has committed.
+func (l *Ledger) syncWrites(ctx context.Context, tasks []protocol.TaskSync) []atomic.Pointer[book.Noted] {
 	ctx, cancel := context.WithTimeout(ctx, syncWriteWait)
 	defer cancel()
 	var writes sync.WaitGroup
-	for _, t := range tasks {
-		if op := (*book.Sync)(&t); op.Writes() {
+	written := make([]atomic.Pointer[book.Noted], len(tasks))
+	for i, t := range tasks {
+		if op := (&book.Noted{Sync: (*book.Sync)(&t)}); op.Writes() {
 			writes.Go(func() {
 				if err := l.write(ctx, op); err != nil {
 					l.Logger.Debug("a dispatcher's report was not written", "taskId", op.TaskID, "error", err)
+					return
 				}
+				written[i].Store(op)
 			})
 		}
 	}
 	_ = supervise(ctx, func() error { writes.Wait(); return nil })
+	return written
 }
 
 // listTasks answers the parts of a sync that name no task.

@@ -64,7 +64,7 @@ func TestWhatATriggerCounts(t *testing.T) {
 		"no database": {nil, answer(p.Answer{Status: p.StatusBusy, Reason: p.ReasonDatabase}), counts("trigger_errors database")},
 
 		"a duplicate":      {nil, answer(p.Answer{Status: p.StatusDuplicated, Outcome: p.Failed, Attempt: 1}), nil},
-		"an earlier skip":  {nil, answer(p.Answer{Status: p.StatusSkipped, Outcome: p.Skipped, Reason: p.ReasonMisfire}), nil},
+		"an earlier skip":  {nil, answer(p.Answer{Status: p.StatusSkipped, Outcome: p.Skipped, Reason: p.ReasonOverlap, Repeated: true}), nil},
 		"one still at it":  {nil, answer(p.Answer{Status: p.StatusRunning}), nil},
 		"a place in queue": {nil, answer(p.Answer{Status: p.StatusBusy, Reason: p.ReasonQueued}), nil},
 		"a stale list":     {nil, planner.Reply{Refusal: &p.Refusal{Code: p.CodeStaleList}}, nil},
@@ -91,7 +91,7 @@ func TestWhatATriggerCounts(t *testing.T) {
 }
 
 func TestAStretchCountsItsRuns(t *testing.T) {
-	const hour, now = 3600_000, instant + 1000*3600_000
+	const hour = 3600_000
 	for _, test := range []struct {
 		cron    string
 		through int64
@@ -107,20 +107,15 @@ func TestAStretchCountsItsRuns(t *testing.T) {
 		def := taskAt("a", "svc")
 		def.Cron = test.cron
 		f := newFixture(t, def)
-		f.sync(p.TaskSync{TaskID: "a", Position: &p.Position{Revision: 7}, Skip: &p.Skip{From: instant, Through: test.through, Reason: test.reason}},
-			p.TaskState{Revision: now - 50, Reached: test.through}, now)
+		f.sync(p.TaskState{Decided: []p.Decision{{From: instant, Through: test.through, Outcome: p.Skipped, Reason: test.reason}}})
 		f.want("runs_total", values{"runs_total{svc,skipped}": test.want, "skipped_runs_total{svc," + string(test.reason) + "}": test.want})
 	}
 }
 
-func TestAStretchIsNotCountedByWhoeverAskedInVain(t *testing.T) {
-	const now = instant + 3600_000
-	f := newFixture(t, taskAt("a", "svc"))
-	ask := p.TaskSync{TaskID: "a", Position: &p.Position{Revision: now - 60}, Skip: &p.Skip{From: instant, Through: instant, Reason: p.ReasonMisfire}}
-	f.sync(ask, p.TaskState{Revision: now - 60, Reached: instant}, now)     // the run was delivered meanwhile
-	f.sync(ask, p.TaskState{Revision: now - 50, Reached: instant - 1}, now) // the task was edited meanwhile
-	f.sync(ask, p.TaskState{Revision: now, Reached: instant}, now+60_000)   // another dispatcher came first
-	f.want("runs_total", nil)
+func TestASyncCountsTheShardsThatItCancelled(t *testing.T) {
+	f, shard := newFixture(t, taskAt("a", "svc")), p.Decision{From: instant, Through: instant, Outcome: p.Cancelled, Reason: p.ReasonDisabled}
+	f.sync(p.TaskState{Decided: []p.Decision{shard, shard}})
+	f.want("runs_total", values{"runs_total{svc,cancelled}": 2})
 }
 
 func TestLastSuccess(t *testing.T) {
@@ -147,8 +142,8 @@ func TestLastSuccess(t *testing.T) {
 		now := time.Now().UnixMilli()
 		f.want(name, values{name: float64(now / 1000)})
 
-		f.sync(p.TaskSync{TaskID: "a"}, p.TaskState{Runs: []p.RunState{{Outcome: p.Succeeded, FinishedAt: now + 5000},
-			{Outcome: p.Succeeded, FinishedAt: now - 5000}, {Outcome: p.Failed, FinishedAt: now + 9000}}}, now)
+		f.sync(p.TaskState{Runs: []p.RunState{{Outcome: p.Succeeded, FinishedAt: now + 5000},
+			{Outcome: p.Succeeded, FinishedAt: now - 5000}, {Outcome: p.Failed, FinishedAt: now + 9000}}})
 		f.want(name, values{name: float64(now/1000 + 5)})
 	})
 }

@@ -98,8 +98,8 @@ func (f fixture) answer(t *protocol.Trigger, a protocol.Answer) {
 	f.Count(&planner.Request{Trigger: t}, planner.Reply{Answer: &a}, time.Now())
 }
 
-// sync has a sync take 100 ms and end at now, by the ledger's clock.
-func (f fixture) sync(ask protocol.TaskSync, state protocol.TaskState, now int64) {
-	f.Count(&planner.Request{Sync: &protocol.Sync{Tasks: []protocol.TaskSync{ask}}},
-		planner.Reply{Sync: &protocol.SyncAnswer{Now: now, Tasks: []protocol.TaskState{state}}}, time.Now().Add(-100*time.Millisecond))
+// sync answers a sync of the task "a".
+func (f fixture) sync(state protocol.TaskState) {
+	f.Count(&planner.Request{Sync: &protocol.Sync{Tasks: []protocol.TaskSync{{TaskID: "a"}}}},
+		planner.Reply{Sync: &protocol.SyncAnswer{Tasks: []protocol.TaskState{state}}}, time.Now())
 }

@@ -11,8 +11,7 @@ import (
 // maxWalk is how many instants of a skipped stretch are counted one by one.
 const maxWalk = 500
 
-// synced takes in a sync that was under way for took.
-func (m *Meter) synced(s *protocol.Sync, answer *protocol.SyncAnswer, took time.Duration) {
+func (m *Meter) synced(s *protocol.Sync, answer *protocol.SyncAnswer) {
 	r := m.roster.Load()
 	for i := range s.Tasks {
 		ask, state := &s.Tasks[i], &answer.Tasks[i]
@@ -24,9 +23,13 @@ func (m *Meter) synced(s *protocol.Sync, answer *protocol.SyncAnswer, took time.
 				e.saw(pending.Run)
 			}
 		}
-		if recorded(ask, state, answer.Now-took.Milliseconds()-1) {
-			e := m.find(ask.TaskID)
-			e.service.skipped(ask.Skip.Reason, m.instants(e.task, ask.Skip))
+		for _, d := range state.Decided {
+			switch e := m.find(ask.TaskID); d.Outcome {
+			case protocol.Skipped:
+				e.service.skipped(d.Reason, m.instants(e.task, d))
+			case protocol.Cancelled:
+				e.service.runs[d.Outcome].Inc()
+			}
 		}
 	}
 }
@@ -41,17 +44,9 @@ func (e entry) saw(run *protocol.RunState) {
 	}
 }
 
-// recorded reports whether it was this sync that had a stretch skipped. The others of a task's dispatchers ask for the
-// same, and only the first is heard. A skip sets the revision to the ledger's clock, which tells whether it was made
-// after this sync was sent.
-func recorded(ask *protocol.TaskSync, state *protocol.TaskState, sentAt int64) bool {
-	return ask.Skip != nil && ask.Position != nil && state.Revision != ask.Position.Revision && state.Revision >= sentAt &&
-		state.Reached >= ask.Skip.Through
-}
-
 // instants counts the runs in a stretch. Past maxWalk it takes the rest to be as far apart as those. A stretch whose
 // schedule is no longer known counts as one.
-func (m *Meter) instants(t *task.Task, s *protocol.Skip) int64 {
+func (m *Meter) instants(t *task.Task, s protocol.Decision) int64 {
 	if t == nil || s.Reason == protocol.ReasonRescheduled || s.Through <= s.From {
 		return 1
 	}

@@ -28,7 +28,7 @@ func (m *Meter) Count(r *planner.Request, reply planner.Reply, sentAt time.Time)
 	case r.Trigger != nil:
 		m.find(r.Trigger.TaskID).triggered(r.Trigger, reply, sentAt)
 	case r.Sync != nil && reply.Sync != nil && len(reply.Sync.Tasks) == len(r.Sync.Tasks):
-		m.synced(r.Sync, reply.Sync, time.Since(sentAt))
+		m.synced(r.Sync, reply.Sync)
 	}
 }
 
@@ -48,8 +48,7 @@ func (e entry) triggered(t *protocol.Trigger, reply planner.Reply, sentAt time.T
 		s.errors[database].Inc()
 	case t.Broadcast: // it is answered before it has run
 	case a.Status == protocol.StatusSkipped:
-		// Any other reason is that of a stretch, which was counted when it was recorded.
-		if a.Reason == protocol.ReasonOverlap {
+		if !a.Repeated {
 			s.skipped(a.Reason, 1)
 		}
 	case a.Status == protocol.StatusSuccess:

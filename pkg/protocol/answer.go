@@ -14,6 +14,8 @@ type Answer struct {
 	// StartedAt is when the attempt that this answer ends began, by the ledger's clock as the trigger's Position gives
 	// it. It is 0 without a Position, and in an answer that only repeats what the ledger holds.
 	StartedAt int64 `json:"startedAt,omitempty"`
+	// Repeated, with the status "skipped", says that the run had been skipped before this request.
+	Repeated bool `json:"repeated,omitempty"`
 }
 
 // Status says what one request did.

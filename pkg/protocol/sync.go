@@ -132,6 +132,16 @@ type TaskState struct {
 	// Refused says, by part, why a retry among them cannot be stored.
 	Refused map[string]string `json:"refused,omitempty"`
 	Pending []Pending         `json:"pending,omitempty"`
+	// Decided are the outcomes that this very sync has recorded. Others that ask for the same are told of none.
+	Decided []Decision `json:"decided,omitempty"`
+}
+
+// Decision is a shard that was cancelled, or a run or a stretch of runs that was skipped.
+type Decision struct {
+	From    int64   `json:"from"`
+	Through int64   `json:"through"`
+	Outcome Outcome `json:"outcome"`
+	Reason  Reason  `json:"reason"`
 }
 
 // ParseSync reads and checks a request body.

@@ -53,6 +53,7 @@ func (c *Claim) Apply(b *Book, m Moment) {
 	}
 	if o := r.outcome(c.Key.Shard); o != nil {
 		c.Answer = o.answer(protocol.StatusDuplicated)
+		c.Answer.Repeated = c.Answer.Status == protocol.StatusSkipped
 		return
 	}
 	if c.Refusal = c.refusal(b, m, current); c.Refusal != nil {

@@ -108,7 +108,7 @@ func (l *Ledger) Commit(taskID string, a book.Attempt, result string, now int64)
 func (l *Ledger) Sync(s protocol.Sync, m book.Moment) protocol.SyncAnswer {
 	answer := protocol.SyncAnswer{Now: m.Now, PrunedBefore: m.PrunedBefore, Tasks: []protocol.TaskState{}}
 	for _, t := range s.Tasks {
-		op := (*book.Sync)(&t)
+		op := &book.Noted{Sync: (*book.Sync)(&t)}
 		if op.Writes() {
 			l.Apply(op, m)
 		}
@@ -120,7 +120,9 @@ func (l *Ledger) Sync(s protocol.Sync, m book.Moment) protocol.SyncAnswer {
 		}
 		ranges, parts := op.Viewed(b)
 		l.load(b, ranges, parts)
-		answer.Tasks = append(answer.Tasks, op.View(b, m))
+		state := op.View(b, m)
+		state.Decided = op.Decided
+		answer.Tasks = append(answer.Tasks, state)
 	}
 	if len(s.Sources) > 0 {
 		answer.Scheduled = map[string][]string{}

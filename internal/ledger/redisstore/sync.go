@@ -28,7 +28,9 @@ func (s *Store) Sync(ctx context.Context, request protocol.Sync) (protocol.SyncA
 	group.SetLimit(syncWidth)
 	for i, t := range request.Tasks {
 		group.Go(func() (err error) {
-			answer.Tasks[i], err = s.syncTask(groupCtx, (*book.Sync)(&t))
+			decided := s.writeTask(groupCtx, (*book.Sync)(&t))
+			answer.Tasks[i], err = s.viewTask(groupCtx, (*book.Sync)(&t))
+			answer.Tasks[i].Decided = decided
 			return err
 		})
 	}
@@ -56,14 +58,21 @@ func (s *Store) Sync(ctx context.Context, request protocol.Sync) (protocol.SyncA
 	return answer, err
 }
 
-func (s *Store) syncTask(ctx context.Context, op *book.Sync) (protocol.TaskState, error) {
-	if op.Writes() {
-		writing, cancel := context.WithTimeout(ctx, syncWriteWait)
-		defer cancel()
-		if err := s.write(writing, op); err != nil {
-			s.Logger.Debug("a dispatcher's report was not written", "taskId", op.TaskID, "error", err)
-		}
+func (s *Store) writeTask(ctx context.Context, op *book.Sync) []protocol.Decision {
+	if !op.Writes() {
+		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, syncWriteWait)
+	defer cancel()
+	noted := &book.Noted{Sync: op}
+	if err := s.write(ctx, noted); err != nil {
+		s.Logger.Debug("a dispatcher's report was not written", "taskId", op.TaskID, "error", err)
+		return nil
+	}
+	return noted.Decided
+}
+
+func (s *Store) viewTask(ctx context.Context, op *book.Sync) (protocol.TaskState, error) {
 	head, err := s.load(ctx, op.TaskID, wanted{pending: op.Pending})
 	if err != nil {
 		return protocol.TaskState{}, err
