@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/internal/ledger"
@@ -33,7 +34,7 @@ type broadcastCopy struct {
 }
 
 // broadcast starts this instance's copy of a run, unless it has had its turn. It does not wait for the handler.
-func (e *Executor) broadcast(t protocol.Trigger) (protocol.Answer, error) {
+func (e *Executor) broadcast(t protocol.Trigger, parent trace.SpanContext) (protocol.Answer, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	h, err := e.handlerFor(t)
@@ -74,7 +75,7 @@ func (e *Executor) broadcast(t protocol.Trigger) (protocol.Answer, error) {
 		replaced = slices.Clone(m.copies)
 	}
 	m.taken, e.marks[t.TaskID] = t.TriggerTime, m
-	e.startCopy(t, h, m, replaced)
+	e.startCopy(t, h, m, replaced, parent)
 	return protocol.Answer{Status: protocol.StatusRunning}, nil
 }
 
@@ -103,8 +104,8 @@ func (e *Executor) trySlot() bool {
 }
 
 // startCopy needs e.mu, and a slot unless the copy takes the place of others.
-func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, replaced []*broadcastCopy) {
-	ctx, stop := context.WithCancelCause(e.work)
+func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, replaced []*broadcastCopy, parent trace.SpanContext) {
+	ctx, stop := context.WithCancelCause(trace.ContextWithSpanContext(e.work, parent))
 	c := &broadcastCopy{stop, make(chan struct{})}
 	m.copies = append(m.copies, c)
 	e.perTask[t.TaskID]++
@@ -146,13 +147,20 @@ func (e *Executor) runCopy(ctx context.Context, t protocol.Trigger, h handler, l
 		}
 		run := runFor(t, n, log.With("attempt", n))
 		run.noSteps = "a broadcast has no ledger to record steps in"
+		span := e.startSpan(trace.SpanContextFromContext(ctx), &t, n)
 		reason, err := ledger.Supervise(ctx, t, func(ctx context.Context) error {
+			h := h.within(span)
 			if h.withTx == nil {
 				return h.withoutTx(ctx, run)
 			}
 			return e.cfg.DB.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
 		})
 		<-e.slots
+		if err == nil {
+			endSpan(span, protocol.Answer{Status: protocol.StatusSuccess})
+		} else {
+			endSpan(span, protocol.Answer{Status: protocol.StatusFailure, Reason: reason, Error: err.Error()})
+		}
 		if err == nil || n > t.RetryCount || ctx.Err() != nil {
 			return err
 		}

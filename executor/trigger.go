@@ -37,7 +37,7 @@ func (e *Executor) trigger(ctx context.Context, t protocol.Trigger, id protocol.
 		return busy(protocol.ReasonStarting), nil
 	}
 	if t.Broadcast {
-		return e.broadcast(t)
+		return e.broadcast(t, trace.SpanContextFromContext(ctx))
 	}
 	if e.ledger == nil {
 		return protocol.Answer{}, errNoLedger()

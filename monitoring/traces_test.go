@@ -116,3 +116,26 @@ func TestARefusedTriggerIsAnErrorInItsSpan(t *testing.T) {
 		})
 	})
 }
+
+func TestABroadcastIsTracedIntoItsHandler(t *testing.T) {
+	t.Parallel()
+	recorder := tracetest.NewSpanRecorder()
+	traces := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))
+	s := newSite(t, traces)
+	s.HandleWithoutTx("refresh", func(ctx context.Context, _ executor.Run) error {
+		_, span := traces.Tracer("shop").Start(ctx, "load")
+		span.End()
+		return errors.New("no prices")
+	})
+	s.publish("taskId: refresh, every: 1s, mode: broadcast, executorMethod: refresh")
+	cfg := s.config(nil)
+	cfg.TracerProvider = traces
+	s.dispatch(cfg)
+	testproc.Eventually(t, "the handler's span is under a failed attempt and a trigger", func() bool {
+		spans := recorder.Ended()
+		return slices.ContainsFunc(spans, func(span sdktrace.ReadOnlySpan) bool {
+			lines := lineage(span, spans)
+			return len(lines) == 3 && strings.HasSuffix(lines[1], "no prices")
+		})
+	})
+}
