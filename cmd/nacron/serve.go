@@ -68,6 +68,12 @@ func (o *serveOptions) serve(ctx context.Context) error {
 		return err
 	}
 	defer disconnect()
+	tracer, stopTracing, err := startTracing(ctx, o.dispatcher.Logger)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+	o.dispatcher.TracerProvider = tracer
 	registry := newRegistry()
 	if o.listen != "" {
 		o.dispatcher.Metrics = registry
