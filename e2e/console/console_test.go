@@ -5,7 +5,6 @@ package console
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"testing"
 	"time"
 
@@ -94,7 +93,7 @@ func TestConsole(t *testing.T) {
 					b.t = t
 					step.do(c, b)
 				})
-				if !passed && os.Getenv("GOON") == "" {
+				if !passed {
 					break
 				}
 			}

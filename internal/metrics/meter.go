@@ -93,7 +93,7 @@ func (m *Meter) Reloaded(ok bool) {
 	}
 }
 
-// Alerted counts a message that a channel of that type has taken, or that was given up.
+// Alerted counts one try at sending a message to a channel of that type.
 func (m *Meter) Alerted(channelType string, sent bool) {
 	if m != nil {
 		m.alerts.WithLabelValues(channelType, either(sent, "sent", "failed")).Inc()

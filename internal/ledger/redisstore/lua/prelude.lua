@@ -1,5 +1,5 @@
 -- Every script starts with this. Those that concern no task get only the first seven keys.
-local env       = KEYS[1]  -- hash: format, and horizon, before which runs are pruned and refused
+local env       = KEYS[1]  -- hash: format, id, which names the ledger, and horizon, before which runs are pruned and refused
 local leases    = KEYS[2]  -- sorted set: executors, by the end of their leases
 local tasks     = KEYS[3]  -- sorted set: task IDs, by the horizon at which their rows may go
 local sources   = KEYS[4]  -- hash: the source of each scheduled task
