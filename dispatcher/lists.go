@@ -46,9 +46,9 @@ type list struct {
 	origin          origin
 	// unsent: the planner has yet to hear of latest. inForce: it has heard of some version.
 	unsent, inForce bool
-	// trouble is the last error that was logged. faulty: the last that Nacos did say was no usable list.
+	// trouble is the last error that was logged. fault is the last that was no outage, while it stands.
 	trouble string
-	faulty  bool
+	fault   string
 }
 
 // origin says where a list's latest version is from.
@@ -161,7 +161,7 @@ func (k *keeper) confirm(ctx context.Context, l *list, at time.Duration) {
 	if l.trouble != "" {
 		k.log.Info("the task list can be read again", "source", l.label)
 	}
-	l.confirmed, l.trouble, l.faulty = at, "", false
+	l.confirmed, l.trouble, l.fault = at, "", ""
 	if !l.unsent {
 		k.post(ctx, func() { k.planner.Confirm(l.name, at) })
 	}
@@ -175,7 +175,7 @@ func (k *keeper) fail(l *list, err error) {
 	attrs := []any{"source", l.label, "error", err}
 	if !errors.Is(err, nacos.ErrUnreachable) {
 		k.meter.Reloaded(false)
-		if l.faulty = true; l.advice != "" {
+		if l.fault = l.trouble; l.advice != "" {
 			attrs = append(attrs, "advice", l.advice)
 		}
 	}

@@ -33,7 +33,7 @@ func (k *keeper) publishStatus() {
 		if l.running.Checksum != "" {
 			sums = append(sums, l.running.Checksum)
 		}
-		if l.faulty {
+		if l.fault != "" {
 			status.Faults++
 			continue
 		}

@@ -38,6 +38,25 @@ need() {
   have "$1" || debian "$2" || die "$1 is missing: install it (on Debian, the package $2)"
 }
 
+# debian_program PROGRAM PACKAGE... unpacks it into $cache/debian from the first package
+# that exists, and installs nothing.
+debian_program() (
+  local program=$1 package
+  shift
+  if [[ -x $cache/debian/$program ]]; then return; fi
+  have apt-get && mkdir -p "$cache/debian" && cd "$cache/debian" || return
+  say "unpacking $program into $cache/debian"
+  quietly as_root apt-get -o DPkg::Lock::Timeout=300 update || true
+  for package; do
+    if apt-get download "$package" >/dev/null 2>&1; then
+      dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components 3 "./usr/bin/$program"
+      rm "$package"_*.deb
+      break
+    fi
+  done
+  [[ -x $program ]]
+)
+
 # conda_forge DIRECTORY PROGRAM SPEC... installs into $cache/DIRECTORY.
 conda_forge() {
   local prefix=$cache/$1 program=$2

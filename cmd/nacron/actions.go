@@ -53,6 +53,9 @@ func (r *remote) askWhichRun(ctx context.Context, taskID string) error {
 			open = append(open, singleLine(run.BatchID+" is "+runState(run)))
 		}
 	}
+	if len(page.Missing) > 0 {
+		return fmt.Errorf("give a batch ID; the runs of %s cannot be read now", taskID)
+	}
 	if len(open) == 0 {
 		return fmt.Errorf("give a batch ID; the latest runs of %s all have an outcome", taskID)
 	}
@@ -61,8 +64,10 @@ func (r *remote) askWhichRun(ctx context.Context, taskID string) error {
 
 func newPauseCommand() *cobra.Command {
 	return newSwitchCommand(false, "paused", &cobra.Command{
-		Use:     "pause TASK",
-		Short:   "Stop a task's schedule, by setting enabled: false in its list",
+		Use:   "pause TASK",
+		Short: "Stop a task's schedule, by setting enabled: false in its list",
+		Long: "Stop a task's schedule, by setting enabled: false in its list. An attempt that is under way finishes, and\n" +
+			"scheduled runs that wait are dropped. Requested runs go on: nacron backfill --cancel stops a backfill.",
 		Example: "  nacron pause settle",
 	})
 }

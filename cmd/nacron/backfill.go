@@ -14,13 +14,15 @@ import (
 const (
 	maxBackfillInstants = 10_000
 	passedSucceeded     = "succeeded"
+	passedOpen          = "open"
 	passedPartial       = "partial"
+	passedRescheduled   = "rescheduled"
 )
 
 type backfillOptions struct {
 	requestOptions
-	from, to       string
-	dryRun, noWait bool
+	from, to               string
+	dryRun, noWait, cancel bool
 }
 
 // filledInstant is an instant of a backfill and, once that is known, how its run has ended.
@@ -49,6 +51,11 @@ func newBackfillCommand() *cobra.Command {
 		Args:              oneArgument("a task ID"),
 		ValidArgsFunction: completeIDs(false),
 	}, func(ctx context.Context, r *remote, args []string) error {
+		if o.cancel {
+			if err := refuseFlags(r.cmd, "--cancel", "dry-run", "no-wait", "force", "key", "params"); err != nil {
+				return err
+			}
+		}
 		if err := o.complete(r.cmd, o.force); err != nil {
 			return err
 		}
@@ -60,6 +67,7 @@ func newBackfillCommand() *cobra.Command {
 	f.StringVar(&o.to, "to", "", "the last `TIME`, or day")
 	f.BoolVar(&o.dryRun, "dry-run", false, "only list what would be run")
 	f.BoolVar(&o.noWait, "no-wait", false, "list the runs once they are stored, and do not wait for them")
+	f.BoolVar(&o.cancel, "cancel", false, "cancel the range's backfills and retries that have no outcome yet")
 	_, _ = cmd.MarkFlagRequired("from"), cmd.MarkFlagRequired("to") // both exist
 	return cmd
 }
@@ -73,15 +81,12 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 	if b.From, b.To, err = parseRange(o.from, o.to, t.Schedule); err != nil {
 		return err
 	}
-	switch {
-	case b.From >= t.Now:
+	if b.From >= t.Now {
 		return fmt.Errorf("--from %q is in the future", o.from)
-	case b.From == b.To:
-		if err := o.checkOnSchedule(ctx, r, t, b.From); err != nil {
-			return err
-		}
 	}
-	b.To = min(b.To, t.Now)
+	if b.To = min(b.To, t.Now); o.cancel {
+		return r.cancelBackfill(ctx, api.RunQuery{TaskID: t.ID, From: b.From, To: b.To})
+	}
 
 	// A dry run comes first, so that a range which is too long is refused before any of it has been requested.
 	zone := zoneOf(t.Schedule)
@@ -154,7 +159,10 @@ func summarizeInstants(instants []filledInstant, dryRun bool) string {
 	if n := counts[passedPartial]; n > 0 {
 		text += fmt.Sprintf(", %d left alone as partly committed", n)
 	}
-	if n := len(instants) - counts[""] - counts[passedSucceeded] - counts[passedPartial]; n > 0 {
+	if n := counts[passedRescheduled]; n > 0 {
+		text += fmt.Sprintf(", %d left alone since a former schedule had a run about that time", n)
+	}
+	if n := counts[passedOpen]; n > 0 {
 		text += fmt.Sprintf(", %d already under way", n)
 	}
 	return text
@@ -170,6 +178,8 @@ func instantsTable(instants []filledInstant, dryRun bool, zone *time.Location) t
 			action = "none: succeeded"
 		case instant.PassedOver == passedPartial:
 			action = "none: partly committed"
+		case instant.PassedOver == passedRescheduled:
+			action = "none: ran at another time"
 		case instant.PassedOver != "":
 			action = "none: under way"
 		case dryRun:

@@ -36,7 +36,7 @@ type backfillProgress struct {
 
 func (p *backfillProgress) await(ctx context.Context, instants []filledInstant) error {
 	for i := range instants {
-		if instants[i].Outcome == "" {
+		if instants[i].Outcome == "" && instants[i].PassedOver != passedRescheduled {
 			p.open = append(p.open, &instants[i])
 		}
 	}

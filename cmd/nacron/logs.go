@@ -14,6 +14,9 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
+// lastSaveWithin is how long to wait for the last lines of a log, which are saved after its attempt has ended.
+const lastSaveWithin = 500 * time.Millisecond
+
 func newLogsCommand() *cobra.Command {
 	var follow bool
 	var shard int
@@ -36,7 +39,7 @@ func newLogsCommand() *cobra.Command {
 			}
 			id.Shard, id.Sharded = shard, true
 		}
-		p := logPrinter{remote: r, id: id, zone: zone, printed: map[int]int{}, ended: map[int]bool{}}
+		p := logPrinter{remote: r, id: id, zone: zone, following: follow, printed: map[int]string{}, ended: map[int]bool{}}
 		run, err := r.follow(ctx, id.String(), zone, func(run api.RunDetail) (bool, error) {
 			over, err := p.print(run)
 			return over || !follow, err
@@ -74,10 +77,11 @@ func (r *remote) runToLog(ctx context.Context, arg string) (id protocol.BatchID,
 // logPrinter prints what is new in each reading of a run.
 type logPrinter struct {
 	*remote
-	id   protocol.BatchID
-	zone *time.Location
-	// By attempt: how many bytes of its log have been printed, and whether its end has.
-	printed map[int]int
+	id        protocol.BatchID
+	zone      *time.Location
+	following bool
+	// By attempt: its log as it was last read, and whether its end has been printed.
+	printed map[int]string
 	ended   map[int]bool
 }
 
@@ -96,25 +100,47 @@ func (p *logPrinter) print(run api.RunDetail) (over bool, err error) {
 	over = shard.Outcome != ""
 	for _, a := range shard.Attempts {
 		// A cancelled handler goes on for a moment after the outcome.
-		over = over && !a.Running
+		ended := !a.Running && (!p.following || run.Now-a.EndedAt >= lastSaveWithin.Milliseconds())
+		over = over && ended
 		if p.asJSON {
 			continue
 		}
-		offset, begun := p.printed[a.Number]
+		before, begun := p.printed[a.Number]
 		if !begun {
 			p.note("-- %s, attempt %d, on %s at %s", p.id, a.Number, a.Instance, formatTime(a.StartedAt, p.zone))
 		}
-		if p.printed[a.Number] = max(offset, len(a.Log)); len(a.Log) > offset {
-			if _, err := io.WriteString(p.cmd.OutOrStdout(), printable(strings.TrimSuffix(a.Log[offset:], "\n"))+"\n"); err != nil {
+		p.printed[a.Number] = a.Log
+		if text := newLines(before, a.Log); text != "" {
+			if _, err := io.WriteString(p.cmd.OutOrStdout(), printable(strings.TrimSuffix(text, "\n"))+"\n"); err != nil {
 				return true, err
 			}
 		}
-		if !a.Running && !p.ended[a.Number] {
+		if ended && !p.ended[a.Number] {
 			p.ended[a.Number] = true
 			p.note("-- attempt %d %s", a.Number, withDetail(attemptState(a), a.Error))
 		}
 	}
 	return over, nil
+}
+
+// newLines returns what a log has gained. A long one keeps its start, a line that says how much is left out, and its
+// end. If what was read last has slid out of that, the text begins with that line.
+func newLines(before, log string) string {
+	if rest, grown := strings.CutPrefix(log, before); grown {
+		return rest
+	}
+	lines := strings.SplitAfter(strings.TrimSuffix(before, "\n"), "\n")
+	if i := strings.LastIndex(log, "\n"+lines[len(lines)-1]+"\n"); i >= 0 {
+		return log[i+len(lines[len(lines)-1])+2:]
+	}
+	for _, line := range lines {
+		rest, same := strings.CutPrefix(log, line)
+		if !same {
+			break
+		}
+		log = rest
+	}
+	return log
 }
 
 func (p *logPrinter) finish(run api.RunDetail) error {

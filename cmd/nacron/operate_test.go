@@ -21,7 +21,7 @@ func TestRunATaskAndLookAtIt(t *testing.T) {
 	c.try("logs", "结算").want(1, "no recent run of 结算")
 	id := c.do("run", "结算", "--params", `{"shop": 7}`, "--key", "ticket-1", "--wait").want(0, "succeeded in").line()
 	var again api.RunDetail
-	if err := json.Unmarshal([]byte(c.do("run", "结算", "--key", "ticket-1", "--wait", "--json").stdout), &again); err != nil ||
+	if err := json.Unmarshal([]byte(c.do("run", "结算", "--params", `{"shop":7}`, "--key", "ticket-1", "--wait", "--json").stdout), &again); err != nil ||
 		again.BatchID != id || again.Outcome != protocol.Succeeded {
 		t.Errorf("with the same key: %+v, %v", again, err)
 	}
@@ -66,7 +66,7 @@ func TestRetryOnlyTheFailedShards(t *testing.T) {
 
 	c.broken.Store(false)
 	retry := c.do("run", id, "--failed-shards", "--wait").line()
-	c.do("run", id, "--failed-shards").want(0, retry)
+	c.do("run", id, "--failed-shards").want(0, retry, "nothing was started")
 	c.do("runs", id).want(0, "Retried as: "+retry)
 	c.do("runs", retry).want(0, "Retry of: "+id, "3 of 3 succeeded", "succeeded (carried)")
 	for shard := range 3 {
@@ -110,6 +110,15 @@ func TestBackfillRunsEachInstantOnce(t *testing.T) {
 	c.wantSettlements(4, "params = '[1]'")
 	c.do("runs", "daily", "--from", day(0), "--outcome", "failed").want(0, fmt.Sprint("daily@", last.UnixMilli()))
 	c.try("backfill", "daily", "--from", day(-3), "--to", day(-4)).want(1, "in the future")
+}
+
+func TestABackfillCanBeStopped(t *testing.T) {
+	c := startShop(t, "- {taskId: hold, executorMethod: hold, timeoutMs: 0, every: 1h, enabled: false}\n")
+	from := time.Now().Add(-5 * time.Hour).Truncate(time.Hour)
+	span := []string{"backfill", "hold", "--from", from.Format(time.RFC3339), "--to", from.Add(3 * time.Hour).Format(time.RFC3339)}
+	c.until("#rerun", slices.Concat(span, []string{"--no-wait"})...)
+	c.do(slices.Concat(span, []string{"--cancel"})...).want(0, "4 runs cancelled")
+	c.try("cancel", "hold").want(1, "all have an outcome")
 }
 
 func TestFollowALogAndCancelARun(t *testing.T) {

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -26,7 +24,7 @@ type requestOptions struct {
 func (o *requestOptions) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.paramsText, "params", "", "`JSON` that replaces the task's params")
 	cmd.Flags().StringVar(&o.key, "key", "", "a `KEY` that names the request, so that repeating the command starts nothing more")
-	cmd.Flags().BoolVar(&o.force, "force", false, "run an instant again even if it has succeeded")
+	cmd.Flags().BoolVar(&o.force, "force", false, "run an instant even if it has succeeded, or the schedule lacks it")
 }
 
 // complete makes up a key if one is needed, so that a request whose answer is lost can be repeated.
@@ -75,17 +73,4 @@ func (o *requestOptions) inDoubt(err error) error {
 		return fmt.Errorf("%w\nit is safe to repeat the command", err)
 	}
 	return fmt.Errorf("%w\nrepeat the command with --key %q, and nothing will run twice", err, o.key)
-}
-
-// checkOnSchedule catches a mistyped time or offset, for which the API would run the task once more.
-func (o *requestOptions) checkOnSchedule(ctx context.Context, r *remote, t api.TaskDetail, at int64) error {
-	if s := t.Schedule; o.force || (s.Cron == "" && s.EveryMs == 0 && s.At == 0) {
-		return nil
-	}
-	around, err := r.Backfill(ctx, api.Backfill{TaskID: t.ID, From: at, To: at + 1, DryRun: true})
-	if err != nil || slices.ContainsFunc(around.Instants, func(i api.Instant) bool { return i.TriggerTime == at }) {
-		return err
-	}
-	return fmt.Errorf("the schedule of %s has no instant at %s; --force runs it for that time all the same",
-		t.ID, formatInstant(at, zoneOf(t.Schedule)))
 }

@@ -101,14 +101,19 @@ func (o *runOptions) request(ctx context.Context, r *remote, arg string) (run re
 }
 
 func (o *runOptions) retry(ctx context.Context, r *remote, id protocol.BatchID) (requestedRun, error) {
+	before, err := r.Run(ctx, id.String())
+	if err != nil {
+		return requestedRun{}, err
+	}
+	if before.RetriedAs != "" {
+		r.note("nothing was started: that run has its retry; if that has failed too, give its batch ID")
+		return requestedRun{BatchID: before.RetriedAs, PassedOver: "retried"}, nil
+	}
 	retry, err := r.Retry(ctx, id.String())
 	return requestedRun{BatchID: retry.BatchID}, o.inDoubt(err)
 }
 
 func (o *runOptions) requestInstant(ctx context.Context, r *remote, t api.TaskDetail, at int64) (requestedRun, error) {
-	if err := o.checkOnSchedule(ctx, r, t, at); err != nil {
-		return requestedRun{}, err
-	}
 	filled, err := r.Backfill(ctx, api.Backfill{TaskID: t.ID, From: at, To: at, Force: o.force, Key: o.key, Params: o.params})
 	if err != nil {
 		return requestedRun{}, o.inDoubt(err)
@@ -122,6 +127,8 @@ func (o *runOptions) requestInstant(ctx context.Context, r *remote, t api.TaskDe
 		r.note("nothing was started: that instant has succeeded; --force runs it again")
 	case passedPartial:
 		r.note("nothing was started: that instant's run has committed part of its work; look at that, and then use --failed-shards")
+	case passedRescheduled:
+		r.note("nothing was started: a former schedule had a run about that time; --force runs it all the same")
 	default:
 		r.note("nothing was started: that instant has a run with no outcome yet")
 	}
@@ -130,10 +137,10 @@ func (o *runOptions) requestInstant(ctx context.Context, r *remote, t api.TaskDe
 
 func (r *remote) awaitOutcome(ctx context.Context, batchID string, zone *time.Location) error {
 	run, err := r.follow(ctx, batchID, zone, func(run api.RunDetail) (bool, error) { return run.Outcome != "", nil })
-	if err == nil {
-		err = r.answer(run, "")
+	if err != nil { // a script must not ask for a second run
+		return fmt.Errorf("%w\nthe run is stored: see nacron runs %s", err, singleLine(batchID))
 	}
-	switch {
+	switch err := r.answer(run, ""); {
 	case err != nil:
 		return err
 	case run.Outcome != protocol.Succeeded:

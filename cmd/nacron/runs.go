@@ -141,10 +141,13 @@ func describeRun(run api.RunDetail, zone *time.Location) string {
 	if run.Through != 0 && run.Through != run.TriggerTime {
 		facts.field("Through", formatInstant(run.Through, zone))
 	}
-	if run.Wait != nil && run.Attempts == 0 {
-		facts.field("State", "not started")
-	} else {
+	switch {
+	case run.Wait == nil || run.Attempts > 0:
 		facts.field("State", runState(run.RunSummary))
+	case run.Request == nil && run.Wait.Cause.HidesOutcome():
+		facts.field("State", "unknown")
+	default:
+		facts.field("State", "not started")
 	}
 	if run.Wait != nil {
 		facts.field("Why", describeWait(*run.Wait, zone))
@@ -175,10 +178,17 @@ func describeRun(run api.RunDetail, zone *time.Location) string {
 		state := "not requested"
 		if child.Run != nil {
 			state = runState(*child.Run)
+		} else if child.Unknown {
+			state = "unknown"
 		}
 		children.add(child.BatchID, state)
 	}
-	return text + attemptsTable(run, zone).section() + children.section() + notesTable(run.Notes, zone).section()
+	var others textTable
+	others.add("SAME INSTANT", "STATE")
+	for _, other := range run.SameInstant {
+		others.add(other.BatchID, runState(other))
+	}
+	return text + attemptsTable(run, zone).section() + children.section() + others.section() + notesTable(run.Notes, zone).section()
 }
 
 func attemptsTable(run api.RunDetail, zone *time.Location) textTable {

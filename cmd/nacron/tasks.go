@@ -20,7 +20,7 @@ const (
 	maxRows     = 100_000
 )
 
-var taskStates = []string{string(api.StateOK), string(api.StatePaused), string(api.Failed), string(api.Slow),
+var taskStates = []string{string(api.StateOK), string(api.StatePaused), string(api.StateUnknown), string(api.Failed), string(api.Slow),
 	string(api.Overdue), string(api.Waiting), string(api.Rejected)}
 
 func newTasksCommand() *cobra.Command {

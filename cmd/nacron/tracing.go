@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -28,7 +29,7 @@ func startTracing(ctx context.Context, log *slog.Logger) (provider trace.TracerP
 	if host == "" {
 		return nil, func() {}, err
 	}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing has a fault", "error", err) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing has a fault", "error", hideURLs(err)) }))
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {
 		return nil, nil, fmt.Errorf("the OTLP exporter: %w", err)
@@ -44,10 +45,15 @@ func startTracing(ctx context.Context, log *slog.Logger) (provider trace.TracerP
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushPatience)
 		defer cancel()
 		if err := sdk.Shutdown(ctx); err != nil {
-			log.Warn("the last spans were not sent", "error", err)
+			log.Warn("the last spans were not sent", "error", hideURLs(err))
 		}
 	}, nil
 }
+
+var urlPath = regexp.MustCompile(`(https?://[^/?\s"]+)[^\s"]*`)
+
+// hideURLs leaves only their hosts: some collectors take their token in the path or the query.
+func hideURLs(err error) string { return urlPath.ReplaceAllString(err.Error(), "$1") }
 
 // collectorHost returns where traces go, or "" for nowhere. It refuses what the exporter would pass over in favour of
 // its defaults.

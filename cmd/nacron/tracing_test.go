@@ -70,7 +70,7 @@ func TestSpansReachTheCollectorByTheStop(t *testing.T) {
 func TestACollectorsRefusalIsLogged(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
 	defer server.Close()
-	setOTel(t, "EXPORTER_OTLP_ENDPOINT="+server.URL, "EXPORTER_OTLP_HEADERS=token=s3cret")
+	setOTel(t, "EXPORTER_OTLP_ENDPOINT="+server.URL+"/s3cret", "EXPORTER_OTLP_HEADERS=token=s3cret")
 	var log background
 	provider, stop, err := startTracing(t.Context(), slog.New(slog.NewTextHandler(&log, nil)))
 	if err != nil {

@@ -52,10 +52,9 @@ func TestFaults(t *testing.T) {
 
 type suite struct {
 	*cluster
-	mu      sync.Mutex
-	windows []window
-	// calmRequests were made for calmRuns, with no fault.
-	calmRequests, calmRuns int
+	mu                  sync.Mutex
+	windows             []window
+	withStandbys, alone traffic
 }
 
 func (s *suite) cause(f fault, random *rand.Rand) {
@@ -72,27 +71,46 @@ func (s *suite) cause(f fault, random *rand.Rand) {
 	}
 }
 
-// measureCalm counts requests between two quiet moments, so that each second's are whole.
+// traffic is the requests that executors got for some runs.
+type traffic struct{ requests, runs int }
+
+func (t traffic) perRun() float64 { return float64(t.requests) / float64(t.runs) }
+
+// measureCalm counts the requests with no fault, and then those of one dispatcher alone.
 func (s *suite) measureCalm() {
-	var from, until int64
-	count := func(at *int64) (requests int) {
+	s.cause(fault{name: "none", do: func(*cluster, *rand.Rand) { s.withStandbys = s.measureTraffic() }}, nil)
+	s.cause(fault{name: "two dispatchers stopped", do: func(c *cluster, _ *rand.Rand) {
+		for _, n := range c.dispatchers[1:] {
+			n.stop()
+		}
+		c.recover()
+		s.alone = s.measureTraffic()
+		for _, n := range c.dispatchers[1:] {
+			n.start()
+		}
+	}}, nil)
+}
+
+// measureTraffic counts between two quiet moments, so that each second's requests are whole.
+func (s *suite) measureTraffic() (t traffic) {
+	count := func() (requests int, at int64) {
 		sleepUntil(700 * time.Millisecond)
-		*at = time.Now().UnixMilli()
+		at = time.Now().UnixMilli()
 		for _, e := range s.executors {
 			n, _ := strconv.Atoi(e.control("/requests"))
 			requests += n
 		}
-		return requests
+		return requests, at
 	}
-	s.cause(fault{name: "none", do: func(*cluster, *rand.Rand) {
-		before := count(&from)
-		time.Sleep(9 * time.Second)
-		s.calmRequests = count(&until) - before
-	}}, nil)
+	before, from := count()
+	time.Sleep(9 * time.Second)
+	after, until := count()
 	const remote = "env = '" + env + "' AND task_id NOT LIKE 'local%%'"
-	s.calmRuns = s.count("SELECT COUNT(*) FROM nacron_attempt WHERE "+remote+" AND started_at BETWEEN %d AND %d", from, until) +
+	t.requests = after - before
+	t.runs = s.count("SELECT COUNT(*) FROM nacron_attempt WHERE "+remote+" AND started_at BETWEEN %d AND %d", from, until) +
 		s.count("SELECT COUNT(*) FROM nacron_batch WHERE "+remote+" AND outcome = 'skipped' AND finished_at BETWEEN %d AND %d", from, until) +
 		s.count("SELECT COUNT(*) FROM work WHERE task_id = 'broadcast' AND written_at BETWEEN %d AND %d", from, until)
+	return t
 }
 
 // mixFaults draws a fault at a time. Half of those that leave a side alone get a companion on that side.
@@ -129,8 +147,8 @@ func (s *suite) audit() {
 	})
 	fmt.Printf("\nseed %d, %s\n", *seed, s.name)
 	report(os.Stdout, s.windows, verdicts)
-	fmt.Printf("With no fault, %d attempts and skips took %d requests: %.1f%% more.\n\n",
-		s.calmRuns, s.calmRequests, 100*float64(s.calmRequests-s.calmRuns)/float64(s.calmRuns))
+	fmt.Printf("With no fault, an attempt or a skip took %.3f requests from one dispatcher, and %.3f from three: %.1f%% more.\n\n",
+		s.alone.perRun(), s.withStandbys.perRun(), 100*(s.withStandbys.perRun()/s.alone.perRun()-1))
 
 	broken := slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return v.broken == "" })
 	for _, v := range broken[:min(len(broken), 30)] {

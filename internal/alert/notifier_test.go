@@ -217,6 +217,20 @@ func TestMendingAChannelDeliversItsBacklog(t *testing.T) {
 	})
 }
 
+func TestRemovingAHungChannelHandsItsBacklogToTheFallback(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const rest = "rest: {type: lark, env: NACRON_ALERT_C}"
+		r := newRig(t, "{channels: {a: {type: lark, env: NACRON_ALERT_A, owners: ann}, "+rest+"}}",
+			map[string]sender{"NACRON_ALERT_A": func(ctx context.Context, _ *message) error { <-ctx.Done(); return ctx.Err() }})
+		owned := late
+		owned.Owner = "ann"
+		r.show(second, owned)
+		r.alerts = map[string]*task.Alerts{"list": alertsOf(t, "{channels: {"+rest+"}}")}
+		r.show(hour, owned)
+		r.want("rest", "1s Overdue: task0")
+	})
+}
+
 func TestStoppingSendsWhatWaitsForAShortWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "{channels: {a: {type: lark, env: NACRON_ALERT_A}, hung: {type: lark, env: NACRON_ALERT_B}}}",

@@ -36,8 +36,9 @@ type outbox struct {
 	stop    context.CancelCauseFunc
 	wake    chan struct{}
 
-	mu      sync.Mutex
-	waiting *batch
+	mu sync.Mutex
+	// sending is the batch of a try that is under way.
+	waiting, sending *batch
 
 	// failures and refusals count those in a row. They belong to run.
 	failures, refusals int
@@ -48,15 +49,15 @@ func (o *outbox) post(events []*event) {
 	defer o.mu.Unlock()
 	for _, e := range events {
 		o.waiting.add(e)
+		signal(o.wake)
 	}
-	signal(o.wake)
 }
 
 func (o *outbox) take() *batch {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	b := o.waiting
-	o.waiting = newBatch()
+	o.waiting, o.sending = newBatch(), b
 	select {
 	case <-o.wake:
 	default:
@@ -68,13 +69,26 @@ func (o *outbox) putBack(b *batch) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	b.addAll(o.waiting)
-	o.waiting = b
+	o.waiting, o.sending = b, nil
 	signal(o.wake)
 }
 
-// close returns what was waiting.
+func (o *outbox) done() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sending = nil
+}
+
+// close returns what is not known to have been sent.
 func (o *outbox) close() *batch {
-	b := o.take()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	b := newBatch()
+	if o.sending != nil {
+		b.addAll(o.sending)
+	}
+	b.addAll(o.waiting)
+	o.waiting = newBatch()
 	o.stop(errRemoved)
 	return b
 }
@@ -119,6 +133,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 // try sends what is waiting, and returns how long to wait before the next try.
 func (o *outbox) try(ctx context.Context, send sender) time.Duration {
 	b := o.take()
+	defer o.done()
 	if len(b.events) == 0 {
 		return 0
 	}

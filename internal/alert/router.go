@@ -28,16 +28,15 @@ type router struct {
 
 func newRouter(n *Notifier) *router { return &router{Notifier: n} }
 
-// configure opens and closes outboxes after an edit. What a closed one had yet to send goes to the new ones that it
-// is now meant for, so mending a channel delivers its backlog.
+// configure opens and closes outboxes after an edit. What a closed one had yet to send goes to those that it
+// is now meant for and was not before, so mending a channel delivers its backlog.
 func (r *router) configure(ctx context.Context, alerts map[string]*task.Alerts) {
 	if maps.Equal(alerts, r.alerts) {
 		return
 	}
-	before, bots := r.outboxes, r.bots
+	before, bots, old := r.outboxes, r.bots, &router{alerts: r.alerts, routes: r.routes}
 	r.alerts, r.routes = alerts, map[*task.Alerts][]*outbox{}
 	r.outboxes, r.bots = map[string]*outbox{}, map[string]*rate.Limiter{}
-	opened := map[*outbox]bool{}
 	for _, a := range alerts {
 		if a == nil || r.routes[a] != nil {
 			continue
@@ -50,7 +49,6 @@ func (r *router) configure(ctx context.Context, alerts map[string]*task.Alerts) 
 			pace := r.pace(c, bots)
 			if r.outboxes[id] == nil {
 				r.outboxes[id] = r.start(ctx, a, c, pace)
-				opened[r.outboxes[id]] = true
 			}
 			r.routes[a] = append(r.routes[a], r.outboxes[id])
 		}
@@ -62,10 +60,10 @@ func (r *router) configure(ctx context.Context, alerts map[string]*task.Alerts) 
 			maps.Copy(backlog, o.close().events)
 		}
 	}
-	for o, events := range r.sort(slices.Collect(maps.Values(backlog))) {
-		if opened[o] {
-			o.post(events)
-		}
+	unsent := slices.Collect(maps.Values(backlog))
+	had := old.sort(unsent)
+	for o, events := range r.sort(unsent) {
+		o.post(slices.DeleteFunc(events, func(e *event) bool { return slices.Contains(had[o], e) }))
 	}
 }
 
@@ -103,7 +101,6 @@ func (r *router) sort(events []*event) map[*outbox][]*event {
 	type audience struct {
 		list, owner string
 		kind        api.Kind
-		ofList      bool
 	}
 	known, sorted := map[audience][]int{}, map[*outbox][]*event{}
 	for _, e := range events {
@@ -111,7 +108,7 @@ func (r *router) sort(events []*event) map[*outbox][]*event {
 		if a == nil {
 			continue
 		}
-		who := audience{e.List, e.Owner, e.Kind, e.TaskID == ""}
+		who := audience{e.List, e.Owner, e.Kind}
 		if _, ok := known[who]; !ok {
 			known[who] = channelsFor(a, &e.Concern)
 		}
@@ -142,8 +139,8 @@ func channelsFor(a *task.Alerts, c *api.Concern) []int {
 	switch {
 	case owners != nil:
 		return append(everything, owners...)
-	case fallbacks == nil && everything == nil && c.TaskID == "":
-		return others // A list's own fault holds up every owner's edits.
+	case fallbacks == nil && everything == nil && c.Kind == api.Rejected && c.Owner == "":
+		return others // A list's own fault, or a new entry's, may be any owner's.
 	}
 	return append(everything, fallbacks...)
 }

@@ -32,6 +32,8 @@ type tracker struct {
 	started time.Time
 	round   int
 	stories map[key]*story
+	// unmended has the time of each failure that was forgotten with no recovery, as when its task is paused.
+	unmended map[key]int64
 }
 
 // story is what has happened to one concern, and how much of that has been told.
@@ -56,7 +58,7 @@ type story struct {
 	inherited bool
 }
 
-func newTracker() *tracker { return &tracker{stories: map[key]*story{}} }
+func newTracker() *tracker { return &tracker{stories: map[key]*story{}, unmended: map[key]int64{}} }
 
 // standing reports whether a kind is a condition that holds, and not a mark that runs leave.
 func standing(kind api.Kind) bool { return kind == api.Overdue || kind == api.Rejected }
@@ -90,7 +92,9 @@ func (t *tracker) observe(s *Snapshot) (events []*event) {
 			events, st.unheard = append(events, st.unheard), nil
 		}
 		if gone && st.untold == 0 && !st.toldFiring && st.unheard == nil && s.Now.Sub(st.seenAt) > forgetAfter {
-			delete(t.stories, k)
+			if delete(t.stories, k); st.state == ended && !standing(k.kind) {
+				t.unmended[k] = st.latest.At
+			}
 		}
 	}
 	slices.SortFunc(events, gravestFirst)
@@ -105,9 +109,10 @@ func (t *tracker) see(c *api.Concern, now time.Time) {
 		st = &story{}
 		t.stories[keyOf(c)] = st
 		age := t.started.Sub(time.UnixMilli(c.At))
-		if standing(c.Kind) || age <= lookBack {
+		if standing(c.Kind) || (age <= lookBack && t.unmended[keyOf(c)] != c.At) {
 			times = 1 // Count is of the task's whole life.
 		}
+		delete(t.unmended, keyOf(c))
 		if !standing(c.Kind) && age > -lookBack && age < forgetAfter {
 			st.inherited, st.troubledAt = true, now
 		}

@@ -190,6 +190,17 @@ func TestWhatHasGoneIsForgotten(t *testing.T) {
 	}
 }
 
+func TestAFailureIsNotToldAgainAfterALongPause(t *testing.T) {
+	tr, alerts := newTracker(), map[string]*task.Alerts{"list": {}}
+	failure := []api.Concern{failedAt("a", epoch, 1)}
+	tr.observe(&Snapshot{Now: epoch, Alerts: alerts, Concerns: failure})
+	tr.observe(&Snapshot{Now: epoch.Add(minute), Alerts: alerts})
+	tr.observe(&Snapshot{Now: epoch.Add(2 * hour), Alerts: alerts})
+	if events := tr.observe(&Snapshot{Now: epoch.Add(3 * hour), Alerts: alerts, Concerns: failure}); len(events) > 0 {
+		t.Errorf("it told %+v", events[0])
+	}
+}
+
 func BenchmarkObserve(b *testing.B) {
 	s := &Snapshot{Now: epoch, Alerts: map[string]*task.Alerts{"list": {}}, Concerns: overdue(100_000)}
 	b.Run("new", func(b *testing.B) {

@@ -28,7 +28,7 @@ func jsonFields(t reflect.Type, deep bool) (names []string) {
 		return nil
 	}
 	for field := range t.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 			names = append(names, name)
 		}
 		if deep {

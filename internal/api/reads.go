@@ -34,10 +34,16 @@ const (
 	NoHandler    Cause = "no_handler"  // no instance has the task's executorMethod
 	Queued       Cause = "queued"      // behind the run BatchID
 	Backoff      Cause = "backoff"     // the next attempt is due at Until
-	Parent       Cause = "parent"      // it is a child, and its parent has not succeeded
+	Parent       Cause = "parent"      // it is a child that its parent has not handed over
 	Pruned       Cause = "pruned"      // it is from before the ledger's retention
 	Undelivered  Cause = "undelivered" // it is due, and no executor has started it yet
+	Missed       Cause = "missed"      // of a [Concern] alone: it was skipped for being late
 )
+
+// HidesOutcome says that a run which shows no record for this cause may have happened.
+func (c Cause) HidesOutcome() bool {
+	return c == NoInstance || c == Unreachable || c == NoLedger || c == Embedded || c == Pruned
+}
 
 // Wait says why a run has neither an outcome nor a live attempt.
 type Wait struct {
@@ -54,7 +60,7 @@ type Kind string
 const (
 	Failed   Kind = "failed"   // a run's outcome is failed
 	Slow     Kind = "slow"     // an attempt outlasted the task's warnAfter
-	Overdue  Kind = "overdue"  // a run has not started a minute after its time, or nobody can tell that it has
+	Overdue  Kind = "overdue"  // a run or its next attempt has not started a minute after its time, or nobody can tell
 	Waiting  Kind = "waiting"  // no executor can take the task's runs, whether or not one is due
 	Rejected Kind = "rejected" // an entry, or a whole list, is not in force as it is written
 )
@@ -76,9 +82,12 @@ type Concern struct {
 	Cause Cause `json:"cause,omitempty"`
 	// Detail is the run's error, or the cause in English. That of a rejected edit names its line.
 	Detail string `json:"detail,omitempty"`
-	// For failed and slow: Count goes up with each such run, and Over says that a good one has followed.
+	// For failed and slow: Count goes up with each such run, and Over says that a good one has followed. Only
+	// alerts hear of those that are over.
 	Count int64 `json:"count,omitempty"`
-	Over  bool  `json:"over,omitempty"`
+	Over  bool  `json:"-"`
+	// SeenOn is the service whose ledger tells of it, if that is not Service.
+	SeenOn string `json:"-"`
 }
 
 // Overview is the state of an environment.
@@ -110,13 +119,14 @@ type Chart struct {
 	Missing     []Gap `json:"missing,omitempty"`
 }
 
-// State is the gravest [Kind] of a task's concerns, or else one of these.
+// State is the gravest [Kind] of an enabled task's concerns, or else one of these.
 type State string
 
-// The states of a task that has no concern.
+// The states that are no [Kind].
 const (
-	StateOK     State = "ok"
-	StatePaused State = "paused"
+	StateOK      State = "ok"
+	StatePaused  State = "paused"
+	StateUnknown State = "unknown" // its ledger has not been read
 )
 
 // TaskQuery filters the tasks. Search matches part of an ID, name or handler, in any case.
@@ -205,17 +215,20 @@ type RunDetail struct {
 	// Children are the runs that follow when it has succeeded.
 	Children []Child `json:"children,omitempty"`
 	// RetriedAs is the run that [Service.Retry] has made of it.
-	RetriedAs string          `json:"retriedAs,omitempty"`
-	Notes     []protocol.Note `json:"notes,omitempty"`
-	Missing   []Gap           `json:"missing,omitempty"`
+	RetriedAs string `json:"retriedAs,omitempty"`
+	// SameInstant has up to 50 of the task's other runs with this trigger time, such as retries and backfills.
+	SameInstant []protocol.RunSummary `json:"sameInstant,omitempty"`
+	Notes       []protocol.Note       `json:"notes,omitempty"`
+	Missing     []Gap                 `json:"missing,omitempty"`
 }
 
 // Child is a run that another one leads to.
 type Child struct {
 	TaskID  string `json:"taskId"`
 	BatchID string `json:"batchId"`
-	// Run is nil until it has been requested.
-	Run *protocol.RunSummary `json:"run,omitempty"`
+	// Run is nil until it has been requested, or if Unknown says that its ledger cannot be read.
+	Run     *protocol.RunSummary `json:"run,omitempty"`
+	Unknown bool                 `json:"unknown,omitempty"`
 }
 
 // Cluster is who takes part.

@@ -23,8 +23,8 @@ type Requested struct {
 	BatchID string `json:"batchId"`
 }
 
-// Backfill runs a task's past instants from From to To, both inclusive. If they are equal it is that instant, whether or
-// not the schedule has it.
+// Backfill runs a task's past instants from From to To, both inclusive. If they are equal it is that instant, which
+// needs Force if a schedule lacks it.
 type Backfill struct {
 	TaskID string `json:"taskId"`
 	From   int64  `json:"from"`
@@ -49,7 +49,8 @@ type Instant struct {
 	TriggerTime int64 `json:"triggerTime"`
 	// BatchID is the run that was requested, or the one for which the instant is passed over.
 	BatchID string `json:"batchId"`
-	// PassedOver is empty, "succeeded", "open" for a run that has no outcome yet, or "partial" for one that failed so.
+	// PassedOver is empty, "succeeded", "open" for a run that has no outcome yet, "partial" for one that failed so, or
+	// "rescheduled" for one that a former schedule had about that time.
 	PassedOver string `json:"passedOver,omitempty"`
 }
 

@@ -27,7 +27,7 @@ func TestOverview(t *testing.T) {
 	service := failing("")
 	a := open(t, New(service, writer), "?window=24h")
 	wantAsked(t, service, "Chart", api.ChartQuery{WindowMs: day})
-	a.says("attention", "Failing 1,200", "Settle accounts failed the bank said no 20 s ago billing · finance", "Recovered", "2 more")
+	a.says("attention", "Failing 1,200", "Settle accounts failed the bank said no 20 s ago billing · finance", "2 more")
 	a.says("chart-outcomes", "Runs 1,232", "Success rate 99.8%", "Failed 2")
 	a.says("chart-lateness", "Mean 10 ms", "Max 89 ms")
 	a.says("chart-duration", "Mean 1.5 s", "Max 4 s")
@@ -93,7 +93,7 @@ func TestTask(t *testing.T) {
 	open(t, handler, "task?id=settle&outcome=failed").says("history", "There are older ones")
 	service.runs.Missing = []api.Gap{{Service: "billing", Cause: api.Unreachable}}
 	open(t, handler, "task?id=settle").says("history", "The history cannot be read")
-	service.task.Enabled, service.errors = false, map[string]error{"Runs": errors.New("bad cursor")}
+	service.task.Enabled, service.task.State, service.errors = false, api.StatePaused, map[string]error{"Runs": errors.New("bad cursor")}
 	open(t, handler, "task?id=settle").says("live", "bad cursor", "Paused", "Resume")
 }
 
@@ -122,6 +122,13 @@ func TestRun(t *testing.T) {
 	open(t, handler, runPage+"%23shard-0").says("attempts", "Attempts at shard 0")
 }
 
+func TestARetryOfAPartlyCommittedRunWarns(t *testing.T) {
+	t.Parallel()
+	service := empty()
+	service.run.Outcome, service.run.Shards = protocol.Failed, []protocol.ShardDetail{{Outcome: protocol.Failed, Reason: protocol.ReasonPartial}}
+	open(t, New(service, writer), runPage).says("retry", "does that work again", "I have looked")
+}
+
 func TestARunOffersWhatItsStateAllows(t *testing.T) {
 	t.Parallel()
 	of := func(s protocol.RunSummary) protocol.RunDetail { return protocol.RunDetail{RunSummary: s} }
@@ -137,7 +144,8 @@ func TestARunOffersWhatItsStateAllows(t *testing.T) {
 		{api.RunDetail{RunDetail: of(protocol.RunSummary{Outcome: protocol.Cancelled})}, "Cancelled", "backfill retry", "5000"},
 		{api.RunDetail{RunDetail: of(protocol.RunSummary{Outcome: protocol.Failed})}, "Failed", "backfill retry", "5000"},
 		{api.RunDetail{RunDetail: of(protocol.RunSummary{Outcome: protocol.Failed}), RetriedAs: "settle@1#retry-1"}, "Failed", "backfill", "5000"},
-		{api.RunDetail{RunDetail: of(protocol.RunSummary{BatchID: "settle@1#retry-1", Outcome: protocol.Skipped})}, "Skipped", "backfill retry", "5000"},
+		{api.RunDetail{RunDetail: of(protocol.RunSummary{Outcome: protocol.Failed}),
+			SameInstant: []protocol.RunSummary{{BatchID: "settle@1#rerun-1", DueAt: now, Outcome: protocol.Succeeded}}}, "Failed", "backfill", "5000"},
 		{api.RunDetail{Wait: &api.Wait{Cause: api.NoHandler}}, "Waiting", "cancel", "1000"},
 		{api.RunDetail{Wait: &api.Wait{Cause: api.Paused}}, "Not run", "backfill", "5000"},
 		{api.RunDetail{Wait: &api.Wait{Cause: api.Unreachable}}, "Unknown", "backfill", "5000"},

@@ -31,6 +31,11 @@ type runData struct {
 	OwnParams bool
 	Form      requestForm
 
+	// DoneAs is a later run of the instant that has succeeded, where this one has not.
+	DoneAs string
+	// Partial says that a retry would repeat work.
+	Partial bool
+
 	CanCancel, CanRetry, CanRepeat bool
 }
 
@@ -94,9 +99,15 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 	} else if task.Definition != nil {
 		d.Params = d.Form.Params
 	}
+	for _, other := range d.SameInstant {
+		if from := origin(other.BatchID); other.Outcome == protocol.Succeeded && d.Outcome != protocol.Succeeded &&
+			origin(d.BatchID) != "child" && from != "child" && other.DueAt > d.DueAt {
+			d.DoneAs = other.BatchID
+		}
+	}
+	d.Partial = slices.ContainsFunc(d.Shards, func(s protocol.ShardDetail) bool { return s.Reason == protocol.ReasonPartial })
 	d.CanCancel = d.Status == running || d.Status == retrying || d.Status == pending
-	d.CanRetry = d.RetriedAs == "" && (d.Outcome == protocol.Failed || d.Outcome == protocol.Cancelled ||
-		(d.Outcome == protocol.Skipped && origin(d.BatchID) == "retry"))
+	d.CanRetry = d.RetriedAs == "" && d.DoneAs == "" && (d.Outcome == protocol.Failed || d.Outcome == protocol.Cancelled)
 	d.CanRepeat = !d.CanCancel && id.TriggerTime <= d.Now
 
 	shards := map[int]protocol.ShardDetail{}

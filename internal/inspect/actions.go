@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -27,10 +28,23 @@ func (in *Inspector) Trigger(ctx context.Context, t api.Trigger) (api.Requested,
 		return api.Requested{}, err
 	}
 	batchID, err := in.offer(ctx, e, request)
-	if err == nil {
-		in.note(ctx, e.ExecutorService, protocol.Note{TaskID: e.ID, Key: batchID, Action: "run", BatchID: batchID})
+	if err != nil {
+		return api.Requested{}, err
 	}
-	return api.Requested{BatchID: batchID}, err
+	in.note(ctx, e.ExecutorService, protocol.Note{TaskID: e.ID, Key: batchID, Action: "run", BatchID: batchID})
+	// If this read fails the run is stored all the same, and its page shows its params.
+	answer, _ := in.history(ctx, e.ExecutorService, protocol.History{Run: batchID})
+	if answer.Run != nil && answer.Run.Request != nil && !sameJSON(answer.Run.Request.Params, request.Params) {
+		return api.Requested{}, refuse(api.Conflict, "nothing more was started: this request was made before with other params, and its run is %s", batchID)
+	}
+	return api.Requested{BatchID: batchID}, nil
+}
+
+// sameJSON overlooks the spaces and escapes that change on the way to a ledger.
+func sameJSON(x, y json.RawMessage) bool {
+	a, _ := json.Marshal(x) // both have been checked
+	b, _ := json.Marshal(y)
+	return bytes.Equal(a, b)
 }
 
 func (in *Inspector) requestable(taskID string) (*entry, error) {
@@ -55,7 +69,11 @@ func (in *Inspector) offer(ctx context.Context, e *entry, requests ...protocol.R
 	switch {
 	case errors.Is(err, planner.ErrUnknownTask):
 		return "", refuse(api.NotFound, "task %q: %v", e.ID, err)
+	case errors.Is(err, planner.ErrNoRetry) || errors.Is(err, planner.ErrTooOld):
+		return "", refuse(api.Conflict, "task %q: %v", e.ID, err)
 	case err != nil:
+		in.cfg.Logger.Warn("an operator has asked for a run, which may or may not have been stored", "user", api.UserOf(ctx).Name,
+			"taskId", e.ID, "part", requests[0].Part, "runs", len(requests), "error", err)
 		return "", refuse(api.Unavailable, "task %q: %v; the run may have been stored even so", e.ID, err)
 	}
 	return id.String(), nil
@@ -74,6 +92,16 @@ func (in *Inspector) Retry(ctx context.Context, batchID string) (api.Requested, 
 	request, err := in.retry(ctx, e, whole(id), nil)
 	if err != nil {
 		return api.Requested{}, err
+	}
+	runs, err := in.runsBetween(ctx, e, id.TriggerTime, id.TriggerTime)
+	if err != nil {
+		return api.Requested{}, err
+	}
+	chains := chainsOf(runs)
+	for _, c := range chains {
+		if later := c.supersededBy(chains); later != "" && c.last().BatchID == whole(id).String() {
+			return api.Requested{}, refuse(api.Conflict, "this instant has been run again since, so a retry would repeat work: see %s", later)
+		}
 	}
 	if batchID, err = in.offer(ctx, e, request); err == nil {
 		in.note(ctx, e.ExecutorService, protocol.Note{TaskID: e.ID, Key: batchID, Action: "retry", BatchID: batchID, Detail: whole(id).String()})
@@ -139,6 +167,11 @@ func (in *Inspector) Cancel(ctx context.Context, batchID string) (api.Cancelled,
 			note.Detail = batchID
 		}
 		in.note(ctx, e.ExecutorService, note)
+	}
+	if !id.Sharded && run.ShardTotal > 1 { // a shard that had failed outweighs those that are cancelled
+		if after, _ := in.history(ctx, e.ExecutorService, protocol.History{Run: batchID}); after.Run != nil {
+			answer.Outcome = cmp.Or(after.Run.Outcome, answer.Outcome)
+		}
 	}
 	return api.Cancelled{BatchID: batchID, Outcome: answer.Outcome}, nil
 }

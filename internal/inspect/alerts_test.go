@@ -103,14 +103,25 @@ func TestThreeDispatchersSendOneAlert(t *testing.T) {
 
 func TestAFailureOnAnExecutorWithNoLedgerIsAlerted(t *testing.T) {
 	s, h := newSite(t), newHook(t)
+	var done sync.Map
+	repeated := func(r *http.Request) bool {
+		var trigger struct{ BatchID string }
+		_ = json.NewDecoder(r.Body).Decode(&trigger)
+		_, repeated := done.LoadOrStore(trigger.BatchID, true)
+		return repeated
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !strings.HasSuffix(r.URL.Path, "/trigger"):
 			http.NotFound(w, r)
+		case s.failing.Load() == 2:
+			http.Error(w, "who are you?", http.StatusUnauthorized)
 		case s.failing.Load() != 0:
 			fmt.Fprint(w, `{"status": "failure", "error": "the bank did not answer"}`)
+		case repeated(r):
+			fmt.Fprint(w, `{"status": "duplicated"}`)
 		default:
-			fmt.Fprint(w, `{"status": "success"}`)
+			fmt.Fprint(w, `{"status": "success", "outcome": "succeeded"}`)
 		}
 	}))
 	t.Cleanup(server.Close)
@@ -129,4 +140,14 @@ func TestAFailureOnAnExecutorWithNoLedgerIsAlerted(t *testing.T) {
 	if detail := must(all[0].Task(t.Context(), "t0"))(t); len(detail.Missing) != 1 || detail.Missing[0].Cause != api.NoLedger {
 		t.Errorf("the task misses %v", detail.Missing)
 	}
+	s.failing.Store(0)
+	for _, o := range all {
+		testproc.Eventually(t, "it has heard of every recovery", func() bool { return len(must(o.Overview(t.Context()))(t).Concerns) == 0 })
+	}
+	s.failing.Store(2)
+	testproc.Eventually(t, "a refusal is a concern", func() bool {
+		return slices.ContainsFunc(all, func(o *operator) bool {
+			return slices.ContainsFunc(must(o.Overview(t.Context()))(t).Concerns, func(c api.Concern) bool { return strings.Contains(c.Detail, "401") })
+		})
+	})
 }

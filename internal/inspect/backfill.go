@@ -43,7 +43,7 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 		return result, refuse(api.Invalid, "a backfill needs a from, and a to that is not before it")
 	case b.Force && b.Key == "" && !b.DryRun:
 		return result, refuse(api.Invalid, "a forced backfill needs a key, so that repeating it runs nothing twice")
-	case b.From < b.To && (!e.Scheduled() || e.FixedDelay > 0):
+	case b.From < b.To && !hasTimetable(e):
 		return result, refuse(api.Invalid, "task %q has no fixed instants to go through: name one instant", e.ID)
 	}
 	// The state is read before the runs: what is settled by then has its record.
@@ -58,6 +58,8 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 			in.format(b.From), in.format(ledger.PrunedBefore+999))
 	case ledger.Tasks[0].Revision == 0 && e.Enabled && e.Scheduled():
 		return result, refuse(api.Unavailable, "the ledger has yet to hear of task %q: try again", e.ID)
+	case len(ledger.Tasks[0].Periods) == 0 && e.Scheduled() && !e.StartAt.IsZero() && b.To >= e.StartAt.UnixMilli() && !b.Force:
+		return result, refuse(api.Conflict, "task %q has never been enabled, and will then catch up from its startAt: enable it first, and backfill what it skips", e.ID)
 	}
 	instants := []int64{b.From}
 	if b.From < b.To {
@@ -71,15 +73,29 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 	if err != nil {
 		return result, err
 	}
+	var former map[int64]string
+	switch recorded := slices.ContainsFunc(records[b.From], func(r protocol.RunSummary) bool { return r.TriggerTime == b.From }); {
+	case b.Force:
+	case b.From == b.To && hasTimetable(e) && !recorded && !in.hasInstant(e, ledger.Tasks[0], b.From): // a mistyped time or zone
+		return result, refuse(api.Invalid, "the schedule of task %q has no instant at %s; force it to run for that time all the same", e.ID, in.format(b.From))
+	default:
+		if former, err = in.formerRuns(ctx, e, instants, ledger); err != nil {
+			return result, err
+		}
+	}
 	reruns := make([]rerun, len(instants))
 	for i, instant := range instants {
 		owed := owes(ledger.Tasks[0], instant) && in.hasInstant(e, ledger.Tasks[0], instant)
-		if reruns[i], err = in.spare(ctx, e, decide(b, instant, records[instant], owed)); err != nil {
+		r := decide(b, instant, records[instant], owed)
+		if r.PassedOver == "" && len(records[instant]) == 0 && former[instant] != "" {
+			r.BatchID, r.PassedOver = former[instant], "rescheduled"
+		}
+		if reruns[i], err = in.spare(ctx, e, r); err != nil {
 			return result, err
 		}
 	}
 	if !b.DryRun {
-		err = in.request(ctx, e, reruns, template)
+		err = in.request(ctx, e, reruns, template, b.Force)
 	}
 	result.Instants = make([]api.Instant, len(reruns))
 	for i, r := range reruns {
@@ -94,23 +110,29 @@ func (in *Inspector) records(ctx context.Context, e *entry, instants []int64) (m
 	if len(instants) == 0 {
 		return records, nil
 	}
-	q := protocol.RunsQuery{TaskID: e.ID, From: instants[0], To: instants[len(instants)-1], Limit: protocol.MaxHistoryRuns}
+	runs, err := in.runsBetween(ctx, e, instants[0], instants[len(instants)-1])
+	for _, r := range runs {
+		for i, _ := slices.BinarySearch(instants, r.TriggerTime); i < len(instants) && instants[i] <= max(r.TriggerTime, r.Through); i++ {
+			records[instants[i]] = append(records[instants[i]], r)
+		}
+	}
+	return records, err
+}
+
+// runsBetween returns the latest first.
+func (in *Inspector) runsBetween(ctx context.Context, e *entry, from, to int64) (runs []protocol.RunSummary, err error) {
+	q := protocol.RunsQuery{TaskID: e.ID, From: from, To: to, Limit: protocol.MaxHistoryRuns}
 	for read := 0; read < maxBackfillRecords; {
 		answer, err := in.history(ctx, e.ExecutorService, protocol.History{Runs: &q})
 		if err != nil {
 			return nil, failure(err)
 		}
-		for _, r := range answer.Runs {
-			for i, _ := slices.BinarySearch(instants, r.TriggerTime); i < len(instants) && instants[i] <= max(r.TriggerTime, r.Through); i++ {
-				records[instants[i]] = append(records[instants[i]], r)
-			}
-		}
-		if q.Before = answer.Next; q.Before == "" {
-			return records, nil
+		if runs, q.Before = append(runs, answer.Runs...), answer.Next; q.Before == "" {
+			return runs, nil
 		}
 		read += max(1, len(answer.Runs))
 	}
-	return nil, refuse(api.TooLarge, "the task has over %d runs in this range: take a shorter one", maxBackfillRecords)
+	return nil, refuse(api.TooLarge, "the task has over %d runs in and around this range: take a shorter one", maxBackfillRecords)
 }
 
 // decide is given the runs at an instant, and whether the schedule has yet to settle it.
@@ -134,19 +156,16 @@ func decide(b api.Backfill, instant int64, runs []protocol.RunSummary, owed bool
 	if owed && first(func(x protocol.RunSummary) bool { return !strings.Contains(x.BatchID, "#") }) == "" {
 		open = id.String()
 	}
-	switch failed := first(retriable); {
+	switch failed, hasFailed := toRetry(chainsOf(runs)); {
 	case b.Force && (open == "" || has(forced)):
 		r.part, r.BatchID = forced.Part, forced.String()
 	case succeeded != "" && !b.Force:
 		r.BatchID, r.PassedOver = succeeded, "succeeded"
 	case open != "":
 		r.BatchID, r.PassedOver = open, "open"
-	case failed != "": // its shards and steps that have committed must not run again
-		for r.retry, _ = protocol.ParseBatchID(failed); has(retryOf(r.retry)); {
-			r.retry = retryOf(r.retry)
-		}
-		r.BatchID = retryOf(r.retry).String()
-		r.retried = runs[slices.IndexFunc(runs, func(x protocol.RunSummary) bool { return x.BatchID == r.retry.String() })]
+	case hasFailed: // its shards and steps that have committed must not run again
+		r.retry, _ = protocol.ParseBatchID(failed.BatchID)
+		r.BatchID, r.retried = retryOf(r.retry).String(), failed
 	default:
 		for n := 1; id.Part == "" || has(id); n++ {
 			id.Part = planner.RerunPart + fmt.Sprintf("%d-%d", instant, n)
@@ -174,7 +193,7 @@ func (in *Inspector) spare(ctx context.Context, e *entry, r rerun) (rerun, error
 }
 
 // request stores the reruns. The earliest go first, since a day's accounts may build on the last's.
-func (in *Inspector) request(ctx context.Context, e *entry, reruns []rerun, template protocol.Request) (err error) {
+func (in *Inspector) request(ctx context.Context, e *entry, reruns []rerun, template protocol.Request, forced bool) (err error) {
 	reruns = slices.DeleteFunc(slices.Clone(reruns), func(r rerun) bool { return r.PassedOver != "" })
 	if len(reruns) == 0 {
 		return nil
@@ -182,6 +201,9 @@ func (in *Inspector) request(ctx context.Context, e *entry, reruns []rerun, temp
 	note := protocol.Note{TaskID: e.ID, Key: reruns[0].BatchID, Action: "backfill", BatchID: reruns[0].BatchID, Detail: in.format(reruns[0].TriggerTime)}
 	if n := len(reruns); n > 1 {
 		note.Detail += fmt.Sprintf(" – %s (%d)", in.format(reruns[n-1].TriggerTime), n)
+	}
+	if forced {
+		note.Detail += ", forced"
 	}
 	noted := sync.OnceFunc(func() { in.note(ctx, e.ExecutorService, note) })
 	for some := range slices.Chunk(reruns, offersAtOnce) {

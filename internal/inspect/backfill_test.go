@@ -160,3 +160,68 @@ func TestBackfillsAreBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestBackfillDoesNotRepeatWhatAFormerScheduleRan(t *testing.T) {
+	schedule, past := hourly()
+	s := newSite(t, "taskId: a, "+schedule)
+	o := s.start()
+	o.awaitAll(o.backfill(api.Backfill{TaskID: "a", From: past - hour, To: past}), protocol.Succeeded)
+	moved := past + 5*time.Minute.Milliseconds()
+	cron := fmt.Sprintf("0 %d * * * ?", time.UnixMilli(moved).UTC().Minute())
+	s.publish(list("taskId: a, cron: '" + cron + "'"))
+	o.awaitTask("a", func(d api.TaskDetail) bool { return d.Schedule.Cron == cron })
+	var got []string
+	for _, instant := range o.backfill(api.Backfill{TaskID: "a", From: moved - 3*hour, To: moved, DryRun: true}).Instants {
+		got = append(got, instant.PassedOver)
+	}
+	if want := []string{"", "rescheduled", "rescheduled", "rescheduled"}; !slices.Equal(got, want) {
+		t.Errorf("it passed over %q, want %q", got, want)
+	}
+	o.awaitAll(o.backfill(api.Backfill{TaskID: "a", From: moved, To: moved, Force: true, Key: "k"}), protocol.Succeeded)
+}
+
+func TestBackfillRefusesWhatWouldRunTwice(t *testing.T) {
+	schedule, past := hourly()
+	startAt := time.UnixMilli(past - hour).UTC().Format(time.RFC3339)
+	o := newSite(t, "taskId: new, enabled: false, startAt: '"+startAt+"', "+schedule, "taskId: a, "+schedule).start()
+	if code := codeOf(o.Backfill(t.Context(), api.Backfill{TaskID: "new", From: past - hour, To: past})); code != api.Conflict {
+		t.Errorf("what the task will catch up on gave %s", code)
+	}
+	o.backfill(api.Backfill{TaskID: "a", From: past, To: past, DryRun: true})
+	if code := codeOf(o.Backfill(t.Context(), api.Backfill{TaskID: "a", From: past + 1000, To: past + 1000})); code != api.Invalid {
+		t.Errorf("a time that the schedule lacks gave %s", code)
+	}
+}
+
+func TestARunIsNotRetriedOnceItsInstantHasBeenRunAnew(t *testing.T) {
+	schedule, past := hourly()
+	s := newSite(t, "taskId: a, shards: 2, "+schedule)
+	o := s.start()
+	b := api.Backfill{TaskID: "a", From: past, To: past}
+	s.failing.Store(0b11)
+	first := o.awaitOutcome(o.backfill(b).Instants[0].BatchID, protocol.Failed)
+	s.failing.Store(0b10)
+	o.awaitAll(o.backfill(api.Backfill{TaskID: "a", From: past, To: past, Force: true, Key: "k"}), protocol.Failed)
+	s.failing.Store(0)
+	if code := codeOf(o.Retry(t.Context(), first.BatchID)); code != api.Conflict {
+		t.Errorf("the retry gave %s", code)
+	}
+	o.awaitAll(o.backfill(b), protocol.Succeeded)
+	if got, want := s.work("a"), []string{fmt.Sprint(past, "/0"), fmt.Sprint(past, "/1")}; !slices.Equal(got, want) {
+		t.Errorf("it committed %v, want %v", got, want)
+	}
+	if others := must(o.Run(t.Context(), first.BatchID))(t).SameInstant; len(others) != 2 {
+		t.Errorf("the instant's other runs are %+v", others)
+	}
+}
+
+func TestAKeyIsNotTakenForOtherParams(t *testing.T) {
+	o := newSite(t, "taskId: a").start()
+	first := must(o.Trigger(t.Context(), api.Trigger{TaskID: "a", Key: "k", Params: json.RawMessage(`{"a": "<"}`)}))(t)
+	if again := must(o.Trigger(t.Context(), api.Trigger{TaskID: "a", Key: "k", Params: json.RawMessage(`{"a":"<"}`)}))(t); again != first {
+		t.Errorf("the runs are %v and %v", first, again)
+	}
+	if code := codeOf(o.Trigger(t.Context(), api.Trigger{TaskID: "a", Key: "k"})); code != api.Conflict {
+		t.Errorf("other params gave %s", code)
+	}
+}

@@ -54,7 +54,7 @@ func (in *Inspector) nacosGaps(c *catalog) []api.Gap {
 	if _, err := in.everyone(); err != nil {
 		return []api.Gap{{Cause: api.Unreachable, Error: err.Error()}}
 	}
-	if i := slices.IndexFunc(c.lists, func(l List) bool { return l.Trouble != "" && !l.Faulty }); i >= 0 {
+	if i := slices.IndexFunc(c.lists, func(l List) bool { return l.Trouble != "" && l.Trouble != l.Fault }); i >= 0 {
 		return []api.Gap{{Cause: api.Unreachable, Error: c.lists[i].Trouble}}
 	}
 	return nil

@@ -50,7 +50,7 @@ func (in *Inspector) SetEnabled(ctx context.Context, id string, enabled bool) (a
 
 // Publish implements [api.Service].
 func (in *Inspector) Publish(ctx context.Context, edit api.Edit) (api.Published, error) {
-	published, changes, err := in.cfg.Editor.PublishChanges(ctx, edit)
+	published, changes, err := in.cfg.Editor.Publish(ctx, edit)
 	if err != nil || !published.Changed {
 		return published, err
 	}

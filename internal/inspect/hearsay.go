@@ -20,8 +20,9 @@ type hearsay struct {
 type heardTask struct {
 	service string
 	first   bool
-	// failedAt is the instant of the mark's run.
+	// failedAt is the instant of the mark's run. If that was only refused, it may yet succeed.
 	failedAt int64
+	refused  bool
 	mark     protocol.Mark
 }
 
@@ -43,9 +44,9 @@ func (in *Inspector) Hear(e planner.Ending) {
 	}
 	t.service, t.first = e.Service, e.First
 	switch {
-	case e.TriggerTime <= t.failedAt:
+	case e.TriggerTime < t.failedAt || (e.TriggerTime == t.failedAt && (!t.refused || e.Refused)):
 	case e.Failed:
-		t.failedAt, t.mark = e.TriggerTime, protocol.Mark{Count: t.mark.Count + 1, At: now(), BatchID: e.BatchID,
+		t.failedAt, t.refused, t.mark = e.TriggerTime, e.Refused, protocol.Mark{Count: t.mark.Count + 1, At: now(), BatchID: e.BatchID,
 			Error: strings.ToValidUTF8(strings.Clone(e.Error[:min(len(e.Error), maxHeardError)]), "")}
 	default:
 		t.mark.Over = true

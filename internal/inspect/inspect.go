@@ -45,9 +45,9 @@ type List struct {
 	// Name is for people, and Key is the list's among dispatchers.
 	Name, Key string
 	Editable  bool
-	// Trouble is why its source's content is not in force. Faulty says that this is the content's fault, not an outage.
+	// Trouble is why its source's content is not in force. Fault is the last that was no outage.
 	Trouble string
-	Faulty  bool
+	Fault   string
 }
 
 // Peer is a dispatcher, with the checksum of its lists.

@@ -23,8 +23,8 @@ const (
 // overdueAfter is the misfire threshold, in milliseconds.
 func overdueAfter() int64 { return cmp.Or(testknob.MisfireAfter, time.Minute).Milliseconds() }
 
-// timetable knows the earliest instant of each of a service's tasks that may not have started. A task is read only
-// once that instant is overdue, and so at most once a minute while all is well. Its instants are by the ledger's clock.
+// timetable knows the earliest instant of each of a service's tasks that may not have started. A task is read a
+// little after that instant, and at most once a minute while all is well. Its instants are by the ledger's clock.
 type timetable struct {
 	watched []watched
 	zone    *time.Location
@@ -40,11 +40,12 @@ type watched struct {
 	// readAt is when the ledger last told of it, or 0.
 	readAt  int64
 	overdue bool
+	latest  latestRun
 }
 
 // follow takes in the service's tasks, which are in the order of their IDs.
 func (t *timetable) follow(entries []*entry, zone *time.Location) {
-	if len(t.watched) == len(entries) && t.watched[0].entry == entries[0] {
+	if len(t.watched) == len(entries) && (len(entries) == 0 || t.watched[0].entry == entries[0]) {
 		return
 	}
 	at, old := now()+t.offset, t.watched
@@ -83,14 +84,14 @@ func (t *timetable) next(e *entry, after int64) int64 {
 	return append(api.Instants(e.Task, t.zone, after, 1), never)[0]
 }
 
-// presume judges a task that no ledger can vouch for. What was due while the ledger still answered, or while an
-// executor could take it, is taken to have run.
+// presume judges a task that no ledger can vouch for. What was due while an executor could take it is taken to have
+// run. So is what was due while the ledger still answered, if another instant follows soon.
 func (t *timetable) presume(w *watched, deliverable bool) {
 	at := now() + t.offset
 	switch {
 	case deliverable && w.due <= at:
 		w.due = t.next(w.entry, at)
-	case !w.overdue && w.due <= t.readAt:
+	case !w.overdue && w.due <= t.readAt && t.next(w.entry, t.readAt) <= t.readAt+overdueAfter():
 		w.due = t.next(w.entry, t.readAt)
 	}
 	w.overdue = w.due < at-overdueAfter()
@@ -104,7 +105,9 @@ func (s *sentry) readSchedules(ctx context.Context) error {
 		w := &s.watched[i]
 		// What was owed at the start is looked for once the dispatchers have had time to see to it.
 		unread := w.readAt == 0 && at-s.begunAt > overdueAfter()/6
-		if w.Enabled && w.Scheduled() && w.Mode != task.ModeBroadcast && (unread || w.due < at-overdueAfter()) {
+		fired := w.due < at-overdueAfter() || (w.due < at-overdueAfter()/12 && w.readAt < at-overdueAfter())
+		following := w.latest.instant != 0 && w.readAt < at-overdueAfter()/6
+		if w.Enabled && w.Scheduled() && w.Mode != task.ModeBroadcast && (unread || fired || following) {
 			asked = append(asked, w)
 		}
 	}
@@ -112,7 +115,8 @@ func (s *sentry) readSchedules(ctx context.Context) error {
 	for some := range slices.Chunk(asked[:min(len(asked), tasksPerLook)], protocol.MaxSyncTasks) {
 		var request protocol.Sync
 		for _, w := range some {
-			request.Tasks = append(request.Tasks, protocol.TaskSync{TaskID: w.ID})
+			runs := slices.DeleteFunc([]int64{w.latest.instant, w.due}, func(instant int64) bool { return instant == 0 || instant > at })
+			request.Tasks = append(request.Tasks, protocol.TaskSync{TaskID: w.ID, Runs: slices.Compact(runs)})
 		}
 		answer, err := s.in.sync(ctx, s.service, request)
 		if err != nil {
@@ -120,6 +124,9 @@ func (s *sentry) readSchedules(ctx context.Context) error {
 		}
 		for i, w := range some {
 			s.learn(w, answer.Tasks[i], answer.Now, answer.PrunedBefore)
+		}
+		if err := s.forgetMadeUp(ctx, some); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -139,6 +146,11 @@ func (t *timetable) learn(w *watched, state protocol.TaskState, at, prunedBefore
 		w.due = t.next(w.entry, at)
 	}
 	w.readAt, w.overdue = at, w.due < at-overdueAfter()
+	if state.Latest > max(since, prunedBefore) && t.next(w.entry, state.Latest) > state.Latest+overdueAfter() {
+		w.latest.learn(state.Latest, state.Runs, at)
+	} else {
+		w.latest = latestRun{}
+	}
 }
 
 // lateRequest is a run outside the schedule that is overdue. A child has not even been stored in its own ledger.

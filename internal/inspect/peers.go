@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/routing"
 )
 
 // everyone returns the dispatchers, this one included, oldest first; and why they may be out of date.
@@ -36,9 +37,9 @@ func (in *Inspector) speaks(c *catalog) func(api.Concern) bool {
 	known, firsts := map[key]bool{}, in.heard.firsts()
 	return func(concern api.Concern) bool {
 		if first, heard := firsts[concern.TaskID]; heard && concern.Kind == api.Failed {
-			return first
+			return first || in.ranksFirst(c.find(concern.TaskID), peers) // those before it may have gone since
 		}
-		k := key{concern.List, concern.Service}
+		k := key{concern.List, cmp.Or(concern.SeenOn, concern.Service)}
 		if concern.Kind == api.Rejected {
 			k.service = ""
 		}
@@ -55,4 +56,10 @@ func (in *Inspector) speaks(c *catalog) func(api.Concern) bool {
 		}
 		return speaks
 	}
+}
+
+func (in *Inspector) ranksFirst(e *entry, peers []Peer) bool {
+	return e != nil && !slices.ContainsFunc(peers, func(p Peer) bool {
+		return slices.Contains(p.Lists, e.list.Key) && reaches(p, e.ExecutorService, peers) && routing.Score(e.ID, p.ID) > routing.Score(e.ID, in.cfg.Self.ID)
+	})
 }

@@ -54,13 +54,15 @@ func (in *Inspector) Run(ctx context.Context, batchID string) (api.RunDetail, er
 	if err != nil {
 		return api.RunDetail{}, err
 	}
-	answer, err := in.history(ctx, e.ExecutorService, protocol.History{Run: batchID, Notes: &protocol.NotesQuery{TaskID: e.ID, Limit: protocol.MaxNotes}})
+	answer, err := in.history(ctx, e.ExecutorService, protocol.History{Run: batchID, Notes: &protocol.NotesQuery{TaskID: e.ID, Limit: protocol.MaxNotes},
+		Runs: &protocol.RunsQuery{TaskID: e.ID, From: id.TriggerTime, To: id.TriggerTime, Limit: defaultPage}})
 	r := api.RunDetail{TaskID: e.ID, Now: cmp.Or(answer.Now, now()), Missing: gapsOf(e.ExecutorService, err)}
 	r.BatchID, r.TriggerTime, r.DueAt = whole(id).String(), id.TriggerTime, id.TriggerTime
 	if answer.Run != nil {
 		r.RunDetail = *answer.Run
 	}
 	r.Notes = slices.DeleteFunc(answer.Notes, func(n protocol.Note) bool { return n.BatchID != r.BatchID })
+	r.SameInstant = slices.DeleteFunc(answer.Runs, func(x protocol.RunSummary) bool { return x.BatchID == r.BatchID })
 	switch {
 	case r.Outcome != "" || r.Running:
 	case answer.Run != nil:
@@ -96,7 +98,7 @@ func (in *Inspector) addChildren(ctx context.Context, e *entry, r *api.RunDetail
 		child := api.Child{TaskID: childID, BatchID: protocol.BatchID{TaskID: childID, TriggerTime: r.TriggerTime, Part: protocol.ChildPart(r.BatchID)}.String()}
 		if def := in.tasks().find(childID); def != nil && r.Outcome != "" {
 			answer, err := in.history(ctx, def.ExecutorService, protocol.History{Run: child.BatchID})
-			if gaps[i] = gapsOf(def.ExecutorService, err); answer.Run != nil {
+			if gaps[i], child.Unknown = gapsOf(def.ExecutorService, err), err != nil; answer.Run != nil {
 				child.Run = &answer.Run.RunSummary
 			}
 		}

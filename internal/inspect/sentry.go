@@ -37,6 +37,8 @@ type sentry struct {
 	late     []lateRequest
 	// waiting has since when each task's first request has been seen to wait with none at work.
 	waiting map[protocol.BatchID]int64
+	// orphaned says that the timetable has only the tasks that [sentry.orphans] judges.
+	orphaned bool
 	timetable
 }
 
@@ -45,19 +47,23 @@ type report struct {
 	concerns  []api.Concern
 	gaps      []api.Gap
 	instances int
+	// cut says that the ledger has more trouble than it has told.
+	cut bool
 }
 
 func (s *sentry) look(ctx context.Context, c *catalog) *report {
 	if s.in.beyondReach(s.service) {
-		s.timetable = timetable{}
-		return &report{gaps: gapsOf(s.service, errBeyondReach(s.service)), instances: len(s.in.executors(ctx, s.service))}
+		return &report{concerns: s.orphans(c), gaps: gapsOf(s.service, errBeyondReach(s.service)), instances: len(s.in.executors(ctx, s.service))}
+	}
+	if s.orphaned {
+		s.timetable, s.orphaned = timetable{}, false
 	}
 	s.follow(c.byService[s.service], s.in.cfg.Zone)
 	err := s.read(ctx)
 	g, _ := errors.AsType[*gap](err)
 	ledgerless := g != nil && g.cause == api.NoLedger
 	s.probe(ctx, err != nil)
-	r := &report{instances: len(s.executors)}
+	r := &report{instances: len(s.executors), cut: len(s.troubles) >= protocol.MaxTroubles}
 	if !ledgerless {
 		r.gaps = gapsOf(s.service, err)
 	}
@@ -71,13 +77,19 @@ func (s *sentry) look(ctx context.Context, c *catalog) *report {
 		}
 		switch recorded := !ledgerless && w.Mode != task.ModeBroadcast; {
 		case !recorded:
+			if wait == nil && w.Enabled && w.Mode != task.ModeBroadcast && !slices.ContainsFunc(s.executors, isMinimal) {
+				wait = &api.Wait{Cause: api.NoLedger, Detail: "its service's executors have no ledger, and take only broadcasts"}
+			}
 			s.presume(w, wait == nil)
 		case err != nil:
 			if s.presume(w, false); wait == nil && w.Enabled {
 				wait = &api.Wait{Cause: api.Unreachable, Detail: "its ledger cannot be read: " + r.gaps[0].Error}
 			}
 		}
-		switch {
+		switch stuck := w.latest.stuck(now()+s.offset, wait); {
+		case stuck != nil && (!w.overdue || stuck.Cause != api.Missed):
+			overdue[w.ID] = true
+			r.concerns = append(r.concerns, w.late(protocol.BatchID{TaskID: w.ID, TriggerTime: w.latest.instant}, w.latest.instant, stuck))
 		case w.overdue:
 			overdue[w.ID] = true
 			r.concerns = append(r.concerns, w.late(protocol.BatchID{TaskID: w.ID, TriggerTime: w.due}, w.due, wait))
@@ -94,11 +106,40 @@ func (s *sentry) look(ctx context.Context, c *catalog) *report {
 			if !l.child {
 				wait = obstacle(e.Task, s.executors)
 			}
-			r.concerns = append(r.concerns, e.late(l.id, l.since, wait))
+			concern := e.late(l.id, l.since, wait)
+			concern.SeenOn = s.service
+			r.concerns = append(r.concerns, concern)
 		}
 	}
 	r.concerns = append(r.concerns, s.marks(c, err == nil)...)
 	return r
+}
+
+func isMinimal(x api.Executor) bool { return x.State == api.Minimal }
+
+// orphans returns the concerns about an embedded service's tasks that are in lists which none of its replicas reads.
+func (s *sentry) orphans(c *catalog) (concerns []api.Concern) {
+	if !s.orphaned {
+		s.timetable, s.orphaned = timetable{}, true
+	}
+	var entries []*entry
+	if peers, _ := s.in.everyone(); !s.in.cfg.Self.ServesOnly && len(s.in.service(s.service).listed()) == 0 {
+		entries = slices.DeleteFunc(slices.Clone(c.byService[s.service]), func(e *entry) bool {
+			return !e.Enabled || slices.ContainsFunc(peers, func(p Peer) bool { return p.Serves == s.service && slices.Contains(p.Lists, e.list.Key) })
+		})
+	}
+	s.follow(entries, s.in.cfg.Zone)
+	wait := &api.Wait{Cause: api.Blocked, Detail: "its service is embedded, and none of the replicas reads this list"}
+	for i := range s.watched {
+		w := &s.watched[i]
+		concern := w.concern(api.Waiting)
+		if s.presume(w, false); w.overdue {
+			concern = w.late(protocol.BatchID{TaskID: w.ID, TriggerTime: w.due}, w.due, wait)
+		}
+		concern.Cause, concern.Detail = wait.Cause, wait.Detail
+		concerns = append(concerns, concern)
+	}
+	return concerns
 }
 
 func (e *entry) late(id protocol.BatchID, due int64, wait *api.Wait) api.Concern {

@@ -25,7 +25,7 @@ const (
 )
 
 // ErrNoRoute says that whatever is at a URL has answered, and has no such route.
-var ErrNoRoute = errors.New("it has no such route")
+var ErrNoRoute = errors.New("the route is not served")
 
 // service is an executor service, and so one ledger.
 type service struct {
@@ -100,6 +100,11 @@ func (s *service) urls() (urls []string) {
 	return slices.Concat(urls[i:], urls[:i])
 }
 
+// isFull says that the instance has every route. If one seems to be missing, something in between has answered.
+func (s *service) isFull(url string) bool {
+	return slices.ContainsFunc(s.listed(), func(x planner.Instance) bool { return x.URL == url && x.Level == planner.Full })
+}
+
 // ask returns the first answer of any of a service's instances, so the request must be safe to repeat. It fails with a
 // gap, or with the refusal of a request that no instance would take.
 func ask[A any](ctx context.Context, in *Inspector, name, path string, request any) (answer A, err error) {
@@ -138,7 +143,7 @@ func ask[A any](ctx context.Context, in *Inspector, name, path string, request a
 				s.good = r.url
 				s.mu.Unlock()
 				return r.answer, nil
-			case errors.Is(r.err, ErrNoRoute) || (refusal != nil && refusal.Code == protocol.CodeUnsupported):
+			case (errors.Is(r.err, ErrNoRoute) && !s.isFull(r.url)) || (refusal != nil && refusal.Code == protocol.CodeUnsupported):
 			case refusal != nil && slices.Contains(ownFaults, refusal.Code):
 				return answer, refusal
 			default:

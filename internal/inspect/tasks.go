@@ -60,8 +60,8 @@ func (in *Inspector) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, 
 	switch {
 	case q.Offset < 0 || q.Limit < 0 || q.Limit > maxPage:
 		return api.TaskPage{}, refuse(api.Invalid, "the offset cannot be negative, and the limit is at most %d", maxPage)
-	case q.State != "" && q.State != api.StateOK && q.State != api.StatePaused && !slices.Contains(gravity, api.Kind(q.State)):
-		return api.TaskPage{}, refuse(api.Invalid, "the state %.40q is not one of ok, paused, rejected, overdue, failed, waiting and slow", q.State)
+	case q.State != "" && q.State != api.StateOK && q.State != api.StatePaused && q.State != api.StateUnknown && !slices.Contains(gravity, api.Kind(q.State)):
+		return api.TaskPage{}, refuse(api.Invalid, "the state %.40q is not one of ok, paused, unknown, rejected, overdue, failed, waiting and slow", q.State)
 	}
 	round, err := in.round(ctx)
 	if err != nil {
@@ -90,6 +90,11 @@ func (in *Inspector) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, 
 		}
 	}
 	page.Missing = gaps
+	for _, service := range c.services { // any of their tasks may be in that state
+		if q.State != "" && q.State != api.StatePaused && byService[service] == nil && cmp.Or(q.Service, service) == service {
+			page.Missing = append(page.Missing, round.gaps[service]...)
+		}
+	}
 	return page, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nacron/nacron/dispatcher"
@@ -43,7 +44,7 @@ func TestTasksAreFilteredAndPaged(t *testing.T) {
 		for _, task := range page.Tasks {
 			got = append(got, task.ID)
 		}
-		if !slices.Equal(got, want) || (len(page.Missing) > 0) != slices.Contains(got, "b") {
+		if !slices.Equal(got, want) || (len(page.Missing) > 0) != (slices.Contains(got, "b") || q.State == api.StateOK) {
 			t.Errorf("%+v gave %v, want %v; it misses %v", q, got, want, page.Missing)
 		}
 	}
@@ -106,9 +107,17 @@ func TestAnEmbeddedServiceIsReadThroughItsReplicas(t *testing.T) {
 
 	outsider := s.dispatcher()
 	outsider.awaitTask("a", func(d api.TaskDetail) bool {
-		return d.State == api.StateOK && len(d.Missing) == 1 && d.Missing[0].Cause == api.Embedded
+		return d.State == api.StateUnknown && len(d.Missing) == 1 && d.Missing[0].Cause == api.Embedded
 	})
 	if code := codeOf(outsider.Trigger(t.Context(), api.Trigger{TaskID: "a"})); code != api.Unsupported {
 		t.Errorf("a run through an outsider gave %s", code)
+	}
+
+	if err := s.nacos.Client(t).Publish(t.Context(), "", "team.yaml", []byte(list("taskId: orphan, every: 1s"))); err != nil {
+		t.Fatal(err)
+	}
+	team := s.dispatcher(func(c *dispatcher.Config) { c.DataIDs = []string{"team.yaml"} })
+	if c := team.awaitConcern(api.Overdue, "orphan", true); !strings.Contains(c.Detail, "none of the replicas reads") {
+		t.Errorf("the concern is %+v", c)
 	}
 }

@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,6 +36,8 @@ type Round struct {
 	Tasks, Instances map[string]int
 
 	states map[string]api.State
+	// gaps are by service.
+	gaps map[string][]api.Gap
 }
 
 // watcher is the state of [Inspector.Watch].
@@ -67,6 +70,7 @@ func (in *Inspector) Want() {
 func (in *Inspector) Watch(ctx context.Context, fn func(*Round)) {
 	var looking sync.WaitGroup
 	defer looking.Wait()
+	defer in.watch.latest.Store(nil)
 	begin := sync.OnceFunc(func() { close(in.watch.begun) })
 	since := firstSeen{}
 	for {
@@ -128,12 +132,14 @@ func (in *Inspector) lookRound(ctx context.Context, c *catalog, looking *sync.Wa
 
 func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
 	r := &Round{Lists: c.lists, Concerns: rejections(c), Speaks: in.speaks(c), Tasks: map[string]int{}, Instances: map[string]int{}}
-	unsure := map[string]bool{}
+	r.gaps = map[string][]api.Gap{}
+	cut := map[string]bool{}
 	for _, s := range sentries {
 		r.Tasks[s.service] = len(c.byService[s.service])
-		report := s.report.Load()
-		if unsure[s.service] = report == nil || report.gaps != nil; report != nil {
-			r.Concerns, r.Instances[s.service] = append(r.Concerns, report.concerns...), report.instances
+		report := cmp.Or(s.report.Load(), &report{gaps: gapsOf(s.service, errors.New("it has yet to answer"))})
+		r.Concerns, r.gaps[s.service], cut[s.service] = append(r.Concerns, report.concerns...), report.gaps, report.cut
+		if s.report.Load() != nil {
+			r.Instances[s.service] = report.instances
 		}
 	}
 	// A task that waits for an executor may be overdue as a child, which another service's ledger tells.
@@ -142,15 +148,18 @@ func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
 		overdue[concern.TaskID] = overdue[concern.TaskID] || concern.Kind == api.Overdue
 	}
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
-	r.Unsure = func(concern api.Concern) bool { return concern.Kind != api.Rejected && unsure[concern.Service] }
+	r.Unsure = func(concern api.Concern) bool {
+		service := cmp.Or(concern.SeenOn, concern.Service)
+		return concern.Kind != api.Rejected && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
+	}
 	return r
 }
 
 // rejections has one concern for each bad entry, and one for a list's other faults.
 func rejections(c *catalog) (concerns []api.Concern) {
 	for _, l := range c.lists {
-		if l.Faulty {
-			concerns = append(concerns, api.Concern{Kind: api.Rejected, List: l.Name, Detail: l.Trouble})
+		if l.Fault != "" {
+			concerns = append(concerns, api.Concern{Kind: api.Rejected, List: l.Name, Detail: l.Fault})
 			continue
 		}
 		told := map[string]bool{}
@@ -209,6 +218,9 @@ func (r *Round) state(t *task.Task) api.State {
 	if !t.Enabled {
 		return api.StatePaused
 	}
+	if r.gaps[t.ExecutorService] != nil {
+		return cmp.Or(r.states[t.ID], api.StateUnknown)
+	}
 	return cmp.Or(r.states[t.ID], api.StateOK)
 }
 
@@ -216,7 +228,9 @@ func (r *Round) state(t *task.Task) api.State {
 func (in *Inspector) round(ctx context.Context) (*Round, error) {
 	select {
 	case <-in.watch.begun:
-		return in.watch.latest.Load(), nil
+		if round := in.watch.latest.Load(); round != nil {
+			return round, nil
+		}
 	case <-ctx.Done():
 	case <-time.After(callPatience):
 	}

@@ -88,3 +88,43 @@ func TestARejectedEditNamesItsLine(t *testing.T) {
 	o.awaitConcern(api.Rejected, "", false)
 	o.awaitConcern(api.Rejected, "a", false)
 }
+
+// once is a schedule with one instant, soon.
+func once() (fields string, instant int64) {
+	at := time.Now().Add(4 * time.Second).UTC().Truncate(time.Second)
+	return "at: '" + at.Format(time.RFC3339) + "', startAt: '2020-01-01'", at.UnixMilli()
+}
+
+func TestARareRunIsOverdueIfItsServiceDiesBeforeItEnds(t *testing.T) {
+	schedule, instant := once()
+	s := newSite(t, "taskId: held, executorMethod: hold, timeoutMs: 0, "+schedule)
+	stop := s.executor("shop", s.db)
+	o := s.dispatcher()
+	o.awaitRun(idOf("held", instant), "has run for a while", func(r api.RunDetail) bool { return r.Running && r.Now > r.StartedAt+4000 })
+	stop()
+	if c := o.awaitConcern(api.Overdue, "held", true); c.BatchID != idOf("held", instant) {
+		t.Errorf("the concern is %+v", c)
+	}
+	close(s.release)
+	s.executor("shop", s.db)
+	o.awaitConcern(api.Overdue, "held", false)
+}
+
+func TestARunThatWasSkippedForBeingLateIsOverdueUntilItIsMadeUp(t *testing.T) {
+	schedule, past := hourly()
+	startAt := time.UnixMilli(past - hour).UTC().Format(time.RFC3339)
+	o := newSite(t, "taskId: a, misfire: skip, startAt: '"+startAt+"', "+schedule).start()
+	o.awaitOutcome(idOf("a", past), protocol.Skipped)
+	o.awaitTask("a", func(d api.TaskDetail) bool {
+		return len(d.Concerns) == 1 && d.Concerns[0].Cause == api.Missed && d.Concerns[0].BatchID == idOf("a", past)
+	})
+	o.backfill(api.Backfill{TaskID: "a", From: past, To: past})
+	o.awaitConcern(api.Overdue, "a", false)
+}
+
+func TestADispatcherThatHasStoppedVouchesForNothing(t *testing.T) {
+	o := newSite(t, "taskId: a").start()
+	if o.stop(); codeOf(o.Overview(t.Context())) != api.Unavailable {
+		t.Error("it still has an overview")
+	}
+}

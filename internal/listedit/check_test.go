@@ -72,7 +72,7 @@ func TestATextIsJudgedWithTheOtherLists(t *testing.T) {
 			if len(review.Changes) != c.changes {
 				t.Errorf("got the changes %+v", review.Changes)
 			}
-			_, err := w.Publish(t.Context(), api.Edit{Content: c.text, Base: review.Checksum})
+			_, _, err := w.Publish(t.Context(), api.Edit{Content: c.text, Base: review.Checksum})
 			if stored := w.text().Content == c.text; stored != c.warning {
 				t.Errorf("stored is %v, with error %v", stored, err)
 			}

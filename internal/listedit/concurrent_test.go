@@ -60,7 +60,7 @@ func editConcurrently(t *testing.T, source Source, client func() *nacos.Client) 
 	for round := range 2 {
 		version := func(i int) string { return fmt.Sprintf("%s# round %d, writer %d\n", text, round, i) }
 		won := together(func(i int, e *Editor) error {
-			_, err := e.Publish(t.Context(), api.Edit{Content: version(i), Base: checksum([]byte(present))})
+			_, _, err := e.Publish(t.Context(), api.Edit{Content: version(i), Base: checksum([]byte(present))})
 			return err
 		})
 		if len(won) != 1 {

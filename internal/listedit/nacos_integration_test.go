@@ -46,6 +46,6 @@ func TestAnEditWithoutPermissionSaysSo(t *testing.T) {
 	client := connect(t, testservers.Nacos3User(t, config, config.Namespace+":DEFAULT_GROUP:*"))
 	editor := New(Config{Nacos: client, Sources: []Source{{Name: "tasks", Group: "OTHER", DataID: "tasks.yaml"}},
 		InForce: func() []task.List { return nil }})
-	_, err := editor.Publish(t.Context(), api.Edit{Content: "tasks: []"})
+	_, _, err := editor.Publish(t.Context(), api.Edit{Content: "tasks: []"})
 	refused(t, err, api.Forbidden, "has no permission")
 }

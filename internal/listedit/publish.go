@@ -13,14 +13,9 @@ import (
 const writeTimeout = time.Minute
 
 // Publish replaces a list, unless the text has a fault or the source has changed since edit.Base. If the source has
-// this very text it succeeds and writes nothing, so a call whose answer was lost may be repeated.
-func (e *Editor) Publish(ctx context.Context, edit api.Edit) (api.Published, error) {
-	published, _, err := e.PublishChanges(ctx, edit)
-	return published, err
-}
-
-// PublishChanges is Publish, and returns every task that it added, changed or removed.
-func (e *Editor) PublishChanges(ctx context.Context, edit api.Edit) (api.Published, []Change, error) {
+// this very text it succeeds and writes nothing, so a call whose answer was lost may be repeated. It returns every
+// task that it added, changed or removed.
+func (e *Editor) Publish(ctx context.Context, edit api.Edit) (api.Published, []Change, error) {
 	l, err := e.listFor(edit)
 	if err != nil {
 		return api.Published{}, nil, err

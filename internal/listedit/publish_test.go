@@ -19,7 +19,7 @@ func TestPublishNeedsThePresentBaseAndMayBeRepeated(t *testing.T) {
 	}
 	publish := func(content, base string, want ...string) api.Published {
 		t.Helper()
-		published, changes, err := w.PublishChanges(t.Context(), api.Edit{Name: "own.yaml", Content: content, Base: base})
+		published, changes, err := w.Publish(t.Context(), api.Edit{Name: "own.yaml", Content: content, Base: base})
 		var got []string
 		for _, c := range changes {
 			got = append(got, c.Kind+" "+c.Task.ID)
@@ -33,7 +33,7 @@ func TestPublishNeedsThePresentBaseAndMayBeRepeated(t *testing.T) {
 	}
 	conflict := func(base, part string) {
 		t.Helper()
-		_, err := w.Publish(t.Context(), api.Edit{Content: "tasks: []", Base: base})
+		_, _, err := w.Publish(t.Context(), api.Edit{Content: "tasks: []", Base: base})
 		refused(t, err, api.Conflict, part)
 	}
 
@@ -51,11 +51,11 @@ func TestPublishNeedsThePresentBaseAndMayBeRepeated(t *testing.T) {
 
 func TestPublishNamesItsLimits(t *testing.T) {
 	w := newWorld(t, "")
-	_, err := w.Publish(t.Context(), api.Edit{Content: "tasks: [] #" + strings.Repeat("<", 2<<20)})
+	_, _, err := w.Publish(t.Context(), api.Edit{Content: "tasks: [] #" + strings.Repeat("<", 2<<20)})
 	refused(t, err, api.TooLarge, "10 MiB")
 	_, err = w.Check(t.Context(), api.Edit{Content: strings.Repeat(" ", task.MaxListBytes+1)})
 	refused(t, err, api.TooLarge, "64 MiB")
-	_, err = w.Publish(t.Context(), api.Edit{Name: "other.yaml", Content: "tasks: []"})
+	_, _, err = w.Publish(t.Context(), api.Edit{Name: "other.yaml", Content: "tasks: []"})
 	refused(t, err, api.NotFound, "it reads own.yaml")
 }
 
@@ -76,7 +76,7 @@ func TestAFileIsReplacedBehindItsLinkAndKeepsItsMode(t *testing.T) {
 	defer reader.Close()
 
 	editor := New(Config{Sources: []Source{{Name: link, Path: link}}, InForce: func() []task.List { return nil }})
-	published, err := editor.Publish(t.Context(), api.Edit{Content: "tasks: []", Base: checksum([]byte(old))})
+	published, _, err := editor.Publish(t.Context(), api.Edit{Content: "tasks: []", Base: checksum([]byte(old))})
 	must(err)
 	info, err := os.Stat(path)
 	must(err)
@@ -89,6 +89,6 @@ func TestAFileIsReplacedBehindItsLinkAndKeepsItsMode(t *testing.T) {
 	}
 
 	must(os.Chmod(path, 0o444))
-	_, err = editor.Publish(t.Context(), api.Edit{Content: old, Base: published.Checksum})
+	_, _, err = editor.Publish(t.Context(), api.Edit{Content: old, Base: published.Checksum})
 	refused(t, err, api.Unsupported, "read-only")
 }

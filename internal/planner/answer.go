@@ -21,6 +21,7 @@ func (t *track) answered(request *Request, reply Reply) {
 	r, s := t.addressee(request)
 	if a := reply.Answer; a != nil && a.Outcome != "" {
 		t.report(request, *a)
+		t.ended(request, *a)
 		if s != nil {
 			t.finished(r, s, request, a.Outcome)
 		}
@@ -163,9 +164,23 @@ func (t *track) answeredByMinimal(r *run, s *shard, request *Request, reply Repl
 		t.finish(r, s)
 	}
 	t.report(request, a)
-	if ended := t.p.cfg.Ended; ended != nil && (a.Status == protocol.StatusSuccess || a.Outcome == protocol.Failed) {
-		ended(Ending{Service: t.svc.name, TaskID: t.job.id, BatchID: request.Trigger.BatchID, TriggerTime: r.time,
-			Failed: a.Outcome == protocol.Failed, Error: a.Error, First: t.rank == 0})
+	t.ended(request, a)
+}
+
+// ended tells of an answer that ends a shard, if no ledger keeps it. A standby learns of a success as a duplicate.
+func (t *track) ended(request *Request, a protocol.Answer) {
+	succeeded := a.Outcome == protocol.Succeeded ||
+		(a.Outcome == "" && (a.Status == protocol.StatusSuccess || a.Status == protocol.StatusDuplicated))
+	if succeeded || a.Outcome == protocol.Failed {
+		t.tellEnding(request, Ending{Failed: !succeeded, Error: a.Error})
+	}
+}
+
+func (t *track) tellEnding(request *Request, e Ending) {
+	if t.p.cfg.Ended != nil && request.Trigger.Position == nil {
+		e.Service, e.TaskID, e.First = t.svc.name, t.job.id, t.rank == 0
+		e.BatchID, e.TriggerTime = request.Trigger.BatchID, request.Trigger.TriggerTime
+		t.p.cfg.Ended(e)
 	}
 }
 
@@ -179,6 +194,9 @@ func (t *track) refused(s *shard, request *Request, cause error) {
 	rounds := s.rounds
 	if t.tryAnother(s, request.URL); s.rounds > rounds {
 		t.tell(slog.LevelError, "refused", "no executor takes the run; it will be sent again", request, "error", cause)
+		if t.due(t.svc.when(request.Trigger.TriggerTime) + t.p.cfg.MisfireAfter/2) {
+			t.tellEnding(request, Ending{Failed: true, Refused: true, Error: fmt.Sprint("no executor takes the run: ", cause)})
+		}
 	}
 }
 

@@ -25,7 +25,8 @@ var ErrUnknownTask = errors.New("no such task")
 // ErrNoRetry is wrapped by the error for a retry of a run that has not failed or been cancelled.
 var ErrNoRetry = errors.New("the run cannot be retried")
 
-var errTooOld = errors.New("its trigger time is before the ledger's retention")
+// ErrTooOld is the error for a run that the ledger could not tell from one that it has pruned.
+var ErrTooOld = errors.New("its trigger time is before the ledger's retention")
 
 // Offer is a run outside the schedule, on its way to its task's ledger.
 type Offer struct {
@@ -110,7 +111,7 @@ func (t *track) learnOffers(state protocol.TaskState, prunedBefore int64) {
 		case state.Stored[r.Part] != 0:
 			return state.Stored[r.Part], nil
 		case r.TriggerTime != 0 && r.TriggerTime < prunedBefore:
-			return 0, errTooOld
+			return 0, ErrTooOld
 		case state.Refused[r.Part] != "":
 			return 0, fmt.Errorf("%w: %s", ErrNoRetry, state.Refused[r.Part])
 		}

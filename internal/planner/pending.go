@@ -102,7 +102,7 @@ func (t *track) handOver(entry protocol.Pending) {
 		attrs := []any{"taskId", t.job.id, "batchId", parent, "child", entry.Child, "error", err}
 		switch {
 		case err == nil:
-		case errors.Is(err, errTooOld):
+		case errors.Is(err, ErrTooOld):
 			t.p.notice(slog.LevelError, "", "the child's run is dropped", attrs...)
 		default:
 			if t.p.now-t.svc.when(entry.Run.FinishedAt) > handOverWithin {

@@ -41,8 +41,9 @@ type Config struct {
 type Ending struct {
 	Service, TaskID, BatchID string
 	TriggerTime              int64
-	Failed                   bool
-	Error                    string
+	// Refused, with Failed, is no outcome yet: every instance has turned the shard away for some time.
+	Failed, Refused bool
+	Error           string
 	// First says that this dispatcher is the task's first-ranked.
 	First bool
 }

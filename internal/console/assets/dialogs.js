@@ -18,7 +18,7 @@ export function startDialogs() {
     if (dialog.open) return;
     const form = one("form", HTMLFormElement, dialog);
     form.reset();
-    renewKey(form);
+    if (!form.dataset.key) renewKey(form); // one that has had no success may name a run whose answer was lost
     one("[data-error]", HTMLElement, form).hidden = true;
     dialog.showModal();
   });
@@ -45,7 +45,10 @@ export function onSubmit(id, action) {
     form.ariaBusy = "true";
     failure.hidden = true;
     try {
-      if ((await action(form, event.submitter?.getAttribute("value") ?? "")) !== "stay") dialog.close();
+      if ((await action(form, event.submitter?.getAttribute("value") ?? "")) !== "stay") {
+        delete form.dataset.key;
+        dialog.close();
+      }
     } catch (error) {
       failure.textContent = messageOf(error);
       failure.hidden = false;

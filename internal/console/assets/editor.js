@@ -85,7 +85,7 @@ function startEditing() {
 
   onSubmit("publish", async () => {
     const edit = reviewed;
-    if (!edit) return;
+    if (!edit) throw new Error(say("notPublished"));
     try {
       const { checksum } = await call("publish", { name: base.name, ...edit });
       base = { name: base.name, content: edit.content, checksum };

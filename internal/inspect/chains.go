@@ -1,0 +1,61 @@
+package inspect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// chain is a run and its retries, in order. Each carries over what those before it committed, and nothing of another chain's.
+type chain []protocol.RunSummary
+
+// chainsOf sorts the runs of one instant into chains.
+func chainsOf(runs []protocol.RunSummary) (chains []chain) {
+	byID := map[string]protocol.RunSummary{}
+	for _, r := range runs {
+		byID[r.BatchID] = r
+	}
+	for _, root := range runs {
+		id, _ := protocol.ParseBatchID(root.BatchID) // the ledger stores no other
+		if strings.HasPrefix(id.Part, "#retry-") {
+			continue
+		}
+		c := chain{root}
+		for id = retryOf(id); byID[id.String()].BatchID != ""; id = retryOf(id) {
+			c = append(c, byID[id.String()])
+		}
+		chains = append(chains, c)
+	}
+	return chains
+}
+
+func (c chain) last() protocol.RunSummary { return c[len(c)-1] }
+
+// counts says that some of its work is done, or may yet be.
+func (c chain) counts() bool {
+	return slices.ContainsFunc(c, func(r protocol.RunSummary) bool { return r.Attempts > 0 || r.Outcome == "" })
+}
+
+// supersededBy returns the latest run of a rerun that was asked for after c. Retrying c would repeat that one's work.
+func (c chain) supersededBy(chains []chain) string {
+	for _, other := range chains {
+		if strings.Contains(other[0].BatchID, planner.RerunPart) && other[0].DueAt > c[0].DueAt && other.counts() {
+			return other.last().BatchID
+		}
+	}
+	return ""
+}
+
+// toRetry returns the run from which an instant that has not succeeded goes on, if any has failed or was cancelled.
+func toRetry(chains []chain) (run protocol.RunSummary, found bool) {
+	for _, c := range chains {
+		if retriable(c.last()) && c.supersededBy(chains) == "" && (!found || c.counts()) {
+			if run, found = c.last(), true; c.counts() {
+				break
+			}
+		}
+	}
+	return run, found
+}
