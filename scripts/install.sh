@@ -4,6 +4,14 @@
 cache=${NACRON_TEST_CACHE:-$HOME/.cache/nacron-test}
 PATH=$PATH:/usr/sbin:/sbin
 
+# A first run is mostly compiling. These leave out debug information and a large codec
+# of gin's, and are the same in every script, so that all share Go's cache.
+# shellcheck disable=SC2034
+integration=(-tags "integration,nomsgpack")
+quick_builds() {
+  export GOFLAGS="${GOFLAGS:-} -tags=nomsgpack -gcflags=all=-dwarf=false -ldflags=-w" GOGC=${GOGC:-400}
+}
+
 say() { echo "${0##*/}: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
 

@@ -13,6 +13,9 @@ import (
 	"unicode/utf8"
 )
 
+// SelfDeclared follows the name that the holder of a token has given.
+const SelfDeclared = " (self-declared)"
+
 // The limits of a token, and of the name that a caller gives itself, in characters.
 const (
 	MinToken = 16
@@ -134,7 +137,7 @@ func declared(name, unnamed string, canWrite bool) (User, *Error) {
 	case !validName(name):
 		return User{}, errorf(Invalid, "your name may have up to %d characters, all of them printable", MaxName)
 	}
-	return User{Name: name + " (self-declared)", CanWrite: canWrite}, nil
+	return User{Name: name + SelfDeclared, CanWrite: canWrite}, nil
 }
 
 func validName(name string) bool {

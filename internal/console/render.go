@@ -69,6 +69,8 @@ func (v *viewer) funcs(query url.Values) template.FuncMap {
 		"status":  status,
 		"origin":  origin,
 		"strip":   v.strip,
+		"user":    v.user,
+		"actions": actions,
 		"icon":    icon,
 		"pretty":  pretty,
 		"json":    toJSON,

@@ -30,6 +30,9 @@ type trend struct {
 	missing []api.Gap
 }
 
+// Unread says that there may be runs which it does not show.
+func (t trend) Unread() bool { return len(t.missing) > 0 }
+
 func (c *console) trend(r *http.Request, v *viewer, page, taskID, usual string) trend {
 	named := func(name string) int { return slices.IndexFunc(windows, func(w window) bool { return w.Name == name }) }
 	chosen := named(r.URL.Query().Get("window"))
