@@ -33,9 +33,12 @@ func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) prot
 	}
 	answer.DurationMs = time.Since(began).Milliseconds()
 
-	if answer.Status == protocol.StatusSuccess {
+	switch {
+	case answer.Status == protocol.StatusSuccess:
 		log.Debug("the run succeeded", "durationMs", answer.DurationMs)
-	} else {
+	case answer.Outcome == protocol.Succeeded:
+		log.Warn("the attempt was taken over, and another has succeeded")
+	default:
 		log.Warn("the attempt did not succeed", "reason", answer.Reason, "outcome", answer.Outcome, "error", answer.Error)
 	}
 	endWatch()

@@ -12,6 +12,10 @@ import (
 	"github.com/nacron/nacron/pkg/task"
 )
 
+// commitLag is how long after its finished_at, in milliseconds, an outcome may still be uncommitted: a trap holds a
+// COMMIT for 400. The next run is a second later, so a skip behind a run that had ended is still caught.
+const commitLag = 500
+
 // judge returns how the run breaks the promise, if it does. previous is the task's last run that had an attempt.
 func (c checker) judge(v verdict, def *task.Task, h history, previous *past) (broken, why string) {
 	switch {
@@ -42,7 +46,8 @@ func (c checker) judge(v verdict, def *task.Task, h history, previous *past) (br
 		return lost, "it was skipped after an attempt"
 	}
 	if !c.calledFor(v, def, h, previous) {
-		return lost, fmt.Sprintf("it %s (%s) %d ms after its time, with the attempts %v", o.outcome, o.reason, o.finishedAt-v.instant, v.attempts)
+		return lost, fmt.Sprintf("it %s (%s) %d ms after its time, with the attempts %v; the run before had the attempts %v and the outcome %v",
+			o.outcome, o.reason, o.finishedAt-v.instant, v.attempts, previous.attempts, previous.outcomes)
 	}
 	return "", ""
 }
@@ -94,7 +99,7 @@ func (c checker) calledFor(v verdict, def *task.Task, h history, previous *past)
 	case protocol.ReasonError:
 		return v.taskID == "failing" && v.failures(protocol.ReasonError) == def.RetryCount+1
 	case protocol.ReasonOverlap:
-		return def.Overlap == task.OverlapSkip && len(previous.outcomes) > 0 && previous.outcomes[0].finishedAt >= o.finishedAt-100
+		return def.Overlap == task.OverlapSkip && len(previous.outcomes) > 0 && previous.outcomes[0].finishedAt >= o.finishedAt-commitLag
 	case protocol.ReasonReplaced:
 		successor := h.at(next(def, v.instant), 0)
 		return def.Overlap == task.OverlapReplace && len(successor.attempts) > 0 && successor.attempts[0].startedAt == o.finishedAt

@@ -99,7 +99,7 @@ func (c *watchedConn) Write(packet []byte) (int, error) {
 	has := func(text string) bool { return bytes.Contains(packet, []byte(text)) }
 	committing := c.working && (bytes.HasSuffix(packet, []byte("COMMIT")) || bytes.HasSuffix(packet, []byte("commit\x00")))
 	switch {
-	case has("INSERT INTO nacron_attempt"):
+	case has("INSERT INTO ") && has("nacron_attempt ("): // on PostgreSQL, a schema comes between
 		pass("claim")
 	case has("autocommit = 0") || has("read_only = on"):
 		c.working = false
