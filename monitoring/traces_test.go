@@ -105,14 +105,14 @@ func TestOneTraceLeadsFromTheDispatcherIntoTheHandler(t *testing.T) {
 func TestARefusedTriggerIsAnErrorInItsSpan(t *testing.T) {
 	t.Parallel()
 	recorder, s := tracetest.NewSpanRecorder(), newSite(t, nil)
-	s.publish("taskId: typo, every: 1s, executorMethod: wrok")
+	s.publish("taskId: typo, every: 1s, executorMethod: wirk")
 	cfg := s.config(nil)
 	cfg.TracerProvider = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))
 	s.dispatch(cfg)
 	testproc.Eventually(t, "a span names the handler that is missing", func() bool {
 		return slices.ContainsFunc(recorder.Ended(), func(span sdktrace.ReadOnlySpan) bool {
 			line := lineage(span, nil)[0]
-			return strings.Contains(line, "status=refused") && strings.Contains(line, `no handler "wrok"`)
+			return strings.Contains(line, "status=refused") && strings.Contains(line, `no handler "wirk"`)
 		})
 	})
 }

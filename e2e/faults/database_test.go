@@ -19,8 +19,8 @@ var onPostgres = flag.Bool("postgres", false, "keep the ledger in PostgreSQL, in
 
 // database is the cluster's own server, which faults may stop.
 type database struct {
-	name string
-	server
+	name   string
+	server server
 	// dsn is for an executor. Neither account, "shop" or "stranger", may end the other's connections.
 	dsn func(account string) string
 	db  *sql.DB

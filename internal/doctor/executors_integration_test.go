@@ -64,14 +64,14 @@ func executorFaults() faults {
 			s.want(`failed ledger [^|]*\| a is not a broadcast \| Give`)
 		},
 		"tags and handlers": func(s *site) {
-			s.list("- {taskId: west, tags: {zone: west}}", "- {taskId: typo, executorMethod: wrok}", "- {taskId: rolling, executorMethod: new}",
+			s.list("- {taskId: west, tags: {zone: west}}", "- {taskId: typo, executorMethod: wirk}", "- {taskId: rolling, executorMethod: new}",
 				"- {taskId: placed, executorMethod: east, tags: {zone: east}}")
 			e, _ := s.executor(func(c *executor.Config) { c.Tags = map[string]string{"zone": "east"} })
 			for _, method := range []string{"new", "east"} {
 				e.HandleWithoutTx(method, func(context.Context, executor.Run) error { return nil })
 			}
 			_, old := s.executor()
-			s.want(`failed tags [^|]*\| {"zone":"west"}, for west \| Add`, `failed handlers .*has east, new, work \| "wrok", for typo \| Correct`,
+			s.want(`failed tags [^|]*\| {"zone":"west"}, for west \| Add`, `failed handlers .*has east, new, work \| "wirk", for typo \| Correct`,
 				`warning handlers [^|]*\| "new" is not on `+old.URL+` \| Finish`)
 		},
 		"a wrong secret, and none": func(s *site) {

@@ -12,7 +12,7 @@ import (
 func TestARunThatHasNotHappenedSaysWhy(t *testing.T) {
 	schedule, past := hourly()
 	s := newSite(t, "taskId: a, "+schedule, "taskId: paused, enabled: false, "+schedule, "taskId: held, executorMethod: hold, timeoutMs: 0",
-		"taskId: flaky, retryCount: 1, retryDelay: 1h, retryMaxDelay: 1h", "taskId: typo, executorMethod: wrok", "taskId: west, tags: {zone: west}",
+		"taskId: flaky, retryCount: 1, retryDelay: 1h, retryMaxDelay: 1h", "taskId: typo, executorMethod: wirk", "taskId: west, tags: {zone: west}",
 		"taskId: away, executorService: gone, "+schedule)
 	s.failing.Store(1)
 	o := s.start()

@@ -74,7 +74,7 @@ func TestALedgerThatServicesShareIsCountedOnce(t *testing.T) {
 }
 
 func TestTheClusterShowsWhoHoldsWhichList(t *testing.T) {
-	s := newSite(t, "taskId: a", "taskId: b, executorMethod: wrok")
+	s := newSite(t, "taskId: a", "taskId: b, executorMethod: wirk")
 	o := s.start()
 	s.dispatcher()
 	var cluster api.Cluster
@@ -87,7 +87,7 @@ func TestTheClusterShowsWhoHoldsWhichList(t *testing.T) {
 	}
 	agree(2)
 	shop := cluster.Services[0]
-	if x := shop.Executors[0]; !slices.Equal(x.Handlers, []string{"commit", "hold", "work"}) || x.Weight != 1 || len(x.Tags) != 1 || !slices.Equal(shop.MissingHandlers, []string{"wrok"}) {
+	if x := shop.Executors[0]; !slices.Equal(x.Handlers, []string{"commit", "hold", "work"}) || x.Weight != 1 || len(x.Tags) != 1 || !slices.Equal(shop.MissingHandlers, []string{"wirk"}) {
 		t.Errorf("the service is %+v", shop)
 	}
 	s.publish(list("taskId: a"))

@@ -65,7 +65,7 @@ func TestWhatWaitsBehindAHungRunIsOverdueOnANewDispatcherToo(t *testing.T) {
 }
 
 func TestRequestsAndChildrenThatCannotStartAreOverdue(t *testing.T) {
-	o := newSite(t, "taskId: parent, children: [child]", "taskId: child, executorService: gone", "taskId: typo, executorMethod: wrok").start()
+	o := newSite(t, "taskId: parent, children: [child]", "taskId: child, executorService: gone", "taskId: typo, executorMethod: wirk").start()
 	parent, request := o.awaitOutcome(o.trigger("parent"), protocol.Succeeded), o.trigger("typo")
 	if c := o.awaitConcern(api.Overdue, "child", true); c.BatchID != parent.Children[0].BatchID {
 		t.Errorf("the concern is %+v", c)

@@ -42,7 +42,8 @@ func TestSeriesAreBounded(t *testing.T) {
 		t.Errorf("the limit is %d", limit)
 	}
 	for name, value := range series {
-		totals[name[:strings.Index(name, "{")]] += value
+		family, _, _ := strings.Cut(name, "{")
+		totals[family] += value
 	}
 	for name, want := range (values{"runs_total": count, "tasks": count, "concerns": 4 * count, "executor_instances": 2 * services, "task_enabled": maxTasks}) {
 		if totals[name] != want {
