@@ -120,7 +120,7 @@ func (a *Attempt) withTimeout(ctx context.Context) (context.Context, context.Can
 		return context.WithCancel(ctx)
 	}
 	return context.WithTimeoutCause(ctx, time.Duration(a.trigger.TimeoutMs)*time.Millisecond,
-		&failure{protocol.ReasonTimeout, fmt.Errorf("timeout: the handler took longer than %d ms", a.trigger.TimeoutMs)})
+		&failure{protocol.ReasonTimeout, fmt.Errorf("timeout: the handler took longer than the task's timeoutMs of %d", a.trigger.TimeoutMs)})
 }
 
 func (a *Attempt) close() {

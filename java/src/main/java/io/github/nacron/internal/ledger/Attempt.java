@@ -11,6 +11,7 @@ import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Supervisor;
 import io.github.nacron.internal.work.Work;
 import java.sql.SQLException;
+import java.util.concurrent.CompletableFuture;
 import org.springframework.transaction.PlatformTransactionManager;
 
 /** A claim that this process has won. Its owner calls {@link #transact} or {@link #perform}, once. */
@@ -44,6 +45,11 @@ public final class Attempt {
 
     public void stop(Failure cause) {
         supervisor.stop(cause);
+    }
+
+    /** Once the attempt has ended, this completes when its handler has returned. */
+    public CompletableFuture<?> returned() {
+        return supervisor.returned();
     }
 
     /** Why it did not succeed, once it has ended. */

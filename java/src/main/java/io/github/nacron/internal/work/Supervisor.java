@@ -9,6 +9,7 @@ import java.util.function.Consumer;
 public final class Supervisor {
     private final Threads threads;
     private final CompletableFuture<Failure> stopped = new CompletableFuture<>();
+    private volatile CompletableFuture<?> returned = CompletableFuture.completedFuture(null);
     private Future<?> limit;
 
     public Supervisor(Threads threads) {
@@ -25,6 +26,11 @@ public final class Supervisor {
         return stopped.getNow(null);
     }
 
+    /** Once {@link #run} has ended, this completes when the work has too. That is later if it ignores its interrupt. */
+    public CompletableFuture<?> returned() {
+        return returned;
+    }
+
     /** Stops it after that long, in place of any earlier limit. 0 is no limit. */
     public synchronized void limit(long millis, Failure cause) {
         if (limit != null) {
@@ -34,7 +40,7 @@ public final class Supervisor {
     }
 
     public void timeOutAfter(long millis) {
-        limit(millis, new Failure(Reason.TIMEOUT, "timeout: the handler took longer than " + millis + " ms"));
+        limit(millis, new Failure(Reason.TIMEOUT, "timeout: the handler took longer than the task's timeoutMs of " + millis));
     }
 
     /**
@@ -50,6 +56,7 @@ public final class Supervisor {
                 ended.complete(new Failure(Reason.PANIC, "the handler threw something that could not be described"));
             }
         });
+        returned = ended;
         CompletableFuture.anyOf(ended, stopped).join();
         boolean inTime = stopped.complete(new Failure(Reason.ERROR, "the attempt has ended"));
         limit(0, null);
