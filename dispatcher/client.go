@@ -69,7 +69,7 @@ func (c *client) do(ctx context.Context, r *planner.Request) planner.Reply {
 func (c *client) exchange(ctx context.Context, r *planner.Request, message any) (status int, body []byte, failure *planner.Reply) {
 	if r.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("no answer within %s", r.Timeout))
+		ctx, cancel = context.WithTimeoutCause(ctx, r.Timeout, silence(r))
 		defer cancel()
 	}
 	var connected atomic.Bool
@@ -100,6 +100,14 @@ func (c *client) exchange(ctx context.Context, r *planner.Request, message any) 
 		return 0, nil, &planner.Reply{Err: fmt.Errorf("could not read the answer: %w", err)}
 	}
 	return response.StatusCode, body, nil
+}
+
+// silence is the error for a request whose time has run out. A minimal executor is given the task's own timeout.
+func silence(r *planner.Request) error {
+	if t := r.Trigger; t != nil && t.Position == nil && t.TimeoutMs == r.Timeout.Milliseconds() {
+		return fmt.Errorf("timeout: no answer within the task's timeoutMs of %d", t.TimeoutMs)
+	}
+	return fmt.Errorf("no answer within %s", r.Timeout)
 }
 
 func (c *client) newRequest(ctx context.Context, r *planner.Request, message any) (*http.Request, error) {

@@ -87,9 +87,9 @@ func TestRetriesAreCountedForAnExecutorWithoutALedger(t *testing.T) {
 		"boom": func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, `{"status": "failure", "error": "boom"}`, http.StatusInternalServerError)
 		},
-		"Log in":              func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Log in</html>") },
-		"EOF":                 func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"no answer within 1s": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"Log in": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Log in</html>") },
+		"EOF":    func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"no answer within the task's timeoutMs of 1000": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()

@@ -45,7 +45,7 @@ func TestTriggerOnlyExecutorIsServedAndLeftWhenItHangs(t *testing.T) {
 			testproc.Eventually(t, "three runs are served", func() bool { return len(linesWith(first.Output(), "ran write for tick@")) >= 3 })
 
 			first.Signal(syscall.SIGSTOP) // its port still takes connections
-			failed := awaitLine(t, dispatcher.Process, "will be retried", first.url(), "no answer within 3s")
+			failed := awaitLine(t, dispatcher.Process, "will be retried", first.url(), "no answer within the task's timeoutMs of 3000")
 			id, err := protocol.ParseBatchID(loggedBatchID.FindStringSubmatch(failed)[1])
 			if err != nil {
 				t.Fatal(err)
