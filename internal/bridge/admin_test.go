@@ -48,9 +48,9 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		{"/api/registry", testToken, entry("A@@b", m.url), "app name"},
 		{"/api/registry", testToken, entry(testApp, m.url+"?"), "query"},
 		{"/api/registry", testToken, entry(testApp, m.url+strings.Repeat("a", 5000)), "limit of 4096 bytes"},
-		{"/api/callback", testToken, `{"callbackList": []}`, "2.3 to 3.4"},
+		{"/api/callback", testToken, `{"callbackList": []}`, "2.2 to 3.4"},
 		{"/api/callback", testToken, strings.Repeat(" ", 32<<20+1), "limit of 33554432 bytes"},
-		{"/api/callback", testToken, `[{"logId": 1}`, "2.3 to 3.4"},
+		{"/api/callback", testToken, `[{"logId": 1}`, "2.2 to 3.4"},
 		{"/api/callback", testToken, "[" + strings.Repeat("{},", maxResults) + "{}]", "limit of 100000 results"},
 		{"/jobinfo/trigger", testToken, "{}", "the console is on a dispatcher"},
 	} {

@@ -1,23 +1,11 @@
 package bridge
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 )
-
-const maxResults = 100_000
-
-// result is one entry of a callback.
-type result struct {
-	LogID   int64  `json:"logId"`
-	Code    int    `json:"handleCode"`
-	Message string `json:"handleMsg"`
-}
 
 // callback returns nil only when every result that is awaited has been stored. The executor repeats it otherwise.
 func (b *Bridge) callback(r *http.Request, body []byte) error {
@@ -25,6 +13,12 @@ func (b *Bridge) callback(r *http.Request, body []byte) error {
 	if err != nil {
 		return err
 	}
+	results = slices.DeleteFunc(results, func(entry result) bool {
+		if entry.LogID == 0 && b.complaints.Allow() {
+			b.log.Warn("passed over a result that has no logId which the bridge could have given out", "from", r.RemoteAddr)
+		}
+		return entry.LogID == 0
+	})
 	for some := range slices.Chunk(results, idsAtOnce) {
 		// What is stored after the executor has given up need not be stored again.
 		if err := b.takeResults(context.WithoutCancel(r.Context()), some); err != nil {
@@ -33,24 +27,6 @@ func (b *Bridge) callback(r *http.Request, body []byte) error {
 		}
 	}
 	return nil
-}
-
-func parseResults(body []byte) (results []result, err error) {
-	malformed := errors.New("the body must be a JSON array of logId, handleCode and handleMsg, as XXL-JOB 2.3 to 3.4 send it")
-	entries := json.NewDecoder(bytes.NewReader(body))
-	if opening, _ := entries.Token(); opening != json.Delim('[') || !json.Valid(body) {
-		return nil, malformed
-	}
-	for entries.More() {
-		var r result
-		if entries.Decode(&r) != nil {
-			return nil, malformed
-		}
-		if results = append(results, r); len(results) > maxResults {
-			return nil, fmt.Errorf("the callback is over the limit of %d results", maxResults)
-		}
-	}
-	return results, nil
 }
 
 func (b *Bridge) takeResults(ctx context.Context, results []result) error {
@@ -79,14 +55,11 @@ func (b *Bridge) takeResults(ctx context.Context, results []result) error {
 
 // takeResult does not go by whether the row was open when it was read: its attempt may have been given up since.
 func (b *Bridge) takeResult(ctx context.Context, row handover, r result) error {
-	if r.Message = clip(r.Message, maxMessageBytes); r.Code != codeSuccess && r.Code != codeTimeout {
-		r.Code = codeFailure
-	}
-	if stored, err := b.store.saveResult(ctx, row.jobID, r, false); stored || err != nil {
+	if stored, err := b.store.saveResult(ctx, row, r, false); stored || err != nil {
 		b.watch.tell(r.LogID)
 		return err
 	}
-	late, err := b.store.saveResult(ctx, row.jobID, r, true)
+	late, err := b.store.saveResult(ctx, row, r, true)
 	if late {
 		b.noteLate(ctx, row, r)
 	}
@@ -95,7 +68,7 @@ func (b *Bridge) takeResult(ctx context.Context, row handover, r result) error {
 
 // noteLate tells people what became of an attempt that had been given up. Its outcome stands.
 func (b *Bridge) noteLate(ctx context.Context, row handover, r result) {
-	said := map[int]string{codeSuccess: "success", codeFailure: "failure", codeTimeout: "a timeout"}[r.Code]
+	said := map[int]string{codeSuccess: "success", codeFailure: "failure", codeTimeout: "a timeout", codeUnclear: "what the bridge cannot understand"}[r.Code]
 	log := b.log.With("taskId", row.trigger.TaskID, "batchId", row.trigger.BatchID, "attempt", row.attempt)
 	log.Warn("a result has come after its attempt had ended", "result", said)
 	text, err := b.store.savedLog(ctx, row)

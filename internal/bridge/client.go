@@ -32,7 +32,11 @@ const (
 	maxMessageBytes = bounds.MaxResultBytes + utf8.UTFMax
 )
 
-var errReplyTooLarge = fmt.Errorf("the reply is over the limit of %d bytes", maxReplyBytes)
+var (
+	errReplyTooLarge = fmt.Errorf("the reply is over the limit of %d bytes", maxReplyBytes)
+	// errUnclearReply says nothing of what the executor has done.
+	errUnclearReply = errors.New("the reply is not an XXL-JOB executor's")
+)
 
 // refusal is an executor's own no: it has understood the request, and done nothing.
 type refusal string
@@ -107,8 +111,8 @@ func (c *client) call(ctx context.Context, via *http.Transport, address, route s
 func readReply(response *http.Response) (json.RawMessage, error) {
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
 	var reply struct {
-		Code int    `json:"code"`
-		Msg  string `json:"msg"`
+		Code codes `json:"code"`
+		Msg  text  `json:"msg"`
 		// XXL-JOB 3.3 has renamed the one to the other.
 		Content json.RawMessage `json:"content"`
 		Data    json.RawMessage `json:"data"`
@@ -118,11 +122,15 @@ func readReply(response *http.Response) (json.RawMessage, error) {
 		return nil, err
 	case len(body) > maxReplyBytes:
 		return nil, errReplyTooLarge
-	case response.StatusCode != http.StatusOK || json.Unmarshal(body, &reply) != nil || reply.Code == 0:
-		return nil, fmt.Errorf("the reply, with HTTP status %d, is not an XXL-JOB executor's", response.StatusCode)
-	case reply.Code != codeSuccess:
-		return nil, refusal(clip(reply.Msg, maxMessageBytes))
-	case reply.Data != nil:
+	case response.StatusCode != http.StatusOK || json.Unmarshal(body, &reply) != nil:
+		return nil, fmt.Errorf("%w: it has the HTTP status %d, and must be a JSON object with the status 200", errUnclearReply, response.StatusCode)
+	}
+	switch code, _ := reply.Code.agreed(); {
+	case code == codeFailure:
+		return nil, refusal(clip(string(reply.Msg), maxMessageBytes))
+	case code != codeSuccess:
+		return nil, fmt.Errorf("%w: its code is %.40s, and must be the number 200 or 500", errUnclearReply, reply.Code)
+	case reply.Data != nil && string(reply.Data) != "null":
 		return reply.Data, nil
 	}
 	return reply.Content, nil
@@ -178,7 +186,8 @@ func (c *client) state(ctx context.Context, address string, jobID int32) jobStat
 		return jobIdle
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return jobGone
-	case errors.As(err, new(refusal)) && c.beat(ctx, address) == nil: // a wrong token has the same code
+	case (errors.As(err, new(refusal)) || errors.Is(err, errUnclearReply)) && c.beat(ctx, address) == nil:
+		// A wrong token has the same code as a busy job. An executor that is alive, and has not said "idle", is waited for.
 		return jobBusy
 	}
 	return jobSilent

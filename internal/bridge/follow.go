@@ -160,7 +160,7 @@ func (f *follower) end(e ending) (protocol.Answer, error) {
 	answer, err := f.b.attemptOf(f.row).Finish(ctx, e.failure, e.text, func(ctx context.Context, tx ledger.SQL) error {
 		return f.b.store.within(tx).end(ctx, f.row, e.keep)
 	})
-	if err == nil && e.failure == protocol.ReasonUnknown && f.state == jobSilent {
+	if err == nil && e.failure == protocol.ReasonUnknown && f.row.code == 0 && f.state == jobSilent {
 		// The job ID is out of use now, so this can hit nothing else. A frozen executor finds it when it wakes.
 		_ = f.b.client.kill(f.b.watch.following, f.row.address, f.row.jobID)
 	}

@@ -4,19 +4,25 @@ import (
 	"encoding/json"
 	"slices"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/nacron/nacron/internal/testinput"
 )
 
 func FuzzParseResults(f *testing.F) {
-	for _, body := range testinput.Mutants(200, `[{"logId": 7, "handleCode": 200, "handleMsg": "完成"}, {"logId": 8, "handleCode": 500, "handleMsg": null}]`) {
+	for _, body := range testinput.Mutants(200, `[{"logId": 7, "handleCode": 200, "handleMsg": "完成"}, {"logId": 8, "executeResult": {"code": 500, "msg": null}}]`) {
 		f.Add([]byte(body))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		got, err := parseResults(body)
-		var want []result
-		if err == nil && (json.Unmarshal(body, &want) != nil || !slices.Equal(got, want)) {
-			t.Errorf("got %+v, want %+v", got, want)
+		results, err := parseResults(body)
+		var entries []json.RawMessage
+		if isArray := json.Unmarshal(body, &entries) == nil && entries != nil; isArray != (err == nil) || len(results) != len(entries) {
+			t.Fatalf("got %d results of %d entries, and %v", len(results), len(entries), err)
+		}
+		for _, r := range results {
+			if !slices.Contains([]int{codeSuccess, codeFailure, codeTimeout, codeUnclear}, r.Code) || len(r.Message) > maxMessageBytes || !utf8.ValidString(r.Message) {
+				t.Errorf("got %+v", r)
+			}
 		}
 	})
 }

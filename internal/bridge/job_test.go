@@ -156,8 +156,9 @@ func TestAJobThatItsExecutorLetsOverrunIsKilled(t *testing.T) {
 	s.cfg.pace.overrun = 0
 	n, run := s.start(m), runOf("report", 0)
 	run.TimeoutMs = 1
-	if n.expect(run, n.drive(run)(), protocol.Failed, protocol.ReasonTimeout); !slices.Equal(m.killed(), []int32{m.await(1).JobID}) {
-		t.Errorf("killed %v", m.killed())
+	a := n.drive(run)()
+	if n.expect(run, a, protocol.Failed, protocol.ReasonTimeout); !slices.Equal(m.killed(), []int32{m.await(1).JobID}) || !strings.Contains(a.Error, "timeoutMs of 1") {
+		t.Errorf("killed %v, with the error %q", m.killed(), a.Error)
 	}
 }
 

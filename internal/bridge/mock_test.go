@@ -35,6 +35,8 @@ type mock struct {
 	logs    map[int64][]string
 	// dropReply has the connection cut after a job is taken.
 	dropReply bool
+	// runReply is sent in place of the usual one, after a job is taken.
+	runReply string
 }
 
 func newMock(t *testing.T) *mock {
@@ -81,6 +83,10 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		if m.jobs, m.running[got.JobID] = append(m.jobs, got), true; m.dropReply {
 			panic(http.ErrAbortHandler)
+		}
+		if m.runReply != "" {
+			_, _ = w.Write([]byte(m.runReply))
+			return
 		}
 	case route == "idleBeat" && m.running[got.JobID]:
 		reply["code"] = 500

@@ -63,6 +63,11 @@ type handover struct {
 	began time.Time
 }
 
+// pastTimeout reports whether the task has a timeout, and that had passed by then.
+func (h handover) pastTimeout(at time.Time) bool {
+	return h.trigger.TimeoutMs > 0 && at.Sub(h.began).Milliseconds() >= h.trigger.TimeoutMs
+}
+
 // record stores a hand-over under a job ID that no other has, and sets that and its time in h.
 func (s store) record(ctx context.Context, h *handover) (err error) {
 	if h.jobID, err = s.freeJobID(ctx, h.id); err != nil {
@@ -136,13 +141,22 @@ func (s store) load(ctx context.Context, logIDs ...int64) (map[int64]handover, e
 	})
 }
 
-// saveResult keeps the first result of a hand-over, if that is closed or open as the caller says.
-func (s store) saveResult(ctx context.Context, jobID int32, r result, closed bool) (stored bool, err error) {
+// saveResult keeps the first result of a hand-over, if that is closed or open as the caller says. One that is unclear
+// takes the retries out of the row's trigger. Whichever bridge finishes the attempt goes by that, in any version.
+func (s store) saveResult(ctx context.Context, h handover, r result, closed bool) (stored bool, err error) {
+	if r.Code == codeUnclear {
+		h.trigger.RetryCount = 0
+	}
+	request, err := json.Marshal(h.trigger)
+	if err != nil {
+		return false, err
+	}
 	state := " AND kept_until = 0"
 	if closed {
 		state = " AND kept_until <> 0"
 	}
-	n, err := s.Exec(ctx, "UPDATE nacron_xxl_handover SET code = ?, message = ?"+oneHandover+" AND code = 0"+state, r.Code, r.Message, s.env, jobID, r.LogID)
+	n, err := s.Exec(ctx, "UPDATE nacron_xxl_handover SET code = ?, message = ?, request = ?"+oneHandover+" AND code = 0"+state,
+		r.Code, r.Message, string(request), s.env, h.jobID, h.logID)
 	return n > 0, err
 }
 

@@ -24,11 +24,16 @@ type ending struct {
 
 // verdict returns nil while the attempt goes on.
 func (f *follower) verdict() *ending {
-	overran := ending{protocol.ReasonTimeout, fmt.Sprintf("timeout: the job took longer than %d s", timeoutSeconds(f.row.trigger)), 0}
+	overran := ending{protocol.ReasonTimeout, fmt.Sprintf("timeout: the handler took longer than the task's timeoutMs of %d", f.row.trigger.TimeoutMs), 0}
 	var e ending
 	switch row := f.row; {
 	case row.code == codeSuccess:
 		e.text = resultOf(row)
+	case row.code == codeUnclear: // its trigger has no retries now
+		e.failure, e.text = protocol.ReasonUnknown, "the job may or may not have done its work, so it is not retried: the executor at "+
+			row.address+" sent a result that the bridge cannot understand: "+row.message
+	case row.code == codeTimeout && !row.pastTimeout(time.Now()):
+		e.failure, e.text = protocol.ReasonTimeout, "timeout: the handler reported a timeout of its own: "+cmp.Or(row.message, "it has no message")
 	case row.code == codeTimeout || (row.code != 0 && !f.killedAt.IsZero()): // after a cancel, the ledger ignores the reason
 		e = overran
 	case row.code != 0:
