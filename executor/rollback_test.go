@@ -85,7 +85,7 @@ func TestAFailedAttemptLeavesNothing(t *testing.T) {
 			{"Goexit", func(context.Context, executor.Run, *gorm.DB) error { runtime.Goexit(); return nil },
 				protocol.ReasonError, "without returning"},
 			{"timeout honoured", func(ctx context.Context, _ executor.Run, _ *gorm.DB) error { return never.pass(ctx) },
-				protocol.ReasonTimeout, "longer than 150 ms"},
+				protocol.ReasonTimeout, "timeoutMs of 150"},
 			{"timeout swallowed", func(ctx context.Context, _ executor.Run, _ *gorm.DB) error { <-ctx.Done(); return nil },
 				protocol.ReasonTimeout, "timeout"},
 			{"timeout in an endless statement", func(_ context.Context, _ executor.Run, tx *gorm.DB) error {

@@ -162,10 +162,10 @@ func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler, paren
 	case <-time.After(briefWait / 2):
 		return busy(protocol.ReasonFull), nil
 	}
-	a, answer, err := e.ledger.Start(e.work, t, id, claimPatience)
+	a, answer, err := e.ledger.Start(e.work, t, id, h.withoutTx != nil, claimPatience)
 	if wait := time.Duration(answer.RetryAfterMs) * time.Millisecond; answer.Reason == protocol.ReasonEarly && wait <= briefWait {
 		time.Sleep(wait)
-		a, answer, err = e.ledger.Start(e.work, t, id, claimPatience)
+		a, answer, err = e.ledger.Start(e.work, t, id, h.withoutTx != nil, claimPatience)
 	}
 	switch _, refused := errors.AsType[*protocol.Refusal](err); {
 	case refused:

@@ -38,7 +38,7 @@ func (a app) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) {
 }
 
 // Start claims nothing while no executor answers, so that the run waits, or misfires, as for any service that is down.
-func (a app) Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (ledger.Claimed, protocol.Answer, error) {
+func (a app) Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, _ bool, patience time.Duration) (ledger.Claimed, protocol.Answer, error) {
 	if len(a.Behind()) == 0 {
 		return nil, protocol.Answer{Status: protocol.StatusBusy, Reason: protocol.ReasonStarting, RetryAfterMs: book.AskAgainMs, Error: a.nobody().Error()}, nil
 	}

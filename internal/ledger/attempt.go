@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,7 +40,11 @@ type Attempt struct {
 //
 // The caller has at most one claim or attempt for a run at a time.
 func (l *Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (*Attempt, protocol.Answer, error) {
-	op := &book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: l.id, Instance: l.Instance}
+	return l.claim(ctx, t, id, false, patience)
+}
+
+func (l *Ledger) claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (*Attempt, protocol.Answer, error) {
+	op := &book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: l.id, Instance: l.Instance, WithoutTx: withoutTx}
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	l.load.Add(1)
@@ -50,7 +53,7 @@ func (l *Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.Batc
 	switch {
 	case errors.Is(err, errInDoubt) && op.Attempt != nil:
 		// If it did commit, it would look alive for as long as this process holds its lease.
-		l.finish(t, *op.Attempt, "", &failure{protocol.ReasonInterrupted, err})
+		l.record(&book.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonInterrupted, Error: err.Error()})
 		return nil, protocol.Answer{}, err
 	case err != nil:
 		return nil, protocol.Answer{}, err
@@ -97,30 +100,26 @@ func (l *Ledger) insertNow(ctx context.Context, q querier, head, columns, tail s
 // Perform runs work with no transaction, and records the outcome afterwards. work may call [Attempt.Step].
 func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	defer a.close()
-	ctx, cancel := a.withTimeout(a.ctx)
-	defer cancel()
-	f := asFailure(supervise(ctx, func() error { return work(ctx) }))
+	p := Perform(a.ctx, a.trigger, work)
 	a.stop(errEnded)
 	a.stepping.Lock() // a step under way is rolled back first
 	defer a.stepping.Unlock()
 	if a.partial != nil {
-		f = asFailure(a.partial)
+		p.failure = asFailure(a.partial)
 	}
-	return a.finish(f)
+	a.cancelling.Lock()
+	defer a.cancelling.Unlock()
+	return p.Record(book.Finish{Trigger: a.trigger, Attempt: a.row, Result: a.leftResult()}, a.ledger.record, a.ledger.stopped)
 }
 
 func (a *Attempt) finish(f *failure) protocol.Answer {
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
-	return a.ledger.finish(a.trigger, a.row, a.leftResult(), f)
+	return a.ledger.record(&book.Finish{Trigger: a.trigger, Attempt: a.row, Failure: f.reason, Error: f.Error()})
 }
 
 func (a *Attempt) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	if a.trigger.TimeoutMs == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeoutCause(ctx, time.Duration(a.trigger.TimeoutMs)*time.Millisecond,
-		&failure{protocol.ReasonTimeout, fmt.Errorf("timeout: the handler took longer than the task's timeoutMs of %d", a.trigger.TimeoutMs)})
+	return withTimeout(ctx, a.trigger)
 }
 
 func (a *Attempt) close() {
@@ -129,15 +128,11 @@ func (a *Attempt) close() {
 	a.ledger.load.Add(-1)
 }
 
-// finish records how an attempt ended; f is nil for a success. It insists, because the attempt of an executor that
-// keeps its lease is never taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
-func (l *Ledger) finish(t protocol.Trigger, row book.Attempt, result string, f *failure) protocol.Answer {
-	op := &book.Finish{Trigger: t, Attempt: row, Result: result}
-	if f != nil {
-		op.Failure, op.Error = f.reason, f.Error()
-	}
+// record writes how an attempt ended. It insists, because the attempt of an executor that keeps its lease is never
+// taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
+func (l *Ledger) record(op *book.Finish) protocol.Answer {
 	if err := l.insist(func(ctx context.Context) error { return l.write(ctx, op) }); err != nil {
-		return protocol.Answer{Status: protocol.StatusRunning, Attempt: row.Number, RetryAfterMs: book.AskAgainMs}
+		return protocol.Answer{Status: protocol.StatusRunning, Attempt: op.Attempt.Number, RetryAfterMs: book.AskAgainMs}
 	}
 	return op.Answer
 }

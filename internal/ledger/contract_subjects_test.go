@@ -109,7 +109,7 @@ func (m storeMember) code(err error) protocol.Code {
 func (m storeMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protocol.Answer, protocol.Code) {
 	id, err := protocol.ParseBatchID(t.BatchID)
 	m.code(err)
-	attempt, answer, err := m.l.Start(context.Background(), t, id, time.Minute)
+	attempt, answer, err := m.l.Start(context.Background(), t, id, false, time.Minute)
 	if attempt == nil {
 		return nil, answer, m.code(err)
 	}

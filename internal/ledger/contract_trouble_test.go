@@ -14,7 +14,7 @@ import (
 func (t *trial) trouble(since int64) string {
 	var told []string
 	for _, trouble := range t.b.sync(wire.Sync{Trouble: &wire.TroubleQuery{Since: since}}).Trouble {
-		for i, mark := range []*wire.Mark{trouble.Failed, trouble.Slow} {
+		for i, mark := range []*wire.Mark{trouble.Failed, trouble.Slow, trouble.Stuck} {
 			if mark == nil || trouble.TaskID != t.def.ID {
 				continue
 			}
@@ -22,7 +22,7 @@ func (t *trial) trouble(since int64) string {
 			if err != nil || id.Sharded || time.Since(time.UnixMilli(mark.At)).Abs() > time.Minute {
 				t.Fatalf("the mark is %+v", mark)
 			}
-			told = append(told, fmt.Sprintf("%s %d at %d", []string{"failed", "slow"}[i], mark.Count, (id.TriggerTime-t.origin)/1000))
+			told = append(told, fmt.Sprintf("%s %d at %d", []string{"failed", "slow", "stuck"}[i], mark.Count, (id.TriggerTime-t.origin)/1000))
 			if mark.Over {
 				told = append(told, "over")
 			}

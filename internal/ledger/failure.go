@@ -44,11 +44,20 @@ func asFailure(err error) *failure {
 
 // supervise returns work's error, its panic, or the cause of ctx's end. It does not wait for work that ignores ctx.
 func supervise(ctx context.Context, work func() error) error {
+	_, err := superviseUntilReturn(ctx, work)
+	return err
+}
+
+// superviseUntilReturn also returns a channel that is closed once work is not running.
+func superviseUntilReturn(ctx context.Context, work func() error) (<-chan struct{}, error) {
+	returned := make(chan struct{})
 	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		close(returned)
+		return returned, context.Cause(ctx)
 	}
 	done := make(chan error, 1)
 	go func() {
+		defer close(returned)
 		err := errors.New("the handler ended its goroutine without returning")
 		defer func() {
 			if value := recover(); value != nil {
@@ -65,19 +74,17 @@ func supervise(ctx context.Context, work func() error) error {
 	select {
 	case err := <-done:
 		if ctx.Err() == nil {
-			return err
+			return returned, err
 		}
 	case <-ctx.Done():
 	}
-	return context.Cause(ctx)
+	return returned, context.Cause(ctx)
 }
 
-// Supervise makes one try at work outside any SQL ledger, under the trigger's timeout and as [Attempt.Perform] would.
-// It returns how a ledger counts the failure, if there is one.
+// Supervise makes one try at work outside any ledger, as [Perform] does. It returns how a ledger would count the
+// failure, if there is one.
 func Supervise(ctx context.Context, t protocol.Trigger, work func(context.Context) error) (protocol.Reason, error) {
-	ctx, cancel := (&Attempt{trigger: t}).withTimeout(ctx)
-	defer cancel()
-	if f := asFailure(supervise(ctx, func() error { return work(ctx) })); f != nil {
+	if f := Perform(ctx, t, work).failure; f != nil {
 		return f.reason, f.err
 	}
 	return "", nil

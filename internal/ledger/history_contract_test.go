@@ -141,7 +141,7 @@ func (t *trial) perform(trigger protocol.Trigger, log string, work func(ledger.C
 	t.Helper()
 	id, err := protocol.ParseBatchID(trigger.BatchID)
 	t.must(err)
-	attempt, answer, err := storeOf(t.a).Start(t.Context(), trigger, id, time.Minute)
+	attempt, answer, err := storeOf(t.a).Start(t.Context(), trigger, id, false, time.Minute)
 	if attempt == nil {
 		t.Fatalf("%s did not start: %+v, %v", trigger.BatchID, answer, err)
 	}

@@ -12,8 +12,8 @@ import (
 // Store is what an executor needs of a ledger, wherever that is kept. Its methods are those of [Ledger].
 type Store interface {
 	Run(context.Context)
-	// Start is [Ledger.Claim].
-	Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (Claimed, protocol.Answer, error)
+	// Start is [Ledger.Claim]. withoutTx promises a call of [Claimed.Perform], whose handler nothing can stop.
+	Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (Claimed, protocol.Answer, error)
 	Sync(context.Context, wire.Sync) (wire.SyncAnswer, error)
 	Cancel(context.Context, protocol.BatchID) (protocol.Answer, error)
 	// History is what [history.Read] reads.
@@ -38,8 +38,8 @@ type Claimed interface {
 }
 
 // Start implements [Store].
-func (l *Ledger) Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (Claimed, protocol.Answer, error) {
-	a, answer, err := l.Claim(ctx, t, id, patience)
+func (l *Ledger) Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (Claimed, protocol.Answer, error) {
+	a, answer, err := l.claim(ctx, t, id, withoutTx, patience)
 	if a == nil {
 		return nil, answer, err
 	}

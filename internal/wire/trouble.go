@@ -17,6 +17,8 @@ type Trouble struct {
 	// Failed is about runs whose outcome is failed, and Slow about those with an attempt that outlasted warnAfter.
 	Failed *Mark `json:"failed,omitempty"`
 	Slow   *Mark `json:"slow,omitempty"`
+	// Stuck is about a run whose handler has outlasted its attempt, or whose attempts keep being interrupted.
+	Stuck *Mark `json:"stuck,omitempty"`
 }
 
 // Mark is the latest of a task's runs that had one kind of trouble.
@@ -28,6 +30,7 @@ type Mark struct {
 	BatchID string          `json:"batchId"`
 	Reason  protocol.Reason `json:"reason,omitempty"`
 	Error   string          `json:"error,omitempty"`
-	// Over says that a run which started after At has succeeded, and for Slow that it did so in time.
+	// Over says that a run which started after At has succeeded, and for Slow that it did so in time. For Stuck it
+	// says that the run no longer is.
 	Over bool `json:"over,omitempty"`
 }

@@ -14,8 +14,10 @@ import (
 const (
 	// freeLosses is how many attempts at a run may be lost before each further one spends a retry. Without a
 	// limit, a handler that kills its process would be tried for ever.
-	freeLosses    = 3
-	maxErrorBytes = 2048
+	freeLosses = 3
+	// freeInterruptions is the same for attempts that were interrupted. With their pauses, they take 40 minutes.
+	freeInterruptions = 100
+	maxErrorBytes     = 2048
 )
 
 // Key names a run within its task.
@@ -124,7 +126,9 @@ type Book struct {
 	paced bool
 }
 
-func (a *Attempt) live(m Moment) bool { return a.Failure == "" && a.LeaseUntil+m.Grace >= m.Now }
+func (a *Attempt) leased(m Moment) bool { return a.LeaseUntil+m.Grace >= m.Now }
+
+func (a *Attempt) live(m Moment) bool { return a.Failure == "" && a.leased(m) }
 
 func (b *Book) fail(a *Attempt, failure protocol.Reason, message string, m Moment) {
 	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, clip(message, maxErrorBytes), m.Now, m.Now
@@ -159,7 +163,9 @@ func (b *Book) cancel(r run, shard int, reason protocol.Reason, m Moment) *Outco
 			Outcome: protocol.Cancelled, Reason: reason}, m)
 	}
 	if a.Failure == "" {
+		goesOn := a.FailedAt == withoutTx && a.leased(m)
 		b.fail(a, protocol.ReasonSuperseded, "", m)
+		b.setReturned(a, !goesOn, m)
 		b.Evicted = append(b.Evicted, a)
 	}
 	return b.conclude(a, protocol.Cancelled, reason, m)
@@ -182,17 +188,19 @@ func (b *Book) skipRun(k Key, through int64, reason protocol.Reason, m Moment) *
 
 // spent counts the attempts that have used up a try.
 func spent(attempts []*Attempt) int {
-	failures, losses := 0, 0
+	failures, losses, interruptions := 0, 0, 0
 	for _, a := range attempts {
 		switch a.Failure {
-		case "", protocol.ReasonInterrupted, protocol.ReasonSuperseded:
+		case "", protocol.ReasonSuperseded:
+		case protocol.ReasonInterrupted:
+			interruptions++
 		case protocol.ReasonLost:
 			losses++
 		default:
 			failures++
 		}
 	}
-	return failures + max(0, losses-freeLosses)
+	return failures + max(0, losses-freeLosses) + max(0, interruptions-freeInterruptions)
 }
 
 func (o *Outcome) answer(status protocol.Status) protocol.Answer {

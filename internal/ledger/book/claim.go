@@ -2,6 +2,7 @@ package book
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
@@ -20,6 +21,8 @@ type Claim struct {
 	Trigger            protocol.Trigger
 	Key                Key
 	Executor, Instance string
+	// WithoutTx says that the handler has no transaction. The executor then owes a [Finish] once it has returned.
+	WithoutTx bool
 
 	// The result is one of these three.
 	Attempt *Attempt
@@ -71,7 +74,7 @@ func (c *Claim) Apply(b *Book, m Moment) {
 	}
 	switch {
 	case c.Answer.Status != "":
-	case c.Trigger.MaxParallel > 0 && r.working(m) >= c.Trigger.MaxParallel:
+	case c.Trigger.MaxParallel > 0 && r.working(m)+r.lingering(m) >= c.Trigger.MaxParallel:
 		c.Answer = busy(protocol.ReasonQueued, AskAgainMs)
 	default:
 		c.start(b, m, r)
@@ -99,6 +102,7 @@ func (c *Claim) retry(b *Book, m Moment, earlier []*Attempt) protocol.Answer {
 		b.fail(last, protocol.ReasonLost, "the executor at "+last.Instance+" stopped renewing its lease", m)
 		b.Evicted = append(b.Evicted, last)
 	}
+	b.setReturned(last, !last.lingers(m), m) // an executor that has lost its lease will not say so
 	switch {
 	case spent(earlier) > c.Trigger.RetryCount:
 		return b.conclude(last, protocol.Failed, last.Failure, m).answer(protocol.StatusFailure)
@@ -106,6 +110,8 @@ func (c *Claim) retry(b *Book, m Moment, earlier []*Attempt) protocol.Answer {
 		answer := busy(protocol.ReasonBackoff, last.RetryAt-m.Now)
 		answer.Failures = spent(earlier)
 		return answer
+	case slices.ContainsFunc(earlier, func(a *Attempt) bool { return a.lingers(m) }):
+		return busy(protocol.ReasonQueued, AskAgainMs)
 	case c.Trigger.Elsewhere && last.Executor == c.Executor:
 		return busy(protocol.ReasonElsewhere, 0)
 	}
@@ -122,7 +128,7 @@ func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
 	held, reason := holder.unfinished(), protocol.ReasonAbandoned
 	later := c.Key.Time >= holder.Time || c.Key.Part != "" // a request for a past instant would never get its turn
 	switch {
-	case len(held) == 0 || !holder.wanted(m):
+	case (len(held) == 0 || !holder.wanted(m)) && holder.lingering(m) == 0:
 	case later && c.Trigger.Overlap == task.OverlapReplace:
 		reason = protocol.ReasonReplaced
 	case later && c.Trigger.Overlap == task.OverlapSkip:
@@ -133,6 +139,9 @@ func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
 	}
 	for _, shard := range held {
 		b.cancel(holder, shard, reason, m)
+	}
+	if holder.lingering(m) > 0 {
+		return busy(protocol.ReasonQueued, AskAgainMs)
 	}
 	return protocol.Answer{}
 }
@@ -157,6 +166,9 @@ func (c *Claim) start(b *Book, m Moment, r run) {
 	a := &Attempt{Key: c.Key, Number: len(r.attempts[c.Key.Shard]) + 1, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
 		Executor: c.Executor, Instance: c.Instance, Caller: c.Trigger.Caller, StartedAt: m.Now, LeaseUntil: m.Now,
 		Followed: c.Trigger.Position != nil || (previous != nil && previous.Followed)}
+	if c.WithoutTx {
+		a.FailedAt = withoutTx
+	}
 	b.Attempts = append(b.Attempts, a)
 	b.Started = append(b.Started, a)
 	if !r.started() {

@@ -3,7 +3,7 @@ package book
 import "github.com/nacron/nacron/pkg/protocol"
 
 // Finish records the end of an attempt that did not commit an outcome itself, or may not have. Applying it again
-// changes nothing and gives the same answer.
+// gives the same answer.
 type Finish struct {
 	Trigger protocol.Trigger
 	Attempt Attempt
@@ -12,6 +12,9 @@ type Finish struct {
 	Error   string
 	// Result is what that handler leaves for the run's children.
 	Result string
+	// LingeredMs is for how long a handler without a transaction has outlasted its attempt, if it has not returned.
+	// The executor applies the Finish again every few seconds meanwhile, and with 0 once it has.
+	LingeredMs int64
 
 	Answer protocol.Answer
 }
@@ -38,6 +41,12 @@ func (f *Finish) Apply(b *Book, m Moment) {
 			o = f.end(b, m, a, attempts)
 		} else if o.Attempt != a.Number {
 			b.fail(a, protocol.ReasonSuperseded, "", m)
+		}
+	}
+	if a != nil && a.Failure != "" {
+		b.setReturned(a, f.LingeredMs == 0, m)
+		if (f.LingeredMs >= stuckAfterMs && a.lingers(m)) || (o == nil && a.Number == len(attempts) && stalls(attempts, m)) {
+			b.markStuck(a, m)
 		}
 	}
 	mine := a != nil && o != nil && o.Attempt == a.Number

@@ -13,7 +13,7 @@ const maxReviews, maxReviewedShards = 200, 5000
 // beginTrial is called when a run starts, before it becomes the holder.
 func (b *Book) beginTrial(run Key, t protocol.Trigger, m Moment) {
 	b.review(m)
-	for _, k := range b.Task.Trouble.marks() {
+	for _, k := range []*Mark{&b.Task.Trouble.Failed, &b.Task.Trouble.Slow} {
 		if k.open() {
 			k.Trial, k.Shards = cmp.Or(k.Trial, run), t.ShardTotal
 		}
@@ -45,8 +45,9 @@ func (b *Book) review(m Moment) {
 			continue
 		}
 		trial, holder := b.run(k.Trial), b.run(b.Task.Holder)
-		switch {
-		case trial.wentWell(k.WarnAfterMs) || holder.wentWell(k.WarnAfterMs):
+		switch stuckMark := k == &b.Task.Trouble.Stuck; {
+		case stuckMark && trial.stuck(m):
+		case stuckMark || trial.wentWell(k.WarnAfterMs) || holder.wentWell(k.WarnAfterMs):
 			k.OverAt, k.Trial, k.Shards, k.WarnAfterMs = m.Now, Key{}, 0, 0
 		case len(trial.unfinished()) > 0:
 		case len(holder.unfinished()) > 0:
@@ -93,7 +94,7 @@ func ToReview(books []*Book, m Moment) (chosen []*Book) {
 	})
 	for i, shards := 0, 0; i < min(len(due), maxReviews) && shards < maxReviewedShards; i++ {
 		b := due[(m.Now*7919+int64(i))%int64(len(due))]
-		chosen, shards = append(chosen, b), shards+max(b.Task.Trouble.Failed.Shards, b.Task.Trouble.Slow.Shards)
+		chosen, shards = append(chosen, b), shards+max(b.Task.Trouble.Failed.Shards, b.Task.Trouble.Slow.Shards, b.Task.Trouble.Stuck.Shards)
 	}
 	return chosen
 }

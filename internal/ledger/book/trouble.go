@@ -21,6 +21,8 @@ const (
 // the claim of the next run, or a sync that asks for trouble.
 type Trouble struct {
 	Failed, Slow Mark `json:",omitzero"`
+	// The trial of Stuck is the very run that is stuck.
+	Stuck Mark `json:",omitzero"`
 }
 
 // Mark is what the ledger keeps of a [wire.Mark].
@@ -46,11 +48,13 @@ func (k *Mark) listedUntil() int64 {
 	return k.OverAt
 }
 
-func (t *Trouble) marks() [2]*Mark { return [2]*Mark{&t.Failed, &t.Slow} }
+func (t *Trouble) marks() [3]*Mark { return [3]*Mark{&t.Failed, &t.Slow, &t.Stuck} }
 
 // ListedUntil is the task's place in a store's index of trouble, or 0 if it has none. A [wire.TroubleQuery] is
 // answered from the highest places after its Since: first what lasts, newest first, and then what has ended.
-func (t Trouble) ListedUntil() int64 { return max(t.Failed.listedUntil(), t.Slow.listedUntil()) }
+func (t Trouble) ListedUntil() int64 {
+	return max(t.Failed.listedUntil(), t.Slow.listedUntil(), t.Stuck.listedUntil())
+}
 
 // markFailed is called before the outcome of a's shard is recorded. Only a run's first failed shard counts.
 func (b *Book) markFailed(a *Attempt, reason protocol.Reason, m Moment) {
@@ -92,11 +96,14 @@ func Troubles(books []*Book, q wire.TroubleQuery, m Moment) []wire.Trouble {
 		}
 		return &wire.Mark{Count: k.Count, At: k.At, BatchID: k.BatchID, Reason: k.Reason, Error: k.Error, Over: !k.open()}
 	}
-	at := func(t wire.Trouble) int64 { return max(cmp.Or(t.Failed, t.Slow).At, cmp.Or(t.Slow, t.Failed).At) }
+	at := func(t wire.Trouble) int64 {
+		none := &wire.Mark{}
+		return max(cmp.Or(t.Failed, none).At, cmp.Or(t.Slow, none).At, cmp.Or(t.Stuck, none).At)
+	}
 	var troubles []wire.Trouble
 	for _, b := range books {
-		t := wire.Trouble{TaskID: b.TaskID, Failed: show(b.Task.Trouble.Failed), Slow: show(b.Task.Trouble.Slow)}
-		if t.Failed != nil || t.Slow != nil {
+		t := wire.Trouble{TaskID: b.TaskID, Failed: show(b.Task.Trouble.Failed), Slow: show(b.Task.Trouble.Slow), Stuck: show(b.Task.Trouble.Stuck)}
+		if at(t) != 0 {
 			troubles = append(troubles, t)
 		}
 	}

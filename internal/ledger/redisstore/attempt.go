@@ -38,14 +38,14 @@ func (c *claim) Apply(b *book.Book, m book.Moment) {
 }
 
 // Start implements [ledger.Store].
-func (s *Store) Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (ledger.Claimed, protocol.Answer, error) {
+func (s *Store) Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (ledger.Claimed, protocol.Answer, error) {
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	term, err := s.holdLease(waiting, s.Lease/2) // an attempt with no lease would look lost from its start
 	if err != nil {
 		return nil, protocol.Answer{}, err
 	}
-	op := &claim{book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: s.id, Instance: s.Instance}}
+	op := &claim{book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: s.id, Instance: s.Instance, WithoutTx: withoutTx}}
 	switch err := s.write(waiting, op); {
 	case err != nil && op.Attempt != nil:
 		// If it was written, it would look alive for as long as this process holds its lease.
@@ -74,14 +74,11 @@ func (a *attempt) Number() int { return a.row.Number }
 func (a *attempt) SetResult(result string) { a.result.Store(&result) }
 
 func (a *attempt) Perform(work func(context.Context) error) protocol.Answer {
-	reason, err := ledger.Supervise(a.ctx, a.trigger, work)
+	p := ledger.Perform(a.ctx, a.trigger, work)
 	a.stop(nil)
 	a.store.attempts.Delete(a)
-	op := &book.Finish{Trigger: a.trigger, Attempt: a.row, Failure: reason, Result: *cmp.Or(a.result.Load(), new(""))}
-	if err != nil {
-		op.Error = err.Error()
-	}
-	return a.store.finish(op)
+	op := book.Finish{Trigger: a.trigger, Attempt: a.row, Result: *cmp.Or(a.result.Load(), new(""))}
+	return p.Record(op, a.store.finish, a.store.stopped)
 }
 
 // finish insists until Redis has answered or the store stops, because the attempt of an executor that keeps its lease

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/nacron/nacron/internal/ledger/book"
@@ -101,7 +102,7 @@ func samplesOf(b *book.Book) []history.Sample {
 				s.FirstStart = a.StartedAt
 			}
 			if a.Number == o.Attempt {
-				if s.LastStart, s.LastEnd = a.StartedAt, a.FailedAt; o.Outcome == protocol.Succeeded {
+				if s.LastStart, s.LastEnd = a.StartedAt, cmp.Or(a.FailedAt, o.FinishedAt); o.Outcome == protocol.Succeeded {
 					s.LastEnd = o.FinishedAt
 				}
 			}

@@ -63,6 +63,17 @@ public final class Book {
         failed.add(a);
     }
 
+    /** Records whether the handler of an attempt that has failed has returned. */
+    void setReturned(AttemptRow a, boolean returned, Moment m) {
+        if (returned == (a.failedAt != AttemptRow.UNRETURNED)) {
+            return;
+        }
+        a.failedAt = returned ? m.now : AttemptRow.UNRETURNED;
+        if (!failed.contains(a)) {
+            failed.add(a);
+        }
+    }
+
     OutcomeRow decide(OutcomeRow o, String outcome, String reason, Moment m) {
         o.outcome = outcome;
         o.reason = reason;
@@ -79,7 +90,7 @@ public final class Book {
     OutcomeRow conclude(AttemptRow a, String outcome, String reason, Moment m) {
         if (outcome.equals(Outcome.FAILED)
                 && outcomes.stream().noneMatch(o -> o.key.compareTo(a.key) == 0 && o.is(Outcome.FAILED))) {
-            task.trouble.markFailed(batchId(a.key), reason, a.error, m);
+            task.trouble.failed.recur(batchId(a.key), reason, a.error, m);
         }
         OutcomeRow o = OutcomeRow.of(a, outcome);
         o.error = a.error;
@@ -95,7 +106,9 @@ public final class Book {
                     new OutcomeRow(Key.of(id), Math.max(run.total, 1), id.toString()), Outcome.CANCELLED, reason, m);
         }
         if (a.failure.isEmpty()) {
+            boolean goesOn = a.failedAt == AttemptRow.WITHOUT_TX && a.leased(m);
             fail(a, Reason.SUPERSEDED, "", m);
+            setReturned(a, !goesOn, m);
             evicted.add(a);
         }
         return conclude(a, Outcome.CANCELLED, reason, m);

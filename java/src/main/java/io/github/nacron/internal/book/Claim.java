@@ -15,6 +15,7 @@ public final class Claim implements Op {
 
     private final Trigger trigger;
     private final Key key;
+    private final boolean withoutTx;
     private final String executor, instance;
 
     // The result is one of these three.
@@ -22,7 +23,9 @@ public final class Claim implements Op {
     public Refusal refusal;
     public Answer answer;
 
-    public Claim(Trigger trigger, String executor, String instance) {
+    /** For a handler without a transaction, the executor owes a {@link Finish} once it has returned. */
+    public Claim(Trigger trigger, boolean withoutTx, String executor, String instance) {
+        this.withoutTx = withoutTx;
         this.trigger = trigger;
         this.executor = executor;
         this.instance = instance;
@@ -90,7 +93,7 @@ public final class Claim implements Op {
         } else if (!run.started() && !trigger.overlap.equals(Trigger.ALLOW)) {
             obstacle = overlap(b, m);
         }
-        if (obstacle == null && trigger.maxParallel > 0 && run.working(m) >= trigger.maxParallel) {
+        if (obstacle == null && trigger.maxParallel > 0 && run.working(m) + run.lingering(m) >= trigger.maxParallel) {
             return Answer.busy(Reason.QUEUED);
         }
         return obstacle;
@@ -105,6 +108,7 @@ public final class Claim implements Op {
             b.fail(last, Reason.LOST, last.lossMessage(), m);
             b.evicted.add(last);
         }
+        b.setReturned(last, !last.lingers(m), m); // an executor that has lost its lease will not say so
         int spent = AttemptRow.spent(run.attempts(key.shard));
         if (spent > trigger.retryCount) {
             return b.conclude(last, Outcome.FAILED, last.failure, m).answer(Answer.FAILURE);
@@ -114,6 +118,9 @@ public final class Claim implements Op {
             backoff.failures = spent;
             return backoff;
         }
+        if (run.attempts(key.shard).stream().anyMatch(a -> a.lingers(m))) {
+            return Answer.busy(Reason.QUEUED);
+        }
         return trigger.elsewhere && last.executor.equals(executor) ? Answer.busy(Reason.ELSEWHERE, 0) : null;
     }
 
@@ -122,7 +129,7 @@ public final class Claim implements Op {
         Shards holder = b.run(b.task.holder);
         List<Integer> held = holder.unfinished();
         String reason = Reason.ABANDONED;
-        if (!held.isEmpty() && wanted(holder, m)) {
+        if ((!held.isEmpty() && wanted(holder, m)) || holder.lingering(m) > 0) {
             // A request for a past instant would otherwise never get its turn.
             boolean later = key.time >= holder.key.time || !key.scheduled();
             if (later && trigger.overlap.equals(Trigger.SKIP)) {
@@ -137,7 +144,7 @@ public final class Claim implements Op {
         for (int shard : held) {
             b.cancel(holder, shard, reason, m);
         }
-        return null;
+        return holder.lingering(m) > 0 ? Answer.busy(Reason.QUEUED) : null;
     }
 
     /** Reports whether anyone still sees to a run that has no outcome. */
@@ -163,6 +170,7 @@ public final class Claim implements Op {
         a.instance = instance;
         a.caller = trigger.caller;
         a.startedAt = m.now;
+        a.failedAt = withoutTx ? AttemptRow.WITHOUT_TX : 0;
         a.leaseUntil = m.now;
         a.followed = trigger.position != null || (previous != null && previous.followed);
         b.attempts.add(a);

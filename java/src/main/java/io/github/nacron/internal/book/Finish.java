@@ -8,18 +8,23 @@ import java.util.Collections;
 import java.util.List;
 
 /**
- * Records the end of an attempt that did not commit an outcome itself, or may not have. Applying it again changes
- * nothing and gives the same answer.
+ * Records the end of an attempt that did not commit an outcome itself, or may not have. Applying it again
+ * gives the same answer.
  */
 public final class Finish implements Op {
     private final Trigger trigger;
     private final AttemptRow attempt;
     private final String failure, error, result;
+    private final long lingeredMs;
 
     public Answer answer;
 
-    /** The failure is empty when a handler without a transaction has succeeded. */
-    public Finish(Trigger trigger, AttemptRow attempt, String failure, String error, String result) {
+    /**
+     * The failure is empty when a handler without a transaction has succeeded. While such a handler outlasts its attempt,
+     * {@code lingeredMs} says by how long: the executor applies this again every few seconds, and with 0 once it has returned.
+     */
+    public Finish(Trigger trigger, AttemptRow attempt, String failure, String error, String result, long lingeredMs) {
+        this.lingeredMs = lingeredMs;
         this.trigger = trigger;
         this.attempt = attempt;
         this.failure = failure;
@@ -51,6 +56,13 @@ public final class Finish implements Op {
                 o = end(b, m, a, attempts);
             } else if (o.attempt != a.number) {
                 b.fail(a, Reason.SUPERSEDED, "", m);
+            }
+        }
+        if (a != null && !a.failure.isEmpty()) {
+            b.setReturned(a, lingeredMs == 0, m);
+            if ((lingeredMs >= Stuck.AFTER_MS && a.lingers(m))
+                    || (o == null && a.number == attempts.size() && Stuck.stalls(attempts, m))) {
+                Stuck.mark(b, a, m);
             }
         }
         if (o != null) {

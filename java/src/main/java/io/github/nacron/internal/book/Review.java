@@ -50,7 +50,11 @@ public final class Review implements Op {
             }
             Shards trial = b.run(mark.trial);
             Shards holder = b.run(b.task.holder);
-            if (wentWell(trial, mark.warnAfterMs) || wentWell(holder, mark.warnAfterMs)) {
+            if (mark == b.task.trouble.stuck) {
+                if (!Stuck.is(trial, m)) {
+                    mark.end(m.now);
+                }
+            } else if (wentWell(trial, mark.warnAfterMs) || wentWell(holder, mark.warnAfterMs)) {
                 mark.end(m.now);
             } else if (trial.unfinished().isEmpty()) {
                 mark.trial = holder.unfinished().isEmpty() ? null : holder.key;
@@ -73,7 +77,7 @@ public final class Review implements Op {
     static void beginTrial(Book b, Key run, Trigger trigger, Moment m) {
         new Review(b.taskId).apply(b, m);
         for (Trouble.Mark mark : b.task.trouble.marks()) {
-            if (mark.open()) {
+            if (mark.open() && mark != b.task.trouble.stuck) {
                 mark.trial = mark.trial == null ? run : mark.trial;
                 mark.shards = trigger.shardTotal;
             }
@@ -95,7 +99,7 @@ public final class Review implements Op {
         for (int i = 0, shards = 0; i < Math.min(due.size(), MAX_TASKS) && shards < MAX_SHARDS; i++) {
             Book b = due.get((int) ((m.now * 7919 + i) % due.size()));
             chosen.add(b);
-            shards += Math.max(b.task.trouble.failed.shards, b.task.trouble.slow.shards);
+            shards += b.task.trouble.marks().stream().mapToInt(k -> k.shards).reduce(0, Math::max);
         }
         return chosen;
     }

@@ -119,6 +119,14 @@ final class Shards {
                 .count();
     }
 
+    /** Counts the handlers that have outlasted their attempts. */
+    int lingering(Moment m) {
+        return (int) attempts.values().stream()
+                .flatMap(List::stream)
+                .filter(a -> a.lingers(m))
+                .count();
+    }
+
     /** Needs a run that has a record. */
     RunState state(Moment m) {
         RunState state = new RunState();

@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
+import java.util.stream.Stream;
 
 /**
  * The column of a task's row that says what has gone wrong with its runs.
@@ -27,25 +28,22 @@ public final class Trouble {
     @JsonProperty("Slow")
     final Mark slow = new Mark();
 
+    /** Its trial is the very run that is stuck. */
+    @JsonProperty("Stuck")
+    final Mark stuck = new Mark();
+
     List<Mark> marks() {
-        return Arrays.asList(failed, slow);
+        return Arrays.asList(failed, slow, stuck);
     }
 
     /** The column's value: null for a task that has never had trouble. */
     public String column() {
-        return failed.count == 0 && slow.count == 0 ? null : Json.write(this);
+        return marks().stream().allMatch(k -> k.count == 0) ? null : Json.write(this);
     }
 
     /** The task's place in nacron_trouble, or 0: first what lasts, newest first, and then what has ended. */
     public long listedUntil() {
-        return Math.max(failed.listedUntil(), slow.listedUntil());
-    }
-
-    void markFailed(String batchId, String reason, String error, Moment m) {
-        failed.count++;
-        failed.set(m.now, batchId);
-        failed.reason = reason;
-        failed.error = Text.clip(error, 512);
+        return marks().stream().mapToLong(Mark::listedUntil).reduce(0, Math::max);
     }
 
     /** A run counts once, unless another is slow in between. */
@@ -64,14 +62,19 @@ public final class Trouble {
             t.taskId = b.taskId;
             t.failed = b.task.trouble.failed.show(since, m);
             t.slow = b.task.trouble.slow.show(since, m);
-            if (t.failed != null || t.slow != null) {
+            t.stuck = b.task.trouble.stuck.show(since, m);
+            if (latest(t) != 0) {
                 shown.add(t);
             }
         }
-        shown.sort(Comparator.comparingLong(
-                        (Troubled t) -> -Math.max(t.failed == null ? 0 : t.failed.at, t.slow == null ? 0 : t.slow.at))
-                .thenComparing(t -> t.taskId, Text::compare));
+        shown.sort(Comparator.comparingLong((Troubled t) -> -latest(t)).thenComparing(t -> t.taskId, Text::compare));
         return shown;
+    }
+
+    private static long latest(Troubled t) {
+        return Stream.of(t.failed, t.slow, t.stuck)
+                .mapToLong(k -> k == null ? 0 : k.at)
+                .reduce(0, Math::max);
     }
 
     static final class Mark {
@@ -104,6 +107,14 @@ public final class Trouble {
 
         boolean open() {
             return at != 0 && overAt == 0;
+        }
+
+        /** Counts a further run that has had this trouble. */
+        void recur(String run, String why, String text, Moment m) {
+            count++;
+            set(m.now, run);
+            reason = why;
+            error = Text.clip(text, 512);
         }
 
         /** Keeps only the count. */

@@ -128,12 +128,12 @@ final class Flights {
             return answer;
         };
         try {
-            Answer answer = ledger.claim(t, perform);
+            Answer answer = ledger.claim(t, !handler.transactional, perform);
             if (!answer.reason.equals(Reason.EARLY) || answer.retryAfterMs > BRIEF_MS) {
                 return answer;
             }
             Threads.pause(answer.retryAfterMs);
-            return ledger.claim(t, perform);
+            return ledger.claim(t, !handler.transactional, perform);
         } catch (SQLException e) {
             Answer answer = Answer.busy(Reason.DATABASE);
             answer.error = e.getMessage();

@@ -88,7 +88,7 @@ public final class Attempt {
         Failure own = supervisor.run(row.batchId, work, steps::abandon);
         Failure partial = steps.close();
         failure = partial == null ? own : partial;
-        return ledger.finish(trigger, row, result, failure);
+        return new Lingering(this, result).record();
     }
 
     /** Returns null once the step has taken effect, now or earlier. */

@@ -41,6 +41,8 @@ public final class Ledger implements AutoCloseable {
     /** The pool has one connection to spare, so the logs of attempts that are at work are saved one at a time. */
     final Semaphore liveLog = new Semaphore(1);
 
+    volatile boolean closed;
+
     private final Pruner pruner;
 
     /** Creates the tables if they are missing, proves that they can keep the promise, and starts to take writes. */
@@ -79,8 +81,8 @@ public final class Ledger implements AutoCloseable {
      * Tries to start the next attempt at a run. If it starts one, {@code perform} makes it and gives the answer. The
      * caller has at most one claim or attempt for a run at a time.
      */
-    public Answer claim(Trigger trigger, Function<Attempt, Answer> perform) throws SQLException {
-        Claim claim = new Claim(trigger, lease.id, lease.instance);
+    public Answer claim(Trigger trigger, boolean withoutTx, Function<Attempt, Answer> perform) throws SQLException {
+        Claim claim = new Claim(trigger, withoutTx, lease.id, lease.instance);
         try {
             writer.write(claim);
         } catch (Writer.InDoubt e) {
@@ -113,9 +115,13 @@ public final class Ledger implements AutoCloseable {
      * that keeps its lease is never taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
      */
     Answer finish(Trigger trigger, AttemptRow row, String result, Failure f) {
+        return finish(trigger, row, result, f, 0);
+    }
+
+    Answer finish(Trigger trigger, AttemptRow row, String result, Failure f, long lingeredMs) {
         Finish finish = f == null
-                ? new Finish(trigger, row, "", "", result)
-                : new Finish(trigger, row, f.reason, f.getMessage(), "");
+                ? new Finish(trigger, row, "", "", result, lingeredMs)
+                : new Finish(trigger, row, f.reason, f.getMessage(), "", lingeredMs);
         return writer.insist(() -> writer.write(finish)) == null ? Answer.running(row.number) : finish.answer;
     }
 
@@ -161,6 +167,7 @@ public final class Ledger implements AutoCloseable {
 
     @Override
     public void close() {
+        closed = true;
         pruner.stop();
         writer.stop();
     }

@@ -68,7 +68,7 @@ public final class SyncAnswer {
 
     public static final class Troubled {
         public String taskId;
-        public ShownMark failed, slow;
+        public ShownMark failed, slow, stuck;
     }
 
     public static final class ShownMark {

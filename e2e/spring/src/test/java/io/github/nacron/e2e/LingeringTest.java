@@ -1,0 +1,70 @@
+package io.github.nacron.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.MissingNode;
+import java.io.IOException;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+
+/** A handler without a transaction that ignores its interrupt holds its task until it returns. */
+@ExtendWith(Stack.HealthyPools.class)
+class LingeringTest {
+    /** Pauses in its first call alone. */
+    private static Job deaf(Stack stack) throws Exception {
+        return stack.app().stepped((j, run) -> {
+            if (j.calls.get() == 1) {
+                j.pause();
+            }
+        });
+    }
+
+    private static Job nextRun(Job job) {
+        return job.with("triggerTime", job.time + 1).with("batchId", job.task + "@" + (job.time + 1));
+    }
+
+    private static void succeedsOnceItHasReturned(Job job) {
+        job.expect("busy/queued");
+        assertThat(job.calls).hasValue(1);
+        job.resume();
+        Job.eventually(() -> job.post("trigger").path("status").asText().equals("success"));
+    }
+
+    private static JsonNode stuckMark(Job job) throws IOException {
+        String answer = job.app.send("/internal/task/sync", "{\"trouble\": {\"since\": 0}}", App.SECRET).body;
+        for (JsonNode trouble : Job.JSON.readTree(answer).path("trouble")) {
+            if (trouble.path("taskId").asText().equals(job.task)) {
+                return trouble.path("stuck");
+            }
+        }
+        return MissingNode.getInstance();
+    }
+
+    @Test
+    void againstTheNextRunAndShowsAsStuck() throws Exception {
+        Job job = deaf(Stack.MYSQL_DRUID).with("timeoutMs", TimeoutTest.TIMEOUT_MS);
+        assertThat(job.expectFailure("timeout")).contains("timeoutMs of " + TimeoutTest.TIMEOUT_MS);
+        Job.eventually(() -> stuckMark(job).path("error").asText().contains("has not returned"));
+        assertThat(stuckMark(job).path("over").asBoolean()).isFalse();
+        succeedsOnceItHasReturned(nextRun(job));
+        assertThat(stuckMark(job).path("over").asBoolean()).isTrue();
+    }
+
+    @Test
+    void againstARetry() throws Exception {
+        Job job = deaf(Stack.POSTGRES_LAZY).with("timeoutMs", TimeoutTest.TIMEOUT_MS);
+        job.with("retryCount", 1).with("overlap", "allow").expectFailure("timeout");
+        succeedsOnceItHasReturned(job);
+    }
+
+    @Test
+    void againstItsReplacement() throws Exception {
+        Job job = deaf(Stack.MYSQL_DRUID).with("overlap", "replace");
+        CompletableFuture<JsonNode> replaced = job.sendUntilPaused();
+        nextRun(job).expect("busy/queued");
+        Job.check(replaced.get(), "failure/replaced");
+        succeedsOnceItHasReturned(job);
+    }
+}

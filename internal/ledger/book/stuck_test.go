@@ -1,0 +1,39 @@
+package book_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+func TestARunThatKeepsBeingInterruptedIsAConcernAndThenFails(t *testing.T) {
+	def := task.Default()
+	def.ID = "settle"
+	b, m := &book.Book{TaskID: def.ID}, book.Moment{Now: 2000}
+	trigger := protocol.NewTrigger(def, 1000)
+	stuck := func() bool {
+		new(book.Review).Apply(b, m)
+		return b.Task.Trouble.Stuck.At != 0 && b.Task.Trouble.Stuck.OverAt == 0
+	}
+	var answer protocol.Answer
+	for answer.Outcome == "" && answer.Attempt < 1000 {
+		m.Now += answer.RetryAfterMs
+		claim := &book.Claim{Trigger: trigger, Key: book.Key{Time: 1000}}
+		claim.Apply(b, m)
+		if got, want := stuck(), answer.Attempt >= 5; got != want {
+			t.Fatalf("after %d attempts, stuck is %t", answer.Attempt, got)
+		}
+		finish := &book.Finish{Trigger: trigger, Attempt: *claim.Attempt, Failure: protocol.ReasonInterrupted, Error: "no connection"}
+		finish.Apply(b, m)
+		answer = finish.Answer
+	}
+	if answer.Attempt != 101 || answer.Outcome != protocol.Failed || answer.Error != "no connection" {
+		t.Errorf("the run ended with %+v", answer)
+	}
+	if mark := b.Task.Trouble.Stuck; stuck() || mark.Count != 1 || !strings.Contains(mark.Error, "no connection") {
+		t.Errorf("the mark is %+v", b.Task.Trouble.Stuck)
+	}
+}
