@@ -38,6 +38,13 @@ groups:
         annotations:
           summary: "Tasks of {{ $labels.executor_service }} that no instance can take: {{ $value }}"
 
+      - alert: NacronRunStuck
+        expr: max by (env, executor_service) (nacron_concerns{kind="stuck"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tasks of {{ $labels.executor_service }} with a run that is stuck: {{ $value }}"
+
       - alert: NacronRunFailed
         expr: |
           sum by (env, executor_service) (

@@ -61,7 +61,9 @@ type story struct {
 func newTracker() *tracker { return &tracker{stories: map[key]*story{}, unmended: map[key]int64{}} }
 
 // standing reports whether a kind is a condition that holds, and not a mark that runs leave.
-func standing(kind api.Kind) bool { return kind == api.Overdue || kind == api.Rejected }
+func standing(kind api.Kind) bool {
+	return kind == api.Stuck || kind == api.Overdue || kind == api.Rejected
+}
 
 // observe returns the events that this dispatcher is to send, the gravest first.
 func (t *tracker) observe(s *Snapshot) (events []*event) {

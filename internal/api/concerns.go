@@ -56,6 +56,7 @@ type Kind string
 const (
 	Failed   Kind = "failed"   // a run's outcome is failed
 	Slow     Kind = "slow"     // an attempt outlasted the task's warnAfter
+	Stuck    Kind = "stuck"    // a handler has outlasted its attempt, or a run's attempts keep being interrupted
 	Overdue  Kind = "overdue"  // a run or its next attempt has not started a minute after its time, or nobody can tell
 	Waiting  Kind = "waiting"  // no executor can take the task's runs, whether or not one is due
 	Rejected Kind = "rejected" // an entry, or a whole list, is not in force as it is written
@@ -70,9 +71,9 @@ type Concern struct {
 	Name    string `json:"name,omitempty"`
 	Owner   string `json:"owner,omitempty"`
 	Service string `json:"service,omitempty"`
-	// BatchID is the latest run that failed or was slow, or the earliest that is overdue.
+	// BatchID is the latest run that failed or was slow, the one that is stuck, or the earliest that is overdue.
 	BatchID string `json:"batchId,omitempty"`
-	// At is when that run failed, became slow or was due; or when the concern was first seen.
+	// At is when that run failed, became slow or stuck, or was due; or when the concern was first seen.
 	At int64 `json:"at"`
 	// Cause is why a task is overdue or waiting.
 	Cause Cause `json:"cause,omitempty"`

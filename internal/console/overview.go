@@ -10,7 +10,7 @@ import (
 // shownConcerns is how many the overview lists before it folds the rest away.
 const shownConcerns = 6
 
-var kinds = []api.Kind{api.Failed, api.Overdue, api.Waiting, api.Slow, api.Rejected}
+var kinds = []api.Kind{api.Failed, api.Stuck, api.Overdue, api.Waiting, api.Slow, api.Rejected}
 
 type overviewData struct {
 	api.Overview

@@ -28,7 +28,7 @@ func TestOverview(t *testing.T) {
 	service := failing("")
 	a := open(t, New(service, writer), "?window=24h")
 	wantAsked(t, service, "Chart", api.ChartQuery{WindowMs: day})
-	a.says("attention", "Failing 1,200", "Settle accounts failed the bank said no 20 s ago billing · finance", "2 more")
+	a.says("attention", "Failing 1,200", "Settle accounts failed the bank said no 20 s ago billing · finance", "3 more")
 	a.says("chart-outcomes", "Runs 1,232", "Success rate 99.8%", "Failed 2")
 	a.says("chart-lateness", "Mean 10 ms", "Max 89 ms")
 	a.says("chart-duration", "Mean 1.5 s", "Max 4 s")

@@ -151,3 +151,20 @@ func TestAFailureOnAnExecutorWithNoLedgerIsAlerted(t *testing.T) {
 		})
 	})
 }
+
+func TestAHandlerThatIgnoresItsTimeoutIsStuckAndHoldsItsTask(t *testing.T) {
+	s, h := newSite(t), newHook(t)
+	s.publish(h.alerts + list("taskId: a, executorMethod: deaf, timeoutMs: 1000"))
+	o := s.start()
+	first := o.trigger("a")
+	if c := o.awaitConcern(api.Stuck, "a", true); c.BatchID != first || !strings.Contains(c.Detail, "has not returned") {
+		t.Errorf("the concern is %+v", c)
+	}
+	h.await("stuck firing a")
+	next := o.trigger("a")
+	o.awaitRun(next, "waits behind it", func(r api.RunDetail) bool { return r.Wait != nil && r.Wait.BatchID == first })
+	close(s.release)
+	o.awaitRun(next, "has succeeded", func(r api.RunDetail) bool { return r.Outcome == "succeeded" })
+	o.awaitConcern(api.Stuck, "a", false)
+	h.await("stuck ended a")
+}

@@ -158,6 +158,9 @@ func (in *Inspector) hindrance(ctx context.Context, e *entry, r api.RunDetail) *
 	if wait := obstacle(e.Task, in.executors(ctx, e.ExecutorService)); wait != nil {
 		return wait
 	}
+	if c := in.stuck(e.ID); c != nil && (c.BatchID == r.BatchID || (r.StartedAt == 0 && e.Overlap != task.OverlapAllow)) {
+		return &api.Wait{Cause: api.Queued, BatchID: c.BatchID, Detail: c.Detail}
+	}
 	if r.StartedAt == 0 && e.Overlap != task.OverlapAllow {
 		answer, _ := in.history(ctx, e.ExecutorService, wire.History{Runs: &wire.RunsQuery{TaskID: e.ID, Limit: maxPage}})
 		if i := slices.IndexFunc(answer.Runs, func(x wire.RunSummary) bool { return x.Outcome == "" && x.StartedAt != 0 }); i >= 0 {

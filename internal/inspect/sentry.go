@@ -181,13 +181,18 @@ func (s *sentry) probe(ctx context.Context, troubled bool) {
 	}
 }
 
-// marks returns the concerns about runs that failed or were slow.
+// marks returns the concerns about runs that failed, were slow or are stuck.
 func (s *sentry) marks(c *catalog, hasLedger bool) (concerns []api.Concern) {
 	recent := now() + s.offset - keptFor.Milliseconds()
 	for _, t := range append(s.in.heard.troubles(s.service, c, hasLedger), s.troubles...) {
 		e := c.find(t.TaskID)
 		if e == nil || e.ExecutorService != s.service {
 			continue
+		}
+		if m := t.Stuck; m != nil && !m.Over {
+			concern := e.concern(api.Stuck)
+			concern.BatchID, concern.At, concern.Detail = m.BatchID, m.At, m.Error
+			concerns = append(concerns, concern)
 		}
 		for kind, m := range map[api.Kind]*wire.Mark{api.Failed: t.Failed, api.Slow: t.Slow} {
 			if m == nil || (m.At < recent && (m.Over || !e.Enabled || (kind == api.Slow && e.WarnAfter == 0))) {

@@ -46,7 +46,7 @@ type site struct {
 	t     *testing.T
 	nacos *nacostest.Server
 	db    *gorm.DB
-	// failing makes the handler "work" fail in each shard whose bit is set. release ends the handler "hold".
+	// failing makes the handler "work" fail in each shard whose bit is set. release ends the handlers "hold" and "deaf".
 	failing atomic.Int64
 	release chan struct{}
 }
@@ -131,6 +131,7 @@ func (s *site) executor(service string, db *gorm.DB) (stop func()) {
 		}
 		return ctx.Err()
 	})
+	e.HandleWithoutTx("deaf", func(context.Context, executor.Run) error { <-s.release; return nil })
 	server.Config.Handler = e
 	server.Start()
 	s.t.Cleanup(server.Close)

@@ -22,7 +22,7 @@ const (
 )
 
 // gravity orders the kinds of concern.
-var gravity = []api.Kind{api.Rejected, api.Overdue, api.Failed, api.Waiting, api.Slow}
+var gravity = []api.Kind{api.Rejected, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Slow}
 
 // Round is what needs attention at one time.
 type Round struct {
@@ -222,6 +222,16 @@ func (r *Round) state(t *task.Task) api.State {
 		return cmp.Or(r.states[t.ID], api.StateUnknown)
 	}
 	return cmp.Or(r.states[t.ID], api.StateOK)
+}
+
+// stuck returns the task's concern of that kind in the latest round, if it has one.
+func (in *Inspector) stuck(taskID string) *api.Concern {
+	if r := in.watch.latest.Load(); r != nil {
+		if i := slices.IndexFunc(r.Concerns, func(c api.Concern) bool { return c.Kind == api.Stuck && c.TaskID == taskID }); i >= 0 {
+			return &r.Concerns[i]
+		}
+	}
+	return nil
 }
 
 // round returns the latest round. Just after the start it waits for the first.

@@ -45,7 +45,7 @@ func TestSeriesAreBounded(t *testing.T) {
 		family, _, _ := strings.Cut(name, "{")
 		totals[family] += value
 	}
-	for name, want := range (values{"runs_total": count, "tasks": count, "concerns": 4 * count, "executor_instances": 2 * services, "task_enabled": maxTasks}) {
+	for name, want := range (values{"runs_total": count, "tasks": count, "concerns": 5 * count, "executor_instances": 2 * services, "task_enabled": maxTasks}) {
 		if totals[name] != want {
 			t.Errorf("%s adds up to %v, want %v", name, totals[name], want)
 		}

@@ -74,7 +74,7 @@ func (r *alertsReader) channel(name string, line int, v value) Channel {
 	r.scalar(keys, "env", func(s string) error { c.Env = s; return CheckAlertEnv(s) })
 	c.Owners = r.list(keys, "owners", maxOwners, checkLabel)
 	c.Kinds = r.list(keys, "kinds", 4, func(s string) (kind string, err error) {
-		err = choose(&kind, s, "failed", "slow", "overdue", "rejected")
+		err = choose(&kind, s, "failed", "slow", "stuck", "overdue", "rejected")
 		return kind, err
 	})
 	c.Mention = r.list(keys, "mention", maxMentions, matching(mention, `a user ID, a mobile number or "all"`))

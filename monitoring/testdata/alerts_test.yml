@@ -65,6 +65,7 @@ tests:
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="waiting"}', values: 3x20}
       - {series: 'nacron_concerns{env="prod", instance="b", executor_service="shop", kind="waiting"}', values: 3x20}
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="failed"}', values: 1x8 stale _ 1x9}
+      - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="stuck"}', values: 1x20}
       - {series: 'nacron_list_faults{env="prod", instance="a"}', values: 1x20}
       - {series: 'nacron_list_faults{env="prod", instance="b"}', values: 1x20}
     alert_rule_test:
@@ -78,6 +79,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, env: prod, executor_service: shop}
             exp_annotations: {summary: "Tasks of shop that no instance can take: 3"}
+      - alertname: NacronRunStuck
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, env: prod, executor_service: shop}
+            exp_annotations: {summary: "Tasks of shop with a run that is stuck: 1"}
       - alertname: NacronTaskFailing
         eval_time: 16m
         exp_alerts:
