@@ -27,7 +27,8 @@ type mark struct {
 	copies []*broadcastCopy
 }
 
-// broadcastCopy is this instance's run of one instant, from its first attempt to its last.
+// broadcastCopy is this instance's run of one instant, from its first attempt to its last. A handler with no
+// transaction cannot be rolled back, so its copy lasts until it has returned, even after a timeout.
 type broadcastCopy struct {
 	stop context.CancelCauseFunc
 	done chan struct{}
@@ -60,9 +61,14 @@ func (e *Executor) broadcast(t protocol.Trigger, parent trace.SpanContext) (prot
 	}
 
 	var replaced []*broadcastCopy
+	var first *slot
 	switch {
 	case len(m.copies) == 0 || t.Overlap == task.OverlapAllow:
-		if e.taskIsFull(t.TaskID) || !e.trySlot() {
+		if !e.capacity.enter(t.TaskID, false) {
+			return busy(protocol.ReasonFull), nil
+		}
+		if first = e.capacity.take(&t, 0); first == nil {
+			e.capacity.leave(t.TaskID)
 			return busy(protocol.ReasonFull), nil
 		}
 	case t.Overlap == task.OverlapQueue:
@@ -73,9 +79,10 @@ func (e *Executor) broadcast(t protocol.Trigger, parent trace.SpanContext) (prot
 		return skipped(protocol.ReasonOverlap), nil
 	default:
 		replaced = slices.Clone(m.copies)
+		e.capacity.enter(t.TaskID, true)
 	}
 	m.taken, e.marks[t.TaskID] = t.TriggerTime, m
-	e.startCopy(t, h, m, replaced, parent)
+	e.startCopy(t, h, m, first, replaced, parent)
 	return protocol.Answer{Status: protocol.StatusRunning}, nil
 }
 
@@ -94,36 +101,27 @@ func (e *Executor) forgetMark() bool {
 	return oldest != ""
 }
 
-func (e *Executor) trySlot() bool {
-	select {
-	case e.slots <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-// startCopy needs e.mu, and a slot unless the copy takes the place of others.
-func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, replaced []*broadcastCopy, parent trace.SpanContext) {
+// startCopy needs e.mu, and the first attempt's slot unless the copy takes the place of others.
+func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, first *slot, replaced []*broadcastCopy, parent trace.SpanContext) {
 	ctx, stop := context.WithCancelCause(trace.ContextWithSpanContext(e.work, parent))
 	c := &broadcastCopy{stop, make(chan struct{})}
 	m.copies = append(m.copies, c)
-	e.perTask[t.TaskID]++
 	for _, old := range replaced {
 		old.stop(errReplaced)
 	}
-	e.underWay.Go(func() {
+	e.underWay.Add(1)
+	go func() {
 		defer close(c.done)
 		defer stop(nil)
 		for _, old := range replaced {
-			<-old.done
+			select {
+			case <-old.done:
+			case <-ctx.Done(): // whatever replaces this copy waits for those too
+			}
 		}
 		log := e.log.With("taskId", t.TaskID, "batchId", t.BatchID)
-		err := e.runCopy(ctx, t, h, log, len(replaced) == 0)
-		e.mu.Lock()
-		m.copies = slices.DeleteFunc(m.copies, func(other *broadcastCopy) bool { return other == c })
-		e.leaveTask(t.TaskID)
-		e.mu.Unlock()
+		last, err := e.runCopy(ctx, t, h, log, first)
+		e.capacity.leave(t.TaskID)
 		switch {
 		case err == nil:
 			log.Debug("the broadcast succeeded")
@@ -132,47 +130,70 @@ func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, replaced []
 		default:
 			log.Error("the broadcast failed on this instance", "error", err)
 		}
-	})
+		e.underWay.Done() // a shutdown does not wait for an abandoned handler
+		if last != nil && h.withTx == nil {
+			<-last.freed
+		}
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		m.copies = slices.DeleteFunc(m.copies, func(other *broadcastCopy) bool { return other == c })
+	}()
 }
 
-// runCopy makes the attempts. It holds no slot between them, and makes no further one once a shutdown has begun.
-func (e *Executor) runCopy(ctx context.Context, t protocol.Trigger, h handler, log *slog.Logger, hasSlot bool) error {
-	for n := 1; ; n++ {
-		if n > 1 || !hasSlot {
-			select {
-			case e.slots <- struct{}{}:
-			case <-ctx.Done():
-				return context.Cause(ctx)
+// runCopy makes the attempts, and returns the slot of the last. It makes no further one once a shutdown has begun.
+func (e *Executor) runCopy(ctx context.Context, t protocol.Trigger, h handler, log *slog.Logger, s *slot) (*slot, error) {
+	for n := 1; ; s = nil {
+		if s == nil {
+			if s = e.capacity.await(ctx, &t); s == nil {
+				return nil, context.Cause(ctx)
 			}
 		}
-		run := runFor(t, n, log.With("attempt", n))
-		run.noSteps = "a broadcast has no ledger to record steps in"
-		span := e.startSpan(trace.SpanContextFromContext(ctx), &t, n)
-		reason, err := ledger.Supervise(ctx, t, func(ctx context.Context) error {
-			h := h.within(span)
-			if h.withTx == nil {
-				return h.withoutTx(ctx, run)
-			}
-			return e.cfg.DB.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
-		})
-		<-e.slots
-		if err == nil {
-			endSpan(span, protocol.Answer{Status: protocol.StatusSuccess})
-		} else {
-			endSpan(span, protocol.Answer{Status: protocol.StatusFailure, Reason: reason, Error: err.Error()})
+		reason, err := e.attemptCopy(ctx, t, s.watch(h), n, log)
+		called := s.end(err == nil)
+		if !called && e.budget.BackOffIfRefused(err) {
+			continue // that spends no retry
 		}
 		if err == nil || n > t.RetryCount || ctx.Err() != nil {
-			return err
+			return s, err
 		}
-		run.Logger.Warn("the attempt did not succeed", "reason", reason, "error", err)
-		select {
-		case <-time.After(time.Duration(t.BackoffMs(n)) * time.Millisecond):
-		case <-ctx.Done():
-			return err
-		case <-e.closing:
-			return err
+		log.Warn("the attempt did not succeed", "attempt", n, "reason", reason, "error", err)
+		backoff, cancel := context.WithTimeout(context.Background(), time.Duration(t.BackoffMs(n))*time.Millisecond)
+		again := e.awaitRetry(ctx, backoff.Done()) && (h.withTx != nil || e.awaitRetry(ctx, s.freed))
+		if cancel(); !again {
+			return s, err
 		}
+		n++
 	}
+}
+
+// awaitRetry reports whether ready came before the end of ctx, or a shutdown.
+func (e *Executor) awaitRetry(ctx context.Context, ready <-chan struct{}) bool {
+	select {
+	case <-ready:
+		return true
+	case <-ctx.Done():
+	case <-e.closing:
+	}
+	return false
+}
+
+func (e *Executor) attemptCopy(ctx context.Context, t protocol.Trigger, h handler, n int, log *slog.Logger) (protocol.Reason, error) {
+	run := runFor(t, n, log.With("attempt", n))
+	run.noSteps = "a broadcast has no ledger to record steps in"
+	span := e.startSpan(trace.SpanContextFromContext(ctx), &t, n)
+	reason, err := ledger.Supervise(ctx, t, func(ctx context.Context) error {
+		h := h.within(span)
+		if h.withTx == nil {
+			return h.withoutTx(ctx, run)
+		}
+		return e.cfg.DB.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
+	})
+	if err == nil {
+		endSpan(span, protocol.Answer{Status: protocol.StatusSuccess})
+	} else {
+		endSpan(span, protocol.Answer{Status: protocol.StatusFailure, Reason: reason, Error: err.Error()})
+	}
+	return reason, err
 }
 
 func skipped(reason protocol.Reason) protocol.Answer {

@@ -43,12 +43,11 @@ func (e *Executor) checkLedger(ctx context.Context, patience time.Duration, answ
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	select {
-	case e.readers <- struct{}{}: // the handlers keep their connections
-		defer func() { <-e.readers }()
-	case <-ctx.Done():
+	done, err := e.awaitRead(ctx)
+	if err != nil {
 		return wire.LedgerUnproven, errors.New("reads of the history kept the ledger busy")
 	}
+	defer done()
 	// If the read hangs, the proof has time left to tell a ledger that is busy from one that is away.
 	readCtx, cancelRead := context.WithTimeout(ctx, patience/2)
 	defer cancelRead()

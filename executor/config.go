@@ -67,8 +67,10 @@ type Config struct {
 	// Prefix is the path before /internal/task/, such as "/orders". [Executor.Mount] sets it from a gin group.
 	Prefix string
 
-	// MaxConcurrent is how many handlers run at once: 32 by default, and at most two fewer than the connections
-	// that DB may open. One task gets at most half of them, or two if that is more.
+	// MaxConcurrent is how many handlers run at once. By default it is 32, but at most half of the connections that DB
+	// may open, and well within what the database server has left. A number that is set is lowered only to two fewer
+	// than DB may open, and for a while after the server has refused a connection. One task gets at most half of the
+	// slots, or two if that is more, and a few are kept for tasks that have been short.
 	MaxConcurrent int
 	// DrainTimeout is how long a shutdown waits for handlers: 30 s by default.
 	DrainTimeout time.Duration
@@ -111,7 +113,6 @@ func (c *Config) complete() error {
 	case c.Retention != 0 && c.Retention < time.Second:
 		return fmt.Errorf("Config.Retention is %s: it is a time.Duration, such as 7 * 24 * time.Hour", c.Retention)
 	}
-	c.MaxConcurrent = cmp.Or(c.MaxConcurrent, 32)
 	c.DrainTimeout = cmp.Or(c.DrainTimeout, 30*time.Second)
 	c.Retention = cmp.Or(c.Retention, 7*24*time.Hour)
 	c.Logger = cmp.Or(c.Logger, slog.Default())

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/budget"
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -30,10 +31,10 @@ type Executor struct {
 	// ledger is nil under Config.BroadcastOnly.
 	ledger ledger.Store
 	// relay is the ledger too, in a bridge.
-	relay ledger.Relay
-	// slots has room for as many handlers as may run at once.
-	slots chan struct{}
-	hold  time.Duration
+	relay    ledger.Relay
+	budget   *budget.Budget
+	capacity *capacity
+	hold     time.Duration
 	// readers has room for as many reads of the history as may be under way at once.
 	readers chan struct{}
 
@@ -49,7 +50,6 @@ type Executor struct {
 	prefix   string
 	handlers map[string]handler
 	flights  map[protocol.BatchID]*flight
-	perTask  map[string]int
 	draining bool
 	marks    map[string]*mark
 	// began is when Run was called, and forgotten the highest instant of the marks that were dropped.
@@ -62,24 +62,33 @@ func New(cfg Config) (*Executor, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, fmt.Errorf("executor: %w", err)
 	}
-	l, err := openLedger(&cfg)
+	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
+	defer cancel()
+	share := budget.New(cfg.DB, cfg.MaxConcurrent, cfg.Logger)
+	l, err := openLedger(ctx, &cfg, share)
 	if err != nil {
 		return nil, fmt.Errorf("executor: %w", err)
 	}
-	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, slots: make(chan struct{}, cfg.MaxConcurrent),
+	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, budget: share, readers: make(chan struct{}, maxReaders),
 		hold: defaultHold, started: make(chan struct{}), closing: make(chan struct{}), prefix: cfg.Prefix, marks: map[string]*mark{},
-		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}, perTask: map[string]int{}}
+		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}}
 	e.relay, _ = l.(ledger.Relay)
-	e.readers = make(chan struct{}, readersBeside(l, cfg.MaxConcurrent))
+	e.capacity = &capacity{limit: share.Handlers, keepsNone: e.relay != nil, perTask: map[string]int{}}
+	share.Measure(ctx, e.usage())
 	e.work, e.interrupt = context.WithCancelCause(context.Background())
 	return e, nil
 }
 
-// openLedger also lowers cfg.MaxConcurrent to what the connection pool can hold.
-func openLedger(cfg *Config) (ledger.Store, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
-	defer cancel()
-	settings := ledger.Config{DB: cfg.DB, Env: cfg.Env, Instance: cfg.instanceName(), Retention: cfg.Retention, Logger: cfg.Logger}
+func (e *Executor) usage() budget.Usage {
+	u := budget.Usage{Running: e.capacity.running}
+	if l, inSQL := e.ledger.(*ledger.Ledger); inSQL {
+		u.Peers = l.Peers
+	}
+	return u
+}
+
+func openLedger(ctx context.Context, cfg *Config, share *budget.Budget) (ledger.Store, error) {
+	settings := ledger.Config{DB: cfg.DB, Env: cfg.Env, Instance: cfg.instanceName(), Retention: cfg.Retention, Logger: cfg.Logger, Budget: share}
 	switch {
 	case cfg.BroadcastOnly:
 		return nil, nil
@@ -89,9 +98,6 @@ func openLedger(cfg *Config) (ledger.Store, error) {
 	l, err := ledger.Open(ctx, settings)
 	if err != nil {
 		return nil, err
-	}
-	if room, limited := l.Room(); limited {
-		cfg.MaxConcurrent = min(cfg.MaxConcurrent, room)
 	}
 	// Made now, the ID costs the first read of the history no write, which on SQLite would wait for a handler.
 	if _, err := l.History().ID(ctx); err != nil {
@@ -112,6 +118,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	if e.ledger != nil {
 		ledgerDone.Go(func() { e.ledger.Run(ledgerCtx) })
 	}
+	ledgerDone.Go(func() { e.budget.Watch(ledgerCtx, e.usage()) })
 	defer ledgerDone.Wait()
 	defer closeLedger()
 	e.logUnusable()

@@ -4,20 +4,27 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/budget"
 	"github.com/nacron/nacron/internal/ledger/history"
 	"github.com/nacron/nacron/internal/wire"
 )
 
-// readersBeside returns how many reads of the history leave each of the handlers a connection. The first read has the
-// one that the ledger keeps for reads.
-func readersBeside(store ledger.Store, handlers int) int {
-	if l, inSQL := store.(*ledger.Ledger); inSQL {
-		if room, limited := l.Room(); limited && room <= handlers {
-			return 1
-		}
+// maxReaders is how many reads of the history may be under way at once, where there are connections for them.
+const maxReaders = 2
+
+// awaitRead waits for a turn to read the history.
+func (e *Executor) awaitRead(ctx context.Context) (done func(), err error) {
+	select {
+	case e.readers <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	return 2
+	leave, err := e.budget.Enter(ctx, budget.Chores)
+	if err != nil {
+		<-e.readers
+		return nil, err
+	}
+	return func() { leave(); <-e.readers }, nil
 }
 
 func (e *Executor) serveHistory(ctx context.Context, body []byte) (wire.HistoryAnswer, error) {
@@ -30,12 +37,11 @@ func (e *Executor) serveHistory(ctx context.Context, body []byte) (wire.HistoryA
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	select {
-	case e.readers <- struct{}{}:
-		defer func() { <-e.readers }()
-	case <-ctx.Done():
-		return wire.HistoryAnswer{}, fmt.Errorf("waiting behind other reads of the history: %w", ctx.Err())
+	done, err := e.awaitRead(ctx)
+	if err != nil {
+		return wire.HistoryAnswer{}, fmt.Errorf("waiting behind other reads of the history: %w", err)
 	}
+	defer done()
 	return history.Read(ctx, e.ledger.History(), h)
 }
 
@@ -49,5 +55,10 @@ func (e *Executor) serveNotes(ctx context.Context, body []byte) (struct{}, error
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
+	leave, err := e.budget.Enter(ctx, budget.Chores)
+	if err != nil {
+		return struct{}{}, fmt.Errorf("waiting for a database connection: %w", err)
+	}
+	defer leave()
 	return struct{}{}, e.ledger.Note(ctx, n.Notes)
 }

@@ -114,12 +114,11 @@ func (e *Executor) board(t protocol.Trigger, id protocol.BatchID, parent trace.S
 		return landed(protocol.Answer{}, err)
 	case e.draining:
 		return landed(busy(protocol.ReasonDraining), nil)
-	case e.taskIsFull(t.TaskID):
+	case !e.capacity.enter(t.TaskID, false):
 		return landed(busy(protocol.ReasonFull), nil)
 	}
 	f := &flight{done: make(chan struct{})}
 	e.flights[id] = f
-	e.perTask[t.TaskID]++
 	e.underWay.Go(func() {
 		f.answer, f.err = e.fly(t, id, h, parent)
 		e.land(f, id)
@@ -131,7 +130,7 @@ func (e *Executor) land(f *flight, id protocol.BatchID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	close(f.done)
-	e.leaveTask(id.TaskID)
+	e.capacity.leave(id.TaskID)
 	if f.unheard = f.awaited; !f.unheard {
 		delete(e.flights, id)
 		return
@@ -145,21 +144,10 @@ func (e *Executor) land(f *flight, id protocol.BatchID) {
 	})
 }
 
-// taskIsFull and leaveTask need e.mu.
-func (e *Executor) taskIsFull(taskID string) bool { return e.perTask[taskID] >= max(2, cap(e.slots)/2) }
-
-func (e *Executor) leaveTask(taskID string) {
-	if e.perTask[taskID]--; e.perTask[taskID] == 0 {
-		delete(e.perTask, taskID)
-	}
-}
-
 func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler, parent trace.SpanContext) (protocol.Answer, error) {
 	received := time.Now()
-	select {
-	case e.slots <- struct{}{}:
-		defer func() { <-e.slots }()
-	case <-time.After(briefWait / 2):
+	slot := e.takeSlot(&t)
+	if slot == nil {
 		return busy(protocol.ReasonFull), nil
 	}
 	a, answer, err := e.ledger.Start(e.work, t, id, h.withoutTx != nil, claimPatience)
@@ -167,6 +155,7 @@ func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler, paren
 		time.Sleep(wait)
 		a, answer, err = e.ledger.Start(e.work, t, id, h.withoutTx != nil, claimPatience)
 	}
+	defer func() { slot.end(answer.Status == protocol.StatusSuccess) }()
 	switch _, refused := errors.AsType[*protocol.Refusal](err); {
 	case refused:
 		return answer, err
@@ -175,7 +164,7 @@ func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler, paren
 		answer.Error = err.Error()
 	case a != nil:
 		waited, span := time.Since(received), e.startSpan(parent, &t, a.Number())
-		answer = e.attempt(a, t, h.within(span))
+		answer = e.attempt(a, t, slot.watch(h.within(span)))
 		endSpan(span, answer)
 		if p := t.Position; p != nil && p.Reached != 0 { // a dispatcher has reached the moment at which it sends
 			answer.StartedAt = p.Reached + waited.Milliseconds()

@@ -156,15 +156,15 @@ func TestTheCapOnHandlers(t *testing.T) {
 	third.Overlap = task.OverlapAllow
 	wantAnswer(t, s.send(t, third), "busy full")
 
-	answers = append(answers, s.fill(t, g, 2, "wait", "")...)
-	fifth := newRun("pay")
-	wantAnswer(t, s.send(t, fifth), "busy full")
-	d.wantAttempts(t, fifth)
+	answers = append(answers, s.fill(t, g, 1, "wait", "")...) // the last slot is kept for short tasks
+	fourth := newRun("pay")
+	wantAnswer(t, s.send(t, fourth), "busy full")
+	d.wantAttempts(t, fourth)
 
 	g.open()
 	for _, answer := range answers {
 		wantAnswer(t, answer(), "success succeeded")
 	}
 	wantAnswer(t, s.send(t, third), "success succeeded")
-	wantAnswer(t, s.send(t, fifth), "success succeeded")
+	wantAnswer(t, s.send(t, fourth), "success succeeded")
 }

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/internal/budget"
 )
 
 // Config says which ledger to open, and as whom.
@@ -27,6 +29,8 @@ type Config struct {
 	Instance  string
 	Retention time.Duration
 	Logger    *slog.Logger
+	// Budget is nil where the program owns the pool, as a bridge does.
+	Budget *budget.Budget
 	// Lease is set by tests alone.
 	Lease time.Duration
 }
@@ -71,9 +75,9 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	}
 	l := &Ledger{Config: cfg, dialect: d, pool: pool, id: rand.Text(),
 		requests: make(chan *request), stopped: make(chan struct{}), turn: make(chan struct{}, 1), liveLog: make(chan struct{}, 1)}
-	if room, limited := l.Room(); limited && room < 1 {
+	if size := pool.Stats().MaxOpenConnections; size > 0 && size <= budget.Reserved && !d.oneWriter {
 		return nil, fmt.Errorf("the connection pool is too small: the ledger keeps %d connections and each handler "+
-			"needs one, so call SetMaxOpenConns with %d or more", reservedConnections, reservedConnections+1)
+			"needs one, so call SetMaxOpenConns with %d or more", budget.Reserved, budget.Reserved+1)
 	}
 	if err := pool.PingContext(ctx); err != nil {
 		return nil, fmt.Errorf("the database does not answer: %w", err)
@@ -116,13 +120,12 @@ func (l *Ledger) checkShared(ctx context.Context) error {
 	return nil
 }
 
-// reservedConnections are the writer's own, and one for reads: a pool full of handlers would starve the lease.
-const reservedConnections = 2
-
-// Room returns how many handlers the connection pool can hold at once, if it has a limit that matters.
-func (l *Ledger) Room() (handlers int, limited bool) {
-	size := l.pool.Stats().MaxOpenConnections
-	return size - reservedConnections, size > 0 && !l.dialect.oneWriter
+// Peers counts the other executors that hold a lease, in any environment.
+func (l *Ledger) Peers(ctx context.Context, conn *sql.Conn) (n int, err error) {
+	// A bridge's hand-overs have a lease that never ends, and use no connection.
+	query := "SELECT COUNT(*) FROM nacron_executor WHERE executor_id NOT IN (?, ?) AND lease_until > " + l.dialect.now
+	err = l.oneRow(ctx, conn, query, l.id, handedOver)(&n)
+	return n, err
 }
 
 // Run takes writes, renews the lease and prunes until ctx ends, and then gives the lease up.
@@ -145,6 +148,16 @@ func (l *Ledger) takeTurn(ctx context.Context) (release func(), err error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+}
+
+// execChore is exec in its turn among the chores.
+func (l *Ledger) execChore(ctx context.Context, query string, args ...any) (int64, error) {
+	leave, err := l.Budget.Enter(ctx, budget.Chores)
+	if err != nil {
+		return 0, err
+	}
+	defer leave()
+	return l.exec(ctx, query, args...)
 }
 
 // exec runs one statement that needs no task's lock, and returns how many rows it changed.

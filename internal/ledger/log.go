@@ -1,11 +1,15 @@
 package ledger
 
-import "context"
+import (
+	"context"
+
+	"github.com/nacron/nacron/internal/budget"
+)
 
 // SaveLog keeps the handler's log with the attempt, in place of what was saved before.
 func (a *Attempt) SaveLog(ctx context.Context, text string) error {
 	l := a.ledger
-	// The pool has one connection to spare. Attempts that are at work must not take those of the other handlers.
+	// An attempt that has ended still has its slot, and no longer its connection. One that is at work needs another.
 	if a.ctx.Err() == nil {
 		select {
 		case l.liveLog <- struct{}{}:
@@ -13,6 +17,11 @@ func (a *Attempt) SaveLog(ctx context.Context, text string) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+		leave, err := l.Budget.Enter(ctx, budget.Chores)
+		if err != nil {
+			return err
+		}
+		defer leave()
 	}
 	release, err := l.takeTurn(ctx)
 	if err != nil {

@@ -45,6 +45,8 @@ func (l *Ledger) hold(ctx context.Context, s *session) (err error) {
 		statement = l.dialect.swap(old, s.lock)
 	} else if s.conn, err = l.pool.Conn(ctx); err == nil {
 		s.taken = time.Now()
+	} else {
+		l.Budget.BackOffIfRefused(err)
 	}
 	if err == nil && statement != "" {
 		_, err = s.conn.ExecContext(ctx, statement)
@@ -54,7 +56,7 @@ func (l *Ledger) hold(ctx context.Context, s *session) (err error) {
 
 // putBack takes a session whose transaction has committed.
 func (l *Ledger) putBack(ctx context.Context, s session) error {
-	if l.dialect.swap == nil || l.load.Load() < 2 || time.Since(s.taken) > sessionLife {
+	if l.dialect.swap == nil || l.load.Load() < 2 || time.Since(s.taken) > sessionLife || l.poolIsEmpty() {
 		return l.restore(ctx, s)
 	}
 	l.spares.keep(s, func() {
@@ -65,6 +67,12 @@ func (l *Ledger) putBack(ctx context.Context, s session) error {
 		}
 	})
 	return nil
+}
+
+// poolIsEmpty reports whether the host may be waiting for a connection, so that none is to be kept idle.
+func (l *Ledger) poolIsEmpty() bool {
+	stats := l.pool.Stats()
+	return stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections
 }
 
 // restore returns the connection to the pool as it was. Turning autocommit on commits, so it comes after the end.

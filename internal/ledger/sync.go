@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/budget"
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -17,6 +18,11 @@ const syncWriteWait = time.Second
 // Sync makes the request's writes, and reads its tasks without taking any lock.
 func (l *Ledger) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) {
 	written := l.syncWrites(ctx, s.Tasks)
+	leave, err := l.Budget.Enter(ctx, budget.Scheduling)
+	if err != nil {
+		return wire.SyncAnswer{}, err
+	}
+	defer leave()
 	ids := make([]string, len(s.Tasks))
 	for i, t := range s.Tasks {
 		ids[i] = t.TaskID
