@@ -165,11 +165,11 @@ func (c *capacity) count(test func(*slot, time.Time) bool) (n int) {
 func (s *slot) isLong(now time.Time) bool     { return s.pace == long || now.Sub(s.since) > shortRun }
 func (s *slot) isUnproven(now time.Time) bool { return s.pace == unknown || s.isLong(now) }
 
-// isStranger reports whether a slot is free that the task could have, if only something were known of it.
+// isStranger reports whether long work keeps the task from a slot that it could have, if only something were known of it.
 func (c *capacity) isStranger(t *protocol.Trigger) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !c.keepsNone && len(c.taken) < c.limit() && !c.paces.knows(t.TaskID)
+	return !c.keepsNone && len(c.taken) < c.limit() && !c.paces.knows(t.TaskID) && c.count((*slot).isLong) > 0
 }
 
 // introduce takes the lengths of a task's earlier runs, oldest first. There may be none.

@@ -28,8 +28,11 @@ public class NacronProperties {
     /** Bean name of the transaction manager for handlers that name none. The ledger lives in its data source. */
     private String transactionManager;
 
-    /** How many handlers run at once. It is at most two fewer than the connection pool holds. */
-    private int maxConcurrent = 32;
+    /**
+     * How many handlers run at once. By default it is half of the connection pool, at most 32, and well within what the
+     * database server has left. A number that is set is at most two fewer than the pool holds.
+     */
+    private Integer maxConcurrent;
 
     /** How long a shutdown waits for handlers before it rolls them back. */
     @DurationUnit(ChronoUnit.SECONDS)
@@ -92,11 +95,11 @@ public class NacronProperties {
         this.transactionManager = transactionManager;
     }
 
-    public int getMaxConcurrent() {
+    public Integer getMaxConcurrent() {
         return maxConcurrent;
     }
 
-    public void setMaxConcurrent(int maxConcurrent) {
+    public void setMaxConcurrent(Integer maxConcurrent) {
         this.maxConcurrent = maxConcurrent;
     }
 

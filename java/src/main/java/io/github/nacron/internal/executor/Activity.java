@@ -3,6 +3,7 @@ package io.github.nacron.internal.executor;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntSupplier;
 
 /** What an executor does, for whoever measures it. */
 public final class Activity {
@@ -14,8 +15,15 @@ public final class Activity {
     }
 
     public final List<Listener> listeners = new CopyOnWriteArrayList<>();
-    /** The handlers at work, and the most that may be. */
-    public final AtomicInteger running = new AtomicInteger(), capacity = new AtomicInteger();
+    /** The handlers at work, abandoned ones included. */
+    public final AtomicInteger running = new AtomicInteger();
+
+    volatile IntSupplier capacity = () -> 0;
+
+    /** The most handlers that may be at work now. */
+    public int capacity() {
+        return capacity.getAsInt();
+    }
 
     void attempted(Handler handler, String result, long millis) {
         listeners.forEach(l -> l.attempted(handler.name, result, millis));

@@ -1,6 +1,7 @@
 package io.github.nacron.internal.executor;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.github.nacron.internal.ledger.Budget;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.Reason;
@@ -25,6 +26,7 @@ final class Broadcasts {
     private static final Logger LOG = LoggerFactory.getLogger(Broadcasts.class);
     private static final int MAX_MARKS = 10_000;
 
+    private final Budget budget;
     private final Threads threads;
     private final Capacity capacity;
     private final ObjectMapper json;
@@ -42,7 +44,8 @@ final class Broadcasts {
         final List<Copy> copies = new ArrayList<>();
     }
 
-    Broadcasts(Threads threads, Capacity capacity, ObjectMapper json, Activity activity) {
+    Broadcasts(Budget budget, Threads threads, Capacity capacity, ObjectMapper json, Activity activity) {
+        this.budget = budget;
         this.threads = threads;
         this.capacity = capacity;
         this.json = json;
@@ -81,24 +84,28 @@ final class Broadcasts {
         if (refused != null) {
             return refused;
         }
-        if (replaced.isEmpty() && !capacity.takeSlot(0)) {
+        Capacity.Slot first = replaced.isEmpty() ? capacity.take(t, 0) : null;
+        if (replaced.isEmpty() && first == null) {
             capacity.leave(t.taskId);
             return Answer.busy(Reason.FULL);
         }
         mark.taken = t.triggerTime;
         marks.put(t.taskId, mark);
-        start(new Copy(t, handler), mark, replaced);
+        start(new Copy(t, handler), mark, first, replaced);
         return new Answer(Answer.RUNNING);
     }
 
-    private void start(Copy copy, Mark mark, List<Copy> replaced) {
+    private void start(Copy copy, Mark mark, Capacity.Slot first, List<Copy> replaced) {
         mark.copies.add(copy);
         replaced.forEach(
                 old -> old.stopped.complete(new Failure(Reason.REPLACED, "a later broadcast has replaced this one")));
         threads.run(() -> {
             try {
-                replaced.forEach(old -> old.done.join());
-                Failure f = capacity.stoppably(copy.stopped::complete, () -> copy.run(replaced.isEmpty()));
+                Failure f = capacity.stoppably(copy.stopped::complete, () -> {
+                    // Whatever replaces this copy waits for those too.
+                    replaced.forEach(old -> CompletableFuture.anyOf(old.done, copy.stopped).join());
+                    return copy.run(first);
+                });
                 if (f != null && !f.reason.equals(Reason.REPLACED)) {
                     LOG.error(
                             "The broadcast {} failed on this instance: {}",
@@ -107,11 +114,13 @@ final class Broadcasts {
                             f.getCause());
                 }
             } finally {
-                synchronized (this) {
-                    mark.copies.remove(copy);
-                }
-                capacity.leave(copy.trigger.taskId);
-                copy.done.complete(null);
+                capacity.leave(copy.trigger.taskId); // a shutdown does not wait for an abandoned handler
+                copy.holding.thenRun(() -> {
+                    synchronized (this) {
+                        mark.copies.remove(copy);
+                    }
+                    copy.done.complete(null);
+                });
             }
         });
     }
@@ -138,6 +147,10 @@ final class Broadcasts {
         final Handler handler;
         final CompletableFuture<Failure> stopped = new CompletableFuture<>();
         final CompletableFuture<Void> done = new CompletableFuture<>();
+        /** A handler with no transaction cannot be rolled back, so it holds its task until it has returned. */
+        CompletableFuture<Void> holding = CompletableFuture.completedFuture(null);
+        /** Whether the last attempt got as far as the handler. */
+        volatile boolean called;
 
         Copy(Trigger trigger, Handler handler) {
             this.trigger = trigger;
@@ -145,25 +158,44 @@ final class Broadcasts {
         }
 
         /** It holds no slot between attempts, and makes no further one once a shutdown has begun. */
-        Failure run(boolean hasSlot) {
-            for (int n = 1; ; n++) {
-                while (!(n == 1 && hasSlot) && !capacity.takeSlot(100)) {
-                    if (stopped.isDone()) {
-                        return stopped.join();
-                    }
+        Failure run(Capacity.Slot first) {
+            int n = 1;
+            for (Capacity.Slot slot = first; ; slot = null) {
+                if (slot == null && (slot = awaitSlot()) == null) {
+                    return stopped.join();
                 }
-                Failure f = attempt(n);
-                if (f == null || n > trigger.retryCount || Threads.await(ends(), trigger.backoffMs(n))) {
+                Failure f = attempt(n, slot);
+                if (f != null && !called && Budget.gotNoConnection(f)) {
+                    budget.backOff(f.getMessage());
+                    continue; // that spends no retry
+                }
+                if (f == null || n > trigger.retryCount || !awaitRetry(n++)) {
                     return f;
                 }
             }
         }
 
-        private CompletableFuture<?> ends() {
-            return CompletableFuture.anyOf(stopped, capacity.draining);
+        /** Null once it is stopped. */
+        private Capacity.Slot awaitSlot() {
+            while (!stopped.isDone()) {
+                Capacity.Slot slot = capacity.take(trigger, Capacity.PATIENCE_MS);
+                if (slot != null) {
+                    return slot;
+                }
+                Threads.await(stopped, Capacity.PATIENCE_MS / 5);
+            }
+            return null;
         }
 
-        private Failure attempt(int number) {
+        private boolean awaitRetry(int failures) {
+            CompletableFuture<?> ends = CompletableFuture.anyOf(stopped, capacity.draining);
+            Threads.await(ends, trigger.backoffMs(failures));
+            CompletableFuture.anyOf(ends, holding).join();
+            return !ends.isDone();
+        }
+
+        private Failure attempt(int number, Capacity.Slot slot) {
+            called = !handler.transactional;
             long start = Threads.millis();
             Supervisor supervisor = new Supervisor(threads);
             CurrentRun run = new CurrentRun(trigger, handler, json, number, null, null);
@@ -174,10 +206,12 @@ final class Broadcasts {
                         trigger.batchId,
                         handler.transactional ? () -> transact(run, supervisor) : run::call,
                         cause -> {});
+                slot.end(supervisor.returned(), f);
+                holding = handler.transactional ? holding : slot.freed;
                 activity.attempted(handler, f == null ? Answer.SUCCESS : f.reason, Threads.millis() - start);
                 return f;
             } finally {
-                capacity.freeSlot();
+                slot.release();
             }
         }
 
@@ -185,6 +219,7 @@ final class Broadcasts {
             TransactionTemplate transaction = new TransactionTemplate(handler.manager);
             transaction.setIsolationLevel(handler.isolation);
             transaction.executeWithoutResult(status -> {
+                called = true;
                 Failure own = Failure.in(run::call);
                 Failure f = own == null ? supervisor.cause() : own;
                 if (f != null) {

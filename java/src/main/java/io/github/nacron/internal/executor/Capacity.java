@@ -1,40 +1,112 @@
 package io.github.nacron.internal.executor;
 
+import io.github.nacron.internal.executor.Paces.Pace;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.Iterator;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import java.util.function.IntSupplier;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 
-/** Decides what may start: how much at once, how much of it for one task, and nothing once a shutdown has begun. */
+/**
+ * Decides what may start: how much at once, how much of it for one task, how much that is not known to be short, and
+ * nothing once a shutdown has begun. docs/capacity.md has the rules, and Go's capacity.go has the same ones.
+ */
 final class Capacity {
-    /** Each request that waits for a slot holds one of the web server's threads, so only this many do. */
+    /** How long a request waits for a slot. */
+    static final long PATIENCE_MS = 500;
+    /** Each request that waits holds one of the web server's threads, so only this many short ones do, and others. */
     private static final int MAX_WAITING = 32;
 
     final CompletableFuture<Void> draining = new CompletableFuture<>();
 
-    private final int size;
-    private final Semaphore slots;
+    /** The number of slots, which changes with the database's room. */
+    private final IntSupplier limit;
+
     private final AtomicInteger running;
+    /** Counts each task's runs that are under way, with a slot or not, and its abandoned handlers. */
     private final Map<String, Integer> perTask = new HashMap<>();
+
+    private final List<Slot> taken = new ArrayList<>(), waiting = new ArrayList<>();
+    private final Paces paces = new Paces();
     private final Set<Consumer<Failure>> stoppable = new HashSet<>();
     private final CompletableFuture<Void> drained = new CompletableFuture<>();
+    private int underWay;
     private boolean interrupted;
 
-    Capacity(int size, Activity activity) {
-        this.size = size;
-        slots = new Semaphore(size, true);
+    /** The room for one attempt. It is free again when the attempt has ended and its handler has returned. */
+    final class Slot {
+        final CompletableFuture<Void> freed = new CompletableFuture<>();
+
+        private final Trigger trigger;
+        private final CompletableFuture<Void> granted = new CompletableFuture<>();
+        private final Pace pace;
+        private long since;
+        private boolean ended;
+
+        private Slot(Trigger trigger) {
+            this.trigger = trigger;
+            pace = paces.of(trigger);
+        }
+
+        private boolean isLong() {
+            return pace == Pace.LONG || Threads.millis() - since > Paces.SHORT_MS;
+        }
+
+        /** Is called once the attempt has ended, with its failure or null. */
+        void end(CompletableFuture<?> returned, Failure f) {
+            synchronized (Capacity.this) {
+                ended = true;
+                perTask.merge(trigger.taskId, 1, Integer::sum);
+            }
+            returned.whenComplete((value, error) -> {
+                synchronized (Capacity.this) {
+                    long took = Threads.millis() - since;
+                    // Neither a quick failure nor a wait for a connection shows how long the work takes.
+                    if (f == null || (took > Paces.SHORT_MS && !f.reason.equals(Reason.INTERRUPTED))) {
+                        paces.record(trigger, took);
+                    }
+                    uncount(trigger.taskId);
+                    free();
+                }
+                freed.complete(null);
+            });
+        }
+
+        /** Frees a slot in which no handler ran. After {@link #end} it does nothing. */
+        void release() {
+            synchronized (Capacity.this) {
+                if (ended) {
+                    return;
+                }
+                ended = true;
+                free();
+            }
+            freed.complete(null);
+        }
+
+        private void free() {
+            taken.remove(this);
+            grant();
+        }
+    }
+
+    Capacity(IntSupplier limit, Activity activity) {
+        this.limit = limit;
         running = activity.running;
-        activity.capacity.set(size);
+        activity.capacity = limit;
     }
 
     /** Counts a run as under way until {@link #leave}. Returns the answer that keeps it out, or null. */
@@ -42,38 +114,95 @@ final class Capacity {
         if (draining.isDone()) {
             return Answer.busy(Reason.DRAINING);
         }
-        if (!replacesAnother
-                && (perTask.getOrDefault(taskId, 0) >= Math.max(2, size / 2)
-                        || slots.getQueueLength() >= MAX_WAITING)) {
+        if (!replacesAnother && perTask.getOrDefault(taskId, 0) >= Math.max(2, limit.getAsInt() / 2)) {
             return Answer.busy(Reason.FULL);
         }
         perTask.merge(taskId, 1, Integer::sum);
+        underWay++;
         return null;
     }
 
     synchronized void leave(String taskId) {
-        perTask.compute(taskId, (id, count) -> count == 1 ? null : count - 1);
-        if (draining.isDone() && perTask.isEmpty()) {
+        uncount(taskId);
+        if (--underWay == 0 && draining.isDone()) {
             drained.complete(null);
         }
     }
 
-    boolean takeSlot(long patienceMs) {
-        try {
-            if (!slots.tryAcquire(patienceMs, TimeUnit.MILLISECONDS)) {
-                return false;
-            }
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            return false;
-        }
-        running.incrementAndGet();
-        return true;
+    private void uncount(String taskId) {
+        perTask.compute(taskId, (id, count) -> count == 1 ? null : count - 1);
     }
 
-    void freeSlot() {
-        running.decrementAndGet();
-        slots.release();
+    /**
+     * Returns a slot, or null if there was none within that time. It does not wait behind long work: that would hold
+     * one of a dispatcher's places for triggers, which a short task may need.
+     */
+    Slot take(Trigger t, long patienceMs) {
+        Slot slot;
+        boolean waits;
+        synchronized (this) {
+            slot = new Slot(t);
+            waiting.add(slot);
+            grant();
+            waits = !slot.granted.isDone() && isWorthWaiting(slot);
+        }
+        Threads.await(slot.granted, waits ? patienceMs : 0);
+        synchronized (this) {
+            return waiting.remove(slot) ? null : slot;
+        }
+    }
+
+    private boolean isWorthWaiting(Slot slot) {
+        int size = limit.getAsInt();
+        return count(taken, Slot::isLong) < size - kept(slot, size)
+                && count(waiting, other -> (other.pace == Pace.SHORT) == (slot.pace == Pace.SHORT)) <= MAX_WAITING;
+    }
+
+    /** Gives the free slots to those who may have them, in the order of their coming. */
+    private void grant() {
+        int size = limit.getAsInt(), unproven = count(taken, s -> s.pace == Pace.UNKNOWN || s.isLong());
+        for (Iterator<Slot> next = waiting.iterator(); next.hasNext() && taken.size() < size; ) {
+            Slot slot = next.next();
+            if (unproven < size - kept(slot, size)) {
+                next.remove();
+                slot.since = Threads.millis();
+                unproven += slot.pace == Pace.SHORT ? 0 : 1;
+                taken.add(slot);
+                slot.granted.complete(null);
+            }
+        }
+        running.set(taken.size());
+    }
+
+    /** How many of the slots a run must leave to tasks that are known to be short. */
+    private int kept(Slot slot, int size) {
+        Trigger t = slot.trigger;
+        if (size < 2 || slot.pace == Pace.SHORT) {
+            return 0;
+        }
+        if ((t.overlap.equals(Trigger.SKIP) || t.overlap.equals(Trigger.REPLACE))
+                && count(taken, s -> s.trigger.taskId.equals(t.taskId) && s.trigger.triggerTime < t.triggerTime && !s.ended) > 0) {
+            return 0; // its claim ends either itself or the run before it
+        }
+        if (slot.pace == Pace.UNKNOWN
+                && (paces.ofMethod(t) == Pace.SHORT
+                        || count(taken, s -> s.trigger.executorMethod.equals(t.executorMethod)) == 0)) {
+            return 1; // a new task gets its chance to show that it is short, unless its like are at work and have not
+        }
+        return Math.max(1, Math.min(4, size / 4));
+    }
+
+    private static int count(List<Slot> slots, Predicate<Slot> test) {
+        return (int) slots.stream().filter(test).count();
+    }
+
+    /** Reports whether long work keeps the task from a slot that it could have, if only something were known of it. */
+    synchronized boolean isStranger(Trigger t) {
+        return taken.size() < limit.getAsInt() && !paces.knows(t.taskId) && count(taken, Slot::isLong) > 0;
+    }
+
+    synchronized void introduce(String taskId, List<Long> runs) {
+        paces.introduce(taskId, runs);
     }
 
     /** Does the work, and calls {@code stop} if a shutdown runs out of patience meanwhile. */
@@ -97,7 +226,7 @@ final class Capacity {
     boolean drain(long millis) {
         synchronized (this) {
             draining.complete(null);
-            if (perTask.isEmpty()) {
+            if (underWay == 0) {
                 drained.complete(null);
             }
         }

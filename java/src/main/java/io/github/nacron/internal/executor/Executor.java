@@ -3,11 +3,13 @@ package io.github.nacron.internal.executor;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.github.nacron.internal.history.HistoryReader;
 import io.github.nacron.internal.history.Source;
+import io.github.nacron.internal.ledger.Budget;
 import io.github.nacron.internal.ledger.Ledger;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.Check;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
+import io.github.nacron.internal.protocol.Notes;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Refusal;
 import io.github.nacron.internal.protocol.Text;
@@ -39,33 +41,32 @@ public final class Executor {
     private final Threads threads;
     private final ObjectMapper json;
     private final Activity activity;
+    private final Budget budget;
     private final Capacity capacity;
     private final Flights flights;
-    private final Semaphore readers;
+    private final Semaphore readers = new Semaphore(2, true);
     /** Null until the application is ready. */
     private volatile Broadcasts broadcasts;
 
-    /** The room is how many handlers the connection pool can hold. */
     public Executor(
             Ledger ledger,
             List<Handler> handlers,
-            int maxConcurrent,
-            int room,
+            Budget budget,
             ObjectMapper json,
             Threads threads,
             Activity activity) {
         this.ledger = ledger;
+        this.budget = budget;
         this.threads = threads;
         this.json = json;
         this.activity = activity;
         handlers.forEach(h -> this.handlers.put(h.name, h));
-        capacity = new Capacity(Math.min(maxConcurrent, room), activity);
-        flights = new Flights(ledger, threads, capacity, new Attempts(threads, json, activity));
-        readers = new Semaphore(room <= maxConcurrent ? 1 : 2, true); // the handlers keep their connections
+        capacity = new Capacity(budget::handlers, activity);
+        flights = new Flights(ledger, budget, threads, capacity, new Attempts(threads, json, activity));
     }
 
     public void takeRuns() {
-        broadcasts = new Broadcasts(threads, capacity, json, activity);
+        broadcasts = new Broadcasts(budget, threads, capacity, json, activity);
     }
 
     boolean ready() {
@@ -101,6 +102,15 @@ public final class Executor {
         }
     }
 
+    void note(List<Notes.Note> notes) throws SQLException {
+        Runnable leave = budget.enter(Budget.Lane.CHORES, READ_MS);
+        try {
+            ledger.note(notes);
+        } finally {
+            leave.run();
+        }
+    }
+
     Check.Result check(Check check) {
         Check.Result result = new Check.Result();
         result.receivedAt = System.currentTimeMillis();
@@ -116,7 +126,14 @@ public final class Executor {
                     result.now = read.now;
                     result.readAt = System.currentTimeMillis();
                 });
-                ledger.check(Math.max(1, deadline - Threads.millis()), result);
+                Runnable leave = budget.enter(Budget.Lane.CHORES, Math.max(1, deadline - Threads.millis()));
+                try {
+                    ledger.check(Math.max(1, deadline - Threads.millis()), result);
+                } finally {
+                    leave.run();
+                }
+            } catch (SQLTimeoutException e) {
+                unread = Failure.of(e);
             } finally {
                 readers.release();
             }
@@ -150,6 +167,7 @@ public final class Executor {
             capacity.interrupt();
             capacity.drain(SETTLE_MS);
         }
+        budget.stop();
         ledger.close();
     }
 }

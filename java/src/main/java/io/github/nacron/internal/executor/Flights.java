@@ -1,16 +1,24 @@
 package io.github.nacron.internal.executor;
 
+import io.github.nacron.internal.history.HistoryReader;
 import io.github.nacron.internal.ledger.Attempt;
+import io.github.nacron.internal.ledger.Budget;
 import io.github.nacron.internal.ledger.Ledger;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.BatchId;
+import io.github.nacron.internal.protocol.History;
+import io.github.nacron.internal.protocol.HistoryAnswer;
+import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Refusal;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -23,8 +31,11 @@ final class Flights {
     private static final long HOLD_MS = 10_000;
     /** For so short a time, waiting for a slot or for an instant costs less than being sent again. */
     static final long BRIEF_MS = 1000;
+    /** How many of a task's runs are read from the ledger, to tell whether it is short. */
+    private static final int RECALLED_RUNS = 5;
 
     private final Ledger ledger;
+    private final Budget budget;
     private final Threads threads;
     private final Capacity capacity;
     private final Attempts attempts;
@@ -39,8 +50,9 @@ final class Flights {
         boolean awaited;
     }
 
-    Flights(Ledger ledger, Threads threads, Capacity capacity, Attempts attempts) {
+    Flights(Ledger ledger, Budget budget, Threads threads, Capacity capacity, Attempts attempts) {
         this.ledger = ledger;
+        this.budget = budget;
         this.threads = threads;
         this.capacity = capacity;
         this.attempts = attempts;
@@ -115,12 +127,19 @@ final class Flights {
 
     private Answer fly(Trigger t, Handler handler) {
         long received = Threads.millis();
-        if (!capacity.takeSlot(BRIEF_MS / 2)) {
+        Capacity.Slot slot = takeSlot(t);
+        if (slot == null) {
             return Answer.busy(Reason.FULL);
         }
         Function<Attempt, Answer> perform = attempt -> {
             long waited = Threads.millis() - received;
-            Answer answer = capacity.stoppably(attempt::stop, () -> attempts.make(attempt, t, handler));
+            Answer answer;
+            try {
+                answer = capacity.stoppably(attempt::stop, () -> attempts.make(attempt, t, handler));
+            } finally {
+                backOffIfStarved(attempt.failure());
+                slot.end(attempt.returned(), attempt.failure());
+            }
             if (t.position != null
                     && t.position.reached != 0) { // a dispatcher has reached the moment at which it sends
                 answer.startedAt = t.position.reached + waited;
@@ -139,7 +158,51 @@ final class Flights {
             answer.error = e.getMessage();
             return answer;
         } finally {
-            capacity.freeSlot();
+            slot.release();
         }
+    }
+
+    /** Short of a shutdown, an interruption that has no cause is a wait for a connection that ran out of time. */
+    private void backOffIfStarved(Failure f) {
+        if (f != null
+                && f.reason.equals(Reason.INTERRUPTED)
+                && !capacity.draining.isDone()
+                && (f.getCause() == null || Budget.gotNoConnection(f))) {
+            budget.backOff(f.getMessage());
+        }
+    }
+
+    /**
+     * Null if there is no room. Before it turns away a task that this process has not run, as after a restart, it asks
+     * the ledger whether that has been short.
+     */
+    private Capacity.Slot takeSlot(Trigger t) {
+        Capacity.Slot slot = capacity.take(t, Capacity.PATIENCE_MS);
+        if (slot != null || !capacity.isStranger(t)) {
+            return slot;
+        }
+        try {
+            capacity.introduce(t.taskId, recall(t.taskId));
+        } catch (SQLException e) {
+            return null; // it is asked again when the run is sent again
+        }
+        return capacity.take(t, 0);
+    }
+
+    /** How long the task's last runs took, oldest first. */
+    private List<Long> recall(String taskId) throws SQLException {
+        History query = new History();
+        query.recent = new History.RecentQuery();
+        query.recent.taskIds = Collections.singletonList(taskId);
+        query.recent.count = RECALLED_RUNS;
+        HistoryAnswer past = HistoryReader.read(ledger.history(Capacity.PATIENCE_MS), query);
+        List<Long> runs = new ArrayList<>();
+        for (HistoryAnswer.RunSummary run : past.recent.getOrDefault(taskId, Collections.emptyList())) {
+            long took = run.finishedAt - run.startedAt;
+            if (run.startedAt != 0 && (run.outcome.equals(Outcome.SUCCEEDED) || took > Paces.SHORT_MS)) {
+                runs.add(0, took);
+            }
+        }
+        return runs;
     }
 }

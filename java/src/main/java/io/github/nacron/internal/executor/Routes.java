@@ -136,7 +136,7 @@ public final class Routes {
             case "check":
                 return e.check(admit(body, Check.class));
             case "notes":
-                e.ledger.note(admit(body, Notes.class).notes);
+                e.note(admit(body, Notes.class).notes);
                 return Collections.emptyMap();
             default:
                 return info(e);

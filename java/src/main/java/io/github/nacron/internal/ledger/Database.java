@@ -8,6 +8,7 @@ import java.sql.SQLTimeoutException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
 import javax.sql.DataSource;
 
 /** The application's connection pool, as the ledger uses it. */
@@ -19,6 +20,7 @@ final class Database {
     final DataSource source;
     final String env;
     final Dialect dialect;
+    final Budget budget = new Budget(this);
     /** The schema of the tables and a dot, since a handler can point their bare names elsewhere. */
     volatile String home = "";
     /** The current grace of a {@link Moment}. */
@@ -41,14 +43,27 @@ final class Database {
         return use(READ_MS, call);
     }
 
+    /** Makes the call in its turn, for work that has no handler's slot. */
+    <T> T use(Budget.Lane lane, long millis, Session.Call<T> call) throws SQLException {
+        long deadline = Threads.millis() + millis;
+        Runnable leave = budget.enter(lane, millis);
+        try {
+            return use(Math.max(1, deadline - Threads.millis()), call);
+        } finally {
+            leave.run();
+        }
+    }
+
     /**
      * Makes the call in autocommit, and gives it up after that long: a pool may wait for ever. It runs on another
      * thread, whose data source is routed by no thread-local of a handler's.
      */
     <T> T use(long millis, Session.Call<T> call) throws SQLException {
         CompletableFuture<T> result = new CompletableFuture<>();
+        AtomicBoolean lent = new AtomicBoolean();
         Future<?> task = threads.submit(() -> {
             try (Loan loan = new Loan((int) millis)) {
+                lent.set(true);
                 result.complete(call.call(loan.session));
             } catch (SQLException | RuntimeException | Error e) {
                 result.completeExceptionally(e);
@@ -56,8 +71,8 @@ final class Database {
         });
         if (!Threads.await(result, millis)) {
             task.cancel(true);
-            throw new SQLTimeoutException(
-                    "the database or its connection pool did not answer within " + millis + " ms");
+            String message = "the database or its connection pool did not answer within " + millis + " ms";
+            throw lent.get() ? new SQLTimeoutException(message) : new NotLent(message);
         }
         return join(result);
     }
@@ -70,6 +85,15 @@ final class Database {
             throw e.getCause() instanceof SQLException
                     ? (SQLException) e.getCause()
                     : new SQLException(Failure.describe(e.getCause()), e.getCause());
+        }
+    }
+
+    /** The pool gave no connection in time. */
+    static final class NotLent extends SQLTimeoutException {
+        private static final long serialVersionUID = 1L;
+
+        NotLent(String message) {
+            super(message);
         }
     }
 

@@ -43,7 +43,7 @@ final class Past implements Source {
     }
 
     private <T> T use(Session.Call<T> call) throws SQLException {
-        return db.use(Math.max(1, deadline - Threads.millis()), call);
+        return db.use(Budget.Lane.CHORES, Math.max(1, deadline - Threads.millis()), call);
     }
 
     private <T> T read(Session.Call<T> call) throws SQLException {

@@ -50,8 +50,8 @@ final class Pruner {
 
     /** Moves the horizon, and only then deletes what is behind it. Of the executors that try, the one that moved it does. */
     private void prune() throws SQLException {
-        Moment m = db.use(Shelf::moment);
-        long horizon = db.use(s -> horizon(s, m));
+        Moment m = use(Shelf::moment);
+        long horizon = use(s -> horizon(s, m));
         if (change(new Sql(
                         "UPDATE nacron_env SET pruned_before = ? WHERE env = ? AND pruned_before < ?",
                         horizon,
@@ -104,6 +104,10 @@ final class Pruner {
     }
 
     private int change(Sql statement) throws SQLException {
-        return db.use(s -> s.transact("COMMIT", t -> t.update(statement)));
+        return use(s -> s.transact("COMMIT", t -> t.update(statement)));
+    }
+
+    private <T> T use(Session.Call<T> call) throws SQLException {
+        return db.use(Budget.Lane.CHORES, Database.READ_MS, call);
     }
 }

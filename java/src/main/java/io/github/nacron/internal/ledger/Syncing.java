@@ -41,7 +41,7 @@ final class Syncing {
         writes.forEach(w ->
                 written.add(w.writes() ? writer.submit(w, WRITE_WAIT_MS) : CompletableFuture.completedFuture(null)));
         awaitAll(written, WRITE_WAIT_MS);
-        db.use(s -> {
+        db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> {
             Moment m = readTasks(s, writes);
             if (sync.trouble != null) {
                 readTrouble(s, m);

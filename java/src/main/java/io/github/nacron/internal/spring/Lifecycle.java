@@ -6,6 +6,7 @@ import io.github.nacron.internal.executor.Activity;
 import io.github.nacron.internal.executor.Executor;
 import io.github.nacron.internal.executor.Handler;
 import io.github.nacron.internal.executor.Routes;
+import io.github.nacron.internal.ledger.Budget;
 import io.github.nacron.internal.ledger.Ledger;
 import io.github.nacron.internal.work.Threads;
 import java.sql.Connection;
@@ -73,9 +74,11 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
         Managers managers = new Managers(context.getBeanFactory(), properties.getTransactionManager(), methods);
         List<Handler> handlers =
                 methods.stream().map(method -> method.bind(managers, json)).collect(Collectors.toList());
-        int room = poolSize(managers.dataSource) - Ledger.RESERVED_CONNECTIONS;
+        PoolSize pool = new PoolSize(managers.dataSource);
+        connect(managers.dataSource);
+        int poolSize = pool.size();
         Misconfigured.unless(
-                room > 0,
+                poolSize == Budget.Pool.UNKNOWN || poolSize > Ledger.RESERVED_CONNECTIONS,
                 "the connection pool is too small: the ledger keeps " + Ledger.RESERVED_CONNECTIONS
                         + " connections, and each handler needs one");
         if (StringUtils.hasText(properties.getNacos().getServerAddr())) {
@@ -88,20 +91,26 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
         } catch (SQLException | IllegalStateException e) {
             throw new Misconfigured("cannot open the ledger: " + e.getMessage(), e);
         }
-        executor = new Executor(ledger, handlers, properties.getMaxConcurrent(), room, json, threads, activity);
+        Integer explicit = properties.getMaxConcurrent();
+        if (poolSize == Budget.Pool.UNKNOWN && explicit == null) {
+            LOG.warn(
+                    "The size of the pool behind {} cannot be read, so few handlers run at once. For more, set nacron.max-concurrent",
+                    managers.dataSource.getClass().getName());
+        }
+        Budget budget = Budget.watch(ledger, pool, explicit == null ? 0 : explicit, activity.running::get);
+        executor = new Executor(ledger, handlers, budget, json, threads, activity);
         managers.prove(ledger);
         LOG.info(
                 "Nacron has the handlers {} in the environment {}, and runs up to {} at once",
                 methods,
                 settings.env,
-                activity.capacity);
+                activity.capacity());
     }
 
     /** Hikari does not know its default size until it has connected. */
-    private static int poolSize(DataSource source) {
+    private static void connect(DataSource source) {
         try (Connection connection = source.getConnection()) {
             connection.getMetaData(); // a lazy proxy connects now
-            return PoolSize.of(source);
         } catch (SQLException | RuntimeException e) {
             throw new Misconfigured("cannot open the ledger: " + e.getMessage(), e);
         }

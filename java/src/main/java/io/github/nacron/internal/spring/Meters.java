@@ -22,7 +22,7 @@ public final class Meters implements MeterBinder {
         Gauge.builder("nacron.executor.running", activity.running, AtomicInteger::get)
                 .description("Handlers at work")
                 .register(registry);
-        Gauge.builder("nacron.executor.capacity", activity.capacity, AtomicInteger::get)
+        Gauge.builder("nacron.executor.capacity", activity, Activity::capacity)
                 .description("Handlers that may be at work at once")
                 .register(registry);
         activity.listeners.add(new Activity.Listener() {

@@ -1,44 +1,109 @@
 package io.github.nacron.internal.spring;
 
+import io.github.nacron.internal.ledger.Budget;
+import java.lang.reflect.Method;
+import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
+import javax.sql.DataSource;
 import org.springframework.aop.framework.AopProxyUtils;
-import org.springframework.aop.support.AopUtils;
-import org.springframework.beans.BeanWrapper;
-import org.springframework.beans.BeanWrapperImpl;
-import org.springframework.jdbc.datasource.DelegatingDataSource;
-import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
+import org.springframework.jdbc.datasource.AbstractDriverBasedDataSource;
+import org.springframework.util.ReflectionUtils;
 
-/** Finds how many connections a data source may open, which JDBC has no way to ask. */
-final class PoolSize {
-    /** Hikari's, Druid's and Tomcat's, DBCP's, and c3p0's and Oracle's. */
-    private static final List<String> PROPERTIES =
-            Arrays.asList("maximumPoolSize", "maxActive", "maxTotal", "maxPoolSize");
-    /** The smallest of their defaults. */
-    private static final int UNKNOWN = 8;
+/**
+ * Finds how many connections a data source may open, which JDBC has no way to ask. It goes by the names of methods,
+ * since every pool and wrapper is optional, and looks again each time, since a pool can be resized or exchanged.
+ */
+final class PoolSize implements Budget.Pool {
+    /** Hikari's is negative until the pool has connected. */
+    private static final String HIKARI_SIZE = "getMaximumPoolSize";
+    /** Then Druid's and Tomcat's, DBCP's, and c3p0's and Oracle's. */
+    private static final List<String> SIZES =
+            Arrays.asList(HIKARI_SIZE, "getMaxActive", "getMaxTotal", "getMaxPoolSize");
+    /** Hikari's, Druid's, Tomcat's and DBCP's, c3p0's, and Oracle's. */
+    private static final List<String> IDLE = Arrays.asList(
+            "getIdleConnections", "getPoolingCount", "getNumIdle", "getNumIdleConnections", "getAvailableConnectionsCount");
+    /**
+     * What Spring's router and dynamic-datasource's give a thread that has no key; the pool under dynamic-datasource's
+     * p6spy and Seata; and the target of Spring's and Seata's proxies.
+     */
+    private static final List<String> TARGETS = Arrays.asList(
+            "determineTargetDataSource",
+            "getResolvedDefaultDataSource",
+            "determineDataSource",
+            "getRealDataSource",
+            "getTargetDataSource");
 
-    private PoolSize() {}
+    private static final int MAX_WRAPPERS = 20;
 
-    static int of(Object source) {
-        if (source == null) {
-            return UNKNOWN;
+    private final DataSource source;
+
+    PoolSize(DataSource source) {
+        this.source = source;
+    }
+
+    @Override
+    public int size() {
+        Object pool = pool();
+        Integer size = first(pool, SIZES, Integer.class);
+        if (size == null) {
+            return pool instanceof AbstractDriverBasedDataSource ? UNLIMITED : UNKNOWN;
         }
-        if (source instanceof DelegatingDataSource) {
-            return of(((DelegatingDataSource) source).getTargetDataSource());
-        }
-        if (source instanceof AbstractRoutingDataSource) {
-            return of(((AbstractRoutingDataSource) source).getResolvedDefaultDataSource());
-        }
-        if (AopUtils.isAopProxy(source) && AopProxyUtils.getSingletonTarget(source) != null) {
-            return of(AopProxyUtils.getSingletonTarget(source));
-        }
-        BeanWrapper pool = new BeanWrapperImpl(source);
-        for (String property : PROPERTIES) {
-            if (pool.isReadableProperty(property) && pool.getPropertyValue(property) instanceof Integer) {
-                int size = (Integer) pool.getPropertyValue(property);
-                return size > 0 ? size : UNKNOWN;
+        return size > 0 ? size : call(pool, HIKARI_SIZE) == null ? UNLIMITED : UNKNOWN;
+    }
+
+    @Override
+    public int idle() {
+        Object pool = pool(), hikari = call(pool, "getHikariPoolMXBean");
+        Integer idle = first(hikari == null ? pool : hikari, IDLE, Integer.class);
+        return idle == null ? 0 : idle;
+    }
+
+    /** The first that has a size, or else the innermost. */
+    private Object pool() {
+        Object outer = source;
+        for (int n = 0; n < MAX_WRAPPERS && first(outer, SIZES, Integer.class) == null; n++) {
+            Object inner = inside(outer);
+            if (inner == null || inner == outer) {
+                break;
             }
+            outer = inner;
         }
-        return UNKNOWN;
+        return outer;
+    }
+
+    private static Object inside(Object wrapper) {
+        Object inner = AopProxyUtils.getSingletonTarget(wrapper);
+        inner = inner == null ? first(wrapper, TARGETS, DataSource.class) : inner;
+        try {
+            return inner == null && wrapper instanceof DataSource
+                    ? ((DataSource) wrapper).unwrap(DataSource.class)
+                    : inner;
+        } catch (SQLException | RuntimeException wrapsNothing) {
+            return null;
+        }
+    }
+
+    private static <T> T first(Object target, List<String> methods, Class<T> type) {
+        return methods.stream()
+                .map(name -> call(target, name))
+                .filter(type::isInstance)
+                .map(type::cast)
+                .findFirst()
+                .orElse(null);
+    }
+
+    /** Null if there is no such method, or it fails, as a router does that needs a key. */
+    private static Object call(Object target, String name) {
+        Method method = ReflectionUtils.findMethod(target.getClass(), name);
+        if (method == null) {
+            return null;
+        }
+        try {
+            ReflectionUtils.makeAccessible(method);
+            return method.invoke(target);
+        } catch (ReflectiveOperationException | RuntimeException e) {
+            return null;
+        }
     }
 }
