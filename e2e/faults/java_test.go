@@ -35,7 +35,7 @@ func copies(taskID string) (n int) {
 func (n *node) springArgs() []string {
 	host, port, _ := net.SplitHostPort(n.addr)
 	properties := map[string]string{"server.address": host, "server.port": port, "nacron.env": env, "nacron.nacos.service": "workers",
-		"nacron.nacos.ip": host, "spring.datasource.hikari.maximum-pool-size": "26"}
+		"nacron.nacos.ip": host, "spring.datasource.hikari.maximum-pool-size": "32", "nacron.max-concurrent": "24"}
 	names := map[string]string{"-env": "nacron.env", "-retention": "nacron.retention", "-nacos": "nacron.nacos.server-addr", "-advertise": "nacron.nacos.port"}
 	var args []string
 	for i := 0; i < len(n.args); i += 2 {

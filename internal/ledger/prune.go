@@ -90,7 +90,7 @@ func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 		query := l.dialect.deleteSome(old.table, "env = ? AND "+old.where, age, pruneChunk)
 		args := append([]any{l.Env}, old.before...)
 		for deleted := int64(pruneChunk); deleted == pruneChunk; {
-			if deleted, err = l.exec(ctx, query, args...); err != nil {
+			if deleted, err = l.execChore(ctx, query, args...); err != nil {
 				return err
 			}
 		}

@@ -74,6 +74,8 @@ func (a *Attempt) hasStep(ctx context.Context, key string) (bool, error) {
 		return found, nil
 	case ctx.Err() != nil:
 		return false, context.Cause(ctx)
+	case a.ledger.Budget.BackOffIfRefused(err):
+		return false, &failure{protocol.ReasonInterrupted, fmt.Errorf("step %q: %w", key, err)}
 	}
 	return false, &failure{protocol.ReasonLost, fmt.Errorf("step %q: %w", key, err)}
 }

@@ -22,7 +22,7 @@ public class Node {
     HikariDataSource dataSource(DataSourceProperties p) {
         HikariDataSource pool = new HikariDataSource();
         pool.setDataSource(new TrappedDataSource(p.getUrl(), p.getUsername(), p.getPassword()));
-        pool.setMaximumPoolSize(10);
+        pool.setMaximumPoolSize(20);
         return pool;
     }
 

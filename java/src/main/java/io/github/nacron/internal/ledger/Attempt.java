@@ -107,12 +107,15 @@ public final class Attempt {
         if (live && !ledger.liveLog.tryAcquire()) {
             throw new SQLException("another attempt's log is being saved");
         }
+        Runnable leave = () -> {};
         try {
+            leave = live ? ledger.db.budget.enter(Budget.Lane.CHORES, 5000) : leave;
             ledger.db.use(5000, s -> {
                 s.insert(Table.LOG.upsert(s.db.dialect), values(row.number, text));
                 return null;
             });
         } finally {
+            leave.run();
             if (live) {
                 ledger.liveLog.release();
             }

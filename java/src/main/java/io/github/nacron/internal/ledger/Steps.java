@@ -62,7 +62,8 @@ final class Steps {
             transaction.run(work);
             return verdict(transaction, key);
         } catch (SQLException e) {
-            return Failure.of(e).as(Reason.LOST, "could not look for the step " + Text.quote(key));
+            String reason = Budget.gotNoConnection(e) ? Reason.INTERRUPTED : Reason.LOST;
+            return Failure.of(e).as(reason, "could not look for the step " + Text.quote(key));
         } finally {
             stepping.set(false);
         }
