@@ -56,10 +56,15 @@ final class App implements AutoCloseable {
 
     App(Account account, DataSource pool) {
         this.account = account;
-        builder.properties("nacron.env=" + env, "nacron.max-concurrent=" + (POOL - 2)).initializers((GenericApplicationContext c) -> {
-            context = c;
-            c.registerBean("dataSource", DataSource.class, () -> pool, bean -> bean.setDestroyMethodName("(inferred)"));
-        });
+        builder.properties("nacron.env=" + env, "nacron.max-concurrent=" + (POOL - 2))
+                .initializers((GenericApplicationContext c) -> {
+                    context = c;
+                    c.registerBean(
+                            "dataSource",
+                            DataSource.class,
+                            () -> pool,
+                            bean -> bean.setDestroyMethodName("(inferred)"));
+                });
     }
 
     App(Account account) {

@@ -81,7 +81,8 @@ class CapacityTest {
     }
 
     private static void limit(Account account, int connections) {
-        account.server.administer(account.server.pick("ALTER USER $ WITH MAX_USER_CONNECTIONS ", "ALTER ROLE $ CONNECTION LIMIT ")
+        account.server.administer(account.server
+                        .pick("ALTER USER $ WITH MAX_USER_CONNECTIONS ", "ALTER ROLE $ CONNECTION LIMIT ")
                         .replace("$", account.name)
                 + connections);
     }
@@ -163,7 +164,8 @@ class CapacityTest {
         try (App app = new App(account).start("nacron.max-concurrent=2", "nacron.env=" + earlier.app.env, NO_DRAIN)) {
             assertThat(crowd(app)).isOne();
             String trigger = earlier.request();
-            Job.eventually(() -> app.send("/internal/task/trigger", trigger, App.SECRET).body.contains("succeeded"));
+            Job.eventually(() ->
+                    app.send("/internal/task/trigger", trigger, App.SECRET).body.contains("succeeded"));
             app.job((j, run) -> {}).expect("busy/full");
         } finally {
             gate.complete(null);

@@ -56,11 +56,10 @@ class PoolSizeTest {
     private void expect(int handlers, DataSource source, String... properties) {
         Starts.bare()
                 .withBean("dataSource", DataSource.class, () -> source)
-                .withBean(
-                        DataSourceTransactionManager.class,
-                        () -> new DataSourceTransactionManager(source))
+                .withBean(DataSourceTransactionManager.class, () -> new DataSourceTransactionManager(source))
                 .withPropertyValues(properties)
-                .run(context -> assertThat(context.getBean(Lifecycle.class).activity().capacity())
+                .run(context -> assertThat(
+                                context.getBean(Lifecycle.class).activity().capacity())
                         .isEqualTo(handlers));
     }
 

@@ -38,7 +38,7 @@ class SpringBootTestTest {
     }
 
     @Test
-    void startsWithRoomForTwoFewerThanHikarisDefault(@Autowired MeterRegistry meters) {
-        assertThat(meters.get("nacron.executor.capacity").gauge().value()).isEqualTo(8);
+    void startsWithHalfOfHikarisDefault(@Autowired MeterRegistry meters) {
+        assertThat(meters.get("nacron.executor.capacity").gauge().value()).isEqualTo(5);
     }
 }

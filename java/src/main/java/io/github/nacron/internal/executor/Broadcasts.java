@@ -103,7 +103,8 @@ final class Broadcasts {
             try {
                 Failure f = capacity.stoppably(copy.stopped::complete, () -> {
                     // Whatever replaces this copy waits for those too.
-                    replaced.forEach(old -> CompletableFuture.anyOf(old.done, copy.stopped).join());
+                    replaced.forEach(old ->
+                            CompletableFuture.anyOf(old.done, copy.stopped).join());
                     return copy.run(first);
                 });
                 if (f != null && !f.reason.equals(Reason.REPLACED)) {

@@ -181,7 +181,12 @@ final class Capacity {
             return 0;
         }
         if ((t.overlap.equals(Trigger.SKIP) || t.overlap.equals(Trigger.REPLACE))
-                && count(taken, s -> s.trigger.taskId.equals(t.taskId) && s.trigger.triggerTime < t.triggerTime && !s.ended) > 0) {
+                && count(
+                                taken,
+                                s -> s.trigger.taskId.equals(t.taskId)
+                                        && s.trigger.triggerTime < t.triggerTime
+                                        && !s.ended)
+                        > 0) {
             return 0; // its claim ends either itself or the run before it
         }
         if (slot.pace == Pace.UNKNOWN

@@ -34,7 +34,8 @@ final class Headroom {
             return limits[0] - used;
         }
         int own = s.one(
-                new Sql("SELECT COUNT(*) FROM information_schema.processlist WHERE user = SUBSTRING_INDEX(USER(), '@', 1)"),
+                new Sql(
+                        "SELECT COUNT(*) FROM information_schema.processlist WHERE user = SUBSTRING_INDEX(USER(), '@', 1)"),
                 Row::count);
         return Math.min(limits[0] - used, limits[1] - own);
     }

@@ -22,7 +22,11 @@ final class PoolSize implements Budget.Pool {
             Arrays.asList(HIKARI_SIZE, "getMaxActive", "getMaxTotal", "getMaxPoolSize");
     /** Hikari's, Druid's, Tomcat's and DBCP's, c3p0's, and Oracle's. */
     private static final List<String> IDLE = Arrays.asList(
-            "getIdleConnections", "getPoolingCount", "getNumIdle", "getNumIdleConnections", "getAvailableConnectionsCount");
+            "getIdleConnections",
+            "getPoolingCount",
+            "getNumIdle",
+            "getNumIdleConnections",
+            "getAvailableConnectionsCount");
     /**
      * What Spring's router and dynamic-datasource's give a thread that has no key; the pool under dynamic-datasource's
      * p6spy and Seata; and the target of Spring's and Seata's proxies.

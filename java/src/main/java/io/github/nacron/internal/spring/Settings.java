@@ -45,7 +45,8 @@ final class Settings {
         Misconfigured.unless(
                 secrets.isEmpty() || !p.isAllowUnsigned(),
                 "nacron.allow-unsigned and a secret are both set: choose one");
-        Misconfigured.unless(p.getMaxConcurrent() == null || p.getMaxConcurrent() > 0, "nacron.max-concurrent must be 1 or more");
+        Misconfigured.unless(
+                p.getMaxConcurrent() == null || p.getMaxConcurrent() > 0, "nacron.max-concurrent must be 1 or more");
         Misconfigured.unless(!p.getDrainTimeout().isNegative(), "nacron.drain-timeout must not be negative");
         Misconfigured.unless(
                 p.getRetention().getSeconds() >= 1, "nacron.retention must be a second or more, such as 7d");
