@@ -1,6 +1,7 @@
 package io.github.nacron.internal.ledger;
 
 import java.sql.SQLException;
+import java.sql.SQLSyntaxErrorException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -17,7 +18,7 @@ final class Proof {
 
     private Proof() {}
 
-    /** Returns why the ledger could let a run commit twice, or null. It throws if the tables cannot be written. */
+    /** Returns why the ledger could let a run commit twice, or null. It throws if the tables cannot be used. */
     static String flaw(Session s) throws SQLException {
         for (Table t : Table.values()) {
             String flaw = t.vital ? flaw(s, t) : null;
@@ -28,7 +29,29 @@ final class Proof {
                         + t.key + ") and the column types of sql/" + s.db.dialect.schemaFile;
             }
         }
+        tryClaim(s);
         return null;
+    }
+
+    /** An older server, or a table without an index that is named, passes all else and would then refuse every claim. */
+    private static void tryClaim(Session s) throws SQLException {
+        Shelf shelf = new Shelf(s);
+        Sql nothing = new Sql("1 = 0");
+        try {
+            shelf.loadAttempts(nothing, "");
+            shelf.loadOutcomes(nothing, "", 0);
+        } catch (SQLException e) {
+            throw new SQLException(
+                    "the ledger's tables differ from sql/" + s.db.dialect.schemaFile + ": " + e.getMessage(), e);
+        }
+        try {
+            s.list(new Sql("SELECT env FROM nacron_task WHERE 1 = 0 FOR UPDATE SKIP LOCKED"), Row::text);
+        } catch (SQLSyntaxErrorException e) {
+            throw new SQLException(
+                    "the ledger needs SELECT ... FOR UPDATE SKIP LOCKED, which came with MySQL 8 and MariaDB 10.6, and this server is "
+                            + s.raw.getMetaData().getDatabaseProductVersion() + ": " + e.getMessage(),
+                    e);
+        }
     }
 
     private static String flaw(Session s, Table t) throws SQLException {

@@ -17,6 +17,8 @@ final class Schema {
     /** "nacron" in ASCII. */
     private static final String LOCK = "(x'6e6163726f6e'::bigint)";
 
+    private static final String POSTGRES_ENCODINGS =
+            "SELECT ARRAY[current_setting('server_encoding'), current_setting('client_encoding')] <@ ARRAY['UTF8', 'SQL_ASCII']";
     private static final String POSTGRES_HOME =
             "SELECT relnamespace::regnamespace::text || '.' FROM pg_class WHERE oid = 'nacron_batch'::regclass";
     private static final String MYSQL_HOME = "SELECT CAST(CONCAT('`', REPLACE(DATABASE(), '`', '``'), '`.') AS BINARY)";
@@ -27,9 +29,9 @@ final class Schema {
     static void ensure(Session s) throws SQLException {
         boolean postgres = s.db.dialect == Dialect.POSTGRES;
         // In another encoding some error message could not be stored, and so its attempt never be finished.
-        if (postgres
-                && !s.one(new Sql("SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')"), Row::flag)) {
-            throw new SQLException("the ledger needs a database with ENCODING 'UTF8'");
+        if (postgres && !s.one(new Sql(POSTGRES_ENCODINGS), Row::flag)) {
+            throw new SQLException(
+                    "the ledger needs a database with ENCODING 'UTF8', and connections whose client_encoding is UTF8");
         }
         if (!isComplete(s)) {
             try {
