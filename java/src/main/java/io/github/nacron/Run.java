@@ -36,7 +36,8 @@ public interface Run {
 
     /**
      * Writes a line to the application's log, at INFO, and to the ledger, where the console shows it. As in SLF4J, each
-     * {@code {}} stands for an argument, and a last argument that is an exception adds its stack trace.
+     * {@code {}} stands for an argument, and a last argument that is an exception adds its stack trace. Lines that the
+     * handler's own thread logs through SLF4J reach the ledger too; this works from any thread.
      */
     void log(String format, Object... arguments);
 

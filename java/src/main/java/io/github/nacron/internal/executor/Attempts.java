@@ -48,6 +48,7 @@ final class Attempts {
         }
         activity.attempted(handler, succeeded ? Answer.SUCCESS : f.reason, answer.durationMs);
         endWatch.run();
+        run.endCapture();
         try {
             kept.close();
         } catch (SQLException e) {

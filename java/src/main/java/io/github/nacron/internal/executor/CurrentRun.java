@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.SerializationFeature;
 import io.github.nacron.Run;
 import io.github.nacron.internal.ledger.Attempt;
+import io.github.nacron.internal.logs.Capture;
 import io.github.nacron.internal.protocol.Limits;
 import io.github.nacron.internal.protocol.Raw;
 import io.github.nacron.internal.protocol.Reason;
@@ -30,9 +31,10 @@ final class CurrentRun implements Run {
     private final Handler handler;
     private final ObjectMapper json;
     private final int number;
-    // A broadcast has neither.
+    // A broadcast has none of these.
     private final Attempt attempt;
     private final KeptLog kept;
+    private final Capture capture;
 
     CurrentRun(Trigger trigger, Handler handler, ObjectMapper json, int number, Attempt attempt, KeptLog kept) {
         this.trigger = trigger;
@@ -41,13 +43,22 @@ final class CurrentRun implements Run {
         this.number = number;
         this.attempt = attempt;
         this.kept = kept;
+        capture = kept == null ? null : new Capture(handler.log.getName(), this::keep);
     }
 
     /** Calls the handler, on a thread that is this attempt's own. */
     void call() throws Throwable {
         MDC.put("taskId", trigger.taskId);
         MDC.put("batchId", trigger.batchId);
+        if (capture != null) {
+            capture.follow();
+        }
         handler.body.call(this, trigger.params.text);
+    }
+
+    /** The attempt has ended, so a handler that goes on adds nothing to its log. */
+    void endCapture() {
+        capture.close();
     }
 
     @Override
@@ -123,7 +134,7 @@ final class CurrentRun implements Run {
     @Override
     public void log(String format, Object... arguments) {
         FormattingTuple line = MessageFormatter.arrayFormat(format, arguments);
-        handler.log.info("{}", line.getMessage(), line.getThrowable());
+        Capture.without(() -> handler.log.info("{}", line.getMessage(), line.getThrowable()));
         keep(line.getMessage(), line.getThrowable());
     }
 

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
+import java.io.ByteArrayOutputStream;
 import java.sql.SQLException;
 import java.util.Arrays;
 
@@ -24,7 +25,9 @@ final class KeptLog {
 
     private long saved;
 
-    private byte[] head = {}, tail = {};
+    private final ByteArrayOutputStream first = new ByteArrayOutputStream();
+    /** Grows to twice {@link #TAIL_BYTES} before it is cut, so that a line does not cost a copy of it. */
+    private final ByteArrayOutputStream last = new ByteArrayOutputStream();
     /** Counts every byte that was written. */
     private long size;
 
@@ -37,23 +40,21 @@ final class KeptLog {
 
     synchronized void write(String line) {
         byte[] bytes = line.getBytes(UTF_8);
-        int toHead = Math.min(bytes.length, HEAD_BYTES - head.length);
-        head = lastOf(head, bytes, 0, toHead, HEAD_BYTES);
-        tail = lastOf(tail, bytes, toHead, bytes.length, TAIL_BYTES);
+        int toHead = Math.min(bytes.length, HEAD_BYTES - first.size());
+        int toTail = Math.min(bytes.length - toHead, TAIL_BYTES);
+        first.write(bytes, 0, toHead);
+        if (last.size() + toTail > 2 * TAIL_BYTES) {
+            byte[] tail = tail();
+            last.reset();
+            last.write(tail, 0, tail.length);
+        }
+        last.write(bytes, bytes.length - toTail, toTail);
         size += bytes.length;
         saveSoon();
     }
 
-    /** The last bytes of one array followed by a part of another. */
-    private static byte[] lastOf(byte[] old, byte[] more, int from, int to, int limit) {
-        if (from == to) {
-            return old;
-        }
-        int added = Math.min(to - from, limit);
-        int kept = Math.min(old.length, limit - added);
-        byte[] joined = Arrays.copyOfRange(old, old.length - kept, old.length + added);
-        System.arraycopy(more, to - added, joined, kept, added);
-        return joined;
+    private byte[] tail() {
+        return Arrays.copyOfRange(last.toByteArray(), Math.max(0, last.size() - TAIL_BYTES), last.size());
     }
 
     private synchronized void saveSoon() {
@@ -95,8 +96,11 @@ final class KeptLog {
 
     /** Cuts between lines, unless that would leave nothing of the start or the end. */
     private String text() {
+        byte[] head = first.toByteArray(), tail = tail();
         if (size == head.length + tail.length) {
-            return new String(lastOf(head, tail, 0, tail.length, HEAD_BYTES + TAIL_BYTES), UTF_8);
+            byte[] whole = Arrays.copyOf(head, head.length + tail.length);
+            System.arraycopy(tail, 0, whole, head.length, tail.length);
+            return new String(whole, UTF_8);
         }
         String start = new String(head, UTF_8).replaceFirst("\uFFFD$", "");
         String end = new String(tail, UTF_8).replaceFirst("^\uFFFD{1,3}", "");
