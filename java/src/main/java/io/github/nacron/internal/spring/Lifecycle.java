@@ -8,6 +8,7 @@ import io.github.nacron.internal.executor.Handler;
 import io.github.nacron.internal.executor.Routes;
 import io.github.nacron.internal.ledger.Budget;
 import io.github.nacron.internal.ledger.Ledger;
+import io.github.nacron.internal.logs.Taps;
 import io.github.nacron.internal.work.Threads;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -40,6 +41,7 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
     private final ConfigurableApplicationContext context;
     private final NacronProperties properties;
     private final Activity activity = new Activity();
+    private final Taps taps = new Taps();
     private final Threads threads;
     private final AtomicBoolean closed = new AtomicBoolean();
     /** The listeners for ApplicationReadyEvent, where applications warm up, are at work. Boot accepts traffic after them. */
@@ -180,6 +182,7 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
             }
             executor.close(properties.getDrainTimeout());
         }
+        taps.close();
         threads.close();
     }
 }
