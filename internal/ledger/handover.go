@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -119,6 +120,13 @@ func (h HandedOver) MarkSlow(ctx context.Context) error { return h.attempt.MarkS
 // otherwise the error.
 func (h HandedOver) Finish(ctx context.Context, failure protocol.Reason, text string, extra Extra) (protocol.Answer, error) {
 	op := finishWith{&book.Finish{Trigger: h.attempt.trigger, Attempt: h.attempt.row, Failure: failure, Error: text, Result: text}, extra}
+	err := h.attempt.ledger.write(ctx, op)
+	return op.Answer, err
+}
+
+// Linger is [HandedOver.Finish] for a handler that has outlasted its attempt by that long. It holds the task until then.
+func (h HandedOver) Linger(ctx context.Context, failure protocol.Reason, text string, by time.Duration) (protocol.Answer, error) {
+	op := &book.Finish{Trigger: h.attempt.trigger, Attempt: h.attempt.row, Failure: failure, Error: text, LingeredMs: max(1, by.Milliseconds())}
 	err := h.attempt.ledger.write(ctx, op)
 	return op.Answer, err
 }
