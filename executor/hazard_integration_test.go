@@ -141,7 +141,7 @@ func TestOrdinaryUseWithOtherDSNs(t *testing.T) {
 // sessions describes each connection of a pool. It takes them all at once, so that none is seen twice.
 func sessions(t *testing.T, d *database, db *gorm.DB) []string {
 	isolation := map[string]string{"mysql": "@@transaction_isolation", "mariadb": "@@tx_isolation"}[d.name]
-	query := d.either("SELECT CONCAT_WS(' ', @@autocommit, @@wait_timeout, @@innodb_lock_wait_timeout, "+isolation+", RELEASE_ALL_LOCKS())",
+	query := d.either("SELECT CONCAT_WS(' ', @@autocommit, @@wait_timeout, @@net_write_timeout, @@innodb_lock_wait_timeout, "+isolation+", RELEASE_ALL_LOCKS())",
 		"SELECT CONCAT_WS(' ', (SELECT string_agg(name || '=' || setting, ' ') FROM pg_settings WHERE setting <> reset_val), "+
 			"(SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()), pg_my_temp_schema())")
 	pool := must(db.DB())

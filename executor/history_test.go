@@ -51,7 +51,9 @@ func TestHistoryCountsStepsButNoWitness(t *testing.T) {
 				run.Step(ctx, "opaque", func(tx *gorm.DB) error { return tx.Exec("VALUES " + rowOfOne(d)).Error }))
 		})
 		wantEqual(t, "outcome", s.follow(t, run).Outcome, protocol.Succeeded)
-		wantEqual(t, "rows with the witness", len(d.column(t, "SELECT step FROM nacron_step")), 3)
+		wantEqual(t, "rows after the seals", len(d.column(t, "SELECT step FROM nacron_step")), 2)
+		d.exec(t, "INSERT INTO nacron_step SELECT env, trigger_time, task_id, part, shard, 'witness:"+strings.Repeat("A", 26)+
+			"', attempt, finished_at FROM nacron_step WHERE step = 'opaque'")
 		var shard wire.ShardDetail
 		eventually(t, "the log", func() bool {
 			shard = s.history(t, wire.History{Run: run.BatchID}).Run.Shards[0]

@@ -20,6 +20,8 @@ type Attempt struct {
 	ledger  *Ledger
 	trigger protocol.Trigger
 	row     book.Attempt
+	// predecessor is the attempt before this one, if that was lost.
+	predecessor *book.Attempt
 
 	// ctx ends when the attempt must stop; its cause says why.
 	ctx  context.Context
@@ -62,7 +64,7 @@ func (l *Ledger) claim(ctx context.Context, t protocol.Trigger, id protocol.Batc
 	case op.Attempt == nil:
 		return nil, op.Answer, nil
 	}
-	a := &Attempt{ledger: l, trigger: t, row: *op.Attempt}
+	a := &Attempt{ledger: l, trigger: t, row: *op.Attempt, predecessor: op.Lost}
 	a.ctx, a.stop = context.WithCancelCause(ctx)
 	l.attempts.Store(a, nil)
 	l.load.Add(1)
@@ -80,6 +82,9 @@ func (a *Attempt) leftResult() string { return *cmp.Or(a.result.Load(), new(""))
 // Transact runs work in a transaction whose last statement inserts the run's outcome.
 func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.Answer {
 	defer a.close()
+	if f := a.inherited(); f != nil {
+		return a.finish(f)
+	}
 	l := a.ledger
 	f := a.transact(a.ctx, job{limit: a.withTimeout, work: work, last: true, seal: func(ctx context.Context, tx *sql.Tx) error {
 		row := l.outcomeRow(a.trigger.TaskID, &book.Outcome{Key: a.row.Key, ShardTotal: a.row.ShardTotal,
@@ -100,6 +105,9 @@ func (l *Ledger) insertNow(ctx context.Context, q querier, head, columns, tail s
 // Perform runs work with no transaction, and records the outcome afterwards. work may call [Attempt.Step].
 func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	defer a.close()
+	if f := a.inherited(); f != nil {
+		return a.finish(f)
+	}
 	p := Perform(a.ctx, a.trigger, work)
 	a.stop(errEnded)
 	a.stepping.Lock() // a step under way is rolled back first

@@ -58,6 +58,8 @@ type dialect struct {
 	// deleteSome deletes up to limit rows. where has a bound on the column age.
 	deleteSome func(table, where, age string, limit int) string
 
+	// myisamTables is a query for the names of the tables that no rollback reaches.
+	myisamTables string
 	// keepsTransaction matches the statements that cannot commit the transaction that they run in.
 	keepsTransaction *regexp.Regexp
 }

@@ -46,13 +46,18 @@ func withLock(statement, lock string) string { return strings.ReplaceAll(stateme
 
 // evict ends one of this process's own connections and waits until the server has done with it. Closing the socket
 // is not enough: the server goes on with the statement, and a COMMIT may still be on its way.
-func (l *Ledger) evict(lock string) {
-	const polls, longestPause = 250, 20 * time.Millisecond
+func (l *Ledger) evict(lock string) { l.awaitEnd(lock, 250, true) }
+
+// awaitEnd looks that many times, some 20 ms apart, for the lock to be free.
+func (l *Ledger) awaitEnd(lock string, polls int, kill bool) {
+	const longestPause = 20 * time.Millisecond
 	for n := range polls {
 		var held bool
 		err := l.insist(func(ctx context.Context) error {
 			return l.submit(ctx, request{call: func(ctx context.Context, q querier) error {
-				l.kill(ctx, q, lock)
+				if kill {
+					l.kill(ctx, q, lock)
+				}
 				return l.oneRow(ctx, q, l.dialect.held, lock)(&held)
 			}})
 		})

@@ -25,8 +25,9 @@ type guard struct {
 	tx      *sql.Tx
 	ctx     context.Context
 	dialect *dialect
-	// witness is called before each statement that might commit.
-	witness func(context.Context, *sql.Tx) error
+
+	witnesses *witnesses
+	myisam    *myisamTables
 
 	// gaveUp: a statement was cut short by a context of the handler's own.
 	gaveUp atomic.Bool
@@ -43,7 +44,8 @@ type guard struct {
 	closed bool
 	// armed: the savepoint has been set. Until then the handler has made only plain writes, and doubted says that
 	// its last statement failed or was a query, and so may have ended the transaction.
-	armed, doubted bool
+	armed, doubted   bool
+	witnessedOutside bool
 }
 
 var _ gorm.Tx = (*guard)(nil)
@@ -66,7 +68,7 @@ func (g *guard) ExecContext(own context.Context, query string, args ...any) (sql
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var err error
-	if g.armed || g.doubted || strings.Contains(query, ";") || !plainWrite.MatchString(query) {
+	if g.armed || g.doubted || strings.Contains(query, ";") || !plainWrite.MatchString(query) || g.myisam.mayBeWrittenBy(query) {
 		err = g.admitNow(query)
 	} else {
 		err = g.open()
@@ -155,7 +157,12 @@ func (g *guard) admitQuery(query string) error {
 	if g.dialect.goesPastRollback(query) {
 		return errPastRollback
 	}
-	return g.admit(g.dialect.mayCommit(query))
+	if err := g.admit(g.dialect.mayCommit(query)); err != nil || g.witnessedOutside || !g.myisam.mayBeWrittenBy(query) {
+		return err
+	}
+	err := g.witnesses.writeOuter(g.ctx)
+	g.witnessedOutside = err == nil
+	return err
 }
 
 // admit prepares for a statement, or returns why it must not run. It needs g.mu.
@@ -178,7 +185,7 @@ func (g *guard) admit(mayCommit bool) error {
 		return err
 	}
 	g.opaque.Store(true)
-	return g.witness(g.ctx, g.tx)
+	return g.witnesses.write(g.ctx, g.tx, &g.witnesses.inner)
 }
 
 // open returns why the transaction takes no more statements. It needs g.mu.

@@ -140,9 +140,8 @@ func (p past) Run(ctx context.Context, taskID string, k book.Key) (history.Recor
 	if err := readMap(ctx, p, records.Logs, query, p.runArgs(taskID, k)); err != nil {
 		return records, err
 	}
-	// A witness is known by its length too, since a handler's own key may start with the same word.
-	query = fmt.Sprintf("SELECT shard, COUNT(*) FROM (SELECT shard FROM nacron_step WHERE %s AND NOT (SUBSTR(step, 1, 8) = 'witness:' "+
-		"AND LENGTH(step) = %d) LIMIT %d) s GROUP BY shard", run.where, len("witness:"+rand.Text()), maxCountedSteps)
+	query = fmt.Sprintf("SELECT shard, COUNT(*) FROM (SELECT shard FROM nacron_step WHERE %s AND NOT %s LIMIT %d) s GROUP BY shard",
+		run.where, isWitness, maxCountedSteps)
 	return records, readMap(ctx, p, records.Steps, query, run.args)
 }
 

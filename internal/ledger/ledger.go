@@ -40,6 +40,7 @@ type Ledger struct {
 	Config
 	dialect dialect
 	pool    *sql.DB
+	myisam  myisamTables
 	// home is the schema of the tables and a dot, where a handler could otherwise point their names elsewhere.
 	home string
 	// id is new at each start, so that a restarted process does not inherit its predecessor's attempts.
@@ -87,6 +88,7 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 			return nil, err
 		}
 	}
+	l.listMyISAM(ctx, pool)
 	return l, nil
 }
 
@@ -130,11 +132,12 @@ func (l *Ledger) Peers(ctx context.Context, conn *sql.Conn) (n int, err error) {
 
 // Run takes writes, renews the lease and prunes until ctx ends, and then gives the lease up.
 func (l *Ledger) Run(ctx context.Context) {
-	var pruning sync.WaitGroup
-	pruning.Go(func() { l.keepPruning(ctx) })
+	var upkeep sync.WaitGroup
+	upkeep.Go(func() { l.keepPruning(ctx) })
+	upkeep.Go(func() { l.keepListingMyISAM(ctx) })
 	(&writer{Ledger: l}).run(ctx)
 	close(l.stopped)
-	pruning.Wait()
+	upkeep.Wait()
 }
 
 // takeTurn waits until this process has no other writer, where that matters.

@@ -7,6 +7,18 @@ import (
 	"strings"
 )
 
+// A handler may send nothing, or read no row, for as long as a call to another service takes. So the server's limits on
+// silence are lifted while it has the connection: its timeout and its executor's lease bound it. The number is the
+// highest that every platform takes, and only MariaDB reads what is in /*M! */.
+const (
+	mysqlPatient = ", @nacron_wait = @@wait_timeout, wait_timeout = 2147483, @nacron_write = @@net_write_timeout, net_write_timeout = 2147483 " +
+		"/*M! , @nacron_any = @@idle_transaction_timeout, idle_transaction_timeout = 0, " +
+		"@nacron_ro = @@idle_readonly_transaction_timeout, idle_readonly_transaction_timeout = 0, " +
+		"@nacron_rw = @@idle_write_transaction_timeout, idle_write_transaction_timeout = 0 */"
+	mysqlImpatient = ", wait_timeout = @nacron_wait, net_write_timeout = @nacron_write /*M! , idle_transaction_timeout = @nacron_any, " +
+		"idle_readonly_transaction_timeout = @nacron_ro, idle_write_transaction_timeout = @nacron_rw */"
+)
+
 var mysqlDialect = dialect{
 	schemaFile: "mysql.sql", grants: tableGrants,
 	isolation: sql.LevelReadCommitted,
@@ -20,9 +32,9 @@ var mysqlDialect = dialect{
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 	},
 
-	hold:     "SET autocommit = 1, @nacron = GET_LOCK(?, 0)",
+	hold:     "SET autocommit = 1, @nacron = GET_LOCK(?, 0)" + mysqlPatient,
 	swap:     mysqlSwap,
-	release:  "SET autocommit = 1, @nacron = RELEASE_LOCK(?)",
+	release:  "SET autocommit = 1, @nacron = RELEASE_LOCK(?)" + mysqlImpatient,
 	kill:     "KILL IS_USED_LOCK(?)",
 	held:     "SELECT IS_USED_LOCK(?) IS NOT NULL",
 	notOwner: func(err error) bool { return strings.Contains(err.Error(), "Error 1095") },
@@ -40,6 +52,9 @@ var mysqlDialect = dialect{
 	deleteSome: func(table, where, _ string, limit int) string {
 		return fmt.Sprintf("DELETE FROM %s WHERE %s LIMIT %d", table, where, limit)
 	},
+	myisamTables: "SELECT table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' " +
+		"AND table_schema NOT IN ('mysql', 'information_schema', 'performance_schema', 'sys') " +
+		"AND engine IN (SELECT engine FROM information_schema.engines WHERE transactions = 'NO')",
 	keepsTransaction: regexp.MustCompile(leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|SHOW|DO|EXPLAIN|` +
 		`SAVEPOINT|RELEASE|ROLLBACK|(?:CREATE|DROP)\s+TEMPORARY)\b|SET\s+@\w[^,]*$)`),
 }

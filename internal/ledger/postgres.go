@@ -21,6 +21,7 @@ const (
 
 	insufficientPrivilege = "42501"
 	transactionAborted    = "25P02"
+	transactionTimedOut   = "25P04"
 )
 
 var postgresDialect = dialect{
@@ -48,7 +49,8 @@ var postgresDialect = dialect{
 	kill:     "SELECT pg_terminate_backend(pid)" + advisoryHolders,
 	held:     "SELECT COUNT(*) > 0" + advisoryHolders,
 	notOwner: func(err error) bool { return sqlState(err) == insufficientPrivilege },
-	opening:  []string{"SET TRANSACTION READ WRITE; SAVEPOINT nacron"},
+	// A handler may send nothing for as long as a call to another service takes. Its timeout and the lease bound it.
+	opening: []string{"SET TRANSACTION READ WRITE; SET LOCAL idle_in_transaction_session_timeout = 0; SAVEPOINT nacron"},
 
 	now:        "FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint", // now() is when the transaction began
 	byteLength: "OCTET_LENGTH(%s)",

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -26,6 +25,10 @@ type transaction struct {
 	session
 	tx    *sql.Tx
 	guard *guard
+
+	witnesses witnesses
+	// undone: it was rolled back from its savepoint on, and the server has not said that anything stayed.
+	undone atomic.Bool
 }
 
 // job is what a transaction does: work, under a time limit that starts once the transaction is open, and then seal.
@@ -33,35 +36,24 @@ type job struct {
 	limit func(context.Context) (context.Context, context.CancelFunc)
 	work  func(context.Context, *gorm.DB) error
 	seal  func(context.Context, *sql.Tx) error
-	// last: the attempt has no transaction after it, which would need the named lock that a spare session still holds.
+	// last: the attempt has no transaction after it, which would need the named lock that a spare session still
+	// holds. Otherwise its seal takes the place of its witness.
 	last bool
 }
 
 // transact returns nil if the job committed. After any other result the transaction has ended, and holds no lock.
-//
-// Before each statement that might commit, such as DDL or a procedure, it writes a witness row. If that row outlives
-// the rollback then so did some of the work, whatever became of the connection.
 func (a *Attempt) transact(ctx context.Context, j job) *failure {
-	l := a.ledger
-	var witness atomic.Pointer[string]
-	f := l.runJob(ctx, lockName(&a.row), j, func(ctx context.Context, tx *sql.Tx) error {
-		key := "witness:" + rand.Text()
-		witness.CompareAndSwap(nil, &key)
-		return l.insertNow(ctx, tx, l.dialect.insertIfAbsent+" INTO nacron_step", stepColumns, l.dialect.ifAbsent, a.stepRow(*witness.Load()))
-	})
-	if key := witness.Load(); f != nil && f.reason != protocol.ReasonPartial && key != nil && a.committedStep(*key) {
-		return partial(f)
-	}
-	return f
+	t := &transaction{Ledger: a.ledger, session: session{lock: lockName(&a.row)}, witnesses: witnesses{attempt: a}}
+	f := t.run(ctx, j)
+	return t.witnesses.judge(f, t.undone.Load())
 }
 
-func (l *Ledger) runJob(ctx context.Context, lock string, j job, witness func(context.Context, *sql.Tx) error) *failure {
-	release, err := l.takeTurn(ctx)
+func (t *transaction) run(ctx context.Context, j job) *failure {
+	release, err := t.takeTurn(ctx)
 	if err != nil {
 		return asFailure(err)
 	}
 	defer release()
-	t := &transaction{Ledger: l, session: session{lock: lock}}
 	// database/sql ties a transaction to the context that began it. This one ends only if beginning takes too long.
 	life, abandon := context.WithCancel(context.Background())
 	defer abandon()
@@ -73,8 +65,8 @@ func (l *Ledger) runJob(ctx context.Context, lock string, j job, witness func(co
 
 	ctx, cancel := j.limit(ctx)
 	defer cancel()
-	t.guard = &guard{tx: t.tx, ctx: ctx, dialect: &l.dialect, witness: witness, armed: l.dialect.arming == nil}
-	f := asFailure(supervise(ctx, func() error { return j.work(ctx, t.guard.gorm(l.DB)) }))
+	t.guard = &guard{tx: t.tx, ctx: ctx, dialect: &t.dialect, witnesses: &t.witnesses, myisam: &t.myisam, armed: t.dialect.arming == nil}
+	f := asFailure(supervise(ctx, func() error { return j.work(ctx, t.guard.gorm(t.DB)) }))
 	if ctx.Err() != nil {
 		f = asFailure(context.Cause(ctx))
 	} else {

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 
@@ -25,7 +24,7 @@ func (t *transaction) end(f *failure, j job) (result *failure, clean bool) {
 	verdict := make(chan *failure, 1)
 	err := supervise(ctx, func() error {
 		t.guard.close()
-		v, err := t.commitOrRollBack(ctx, f, j.seal)
+		v, err := t.commitOrRollBack(ctx, f, j)
 		if err != nil {
 			return err
 		}
@@ -56,15 +55,20 @@ func (t *transaction) end(f *failure, j job) (result *failure, clean bool) {
 	case f != nil:
 		err = f.err
 	}
+	if sqlState(err) == transactionTimedOut {
+		return &failure{protocol.ReasonTimeout, fmt.Errorf("timeout: the handler took longer than PostgreSQL's transaction_timeout: %w", err)}, false
+	}
 	return &failure{protocol.ReasonLost, fmt.Errorf("lost the database connection: %w", err)}, false
 }
 
 // commitOrRollBack returns why it did not commit, or an error if the connection failed.
-func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, seal func(context.Context, *sql.Tx) error) (*failure, error) {
+func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, j job) (*failure, error) {
 	if f == nil && t.guard.meddled.Load() {
 		f = asFailure(errNotYours)
 	}
-	if err := t.guard.intact(ctx); err != nil {
+	err := t.guard.intact(ctx)
+	intact := err == nil
+	if !intact {
 		if f, err = t.whyNoRelease(ctx, f); err != nil {
 			return nil, err
 		}
@@ -77,7 +81,10 @@ func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, seal fun
 		}
 	}
 	if f == nil {
-		err := seal(ctx, t.tx)
+		err := j.seal(ctx, t.tx)
+		if err == nil && !j.last {
+			err = t.witnesses.erase(ctx, t.tx, &t.witnesses.inner)
+		}
 		switch {
 		case err == nil:
 			return t.commit(ctx)
@@ -86,7 +93,15 @@ func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, seal fun
 		}
 		f = asFailure(fmt.Errorf("could not record the work: %w", err))
 	}
-	return f, t.tx.Rollback()
+	if err := t.tx.Rollback(); err != nil {
+		return nil, err
+	}
+	left, err := t.leftBehind(ctx)
+	if left {
+		return partial(asFailure(fmt.Errorf("%w: %w", errNotRolledBack, f))), nil
+	}
+	t.undone.Store(intact && err == nil) // a deadlock's own rollback has taken its warning with it
+	return f, nil
 }
 
 // whyNoRelease returns the failure of an attempt whose savepoint could not be released, or an error if the

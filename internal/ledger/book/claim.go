@@ -28,6 +28,8 @@ type Claim struct {
 	Attempt *Attempt
 	Refusal *protocol.Refusal
 	Answer  protocol.Answer
+	// Lost is the attempt that Attempt takes over from, if any.
+	Lost *Attempt
 }
 
 // Task implements [Op].
@@ -47,7 +49,7 @@ func (c *Claim) Parts() []string { return retryParts(c.Key.Part) }
 
 // Apply implements [Op].
 func (c *Claim) Apply(b *Book, m Moment) {
-	c.Attempt, c.Refusal, c.Answer = nil, nil, protocol.Answer{}
+	c.Attempt, c.Lost, c.Refusal, c.Answer = nil, nil, nil, protocol.Answer{}
 	current := c.Trigger.Position == nil || b.advance(*c.Trigger.Position, m)
 	r := b.run(c.Key)
 	// This comes before the outcome, or a caller that counts fewer shards would take the run for finished.
@@ -186,6 +188,9 @@ func (c *Claim) start(b *Book, m Moment, r run) {
 	c.reach(b)
 	started := *a // a later Op in the same batch may change a
 	c.Attempt = &started
+	if previous != nil && previous.Failure == protocol.ReasonLost {
+		c.Lost = new(*previous)
+	}
 }
 
 // reach keeps a later report from moving a schedule's end to before a run that the schedule has fired.
