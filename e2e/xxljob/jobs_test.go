@@ -19,7 +19,7 @@ import (
 
 func TestImportedJobsRunOnUnchangedExecutors(t *testing.T) {
 	t.Parallel()
-	for version, basePath := range map[string]string{"2.4.2": "/xxl-job-admin", "2.5.0": ""} {
+	for version, basePath := range map[string]string{"2.2.0": "/xxl-job-admin", "2.4.2": "/xxl-job-admin", "2.5.0": ""} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			s, addr := newSite(t, ""), testproc.FreeAddr(t)
@@ -38,7 +38,8 @@ func TestImportedJobsRunOnUnchangedExecutors(t *testing.T) {
 				"executor_handler = 'flaky', executor_fail_retry_count = 1",
 				s.hold("never")+", executor_timeout = 1",
 				s.hold("cancelled"),
-				"executor_handler = 'absent'")
+				"executor_handler = 'absent'",
+				"executor_handler = 'odd', executor_fail_retry_count = 2")
 			flaky := s.trigger("flaky") // its retry is 10 s away
 			s.checkParameterAndRoundRobin()
 			s.checkShardsAndChild()
@@ -47,6 +48,10 @@ func TestImportedJobsRunOnUnchangedExecutors(t *testing.T) {
 			run := s.ended(s.trigger("absent"))
 			if s.expect(run, "failed: interrupted interrupted error"); !strings.Contains(run.Error, "absent") {
 				t.Errorf("the error for a handler that no executor has is %q", run.Error)
+			}
+			run = s.ended(s.trigger("odd"))
+			if s.expect(run, "failed: unknown"); !strings.Contains(run.Error, "the code 201") || s.printed("began odd") != 1 {
+				t.Errorf("a handler with a code of its own was called %d times, and the error is %q", s.printed("began odd"), run.Error)
 			}
 			// The retry goes to the second executor, where the handler throws too. A new run is back on the first.
 			run = s.ended(flaky)
@@ -82,7 +87,7 @@ func (s *site) checkParameterAndRoundRobin() {
 		}
 	}
 	for _, e := range s.executors { // each keeps one thread for the task
-		if jobs := regexp.MustCompile(`began echo .* (job=\d+)`).FindAllStringSubmatch(e.Output(), -1); len(jobs) != 2 || jobs[0][1] != jobs[1][1] {
+		if jobs := regexp.MustCompile(`began echo .* (thread=\d+)`).FindAllStringSubmatch(e.Output(), -1); len(jobs) != 2 || jobs[0][1] != jobs[1][1] {
 			s.Errorf("of six runs, the executor at %s has had %q", e.addr, jobs)
 		}
 	}
@@ -116,7 +121,10 @@ func (s *site) checkShardsAndChild() {
 func (s *site) checkTimeoutAndKill() {
 	cancelled := s.trigger("hold-6")
 	e := s.holding(cancelled)
-	s.expect(s.ended(s.trigger("hold")), "failed: timeout")
+	run := s.ended(s.trigger("hold"))
+	if s.expect(run, "failed: timeout"); !strings.Contains(run.Error, "timeoutMs of 1000") {
+		s.Errorf("the error is %q", run.Error)
+	}
 	e.Await("interrupted " + filepath.Join(s.dir, "never"))
 	if logs := s.cli("logs", cancelled); !strings.Contains(logs, "等待 <b>") || s.printed("interrupted ") != 1 {
 		s.Errorf("nacron logs prints %q, and %d jobs were interrupted", logs, s.printed("interrupted "))

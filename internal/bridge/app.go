@@ -42,11 +42,17 @@ func (a app) Start(ctx context.Context, t protocol.Trigger, id protocol.BatchID,
 	if len(a.Behind()) == 0 {
 		return nil, protocol.Answer{Status: protocol.StatusBusy, Reason: protocol.ReasonStarting, RetryAfterMs: book.AskAgainMs, Error: a.nobody().Error()}, nil
 	}
-	claimed, answer, err := a.Claim(ctx, t, id, patience)
+	if a.b.watch.heldFor(t.TaskID) >= a.b.cfg.maxHeld {
+		return nil, protocol.Answer{Status: protocol.StatusBusy, Reason: protocol.ReasonFull, RetryAfterMs: book.AskAgainMs}, nil
+	}
+	claimed, answer, err := a.Ledger.Start(ctx, t, id, true, patience)
+	if answer.Reason == protocol.ReasonQueued || answer.Reason == protocol.ReasonOverlap {
+		a.b.freeStrays(ctx, t, id)
+	}
 	if claimed == nil {
 		return nil, answer, err
 	}
-	return &attempt{claimed, a, t, id}, answer, nil
+	return &attempt{claimed.(*ledger.Attempt), a, t, id}, answer, nil
 }
 
 func (a app) nobody() error { return fmt.Errorf("no XXL-JOB executor of the app %q answers", a.name) }

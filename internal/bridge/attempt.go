@@ -57,7 +57,7 @@ func (a *attempt) Perform(func(context.Context) error) protocol.Answer {
 // send returns how the attempt ends if the executor has certainly not taken the job.
 func (a *attempt) send(ctx context.Context, row handover) *ending {
 	b, t, at := a.app.b, a.trigger, registration{a.app.name, row.address}
-	err := b.client.run(ctx, row.address, job{JobID: row.jobID, Handler: t.ExecutorMethod, Param: param(t.Params), Timeout: timeoutSeconds(t),
+	err := b.client.run(ctx, row.address, job{JobID: row.jobID, Handler: t.ExecutorMethod, Param: param(t.Params),
 		LogID: row.logID, LogTime: row.sentAt, ShardIndex: t.ShardIndex, ShardTotal: t.ShardTotal})
 	if err == nil {
 		return nil
@@ -131,10 +131,6 @@ func param(params json.RawMessage) (text string) {
 		return text
 	}
 	return string(params)
-}
-
-func timeoutSeconds(t protocol.Trigger) int64 {
-	return (t.TimeoutMs + 999) / 1000
 }
 
 // jobID names one of a shard's lanes. An executor has a thread for each job ID, keeps it for 90 s after its last job,

@@ -66,14 +66,20 @@ func (b *Bridge) takeResult(ctx context.Context, row handover, r result) error {
 	return err
 }
 
+var reported = map[int]string{codeSuccess: "success", codeFailure: "failure", codeTimeout: "a timeout", codeUnclear: "what the bridge cannot understand"}
+
+// lateNote is a line for an attempt's log.
+func lateNote(code int, message string) string {
+	return fmt.Sprintf("[after this attempt had ended, its executor reported %s] %s\n", reported[code], message)
+}
+
 // noteLate tells people what became of an attempt that had been given up. Its outcome stands.
 func (b *Bridge) noteLate(ctx context.Context, row handover, r result) {
-	said := map[int]string{codeSuccess: "success", codeFailure: "failure", codeTimeout: "a timeout", codeUnclear: "what the bridge cannot understand"}[r.Code]
 	log := b.log.With("taskId", row.trigger.TaskID, "batchId", row.trigger.BatchID, "attempt", row.attempt)
-	log.Warn("a result has come after its attempt had ended", "result", said)
+	log.Warn("a result has come after its attempt had ended", "result", reported[r.Code])
 	text, err := b.store.savedLog(ctx, row)
 	if err == nil {
-		text += fmt.Sprintf("[after this attempt had ended, its executor reported %s] %s\n", said, r.Message)
+		text += lateNote(r.Code, r.Message)
 		err = b.attemptOf(row).SaveLog(ctx, text)
 	}
 	if err != nil {

@@ -146,7 +146,6 @@ type job struct {
 	JobID      int32  `json:"jobId"`
 	Handler    string `json:"executorHandler"`
 	Param      string `json:"executorParams"`
-	Timeout    int64  `json:"executorTimeout"`
 	LogID      int64  `json:"logId"`
 	LogTime    int64  `json:"logDateTime"`
 	ShardIndex int    `json:"broadcastIndex"`
@@ -160,7 +159,9 @@ func (c *client) run(ctx context.Context, address string, j job) error {
 		Kind string `json:"glueType"`
 		// The ledger has kept runs apart already. This only waits for a thread that is just finishing its last one.
 		Block string `json:"executorBlockStrategy"`
-	}{j, "BEAN", "SERIAL_EXECUTION"})
+		// With a timeout of its own, an executor runs the handler on another thread, and never tells when that has ended.
+		Timeout int `json:"executorTimeout"`
+	}{j, "BEAN", "SERIAL_EXECUTION", 0})
 	return err
 }
 

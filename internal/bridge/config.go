@@ -30,8 +30,9 @@ type Config struct {
 	Retention time.Duration
 	Logger    *slog.Logger
 
-	// pace is set by tests alone.
-	pace pace
+	// These are set by tests alone. maxHeld is how many of a task's killed handlers may be at work before its runs wait.
+	pace    pace
+	maxHeld int
 }
 
 // pace has the bridge's periods and its patience.
@@ -42,8 +43,8 @@ type pace struct {
 	call, send time.Duration
 	// patience is how long a job may seem to be in a state before its fate is unknown.
 	patience map[jobState]time.Duration
-	// overrun is how long after its timeout a job is killed, if its executor has not seen to that.
-	overrun time.Duration
+	// unseen is how long a killed handler holds its task after a time in which its executor could have restarted unseen.
+	unseen time.Duration
 	// linger is how long a shutdown waits for callbacks.
 	linger time.Duration
 }
@@ -56,7 +57,7 @@ var defaultPace = pace{
 		jobIdle:   45 * time.Second, // an executor repeats a callback every 30 s
 		jobSilent: 90 * time.Second,
 	},
-	overrun: 10 * time.Second, linger: 3 * time.Second,
+	unseen: time.Hour, linger: 3 * time.Second,
 }
 
 func (c *Config) complete() error {
@@ -81,6 +82,7 @@ func (c *Config) complete() error {
 	if c.pace.watch == 0 {
 		c.pace = defaultPace
 	}
+	c.maxHeld = cmp.Or(c.maxHeld, maxJobs/2)
 	c.Fixed, c.Retention, c.Logger = fixed, cmp.Or(c.Retention, 7*24*time.Hour), cmp.Or(c.Logger, slog.Default())
 	return nil
 }

@@ -1,7 +1,9 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -32,9 +34,18 @@ type follower struct {
 	// state is how the job has seemed since stateSince. doubtSince is the look after the last one that found it busy.
 	state                  jobState
 	stateSince, doubtSince time.Time
-	// killSent: the executor may have had a kill. killedAt is when it confirmed one.
-	killSent bool
-	killedAt time.Time
+	// lookedAt is when the last look began.
+	lookedAt time.Time
+	// Since the job was last busy: wasGone says that its executor has refused a connection, and unseenAt is the end of
+	// the last time in which nothing was heard of it.
+	wasGone  bool
+	unseenAt time.Time
+
+	// holds: the attempt has ended, and its handler may not have. See [follower.hold].
+	holds bool
+	// killSent: the executor may have had a kill, from any bridge. killed: it has confirmed one. noted: the log has a
+	// result that came after the attempt's end.
+	killSent, killed, noted bool
 }
 
 // adopt follows a hand-over that is known only by its row, if there is one.
@@ -44,7 +55,7 @@ func (f *follower) adopt() protocol.Answer {
 		case err == nil && !mine:
 			return goesOn
 		case err == nil:
-			f.marksSlow = f.row.trigger.WarnAfterMs > 0
+			f.marksSlow, f.killSent = f.row.trigger.WarnAfterMs > 0 && !f.row.ended, f.row.ended
 			f.b.log.Info("adopted an attempt", "batchId", f.row.trigger.BatchID, "attempt", f.row.attempt, "executor", f.row.address)
 			return f.follow(f.row)
 		}
@@ -72,11 +83,11 @@ func (f *follower) read() (mine bool, err error) {
 }
 
 func (f *follower) follow(row handover) protocol.Answer {
-	ctx, pace := f.b.watch.following, f.b.cfg.pace
+	ctx := f.b.watch.following
 	f.row, f.log = row, f.b.log.With("taskId", row.trigger.TaskID, "batchId", row.trigger.BatchID, "attempt", row.attempt, "executor", row.address)
 	f.tail = newLogTail(f.b, row)
 	defer f.tail.close()
-	next := time.NewTimer(pace.look)
+	next := time.NewTimer(f.untilLook())
 	defer next.Stop()
 	for stale := false; ; {
 		if e := f.verdict(); e != nil && !stale {
@@ -94,73 +105,81 @@ func (f *follower) follow(row handover) protocol.Answer {
 			stale = true
 		case <-next.C:
 			f.look(ctx)
-			next.Reset(f.lookEvery())
+			next.Reset(f.untilLook())
 		}
-		if stale || f.mustKill() {
+		if stale {
 			mine, err := f.read()
 			if stale = err != nil; !stale && !mine {
 				return goesOn
 			}
 		}
-		if !stale && f.mustKill() {
-			f.kill(ctx)
-		}
 	}
 }
 
-// lookEvery grows with the job's age, since the executor reads the whole log for each look.
-func (f *follower) lookEvery() time.Duration {
-	look := f.b.cfg.pace.look
-	return min(max(look, time.Since(f.row.began)/60), 5*look)
+// untilLook grows with the job's age, since the executor reads the whole log for each look. One look is at the timeout.
+func (f *follower) untilLook() time.Duration {
+	look, age := f.b.cfg.pace.look, time.Since(f.row.began)
+	wait := min(max(look, age/60), 5*look)
+	if limit := f.row.trigger.TimeoutMs; limit > 0 && !f.row.pastTimeout(f.lookedAt) {
+		return min(wait, time.Duration(limit)*time.Millisecond-age)
+	}
+	return wait
 }
 
 func (f *follower) look(ctx context.Context) {
+	before := f.lookedAt
+	f.lookedAt = time.Now()
 	state, now := f.b.client.state(ctx, f.row.address, f.row.jobID), time.Now()
+	switch {
+	case state == jobBusy:
+		f.wasGone, f.unseenAt = false, time.Time{}
+	case state == jobGone:
+		f.wasGone = true
+	case state == jobSilent || now.Sub(before) > stallAfter:
+		f.unseenAt = now
+	}
 	if f.state == jobBusy {
 		f.doubtSince = now
 	}
 	if state != f.state {
 		f.state, f.stateSince = state, now
+		f.log.Debug("the executor " + cmp.Or(string(state), "is running the job"))
 	}
 	if state == jobBusy || state == jobIdle {
 		f.tail.fetch(ctx)
 	}
-	if f.marksSlow && state == jobBusy && time.Since(f.row.began).Milliseconds() > f.row.trigger.WarnAfterMs {
+	if f.marksSlow && !f.holds && state == jobBusy && time.Since(f.row.began).Milliseconds() > f.row.trigger.WarnAfterMs {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
 		f.marksSlow = f.b.attemptOf(f.row).MarkSlow(ctx) != nil
 	}
 }
 
-func (f *follower) mustKill() bool {
-	limit := time.Duration(timeoutSeconds(f.row.trigger)) * time.Second
-	overdue := limit > 0 && f.state == jobBusy && !f.doubtSince.IsZero() && f.doubtSince.Sub(f.row.began) > limit+f.b.cfg.pace.overrun
-	return (f.row.ended || overdue) && f.row.code == 0 && f.untaken == nil && f.killedAt.IsZero()
-}
-
-// kill needs a row that has just been read. Later, the job ID may be another attempt's.
-func (f *follower) kill(ctx context.Context) {
-	ctx, cancel := context.WithDeadline(ctx, f.readAt.Add(f.b.cfg.pace.call))
-	defer cancel()
-	if f.killSent = true; f.b.client.kill(ctx, f.row.address, f.row.jobID) == nil {
-		f.killedAt = time.Now()
-	}
-}
-
-// end saves the log first, so that whoever sees the outcome has all of it.
-func (f *follower) end(e ending) (protocol.Answer, error) {
-	if f.row.code != 0 {
-		f.tail.fetch(f.b.watch.following)
-	}
+// saveLog goes before an attempt's end, so that whoever sees the outcome has all of the log.
+func (f *follower) saveLog() {
 	if err := f.tail.close(); err != nil {
 		f.log.Warn("could not keep the job's log in the ledger", "error", err)
+	}
+}
+
+func (f *follower) end(e ending) (protocol.Answer, error) {
+	if f.row.code != 0 && !f.noted {
+		if f.tail.fetch(f.b.watch.following); f.row.ended {
+			f.noted = true
+			fmt.Fprint(f.tail.kept, lateNote(f.row.code, f.row.message))
+		}
+	}
+	if f.saveLog(); e.lingers {
+		answer, err := f.linger(e, 0)
+		f.holds = err == nil
+		return answer, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
 	answer, err := f.b.attemptOf(f.row).Finish(ctx, e.failure, e.text, func(ctx context.Context, tx ledger.SQL) error {
 		return f.b.store.within(tx).end(ctx, f.row, e.keep)
 	})
-	if err == nil && e.failure == protocol.ReasonUnknown && f.row.code == 0 && f.state == jobSilent {
+	if err == nil && f.row.code == 0 && f.untaken == nil && !f.killed && (f.state == jobSilent || f.row.ended) {
 		// The job ID is out of use now, so this can hit nothing else. A frozen executor finds it when it wakes.
 		_ = f.b.client.kill(f.b.watch.following, f.row.address, f.row.jobID)
 	}

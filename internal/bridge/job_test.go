@@ -25,7 +25,7 @@ func TestAJobGetsItsParameterAndNoSource(t *testing.T) {
 		run.Params, run.TimeoutMs = json.RawMessage(c.params), 90_001
 		answer := n.drive(run)
 		j := m.await(i + 1)
-		want := map[string]any{"jobId": float64(m.await(1).JobID), "executorHandler": "settle", "executorParams": c.want, "executorTimeout": 91.0,
+		want := map[string]any{"jobId": float64(m.await(1).JobID), "executorHandler": "settle", "executorParams": c.want, "executorTimeout": 0.0,
 			"logId": float64(j.LogID), "logDateTime": float64(j.LogTime), "broadcastIndex": 0.0, "broadcastTotal": 1.0,
 			"glueType": "BEAN", "executorBlockStrategy": "SERIAL_EXECUTION"}
 		if diff := cmp.Diff(want, j.raw); diff != "" || time.Since(time.UnixMilli(j.LogTime)).Abs() > time.Hour {
@@ -143,7 +143,8 @@ func TestAKilledJobsIDIsNotUsedAgainAtOnce(t *testing.T) {
 	killed := m.await(1)
 	n.call(wire.CancelPath, wire.Cancel{BatchID: first.BatchID}, new(any))
 	answer()
-	n.send(second)
+	m.end(n, killed, 500, "killed")
+	n.drive(second)
 	if next := m.await(2); next.JobID == killed.JobID {
 		t.Error("a kill that is still on its way would hit the next run")
 	}
@@ -151,12 +152,12 @@ func TestAKilledJobsIDIsNotUsedAgainAtOnce(t *testing.T) {
 	eventually(t, "the row is pruned", func() bool { return len(must(n.store.load(t.Context(), killed.LogID))) == 0 })
 }
 
-func TestAJobThatItsExecutorLetsOverrunIsKilled(t *testing.T) {
+func TestAJobIsKilledAtItsTimeout(t *testing.T) {
 	s, m := newSite(t, inSQLite), newMock(t)
-	s.cfg.pace.overrun = 0
 	n, run := s.start(m), runOf("report", 0)
 	run.TimeoutMs = 1
 	a := n.drive(run)()
+	eventually(t, "the job is killed", func() bool { return len(m.killed()) > 0 })
 	if n.expect(run, a, protocol.Failed, protocol.ReasonTimeout); !slices.Equal(m.killed(), []int32{m.await(1).JobID}) || !strings.Contains(a.Error, "timeoutMs of 1") {
 		t.Errorf("killed %v, with the error %q", m.killed(), a.Error)
 	}

@@ -52,6 +52,12 @@ func (m *mock) die() {
 	_ = m.server.Config.Close()
 }
 
+// revive opens the port again.
+func (m *mock) revive() {
+	m.server = &httptest.Server{Listener: must(net.Listen("tcp", m.server.Listener.Addr().String())), Config: &http.Server{Handler: m}}
+	m.server.Start()
+}
+
 func (m *mock) with(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

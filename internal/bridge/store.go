@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,9 +22,10 @@ const (
 	handoverColumns = "env, job_id, log_id, address, attempt, request, trigger_time, task_id, part, shard, follower, code, message, kept_until, sent_at"
 	executorColumns = "env, address, app, withdrawn, seen_at"
 
-	// attemptEnded is an expression on a hand-over called h.
-	attemptEnded = "NOT EXISTS (SELECT 1 FROM nacron_attempt a WHERE a.env = h.env AND a.trigger_time = h.trigger_time " +
-		"AND a.task_id = h.task_id AND a.part = h.part AND a.shard = h.shard AND a.attempt = h.attempt AND a.failure = '')"
+	// sameAttempt matches an attempt called a with a hand-over called h, and attemptEnded is an expression on the latter.
+	sameAttempt = "a.env = h.env AND a.trigger_time = h.trigger_time AND a.task_id = h.task_id AND a.part = h.part " +
+		"AND a.shard = h.shard AND a.attempt = h.attempt"
+	attemptEnded = "NOT EXISTS (SELECT 1 FROM nacron_attempt a WHERE " + sameAttempt + " AND a.failure = '')"
 	// oneHandover has every write go by the primary key, so that no two take their locks in different orders.
 	oneHandover = " WHERE env = ? AND job_id = ? AND log_id = ?"
 )
@@ -57,7 +59,7 @@ type handover struct {
 	message           string
 	keptUntil, sentAt int64
 
-	// ended: the ledger has ended its attempt, as a cancel does.
+	// ended: the ledger has ended its attempt, at its timeout or for a cancel.
 	ended bool
 	// began is sentAt by this process's clock.
 	began time.Time
@@ -172,6 +174,17 @@ func (s store) end(ctx context.Context, h handover, keep time.Duration) error {
 		return errChanged
 	}
 	return err
+}
+
+// awaitsResult fails unless a hand-over is still open, and has no result.
+func (s store) awaitsResult(ctx context.Context, h handover) error {
+	changed := errChanged
+	err := s.EachRow(ctx, "SELECT 1 FROM nacron_xxl_handover"+oneHandover+" AND kept_until = 0 AND code = 0", []any{s.env, h.jobID, h.logID},
+		func(func(...any) error) error {
+			changed = nil
+			return nil
+		})
+	return cmp.Or(err, changed)
 }
 
 // text returns one column of the ledger's row for an attempt, or nothing if there is no row.

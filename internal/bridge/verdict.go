@@ -20,11 +20,12 @@ type ending struct {
 	text    string
 	// keep is how long the hand-over's row stays.
 	keep time.Duration
+	// lingers: the handler may still be at work, so the row stays open.
+	lingers bool
 }
 
 // verdict returns nil while the attempt goes on.
 func (f *follower) verdict() *ending {
-	overran := ending{protocol.ReasonTimeout, fmt.Sprintf("timeout: the handler took longer than the task's timeoutMs of %d", f.row.trigger.TimeoutMs), 0}
 	var e ending
 	switch row := f.row; {
 	case row.code == codeSuccess:
@@ -34,28 +35,31 @@ func (f *follower) verdict() *ending {
 			row.address+" sent a result that the bridge cannot understand: "+row.message
 	case row.code == codeTimeout && !row.pastTimeout(time.Now()):
 		e.failure, e.text = protocol.ReasonTimeout, "timeout: the handler reported a timeout of its own: "+cmp.Or(row.message, "it has no message")
-	case row.code == codeTimeout || (row.code != 0 && !f.killedAt.IsZero()): // after a cancel, the ledger ignores the reason
-		e = overran
+	case row.code == codeTimeout:
+		e = f.overran()
 	case row.code != 0:
 		e.failure, e.text = protocol.ReasonError, cmp.Or(row.message, "the handler reported a failure, with no message")
 	case f.untaken != nil:
 		return f.untaken
-	case !f.killedAt.IsZero():
-		// A handler that ignores the interrupt sends no result until it returns.
-		if time.Since(f.killedAt) < 2*f.b.cfg.pace.look {
-			return nil
-		}
-		e = overran
+	case row.ended || (f.state == jobBusy && row.pastTimeout(f.lookedAt)):
+		e = f.overran()
+		e.lingers = true
 	case f.givenUp():
 		// The job may yet start or report, so its ID and its row stay.
-		return &ending{protocol.ReasonUnknown, "the job may or may not have done its work: the executor at " + row.address + " " + string(f.state), f.b.cfg.Retention}
+		return &ending{failure: protocol.ReasonUnknown, keep: f.b.cfg.Retention,
+			text: "the job may or may not have done its work: the executor at " + row.address + " " + string(f.state)}
 	default:
 		return nil
 	}
-	if f.killSent || f.row.ended {
+	if f.row.ended {
 		e.keep = afterKill
 	}
 	return &e
+}
+
+// overran also serves for an attempt that has ended already, since the ledger then ignores the reason.
+func (f *follower) overran() ending {
+	return ending{failure: protocol.ReasonTimeout, text: fmt.Sprintf("timeout: the handler took longer than the task's timeoutMs of %d", f.row.trigger.TimeoutMs)}
 }
 
 // givenUp reports whether no result is to be expected any more.

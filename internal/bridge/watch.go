@@ -19,12 +19,14 @@ type watcher struct {
 
 	mu        sync.Mutex
 	followers map[int64]*follower
+	// holding has the task of each follower that holds one.
+	holding map[int64]string
 	// Callbacks could be stored from steadyFrom until readAt, as far as the bridge knows.
 	steadyFrom, readAt time.Time
 }
 
 func newWatcher(b *Bridge) *watcher {
-	w := &watcher{b: b, followers: map[int64]*follower{}}
+	w := &watcher{b: b, followers: map[int64]*follower{}, holding: map[int64]string{}}
 	w.following, w.letGo = context.WithCancel(context.Background())
 	return w
 }
@@ -51,8 +53,8 @@ type glance struct {
 	jobID    int32
 	logID    int64
 	follower string
-	// news: it has a result, or its attempt has ended. orphan: its follower's lease has run out.
-	news, orphan, expired bool
+	// reported: it has a result. ended: its attempt has. orphan: its follower's lease has run out.
+	reported, ended, orphan, expired bool
 }
 
 func (w *watcher) round(ctx context.Context) error {
@@ -60,11 +62,11 @@ func (w *watcher) round(ctx context.Context) error {
 	defer cancel()
 	s := w.b.store
 	var rows []glance
-	query := "SELECT job_id, log_id, follower, code <> 0 OR " + attemptEnded + ", NOT EXISTS (SELECT 1 FROM nacron_executor e WHERE e.env = h.env " +
+	query := "SELECT job_id, log_id, follower, code <> 0, " + attemptEnded + ", NOT EXISTS (SELECT 1 FROM nacron_executor e WHERE e.env = h.env " +
 		"AND e.executor_id = h.follower AND e.lease_until >= " + s.Now() + "), kept_until <> 0 FROM nacron_xxl_handover h WHERE env = ? AND kept_until < (SELECT " + s.Now() + ")"
 	err := s.EachRow(ctx, query, []any{s.env}, func(scan func(...any) error) error {
 		var g glance
-		err := scan(&g.jobID, &g.logID, &g.follower, &g.news, &g.orphan, &g.expired)
+		err := scan(&g.jobID, &g.logID, &g.follower, &g.reported, &g.ended, &g.orphan, &g.expired)
 		rows = append(rows, g)
 		return err
 	})
@@ -86,7 +88,7 @@ func (w *watcher) round(ctx context.Context) error {
 	return nil
 }
 
-// share wakes each follower whose row is not simply open and this bridge's, and gives one to each row that lacks it.
+// share wakes each follower whose row has news or is not this bridge's any more, and gives one to each row that lacks it.
 func (w *watcher) share(rows []glance) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -99,7 +101,8 @@ func (w *watcher) share(rows []glance) {
 		if g.expired || g.follower != w.b.store.self {
 			continue
 		}
-		if quiet[g.logID] = !g.news; w.followers[g.logID] == nil && w.following.Err() == nil {
+		quiet[g.logID] = !g.reported && (!g.ended || w.holding[g.logID] != "")
+		if w.followers[g.logID] == nil && w.following.Err() == nil {
 			f := w.add(g.logID)
 			w.adopted.Go(func() {
 				defer w.dismiss(f)
@@ -128,10 +131,33 @@ func (w *watcher) enlist(logID int64) *follower {
 	return w.add(logID)
 }
 
+// dismiss is called when a follower has its answer. One that holds its task goes on in the background.
 func (w *watcher) dismiss(f *follower) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.followers, f.logID)
+	if !f.holds || w.following.Err() != nil {
+		delete(w.followers, f.logID)
+		delete(w.holding, f.logID)
+		return
+	}
+	w.holding[f.logID] = f.row.trigger.TaskID
+	w.adopted.Go(func() {
+		defer w.dismiss(f)
+		f.hold()
+		f.holds = false
+	})
+}
+
+// heldFor counts the task's handlers that have outlasted their attempts, of those that this bridge follows.
+func (w *watcher) heldFor(taskID string) (n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, held := range w.holding {
+		if held == taskID {
+			n++
+		}
+	}
+	return n
 }
 
 // tell has a hand-over read again now, if this bridge follows it.

@@ -124,11 +124,37 @@ func (h HandedOver) Finish(ctx context.Context, failure protocol.Reason, text st
 	return op.Answer, err
 }
 
-// Linger is [HandedOver.Finish] for a handler that has outlasted its attempt by that long. It holds the task until then.
-func (h HandedOver) Linger(ctx context.Context, failure protocol.Reason, text string, by time.Duration) (protocol.Answer, error) {
-	op := &book.Finish{Trigger: h.attempt.trigger, Attempt: h.attempt.row, Failure: failure, Error: text, LingeredMs: max(1, by.Milliseconds())}
+// Linger is [HandedOver.Finish] for a handler that has outlasted its attempt by that long. It holds the task until
+// Finish is called.
+func (h HandedOver) Linger(ctx context.Context, failure protocol.Reason, text string, by time.Duration, extra Extra) (protocol.Answer, error) {
+	op := finishWith{&book.Finish{Trigger: h.attempt.trigger, Attempt: h.attempt.row, Failure: failure, Error: text,
+		LingeredMs: max(1, by.Milliseconds())}, extra}
 	err := h.attempt.ledger.write(ctx, op)
 	return op.Answer, err
+}
+
+// FreeHandedOver ends the holds of handed-over attempts that may keep a run back: its own, and those of the run that
+// has the task. It takes only those that meet a condition, which calls the attempt a.
+func (l *Ledger) FreeHandedOver(ctx context.Context, t protocol.Trigger, id protocol.BatchID, condition string) error {
+	s, holder := l.SQL(), id.TriggerTime
+	err := s.EachRow(ctx, "SELECT holder_time FROM nacron_task WHERE env = ? AND task_id = ?", []any{l.Env, id.TaskID},
+		func(scan func(...any) error) error { return scan(&holder) })
+	if err != nil {
+		return err
+	}
+	var held []book.Attempt
+	query := "SELECT trigger_time, part, shard, attempt FROM nacron_attempt a WHERE env = ? AND trigger_time IN (?, ?) AND task_id = ? " +
+		"AND executor_id = ? AND failure <> '' AND failed_at = 0 AND " + condition
+	err = s.EachRow(ctx, query, []any{l.Env, id.TriggerTime, holder, id.TaskID, handedOver}, func(scan func(...any) error) error {
+		a := book.Attempt{Executor: handedOver}
+		err := scan(&a.Time, &a.Part, &a.Shard, &a.Number)
+		held = append(held, a)
+		return err
+	})
+	for i := 0; err == nil && i < len(held); i++ {
+		err = l.write(ctx, &book.Finish{Trigger: t, Attempt: held[i], Failure: protocol.ReasonUnknown})
+	}
+	return err
 }
 
 type finishWith struct {

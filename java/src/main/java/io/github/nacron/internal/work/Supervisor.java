@@ -40,7 +40,9 @@ public final class Supervisor {
     }
 
     public void timeOutAfter(long millis) {
-        limit(millis, new Failure(Reason.TIMEOUT, "timeout: the handler took longer than the task's timeoutMs of " + millis));
+        limit(
+                millis,
+                new Failure(Reason.TIMEOUT, "timeout: the handler took longer than the task's timeoutMs of " + millis));
     }
 
     /**
