@@ -57,7 +57,8 @@ type Executor struct {
 }
 
 // New checks cfg, creates the ledger's tables in cfg.DB if they are missing, and proves that their unique indexes
-// work. The executor takes no run until [Executor.Run] is called.
+// work. It adds a plugin to cfg.DB, so call it before other goroutines use that. The executor takes no run until
+// [Executor.Run] is called.
 func New(cfg Config) (*Executor, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, fmt.Errorf("executor: %w", err)

@@ -6,6 +6,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -16,13 +17,18 @@ type handler struct {
 }
 
 // Handle makes fn the handler of tasks whose executorMethod is method. What fn writes through tx commits once, if it
-// returns nil within the task's timeout; an error, a panic or a timeout rolls all of it back. fn must not run DDL or
-// COMMIT, and what it writes through any other connection is outside the promise.
+// returns nil within the task's timeout; an error, a panic or a timeout rolls all of it back. What it writes through
+// any other connection is outside the promise. If it has written through Config.DB with ctx, or committed part of its
+// transaction, and the attempt then fails, the run fails as partial and is not retried.
 //
 // Handle panics if method is empty or taken.
 func (e *Executor) Handle(method string, fn func(ctx context.Context, run Run, tx *gorm.DB) error) {
 	e.add(method, handler{withTx: fn})
 }
+
+// RepeatableWrites returns a context for writes through Config.DB, such as an audit row, that are meant to outlive a
+// failed attempt and may be repeated by the next. They do not keep the run from being retried.
+func RepeatableWrites(ctx context.Context) context.Context { return ledger.Unwatched(ctx) }
 
 // HandleWithoutTx is like [Executor.Handle] for work that is too long for one transaction, or needs none. fn may run
 // more than once for a run; what it commits with [Run.Step] takes effect once.

@@ -60,3 +60,33 @@ func TestSQLiteAsPeopleOpenIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAWriteThroughTheOuterDBFailsAtOnceOnSQLite(t *testing.T) {
+	d := onSQLite(t)
+	s := d.start(t)
+	run := s.handle(func(ctx context.Context, run executor.Run, _ *gorm.DB) error {
+		return pay(s.db.WithContext(ctx), run, "outside")
+	})
+	answer := s.send(t, run)
+	wantAnswer(t, answer, "failure failed error")
+	wantText(t, answer.Error, "SQLite has one writer")
+}
+
+// justEnded is a context as the SQLite driver may find it: ended, though database/sql has let the statement through.
+type justEnded struct{ context.Context }
+
+func (justEnded) Done() <-chan struct{} { return nil }
+func (justEnded) Err() error            { return context.DeadlineExceeded }
+
+func TestACachedStatementThatSQLiteMayHavePassedOverFailsTheAttempt(t *testing.T) {
+	d := onSQLite(t)
+	s := d.start(t)
+	run := s.handle(func(ctx context.Context, run executor.Run, tx *gorm.DB) error {
+		const insert = "INSERT INTO payments VALUES (?, 'cached')"
+		cached := tx.Session(&gorm.Session{PrepareStmt: true})
+		must(0, cached.Exec(insert, run.BatchID).Error)
+		return cached.WithContext(justEnded{ctx}).Exec(insert, run.BatchID).Error
+	})
+	wantAnswer(t, s.send(t, run), "failure failed error")
+	d.wantPayments(t, run)
+}

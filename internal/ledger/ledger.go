@@ -89,7 +89,7 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 		}
 	}
 	l.listMyISAM(ctx, pool)
-	return l, nil
+	return l, l.plugIn()
 }
 
 // checkSettings refuses a database or a pool that is set up in a way that the ledger cannot work with.

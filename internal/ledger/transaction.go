@@ -44,7 +44,11 @@ type job struct {
 // transact returns nil if the job committed. After any other result the transaction has ended, and holds no lock.
 func (a *Attempt) transact(ctx context.Context, j job) *failure {
 	t := &transaction{Ledger: a.ledger, session: session{lock: lockName(&a.row)}, witnesses: witnesses{attempt: a}}
-	f := t.run(ctx, j)
+	outside := &outsideWrites{witnesses: &t.witnesses}
+	if j.last { // what a handler does beside its steps is known to be repeated
+		ctx = outside.watch(ctx)
+	}
+	f := outside.judge(t.run(ctx, j))
 	return t.witnesses.judge(f, t.undone.Load())
 }
 

@@ -132,6 +132,9 @@ func (t *transaction) commit(ctx context.Context) (*failure, error) {
 }
 
 func partial(f *failure) *failure {
+	if f.reason == protocol.ReasonPartial {
+		return f
+	}
 	return &failure{protocol.ReasonPartial, fmt.Errorf("part of the work may be committed, so it is not retried: %w", f.err)}
 }
 
