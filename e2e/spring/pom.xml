@@ -20,6 +20,12 @@
         <spring-boot.version>2.7.18</spring-boot.version>
         <hibernate.group>org.hibernate</hibernate.group>
         <mybatis-spring.version>2.1.2</mybatis-spring.version>
+        <mybatis.version>3.5.15</mybatis.version>
+        <mybatis-plus.starter>mybatis-plus-boot-starter</mybatis-plus.starter>
+        <mybatis-plus.version>3.5.5</mybatis-plus.version>
+        <druid.starter>druid-spring-boot-starter</druid.starter>
+        <druid.version>1.2.23</druid.version>
+        <dynamic-datasource.starter>dynamic-datasource-spring-boot-starter</dynamic-datasource.starter>
       </properties>
     </profile>
     <profile>
@@ -33,6 +39,12 @@
         <spring-boot.version>3.5.16</spring-boot.version>
         <hibernate.group>org.hibernate.orm</hibernate.group>
         <mybatis-spring.version>3.0.5</mybatis-spring.version>
+        <mybatis.version>3.5.19</mybatis.version>
+        <mybatis-plus.starter>mybatis-plus-spring-boot3-starter</mybatis-plus.starter>
+        <mybatis-plus.version>3.5.12</mybatis-plus.version>
+        <druid.starter>druid-spring-boot-3-starter</druid.starter>
+        <druid.version>1.2.27</druid.version>
+        <dynamic-datasource.starter>dynamic-datasource-spring-boot3-starter</dynamic-datasource.starter>
       </properties>
     </profile>
   </profiles>
@@ -125,7 +137,7 @@
     <dependency>
       <groupId>org.mybatis</groupId>
       <artifactId>mybatis</artifactId>
-      <version>3.5.19</version>
+      <version>${mybatis.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -136,14 +148,20 @@
     </dependency>
     <dependency>
       <groupId>com.alibaba</groupId>
-      <artifactId>druid</artifactId>
-      <version>1.2.27</version>
+      <artifactId>${druid.starter}</artifactId>
+      <version>${druid.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>com.baomidou</groupId>
-      <artifactId>dynamic-datasource-spring</artifactId>
+      <artifactId>${dynamic-datasource.starter}</artifactId>
       <version>4.3.1</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.baomidou</groupId>
+      <artifactId>${mybatis-plus.starter}</artifactId>
+      <version>${mybatis-plus.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
