@@ -5,6 +5,9 @@ import io.github.nacron.internal.spring.JakartaFilter;
 import io.github.nacron.internal.spring.JavaxFilter;
 import io.github.nacron.internal.spring.Lifecycle;
 import io.github.nacron.internal.spring.Meters;
+import io.github.nacron.internal.watch.DataSources;
+import io.github.nacron.internal.watch.FreshQueries;
+import io.github.nacron.internal.watch.TaskExecutors;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -22,6 +25,25 @@ public class NacronAutoConfiguration {
     @Bean
     Lifecycle nacronLifecycle(ConfigurableApplicationContext context, NacronProperties properties) {
         return new Lifecycle(context, properties);
+    }
+
+    @Bean
+    static DataSources nacronDataSources() {
+        return new DataSources();
+    }
+
+    @Bean
+    static TaskExecutors nacronTaskExecutors() {
+        return new TaskExecutors();
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.apache.ibatis.session.SqlSessionFactory")
+    static class MyBatis {
+        @Bean
+        static FreshQueries nacronFreshQueries() {
+            return new FreshQueries();
+        }
     }
 
     @Configuration(proxyBeanMethods = false)

@@ -5,6 +5,7 @@ import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
+import org.springframework.transaction.annotation.Isolation;
 
 /**
  * Makes a bean's method the handler of the tasks whose {@code executorMethod} is {@link #value}.
@@ -31,4 +32,18 @@ public @interface NacronTask {
      * data source, which must be the same for all handlers.
      */
     String transactionManager() default "";
+
+    /**
+     * The isolation level of the method's transaction, or of its steps. At the default, each query sees what others have
+     * committed, as it does with no transaction. {@link Isolation#DEFAULT} leaves the connection's own level. A level
+     * in a {@code @Transactional} on the method takes the place of this one.
+     */
+    Isolation isolation() default Isolation.READ_COMMITTED;
+
+    /**
+     * Tables or procedures, such as an audit log, whose writes may outlive a failed attempt and be repeated by the next.
+     * If any other write escapes the transaction and the attempt then fails, the run fails as {@code partial} and is not
+     * retried. Case does not matter, and a name without a schema stands for that table in any.
+     */
+    String[] repeatableWrites() default {};
 }

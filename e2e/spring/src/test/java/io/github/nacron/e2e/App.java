@@ -54,16 +54,19 @@ final class App implements AutoCloseable {
     @Import({Handlers.class, Services.class})
     static class Base {}
 
+    /** With no pool, the application makes its own data source. */
     App(Account account, DataSource pool) {
         this.account = account;
         builder.properties("nacron.env=" + env, "nacron.max-concurrent=" + (POOL - 2))
                 .initializers((GenericApplicationContext c) -> {
                     context = c;
-                    c.registerBean(
-                            "dataSource",
-                            DataSource.class,
-                            () -> pool,
-                            bean -> bean.setDestroyMethodName("(inferred)"));
+                    if (pool != null) {
+                        c.registerBean(
+                                "dataSource",
+                                DataSource.class,
+                                () -> pool,
+                                bean -> bean.setDestroyMethodName("(inferred)"));
+                    }
                 });
     }
 

@@ -131,7 +131,9 @@ class BrokenTransactionTest {
     }
 
     @ParameterizedTest
-    @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "MYSQL_DRUID")
+    @EnumSource(
+            mode = EnumSource.Mode.EXCLUDE,
+            names = {"MYSQL_DRUID", "MYSQL_PLUS"})
     void commitInDoubtIsSettledByTheLedger(Stack stack) throws Exception {
         Job job = stack.app().job((j, run) -> {
             j.write();

@@ -25,6 +25,16 @@ class Handlers {
         Job.perform(run);
     }
 
+    @NacronTask(value = "snapshot", transactional = false, isolation = Isolation.REPEATABLE_READ)
+    public void snapshot(Run run) throws Throwable {
+        Job.perform(run);
+    }
+
+    @NacronTask(value = "audited", repeatableWrites = "Audit")
+    public void audited(Run run) throws Throwable {
+        Job.perform(run);
+    }
+
     static class Order {
         public int count;
         public BigDecimal amount;

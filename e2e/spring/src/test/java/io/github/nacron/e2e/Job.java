@@ -149,6 +149,12 @@ final class Job {
         app.jdbc().update("INSERT INTO work (id, task) VALUES (?, ?)", id, task);
     }
 
+    /** Leaves the ledger as it is after a crash of this attempt and a takeover: the attempt's own end is never recorded. */
+    void crash() {
+        app.account.jdbc.update("UPDATE nacron_attempt SET failure = 'lost' WHERE task_id = ?", task);
+        throw new IllegalStateException("the process is killed");
+    }
+
     /** How many are committed. */
     int rows() {
         return app.account.jdbc.queryForObject("SELECT COUNT(*) FROM work WHERE task = ?", Integer.class, task);

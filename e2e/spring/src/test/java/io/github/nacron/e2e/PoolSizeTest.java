@@ -12,8 +12,9 @@ import java.sql.SQLException;
 import java.util.Collections;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
+import org.springframework.boot.autoconfigure.AutoConfigurations;
+import org.springframework.boot.autoconfigure.jdbc.DataSourceTransactionManagerAutoConfiguration;
 import org.springframework.jdbc.datasource.AbstractDataSource;
-import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 
@@ -56,7 +57,7 @@ class PoolSizeTest {
     private void expect(int handlers, DataSource source, String... properties) {
         Starts.bare()
                 .withBean("dataSource", DataSource.class, () -> source)
-                .withBean(DataSourceTransactionManager.class, () -> new DataSourceTransactionManager(source))
+                .withConfiguration(AutoConfigurations.of(DataSourceTransactionManagerAutoConfiguration.class))
                 .withPropertyValues(properties)
                 .run(context -> assertThat(
                                 context.getBean(Lifecycle.class).activity().capacity())

@@ -3,6 +3,7 @@ package io.github.nacron.e2e;
 import java.util.concurrent.CompletableFuture;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.scheduling.annotation.EnableAsync;
+import org.springframework.transaction.annotation.Isolation;
 import org.springframework.transaction.annotation.Propagation;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.event.TransactionPhase;
@@ -15,6 +16,8 @@ class Services {
 
     interface AfterCommit extends Runnable {}
 
+    interface AfterRollback extends Runnable {}
+
     @Transactional
     public void joining(Runnable work) {
         work.run();
@@ -22,6 +25,16 @@ class Services {
 
     @Transactional(propagation = Propagation.REQUIRES_NEW)
     public void apart(Runnable work) {
+        work.run();
+    }
+
+    @Transactional(propagation = Propagation.NOT_SUPPORTED)
+    public void without(Runnable work) {
+        work.run();
+    }
+
+    @Transactional(isolation = Isolation.SERIALIZABLE)
+    public void serializable(Runnable work) {
         work.run();
     }
 
@@ -33,6 +46,11 @@ class Services {
 
     @TransactionalEventListener(phase = TransactionPhase.BEFORE_COMMIT)
     public void beforeCommit(BeforeCommit event) {
+        event.run();
+    }
+
+    @TransactionalEventListener(phase = TransactionPhase.AFTER_ROLLBACK)
+    public void afterRollback(AfterRollback event) {
         event.run();
     }
 

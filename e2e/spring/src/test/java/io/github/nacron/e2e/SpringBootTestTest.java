@@ -16,7 +16,12 @@ import org.springframework.test.context.DynamicPropertyRegistry;
 import org.springframework.test.context.DynamicPropertySource;
 
 /** A user's own test of the whole application: all of Boot's auto-configuration, and a mock web environment. */
-@SpringBootTest(properties = "nacron.env=mock")
+@SpringBootTest(
+        properties = {
+            "nacron.env=mock",
+            "spring.datasource.dynamic.enabled=false",
+            "spring.datasource.type=com.zaxxer.hikari.HikariDataSource"
+        })
 @DirtiesContext
 class SpringBootTestTest {
     @Configuration(proxyBeanMethods = false)

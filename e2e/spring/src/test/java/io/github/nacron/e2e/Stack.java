@@ -13,7 +13,9 @@ import java.util.Arrays;
 import java.util.List;
 import javax.sql.DataSource;
 import org.apache.ibatis.annotations.Insert;
+import org.apache.ibatis.annotations.Mapper;
 import org.apache.ibatis.annotations.Param;
+import org.apache.ibatis.annotations.Select;
 import org.apache.ibatis.session.SqlSessionFactory;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
@@ -31,6 +33,8 @@ enum Stack {
     POSTGRES_JPA(Server.POSTGRES),
     /** With the stat and wall filters. */
     MYSQL_DRUID(Server.MYSQL),
+    /** What most users have: see {@link Plus}. */
+    MYSQL_PLUS(Server.MYSQL),
     /** Hikari without autocommit and with settings of its own, behind a LazyConnectionDataSourceProxy. */
     POSTGRES_LAZY(Server.POSTGRES),
     MARIADB_LAZY(Server.MARIADB);
@@ -50,7 +54,14 @@ enum Stack {
     @Import(Jpa.class)
     static class WithJpa {}
 
+    @Mapper
     interface Rows {
+        @Select("SELECT task FROM work WHERE id = #{id}")
+        String task(String id);
+
+        @Select("SELECT id FROM work WHERE task = #{task} ORDER BY id")
+        List<String> ids(String task);
+
         @Insert("INSERT INTO work (id, task) VALUES (#{id}, #{task})")
         void insert(@Param("id") String id, @Param("task") String task);
     }
@@ -66,7 +77,13 @@ enum Stack {
     }
 
     App app() throws SQLException {
-        if (app == null) {
+        if (app == null && this == MYSQL_PLUS) {
+            app = Cleanup.atExit(Plus.start());
+            pool = Plus.primaryPool(app);
+            try (Connection c = pool.getConnection()) {
+                pristine = state(c);
+            }
+        } else if (app == null) {
             Account account = server.shared();
             pool = this == MYSQL_DRUID ? druid(account) : hikari(account);
             try (Connection c = pool.getConnection()) {
@@ -105,7 +122,7 @@ enum Stack {
 
     /** Those that the pool has lent. */
     int lent() {
-        return this == MYSQL_DRUID
+        return pool instanceof DruidDataSource
                 ? ((DruidDataSource) pool).getActiveCount()
                 : ((HikariDataSource) pool).getHikariPoolMXBean().getActiveConnections();
     }
@@ -118,7 +135,7 @@ enum Stack {
         try (Statement s = raw.createStatement();
                 ResultSet row = s.executeQuery(
                         server.pick(
-                                "SELECT RELEASE_ALL_LOCKS(), @@wait_timeout, @@innodb_lock_wait_timeout, @@autocommit, @nacron_idle",
+                                "SELECT RELEASE_ALL_LOCKS(), @@wait_timeout, @@innodb_lock_wait_timeout, @@autocommit, @nacron_idle, @nacron_lock",
                                 "SELECT (SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()), current_setting('lock_timeout'), current_setting('idle_in_transaction_session_timeout')"))) {
             row.next();
             for (int column = 1; column <= row.getMetaData().getColumnCount(); column++) {

@@ -32,9 +32,8 @@ final class Attempts {
         KeptLog kept = new KeptLog(threads, attempt::saveLog);
         CurrentRun run = new CurrentRun(t, handler, json, attempt.number(), attempt, kept);
         Runnable endWatch = watchPace(attempt, t);
-        Answer answer = handler.transactional
-                ? attempt.transact(handler.manager, handler.isolation, run::call)
-                : attempt.perform(run::call);
+        Answer answer =
+                handler.transactional ? attempt.transact(handler.manager, run::call) : attempt.perform(run::call);
         answer.durationMs = Threads.millis() - began;
         boolean succeeded = answer.status.equals(Answer.SUCCESS);
         Failure f = attempt.failure() == null ? Failure.ousted() : attempt.failure();

@@ -217,9 +217,7 @@ final class Broadcasts {
         }
 
         private void transact(CurrentRun run, Supervisor supervisor) {
-            TransactionTemplate transaction = new TransactionTemplate(handler.manager);
-            transaction.setIsolationLevel(handler.isolation);
-            transaction.executeWithoutResult(status -> {
+            new TransactionTemplate(handler.manager).executeWithoutResult(status -> {
                 called = true;
                 Failure own = Failure.in(run::call);
                 Failure f = own == null ? supervisor.cause() : own;

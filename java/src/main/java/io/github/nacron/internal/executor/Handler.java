@@ -15,22 +15,16 @@ public final class Handler {
     /** For its transaction, or for its steps. */
     final PlatformTransactionManager manager;
 
-    final int isolation;
     final Body body;
     /** The logger of the handler's class. */
     final Logger log;
 
-    public Handler(
-            String name,
-            boolean transactional,
-            PlatformTransactionManager manager,
-            int isolation,
-            Body body,
-            Logger log) {
+    public Handler(String name, boolean transactional, PlatformTransactionManager manager, Body body, Logger log) {
+
         this.name = name;
         this.transactional = transactional;
         this.manager = manager;
-        this.isolation = isolation;
+
         this.body = body;
         this.log = log;
     }

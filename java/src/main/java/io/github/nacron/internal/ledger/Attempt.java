@@ -58,15 +58,18 @@ public final class Attempt {
     }
 
     /** Runs the work in a transaction whose last statement inserts the run's outcome. */
-    public Answer transact(PlatformTransactionManager manager, int isolation, Work work) {
-        Transaction transaction = new Transaction(
-                this,
-                manager,
-                isolation,
-                s -> s.insert(
-                        Table.BATCH.insert(),
-                        values(row.shardTotal, row.batchId, row.key.time, Outcome.SUCCEEDED, "", "", result, row.number)
-                                .andNow(s.db.dialect)));
+    public Answer transact(PlatformTransactionManager manager, Work work) {
+        failure = Witnesses.ofEarlierAttempts(this);
+        if (failure != null) {
+            return ledger.finish(trigger, row, "", failure);
+        }
+        Transaction transaction = new Transaction(this, manager, (t, s) -> {
+            s.insert(
+                    Table.BATCH.insert(),
+                    values(row.shardTotal, row.batchId, row.key.time, Outcome.SUCCEEDED, "", "", result, row.number)
+                            .andNow(s.db.dialect));
+            return t.witness();
+        });
         supervisor.limit(
                 BEGIN_MS, new Failure(Reason.INTERRUPTED, "could not begin a transaction within " + BEGIN_MS + " ms"));
         supervisor.run(
@@ -84,6 +87,10 @@ public final class Attempt {
 
     /** Runs the work with no transaction, and records the outcome afterwards. The work may call {@link #step}. */
     public Answer perform(Work work) {
+        failure = Witnesses.ofEarlierAttempts(this);
+        if (failure != null) {
+            return ledger.finish(trigger, row, "", failure);
+        }
         supervisor.timeOutAfter(trigger.timeoutMs);
         Failure own = supervisor.run(row.batchId, work, steps::abandon);
         Failure partial = steps.close();

@@ -21,6 +21,7 @@ final class Database {
     final String env;
     final Dialect dialect;
     final Budget budget = new Budget(this);
+    final Engines engines = new Engines();
     /** The schema of the tables and a dot, since a handler can point their bare names elsewhere. */
     volatile String home = "";
     /** The current grace of a {@link Moment}. */

@@ -68,14 +68,19 @@ enum Dialect {
             return "SET SESSION wait_timeout = @nacron_idle, SESSION innodb_lock_wait_timeout = @nacron_wait, @nacron_idle = NULL, @nacron_wait = NULL";
         }
 
+        // That is the longest wait_timeout on Windows. Only MariaDB reads what is in the comment.
         @Override
         String hold(String lock) {
-            return "DO GET_LOCK('" + lock + "', 0)";
+            return "SET @nacron_idle = @@wait_timeout, SESSION wait_timeout = 2147483 /*M! "
+                    + MARIADB_IDLE.replaceAll("\\w+", ", @nacron_$0 = @@$0, SESSION $0 = 0")
+                    + " */, @nacron_lock = GET_LOCK('" + lock + "', 0)";
         }
 
         @Override
         String release(String lock) {
-            return "DO RELEASE_LOCK('" + lock + "')";
+            return "SET SESSION wait_timeout = @nacron_idle, @nacron_idle = NULL /*M! "
+                    + MARIADB_IDLE.replaceAll("\\w+", ", SESSION $0 = @nacron_$0, @nacron_$0 = NULL")
+                    + " */, @nacron_lock = IF(RELEASE_LOCK('" + lock + "'), NULL, NULL)";
         }
 
         @Override
@@ -86,6 +91,22 @@ enum Dialect {
         @Override
         String held(String lock) {
             return "SELECT IS_USED_LOCK('" + lock + "') IS NOT NULL";
+        }
+
+        @Override
+        String[] waitsFor(long waiter, String lock) {
+            String holder = "IS_USED_LOCK('" + lock + "')";
+            return new String[] {
+                "SELECT COUNT(*) > 0 FROM performance_schema.data_lock_waits w"
+                        + " JOIN performance_schema.threads r ON r.thread_id = w.requesting_thread_id"
+                        + " JOIN performance_schema.threads b ON b.thread_id = w.blocking_thread_id"
+                        + " WHERE r.processlist_id = " + waiter + " AND b.processlist_id = " + holder
+                        + " HAVING @@performance_schema",
+                "SELECT COUNT(*) > 0 FROM information_schema.innodb_lock_waits w"
+                        + " JOIN information_schema.innodb_trx r ON r.trx_id = w.requesting_trx_id"
+                        + " JOIN information_schema.innodb_trx b ON b.trx_id = w.blocking_trx_id"
+                        + " WHERE r.trx_mysql_thread_id = " + waiter + " AND b.trx_mysql_thread_id = " + holder
+            };
         }
 
         @Override
@@ -154,10 +175,13 @@ enum Dialect {
             return "SELECT set_config('" + to + "', current_setting('" + from + "'), false); ";
         }
 
-        // A shared lock never waits, and this kind ends with its transaction.
+        // A shared lock never waits. This kind ends with its transaction, as these settings do. The second came with
+        // 17.
         @Override
         String hold(String lock) {
-            return "SELECT pg_advisory_xact_lock_shared(" + key(lock) + ")";
+            return "SELECT pg_advisory_xact_lock_shared(" + key(lock)
+                    + "), set_config('idle_in_transaction_session_timeout', '0', true),"
+                    + " CASE WHEN current_setting('transaction_timeout', true) <> '0' THEN set_config('transaction_timeout', '0', true) END";
         }
 
         @Override
@@ -176,6 +200,11 @@ enum Dialect {
         }
 
         @Override
+        String[] waitsFor(long waiter, String lock) {
+            return new String[] {held(lock) + " AND pid = ANY (pg_blocking_pids(" + waiter + "))"};
+        }
+
+        @Override
         boolean isNotOwner(SQLException e) {
             return "42501".equals(e.getSQLState());
         }
@@ -190,6 +219,9 @@ enum Dialect {
                     + key(lock);
         }
     };
+
+    private static final String MARIADB_IDLE =
+            "idle_transaction_timeout idle_readonly_transaction_timeout idle_write_transaction_timeout";
 
     final String schemaFile;
     /** The database's clock in epoch milliseconds, whatever the session's time zone. */
@@ -247,16 +279,22 @@ enum Dialect {
 
     abstract String unlimitWriter();
 
-    /** Takes the named lock by which others find an attempt's connection. */
+    /**
+     * Takes the named lock by which others find an attempt's connection, and keeps the server from dropping that while
+     * the handler sends nothing. The task's timeout and the lease bound it instead.
+     */
     abstract String hold(String lock);
 
-    /** Null if the end of the transaction releases it. */
+    /** Undoes {@link #hold}. Null if the end of the transaction does. */
     abstract String release(String lock);
 
     /** Ends the connection that has the lock. */
     abstract String kill(String lock);
 
     abstract String held(String lock);
+
+    /** Queries for whether that connection waits for the one that has the lock. The first that gives a row counts. */
+    abstract String[] waitsFor(long waiter, String lock);
 
     /** Recognises the refusal to end a connection of another account. */
     abstract boolean isNotOwner(SQLException e);

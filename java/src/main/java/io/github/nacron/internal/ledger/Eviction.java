@@ -18,7 +18,11 @@ final class Eviction {
 
     /** The named lock that an attempt's connection holds. Go executors derive the same name. */
     static String lockName(AttemptRow a) {
-        return "nacron:" + Text.hex(Text.sha256(a.executor + " " + a.batchId + " " + a.number), 24);
+        return lockName(a.executor, a.batchId, a.number);
+    }
+
+    static String lockName(String executor, String batchId, int attempt) {
+        return "nacron:" + Text.hex(Text.sha256(executor + " " + batchId + " " + attempt), 24);
     }
 
     private static void kill(Session s, String lock) {

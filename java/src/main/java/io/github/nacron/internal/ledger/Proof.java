@@ -16,6 +16,8 @@ final class Proof {
     /** Endings that a collation, or an index on a prefix, takes for one another. */
     private static final List<String> LOOKALIKES = Arrays.asList("e", "E", "\u00e9", "e ", "ef", "eg");
 
+    private static final int CANNOT_LOG_STATEMENT = 1665;
+
     private Proof() {}
 
     /** Returns why the ledger could let a run commit twice, or null. It throws if the tables cannot be used. */
@@ -84,6 +86,12 @@ final class Proof {
         try {
             s.insert(t.insert(), distinct);
         } catch (SQLException e) {
+            if (e.getErrorCode() == CANNOT_LOG_STATEMENT) {
+                throw new SQLException(
+                        "the ledger and its handlers write at READ COMMITTED, which needs a binlog_format of ROW or MIXED: "
+                                + e.getMessage(),
+                        e);
+            }
             return s.db.dialect.isDuplicate(e)
                     ? "its unique index takes different batch IDs for the same one"
                     : "it refuses a row: " + e.getMessage();

@@ -1,15 +1,18 @@
 package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.work.Failure;
+import java.lang.reflect.Field;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.SQLWarning;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import org.springframework.jdbc.datasource.DataSourceUtils;
+import org.springframework.util.ReflectionUtils;
 
 /**
  * The ledger's statements on one connection. They go to the driver's own connection, so that no filter of the pool's
@@ -46,6 +49,18 @@ final class Session {
             try (Statement statement = raw.createStatement()) {
                 statement.execute(text);
             }
+        }
+    }
+
+    /** Runs the statement, and reports whether the server gave that warning. */
+    boolean warns(String text, int code) throws SQLException {
+        try (Statement statement = raw.createStatement()) {
+            statement.execute(text);
+            SQLWarning warning = statement.getWarnings();
+            while (warning != null && warning.getErrorCode() != code) {
+                warning = warning.getNextWarning();
+            }
+            return warning != null;
         }
     }
 
@@ -142,6 +157,20 @@ final class Session {
     void relax() throws SQLException {
         if (ownTimeout >= 0) {
             raw.setNetworkTimeout(Runnable::run, ownTimeout);
+        }
+    }
+
+    /**
+     * Hides the connection from Druid's removeAbandoned, or shows it again, by moving the time at which it was lent.
+     * Druid would lend it to a request while the handler's transaction still counted on it.
+     */
+    void hideFromLeakDetector(boolean hidden) {
+        Connection lent = DataSourceUtils.getTargetConnection(pooled);
+        Field since = ReflectionUtils.findField(lent.getClass(), "connectedTimeNano", long.class);
+        if (since != null) {
+            ReflectionUtils.makeAccessible(since);
+            long shift = hidden ? Long.MAX_VALUE / 4 : -(Long.MAX_VALUE / 4);
+            ReflectionUtils.setField(since, lent, (Long) ReflectionUtils.getField(since, lent) + shift);
         }
     }
 

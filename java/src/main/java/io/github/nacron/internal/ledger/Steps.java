@@ -12,7 +12,6 @@ import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.springframework.transaction.PlatformTransactionManager;
-import org.springframework.transaction.TransactionDefinition;
 
 /** The steps of an attempt that has no transaction of its own. */
 final class Steps {
@@ -23,7 +22,7 @@ final class Steps {
     /** The part of the run, and those of the runs that it retries. The first look for a step reads it. */
     private volatile List<String> chain;
 
-    private volatile Failure partial;
+    private volatile Failure partial, misuse;
     private Transaction latest;
     private String latestKey;
 
@@ -50,8 +49,7 @@ final class Steps {
             if (isCommitted(key)) {
                 return null;
             }
-            Transaction transaction =
-                    new Transaction(attempt, manager, TransactionDefinition.ISOLATION_DEFAULT, s -> seal(s, key));
+            Transaction transaction = new Transaction(attempt, manager, (t, s) -> seal(t, s, key));
             synchronized (this) {
                 if (attempt.supervisor.cause() != null) {
                     return attempt.supervisor.cause();
@@ -77,6 +75,7 @@ final class Steps {
         if (f.reason.equals(Reason.PARTIAL)) {
             partial = f;
         }
+        misuse = misuse == null ? transaction.misuse() : misuse;
         return f;
     }
 
@@ -87,19 +86,22 @@ final class Steps {
         }
     }
 
-    /** Waits until a step that was under way has ended. Returns the failure of one that may be partly committed. */
+    /**
+     * Waits until a step that was under way has ended. Returns the failure of one that may be partly committed, or that
+     * could not run as it was written. The handler cannot make up for either by catching it.
+     */
     Failure close() {
         if (latest != null && stepping.get()) {
             verdict(latest, latestKey);
         }
-        return partial;
+        return partial == null ? misuse : partial;
     }
 
     /**
      * Locks the attempt's row, which whoever ends the attempt or its run must change first. So no step commits after
      * the run's outcome, or beside a later attempt.
      */
-    private void seal(Session s, String key) throws SQLException {
+    private String seal(Transaction transaction, Session s, String key) throws SQLException {
         String failure = s.one(
                 new Sql("SELECT failure FROM nacron_attempt WHERE ")
                         .add(Table.runIs(s.db.env, attempt.trigger.taskId, attempt.row.key))
@@ -108,7 +110,9 @@ final class Steps {
         if (!"".equals(failure)) {
             throw Failure.ousted();
         }
+        transaction.deleteWitnesses();
         insert(s, key);
+        return key;
     }
 
     void insert(Session s, String key) throws SQLException {

@@ -1,13 +1,17 @@
 package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.watch.Watch;
 import io.github.nacron.internal.work.Failure;
+import io.github.nacron.internal.work.Threads;
 import io.github.nacron.internal.work.Work;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.core.Ordered;
@@ -24,7 +28,7 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
  *
  * <p>The server can end a transaction under the handler: a deadlock rolls it back, and on MySQL DDL commits it. A
  * savepoint that is missing at the end shows that. A witness row, written first, tells the two apart: if it outlives the
- * rollback then so did some of the work.
+ * rollback then so did some of the work. What the handler writes where no rollback reaches is {@link EscapedWork}.
  */
 final class Transaction {
     private static final Logger LOG = LoggerFactory.getLogger(Transaction.class);
@@ -38,7 +42,8 @@ final class Transaction {
             "the transaction was marked rollback-only, as by a @Transactional method whose exception the handler caught";
 
     interface Seal {
-        void write(Session s) throws SQLException;
+        /** Returns the key of a row in nacron_step that the transaction then has. */
+        String write(Transaction transaction, Session s) throws SQLException;
     }
 
     private final Attempt attempt;
@@ -47,7 +52,7 @@ final class Transaction {
             new DefaultTransactionDefinition(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
     private final Seal seal;
     private final String lock;
-    private final String witness = "witness:" + Ledger.randomId();
+    private final String witness = Witnesses.newKey();
     /** Null for a commit. */
     private final CompletableFuture<Failure> ended = new CompletableFuture<>();
 
@@ -58,18 +63,26 @@ final class Transaction {
     private Session session;
     private boolean closing;
     private Failure abandoned;
+    private EscapedWork escaped;
+
+    private volatile Watch watch;
+    private volatile Failure misuse;
+    private volatile long opened;
+    /** The work has been called. */
+    private volatile boolean begun;
     /** The transaction has ended, and the server has said so. */
     private volatile boolean clean;
     /** It was rolled back after its seal was written. */
     private volatile Failure unsealed;
+    /** What the seal has returned. */
+    private String sealed;
 
-    Transaction(Attempt attempt, PlatformTransactionManager manager, int isolation, Seal seal) {
+    Transaction(Attempt attempt, PlatformTransactionManager manager, Seal seal) {
         this.attempt = attempt;
         this.manager = manager;
         this.seal = seal;
         lock = Eviction.lockName(attempt.row);
         definition.setName(attempt.row.batchId);
-        definition.setIsolationLevel(isolation);
     }
 
     /** Runs on the handler's thread. */
@@ -85,8 +98,11 @@ final class Transaction {
     }
 
     private Failure runIn(TransactionStatus status, Work work) {
+        watch = Watch.owned();
         Failure f = Failure.in(this::open);
-        f = f == null ? Failure.in(work) : notBegun(f);
+        begun = f == null;
+        f = begun ? Failure.in(work) : notBegun(f);
+        f = watch.refusal() == null ? f : watch.refusal();
         if (f == null && status.isRollbackOnly()) {
             f = new Failure(Reason.ERROR, ROLLBACK_ONLY);
         }
@@ -108,8 +124,32 @@ final class Transaction {
                 : f; // a commit has ended it already
     }
 
-    private static Failure notBegun(Failure f) {
-        return f.as(Reason.INTERRUPTED, "could not begin a transaction");
+    /** Trouble with the database spends no retry. What the handler or the configuration has caused would not pass. */
+    private Failure notBegun(Failure f) {
+        boolean lasting = f.reason.equals(Reason.ERROR) && attempt.supervisor.cause() == null && !mayPass(f);
+        Failure explained = f.as(lasting ? Reason.ERROR : Reason.INTERRUPTED, "could not begin a transaction");
+        misuse = lasting ? explained : null;
+        return explained;
+    }
+
+    /**
+     * The classes of SQLSTATE are for a missing table or right, an unsupported feature and a missing database or schema.
+     * MySQL puts an account's limit on connections in the first of them.
+     */
+    private static boolean mayPass(Failure f) {
+        if (Budget.gotNoConnection(f)) {
+            return true;
+        }
+        List<String> states = Failure.causes(f).stream()
+                .filter(SQLException.class::isInstance)
+                .map(e -> String.valueOf(((SQLException) e).getSQLState()))
+                .collect(Collectors.toList());
+        return !states.isEmpty() && states.stream().noneMatch(state -> state.matches("(42|0A|3D|3F)..."));
+    }
+
+    /** Why the attempt must fail even if its handler goes on without this transaction, or null. */
+    Failure misuse() {
+        return misuse != null || watch == null ? misuse : watch.refusal();
     }
 
     private void open() throws SQLException {
@@ -119,11 +159,25 @@ final class Transaction {
                 throw abandoned;
             }
             session = s;
+            escaped = new EscapedWork(attempt, watch, s, lock);
         }
+        opened = Threads.millis();
+        s.hideFromLeakDetector(true);
         TransactionSynchronizationManager.registerSynchronization(new Ending());
         s.send(s.db.dialect.hold(lock));
         attempt.steps.insert(s, witness);
         s.send("SAVEPOINT nacron");
+        watch.observe(escaped);
+    }
+
+    /** A step that commits leaves no witness, so one that is there after a crash shows work that no step accounts for. */
+    void deleteWitnesses() throws SQLException {
+        Witnesses.delete(session, attempt, witness);
+        escaped.deleteWitness(session);
+    }
+
+    String witness() {
+        return witness;
     }
 
     private static Connection connection(Database db) throws SQLException {
@@ -178,6 +232,7 @@ final class Transaction {
         if (f == null || s == null) {
             return f;
         }
+        String outside = escaped.failed();
         if (!clean) {
             if (abandoned != null) {
                 s.db.threads.run(s::discard);
@@ -188,18 +243,25 @@ final class Transaction {
                     && unsealed == null
                     && f.reason.equals(Reason.ERROR)
                     && Failure.causes(f).stream().noneMatch(SQLTimeoutException.class::isInstance)) {
-                f = f.as(Reason.LOST, "lost the database connection");
+                f = watch.source.removesAbandoned(Threads.millis() - opened)
+                        ? f.as(
+                                Reason.ERROR,
+                                "the pool has taken the connection back: raise its removeAbandonedTimeout above the task's timeoutMs")
+                        : f.as(Reason.LOST, "lost the database connection");
             }
         }
-        return attempt.steps.wasCommitted(witness)
-                ? f.as(Reason.PARTIAL, "part of the work may be committed, so it is not retried")
-                : f;
+        if (outside != null) {
+            String why = Witnesses.NOT_RETRIED + ": this escaped the transaction: " + outside
+                    + ". Then the attempt failed: " + f.getMessage();
+            // The run's log gets the cause, and is the only place for it if the run was cancelled.
+            return new Failure(Reason.PARTIAL, why, new IllegalStateException(why, f.getCause()));
+        }
+        return begun && attempt.steps.wasCommitted(witness) ? f.as(Reason.PARTIAL, Witnesses.NOT_RETRIED) : f;
     }
 
     /** Registered last, so that it follows what the application and MyBatis do before a commit. */
     private final class Sealing implements TransactionSynchronization {
         private final TransactionStatus status;
-        private boolean sealed;
 
         Sealing(TransactionStatus status) {
             this.status = status;
@@ -208,6 +270,7 @@ final class Transaction {
         @Override
         public void beforeCommit(boolean readOnly) {
             status.flush();
+            watch.checkEnd();
             if (status.isRollbackOnly()) {
                 throw new Failure(Reason.ERROR, ROLLBACK_ONLY);
             }
@@ -224,13 +287,12 @@ final class Transaction {
                                 + e.getMessage());
             }
             try {
-                seal.write(session);
+                sealed = seal.write(Transaction.this, session);
             } catch (SQLException e) {
                 throw session.db.dialect.isDuplicate(e)
                         ? Failure.ousted()
                         : Failure.of(e).as(Reason.ERROR, "could not record the work");
             }
-            sealed = true;
         }
 
         /**
@@ -239,12 +301,12 @@ final class Transaction {
          */
         @Override
         public void beforeCompletion() {
-            if (!sealed
+            if (sealed == null
                     || TransactionSynchronizationManager.getSynchronizations().size() == OWN_CALLBACKS) {
                 return;
             }
             Failure f = Failure.in(() -> {
-                if (!attempt.steps.isVisible(session, witness)) {
+                if (!attempt.steps.isVisible(session, sealed)) {
                     throw new SQLException("it was rolled back");
                 }
             });
@@ -267,7 +329,27 @@ final class Transaction {
         }
 
         @Override
+        public void suspend() {
+            try {
+                escaped.suspending();
+            } catch (SQLException e) {
+                throw Failure.of(e);
+            }
+        }
+
+        @Override
+        public void beforeCompletion() {
+            if (sealed == null) {
+                Failure.in(() -> {
+                    beginClosing();
+                    escaped.rollBack();
+                });
+            }
+        }
+
+        @Override
         public void afterCommit() {
+            escaped.committed();
             ended.complete(null);
             release(true);
         }
@@ -283,6 +365,8 @@ final class Transaction {
                 return;
             }
             released = true;
+            watch.completed();
+            session.hideFromLeakDetector(false);
             clean = Failure.in(() -> {
                         beginClosing();
                         if (!committed) {

@@ -3,6 +3,8 @@ package io.github.nacron.internal.spring;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.github.nacron.NacronTask;
 import io.github.nacron.internal.executor.Handler;
+import io.github.nacron.internal.watch.Source;
+import io.github.nacron.internal.watch.WatchedManager;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
@@ -19,6 +21,9 @@ import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.core.MethodIntrospector;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.core.annotation.AnnotationUtils;
+import org.springframework.core.annotation.MergedAnnotation;
+import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.core.annotation.MergedAnnotations.SearchStrategy;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionDefinition;
@@ -102,11 +107,12 @@ final class HandlerMethod {
             throw wrong("may take a Run, and one other parameter for the task's params");
         }
         PlatformTransactionManager manager = managers.of(this);
+        refuseOtherTransactions(managers.source);
+
         return new Handler(
                 task.value(),
                 task.transactional(),
-                manager,
-                isolation(managers, manager),
+                new WatchedManager(manager, managers.source, task, isolation(managers, manager)),
                 (run, params) -> {
                     try {
                         callable.invoke(beans.getBean(beanName), arguments.of(run, params));
@@ -121,8 +127,11 @@ final class HandlerMethod {
     private int isolation(Managers managers, PlatformTransactionManager manager) {
         TransactionAttribute own =
                 new AnnotationTransactionAttributeSource(false).getTransactionAttribute(method, type);
+        int level = own == null || own.getIsolationLevel() == TransactionDefinition.ISOLATION_DEFAULT
+                ? task.isolation().value()
+                : own.getIsolationLevel();
         if (own == null || !task.transactional()) {
-            return TransactionDefinition.ISOLATION_DEFAULT;
+            return level;
         }
         int propagation = own.getPropagationBehavior();
         if (propagation == TransactionDefinition.PROPAGATION_REQUIRES_NEW
@@ -135,7 +144,41 @@ final class HandlerMethod {
             throw wrong(
                     "has a @Transactional for another transaction manager than its own, so its work could commit twice: name the same one in both");
         }
-        return own.getIsolationLevel();
+        return level;
+    }
+
+    /** The same on a bean that the handler calls is refused when it is called. */
+    private void refuseOtherTransactions(Source source) {
+        if (!task.transactional()) {
+            return;
+        }
+        MergedAnnotation<?> ds = annotation("com.baomidou.dynamic.datasource.annotation.DS");
+        String name = ds.isPresent() ? ds.getString("value") : "";
+        if (!name.startsWith("#") && source.isElsewhere(name)) {
+            throw wrong("has @DS(\"" + name
+                    + "\"), but its transaction is in the ledger's database, which is the primary one. Either set transactional = false, or move the handler to a service whose primary data source is "
+                    + name);
+        }
+        if (annotation("com.baomidou.dynamic.datasource.annotation.DSTransactional")
+                .isPresent()) {
+            throw wrong(
+                    "has @DSTransactional, which can neither commit nor roll back inside the handler's transaction. Either remove it, or set transactional = false");
+        }
+        if (annotation("io.seata.spring.annotation.GlobalTransactional").isPresent()
+                || annotation("org.apache.seata.spring.annotation.GlobalTransactional")
+                        .isPresent()) {
+            throw wrong(
+                    "has Seata's @GlobalTransactional, which would commit or undo its work apart from the run's outcome. Either remove it, or set transactional = false");
+        }
+    }
+
+    /** The method's, or else its class's. The annotation's library need not be there. */
+    private MergedAnnotation<?> annotation(String name) {
+        MergedAnnotation<?> own =
+                MergedAnnotations.from(method, SearchStrategy.TYPE_HIERARCHY).get(name);
+        return own.isPresent()
+                ? own
+                : MergedAnnotations.from(type, SearchStrategy.TYPE_HIERARCHY).get(name);
     }
 
     String where() {

@@ -1,10 +1,12 @@
 package io.github.nacron.internal.spring;
 
 import io.github.nacron.internal.ledger.Ledger;
+import io.github.nacron.internal.watch.Source;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.CompletionException;
 import java.util.stream.Collectors;
 import javax.sql.DataSource;
 import org.springframework.aop.scope.ScopedProxyUtils;
@@ -13,6 +15,7 @@ import org.springframework.beans.BeanWrapperImpl;
 import org.springframework.beans.BeansException;
 import org.springframework.beans.factory.annotation.BeanFactoryAnnotationUtils;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.core.InfrastructureProxy;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionManager;
 import org.springframework.transaction.annotation.TransactionManagementConfigurer;
@@ -21,6 +24,7 @@ import org.springframework.util.StringUtils;
 /** Chooses each handler's transaction manager, and so the data source that the ledger lives in. */
 final class Managers {
     final DataSource dataSource;
+    final Source source;
 
     private final ConfigurableListableBeanFactory beans;
     private final String configured;
@@ -37,9 +41,18 @@ final class Managers {
         dataSource = dataSourceOf(chosen.get(first));
         chosen.forEach(
                 (name, manager) -> Misconfigured.unless(
-                        dataSourceOf(manager) == dataSource,
+                        bare(dataSourceOf(manager)) == bare(dataSource),
                         "the transaction managers " + first + " and " + name
                                 + " have different data sources, and a service has one ledger, which must be in the database of every handler's transaction. Move those of one database to another service, or give them transactional = false"));
+        try {
+            source = new Source(dataSource, beans.getBeanClassLoader());
+        } catch (CompletionException e) {
+            throw new Misconfigured("cannot open the ledger: " + e.getCause().getMessage(), e.getCause());
+        }
+        Misconfigured.unless(
+                source.isWatched() || !source.routes(),
+                "the data source of the transaction manager " + first
+                        + " routes, and Nacron cannot see its statements, so a handler's switch would write to the wrong database. Make it a bean whose class is not final and has no public field or public final method, and have that bean injected into the manager");
     }
 
     PlatformTransactionManager of(HandlerMethod handler) {
@@ -96,6 +109,10 @@ final class Managers {
         BeanWrapper properties = new BeanWrapperImpl(manager);
         Object source = properties.isReadableProperty("dataSource") ? properties.getPropertyValue("dataSource") : null;
         return source instanceof DataSource ? (DataSource) source : null;
+    }
+
+    private static Object bare(DataSource source) {
+        return source instanceof InfrastructureProxy ? ((InfrastructureProxy) source).getWrappedObject() : source;
     }
 
     /** The manager that Spring takes for a {@code @Transactional} with this qualifier, or null if it finds none. */

@@ -51,7 +51,9 @@ public final class Supervisor {
      */
     public Failure run(String name, Work work, Consumer<Failure> fence) {
         CompletableFuture<Failure> ended = new CompletableFuture<>();
-        Thread thread = threads.start(name, () -> {
+        CompletableFuture<Thread> thread = new CompletableFuture<>();
+        threads.startCrew(name, () -> {
+            thread.complete(Thread.currentThread());
             try {
                 ended.complete(stopped.isDone() ? cause() : Failure.in(work));
             } finally {
@@ -66,7 +68,7 @@ public final class Supervisor {
         if (inTime) {
             return ended.join();
         }
-        thread.interrupt();
+        thread.thenAccept(Thread::interrupt);
         return cause();
     }
 }

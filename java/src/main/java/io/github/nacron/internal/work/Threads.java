@@ -36,6 +36,12 @@ public final class Threads implements AutoCloseable {
         return thread;
     }
 
+    /** Runs application code on a new thread, with a {@link Crew} of its own. */
+    void startCrew(String name, Runnable task) {
+        CompletableFuture.runAsync(() -> new Crew("nacron-" + name, loader).start(task), maker)
+                .join();
+    }
+
     private Thread create(String name, Runnable task) {
         return CompletableFuture.supplyAsync(() -> make(name, task), maker).join();
     }

@@ -1,0 +1,78 @@
+package io.github.nacron.internal.ledger;
+
+import io.github.nacron.internal.book.AttemptRow;
+import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.work.Failure;
+import io.github.nacron.internal.work.Threads;
+import java.sql.SQLException;
+
+/** The rows of nacron_step that show that an attempt has committed work which no outcome or step accounts for. */
+final class Witnesses {
+    static final String NOT_RETRIED = "part of the work may be committed, so it is not retried";
+
+    /** A handler's own key may start with the same word. */
+    private static final String IS_WITNESS = "SUBSTR(step, 1, 8) = 'witness:' AND LENGTH(step) = " + newKey().length();
+
+    private static final long LINGER_MS = 1000;
+
+    private Witnesses() {}
+
+    static String newKey() {
+        return "witness:" + Ledger.randomId();
+    }
+
+    /** Returns why the attempt's handler must not be called, or null if it may be. */
+    static Failure ofEarlierAttempts(Attempt attempt) {
+        if (attempt.row.number == 1) {
+            return null;
+        }
+        try {
+            Integer earlier = attempt.ledger.db.use(s -> {
+                awaitPrevious(s, attempt);
+                return find(s, attempt);
+            });
+            return earlier == null
+                    ? null
+                    : new Failure(
+                            Reason.PARTIAL,
+                            NOT_RETRIED + ": attempt " + earlier + " committed some of its work before it was cut off");
+        } catch (SQLException e) {
+            return Failure.of(e).as(Reason.INTERRUPTED, "could not read what earlier attempts have committed");
+        }
+    }
+
+    /** The server may still be at a statement of the previous attempt's that commits. */
+    private static void awaitPrevious(Session s, Attempt attempt) throws SQLException {
+        AttemptRow row = attempt.row;
+        String executor = s.one(
+                new Sql("SELECT executor_id FROM nacron_attempt WHERE ")
+                        .add(run(s, attempt))
+                        .add(" AND attempt = ?", row.number - 1),
+                Row::text);
+        Sql held = new Sql(s.db.dialect.held(Eviction.lockName(executor, row.batchId, row.number - 1)));
+        long deadline = Threads.millis() + LINGER_MS;
+        while (s.one(held, Row::flag) && Threads.millis() < deadline) {
+            Threads.pause(20);
+        }
+    }
+
+    /** Executors of version 1 leave the witness of a step that has completed, which is then older than that step. */
+    private static Integer find(Session s, Attempt attempt) throws SQLException {
+        return s.one(
+                new Sql("SELECT attempt FROM nacron_step WHERE ")
+                        .add(run(s, attempt))
+                        .add(" AND attempt < ? GROUP BY attempt", attempt.row.number)
+                        .add(" HAVING MAX(CASE WHEN " + IS_WITNESS + " THEN finished_at END) >= MAX(finished_at)")
+                        .add(" ORDER BY attempt LIMIT 1"),
+                Row::count);
+    }
+
+    /** By its whole key, which locks no gap. */
+    static void delete(Session s, Attempt attempt, String key) throws SQLException {
+        s.update(new Sql("DELETE FROM nacron_step WHERE ").add(run(s, attempt)).add(" AND step = ?", key));
+    }
+
+    private static Sql run(Session s, Attempt attempt) {
+        return Table.runIs(s.db.env, attempt.trigger.taskId, attempt.row.key);
+    }
+}

@@ -1,0 +1,103 @@
+package io.github.nacron.internal.work;
+
+import java.lang.ref.WeakReference;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.ForkJoinWorkerThread;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * The threads that work for one attempt. The handler runs in a fork-join pool of its own, so the threads of its
+ * parallel streams are in the crew. So is a thread that runs a task from {@link #carry}.
+ *
+ * <p>A thread that a member starts is a presumed member only: it may belong to a pool that goes on to serve the
+ * application's requests, so nothing may be refused to it, and it leaves the crew when the handler returns.
+ */
+public final class Crew {
+    private static final ThreadLocal<Member> MEMBER = new InheritableThreadLocal<Member>() {
+        @Override
+        protected Member childValue(Member parent) {
+            return parent == null ? null : new Member(parent.get(), false);
+        }
+    };
+
+    /** What the members share. */
+    public volatile Object shared;
+
+    private final String name;
+    private final ClassLoader loader;
+    private final AtomicInteger made = new AtomicInteger();
+    private volatile boolean returned;
+
+    Crew(String name, ClassLoader loader) {
+        this.name = name;
+        this.loader = loader;
+    }
+
+    /** Null on a thread that works for no attempt. */
+    public static Crew current() {
+        Member member = MEMBER.get();
+        Crew crew = member == null ? null : member.get();
+        return crew == null || (crew.returned && !member.certain) ? null : crew;
+    }
+
+    /** Reports whether the current thread is a member, and not just presumed to be. */
+    public static boolean isCertain() {
+        Member member = MEMBER.get();
+        return member != null && member.certain;
+    }
+
+    /** Makes the thread that will run the task a member of the current thread's crew, while it does. */
+    public static Runnable carry(Runnable task) {
+        Crew crew = current();
+        if (crew == null) {
+            return task;
+        }
+        boolean certain = isCertain();
+        return () -> {
+            Member own = isCertain() ? MEMBER.get() : null; // a full pool may have the caller run the task
+            MEMBER.set(new Member(crew, certain));
+            try {
+                task.run();
+            } finally {
+                MEMBER.set(own);
+            }
+        };
+    }
+
+    /** A parallel stream gets as many threads as it would with the common pool, where its caller takes part. */
+    void start(Runnable task) {
+        ForkJoinPool pool = new ForkJoinPool(ForkJoinPool.getCommonPoolParallelism() + 1, Worker::new, null, false);
+        pool.execute(() -> {
+            try {
+                task.run();
+            } finally {
+                returned = true;
+                pool.shutdown();
+            }
+        });
+    }
+
+    /** Weak, since a pool's thread may keep what it has inherited for ever. */
+    private static final class Member extends WeakReference<Crew> {
+        final boolean certain;
+
+        Member(Crew crew, boolean certain) {
+            super(crew);
+            this.certain = certain;
+        }
+    }
+
+    private final class Worker extends ForkJoinWorkerThread {
+        Worker(ForkJoinPool pool) {
+            super(pool);
+            int number = made.getAndIncrement();
+            setName(number == 0 ? name : name + "-" + number);
+            setContextClassLoader(loader);
+        }
+
+        @Override
+        protected void onStart() {
+            MEMBER.set(new Member(Crew.this, true));
+        }
+    }
+}
