@@ -51,7 +51,7 @@ class IdleTest {
     }
 
     @Test
-    void druidDoesNotTakeTheHandlersConnectionForAbandoned() {
+    void druidDoesNotTakeTheStartersConnectionsForAbandoned() {
         Account account = Server.MYSQL.shared();
         DruidDataSource druid = new DruidDataSource();
         druid.setUrl(account.url);
@@ -64,6 +64,9 @@ class IdleTest {
                 druid.setRemoveAbandonedTimeoutMillis(0);
                 druid.removeAbandoned();
                 druid.setRemoveAbandonedTimeoutMillis(60_000);
+                assertThat(druid.getActiveCount())
+                        .as("the handler's and the ledger's")
+                        .isGreaterThanOrEqualTo(2);
                 j.write();
             });
             job.expect("success");

@@ -86,7 +86,7 @@ class Plus {
             properties.add(source + "password=" + account.password);
             properties.add(source + "druid.max-active=" + App.POOL);
         }
-        properties.add("mybatis-plus.global-config.banner=false");
+
         return properties.toArray(new String[0]);
     }
 

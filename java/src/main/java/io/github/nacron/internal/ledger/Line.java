@@ -8,7 +8,7 @@ import java.util.concurrent.CompletableFuture;
 
 /**
  * The writer's own connection, so that a pool full of handlers cannot starve the lease. It is exchanged for another
- * every few seconds: a pool takes one that stays out for a leak, and Druid may hand it on with the writer's settings.
+ * every few seconds: a pool takes one that stays out for a leak.
  */
 final class Line {
     /** Bounds each statement, so that a database that has gone silent is noticed. */
@@ -100,9 +100,11 @@ final class Line {
                 loan.session.discard();
                 throw e;
             }
+            loan.session.hideFromLeakDetector(true);
         }
 
         void giveBack() {
+            loan.session.hideFromLeakDetector(false);
             try {
                 loan.session.send(loan.session.db.dialect.unlimitWriter());
                 loan.session.raw.setTransactionIsolation(isolation);

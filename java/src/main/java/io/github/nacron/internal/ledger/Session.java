@@ -162,7 +162,7 @@ final class Session {
 
     /**
      * Hides the connection from Druid's removeAbandoned, or shows it again, by moving the time at which it was lent.
-     * Druid would lend it to a request while the handler's transaction still counted on it.
+     * Druid would lend it to a request while a handler's transaction, or the writer, still counted on it.
      */
     void hideFromLeakDetector(boolean hidden) {
         Connection lent = DataSourceUtils.getTargetConnection(pooled);
