@@ -130,6 +130,25 @@ func TestExecutorsStayWellInsideWhatTheServerHasLeft(t *testing.T) {
 	t.Run("database", func(t *testing.T) { onPostgres(t, test("DATABASE")) })
 }
 
+func TestAShortTaskStartsAfterTheServersRoomHasShrunkBelowTheLongWork(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, d *database) {
+		d.limitConnections(t, "ROLE", 30)
+		s, g := d.start(t), newGate(t)
+		s.Handle("hold", g.hold)
+		short, long := s.proveShort(t, "pay"), s.crowd(t, g, "hold")
+		for range 14 { // another service fills up
+			conn := must(must(d.observer.DB()).Conn(t.Context()))
+			defer conn.Close()
+		}
+		eventually(t, "the room to shrink", func() bool { return s.Slots() <= long })
+
+		short.ExecutorMethod = "hold"
+		s.sendAsync(t, short)
+		g.awaitArrival(t)
+		wantAnswer(t, s.send(t, newRun("pay")), "busy full")
+	})
+}
+
 func TestARefusedConnectionSpendsNoRetryAndLowersTheCapForAWhile(t *testing.T) {
 	for _, kind := range []string{"pay", "steps", "broadcast"} {
 		t.Run(kind, func(t *testing.T) {

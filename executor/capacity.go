@@ -18,8 +18,8 @@ const slotPatience = briefWait / 2
 // capacity decides which handlers may start: how many at once, how many of them for one task, and how many that are
 // not known to be short. docs/capacity.md has the rules, and the starter's Capacity.java has the same ones.
 type capacity struct {
-	// limit returns the number of slots, which changes with the database's room.
-	limit func() int
+	// limit returns the number of slots, which changes with the server's room, and the most that it can be.
+	limit func() (now, most int)
 	// keepsNone: no slot is kept for short tasks, as in a bridge, whose slots only watch other processes.
 	keepsNone bool
 
@@ -48,7 +48,7 @@ type slot struct {
 func (c *capacity) enter(taskID string, replaces bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if n := c.perTask[taskID]; !replaces && n >= 2 && n >= c.limit()/2 {
+	if limit, _ := c.limit(); !replaces && c.perTask[taskID] >= max(2, limit/2) {
 		return false
 	}
 	c.perTask[taskID]++
@@ -97,8 +97,17 @@ func (c *capacity) take(t *protocol.Trigger, patience time.Duration) *slot {
 }
 
 func (c *capacity) isBehindLongWork(t *protocol.Trigger) bool {
-	limit := c.limit()
+	limit, most := c.limit()
+	if c.paces.of(t) == short {
+		return c.count((*slot).isLong) >= most
+	}
 	return c.count((*slot).isLong) >= limit-c.kept(t, limit)
+}
+
+// fitsShort reports whether a short task may start. The server's room can shrink below what long work has taken, as
+// when other executors fill up too. Short tasks then still have one slot. It needs c.mu.
+func (c *capacity) fitsShort(limit, most, unproven int) bool {
+	return len(c.taken) < min(most, max(limit, unproven+1))
 }
 
 // await is take for as long as ctx allows.
@@ -120,12 +129,18 @@ func (c *capacity) grant() {
 	if len(c.waiting) == 0 {
 		return
 	}
-	limit, unproven := c.limit(), c.count((*slot).isUnproven)
+	limit, most := c.limit()
+	unproven := c.count((*slot).isUnproven)
 	c.waiting = slices.DeleteFunc(c.waiting, func(s *slot) bool {
-		if len(c.taken) >= limit || unproven >= limit-c.kept(s.trigger, limit) {
+		pace := c.paces.of(s.trigger)
+		fits := c.fitsShort(limit, most, unproven)
+		if pace != short {
+			fits = len(c.taken) < limit && unproven < limit-c.kept(s.trigger, limit)
+		}
+		if !fits {
 			return false
 		}
-		if s.since, s.pace = time.Now(), c.paces.of(s.trigger); s.pace != short {
+		if s.since, s.pace = time.Now(), pace; pace != short {
 			unproven++
 		}
 		c.taken = append(c.taken, s)
@@ -134,17 +149,16 @@ func (c *capacity) grant() {
 	})
 }
 
-// kept returns how many of the slots a run must leave to tasks that are known to be short. It needs c.mu.
+// kept returns how many of the slots a run that is not known to be short must leave to those that are. It needs c.mu.
 func (c *capacity) kept(t *protocol.Trigger, limit int) int {
-	pace := c.paces.of(t)
 	switch {
-	case c.keepsNone || limit < 2 || pace == short:
+	case c.keepsNone || limit < 2:
 		return 0
 	case (t.Overlap == task.OverlapSkip || t.Overlap == task.OverlapReplace) && slices.ContainsFunc(c.taken, func(s *slot) bool {
 		return s.trigger.TaskID == t.TaskID && s.trigger.TriggerTime < t.TriggerTime && !s.ended
 	}):
 		return 0 // its claim ends either itself or the run before it
-	case pace == unknown && (c.paces.ofMethod(t) == short || !slices.ContainsFunc(c.taken, func(s *slot) bool {
+	case c.paces.of(t) == unknown && (c.paces.ofMethod(t) == short || !slices.ContainsFunc(c.taken, func(s *slot) bool {
 		return s.trigger.ExecutorMethod == t.ExecutorMethod
 	})):
 		return 1 // a new task gets its chance to show that it is short, unless its like are at work and have not
@@ -169,7 +183,8 @@ func (s *slot) isUnproven(now time.Time) bool { return s.pace == unknown || s.is
 func (c *capacity) isStranger(t *protocol.Trigger) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !c.keepsNone && len(c.taken) < c.limit() && !c.paces.knows(t.TaskID) && c.count((*slot).isLong) > 0
+	limit, most := c.limit()
+	return !c.keepsNone && !c.paces.knows(t.TaskID) && c.count((*slot).isLong) > 0 && c.fitsShort(limit, most, c.count((*slot).isUnproven))
 }
 
 // introduce takes the lengths of a task's earlier runs, oldest first. There may be none.

@@ -68,20 +68,22 @@ func New(db *gorm.DB, explicit int, log *slog.Logger) *Budget {
 	return b
 }
 
-// Handlers returns how many handlers may run now. It is 0 only just after a refusal.
-func (b *Budget) Handlers() int {
+// Handlers returns how many handlers may run now, and how many could if the server had room. Both are 0 only just
+// after a refusal.
+func (b *Budget) Handlers() (now, most int) {
 	size := b.poolSize()
+	most = max(1, min(cmp.Or(b.explicit, min(defaultHandlers, size/2)), size-Reserved))
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	n := cmp.Or(b.explicit, min(defaultHandlers, size/2))
-	if b.explicit == 0 || b.calm < waryFor {
-		n = min(n, b.serverShare)
+	switch now = max(1, min(most, b.serverShare)); {
+	case b.calm == 0:
+		return 0, 0
+	case b.calm < waryFor:
+		return min(now, b.calm*regainStep), most
+	case b.explicit != 0:
+		return most, most
 	}
-	n = max(1, min(n, size-Reserved))
-	if b.calm < waryFor {
-		n = min(n, b.calm*regainStep)
-	}
-	return n
+	return now, most
 }
 
 // poolSize asks each time, since the host may set the size after it has made the executor.
@@ -98,7 +100,7 @@ func (b *Budget) Enter(ctx context.Context, lane Lane) (leave func(), err error)
 		return func() {}, nil
 	}
 	// A lane has a connection for every 8 handlers, from 1 to 4, as far as that leaves each handler its own.
-	handlers := b.Handlers()
+	handlers, _ := b.Handlers()
 	width := max(1, min(4, handlers/8, (b.poolSize()-handlers-1)/len(b.lanes)))
 	units := int64(laneUnits / width)
 	if err := b.lanes[lane].Acquire(ctx, units); err != nil {
