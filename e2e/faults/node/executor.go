@@ -20,7 +20,8 @@ func newExecutor(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 		return nil, err
 	}
 	exec, err := executor.New(executor.Config{Env: *env, Service: "workers", IP: "127.0.0.1", Port: *advertise, DB: db,
-		Nacos: client, Secret: os.Getenv("NACRON_SECRET"), Retention: *retention})
+		Nacos: client, Secret: os.Getenv("NACRON_SECRET"), Retention: *retention,
+		MaxConcurrent: 32}) // the default would move with the number of leases, which faults change
 	if err != nil {
 		return nil, err
 	}
