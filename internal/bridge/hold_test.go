@@ -171,3 +171,18 @@ func TestKilledHandlersCountInTheirTasksShare(t *testing.T) {
 	n.drive(next)
 	m.await(2)
 }
+
+func TestAJobThatEndedUnwatchedIsNotBlamedForItsTimeout(t *testing.T) {
+	s, m := newSite(t, inSQLite), newMock(t)
+	first, run := s.start(m), runOf("report", 0)
+	run.TimeoutMs = time.Minute.Milliseconds()
+	first.send(run)
+	j := m.await(1)
+	first.stop()
+	m.with(func() { clear(m.running) })
+	s.exec("UPDATE nacron_xxl_handover SET sent_at = sent_at - 120000")
+	n := s.start(m)
+	eventually(t, "the job has been looked at", func() bool { return strings.Contains(s.logged(), string(jobIdle)) })
+	m.end(n, j, 200, "")
+	n.expect(run, n.drive(run)(), protocol.Succeeded, "")
+}
