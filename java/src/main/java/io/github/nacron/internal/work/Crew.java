@@ -6,8 +6,8 @@ import java.util.concurrent.ForkJoinWorkerThread;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * The threads that work for one attempt. The handler runs in a fork-join pool of its own, so the threads of its
- * parallel streams are in the crew. So is a thread that runs a task from {@link #carry}.
+ * The threads that work for one attempt. Where that is safe, the handler runs in a fork-join pool of its own, so the
+ * threads of its parallel streams are in the crew. So is a thread that runs a task from {@link #carry}.
  *
  * <p>A thread that a member starts is a presumed member only: it may belong to a pool that goes on to serve the
  * application's requests, so nothing may be refused to it, and it leaves the crew when the handler returns.
@@ -19,6 +19,13 @@ public final class Crew {
             return parent == null ? null : new Member(parent.get(), false);
         }
     };
+
+    /**
+     * In Java 11 a fork-join thread that waits for a CompletableFuture runs tasks from the common pool meanwhile. That
+     * would put the application's work in the handler's transaction. Java 8, 17, 21 and 25 are known not to do so.
+     */
+    private static final boolean POOL_IS_SAFE =
+            !System.getProperty("java.specification.version").matches("9|1[0-6]|2[2-4]");
 
     /** What the members share. */
     public volatile Object shared;
@@ -66,15 +73,33 @@ public final class Crew {
 
     /** A parallel stream gets as many threads as it would with the common pool, where its caller takes part. */
     void start(Runnable task) {
-        ForkJoinPool pool = new ForkJoinPool(ForkJoinPool.getCommonPoolParallelism() + 1, Worker::new, null, false);
-        pool.execute(() -> {
+        ForkJoinPool pool = POOL_IS_SAFE
+                ? new ForkJoinPool(ForkJoinPool.getCommonPoolParallelism() + 1, Worker::new, null, false)
+                : null;
+        Runnable handler = () -> {
+            MEMBER.set(new Member(this, true));
             try {
                 task.run();
             } finally {
                 returned = true;
-                pool.shutdown();
+                if (pool != null) {
+                    pool.shutdown();
+                }
             }
-        });
+        };
+        if (pool == null) {
+            enlist(new Thread(handler)).start();
+        } else {
+            pool.execute(handler);
+        }
+    }
+
+    private Thread enlist(Thread thread) {
+        int number = made.getAndIncrement();
+        thread.setName(number == 0 ? name : name + "-" + number);
+        thread.setDaemon(true);
+        thread.setContextClassLoader(loader);
+        return thread;
     }
 
     /** Weak, since a pool's thread may keep what it has inherited for ever. */
@@ -90,9 +115,7 @@ public final class Crew {
     private final class Worker extends ForkJoinWorkerThread {
         Worker(ForkJoinPool pool) {
             super(pool);
-            int number = made.getAndIncrement();
-            setName(number == 0 ? name : name + "-" + number);
-            setContextClassLoader(loader);
+            enlist(this);
         }
 
         @Override
