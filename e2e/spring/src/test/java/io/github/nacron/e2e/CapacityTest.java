@@ -252,6 +252,23 @@ class CapacityTest {
         }
     }
 
+    @Test
+    void aShortTaskStartsAfterTheServersRoomHasShrunkBelowTheLongWork() {
+        try (Account account = new Account(Server.POSTGRES)) {
+            limit(account, 30);
+            try (App app = new App(account, unpooled(account)).start(BY_DEFAULT, NO_DRAIN)) {
+                Job quick = provenShort(app, (j, run) -> stand());
+                int slow = crowd(app);
+                limit(account, slow + 10);
+                Job.eventually(() -> capacity(app) <= slow);
+                assertThat(offer(quick)).isTrue();
+                assertThat(crowd(app)).isZero();
+            } finally {
+                gate.complete(null);
+            }
+        }
+    }
+
     @ParameterizedTest
     @CsvSource({"MYSQL,transactional,false", "POSTGRES,stepped,false", "MARIADB,transactional,true"})
     void aRefusedConnectionSpendsNoRetryAndLowersTheCapForAWhile(Server server, String handler, boolean broadcast)

@@ -32,8 +32,8 @@ final class Capacity {
 
     final CompletableFuture<Void> draining = new CompletableFuture<>();
 
-    /** The number of slots, which changes with the database's room. */
-    private final IntSupplier limit;
+    /** The number of slots, which changes with the server's room, and the most that it can be. */
+    private final IntSupplier limit, most;
 
     private final AtomicInteger running;
     /** Counts each task's runs that are under way, with a slot or not, and its abandoned handlers. */
@@ -63,6 +63,10 @@ final class Capacity {
 
         private boolean isLong() {
             return pace == Pace.LONG || Threads.millis() - since > Paces.SHORT_MS;
+        }
+
+        private boolean isUnproven() {
+            return pace == Pace.UNKNOWN || isLong();
         }
 
         /** Is called once the attempt has ended, with its failure or null. */
@@ -103,8 +107,9 @@ final class Capacity {
         }
     }
 
-    Capacity(IntSupplier limit, Activity activity) {
+    Capacity(IntSupplier limit, IntSupplier most, Activity activity) {
         this.limit = limit;
+        this.most = most;
         running = activity.running;
         activity.capacity = limit;
     }
@@ -154,16 +159,18 @@ final class Capacity {
 
     private boolean isWorthWaiting(Slot slot) {
         int size = limit.getAsInt();
-        return count(taken, Slot::isLong) < size - kept(slot, size)
+        return count(taken, Slot::isLong) < (slot.pace == Pace.SHORT ? most.getAsInt() : size - kept(slot, size))
                 && count(waiting, other -> (other.pace == Pace.SHORT) == (slot.pace == Pace.SHORT)) <= MAX_WAITING;
     }
 
     /** Gives the free slots to those who may have them, in the order of their coming. */
     private void grant() {
-        int size = limit.getAsInt(), unproven = count(taken, s -> s.pace == Pace.UNKNOWN || s.isLong());
-        for (Iterator<Slot> next = waiting.iterator(); next.hasNext() && taken.size() < size; ) {
+        int size = limit.getAsInt(), unproven = count(taken, Slot::isUnproven);
+        for (Iterator<Slot> next = waiting.iterator(); next.hasNext(); ) {
             Slot slot = next.next();
-            if (unproven < size - kept(slot, size)) {
+            if (slot.pace == Pace.SHORT
+                    ? fitsShort(size, unproven)
+                    : taken.size() < size && unproven < size - kept(slot, size)) {
                 next.remove();
                 slot.since = Threads.millis();
                 unproven += slot.pace == Pace.SHORT ? 0 : 1;
@@ -174,10 +181,18 @@ final class Capacity {
         running.set(taken.size());
     }
 
-    /** How many of the slots a run must leave to tasks that are known to be short. */
+    /**
+     * The server's room can shrink below what long work has taken, as when other executors fill up too. Short tasks then
+     * still have one slot.
+     */
+    private boolean fitsShort(int size, int unproven) {
+        return taken.size() < Math.min(most.getAsInt(), Math.max(size, unproven + 1));
+    }
+
+    /** How many of the slots a run that is not known to be short must leave to those that are. */
     private int kept(Slot slot, int size) {
         Trigger t = slot.trigger;
-        if (size < 2 || slot.pace == Pace.SHORT) {
+        if (size < 2) {
             return 0;
         }
         if ((t.overlap.equals(Trigger.SKIP) || t.overlap.equals(Trigger.REPLACE))
@@ -203,7 +218,9 @@ final class Capacity {
 
     /** Reports whether long work keeps the task from a slot that it could have, if only something were known of it. */
     synchronized boolean isStranger(Trigger t) {
-        return taken.size() < limit.getAsInt() && !paces.knows(t.taskId) && count(taken, Slot::isLong) > 0;
+        return !paces.knows(t.taskId)
+                && count(taken, Slot::isLong) > 0
+                && fitsShort(limit.getAsInt(), count(taken, Slot::isUnproven));
     }
 
     synchronized void introduce(String taskId, List<Long> runs) {

@@ -61,7 +61,7 @@ public final class Executor {
         this.json = json;
         this.activity = activity;
         handlers.forEach(h -> this.handlers.put(h.name, h));
-        capacity = new Capacity(budget::handlers, activity);
+        capacity = new Capacity(budget::handlers, budget::most, activity);
         flights = new Flights(ledger, budget, threads, capacity, new Attempts(threads, json, activity));
     }
 

@@ -95,15 +95,17 @@ public final class Budget {
 
     /** How many handlers may run now. It is 0 only just after a refusal. */
     public synchronized int handlers() {
+        int n = Math.min(most(), Math.max(1, serverShare));
+        return calm < WARY_FOR ? Math.min(n, calm * REGAIN_STEP) : explicit > 0 ? most() : n;
+    }
+
+    /** How many could if the server had room. That too is 0 only just after a refusal. */
+    public synchronized int most() {
         int n = explicit > 0 ? explicit : Math.min(DEFAULT_HANDLERS, assumedSize() / 2);
-        if (explicit == 0 || calm < WARY_FOR) {
-            n = Math.min(n, serverShare);
-        }
         if (poolSize != Pool.UNKNOWN) {
             n = Math.min(n, poolSize - Ledger.RESERVED_CONNECTIONS);
         }
-        n = Math.max(1, n);
-        return calm < WARY_FOR ? Math.min(n, calm * REGAIN_STEP) : n;
+        return calm == 0 ? 0 : Math.max(1, n);
     }
 
     private synchronized int assumedSize() {
