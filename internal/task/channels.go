@@ -59,6 +59,8 @@ func (r *alertsReader) channels(v value) (channels []Channel) {
 	return channels
 }
 
+var alertKinds = []string{"failed", "slow", "stuck", "overdue", "rejected"}
+
 func (r *alertsReader) channel(name string, line int, v value) Channel {
 	c := Channel{Name: name}
 	keys := r.mapping(v, "type", "env", "owners", "kinds", "mention", "to")
@@ -73,8 +75,8 @@ func (r *alertsReader) channel(name string, line int, v value) Channel {
 	r.scalar(keys, "type", func(s string) error { return choose(&c.Type, s, "webhook", "dingtalk", "wecom", "lark", "mail") })
 	r.scalar(keys, "env", func(s string) error { c.Env = s; return CheckAlertEnv(s) })
 	c.Owners = r.list(keys, "owners", maxOwners, checkLabel)
-	c.Kinds = r.list(keys, "kinds", 4, func(s string) (kind string, err error) {
-		err = choose(&kind, s, "failed", "slow", "stuck", "overdue", "rejected")
+	c.Kinds = r.list(keys, "kinds", len(alertKinds), func(s string) (kind string, err error) {
+		err = choose(&kind, s, alertKinds...)
 		return kind, err
 	})
 	c.Mention = r.list(keys, "mention", maxMentions, matching(mention, `a user ID, a mobile number or "all"`))
