@@ -4,6 +4,7 @@ package executor_test
 
 import (
 	"context"
+	"log/slog"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -12,6 +13,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/internal/budget"
 )
 
 func TestSmallPools(t *testing.T) {
@@ -69,5 +71,15 @@ func TestNoSessionStateLeaksIntoAPgxPool(t *testing.T) {
 		wantFresh("a failure")
 		s.stop()
 		wantFresh("the shutdown")
+	})
+}
+
+func TestHandlersTakeHalfOfAPgxPool(t *testing.T) {
+	onPostgres(t, func(t *testing.T, d *database) {
+		pool := must(pgxpool.New(t.Context(), d.with("pool_max_conns=10")))
+		t.Cleanup(pool.Close)
+		db := must(gorm.Open(postgres.New(postgres.Config{Conn: stdlib.OpenDBFromPool(pool)})))
+		slots, _ := budget.New(db, 0, slog.Default()).Handlers()
+		wantEqual(t, "the slots", slots, 5)
 	})
 }

@@ -91,7 +91,7 @@ func (b *Budget) poolSize() int {
 	if b.pool == nil {
 		return math.MaxInt
 	}
-	return cmp.Or(b.pool.Stats().MaxOpenConnections, math.MaxInt)
+	return PoolSize(b.pool)
 }
 
 // Enter waits for a turn in the lane. Whoever has one uses one connection at a time, and enters no lane meanwhile.

@@ -32,9 +32,11 @@ var overlapRules = []rule{
 		task := c.task()
 		old := c.steps(task, 1).params(c.lateStep())
 		f := c.launch(old)
-		c.fire(c.write(task, 2).overlap("replace")).is(success)
+		next := c.write(task, 2).overlap("replace")
+		c.fire(next) // it is queued for as long as the old handler is at work
 		f.release().answer().is(object{"status": "failure", "outcome": "cancelled", "reason": "replaced"})
 		f.outlast()
+		c.until(func() reply { return c.fire(next) }, object{"outcome": "succeeded"})
 		c.rows(old, 0)
 		c.readRun(old).is(ended("cancelled", "replaced"))
 	}},

@@ -76,7 +76,7 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	}
 	l := &Ledger{Config: cfg, dialect: d, pool: pool, id: rand.Text(),
 		requests: make(chan *request), stopped: make(chan struct{}), turn: make(chan struct{}, 1), liveLog: make(chan struct{}, 1)}
-	if size := pool.Stats().MaxOpenConnections; size > 0 && size <= budget.Reserved && !d.oneWriter {
+	if budget.PoolSize(pool) <= budget.Reserved && !d.oneWriter {
 		return nil, fmt.Errorf("the connection pool is too small: the ledger keeps %d connections and each handler "+
 			"needs one, so call SetMaxOpenConns with %d or more", budget.Reserved, budget.Reserved+1)
 	}
