@@ -28,6 +28,15 @@ type List struct {
 	// Checksum is the hex MD5 of the list's bytes, as Nacos shows it.
 	Checksum string
 
+	// The rest is for the list's source to fill in.
+
+	// StoredAt is when Nacos stored this version, in epoch milliseconds by its own clock, or 0 if that is not known.
+	// A list that is made of one config for each task has TaskStoredAt instead, by task ID.
+	StoredAt     int64
+	TaskStoredAt map[string]int64
+	// FormerServices are services that earlier versions named and this one does not. They may still have open runs.
+	FormerServices []string
+
 	// rejected has the IDs in Rejected, and whether the bad entry is disabled.
 	rejected map[string]bool
 	// entries tells where each readable ID first is.
