@@ -56,7 +56,7 @@ type Executor struct {
 	began, forgotten int64
 }
 
-// New checks cfg, creates the ledger's tables in cfg.DB if they are missing, and proves that their unique indexes
+// New checks cfg, creates or upgrades the ledger's tables in cfg.DB, and proves that their unique indexes
 // work. It adds a plugin to cfg.DB, so call it before other goroutines use that. The executor takes no run until
 // [Executor.Run] is called.
 func New(cfg Config) (*Executor, error) {

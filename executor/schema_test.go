@@ -99,12 +99,12 @@ func TestSchemaVersions(t *testing.T) {
 	onEveryDatabase(t, func(t *testing.T, d *database) {
 		d.exec(t, d.statements()...)
 		d.exec(t, d.statements()...)
-		d.exec(t, "INSERT INTO nacron_schema VALUES (2, 1)", "ALTER TABLE nacron_batch ADD COLUMN novelty INT")
+		d.exec(t, "INSERT INTO nacron_schema VALUES (3, 1)", "ALTER TABLE nacron_batch ADD COLUMN novelty INT")
 		wantAnswer(t, d.start(t).send(t, newRun("pay")), "success succeeded")
 
-		d.exec(t, "INSERT INTO nacron_schema VALUES (3, 2)", "DROP TABLE nacron_step")
+		d.exec(t, "INSERT INTO nacron_schema VALUES (4, 3)", "DROP TABLE nacron_step")
 		_, err := executor.New(d.config(t))
-		wantText(t, err, "schema version 3", "built for version 2 or later")
+		wantText(t, err, "schema version 4", "built for version 3 or later")
 		wantEqual(t, "a table of the old schema", d.observer.Migrator().HasTable("nacron_step"), false)
 	})
 }

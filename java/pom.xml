@@ -125,6 +125,8 @@
         <includes>
           <include>mysql.sql</include>
           <include>postgres.sql</include>
+          <include>migrations/*/mysql.sql</include>
+          <include>migrations/*/postgres.sql</include>
         </includes>
       </resource>
     </resources>

@@ -1,4 +1,5 @@
--- The Nacron ledger for MySQL 8 and MariaDB 10.6 or later, schema version 1. Safe to run again.
+-- The Nacron ledger for MySQL 8 and MariaDB 10.6 or later, schema version 2. Safe to run again.
+-- It leaves tables of an earlier version as they are: "nacron schema mysql --from 1" prints what upgrades those.
 --
 -- Run it in the schema that holds the business tables: a run's outcome commits with the business transaction.
 -- The executor's account needs SELECT, INSERT, UPDATE and DELETE on these tables. Give every executor of a service
@@ -95,6 +96,7 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   next_time       BIGINT         NOT NULL DEFAULT 0,  -- the one instant of a fixed-delay schedule
   ended_at        BIGINT         NOT NULL DEFAULT 0,  -- when the run at the instant before it had its outcome
   trouble         BLOB           NULL,                -- JSON: its latest failed run and its latest slow one
+  stored_at       BIGINT         NOT NULL DEFAULT 0,  -- when Nacos stored the version of the list that the definition is from
   PRIMARY KEY (env, task_id)
 ) ENGINE = InnoDB;
 
@@ -171,4 +173,4 @@ CREATE TABLE IF NOT EXISTS nacron_schema (
   PRIMARY KEY (version)
 ) ENGINE = InnoDB;
 
-INSERT IGNORE INTO nacron_schema (version, compatible) VALUES (1, 1);
+INSERT IGNORE INTO nacron_schema (version, compatible) SELECT 2, 1 FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM nacron_schema);

@@ -1,4 +1,5 @@
--- The Nacron ledger for PostgreSQL, schema version 1. Safe to run again.
+-- The Nacron ledger for PostgreSQL, schema version 2. Safe to run again.
+-- It leaves tables of an earlier version as they are: "nacron schema postgres --from 1" prints what upgrades those.
 --
 -- Run it in the UTF8 database that holds the business tables: a run's outcome commits with the business transaction.
 -- The tables go into the first schema of the search_path, and the executor finds them on its own search_path.
@@ -99,6 +100,7 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   next_time       BIGINT           NOT NULL DEFAULT 0,  -- the one instant of a fixed-delay schedule
   ended_at        BIGINT           NOT NULL DEFAULT 0,  -- when the run at the instant before it had its outcome
   trouble         TEXT             NULL,                -- JSON: its latest failed run and its latest slow one
+  stored_at       BIGINT           NOT NULL DEFAULT 0,  -- when Nacos stored the version of the list that the definition is from
   PRIMARY KEY (env, task_id)
 );
 
@@ -178,4 +180,4 @@ CREATE TABLE IF NOT EXISTS nacron_schema (
   PRIMARY KEY (version)
 );
 
-INSERT INTO nacron_schema (version, compatible) VALUES (1, 1) ON CONFLICT DO NOTHING;
+INSERT INTO nacron_schema (version, compatible) SELECT 2, 1 WHERE NOT EXISTS (SELECT 1 FROM nacron_schema) ON CONFLICT DO NOTHING;

@@ -17,7 +17,7 @@ var (
 	column  = regexp.MustCompile(`(?m)^  ([a-z_]+) +\S+(?: COLLATE "C")? +(.*?),`)
 	key     = regexp.MustCompile(`PRIMARY KEY \(.*?\)`)
 	index   = regexp.MustCompile(`(?:KEY|INDEX IF NOT EXISTS) (nacron_\w+) (?:ON \w+ )?(\(.*?\))`)
-	version = regexp.MustCompile(`INTO nacron_schema .* VALUES \(.*\)`)
+	version = regexp.MustCompile(`INTO nacron_schema .* SELECT \d+, \d+`)
 )
 
 // outline returns a schema's tables, columns, keys and version, without the types.

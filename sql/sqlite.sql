@@ -1,4 +1,5 @@
--- The Nacron ledger for SQLite, schema version 1. Safe to run again.
+-- The Nacron ledger for SQLite, schema version 2. Safe to run again.
+-- It leaves tables of an earlier version as they are: "nacron schema sqlite --from 1" prints what upgrades those.
 -- The tables and columns are those of mysql.sql, which explains them.
 
 CREATE TABLE IF NOT EXISTS nacron_batch (
@@ -84,6 +85,7 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   next_time       INTEGER NOT NULL DEFAULT 0,
   ended_at        INTEGER NOT NULL DEFAULT 0,
   trouble         TEXT    NULL,
+  stored_at       INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (env, task_id)
 );
 
@@ -156,4 +158,4 @@ CREATE TABLE IF NOT EXISTS nacron_schema (
   PRIMARY KEY (version)
 );
 
-INSERT OR IGNORE INTO nacron_schema (version, compatible) VALUES (1, 1);
+INSERT OR IGNORE INTO nacron_schema (version, compatible) SELECT 2, 1 WHERE NOT EXISTS (SELECT 1 FROM nacron_schema);

@@ -6,18 +6,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/taskschema"
 	"github.com/nacron/nacron/sql"
 )
 
 func newSchemaCommand() *cobra.Command {
 	var bridge bool
+	var from int
 	cmd := &cobra.Command{
 		Use:   "schema mysql|postgres|sqlite|tasks",
 		Short: "Print the ledger's SQL, or the task list's JSON Schema",
 		Long: "Print the SQL that creates the ledger's tables, for a DBA. mysql serves MariaDB too.\n" +
 			"With tasks, print the JSON Schema of the task list, for an editor.",
-		Example:   "  nacron schema mysql > nacron.sql\n  nacron schema tasks > tasks.schema.json",
+		Example:   "  nacron schema mysql > nacron.sql\n  nacron schema mysql --from 1 > upgrade.sql\n  nacron schema tasks > tasks.schema.json",
 		ValidArgs: []string{"mysql", "postgres", "sqlite", "tasks"},
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 || !slices.Contains(cmd.ValidArgs, args[0]) {
@@ -30,6 +32,12 @@ func newSchemaCommand() *cobra.Command {
 			switch {
 			case args[0] == "tasks" && bridge:
 				err = errors.New("--bridge goes with mysql, postgres or sqlite")
+			case cmd.Flags().Changed("from") && (bridge || args[0] == "tasks"):
+				err = errors.New("--from goes with mysql, postgres or sqlite, and without --bridge")
+			case cmd.Flags().Changed("from"):
+				var script string
+				script, err = ledger.Migrations(args[0]+".sql", from)
+				content = []byte(script)
 			case bridge:
 				content, err = sql.Files.ReadFile("bridge/" + args[0] + ".sql")
 			case args[0] != "tasks":
@@ -43,5 +51,6 @@ func newSchemaCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&bridge, "bridge", false, "print the further tables that nacron bridge needs")
+	cmd.Flags().IntVar(&from, "from", 0, "print what upgrades a ledger of this schema `version`")
 	return cmd
 }

@@ -24,8 +24,10 @@ type dialect struct {
 
 	// requirement is a query that must be true at the start, and unmet says what to do if it is not.
 	requirement, unmet string
-	// lockSchema has sessions create the tables one at a time.
-	lockSchema string
+	// beforeScript is set where a script is one query and one transaction, and impatientDDL where it is not. Both
+	// shorten the wait for a table, whose end gaveUpWaiting recognizes.
+	beforeScript, impatientDDL string
+	gaveUpWaiting              func(error) bool
 	// home is a query for [Ledger.home].
 	home string
 	// session sets up the writer's own connection.

@@ -61,7 +61,7 @@ type Ledger struct {
 	spares spares
 }
 
-// Open creates the tables if they are missing and proves that they can keep the promise.
+// Open creates or upgrades the tables, and proves that they can keep the promise.
 func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	d, known := dialects[cfg.DB.Name()]
 	if !known {

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -24,8 +25,10 @@ var mysqlDialect = dialect{
 	isolation: sql.LevelReadCommitted,
 
 	// Without it the pool's reads would come from old snapshots, and so miss what has been committed.
-	requirement: "SELECT @@autocommit",
-	unmet:       "the pool's connections have autocommit off, and the ledger needs it on: add autocommit=1 to the DSN",
+	requirement:   "SELECT @@autocommit",
+	unmet:         "the pool's connections have autocommit off, and the ledger needs it on: add autocommit=1 to the DSN",
+	impatientDDL:  "SET SESSION lock_wait_timeout = 1",
+	gaveUpWaiting: func(err error) bool { return mysqlError(err, 1205, 1213) },
 	// wait_timeout makes the server drop a frozen writer, and its locks. A live one renews its lease sooner.
 	session: []string{
 		"SET SESSION autocommit = 1, wait_timeout = 5, innodb_lock_wait_timeout = 1",
@@ -37,7 +40,7 @@ var mysqlDialect = dialect{
 	release:  "SET autocommit = 1, @nacron = RELEASE_LOCK(?)" + mysqlImpatient,
 	kill:     "KILL IS_USED_LOCK(?)",
 	held:     "SELECT IS_USED_LOCK(?) IS NOT NULL",
-	notOwner: func(err error) bool { return strings.Contains(err.Error(), "Error 1095") },
+	notOwner: func(err error) bool { return mysqlError(err, 1095) },
 	// The order matters. While autocommit is on, a SAVEPOINT outside a transaction is accepted and forgotten.
 	arming: []string{"SAVEPOINT nacron", "SET autocommit = 0"},
 
@@ -57,6 +60,12 @@ var mysqlDialect = dialect{
 		"AND engine IN (SELECT engine FROM information_schema.engines WHERE transactions = 'NO')",
 	keepsTransaction: regexp.MustCompile(leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|SHOW|DO|EXPLAIN|` +
 		`SAVEPOINT|RELEASE|ROLLBACK|(?:CREATE|DROP)\s+TEMPORARY)\b|SET\s+@\w[^,]*$)`),
+}
+
+// mysqlError reports whether the server sent one of the errors. It goes by the driver's text, since this package imports
+// no driver.
+func mysqlError(err error, numbers ...int) bool {
+	return slices.ContainsFunc(numbers, func(n int) bool { return strings.Contains(err.Error(), fmt.Sprint("Error ", n)) })
 }
 
 func mysqlSwap(old session, lock string) string {

@@ -20,6 +20,8 @@ const (
 	postgresRelease = "RESET default_transaction_read_only; SELECT pg_advisory_unlock_shared(" + advisoryKey + ")"
 
 	insufficientPrivilege = "42501"
+	lockNotAvailable      = "55P03"
+	deadlockDetected      = "40P01"
 	transactionAborted    = "25P02"
 	transactionTimedOut   = "25P04"
 )
@@ -33,8 +35,9 @@ var postgresDialect = dialect{
 	requirement: "SELECT ARRAY[current_setting('server_encoding'), current_setting('client_encoding')] <@ ARRAY['UTF8', 'SQL_ASCII']",
 	unmet:       "the ledger needs a database with ENCODING 'UTF8', and connections whose client_encoding is UTF8",
 	// Of two CREATE TABLE IF NOT EXISTS at once, one fails. The number is "nacron" in ASCII.
-	lockSchema: "SELECT pg_advisory_lock(x'6e6163726f6e'::bigint)",
-	home:       "SELECT relnamespace::regnamespace::text || '.' FROM pg_class WHERE oid = 'nacron_batch'::regclass",
+	beforeScript:  "SELECT pg_advisory_xact_lock(x'6e6163726f6e'::bigint); SET LOCAL lock_timeout = '250ms';",
+	gaveUpWaiting: func(err error) bool { return sqlState(err) == lockNotAvailable || sqlState(err) == deadlockDetected },
+	home:          "SELECT relnamespace::regnamespace::text || '.' FROM pg_class WHERE oid = 'nacron_batch'::regclass",
 	session: []string{
 		"SET idle_in_transaction_session_timeout = '5s'", // the server drops a frozen writer, and its locks
 		"SET lock_timeout = '1s'",

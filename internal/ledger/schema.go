@@ -2,18 +2,11 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"regexp"
-	"strings"
-
-	schema "github.com/nacron/nacron/sql"
 )
 
 // schemaVersion is the version that this release is built for.
-const schemaVersion = 1
-
-var sqlComment = regexp.MustCompile(`--.*`)
+const schemaVersion = 2
 
 // table is a table that executors write. If the promise rests on its unique key, key names the columns of that,
 // which come first.
@@ -33,17 +26,15 @@ var tables = []table{
 	{"nacron_env", "env, pruned_before", ""},
 }
 
-// ensureSchema creates what is missing. Where nothing is, it needs no right to create tables.
+// ensureSchema creates or upgrades the tables. Where they are up to date, it needs no right to change them.
 func (l *Ledger) ensureSchema(ctx context.Context) error {
-	file := "sql/" + l.dialect.schemaFile
 	version, compatible, err := l.readSchema(ctx, l.pool)
 	if err != nil || version < schemaVersion {
-		if createErr := l.createTables(ctx); createErr != nil {
-			return fmt.Errorf("the ledger's tables are missing or out of reach, and creating them failed: have a DBA run %s "+
-				"and grant this account %s: %w", file, l.dialect.grants, errors.Join(err, createErr))
+		if err := l.migrate(ctx); err != nil {
+			return err
 		}
 		if version, compatible, err = l.readSchema(ctx, l.pool); err != nil {
-			return fmt.Errorf("the ledger's tables differ from %s: %w", file, err)
+			return fmt.Errorf("the ledger's tables differ from sql/%s: %w", l.dialect.schemaFile, err)
 		}
 	}
 	if compatible > schemaVersion {
@@ -90,46 +81,6 @@ func (l *Ledger) checkRightsOn(ctx context.Context, q querier, t table) error {
 		"DELETE FROM " + t.name,
 	} {
 		if err := l.send(ctx, q, "EXPLAIN "+statement+" WHERE 1 = 0"); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *Ledger) createTables(ctx context.Context) error {
-	return l.runScript(ctx, l.dialect.schemaFile, func(q querier) bool {
-		version, _, err := l.readSchema(ctx, q)
-		return err == nil && version >= schemaVersion
-	})
-}
-
-// runScript runs a file of package sql, unless done says that another process just has.
-func (l *Ledger) runScript(ctx context.Context, file string, done func(querier) bool) error {
-	script, err := schema.Files.ReadFile(file)
-	if err != nil {
-		return err
-	}
-	var q querier = l.pool
-	if l.dialect.lockSchema != "" {
-		conn, err := l.pool.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		defer discard(conn) // and the lock with it
-		q = conn
-		if err := l.send(ctx, q, l.dialect.lockSchema); err != nil {
-			return err
-		}
-		// Whoever had the lock may be at work already, and CREATE INDEX IF NOT EXISTS would wait for its handlers.
-		if done(q) {
-			return nil
-		}
-	}
-	for statement := range strings.SplitSeq(sqlComment.ReplaceAllString(string(script), ""), ";") {
-		if strings.TrimSpace(statement) == "" {
-			continue
-		}
-		if _, err := q.ExecContext(ctx, statement); err != nil {
 			return err
 		}
 	}

@@ -3,11 +3,13 @@ package ledger
 import (
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 var sqliteDialect = dialect{
 	schemaFile: "sqlite.sql", grants: tableGrants,
-	oneWriter: true,
+	oneWriter:     true,
+	gaveUpWaiting: func(err error) bool { return strings.Contains(err.Error(), "database is locked") },
 
 	// Take the write lock at once, whatever the DSN says: a transaction that has only read cannot wait for it.
 	opening: []string{"DELETE FROM nacron_schema WHERE version IS NULL", "SAVEPOINT nacron"},

@@ -50,19 +50,16 @@ func (s SQL) EachRow(ctx context.Context, query string, args []any, read func(sc
 // has each table's, with commas.
 func (l *Ledger) Extend(ctx context.Context, folder string, columns map[string]string) error {
 	file := folder + "/" + l.dialect.schemaFile
-	probe := func(q querier) error {
+	probe := func() error {
 		for name, list := range columns {
-			if err := l.checkRightsOn(ctx, q, table{name: name, columns: list}); err != nil {
+			if err := l.checkRightsOn(ctx, l.pool, table{name: name, columns: list}); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 		}
 		return nil
 	}
-	if probe(l.pool) == nil {
-		return nil
-	}
-	createErr := l.runScript(ctx, file, func(q querier) bool { return probe(q) == nil })
-	if err := errors.Join(probe(l.pool), createErr); err != nil {
+	createErr := l.runFile(ctx, file, func() bool { return probe() == nil })
+	if err := errors.Join(probe(), createErr); err != nil {
 		return fmt.Errorf("have a DBA run sql/%s and grant this account %s: %w", file, l.dialect.grants, err)
 	}
 	return nil

@@ -131,7 +131,8 @@ final class Batch {
                 t.holder.part,
                 t.next,
                 t.ended,
-                t.trouble.column());
+                t.trouble.column(),
+                t.storedAt);
     }
 
     private void storeFailures(Book b) throws SQLException {

@@ -1,21 +1,14 @@
 package io.github.nacron.internal.ledger;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import java.io.IOException;
-import java.io.InputStream;
 import java.sql.SQLException;
 import java.util.Arrays;
-import org.springframework.util.StreamUtils;
 
-/** Creates the tables where they are missing, and refuses a ledger that this release cannot work with. */
+/** Has the tables created or upgraded, and refuses a ledger that this release cannot work with. */
 final class Schema {
     /** The version that this release is built for. */
-    private static final int VERSION = 1;
+    static final int VERSION = 2;
 
-    private static final String GRANTS = "SELECT, INSERT, UPDATE and DELETE on the nacron_* tables";
-    /** "nacron" in ASCII. */
-    private static final String LOCK = "(x'6e6163726f6e'::bigint)";
+    static final String GRANTS = "SELECT, INSERT, UPDATE and DELETE on the nacron_* tables";
 
     private static final String POSTGRES_ENCODINGS =
             "SELECT ARRAY[current_setting('server_encoding'), current_setting('client_encoding')] <@ ARRAY['UTF8', 'SQL_ASCII']";
@@ -25,7 +18,7 @@ final class Schema {
 
     private Schema() {}
 
-    /** Where nothing is missing, it needs no right to create tables. */
+    /** Where the tables are up to date, it needs no right to change them. */
     static void ensure(Session s) throws SQLException {
         boolean postgres = s.db.dialect == Dialect.POSTGRES;
         // In another encoding some error message could not be stored, and so its attempt never be finished.
@@ -34,14 +27,7 @@ final class Schema {
                     "the ledger needs a database with ENCODING 'UTF8', and connections whose client_encoding is UTF8");
         }
         if (!isComplete(s)) {
-            try {
-                create(s, postgres);
-            } catch (SQLException | IOException e) {
-                throw new SQLException(
-                        "the ledger's tables are missing or out of reach, and creating them failed: have a DBA run sql/"
-                                + s.db.dialect.schemaFile + " and grant this account " + GRANTS + ": " + e.getMessage(),
-                        e);
-            }
+            Migration.run(s);
         }
         check(s);
         s.db.home = s.one(new Sql(postgres ? POSTGRES_HOME : MYSQL_HOME), Row::text);
@@ -73,7 +59,7 @@ final class Schema {
         }
     }
 
-    private static int version(Session s, String column) throws SQLException {
+    static int version(Session s, String column) throws SQLException {
         return s.one(new Sql("SELECT MAX(" + column + ") FROM nacron_schema"), Row::count);
     }
 
@@ -81,7 +67,7 @@ final class Schema {
         s.send(s.db.qualify("SELECT " + t.columns() + " FROM " + t + " WHERE 1 = 0"));
     }
 
-    private static boolean isComplete(Session s) {
+    static boolean isComplete(Session s) {
         try {
             if (version(s, "compatible") > VERSION) {
                 return true;
@@ -92,32 +78,6 @@ final class Schema {
             return version(s, "version") >= VERSION;
         } catch (SQLException missing) {
             return false;
-        }
-    }
-
-    /** On PostgreSQL, of two CREATE TABLE IF NOT EXISTS at once one fails, so sessions take turns. */
-    private static void create(Session s, boolean inTurn) throws SQLException, IOException {
-        String script;
-        try (InputStream file = Schema.class.getResourceAsStream("/io/github/nacron/sql/" + s.db.dialect.schemaFile)) {
-            script = StreamUtils.copyToString(file, UTF_8);
-        }
-        if (inTurn) {
-            s.send("SELECT pg_advisory_lock" + LOCK);
-        }
-        try {
-            // Whoever had the lock may be at work already, and CREATE INDEX IF NOT EXISTS would wait for its handlers.
-            if (inTurn && isComplete(s)) {
-                return;
-            }
-            for (String statement : script.replaceAll("--.*", "").split(";")) {
-                if (!statement.trim().isEmpty()) {
-                    s.send(statement);
-                }
-            }
-        } finally {
-            if (inTurn) {
-                s.send("SELECT pg_advisory_unlock" + LOCK);
-            }
         }
     }
 }

@@ -82,6 +82,7 @@ final class Shelf {
         t.ended = row.number();
         Trouble trouble = readJson(row, Trouble.class);
         t.trouble = trouble == null ? new Trouble() : trouble;
+        t.storedAt = row.number();
         return t;
     }
 
