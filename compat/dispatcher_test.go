@@ -40,11 +40,16 @@ func TestWhatDispatchersShareIsAsRecorded(t *testing.T) {
 	t.Cleanup(running.Wait)
 
 	lines := []string{"the child of close@1 has the part " + wire.ChildPart("close@1"), "the retry of close@1 has the part " + wire.RetryPart("close@1")}
-	var rows []struct{ TaskID, Source, Definition, Periods string }
+	var rows []struct{ TaskID, Source, Definition, Periods, ListKey string }
 	testproc.Eventually(t, "the ledger has each task", func() bool {
-		return db.Raw("SELECT task_id, source, definition, periods FROM nacron_task WHERE revision > 0").Scan(&rows).Error == nil && len(rows) == 4
+		return db.Raw("SELECT task_id, source, definition, periods, list_key FROM nacron_task WHERE revision > 0").Scan(&rows).Error == nil && len(rows) == 5
 	})
 	for _, row := range rows {
+		if row.Source == "" {
+			lines = append(lines, "the list is held as the task "+row.TaskID)
+			continue
+		}
+		lines = append(lines, fmt.Sprint("the task ", row.TaskID, " is from the list ", row.ListKey))
 		var periods []wire.Period
 		must(0, json.Unmarshal([]byte(row.Periods), &periods))
 		lines = append(lines, fmt.Sprint("the task ", row.TaskID, " has the source ", row.Source, " and the definition ", row.Definition),

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/nacron/nacron/internal/bounds"
 	"github.com/nacron/nacron/internal/inspect"
 	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/planner"
@@ -35,7 +36,10 @@ func (d *Dispatcher) call(ctx context.Context, url, path string, request, answer
 		return err
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxSyncAnswerSize)); err != nil {
+	if body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxSyncAnswerSize)); err == nil {
+		err = bounds.CheckAnswer(body)
+	}
+	if err != nil {
 		return fmt.Errorf("could not read the answer of %s: %w", url, err)
 	}
 	status, refusal := response.StatusCode, decode[protocol.Refusal](body)

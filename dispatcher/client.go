@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/bounds"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/internal/tracing"
@@ -99,7 +100,18 @@ func (c *client) exchange(ctx context.Context, r *planner.Request, message any) 
 	if err != nil {
 		return 0, nil, &planner.Reply{Err: fmt.Errorf("could not read the answer: %w", err)}
 	}
+	if err := checkAnswer(r.Sync, body); err != nil {
+		return 0, nil, &planner.Reply{Status: response.StatusCode, Err: err}
+	}
 	return response.StatusCode, body, nil
+}
+
+// checkAnswer refuses a body that would take far more memory than its size. sync is nil for any other request.
+func checkAnswer(sync *wire.Sync, body []byte) error {
+	if sync != nil && len(bounds.Outline[struct{ Tasks bounds.Counted }](body).Tasks) > len(sync.Tasks) {
+		return errors.New("the answer has more tasks than the request")
+	}
+	return bounds.CheckAnswer(body)
 }
 
 // silence is the error for a request whose time has run out. A minimal executor is given the task's own timeout.

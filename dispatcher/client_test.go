@@ -193,3 +193,22 @@ func TestClientDropsASlowOrEndlessExecutor(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAnswerTakesASmallMultipleOfItsSize(t *testing.T) {
+	items := strings.Repeat("{},", 4<<20/3) + "{}"
+	oneTask := planner.Request{Sync: &wire.Sync{Tasks: make([]wire.TaskSync, 1)}}
+	for _, c := range []struct{ list, want string }{
+		{`"tasks": [%s]`, "more tasks than"},
+		{`"tasks": [{"runs": [%s]}]`, "over the limit"},
+		{`"trouble": [%s]`, "over the limit"},
+		{`"tasks": [{"pending": [{"results": [[%s]]}]}]`, "sync"}, // a user's value stays text
+	} {
+		body, got := fmt.Sprintf(`{"now": 1, `+c.list+`}`, items), ""
+		allocated := testinput.AllocatedMiB(func() {
+			got = describe(ask(t, oneTask, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
+		})
+		if !strings.Contains(got, c.want) || allocated > 64 {
+			t.Errorf("%s: %s, with %d MiB", c.list, got, allocated)
+		}
+	}
+}

@@ -49,6 +49,8 @@ type Dispatcher struct {
 	// listed is closed once the first lists are among the events, and stopped once no event will be run.
 	listed, stopped chan struct{}
 	markListed      func()
+	// beats takes the planner's, for this dispatcher's Nacos entry.
+	beats chan int64
 
 	// events are run by the loop, which alone touches the fields below.
 	events   chan func()
@@ -76,7 +78,8 @@ func New(cfg Config) (*Dispatcher, error) {
 		return nil, fmt.Errorf("dispatcher: %w", err)
 	}
 	d := &Dispatcher{cfg: cfg, log: cfg.Logger, born: time.Now(), fixed: fixed, client: newClient(cfg.Secret),
-		listed: make(chan struct{}), stopped: make(chan struct{}), events: make(chan func(), 256), watching: map[string]context.CancelFunc{}}
+		listed: make(chan struct{}), stopped: make(chan struct{}), events: make(chan func(), 256), beats: make(chan int64, 1),
+		watching: map[string]context.CancelFunc{}}
 	d.sources, d.markListed = d.cfg.sources(), sync.OnceFunc(func() { close(d.listed) })
 	var lists []string
 	for _, s := range d.sources {
@@ -93,7 +96,8 @@ func New(cfg Config) (*Dispatcher, error) {
 	}
 	d.inspector = d.newInspector()
 	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
-		Seed: random.Uint64(), Ended: d.inspector.Hear, MisfireAfter: testknob.MisfireAfter})
+		Seed: random.Uint64(), Ended: d.inspector.Hear, Zoned: d.inspector.SetZone, Ledger: d.inspector.SetLedger,
+		MisfireAfter: testknob.MisfireAfter})
 	d.status.Store(&Status{})
 	// This is the last step that can fail, so that a failed New leaves nothing in the registry.
 	if d.meter, err = metrics.New(cfg.Metrics, cfg.Env, cfg.Zone); err != nil {
@@ -151,7 +155,14 @@ func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
 			d.watchServices(ctx)
 		}
 		d.setTime()
+		beat := d.planner.Beat()
 		requests, notices, next := d.planner.Plan()
+		if d.planner.Beat() != beat {
+			select {
+			case d.beats <- d.planner.Beat():
+			default: // Nacos has yet to take the last
+			}
+		}
 		d.watchServices(ctx) // the plan may have done with one
 		for _, group := range d.client.takers.group(requests) {
 			d.requests.Go(func() { sender.send(group) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -25,6 +26,7 @@ const (
 	metadataStarted    = "nacron.started"
 	metadataServes     = "nacron.serves"
 	metadataServesOnly = "nacron.servesOnly"
+	metadataBeat       = "nacron.beat"
 	metadataTagPrefix  = "tag."
 )
 
@@ -34,6 +36,9 @@ const maxMetadataBytes = 1000
 func metadataOf(p inspect.Peer) map[string]string {
 	metadata := map[string]string{metadataID: p.ID, metadataLists: strings.Join(p.Lists, ","), metadataZone: p.Zone,
 		metadataStarted: strconv.FormatInt(p.StartedAt, 10), metadataChecksum: p.Checksum}
+	if p.Beat != 0 {
+		metadata[metadataBeat] = strconv.FormatInt(p.Beat, 36)
+	}
 	if p.Serves != "" {
 		metadata[metadataServes], metadata[metadataServesOnly] = p.Serves, strconv.FormatBool(p.ServesOnly)
 	}
@@ -47,6 +52,7 @@ func peerOf(metadata map[string]string) planner.Peer {
 	p := planner.Peer{ID: metadata[metadataID], Zone: metadata[metadataZone], Lists: strings.Split(metadata[metadataLists], ","),
 		Serves: metadata[metadataServes], ServesOnly: metadata[metadataServesOnly] == "true", Tags: map[string]string{}}
 	p.StartedAt, _ = strconv.ParseInt(metadata[metadataStarted], 10, 64) // 0 for a stranger
+	p.Beat, _ = strconv.ParseInt(metadata[metadataBeat], 36, 64)
 	for key, value := range metadata {
 		if key, ok := strings.CutPrefix(key, metadataTagPrefix); ok {
 			p.Tags[key] = value
@@ -57,6 +63,7 @@ func peerOf(metadata map[string]string) planner.Peer {
 
 func checkMetadata(p inspect.Peer) error {
 	size := 0
+	p.Beat = math.MaxInt32
 	for key, value := range metadataOf(p) {
 		size += len(key) + len(value)
 	}
@@ -90,10 +97,13 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 			if !slices.ContainsFunc(peer.Lists, func(key string) bool { return slices.Contains(d.self.Lists, key) }) {
 				continue
 			}
+			if slices.Equal(peer.Lists, d.self.Lists) && in.Metadata[metadataChecksum] != d.Status().Checksum {
+				peer.Beat = 0 // it cannot stand by for a task that its version lacks
+			}
 			peers = append(peers, peer)
 			if peer.Zone != d.self.Zone && !warned {
 				warned = true
-				d.log.Warn("dispatchers are in different time zones: only those in the oldest one's take the tasks that name no timezone",
+				d.log.Warn("dispatchers are in different time zones: a new task that names no timezone may get any of them",
 					"here", d.self.Zone, "there", peer.Zone)
 			}
 		}
@@ -112,6 +122,7 @@ func (d *Dispatcher) announce(ctx context.Context, adverts <-chan inspect.Peer) 
 	// Nothing listens on the port. Nacos keys entries by address, and a host may have several dispatchers.
 	port := 1 + rand.IntN(65535)
 	var self inspect.Peer
+	var beat int64
 	var deregister func() error
 	defer func() {
 		if deregister != nil {
@@ -125,7 +136,12 @@ func (d *Dispatcher) announce(ctx context.Context, adverts <-chan inspect.Peer) 
 			return
 		case <-retry:
 		case self = <-adverts:
+		case beat = <-d.beats:
+			if deregister == nil {
+				continue
+			}
 		}
+		self.Beat = beat
 		var err error
 		if deregister == nil {
 			deregister, err = d.cfg.Nacos.Register(ctx, d.peerService(), nacos.Instance{Port: port, Metadata: metadataOf(self)})

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/nacron/nacron/internal/listedit"
+	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/task"
 )
 
@@ -49,7 +50,7 @@ func (c *Config) sources() []source {
 }
 
 func fileSource(path string) source {
-	return source{name: "file/" + filepath.Base(path), label: path, place: listedit.Source{Name: path, Path: path}, watch: func(ctx context.Context, fn func(reading)) error {
+	return source{name: planner.FileList + filepath.Base(path), label: path, place: listedit.Source{Name: path, Path: path}, watch: func(ctx context.Context, fn func(reading)) error {
 		watchFile(ctx, path, parseChanges(path, fn))
 		return nil
 	}}

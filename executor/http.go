@@ -120,7 +120,11 @@ func (e *Executor) serveSync(ctx context.Context, body []byte) (wire.SyncAnswer,
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	return e.ledger.Sync(ctx, s)
+	answer, err := e.ledger.Sync(ctx, s)
+	if err == nil && s.Ledger {
+		answer.Ledger, err = e.ledger.History().ID(ctx)
+	}
+	return answer, err
 }
 
 func (e *Executor) serveCancel(ctx context.Context, body []byte) (protocol.Answer, error) {

@@ -38,6 +38,13 @@ groups:
         annotations:
           summary: "Tasks of {{ $labels.executor_service }} that no instance can take: {{ $value }}"
 
+      - alert: NacronLedgerTrouble
+        expr: max by (env, executor_service) (nacron_concerns{kind="ledger"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The ledger of {{ $labels.executor_service }} has gone back, or is not the same for all its instances or dispatchers"
+
       - alert: NacronRunStuck
         expr: max by (env, executor_service) (nacron_concerns{kind="stuck"}) > 0
         for: 1m

@@ -101,6 +101,7 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   ended_at        BIGINT           NOT NULL DEFAULT 0,  -- when the run at the instant before it had its outcome
   trouble         TEXT             NULL,                -- JSON: its latest failed run and its latest slow one
   stored_at       BIGINT           NOT NULL DEFAULT 0,  -- when Nacos stored the version of the list that the definition is from
+  list_key        TEXT             NOT NULL DEFAULT '', -- names that list; a "-" after it says that the list no longer has the task
   PRIMARY KEY (env, task_id)
 );
 

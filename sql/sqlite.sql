@@ -86,6 +86,7 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   ended_at        INTEGER NOT NULL DEFAULT 0,
   trouble         TEXT    NULL,
   stored_at       INTEGER NOT NULL DEFAULT 0,
+  list_key        TEXT    NOT NULL DEFAULT '',
   PRIMARY KEY (env, task_id)
 );
 

@@ -101,7 +101,8 @@ func (s *script) late(instant int64) int64 {
 }
 
 func (s *script) position() *protocol.Position {
-	return &protocol.Position{Revision: pick[int64](s, 7, itsRevision, itsRevision, itsRevision, itsRevision, itsRevision, itsRevision),
+	return &protocol.Position{Ended: pick(s, 0, 0, 0, 0, 0, s.knownRun().time), Seen: pick(s, 0, 0, 0, 0, 0, 0, 0, s.recent()),
+		Revision:    pick[int64](s, 7, itsRevision, itsRevision, itsRevision, itsRevision, itsRevision, itsRevision),
 		ConfirmedAt: s.late(pick(s, 0, s.recent())), Settled: s.late(pick(s, 0, s.recent()-5000)), Reached: s.late(pick(s, 0, s.recent()))}
 }
 
@@ -109,7 +110,8 @@ func (s *script) sync() wire.Sync {
 	t := s.view(s.task)
 	if t.Position = s.position(); s.chance(35) {
 		s.now += 1000
-		t.Report = &wire.Report{Source: pick(s, texts[:3]...), Definition: pick(s, texts[2:4]...), StartAt: pick(s, 0, s.base-5000)}
+		t.Report = &wire.Report{Source: pick(s, texts[:3]...), Definition: pick(s, texts[2:4]...), StartAt: pick(s, 0, s.base-5000),
+			List: pick(s, "", "x", "x", "x-", "y"), StoredAt: pick[int64](s, 0, 1, 2, 3), Over: pick(s, "", "", "x")}
 		for range 1 + s.IntN(3) {
 			t.Report.Periods = append(t.Report.Periods,
 				wire.Period{Schedule: pick(s, "", "hourly", "hourly", texts[4]), Since: s.late(s.recent()), ConfirmedAt: s.late(s.recent() + 2000)})

@@ -8,7 +8,7 @@ import (
 )
 
 // kinds are those that are told, the gravest first.
-var kinds = []api.Kind{api.Failed, api.Stuck, api.Overdue, api.Rejected, api.Slow}
+var kinds = []api.Kind{api.Ledger, api.Failed, api.Stuck, api.Overdue, api.Rejected, api.Slow}
 
 // state is how a concern stands.
 type state string
@@ -20,11 +20,11 @@ const (
 )
 
 type key struct {
-	kind         api.Kind
-	list, taskID string
+	kind          api.Kind
+	list, subject string
 }
 
-func keyOf(c *api.Concern) key { return key{c.Kind, c.List, c.TaskID} }
+func keyOf(c *api.Concern) key { return key{c.Kind, c.List, c.Subject()} }
 
 // event is news about one concern. Channels share it, so it is never changed.
 type event struct {
@@ -50,7 +50,7 @@ func (e *event) topic() string {
 	return string(e.state)
 }
 
-var topics = []string{"failed", "stuck", "overdue", "rejected", "slow", "recovered", "ended"}
+var topics = []string{"ledger", "failed", "stuck", "overdue", "rejected", "slow", "recovered", "ended"}
 
 // gravestFirst puts what still fires before what is over.
 func gravestFirst(a, b *event) int {
@@ -63,7 +63,7 @@ func gravestFirst(a, b *event) int {
 	if order := rank(a) - rank(b); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(a.TaskID, b.TaskID), cmp.Compare(a.List, b.List), cmp.Compare(a.Kind, b.Kind))
+	return cmp.Or(cmp.Compare(a.Subject(), b.Subject()), cmp.Compare(a.List, b.List), cmp.Compare(a.Kind, b.Kind))
 }
 
 // maxWaiting is how many events of one kind a batch keeps. Each kind has its own room, so that a service whose tasks

@@ -118,7 +118,7 @@ func (m *message) head(s style, e *event) string {
 	default:
 		what = m.over[e.Kind]
 	}
-	head := what + m.colon + s.show(cmp.Or(e.TaskID, e.List), 160)
+	head := what + m.colon + s.show(cmp.Or(e.TaskID, e.Service, e.List), 160)
 	if e.Name != "" && !m.brief {
 		head += fmt.Sprintf(m.name, s.show(e.Name, 100))
 	}
@@ -160,7 +160,7 @@ func (m *message) link(e *event) string {
 	switch {
 	case m.console == "":
 		return ""
-	case e.Kind == api.Rejected:
+	case e.Kind == api.Rejected || e.Kind == api.Ledger:
 		return m.console + "/"
 	case e.BatchID != "" && e.times > 0:
 		return m.console + "/run?id=" + url.QueryEscape(e.BatchID)

@@ -62,7 +62,7 @@ func newTracker() *tracker { return &tracker{stories: map[key]*story{}, unmended
 
 // standing reports whether a kind is a condition that holds, and not a mark that runs leave.
 func standing(kind api.Kind) bool {
-	return kind == api.Stuck || kind == api.Overdue || kind == api.Rejected
+	return kind != api.Failed && kind != api.Slow
 }
 
 // observe returns the events that this dispatcher is to send, the gravest first.
@@ -121,7 +121,7 @@ func (t *tracker) see(c *api.Concern, now time.Time) {
 	case st.round == t.round:
 		return
 	case standing(c.Kind):
-		if st.state != firing || (c.Kind == api.Rejected && c.Detail != st.latest.Detail) {
+		if st.state != firing || (c.Kind == api.Rejected && c.Detail != st.latest.Detail) || (c.Cause == api.WentBack && c.At != st.latest.At) {
 			times = 1
 		}
 	case c.Count > st.latest.Count:

@@ -36,6 +36,13 @@ const (
 	Missed       Cause = "missed"      // of a [Concern] alone: it was skipped for being late
 )
 
+// The causes of a [Concern] of the kind [Ledger].
+const (
+	WentBack  Cause = "went_back" // it has lost its last commits, within the last hour
+	Stray     Cause = "stray"     // some instances have another database
+	Outranked Cause = "outranked" // it has tasks from another list than this dispatcher's, or from a newer version
+)
+
 // HidesOutcome says that a run which shows no record for this cause may have happened.
 func (c Cause) HidesOutcome() bool {
 	return c == NoInstance || c == Unreachable || c == NoLedger || c == Embedded || c == Pruned
@@ -59,6 +66,7 @@ const (
 	Stuck    Kind = "stuck"    // a handler has outlasted its attempt, or a run's attempts keep being interrupted
 	Overdue  Kind = "overdue"  // a run or its next attempt has not started a minute after its time, or nobody can tell
 	Waiting  Kind = "waiting"  // no executor can take the task's runs, whether or not one is due
+	Ledger   Kind = "ledger"   // a service's ledger is not as its dispatchers know it; it has no task, and a Cause
 	Rejected Kind = "rejected" // an entry, or a whole list, is not in force as it is written
 )
 
@@ -66,7 +74,7 @@ const (
 type Concern struct {
 	Kind Kind   `json:"kind"`
 	List string `json:"list"`
-	// TaskID is empty for the faults of a list that belong to no task.
+	// TaskID is empty for the faults of a list that belong to no task, and for those of a ledger.
 	TaskID  string `json:"taskId,omitempty"`
 	Name    string `json:"name,omitempty"`
 	Owner   string `json:"owner,omitempty"`
@@ -75,7 +83,7 @@ type Concern struct {
 	BatchID string `json:"batchId,omitempty"`
 	// At is when that run failed, became slow or stuck, or was due; or when the concern was first seen.
 	At int64 `json:"at"`
-	// Cause is why a task is overdue or waiting.
+	// Cause is why a task is overdue or waiting, or what is wrong with a ledger.
 	Cause Cause `json:"cause,omitempty"`
 	// Detail is the run's error, or the cause in English. That of a rejected edit names its line.
 	Detail string `json:"detail,omitempty"`
@@ -85,6 +93,14 @@ type Concern struct {
 	Over  bool  `json:"-"`
 	// SeenOn is the service whose ledger tells of it, if that is not Service.
 	SeenOn string `json:"-"`
+}
+
+// Subject tells the concern from others of its kind and list.
+func (c Concern) Subject() string {
+	if c.Kind == Ledger {
+		return c.Service + " " + string(c.Cause)
+	}
+	return c.TaskID
 }
 
 // Overview is the state of an environment.

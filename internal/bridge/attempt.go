@@ -17,6 +17,8 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
+var errInDoubt = errors.New("the bridge's ledger has gone back, so the job may have run already: look in the executor's log before you retry it")
+
 // attempt is a claim that this bridge has won, on its way to an XXL-JOB executor.
 type attempt struct {
 	*ledger.Attempt
@@ -28,6 +30,9 @@ type attempt struct {
 // Perform implements [ledger.Claimed]. The job is sent here and nowhere else, once, and only after its record has
 // been committed. If the bridge dies before that, the attempt is an ordinary lost one, which no handler has seen.
 func (a *attempt) Perform(func(context.Context) error) protocol.Answer {
+	if a.trigger.InDoubt {
+		return a.Doubt(errInDoubt)
+	}
 	b := a.app.b
 	address := a.place()
 	if address == "" {

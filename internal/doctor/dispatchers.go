@@ -101,7 +101,7 @@ func (e *exam) checkDispatchers(lists []task.List, err error) {
 			"If that lasts more than a few seconds, read their logs.", behind...)
 	}
 	if len(zones) > 1 {
-		e.add(Warning, "dispatchers", "", "they are in different time zones, so only those in the oldest one's take the tasks that name none",
+		e.add(Warning, "dispatchers", "", "they are in different time zones, so a new task that names none may get any of them",
 			"Give them the same --zone, or set timezone in the list's defaults.", grouped(zones)...)
 	}
 	if len(e.findings) == before {

@@ -33,6 +33,8 @@ func ask[A any](ctx context.Context, in *Inspector, name, path string, request a
 		return answer, errBeyondReach(name)
 	case len(s.listed()) == 0:
 		return answer, &gap{name, api.NoInstance, "it has no instance"}
+	case len(urls) == 0 && len(s.news().Strays) > 0:
+		return answer, &gap{name, api.Unreachable, "no instance has the database that it has been using"}
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, callPatience, fmt.Errorf("no answer within %s", callPatience))
 	defer cancel()

@@ -64,7 +64,7 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 	}
 	instants := []int64{b.From}
 	if b.From < b.To {
-		instants = api.Instants(e.Task, in.cfg.Zone, b.From-1, api.MaxBackfill+1)
+		instants = api.Instants(e.Task, in.zoneOf(e), b.From-1, api.MaxBackfill+1)
 		instants = slices.DeleteFunc(instants, func(instant int64) bool { return instant > min(b.To, ledger.Now) })
 	}
 	if len(instants) > api.MaxBackfill {

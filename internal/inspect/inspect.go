@@ -63,6 +63,8 @@ type Inspector struct {
 	watch  watcher
 	heard  hearsay
 	charts charts
+	// zones has the zone of each task that names none and is not in Config.Zone.
+	zones sync.Map
 
 	mu       sync.Mutex
 	lists    []List
@@ -104,6 +106,22 @@ func (in *Inspector) SetPeers(peers []Peer, err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.peers, in.peersTrouble = peers, err
+}
+
+// SetZone says which zone a task that names none is in.
+func (in *Inspector) SetZone(taskID string, zone *time.Location) {
+	if zone == in.cfg.Zone {
+		in.zones.Delete(taskID)
+	} else {
+		in.zones.Store(taskID, zone)
+	}
+}
+
+func (in *Inspector) zoneOf(e *entry) *time.Location {
+	if zone, ok := in.zones.Load(e.ID); ok {
+		return zone.(*time.Location)
+	}
+	return in.cfg.Zone
 }
 
 func (in *Inspector) tasks() *catalog {

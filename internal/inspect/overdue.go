@@ -64,23 +64,29 @@ type lateRequest struct {
 	child bool
 }
 
-// readRequests reads the pending entries of some of the tasks that have any. A task whose earliest requests are being
+// readRequests reads the pending entries of the tasks that have any. A task whose earliest requests are being
 // worked off, as in a backfill, is not overdue.
 func (s *sentry) readRequests(ctx context.Context, taskIDs []string) error {
-	var request wire.Sync
-	for _, id := range taskIDs[:min(len(taskIDs), wire.MaxSyncTasks)] {
-		request.Tasks = append(request.Tasks, wire.TaskSync{TaskID: id, Pending: true})
+	var late []lateRequest
+	waiting := map[protocol.BatchID]int64{}
+	for some := range slices.Chunk(taskIDs, wire.MaxSyncTasks) {
+		var request wire.Sync
+		for _, id := range some {
+			request.Tasks = append(request.Tasks, wire.TaskSync{TaskID: id, Pending: true})
+		}
+		answer, err := s.in.sync(ctx, s.service, request)
+		if err != nil {
+			return err
+		}
+		late = append(late, s.lateRequests(answer, waiting)...)
 	}
-	if len(request.Tasks) == 0 {
-		s.late = nil
-		return nil
-	}
-	answer, err := s.in.sync(ctx, s.service, request)
-	if err != nil {
-		return err
-	}
-	before, waiting := answer.Now-overdueAfter(), map[protocol.BatchID]int64{}
-	s.late = nil
+	s.late, s.waiting = late, waiting
+	return nil
+}
+
+// lateRequests also adds those that wait to waiting.
+func (s *sentry) lateRequests(answer wire.SyncAnswer, waiting map[protocol.BatchID]int64) (late []lateRequest) {
+	before := answer.Now - overdueAfter()
 	for _, state := range answer.Tasks {
 		working := slices.ContainsFunc(state.Pending, func(p wire.Pending) bool { return p.Child == "" && p.Run != nil && p.Run.StartedAt != 0 })
 		for _, p := range state.Pending {
@@ -88,15 +94,14 @@ func (s *sentry) readRequests(ctx context.Context, taskIDs []string) error {
 			switch {
 			case p.Child != "" && p.Run != nil && p.Run.Outcome == protocol.Succeeded && p.Run.FinishedAt < before:
 				child := protocol.BatchID{TaskID: p.Child, TriggerTime: p.TriggerTime, Part: wire.ChildPart(id.String())}
-				s.late = append(s.late, lateRequest{child, p.Run.FinishedAt, true})
+				late = append(late, lateRequest{child, p.Run.FinishedAt, true})
 			case p.Request != nil && !working && (p.Run == nil || p.Run.Outcome == ""):
 				working, waiting[id] = true, cmp.Or(s.waiting[id], answer.Now)
 				if waiting[id] < before {
-					s.late = append(s.late, lateRequest{id: id, since: p.Request.Since})
+					late = append(late, lateRequest{id: id, since: p.Request.Since})
 				}
 			}
 		}
 	}
-	s.waiting = waiting
-	return nil
+	return late
 }

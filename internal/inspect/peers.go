@@ -36,6 +36,9 @@ func (in *Inspector) speaks(c *catalog) func(api.Concern) bool {
 	type key struct{ list, service string }
 	known, firsts := map[key]bool{}, in.heard.firsts()
 	return func(concern api.Concern) bool {
+		if concern.Cause == api.Outranked { // the others are not
+			return true
+		}
 		if first, heard := firsts[concern.TaskID]; heard && concern.Kind == api.Failed {
 			return first || in.ranksFirst(c.find(concern.TaskID), peers) // those before it may have gone since
 		}

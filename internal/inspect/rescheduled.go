@@ -21,7 +21,7 @@ func (in *Inspector) formerRuns(ctx context.Context, e *entry, instants []int64,
 	}
 	reach := ledger.Now - ledger.PrunedBefore // of a schedule's only instant
 	reaches := make([]int64, len(instants))
-	following := append(slices.Clone(instants[1:]), api.Instants(e.Task, in.cfg.Zone, instants[len(instants)-1], 1)...)
+	following := append(slices.Clone(instants[1:]), api.Instants(e.Task, in.zoneOf(e), instants[len(instants)-1], 1)...)
 	for i, instant := range instants {
 		if i < len(following) {
 			reach = following[i] - instant

@@ -59,7 +59,7 @@ func (s *sentry) look(ctx context.Context, c *catalog) *report {
 	if s.orphaned {
 		s.timetable, s.orphaned = timetable{}, false
 	}
-	s.follow(c.byService[s.service], s.in.cfg.Zone)
+	s.follow(c.byService[s.service], s.in.zoneOf)
 	err := s.read(ctx)
 	g, _ := errors.AsType[*gap](err)
 	ledgerless := g != nil && g.cause == api.NoLedger
@@ -129,7 +129,7 @@ func (s *sentry) orphans(c *catalog) (concerns []api.Concern) {
 			return !e.Enabled || slices.ContainsFunc(peers, func(p Peer) bool { return p.Serves == s.service && slices.Contains(p.Lists, e.list.Key) })
 		})
 	}
-	s.follow(entries, s.in.cfg.Zone)
+	s.follow(entries, s.in.zoneOf)
 	wait := &api.Wait{Cause: api.Blocked, Detail: "its service is embedded, and none of the replicas reads this list"}
 	for i := range s.watched {
 		w := &s.watched[i]

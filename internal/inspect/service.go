@@ -21,7 +21,8 @@ type service struct {
 	mu        sync.Mutex
 	instances []planner.Instance
 	// good is the URL that answered last.
-	good string
+	good   string
+	ledger planner.LedgerNews
 }
 
 // gap is an [api.Gap] as an error.
@@ -79,7 +80,7 @@ func (s *service) urls() (urls []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, instance := range s.instances {
-		if instance.Level != planner.Minimal {
+		if instance.Level != planner.Minimal && !slices.Contains(s.ledger.Strays, instance.URL) {
 			urls = append(urls, instance.URL)
 		}
 	}

@@ -105,7 +105,7 @@ func (in *Inspector) describe(ctx context.Context, e *entry, round *Round) api.T
 	switch {
 	case !e.Enabled:
 	case e.FixedDelay == 0:
-		t.Next = api.Instants(e.Task, in.cfg.Zone, now(), nextCount)
+		t.Next = api.Instants(e.Task, in.zoneOf(e), now(), nextCount)
 	default:
 		if status, _ := in.cfg.Status(ctx, e.ID); !status.Next.IsZero() { // with an error there is none to show
 			t.Next = append(t.Next, status.Next.UnixMilli())

@@ -14,7 +14,7 @@ import (
 // little after that instant, and at most once a minute while all is well. Its instants are by the ledger's clock.
 type timetable struct {
 	watched []watched
-	zone    *time.Location
+	zoneOf  func(*entry) *time.Location
 	// offset is how far the ledger's clock is ahead. readAt is when it last answered, or else when the watch began.
 	offset, readAt int64
 	begunAt        int64
@@ -31,12 +31,12 @@ type watched struct {
 }
 
 // follow takes in the service's tasks, which are in the order of their IDs.
-func (t *timetable) follow(entries []*entry, zone *time.Location) {
+func (t *timetable) follow(entries []*entry, zoneOf func(*entry) *time.Location) {
 	if len(t.watched) == len(entries) && (len(entries) == 0 || t.watched[0].entry == entries[0]) {
 		return
 	}
 	at, old := now()+t.offset, t.watched
-	t.watched, t.zone, t.begunAt, t.readAt = make([]watched, len(entries)), zone, cmp.Or(t.begunAt, at), cmp.Or(t.readAt, at)
+	t.watched, t.zoneOf, t.begunAt, t.readAt = make([]watched, len(entries)), zoneOf, cmp.Or(t.begunAt, at), cmp.Or(t.readAt, at)
 	first := old == nil
 	for i, e := range entries {
 		for len(old) > 0 && old[0].ID < e.ID {
@@ -68,7 +68,7 @@ func (t *timetable) next(e *entry, after int64) int64 {
 	if next := max(after+s.FixedDelayMs, s.StartAt); s.FixedDelayMs > 0 && (s.EndAt == 0 || next <= s.EndAt) {
 		return next
 	}
-	return append(api.Instants(e.Task, t.zone, after, 1), never)[0]
+	return append(api.Instants(e.Task, t.zoneOf(e), after, 1), never)[0]
 }
 
 // presume judges a task that no ledger can vouch for. What was due while an executor could take it is taken to have

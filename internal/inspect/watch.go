@@ -22,7 +22,7 @@ const (
 )
 
 // gravity orders the kinds of concern.
-var gravity = []api.Kind{api.Rejected, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Slow}
+var gravity = []api.Kind{api.Ledger, api.Rejected, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Slow}
 
 // Round is what needs attention at one time.
 type Round struct {
@@ -72,7 +72,7 @@ func (in *Inspector) Watch(ctx context.Context, fn func(*Round)) {
 	defer looking.Wait()
 	defer in.watch.latest.Store(nil)
 	begin := sync.OnceFunc(func() { close(in.watch.begun) })
-	since := firstSeen{}
+	since, children := firstSeen{}, lineage{seen: map[string]int64{}}
 	for {
 		select {
 		case <-ctx.Done():
@@ -82,6 +82,9 @@ func (in *Inspector) Watch(ctx context.Context, fn func(*Round)) {
 		case <-time.After(roundEvery):
 		}
 		lists := in.Lists()
+		for _, restore := range children.follow(in, lists) {
+			looking.Go(func() { restore(ctx) })
+		}
 		if len(lists) == 0 || (!in.watch.wanted.Load() && in.watch.latest.Load() == nil && !slices.ContainsFunc(lists, hasAlerts)) {
 			continue
 		}
@@ -138,6 +141,7 @@ func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
 		r.Tasks[s.service] = len(c.byService[s.service])
 		report := cmp.Or(s.report.Load(), &report{gaps: gapsOf(s.service, errors.New("it has yet to answer"))})
 		r.Concerns, r.gaps[s.service], cut[s.service] = append(r.Concerns, report.concerns...), report.gaps, report.cut
+		r.Concerns = append(r.Concerns, in.ledgerConcerns(c, s.service)...)
 		if s.report.Load() != nil {
 			r.Instances[s.service] = report.instances
 		}
@@ -150,7 +154,7 @@ func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
 	r.Unsure = func(concern api.Concern) bool {
 		service := cmp.Or(concern.SeenOn, concern.Service)
-		return concern.Kind != api.Rejected && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
+		return concern.Kind != api.Rejected && concern.Kind != api.Ledger && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
 	}
 	return r
 }
@@ -183,8 +187,8 @@ func (e *entry) concern(kind api.Kind) api.Concern {
 }
 
 type concernKey struct {
-	kind         api.Kind
-	list, taskID string
+	kind          api.Kind
+	list, subject string
 }
 
 // firstSeen dates the concerns that have no instant of their own.
@@ -194,7 +198,7 @@ func (f firstSeen) date(concerns []api.Concern) firstSeen {
 	next, at := firstSeen{}, now()
 	for i := range concerns {
 		if c := &concerns[i]; c.At == 0 {
-			key := concernKey{c.Kind, c.List, c.TaskID}
+			key := concernKey{c.Kind, c.List, c.Subject()}
 			c.At = cmp.Or(f[key], at)
 			next[key] = c.At
 		}

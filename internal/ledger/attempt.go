@@ -22,6 +22,7 @@ type Attempt struct {
 	row     book.Attempt
 	// predecessor is the attempt before this one, if that was lost.
 	predecessor *book.Attempt
+	leave       func()
 
 	// ctx ends when the attempt must stop; its cause says why.
 	ctx  context.Context
@@ -47,6 +48,7 @@ func (l *Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.Batc
 
 func (l *Ledger) claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (*Attempt, protocol.Answer, error) {
 	op := &book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: l.id, Instance: l.Instance, WithoutTx: withoutTx}
+	defer l.atWork.Enter(t.TaskID, op.Key)()
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	l.load.Add(1)
@@ -64,7 +66,7 @@ func (l *Ledger) claim(ctx context.Context, t protocol.Trigger, id protocol.Batc
 	case op.Attempt == nil:
 		return nil, op.Answer, nil
 	}
-	a := &Attempt{ledger: l, trigger: t, row: *op.Attempt, predecessor: op.Lost}
+	a := &Attempt{ledger: l, trigger: t, row: *op.Attempt, predecessor: op.Lost, leave: l.atWork.Enter(t.TaskID, op.Key)}
 	a.ctx, a.stop = context.WithCancelCause(ctx)
 	l.attempts.Store(a, nil)
 	l.load.Add(1)
@@ -108,7 +110,7 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	if f := a.inherited(); f != nil {
 		return a.finish(f)
 	}
-	p := Perform(a.ctx, a.trigger, work)
+	p := Perform(a.ctx, a.trigger, a.ledger.atWork.During(a.trigger.TaskID, a.row.Key, work))
 	a.stop(errEnded)
 	a.stepping.Lock() // a step under way is rolled back first
 	defer a.stepping.Unlock()
@@ -132,6 +134,7 @@ func (a *Attempt) withTimeout(ctx context.Context) (context.Context, context.Can
 
 func (a *Attempt) close() {
 	a.stop(errEnded)
+	a.leave()
 	a.ledger.attempts.Delete(a)
 	a.ledger.load.Add(-1)
 }

@@ -96,7 +96,7 @@ func (w *writer) store(ctx context.Context, books shelf, before map[string]book.
 				return err
 			}
 			tasks = append(tasks, []any{w.Env, id, t.Revision, t.Source, t.Definition, t.ConfirmedAt, string(periods),
-				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part, t.Next, t.Ended, troubleColumn(t.Trouble), t.StoredAt})
+				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part, t.Next, t.Ended, troubleColumn(t.Trouble), t.StoredAt, t.List})
 		}
 	}
 	if err := w.insert(ctx, w.conn, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", decided...); err != nil {

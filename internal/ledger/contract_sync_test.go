@@ -133,3 +133,46 @@ func listsUntilSettled(t *trial) {
 	t.sync(wire.TaskSync{Position: position})
 	t.expect(listed(), "[]")
 }
+
+func refusesAPositionAheadOfIt(t *trial) {
+	t.def.Overlap = "allow"
+	state := t.report("v1", t.period("A", 0, 0))
+	t.start(t.a, t.followed(1, state))(true)
+	t.start(t.a, t.followed(2, state)) // its outcome is the commit that was lost
+	for _, seen := range []protocol.Position{{Ended: t.at(2)}, {Ended: t.at(3)}, {Seen: t.at(1)}} {
+		ahead := t.trigger(4)
+		seen.Revision, seen.Settled, ahead.Position = state.Revision, t.at(3), &seen
+		t.refuse(t.b, ahead, "stale_list")
+		after := t.sync(wire.TaskSync{})
+		if after.Settled != t.at(0) || after.Revision == state.Revision {
+			t.Fatalf("after %+v it is settled to %d, and has the revision %d", seen, after.Settled, after.Revision)
+		}
+		state = after
+	}
+	level := t.trigger(3)
+	level.Position = &protocol.Position{Revision: state.Revision, Seen: t.at(0), Ended: t.at(1), Settled: t.at(1)}
+	t.start(t.b, level)(true)
+	t.expect(fmt.Sprint(t.sync(wire.TaskSync{}).Settled), fmt.Sprint(t.at(1)))
+}
+
+// reportFrom returns whose definition the ledger has afterwards.
+func (t *trial) reportFrom(r wire.Report, definition string, confirmedAt int) string {
+	r.Definition, r.Periods = definition, []wire.Period{t.period("A", 0, confirmedAt)}
+	state := t.sync(wire.TaskSync{Report: &r})
+	return fmt.Sprint(state.Definition, " of ", state.List, " ", state.StoredAt)
+}
+
+func takesNewerVersion(t *trial) {
+	t.expect(t.reportFrom(wire.Report{List: "x", StoredAt: 20}, "new", 10), "new of x 20")
+	t.expect(t.reportFrom(wire.Report{List: "x", StoredAt: 19}, "old", 50), "new of x 20")
+	t.expect(t.reportFrom(wire.Report{List: "x-", StoredAt: 19}, "off", 50), "new of x 20")
+	t.expect(t.reportFrom(wire.Report{List: "x", StoredAt: 21}, "old", 5), "old of x 21")
+	t.expect(t.reportFrom(wire.Report{List: "y", StoredAt: 1}, "moved", 11), "moved of y 1")
+}
+
+func changesListOnlyWhenTold(t *trial) {
+	t.expect(t.reportFrom(wire.Report{}, "v1", 10), "v1 of  0")
+	t.expect(t.reportFrom(wire.Report{List: "x", StoredAt: 20}, "v1", 5), "v1 of x 20")
+	t.expect(t.reportFrom(wire.Report{List: "y", StoredAt: 30, Over: "z"}, "v2", 5), "v1 of x 20")
+	t.expect(t.reportFrom(wire.Report{List: "y", StoredAt: 1, Over: "x"}, "v2", 5), "v2 of y 1")
+}

@@ -65,6 +65,14 @@ func (a *Attempt) Decline(cause error) protocol.Answer {
 	return a.finish(&failure{protocol.ReasonInterrupted, cause})
 }
 
+// Doubt ends the run as unknown, with no retry.
+func (a *Attempt) Doubt(cause error) protocol.Answer {
+	defer a.close()
+	last := a.trigger
+	last.RetryCount = 0
+	return a.ledger.record(&book.Finish{Trigger: last, Attempt: a.row, Failure: protocol.ReasonUnknown, Error: cause.Error()})
+}
+
 type handOver struct {
 	attempt  *Attempt
 	instance string

@@ -56,6 +56,7 @@ type Ledger struct {
 	grace atomic.Int64
 	// attempts holds each *Attempt under way here.
 	attempts sync.Map
+	atWork   AtWork
 	// load counts the claims and attempts under way. Where there are several, more are likely to follow.
 	load   atomic.Int32
 	spares spares

@@ -39,7 +39,7 @@ func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix 
 		t := &b.Task
 		var periods, trouble string
 		if err := scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
-			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended, &trouble, &t.StoredAt); err != nil {
+			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended, &trouble, &t.StoredAt, &t.List); err != nil {
 			return err
 		}
 		books[b.TaskID] = b

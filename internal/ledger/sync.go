@@ -68,6 +68,7 @@ func (l *Ledger) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error)
 	result := wire.SyncAnswer{Now: moment.Now, PrunedBefore: moment.PrunedBefore, Tasks: make([]wire.TaskState, len(ids))}
 	for i, t := range s.Tasks {
 		result.Tasks[i] = (*book.Sync)(&t).View(books[t.TaskID], moment)
+		l.atWork.Disown(books[t.TaskID], l.id, moment, l.write)
 		if op := written[i].Load(); op != nil {
 			result.Tasks[i].Decided = op.Decided
 		}

@@ -32,7 +32,11 @@ func TestSeriesAreBounded(t *testing.T) {
 		state.Instances[def.ExecutorService] = 2
 		state.Tasks[def.ExecutorService]++
 		for _, kind := range kinds {
-			state.Concerns = append(state.Concerns, api.Concern{Kind: kind, TaskID: def.ID, Service: def.ExecutorService})
+			concern := api.Concern{Kind: kind, TaskID: def.ID, Service: def.ExecutorService}
+			if kind == api.Ledger {
+				concern.TaskID = ""
+			}
+			state.Concerns = append(state.Concerns, concern)
 		}
 	}
 	f.Observe(state)
@@ -45,7 +49,7 @@ func TestSeriesAreBounded(t *testing.T) {
 		family, _, _ := strings.Cut(name, "{")
 		totals[family] += value
 	}
-	for name, want := range (values{"runs_total": count, "tasks": count, "concerns": 5 * count, "executor_instances": 2 * services, "task_enabled": maxTasks}) {
+	for name, want := range (values{"runs_total": count, "tasks": count, "concerns": 6 * count, "executor_instances": 2 * services, "task_enabled": maxTasks}) {
 		if totals[name] != want {
 			t.Errorf("%s adds up to %v, want %v", name, totals[name], want)
 		}

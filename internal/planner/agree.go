@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"time"
@@ -48,10 +49,23 @@ func (t *track) agree() bool {
 		return false
 	}
 	j, ledger := t.job, t.state
+	j.followZone()
+	if rival := t.rival(); rival != "" {
+		t.contest(rival)
+		return false
+	}
 	confirmed := t.svc.instant(j.confirmedAt())
+	// order is that of the two versions, if both are known and of one list.
+	order := 0
+	if wire.SameList(ledger.List, j.owner()) && ledger.StoredAt != 0 && j.stored != 0 {
+		order = cmp.Compare(j.stored, ledger.StoredAt)
+	}
 	same := ledger.Definition == j.definition
-	// An edit that was undone leaves the definitions the same, and still the ledger must hear of it.
-	if same && (j.version-t.reported < 2 || confirmed <= ledger.ConfirmedAt) {
+	// Though the definitions are the same, the ledger must hear of an edit that was undone, and of whose the task is.
+	unheard := j.version-t.reported >= 2 || (ledger.List != j.owner() && ledger.List != "")
+	wins := order > 0 || (order == 0 && confirmed > ledger.ConfirmedAt)
+	if same && !(unheard && wins) && (ledger.List != "" || t.named) {
+		delete(t.svc.owners.outranked, t)
 		if t.reported = j.version; !t.retired() {
 			t.retiredAt = 0
 		} else if t.retiredAt == 0 {
@@ -59,15 +73,18 @@ func (t *track) agree() bool {
 		}
 		return true
 	}
-	news := t.svc.instant(j.seenAt) > ledger.ConfirmedAt && confirmed > ledger.ConfirmedAt
+	// Where the versions do not tell, it may be a read from before the ledger's.
+	news := order > 0 || t.svc.instant(j.seenAt) > ledger.ConfirmedAt || confirmed > ledger.ConfirmedAt+staleReadWindow.Milliseconds()
 	switch {
-	case ledger.Revision == 0 || same || news || confirmed > ledger.ConfirmedAt+staleReadWindow.Milliseconds():
+	case ledger.Revision == 0 || same || (wins && news):
 		t.intent.edit().report = t.svc.known
 		t.ask(t.p.now)
 	case j.def == nil:
 		t.end()
 	default:
-		if t.p.now-max(j.seenAt, j.confirmedAt()) > listFreshFor {
+		if order < 0 && t.svc.instant(t.p.now-2*listFreshFor) > ledger.Revision {
+			t.outrank("its ledger has it from a newer version of the list than Nacos serves here. If no Nacos node is stale, publish the list again")
+		} else if t.p.now-max(j.seenAt, j.confirmedAt()) > listFreshFor {
 			t.p.notice(slog.LevelWarn, "outdated "+t.svc.name, "the ledger has a more recent definition of the task, so this dispatcher does not fire it",
 				"taskId", j.id, "service", t.svc.name)
 		}
@@ -82,7 +99,7 @@ func (t *track) assume() {
 		return
 	}
 	if t.floor == none {
-		t.floor = t.svc.instant(t.p.now - ranks*standbyStep)
+		t.floor = t.svc.instant(t.p.now - uncoveredFor)
 	}
 	t.reported, t.line = t.job.version, t.timelineOf(t.history())
 	if t.state == nil {
@@ -97,8 +114,16 @@ func (t *track) history() []wire.Period {
 		floor = t.svc.instant(t.p.now)
 	}
 	var periods []wire.Period
-	for _, s := range t.job.history {
+	for i, s := range t.job.history {
 		since := t.svc.instant(s.since)
+		switch last := i == len(t.job.history)-1; {
+		case t.rival() != "": // none of this was in force
+			periods, since = nil, t.svc.instant(t.p.now)
+		case t.interrupted(s) && last:
+			since = t.svc.instant(t.job.list.listedAt)
+		case t.interrupted(s):
+			continue
+		}
 		if since <= floor {
 			periods, since = nil, floor
 		}
@@ -108,8 +133,14 @@ func (t *track) history() []wire.Period {
 	return periods
 }
 
+// interrupted says that a later version of the list, which this dispatcher has missed, had another schedule.
+func (t *track) interrupted(s stint) bool {
+	return t.state != nil && s.stored != 0 && s.stored < t.state.StoredAt && wire.SameList(t.state.List, t.job.owner()) &&
+		len(t.line) > 0 && t.line[len(t.line)-1].text != s.text
+}
+
 func (t *track) position(reached int64) *protocol.Position {
-	p := &protocol.Position{Revision: t.state.Revision, Settled: t.settled(), Reached: reached}
+	p := &protocol.Position{Revision: t.state.Revision, Settled: t.settled(), Reached: reached, Seen: t.state.Settled, Ended: t.lastEnded}
 	if t.svc.known {
 		p.ConfirmedAt = t.svc.instant(t.job.confirmedAt())
 	}
@@ -134,7 +165,8 @@ func (t *track) compose() wire.TaskSync {
 	if t.intent.get().report {
 		t.reporting = t.job.version
 		current := t.job.latest()
-		ask.Report = &wire.Report{Source: t.job.list.source(current.service), Definition: t.job.definition, Periods: t.history()}
+		ask.Report = &wire.Report{Source: t.job.list.source(current.service), Definition: t.job.definition, Periods: t.history(),
+			List: t.job.owner(), StoredAt: t.job.stored, Over: t.rival()}
 		if t.floor == 0 {
 			ask.Report.StartAt = current.startAt
 		}

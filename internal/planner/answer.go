@@ -45,6 +45,9 @@ func (t *track) answered(request *Request, reply Reply) {
 		t.tryAnother(s, request.URL)
 	case reply.Refusal.Code == protocol.CodeStaleList:
 		t.stale = true
+		if in := t.svc.instance(request.URL); in != nil { // or it is the ledger that is not as it was
+			in.checkAt = t.p.now
+		}
 	case reply.Refusal.Code == protocol.CodeShardTotal:
 		s.owned, s.lookAt = false, t.p.now
 	case reply.Refusal.Code == protocol.CodeTooOld:
@@ -61,7 +64,7 @@ func (t *track) answered(request *Request, reply Reply) {
 // addressee returns the shard that a trigger was for, if that is still open.
 func (t *track) addressee(request *Request) (*run, *shard) {
 	r := t.find(request.Trigger.TriggerTime, request.part)
-	if r == nil || r.total != request.Trigger.ShardTotal {
+	if r == nil || request.era != t.svc.ledger.era || r.total != request.Trigger.ShardTotal {
 		return nil, nil
 	}
 	if i := slices.IndexFunc(r.shards, func(s *shard) bool { return s.index == request.Trigger.ShardIndex }); i >= 0 {
@@ -76,6 +79,7 @@ func (t *track) finished(r *run, s *shard, request *Request, outcome protocol.Ou
 	}
 	r.answered = t.svc.level == Full
 	if outcome == protocol.Skipped && t.svc.level == Full {
+		t.sawEnd(r)
 		t.close(r)
 		return
 	}

@@ -69,7 +69,7 @@ func (t *track) audience() []*instance {
 		return nil
 	}
 	return t.preferredOf(slices.DeleteFunc(slices.Clone(t.svc.instances), func(in *instance) bool {
-		return in.Level == Unknown || !matches(in.Tags, t.def.Tags)
+		return in.Level == Unknown || in.other != nil || !matches(in.Tags, t.def.Tags)
 	}))
 }
 

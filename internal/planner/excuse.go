@@ -21,7 +21,7 @@ func (t *track) judge() bool {
 		return false
 	}
 	first, period := t.line.next(max(t.state.Reached, t.settled()))
-	if first > t.horizon() || period == nil {
+	if first > t.horizon() || period == nil || t.inDoubt(first) {
 		return false
 	}
 	skip := t.misfire(first, period)

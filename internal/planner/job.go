@@ -33,8 +33,11 @@ type job struct {
 	seenAt  time.Duration
 	// frozen: the list no longer vouches for def, so its last stint's confirmation is the last there is.
 	frozen bool
-	// zoned: its instants depend on the dispatcher's zone. barred: this dispatcher's would not be its peers'.
-	zoned, barred bool
+	// stored is when Nacos stored the last version that vouched for def, or 0 if that is not known.
+	stored int64
+	// zoned: it names no timezone, and its instants depend on zone, which is a [ZoneKey]. pinned: its ledger has it there.
+	zoned, pinned bool
+	zone          string
 
 	// tracks has one track, and a further one for each service that the task has left and not yet settled with.
 	// It has none for a service that this dispatcher does not send to.
@@ -44,6 +47,8 @@ type job struct {
 type stint struct {
 	*timetable
 	since, confirmed time.Duration
+	// stored is that of the version which began it.
+	stored int64
 }
 
 func (j *job) confirmedAt() time.Duration {
@@ -54,6 +59,8 @@ func (j *job) confirmedAt() time.Duration {
 }
 
 func (j *job) latest() *stint { return &j.history[len(j.history)-1] }
+
+func (j *job) store(at int64) { j.stored, j.latest().stored = at, cmp.Or(j.latest().stored, at) }
 
 // define keeps def, which points into its list's array.
 func (p *Planner) define(l *list, id string, def *task.Task, confirmed time.Duration) *job {
@@ -74,15 +81,21 @@ func (p *Planner) define(l *list, id string, def *task.Task, confirmed time.Dura
 		j.def = def // or one task would keep each old version of the list in memory
 		return j
 	}
-	own := p.timetableOf(def, p.made)
+	p.redefine(j, def, confirmed)
+	return j
+}
+
+func (p *Planner) redefine(j *job, def *task.Task, confirmed time.Duration) {
+	if def != nil && !j.pinned {
+		j.zone = p.defaultZone(j.list, def.ExecutorService)
+	}
+	own := p.timetableOf(def, j.zone)
 	broadcast := def != nil && def.Mode == task.ModeBroadcast
-	table, definition := own, off
+	table := own
 	if broadcast {
 		table = neverFires
-	} else if table.text != "" {
-		encoded, _ := json.Marshal(def) // a parsed task always encodes
-		definition = checksum(string(encoded) + table.text)
 	}
+	definition := definitionOf(def, table)
 	if len(j.history) == 0 || j.latest().text != table.text {
 		j.history = append(j.history[max(0, len(j.history)-maxHistory):], stint{timetable: table, since: p.now})
 	}
@@ -97,8 +110,18 @@ func (p *Planner) define(l *list, id string, def *task.Task, confirmed time.Dura
 			t.cast.follow(own, p.now)
 		}
 	}
+	if j.zoned {
+		p.tellZone(j)
+	}
 	j.rank()
-	return j
+}
+
+func definitionOf(def *task.Task, table *timetable) string {
+	if table.text == "" {
+		return off
+	}
+	encoded, _ := json.Marshal(def) // a parsed task always encodes
+	return checksum(string(encoded) + table.text)
 }
 
 func (j *job) touch() {
@@ -161,7 +184,7 @@ func (p *Planner) Task(id string) (status TaskStatus, listed bool) {
 			pace = t.state.Next
 		}
 		if j.def.Enabled && !t.hosted() {
-			status.Waiting = cmp.Or(t.obstacle(), t.pending.get().trouble)
+			status.Waiting = cmp.Or(t.obstacle(), t.svc.owners.outranked[t], t.pending.get().trouble)
 		}
 	}
 	if next := table.nextPaced((p.now + p.wall).Milliseconds(), pace); next != none {

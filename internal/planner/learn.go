@@ -13,6 +13,7 @@ import (
 func (t *track) learn(r *Request, ask wire.TaskSync, answer *wire.SyncAnswer, state wire.TaskState) {
 	old, records, periods := t.state, state.Runs, state.Periods
 	if ask.Report != nil {
+		t.named = true
 		// The ledger takes no confirmation from its own future.
 		sent := min(ask.Report.Periods[len(ask.Report.Periods)-1].ConfirmedAt, answer.Now-(t.p.now-r.sentAt).Milliseconds()-1)
 		if state.Definition == ask.Report.Definition && state.ConfirmedAt >= sent {
@@ -22,6 +23,7 @@ func (t *track) learn(r *Request, ask wire.TaskSync, answer *wire.SyncAnswer, st
 	if old == nil || old.Revision != state.Revision {
 		t.forget()
 		t.line = t.timelineOf(periods)
+		t.keepZone()
 		if kept := time.Duration(answer.Now-answer.PrunedBefore) * time.Millisecond; t.def != nil && t.def.CatchUp > kept {
 			t.p.notice(slog.LevelWarn, "retention "+t.job.id, "catchUp is longer than the ledger's retention, which limits it",
 				"taskId", t.job.id, "retention", kept.Truncate(time.Minute))
@@ -35,7 +37,10 @@ func (t *track) learn(r *Request, ask wire.TaskSync, answer *wire.SyncAnswer, st
 	if state.Definition == t.job.definition {
 		state.Definition = t.job.definition // one copy of the text
 	}
-	t.state = &standing{state.Definition, state.Revision, state.ConfirmedAt, state.Settled, state.Reached, state.Latest, state.Next}
+	if state.List == t.job.list.key {
+		state.List = t.job.list.key
+	}
+	t.state = &standing{state.Definition, state.List, state.Revision, state.ConfirmedAt, state.StoredAt, state.Settled, state.Reached, state.Latest, state.Next}
 	t.askedAt, t.stale = r.sentAt, false
 	for i := range t.line {
 		t.line[i].pace = state.Next

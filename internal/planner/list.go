@@ -17,9 +17,14 @@ type list struct {
 	name, key string
 	// listedAt is when it was set, and confirmed when its source last held it.
 	listedAt, confirmed time.Duration
+	storedAt            int64
 	// complete says that a task which is neither among its jobs nor rejected is not in it.
 	complete bool
 	rejected map[string]bool
+	// crowded: more dispatchers hold it than there are ranks.
+	crowded bool
+	// zone is the last that a ledger was seen to run one of its tasks in, for want of a timezone.
+	zone string
 }
 
 // ListKey names a list among peers, briefly, because Nacos allows an instance little metadata.
@@ -54,11 +59,21 @@ func (p *Planner) SetList(name string, tasks task.List, confirmed time.Duration)
 		case l.complete && !l.rejected[def.ID]: // the ledger may hold the same schedule from an earlier life
 			p.define(l, def.ID, nil, l.confirmed).history[0].since = l.listedAt
 		}
-		p.define(l, def.ID, def, vouched).frozen = rejected[def.ID]
+		version := 0
+		if j := p.jobs[def.ID]; j != nil {
+			version = j.version
+		}
+		j := p.define(l, def.ID, def, vouched)
+		if j.frozen = rejected[def.ID]; !j.frozen || (version != 0 && j.version != version) {
+			j.store(max(tasks.StoredAt, tasks.TaskStoredAt[def.ID]))
+		}
 	}
 	for id, j := range p.jobs {
 		if j.list == l && !listed[id] && j.def != nil {
 			p.define(l, id, nil, confirmed).frozen = true
+			if j.stored != 0 { // a config that is deleted has no version, and its removal is newer than its last
+				j.store(max(tasks.StoredAt, j.stored+1))
+			}
 			j.dropIfDone()
 		}
 	}
@@ -67,6 +82,13 @@ func (p *Planner) SetList(name string, tasks task.List, confirmed time.Duration)
 			j.touch() // it may have become this dispatcher's to stand by for
 		}
 	}
+	for _, name := range tasks.FormerServices {
+		if !p.visited[name] && p.cfg.Self.sendsTo(name) {
+			p.visited[name] = true
+			p.service(name)
+		}
+	}
+	l.storedAt = tasks.StoredAt
 	l.listedAt, l.confirmed, l.complete, l.rejected = p.now, confirmed, !tasks.Partial, rejected
 }
 
@@ -89,7 +111,8 @@ func (p *Planner) adopt(s *service, l *list, ids []string) {
 			if slices.ContainsFunc(p.lists, func(l *list) bool { return l.rejected[id] || !l.complete }) {
 				continue
 			}
-			p.define(l, id, nil, l.confirmed).frozen = true
+			j := p.define(l, id, nil, l.confirmed)
+			j.frozen, j.stored = true, l.storedAt
 		}
 		p.track(p.jobs[id], s.name, false)
 	}

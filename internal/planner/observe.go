@@ -22,6 +22,7 @@ func (t *track) observe(r *run, record *wire.RunState, askedAt time.Duration) {
 		t.deal(r, t.totalOf(r))
 	case record == nil:
 	case record.Outcome != "":
+		t.sawEnd(r)
 		t.close(r)
 		return
 	default:

@@ -99,8 +99,7 @@ func (t *track) foreign(entry wire.Pending) bool {
 // request, so the child runs once however many do this.
 func (t *track) handOver(entry wire.Pending) {
 	parent := protocol.BatchID{TaskID: t.job.id, TriggerTime: entry.TriggerTime, Part: entry.Part}.String()
-	request := wire.Request{Part: wire.ChildPart(parent), TriggerTime: entry.TriggerTime, Since: entry.Run.FinishedAt,
-		Parent: &protocol.Parent{BatchID: parent, Results: entry.Results}}
+	request := wire.ChildRequest(parent, entry.TriggerTime, entry.Run.FinishedAt, entry.Results)
 	t.p.Offer(entry.Child, Offer{Request: request, Until: Never, Done: func(_ protocol.BatchID, err error) {
 		attrs := []any{"taskId", t.job.id, "batchId", parent, "child", entry.Child, "error", err}
 		switch {

@@ -49,6 +49,8 @@ func (t *track) preferredOf(instances []*instance) []*instance {
 func (t *track) obstacle() string {
 	def := t.def
 	switch {
+	case !t.svc.reachable() && len(t.svc.ledger.told.Strays) > 0:
+		return "no instance of its service has the database that it has been using"
 	case !t.svc.reachable():
 		return "its service has no instance"
 	case def == nil:

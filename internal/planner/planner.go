@@ -33,6 +33,10 @@ type Config struct {
 	Seed uint64
 	// Ended, if set, is told of the outcomes that no ledger keeps.
 	Ended func(Ending)
+	// Zoned, if set, is told the zone of each task whose instants depend on one that it does not name.
+	Zoned func(taskID string, zone *time.Location)
+	// Ledger, if set, is told when a service's strays change, or its ledger goes back.
+	Ledger func(LedgerNews)
 	// MisfireAfter is set by tests alone.
 	MisfireAfter time.Duration
 }
@@ -70,10 +74,15 @@ type Planner struct {
 	peers    []Peer
 	crews    map[crewKey][]Peer
 	isolated bool
+	cover    cover
+	// zones has those that [Planner.zoneOf] has looked for.
+	zones map[string]*time.Location
 	// made lasts for one [Planner.SetList].
 	made timetables
 
 	services map[string]*service
+	// visited has the services that a list no longer names. Each is kept until its ledger has said what it still has.
+	visited  map[string]bool
 	agenda   agenda
 	requests []*Request
 	notices  []Notice
@@ -82,12 +91,13 @@ type Planner struct {
 // New returns a planner with no tasks. Call [Planner.SetTime] before anything else.
 func New(cfg Config) *Planner {
 	cfg.MisfireAfter = cmp.Or(cfg.MisfireAfter, time.Minute)
-	cfg.Self.Lists = nil
+	cfg.Self.Lists, cfg.Self.Zone = nil, ZoneKey(cfg.Zone)
 	var lists []*list
 	for _, name := range cfg.Lists {
 		lists, cfg.Self.Lists = append(lists, &list{name: name, key: ListKey(name)}), append(cfg.Self.Lists, ListKey(name))
 	}
 	return &Planner{cfg: cfg, random: rand.New(rand.NewPCG(cfg.Seed, 0)), lists: lists, peers: []Peer{cfg.Self},
+		zones: map[string]*time.Location{cfg.Self.Zone: cfg.Zone}, visited: map[string]bool{},
 		crews: map[crewKey][]Peer{}, jobs: map[string]*job{}, services: map[string]*service{}}
 }
 
@@ -117,6 +127,10 @@ func (p *Planner) serviceNames() []string { return slices.Sorted(maps.Keys(p.ser
 // Every request must be answered with [Planner.Receive].
 func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Duration) {
 	names := p.serviceNames()
+	next = p.judgeCover()
+	for _, name := range names {
+		next = min(next, p.services[name].choose())
+	}
 	for more := true; more; {
 		for len(p.agenda) > 0 && p.agenda[0].wake <= p.now {
 			t := heap.Pop(&p.agenda).(*track)
@@ -128,15 +142,14 @@ func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Durat
 			more = p.services[name].wakeCrowded() || more
 		}
 	}
-	next = Never
 	if len(p.agenda) > 0 {
-		next = p.agenda[0].wake
+		next = min(next, p.agenda[0].wake)
 	}
 	for _, name := range names {
-		if s := p.services[name]; len(s.tracks) == 0 {
+		if s := p.services[name]; len(s.tracks) == 0 && (s.listed || !p.visited[name]) {
 			delete(p.services, name)
 		} else {
-			next = min(next, s.sendProbes(), s.sendSyncs())
+			next = min(next, s.sendProbes(), s.sendChecks(), s.sendSyncs())
 		}
 	}
 	requests, notices, p.requests, p.notices = p.requests, p.notices, nil, nil

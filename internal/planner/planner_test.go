@@ -134,39 +134,33 @@ func TestMinimalExecutorGetsTheLatestMisfire(t *testing.T) {
 
 func TestStandbysSendToAMinimalExecutorToo(t *testing.T) {
 	var peers []planner.Peer
-	for i := range 4 {
+	for i := range 3 {
 		peers = append(peers, planner.Peer{ID: fmt.Sprint("d", i), Lists: held})
 	}
-	sentAt := func(isolated bool) (times []time.Duration) {
-		for _, self := range peers {
-			d := newDesk(t, self, time.UTC)
-			d.SetPeers(peers, isolated)
-			d.list(`{taskId: t, cron: "0 * * * * ?"}`)
-			d.instances(planner.Minimal, "a")
-			if len(d.until(90*time.Second)) > 0 {
-				times = append(times, (d.now-59*time.Second)/time.Second)
-			}
+	var times []time.Duration
+	for _, self := range peers {
+		d := newDesk(t, self, time.UTC)
+		d.SetPeers(peers, false)
+		d.list(`{taskId: t, cron: "0 * * * * ?"}`)
+		d.instances(planner.Minimal, "a")
+		if len(d.until(90*time.Second)) > 0 {
+			times = append(times, (d.now-59*time.Second)/time.Second)
 		}
-		slices.Sort(times)
-		return times
 	}
-	if got := sentAt(false); !slices.Equal(got, []time.Duration{0, 2, 4}) {
-		t.Errorf("the ranks send %d s late", got)
-	}
-	if got := sentAt(true); !slices.Equal(got, []time.Duration{0, 2, 4, 4}) {
-		t.Errorf("with Nacos away the ranks send %d s late", got)
+	if slices.Sort(times); !slices.Equal(times, []time.Duration{0, 2, 4}) {
+		t.Errorf("the ranks send %d s late", times)
 	}
 }
 
-func TestOnlyTheOldestZoneTakesATaskWithoutOne(t *testing.T) {
+func TestATaskWithoutAZoneOrALedgerIsInTheOldestDispatchers(t *testing.T) {
 	east := time.FixedZone("", 8*3600)
 	old := planner.Peer{ID: "old", Lists: held, Zone: planner.ZoneKey(time.UTC), StartedAt: 1}
 	young := planner.Peer{ID: "young", Lists: held, Zone: planner.ZoneKey(east), StartedAt: 2}
 	d := newDesk(t, young, east)
 	d.SetPeers([]planner.Peer{old}, false)
-	d.list(`{taskId: local, cron: "0 1 8 * * ?"}`, `{taskId: named, cron: "0 2 0 * * ?", timezone: UTC}`)
+	d.list(`{taskId: east, cron: "0 1 8 * * ?"}`, `{taskId: west, cron: "0 2 0 * * ?"}`)
 	d.instances(planner.Minimal, "a")
-	if got := d.until(time.Hour); len(got) != 1 || got[0].Trigger.TaskID != "named" {
+	if got := d.until(time.Hour); len(got) != 1 || got[0].Trigger.TaskID != "west" {
 		t.Errorf("the younger dispatcher sent %d requests, or the wrong one", len(got))
 	}
 }

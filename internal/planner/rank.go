@@ -2,7 +2,6 @@ package planner
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -31,35 +30,25 @@ type Peer struct {
 	Serves     string
 	ServesOnly bool
 	Tags       map[string]string
+	// Beat is its [Planner.Beat].
+	Beat int64
 }
 
 func (p Peer) sendsTo(service string) bool { return !p.ServesOnly || p.Serves == service }
-
-// ZoneKey tells zones apart by their offsets, because a machine's own zone often has no name.
-func ZoneKey(zone *time.Location) string {
-	var offsets []string
-	for day := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() == 2030; day = day.AddDate(0, 0, 1) {
-		offset := day.In(zone).Format("-07:00")
-		if len(offsets) == 0 {
-			offsets = append(offsets, offset)
-		} else if offset != day.AddDate(0, 0, -1).In(zone).Format("-07:00") {
-			offsets = append(offsets, day.Format("Jan2")+offset)
-		}
-	}
-	return fmt.Sprint(offsets)
-}
 
 // SetPeers replaces the dispatchers that share the tasks. isolated says that Nacos is unreachable, so that any of
 // them may be gone.
 func (p *Planner) SetPeers(peers []Peer, isolated bool) {
 	peers = append(slices.DeleteFunc(slices.Clone(peers), func(x Peer) bool { return x.ID == p.cfg.Self.ID }), p.cfg.Self)
 	slices.SortFunc(peers, func(x, y Peer) int { return cmp.Or(cmp.Compare(x.StartedAt, y.StartedAt), cmp.Compare(x.ID, y.ID)) })
+	p.hearBeats(peers)
 	if isolated == p.isolated && reflect.DeepEqual(peers, p.peers) {
 		return
 	}
 	p.peers, p.isolated = peers, isolated
 	clear(p.crews)
 	for _, j := range p.jobs {
+		j.followZone()
 		j.rank()
 	}
 }
@@ -84,22 +73,7 @@ func (p *Planner) crew(l *list, service string) []Peer {
 	return crew
 }
 
-// admits reports whether a dispatcher gives the task the same instants as the oldest of its crew does.
-func (j *job) admits(peer Peer) bool {
-	if !j.zoned {
-		return true
-	}
-	crew := j.p.crew(j.list, j.def.ExecutorService)
-	return len(crew) == 0 || peer.Zone == crew[0].Zone
-}
-
 func (j *job) rank() {
-	barred := !j.admits(j.p.cfg.Self)
-	if j.barred && !barred { // what it held until now was never in force
-		j.history = j.history[len(j.history)-1:]
-		j.latest().since = j.p.now
-	}
-	j.barred = barred
 	for _, t := range j.tracks {
 		t.rerank()
 	}
@@ -109,7 +83,7 @@ func (t *track) rerank() {
 	t.touch()
 	self := t.p.cfg.Self
 	switch t.rank = 0; {
-	case t.job.barred || t.hosted():
+	case t.hosted():
 		t.rank = outsider
 	case t.svc.local:
 		if t.def != nil && !matches(self.Tags, t.def.Tags) && len(t.replicas()) > 0 {
@@ -118,7 +92,7 @@ func (t *track) rerank() {
 	default:
 		own := routing.Score(t.job.id, self.ID)
 		for _, peer := range t.p.crew(t.job.list, t.svc.name) {
-			if t.job.admits(peer) && routing.Score(t.job.id, peer.ID) > own {
+			if routing.Score(t.job.id, peer.ID) > own {
 				t.rank++
 			}
 		}
@@ -136,7 +110,8 @@ func (p *Planner) hosted(l *list, s *service) bool {
 // before it may be gone, may have started after the task's entry went bad and so have no definition, or may be unable
 // to reach a child's service.
 func (t *track) responsible() bool {
-	return t.rank != outsider && (t.rank < ranks || t.p.isolated || t.job.list.rejected[t.job.id] || t.pending.get().any())
+	ranked := t.rank < ranks-1 || (t.rank < ranks && !t.job.list.crowded)
+	return t.rank != outsider && (ranked || t.p.cover.covering || t.p.isolated || t.job.list.rejected[t.job.id] || t.pending.get().any())
 }
 
 // delay is how long this dispatcher leaves the task's runs to those ranked before it.

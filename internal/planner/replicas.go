@@ -17,9 +17,7 @@ const LocalURL = "local"
 
 // replicas returns those that may run the task.
 func (t *track) replicas() []Peer {
-	return slices.DeleteFunc(slices.Clone(t.p.crew(t.job.list, t.svc.name)), func(x Peer) bool {
-		return !t.job.admits(x) || !matches(x.Tags, t.def.Tags)
-	})
+	return slices.DeleteFunc(slices.Clone(t.p.crew(t.job.list, t.svc.name)), func(x Peer) bool { return !matches(x.Tags, t.def.Tags) })
 }
 
 func (t *track) preferredReplicas() []Peer {

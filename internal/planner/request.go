@@ -22,6 +22,9 @@ type Request struct {
 	tracks []*track
 	// part is that of Trigger's batch ID.
 	part string
+	// era is that of the service's ledger when it was sent, and check is set if Sync asks which ledger the instance has.
+	era   int
+	check *check
 	// counted: it takes up one of the service's places for triggers.
 	counted bool
 }
@@ -60,6 +63,8 @@ func (p *Planner) Receive(r *Request, reply Reply) {
 	case r.Trigger != nil:
 		r.svc.release(r)
 		r.tracks[0].answered(r, reply)
+	case r.check != nil:
+		r.svc.checked(r, reply)
 	case r.Sync != nil:
 		r.svc.synced(r, reply)
 	default:

@@ -142,6 +142,7 @@ func (t *track) finish(r *run, s *shard) {
 		t.svc.release(s.flight)
 	}
 	if r.shards = slices.DeleteFunc(r.shards, func(x *shard) bool { return x == s }); len(r.shards) == 0 {
+		t.sawEnd(r)
 		t.close(r)
 	}
 }
@@ -217,11 +218,12 @@ func (t *track) send(r *run, s *shard) {
 			trigger.Params = r.request.Params
 		}
 	}
-	request := &Request{Trigger: trigger, Timeout: fullTimeout, svc: t.svc, sentAt: t.p.now, tracks: []*track{t}, part: r.part(), counted: true}
+	request := &Request{Trigger: trigger, Timeout: fullTimeout, svc: t.svc, sentAt: t.p.now, tracks: []*track{t}, part: r.part(),
+		era: t.svc.ledger.era, counted: true}
 	request.URL, trigger.Elsewhere = t.pick(r, s)
 	if t.svc.level == Full {
 		trigger.Position, trigger.Wait = t.position(t.svc.instant(t.p.now)), request.URL == s.stay
-		trigger.Placement = t.placementBehind(r, s)
+		trigger.Placement, trigger.InDoubt = t.placementBehind(r, s), t.inDoubt(r.due())
 		s.lookAt = t.svc.nextSecond(t.p.now + hungAfter - time.Second/2)
 		t.ask(s.lookAt)
 	} else {

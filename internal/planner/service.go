@@ -45,6 +45,7 @@ type instance struct {
 	// suspect instances get requests only when no other is left.
 	suspect bool
 	probeAt time.Duration
+	trust
 }
 
 // service is an executor service, and so one ledger.
@@ -67,6 +68,8 @@ type service struct {
 	crowded []*track
 	called  int
 
+	ledger choice
+	owners owners
 	clock
 	syncer
 }
@@ -76,7 +79,8 @@ func (p *Planner) service(name string) *service {
 	if s != nil {
 		return s
 	}
-	s = &service{p: p, name: name, tracks: map[*track]struct{}{}, blocked: map[*track]struct{}{}, clock: clock{offset: p.wall}}
+	s = &service{p: p, name: name, tracks: map[*track]struct{}{}, blocked: map[*track]struct{}{}, clock: clock{offset: p.wall},
+		ledger: choice{doubtedAt: Never, alone: Never}, owners: owners{rivals: map[string]int64{}, outranked: map[*track]string{}}}
 	if s.local = name == p.cfg.Self.Serves; s.local {
 		self := Instance{Target: routing.Target{URL: LocalURL, Weight: 1}, Level: Full, Tags: p.cfg.Self.Tags}
 		s.instances, s.level = []*instance{{Instance: self, probeAt: Never}}, Full
@@ -105,7 +109,7 @@ func (p *Planner) SetInstances(serviceName string, instances []Instance) {
 	}
 	s.instances = next
 	s.instancesChanged(wasIdle)
-	if len(next) > 0 && s.level == Full && !s.reachable() {
+	if len(next) > 0 && s.level == Full && !slices.ContainsFunc(next, func(in *instance) bool { return in.Level == Full }) {
 		s.p.notice(slog.LevelError, "no ledger "+s.name, "the service had a ledger and none of its instances advertises one now, so its "+
 			"runs wait; if that is for good, restart the dispatchers", "service", s.name)
 	}
@@ -150,7 +154,7 @@ func (s *service) instance(url string) *instance {
 }
 
 func (s *service) reachable() bool {
-	return s.level != Unknown && slices.ContainsFunc(s.instances, func(in *instance) bool { return in.Level == s.level })
+	return s.level != Unknown && slices.ContainsFunc(s.instances, func(in *instance) bool { return in.Level == s.level && in.other == nil })
 }
 
 // targets returns the instances that have the tags and are not among those tried: the trusted ones if there are any.
@@ -158,8 +162,8 @@ func (s *service) targets(tags map[string]string, tried []string) (targets []*in
 	var suspects []*instance
 	for _, in := range s.instances {
 		switch {
-		case in.Level != s.level || slices.Contains(tried, in.URL) || !matches(in.Tags, tags):
-		case in.suspect:
+		case in.Level != s.level || in.other != nil || slices.Contains(tried, in.URL) || !matches(in.Tags, tags):
+		case in.suspect || (in.Level == Full && !in.passed):
 			suspects = append(suspects, in)
 		default:
 			targets = append(targets, in)
@@ -181,6 +185,7 @@ func (s *service) distrust(url string, cause error) {
 	if in.Level == Minimal {
 		in.probeAt = s.p.now + shunFor
 	}
+	in.passed, in.checkAt = false, in.probeAt // it may come back with another database
 	s.p.notice(slog.LevelWarn, "distrust "+url, "steering round an executor", "service", s.name, "instance", url, "error", cause)
 }
 

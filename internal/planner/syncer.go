@@ -43,7 +43,7 @@ type syncer struct {
 
 // sendSyncs returns when it is to be called again.
 func (s *service) sendSyncs() time.Duration {
-	if s.level != Full || !s.reachable() {
+	if s.level != Full || !s.reachable() || !s.sure() {
 		return Never
 	}
 	for s.syncs < syncsAtOnce {
@@ -69,7 +69,7 @@ func (s *service) sendSync(wantsList bool) {
 		route = task.RouteRandom
 	}
 	r := &Request{URL: s.route(route, s.p.cfg.Self.ID, 0, targets),
-		Timeout: syncTimeout << min(s.failures, maxDoublings), Sync: &wire.Sync{Env: s.p.cfg.Env}, svc: s, sentAt: s.p.now}
+		Timeout: syncTimeout << min(s.failures, maxDoublings), Sync: &wire.Sync{Env: s.p.cfg.Env}, svc: s, sentAt: s.p.now, era: s.ledger.era}
 	if wantsList {
 		for _, l := range s.p.lists {
 			r.Sync.Sources = append(r.Sync.Sources, l.source(s.name))
@@ -78,8 +78,8 @@ func (s *service) sendSync(wantsList bool) {
 	if r.Sync.Pending = s.p.now >= s.pollAt-pollEvery/2; r.Sync.Pending {
 		s.pollAt = s.p.now + pollEvery
 	}
-	runs, bytes, rows := 0, 0, 0
-	for len(s.asking) > 0 && len(r.tracks) < wire.MaxSyncTasks && runs <= wire.MaxSyncRuns-maxNamed &&
+	runs, bytes, rows, lists := 0, 0, 0, s.holdLists()
+	for len(s.asking) > 0 && len(r.tracks)+len(lists) < wire.MaxSyncTasks && runs <= wire.MaxSyncRuns-maxNamed &&
 		bytes < protocol.MaxRequestBytes/4 && rows < rowsPerSync {
 		t := s.asking[0]
 		s.asking = s.asking[1:]
@@ -87,6 +87,7 @@ func (s *service) sendSync(wantsList bool) {
 		r.tracks, r.Sync.Tasks = append(r.tracks, t), append(r.Sync.Tasks, ask)
 		runs, bytes, rows = runs+ask.Named(), bytes+bulk(ask), rows+t.rows()
 	}
+	r.Sync.Tasks = append(r.Sync.Tasks, lists...)
 	s.syncs++
 	s.p.requests = append(s.p.requests, r)
 }
@@ -115,16 +116,18 @@ func (s *service) synced(r *Request, reply Reply) {
 		t.touch()
 	}
 	answer := reply.Sync
-	if answer == nil || len(answer.Tasks) != len(r.tracks) {
+	if !answers(answer, r.Sync) {
 		s.syncFailed(r, reply)
 		return
 	}
-	s.failures, s.trouble, s.ledgerless = 0, nil, false
-	s.behind = min(max(answer.Instances, 0), task.MaxShards)
-	s.measureClock(r.sentAt, answer.Now)
+	if in := s.instance(r.URL); r.era != s.ledger.era || (in != nil && in.other != nil) || s.contradicts(r, answer) {
+		return
+	}
+	s.heard(r, answer)
 	for i, t := range r.tracks {
 		t.learn(r, r.Sync.Tasks[i], answer, answer.Tasks[i])
 	}
+	s.learnRivals(answer.Tasks[len(r.tracks):], answer.Now)
 	for i, source := range r.Sync.Sources {
 		s.listed = true
 		s.p.adopt(s, s.p.lists[i], answer.Scheduled[source])
@@ -134,6 +137,32 @@ func (s *service) synced(r *Request, reply Reply) {
 			s.announcePending(j, r)
 		}
 	}
+}
+
+func answers(answer *wire.SyncAnswer, ask *wire.Sync) bool {
+	return answer != nil && slices.EqualFunc(answer.Tasks, ask.Tasks, func(state wire.TaskState, t wire.TaskSync) bool { return state.TaskID == t.TaskID })
+}
+
+// heard takes in what any answer says of the service.
+func (s *service) heard(r *Request, answer *wire.SyncAnswer) {
+	s.failures, s.trouble, s.ledgerless = 0, nil, false
+	s.behind = min(max(answer.Instances, 0), task.MaxShards)
+	s.measureClock(r.sentAt, answer.Now)
+}
+
+// contradicts reports whether the answer has less of a task than an earlier one had, and then has its instance checked.
+// A task that is off may have been pruned.
+func (s *service) contradicts(r *Request, answer *wire.SyncAnswer) bool {
+	for i, t := range r.tracks {
+		old, state := t.state, answer.Tasks[i]
+		if old != nil && old.Definition != off && (state.Revision < old.Revision || state.Settled < old.Settled) {
+			s.ledger.note(fact{taskID: t.job.id, at: s.instant(s.p.now), revision: old.Revision, settled: old.Settled})
+			s.doubt(r.URL)
+			t.askAfter = s.p.now + 250*time.Millisecond
+			return true
+		}
+	}
+	return false
 }
 
 // announcePending has the job's track read its pending entries, unless the sync that told of them did.
@@ -151,7 +180,7 @@ func (s *service) syncFailed(r *Request, reply Reply) {
 		cause = errors.New("the answer does not match the request")
 	}
 	s.trouble = cause
-	if s.ledgerless = reply.Refusal != nil && reply.Refusal.Code == protocol.CodeUnsupported; s.ledgerless && len(r.tracks) == 0 {
+	if s.ledgerless = reply.Refusal != nil && reply.Refusal.Code == protocol.CodeUnsupported; s.ledgerless && !s.needsLedger() {
 		s.resumeAt = s.p.now + shunFor
 		s.clockStepped()
 		return
@@ -162,6 +191,15 @@ func (s *service) syncFailed(r *Request, reply Reply) {
 		s.p.notice(slog.LevelError, "sync "+s.name, "cannot read the ledger, so runs may wait", "service", s.name, "instance", r.URL, "error", cause)
 	}
 	s.failures++
+}
+
+func (s *service) needsLedger() bool {
+	for t := range s.tracks {
+		if t.cast == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // pause is the wait after n rounds in which every instance was tried.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"sort"
@@ -43,7 +44,9 @@ type timetable struct {
 	startAt, endAt int64
 	// With a delay its only instant is the pace, which the ledger holds.
 	delay int64
-	// zoned: it depends on the dispatcher's zone. alien: this dispatcher cannot tell its instants for certain.
+	// localZone is the key of the zone that it is in for want of a timezone, if that matters.
+	localZone string
+	// zoned: it does. alien: this dispatcher cannot tell its instants for certain.
 	zoned, alien bool
 }
 
@@ -56,27 +59,36 @@ type timetables map[timetableKey]*timetable
 type timetableKey struct {
 	spec
 	calendar *task.Calendar
+	zone     string
 }
 
-func (p *Planner) timetableOf(def *task.Task, made timetables) *timetable {
+func (p *Planner) timetableOf(def *task.Task, zone string) *timetable {
 	if def == nil || !def.Enabled {
 		return neverFires
 	}
 	s := spec{Service: def.ExecutorService, Cron: def.Cron, EveryMs: def.Every.Milliseconds(), DelayMs: def.FixedDelay.Milliseconds(),
 		At: millis(def.At), Zone: def.Timezone, StartAt: millis(def.StartAt), EndAt: millis(def.EndAt), CalendarDay: def.CalendarDay}
-	key := timetableKey{s, def.Calendar}
-	if table := made[key]; table != nil {
+	key := timetableKey{s, def.Calendar, zone}
+	if table := p.made[key]; table != nil {
 		return table
 	}
 	if c := def.Calendar; c != nil {
 		s.Calendar = &workdays{c.Holidays, c.Workdays}
 	}
-	table := compile(s, p.cfg.Zone)
+	table := p.timetableIn(s, zone)
+	if p.made != nil {
+		p.made[key] = table
+	}
+	return table
+}
+
+func (p *Planner) timetableIn(s spec, zone string) *timetable {
+	table := compile(s, p.zoneOf(zone))
 	if table.zoned {
-		s.LocalZone = p.cfg.Self.Zone
+		s.LocalZone, table.localZone = zone, zone
 	}
 	text, _ := json.Marshal(s) // strings and numbers always encode
-	table.text, made[key] = string(text), table
+	table.text = string(text)
 	return table
 }
 
@@ -87,14 +99,10 @@ func (p *Planner) parse(text string) *timetable {
 	}
 	var s spec
 	err := json.Unmarshal([]byte(text), &s)
-	zone, certain := p.cfg.Zone, s.LocalZone == "" || s.LocalZone == p.cfg.Self.Zone
-	if fixed, err := time.Parse("[-07:00]", s.LocalZone); err == nil && !certain { // a zone with no daylight saving
-		_, offset := fixed.Zone()
-		zone, certain = time.FixedZone("", offset), true
-	}
-	table := compile(s, zone)
-	table.text = text
-	table.alien = table.alien || err != nil || !certain
+	zone := p.zoneOf(cmp.Or(s.LocalZone, p.cfg.Self.Zone))
+	table := compile(s, cmp.Or(zone, p.cfg.Zone))
+	table.text, table.localZone = text, s.LocalZone
+	table.alien = table.alien || err != nil || zone == nil
 	return table
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/pkg/schedule"
 )
 
 func TestStoredScheduleKeepsItsSpelling(t *testing.T) {
@@ -12,15 +13,34 @@ func TestStoredScheduleKeepsItsSpelling(t *testing.T) {
 	p := New(Config{Self: Peer{Zone: ZoneKey(zone)}, Zone: zone})
 	def := task.Task{Enabled: true, ExecutorService: "s", Cron: "0 0 9 * * ?", EndAt: time.UnixMilli(1893456000000)}
 	const want = `{"service":"s","cron":"0 0 9 * * ?","localZone":"[+08:00]","endAt":1893456000000}`
-	if got := p.timetableOf(&def, timetables{}).text; got != want {
+	if got := p.timetableOf(&def, ZoneKey(zone)).text; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	elsewhere := New(Config{Self: Peer{Zone: ZoneKey(time.UTC)}, Zone: time.UTC})
 	if table := elsewhere.parse(want); table.alien || table.next(0) != time.Hour.Milliseconds() {
 		t.Errorf("in another zone it first fires at %d, and alien is %t", table.next(0), table.alien)
 	}
-	if !elsewhere.parse(`{"cron":"0 0 9 * * ?","localZone":"[+01:00 Apr1+02:00 Oct28+01:00]"}`).alien {
-		t.Error("a schedule in another dispatcher's zone, with daylight saving, cannot be certain")
+	if !elsewhere.parse(`{"cron":"0 0 9 * * ?","localZone":"[+01:00 Feb1+02:00 Oct28+01:00]"}`).alien {
+		t.Error("a schedule in a zone that this machine does not know cannot be certain")
+	}
+}
+
+func TestAZoneIsFoundByItsKey(t *testing.T) {
+	for _, name := range []string{"Asia/Shanghai", "Asia/Kolkata", "UTC", "Europe/Paris", "Europe/Dublin", "Europe/Kyiv", "America/Toronto",
+		"America/Tijuana", "Australia/Melbourne", "America/Sao_Paulo"} {
+		zone, err := schedule.Zone(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		found := findZone(ZoneKey(zone))
+		if found == nil {
+			t.Fatalf("%s is not found", name)
+		}
+		for at := time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC); at.Year() < 2034; at = at.Add(time.Hour) {
+			if want, got := at.In(zone).Format(time.RFC3339), at.In(found).Format(time.RFC3339); got != want {
+				t.Fatalf("%s is taken for %s, which has %s for %s", name, found, got, want)
+			}
+		}
 	}
 }
 

@@ -33,7 +33,9 @@ type track struct {
 	// crowded: it waits for a place among the service's triggers. called: its turn has come. asking: a sync is queued
 	// or under way.
 	crowded, called, asking bool
-	turn                    uint64
+	// named: it has told the ledger which list the task is from.
+	named bool
+	turn  uint64
 	// overruns counts the runs in a row that were opened while an earlier one had no outcome.
 	overruns int
 	// reported is the version of the job that the ledger has heard of, and reporting the one last sent.
@@ -57,8 +59,8 @@ type track struct {
 
 // standing is the part of a [wire.TaskState] that is kept for every task.
 type standing struct {
-	Definition                                            string
-	Revision, ConfirmedAt, Settled, Reached, Latest, Next int64
+	Definition, List                                                string
+	Revision, ConfirmedAt, StoredAt, Settled, Reached, Latest, Next int64
 }
 
 // view is what the track knows of its ledger.
@@ -75,6 +77,8 @@ type view struct {
 	cursor, read int64
 	open         []*run
 	ahead        []wire.RunState
+	// lastEnded is the scheduled run whose outcome it learnt of last.
+	lastEnded int64
 	// requested are the earliest of the runs outside the schedule that have no outcome.
 	requested []*run
 }
@@ -96,7 +100,7 @@ func (t *track) plan() {
 		if t.svc.level == Minimal { // those ranked before see to the runs until now
 			t.floor = none
 		}
-	case !t.svc.reachable() || !t.agree():
+	case !t.svc.reachable() || !t.svc.sure() || !t.agree():
 	case !t.stopped() && t.blocked():
 		t.tendRequested()
 	case !t.judge():
@@ -161,6 +165,7 @@ func (t *track) forget() {
 	if t.state != nil {
 		t.floor = t.settled()
 	}
+	delete(t.svc.owners.outranked, t)
 	if t.view = (view{}); t.pending.get().any() {
 		t.pending.edit().unread = true
 	}

@@ -55,7 +55,9 @@ func (t *track) pass(next int64) {
 		return
 	}
 	t.cursor = record.Through
-	if record.Outcome == "" && (record.Followed || record.TriggerTime == next) {
+	if record.Outcome != "" {
+		t.sawEndAt(record.Through)
+	} else if record.Followed || record.TriggerTime == next {
 		r := &run{time: record.TriggerTime}
 		t.open = append(t.open, r)
 		t.observe(r, &record, t.askedAt)

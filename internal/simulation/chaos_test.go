@@ -22,8 +22,8 @@ func (c *chaos) victim(kinds string, outage time.Duration) string {
 	name := pick(c.world, names...)
 	c.hurt[name] = true
 	c.after(outage, func() { delete(c.hurt, name) })
-	// Beyond the standbys no one looks, and a dispatcher that is cut off learns of no new executor.
-	if len(names) == 1 || len(c.hurt) > 2 || (kind == "e" && slices.ContainsFunc(c.names("d"), func(d string) bool { return c.dispatchers[d].cut })) {
+	// A dispatcher that is cut off learns of no new executor.
+	if len(names) == 1 || (kind == "e" && slices.ContainsFunc(c.names("d"), func(d string) bool { return c.dispatchers[d].cut })) {
 		c.blackouts = append(c.blackouts, span{c.now, c.now + outage + 15*time.Second})
 	}
 	c.trace("%s is hurt for %s", name, outage)
@@ -49,6 +49,17 @@ func (c *chaos) crash() {
 	}
 }
 
+// haunt has a Nacos node die with most of the dispatchers.
+func (c *chaos) haunt() {
+	outage := c.between(20*time.Second, 60*time.Second)
+	for range len(c.names(c.kinds[:1])) - 1 {
+		if name := c.victim(c.kinds[:1], outage); name != "" {
+			c.world.haunt(name, outage)
+			c.after(outage, func() { c.start(name) })
+		}
+	}
+}
+
 func (c *chaos) freeze() {
 	outage := c.between(time.Second, 25*time.Second)
 	if name := c.victim(c.kinds, outage); name != "" {
@@ -63,6 +74,16 @@ func (c *chaos) cut() {
 		d.cut = true
 		c.membersChanged()
 		c.after(outage, func() { d.cut = false; c.membersChanged() })
+	}
+}
+
+// goStale cuts a dispatcher's Nacos node off from its database.
+func (c *chaos) goStale() {
+	outage := c.between(time.Second, 40*time.Second)
+	if name := c.victim(c.kinds[:1], outage); name != "" {
+		c.trace("stale %s", name)
+		c.stale[name] = max(1, c.dispatchers[name].edition)
+		c.after(outage, func() { delete(c.stale, name) })
 	}
 }
 
@@ -120,6 +141,28 @@ func (c *chaos) stall() {
 	c.trace("stall")
 	c.stalledUntil = c.now + 10*time.Second
 	c.blackouts = append(c.blackouts, span{c.now, c.stalledUntil})
+}
+
+// goBack has the database fail over to a replica that lags.
+func (c *chaos) goBack() {
+	if c.lagging {
+		return
+	}
+	saved, lag := c.snapshot(), c.between(0, 20*time.Second)
+	c.lagging, c.blackouts = true, append(c.blackouts, span{c.now, c.now + lag + 15*time.Second})
+	c.after(lag, func() {
+		c.trace("go back by %s", lag)
+		c.restore(saved)
+		c.lagging = false
+	})
+}
+
+// stray has an instance with a database of its own join the service for a while.
+func (c *chaos) stray() {
+	name := fmt.Sprint("s", c.serial)
+	c.ledgers[name] = c.anotherLedger(name, false)
+	c.start(name)
+	c.after(c.between(time.Second, 25*time.Second), func() { c.kill(name) })
 }
 
 func (c *chaos) blackout() {

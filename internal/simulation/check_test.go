@@ -261,11 +261,11 @@ func (c checker) checkOrder() {
 	}
 }
 
-// checkFreshness demands that the ledger never goes back to a definition from well before its own.
+// checkFreshness demands that the ledger never goes back to a definition from before its own.
 func (c checker) checkFreshness() {
 	records := c.w.recorded[c.book.TaskID]
 	for i := 1; i < len(records); i++ {
-		if newer, older := records[i-1], records[i]; older.edition < newer.edition && older.at > c.w.editions[newer.edition].at+editSlack {
+		if newer, older := records[i-1], records[i]; older.edition < newer.edition {
 			if a, b := c.definition(newer.edition), c.definition(older.edition); !reflect.DeepEqual(a, b) {
 				c.fault(dawn.Add(older.at).UnixMilli(), "the ledger went back from edition %d to %d", newer.edition, older.edition)
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/routing"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -23,7 +24,10 @@ type dispatcher struct {
 	born    time.Duration
 	skew    time.Duration
 	// cut: it cannot reach Nacos.
-	cut     bool
+	cut bool
+	// list is the name of its list, and own the tasks of one that is a file.
+	list    string
+	own     *task.List
 	edition int
 	wakeAt  time.Duration
 }
@@ -33,11 +37,14 @@ func (w *world) startDispatcher(p *process) {
 	zone := cmp.Or(w.zones[name], time.UTC)
 	d := &dispatcher{process: p, born: w.now, wakeAt: planner.Never,
 		self: planner.Peer{ID: name, Zone: planner.ZoneKey(zone), StartedAt: w.instant(), Lists: []string{planner.ListKey("list")}}}
+	if d.list, d.own = "list", w.files[name]; d.own != nil {
+		d.list, d.self.Lists = planner.FileList+"list", nil
+	}
 	if name[0] == 'r' {
 		d.self.Serves, d.self.ServesOnly, d.self.Tags = "app", true, w.tags[name]
 	}
-	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", Lists: []string{"list"}, Zone: zone,
-		Seed: w.random.Uint64(), MisfireAfter: w.misfireAfter})
+	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", Lists: []string{d.list}, Zone: zone,
+		Seed: w.random.Uint64(), MisfireAfter: w.misfireAfter, Ledger: func(n planner.LedgerNews) { w.news[name+" of "+n.Service] = n }})
 	w.dispatchers[name] = d
 	var poll func()
 	poll = func() {
@@ -55,6 +62,10 @@ func (d *dispatcher) handle(event func()) {
 		d.planner.SetTime(d.clock(), dawn.Add(d.w.now+d.skew))
 		event()
 		requests, notices, next := d.planner.Plan()
+		if beat := d.planner.Beat(); beat != d.self.Beat && !d.cut {
+			d.self.Beat = beat
+			d.w.membersChanged()
+		}
 		if next <= d.clock() {
 			d.w.t.Fatalf("%s asks to be woken at once, at %s", d.name, d.w.now)
 		}
@@ -77,11 +88,15 @@ func (d *dispatcher) handle(event func()) {
 }
 
 func (d *dispatcher) hearList() {
-	latest := len(d.w.editions) - 1
+	latest := cmp.Or(d.w.stale[d.name], len(d.w.editions)-1)
 	switch {
 	case d.cut || latest == 0:
 	case d.edition == latest:
-		d.planner.Confirm("list", d.clock())
+		d.planner.Confirm(d.list, d.clock())
+	case d.own != nil:
+		d.edition = latest
+		d.planner.SetList(d.list, *d.own, d.clock())
+		d.hearMembers()
 	default:
 		d.edition = latest
 		list := d.w.editions[latest].list.Keep(d.w.caches[d.name])
@@ -95,7 +110,14 @@ func (d *dispatcher) hearMembers() {
 	var peers []planner.Peer
 	for _, name := range slices.Sorted(maps.Keys(d.w.dispatchers)) {
 		if peer := d.w.dispatchers[name]; d.cut || !peer.cut {
-			peers = append(peers, peer.self)
+			if peers = append(peers, peer.self); peer.edition != d.edition {
+				peers[len(peers)-1].Beat = 0
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(d.w.ghosts)) {
+		if d.w.dispatchers[id] == nil {
+			peers = append(peers, d.w.ghosts[id])
 		}
 	}
 	d.planner.SetPeers(peers, d.cut)
@@ -140,7 +162,7 @@ func (d *dispatcher) send(r *planner.Request) {
 		w.triggers++
 		w.trace("%s -> %s: %s %s", d.name, r.URL, r.Trigger.BatchID, text{r.Trigger.Position})
 	case r.Sync != nil:
-		w.syncs++
+		w.syncs, w.reads = w.syncs+1, w.reads+len(r.Sync.Tasks)
 		w.trace("%s -> %s: %s", d.name, r.URL, text{r.Sync})
 	}
 	w.after(r.Timeout, func() { c.end(planner.Reply{Err: errors.New("timeout")}) })

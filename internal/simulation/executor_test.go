@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/book"
@@ -75,7 +76,7 @@ func (w *world) startExecutor(p *process) {
 	case 'm':
 		e.level = planner.Minimal
 	}
-	w.executors[name] = e
+	e.ledger, w.executors[name] = cmp.Or(w.ledgers[name], e.ledger), e
 	var beat func()
 	beat = func() { e.query(func(book.Moment) { e.after(lease/4, beat) }) }
 	beat()
@@ -152,11 +153,33 @@ func (e *executor) sync(c *call, m book.Moment) {
 	}
 	answer := e.ledger.Sync(request, m)
 	for i, t := range request.Tasks {
-		if t.Report != nil && answer.Tasks[i].ConfirmedAt > before[t.TaskID] {
-			w.recorded[t.TaskID] = append(w.recorded[t.TaskID], record{w.now, c.edition})
+		if len(w.losses) > 0 {
+			e.disown(answer.Tasks[i], m)
+		}
+		if t.Report != nil && answer.Tasks[i].ConfirmedAt > before[t.TaskID] && w.ledgers[e.name] == nil {
+			w.recorded[t.TaskID] = append(slices.Clip(w.recorded[t.TaskID]), record{w.now, c.edition})
 		}
 	}
 	c.reply(planner.Reply{Sync: &answer})
+}
+
+// disown ends those of the attempts that were read which this executor has done with.
+func (e *executor) disown(state wire.TaskState, m book.Moment) {
+	atWork := func(taskID string, k book.Key) bool {
+		read := slices.ContainsFunc(state.Runs, func(r wire.RunState) bool { return r.TriggerTime == k.Time && k.Part == "" && r.Outcome == "" }) ||
+			slices.ContainsFunc(state.Pending, func(p wire.Pending) bool { return p.TriggerTime == k.Time && p.Part == k.Part })
+		for id, f := range e.flights {
+			if f.key == k && strings.HasPrefix(id, taskID+"@") {
+				return true
+			}
+		}
+		return !read
+	}
+	if b := e.ledger.Books[state.TaskID]; b != nil {
+		for _, op := range b.Forgotten(e.id, atWork, m) {
+			e.ledger.Apply(op, m)
+		}
+	}
 }
 
 func (e *executor) trigger(c *call) {
@@ -219,7 +242,11 @@ func (e *executor) finish(f *flight, t protocol.Trigger, m book.Moment) *protoco
 	case f.attempt.Number <= behaviourOf(t.Params).Fail || e.broken(t, f.key):
 		finish.Failure = protocol.ReasonError
 	case e.ledger.Commit(t.TaskID, *f.attempt, strconv.Itoa(t.ShardIndex), m.Now):
-		e.w.commits = append(e.w.commits, commit{t.TaskID, *f.attempt, t.Parent})
+		if e.w.ledgers[e.name] != nil {
+			e.w.astray++
+		} else {
+			e.w.commits = append(e.w.commits, commit{t.TaskID, *f.attempt, t.Parent})
+		}
 		return &protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded}
 	}
 	e.ledger.Apply(finish, m)

@@ -10,7 +10,7 @@ import (
 
 // Each task has a turn about every four seconds, and so always has a scheduled run waiting.
 func TestARequestedRunDoesNotWaitForAnOverloadToEnd(t *testing.T) {
-	s := story{newWorld(t, 1), map[*book.Outcome]bool{}, map[string]bool{}}
+	s := story{newWorld(t, 1), map[*book.Outcome]bool{}, map[string]bool{}, nil}
 	var entries []string
 	for i := range 300 {
 		entries = append(entries, fmt.Sprintf(`{taskId: t%d, cron: "* * * * * ?", overlap: allow, params: {ms: 1500}}`, i))

@@ -3,6 +3,7 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -92,6 +93,8 @@ type chaos struct {
 	hurt map[string]bool
 	// kinds are the first letters of the processes: dispatchers and executors, or replicas.
 	kinds string
+	// lagging: the database is about to go back.
+	lagging bool
 }
 
 // weather runs a random cluster through a storm and the calm after it, and returns what went wrong.
@@ -104,7 +107,7 @@ func weather(w *world) []string {
 	c.drawEntries()
 	c.publishEntries()
 	for _, kind := range c.kinds {
-		for i := range 1 + w.random.IntN(map[rune]int{'d': 5, 'e': 3, 'r': 4}[kind]) {
+		for i := range 1 + w.random.IntN(map[rune]int{'d': 6, 'e': 3, 'r': 4}[kind]) {
 			w.start(fmt.Sprintf("%c%d", kind, i))
 		}
 	}
@@ -112,7 +115,8 @@ func weather(w *world) []string {
 	w.wait(3 * time.Second)
 	w.loss, w.lateness = pick(w, 0, 0, 0.005), pick(w, 0, 0, 0.005)
 	for w.now < storm {
-		pick(w, c.edit, c.edit, c.crash, c.crash, c.freeze, c.cut, c.skew, c.stall, c.blackout, c.request, c.request, c.retry, c.retry)()
+		pick(w, c.edit, c.edit, c.crash, c.crash, c.haunt, c.freeze, c.cut, c.goStale, c.skew, c.stall, c.goBack, c.stray,
+			c.blackout, c.request, c.request, c.retry, c.retry)()
 		w.wait(w.between(0, 20*time.Second))
 	}
 	w.loss, w.lateness = 0, 0
@@ -121,6 +125,11 @@ func weather(w *world) []string {
 	faults := w.check(calmFrom, calmFrom+10*time.Second, c.blackouts)
 	if requests := w.triggers + w.syncs; requests > 40*int(w.now/time.Second) {
 		faults = append(faults, fmt.Sprintf("%d triggers and %d syncs in %s", w.triggers, w.syncs, w.now))
+	}
+	for _, who := range slices.Sorted(maps.Keys(w.news)) {
+		if loss := w.news[who].Loss; loss.Until != 0 && len(w.losses) == 0 {
+			faults = append(faults, fmt.Sprintf("%s says that the ledger went back at %s", who, stamp(loss.Until)))
+		}
 	}
 	return faults
 }
@@ -155,11 +164,6 @@ func (c *chaos) drawEntries() {
 	}
 	add(entry{id: "child", schedule: byRequest, service: childService, pinned: true, overlap: pick(w, "queue", "allow"),
 		fixed: pick(w, "", "", "shards: 2, ") + "params: {ms: 0" + pick(w, "", "", ", broken: true")})
-	// A dispatcher that starts asks only the services in its list about tasks that were removed before.
-	add(entry{id: "anchor", schedule: byCron, period: 30, service: "other", overlap: "queue", fixed: "params: {ms: 0"})
-	if c.kinds == "r" {
-		c.entries = c.entries[:len(c.entries)-1]
-	}
 	c.edited = c.entries[:slices.IndexFunc(c.entries, func(e *entry) bool { return e.id == "child" })+1]
 	add(entry{id: "everywhere", schedule: byCron, period: 5, service: service, overlap: "allow", fixed: "mode: broadcast, params: {ms: 0"})
 }

@@ -4,6 +4,7 @@ import (
 	stdcmp "cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,7 +16,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nacron/nacron/internal/ledger/book"
-	"github.com/nacron/nacron/internal/ledger/model"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -29,8 +29,14 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
 //	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one,
 //	                      b1 one of the service "bare" with no database, and r1 a replica of the service "app"
+//	haunt NAME...         kill dispatchers, and have Nacos list them for three more minutes
+//	stale, fresh NAME...  their Nacos node goes on serving the present list, and ends that
+//	file NAME ENTRY       give a dispatcher that is yet to start a list on disk
 //	apart                 give the service "other" a ledger of its own
-//	traffic               how many triggers and syncs there were since the last traffic
+//	database NAME ID      give an executor that is yet to start another ledger; the ID "copy" is a copy of the service's
+//	snapshot, restore     the database goes back to the last snapshot
+//	news                  what the dispatchers say of their ledgers, and how many runs were committed in another
+//	traffic               how many triggers and syncs there were, and tasks read, since the last traffic
 //	tag NAME KEY=VALUE    give an executor or replica that is yet to start a tag
 //	request NAME TASK KEY have a dispatcher ask for a run
 //	retry NAME TASK TIME  have it retry the run at that time, or else the last retry of that
@@ -57,7 +63,7 @@ func TestStories(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			s := story{newWorld(t, 1), map[*book.Outcome]bool{}, map[string]bool{}}
+			s := story{newWorld(t, 1), map[*book.Outcome]bool{}, map[string]bool{}, &snapshot{}}
 			var got strings.Builder
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, " ") {
@@ -79,6 +85,7 @@ type story struct {
 	*world
 	shown  map[*book.Outcome]bool
 	placed map[string]bool
+	saved  *snapshot
 }
 
 func (s story) step(line string) string {
@@ -104,6 +111,18 @@ func (s story) step(line string) string {
 	case "kill":
 		for _, name := range args {
 			s.kill(name)
+		}
+	case "stale", "fresh":
+		for _, name := range args {
+			if s.stale[name] = len(s.editions) - 1; verb == "fresh" {
+				delete(s.stale, name)
+			}
+		}
+	case "file":
+		s.files[args[0]] = new(s.parse([]string{strings.TrimPrefix(rest, args[0])}))
+	case "haunt":
+		for _, name := range args {
+			s.haunt(name, 3*time.Minute)
 		}
 	case "cut", "heal":
 		for _, name := range args {
@@ -137,10 +156,18 @@ func (s story) step(line string) string {
 		status, _ := s.dispatchers[args[0]].planner.Task(args[1])
 		return "    " + stdcmp.Or(status.Waiting, "nothing") + "\n"
 	case "apart":
-		s.otherLedger = model.New()
+		s.otherLedger = s.anotherLedger("other", false)
+	case "database":
+		s.ledgers[args[0]] = s.anotherLedger(args[1], args[1] == "copy")
+	case "snapshot":
+		*s.saved = *s.snapshot()
+	case "restore":
+		s.restore(s.saved)
+	case "news":
+		return s.tellNews()
 	case "traffic":
-		defer func() { s.triggers, s.syncs = 0, 0 }()
-		return fmt.Sprintf("    %d triggers, %d syncs\n", s.triggers, s.syncs)
+		defer func() { s.triggers, s.syncs, s.reads = 0, 0, 0 }()
+		return fmt.Sprintf("    %d triggers, %d syncs of %d tasks\n", s.triggers, s.syncs, s.reads)
 	case "where":
 		return s.where(rest)
 	case "slots":
@@ -171,6 +198,22 @@ func (s story) ask(dispatcher, taskID string, r wire.Request) string {
 		s.wait(time.Millisecond)
 	}
 	return "    " + told + "\n"
+}
+
+func (s story) tellNews() (out string) {
+	for _, who := range slices.Sorted(maps.Keys(s.news)) {
+		if name, _, _ := strings.Cut(who, " "); s.dispatchers[name] == nil {
+			continue
+		}
+		if n := s.news[who]; len(n.Strays) > 0 {
+			out += fmt.Sprintf("    %s: the strays %s\n", who, n.Strays)
+		} else if n.Outranked != "" {
+			out += fmt.Sprintf("    %s: %s\n", who, n.Outranked)
+		} else if n.Loss.Until != 0 {
+			out += fmt.Sprintf("    %s: it went back, from %s until %s\n", who, stamp(n.Loss.From), stamp(n.Loss.Until))
+		}
+	}
+	return out + fmt.Sprintf("    %d runs in another ledger\n", s.astray)
 }
 
 func (s story) where(taskID string) string {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/model"
+	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -43,6 +44,18 @@ type world struct {
 	ledger, otherLedger *model.Ledger
 	dispatchers         map[string]*dispatcher
 	executors           map[string]*executor
+	// ledgers has those of the executors that are not to have their service's.
+	ledgers map[string]*model.Ledger
+	// losses are the times that the ledger went back, and news what the dispatchers have made of it and of strays.
+	losses []planner.Loss
+	news   map[string]planner.LedgerNews
+	// astray counts the runs that were committed in another ledger.
+	astray int
+	// files has the list of each dispatcher that reads one from disk, and stale the edition that its Nacos node is stuck at.
+	files map[string]*task.List
+	stale map[string]int
+	// ghosts are dispatchers that have died, and that Nacos still lists.
+	ghosts map[string]planner.Peer
 	// caches are what each dispatcher has on disk, and zones its default time zone if that is not UTC.
 	caches map[string][]task.Task
 	zones  map[string]*time.Location
@@ -55,11 +68,11 @@ type world struct {
 	unrecorded map[string]bool
 	commits    []commit
 	// copies are the broadcasts that have run, and requested the runs whose requests were acknowledged.
-	copies          []commit
-	requested       []protocol.BatchID
-	recorded        map[string][]record
-	triggers, syncs int
-	trace           func(format string, args ...any)
+	copies                 []commit
+	requested              []protocol.BatchID
+	recorded               map[string][]record
+	triggers, syncs, reads int
+	trace                  func(format string, args ...any)
 }
 
 type edition struct {
@@ -84,8 +97,12 @@ func newWorld(t testing.TB, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), misfireAfter: time.Minute, retention: 7 * 24 * time.Hour, ledger: model.New(),
 		dispatchers: map[string]*dispatcher{}, executors: map[string]*executor{}, recorded: map[string][]record{},
 		caches: map[string][]task.Task{}, zones: map[string]*time.Location{}, unrecorded: map[string]bool{},
+		ledgers: map[string]*model.Ledger{}, news: map[string]planner.LedgerNews{},
+		files: map[string]*task.List{}, stale: map[string]int{},
+		ghosts:   map[string]planner.Peer{},
 		tags:     map[string]map[string]string{},
 		editions: []edition{{}}, trace: func(string, ...any) {}}
+	w.ledger.ID = "main"
 	w.ledger.Evicted = func(a book.Attempt) {
 		if e := w.executors[a.Instance]; e != nil && e.id == a.Executor {
 			e.oust(a)
@@ -203,6 +220,17 @@ func (w *world) kill(name string) {
 	w.membersChanged()
 }
 
+// haunt kills a dispatcher together with its Nacos node.
+func (w *world) haunt(name string, listedFor time.Duration) {
+	ghost := w.dispatchers[name].self
+	w.ghosts[ghost.ID] = ghost
+	w.kill(name)
+	w.after(listedFor, func() {
+		delete(w.ghosts, ghost.ID)
+		w.membersChanged()
+	})
+}
+
 func (w *world) membersChanged() {
 	w.after(nacosLag, func() {
 		for _, name := range slices.Sorted(maps.Keys(w.dispatchers)) {
@@ -212,12 +240,27 @@ func (w *world) membersChanged() {
 	})
 }
 
-// publish makes a list of entries in flow style the one in Nacos.
-func (w *world) publish(entries ...string) {
+// parse makes a list of entries in flow style.
+func (w *world) parse(entries []string) task.List {
 	text := "defaults: {executorService: main, executorMethod: work}\ntasks: [" + strings.Join(entries, ", ") + "]"
 	list, err := task.Parse("list", []byte(text))
 	if err != nil {
 		w.t.Fatal(err)
+	}
+	return list
+}
+
+// publish makes the entries the list in Nacos.
+func (w *world) publish(entries ...string) {
+	list := w.parse(entries)
+	list.StoredAt = max(w.instant(), w.editions[len(w.editions)-1].list.StoredAt+1)
+	for _, e := range w.editions {
+		for _, t := range e.list.Tasks {
+			named := func(now task.Task) bool { return now.ExecutorService == t.ExecutorService }
+			if !slices.ContainsFunc(list.Tasks, named) && !slices.Contains(list.FormerServices, t.ExecutorService) {
+				list.FormerServices = append(list.FormerServices, t.ExecutorService)
+			}
+		}
 	}
 	w.editions = append(w.editions, edition{w.now, list})
 	for _, name := range slices.Sorted(maps.Keys(w.dispatchers)) {

@@ -96,3 +96,8 @@ type Withdrawal struct {
 	Part        string          `json:"part"`
 	Reason      protocol.Reason `json:"reason"`
 }
+
+// ChildRequest is the one request for a child of the run parent, which has succeeded with these results.
+func ChildRequest(parent string, triggerTime, finishedAt int64, results []json.RawMessage) Request {
+	return Request{Part: ChildPart(parent), TriggerTime: triggerTime, Since: finishedAt, Parent: &protocol.Parent{BatchID: parent, Results: results}}
+}

@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/nacron/nacron/pkg/protocol"
+import (
+	"strings"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
 
 // The limits of one [Sync].
 const (
@@ -19,6 +23,8 @@ type Sync struct {
 	Pending bool `json:"pending,omitempty"`
 	// Trouble asks for the tasks whose runs have failed or been slow.
 	Trouble *TroubleQuery `json:"trouble,omitempty"`
+	// Ledger asks for the ledger's ID.
+	Ledger bool `json:"ledger,omitempty"`
 }
 
 // TaskSync is one task's part of a [Sync]. The writes are made first, then the reads.
@@ -54,9 +60,23 @@ type Pace struct {
 	NotBefore int64 `json:"notBefore,omitempty"`
 }
 
-// Report is a task as a dispatcher knows it. Of two reports, the one that its source confirmed later wins.
+// Removed follows the key of a list that no longer has a task.
+const Removed = "-"
+
+// SameList reports whether two values of [Report.List] name one list.
+func SameList(x, y string) bool {
+	return strings.TrimSuffix(x, Removed) == strings.TrimSuffix(y, Removed)
+}
+
+// Report is a task as a dispatcher knows it. Of two reports from one list, the one from the newer version wins, and
+// otherwise the one that its source confirmed later.
 type Report struct {
 	Source string `json:"source"`
+	// List is the key of the task's list, and StoredAt when Nacos stored that version of it, if that is known.
+	List     string `json:"list,omitempty"`
+	StoredAt int64  `json:"storedAt,omitempty"`
+	// Over, if it is the ledger's List, has the report win whenever it was confirmed.
+	Over string `json:"over,omitempty"`
 	// Definition is a checksum of the task's fields.
 	Definition string `json:"definition"`
 	// Periods are the schedules that the dispatcher has seen, oldest first. The last is in force.
@@ -93,6 +113,7 @@ type SyncAnswer struct {
 	Scheduled    map[string][]string `json:"scheduled,omitempty"`
 	Pending      []string            `json:"pending,omitempty"`
 	Trouble      []Trouble           `json:"trouble,omitempty"`
+	Ledger       string              `json:"ledger,omitempty"`
 	// Instances, from a bridge, is how many instances it stands for: at least 1. Its triggers then get a [protocol.Placement].
 	Instances int `json:"instances,omitempty"`
 }
@@ -104,6 +125,8 @@ type TaskState struct {
 	Revision    int64    `json:"revision"`
 	Definition  string   `json:"definition,omitempty"`
 	ConfirmedAt int64    `json:"confirmedAt,omitempty"`
+	List        string   `json:"list,omitempty"`
+	StoredAt    int64    `json:"storedAt,omitempty"`
 	Periods     []Period `json:"periods,omitempty"`
 	Settled     int64    `json:"settled"`
 	Reached     int64    `json:"reached"`

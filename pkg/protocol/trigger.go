@@ -66,6 +66,8 @@ type Trigger struct {
 	Position *Position `json:"position,omitempty"`
 	// Placement goes only to a bridge.
 	Placement *Placement `json:"placement,omitempty"`
+	// InDoubt tells a bridge that its ledger has gone back, and may have lost the record of an attempt at this run.
+	InDoubt bool `json:"inDoubt,omitempty"`
 }
 
 // Position is how far a dispatcher has come with a task.
@@ -77,6 +79,10 @@ type Position struct {
 	Settled int64 `json:"settled,omitempty"`
 	// Reached: every scheduled run up to here was delivered or is waiting its turn, and so is no misfire.
 	Reached int64 `json:"reached,omitempty"`
+	// Seen is how far the ledger was settled when the dispatcher last read it, and Ended the scheduled run whose outcome
+	// it learnt of last. A ledger that lacks either has gone back, and takes nothing from this position.
+	Seen  int64 `json:"seen,omitempty"`
+	Ended int64 `json:"ended,omitempty"`
 }
 
 // Placement tells a bridge how to choose among the instances behind it, as a dispatcher would among its own.

@@ -46,6 +46,7 @@ type Task struct {
 	Next, Ended        int64
 	Trouble            Trouble `json:",omitzero"`
 	StoredAt           int64   `json:",omitzero"`
+	List               string  `json:",omitzero"`
 }
 
 // Attempt is a row of nacron_attempt, with the lease of its executor: 0 if that has left.

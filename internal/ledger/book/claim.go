@@ -38,10 +38,13 @@ func (c *Claim) Task() string { return c.Trigger.TaskID }
 // Reads implements [Op].
 func (c *Claim) Reads(t Task) []Range {
 	ranges := append(t.trials(), c.Key.Range())
-	if c.Trigger.Overlap == task.OverlapAllow {
-		return ranges
+	if c.Trigger.Overlap != task.OverlapAllow {
+		ranges = append(ranges, t.Holder.Range())
 	}
-	return append(ranges, t.Holder.Range())
+	if vouched := t.vouched(c.Trigger.Position); len(vouched) > 0 && !slices.Contains(ranges, vouched[0]) {
+		ranges = append(ranges, vouched...)
+	}
+	return ranges
 }
 
 // Parts implements [Requester].

@@ -10,12 +10,15 @@ import (
 // is edited this many times gets here; it then forgets the runs that its oldest schedule still owed.
 const maxPeriods = 256
 
-// report merges what a dispatcher has seen of a task into the ledger, if its source confirmed it more recently.
+// report merges what a dispatcher has seen of a task into the ledger, unless the ledger's is more recent.
 func (b *Book) report(r wire.Report, m Moment) {
 	t := &b.Task
 	latest := r.Periods[len(r.Periods)-1]
 	confirmedAt := min(latest.ConfirmedAt, m.Now)
-	if t.Revision != 0 && confirmedAt <= t.ConfirmedAt {
+	if t.List == "" && t.Definition == r.Definition {
+		t.List, t.StoredAt = r.List, r.StoredAt
+	}
+	if t.Revision != 0 && !t.yields(r, confirmedAt) {
 		return
 	}
 	var periods []wire.Period
@@ -25,17 +28,29 @@ func (b *Book) report(r wire.Report, m Moment) {
 		periods = t.extend(r, m)
 	}
 	periods = periods[max(0, len(periods)-maxPeriods):]
-	if t.Revision == 0 || t.Definition != r.Definition || !slices.Equal(periods, t.Periods) {
+	if t.Revision == 0 || t.Definition != r.Definition || t.List != r.List || !slices.Equal(periods, t.Periods) {
 		t.revise(m)
 	}
 	if n := len(periods); len(t.Periods) > 0 && t.Next > periods[n-1].Since && periods[n-1] != t.Periods[len(t.Periods)-1] {
 		t.Next = 0 // it was set by a schedule that has ended before it
 	}
-	t.Periods, t.Definition, t.ConfirmedAt = periods, r.Definition, confirmedAt
+	t.Periods, t.Definition, t.ConfirmedAt = periods, r.Definition, max(t.ConfirmedAt, confirmedAt)
+	t.List, t.StoredAt = r.List, r.StoredAt
 	if latest.Schedule != "" {
 		t.Source = r.Source
 	}
 	t.dropSettled()
+}
+
+// yields goes by the versions where it can: a Nacos node that has lost its database goes on confirming an old one.
+func (t *Task) yields(r wire.Report, confirmedAt int64) bool {
+	switch {
+	case r.Over != "" && r.Over == t.List:
+		return true
+	case r.StoredAt != 0 && t.StoredAt != 0 && r.StoredAt != t.StoredAt && wire.SameList(r.List, t.List):
+		return r.StoredAt > t.StoredAt
+	}
+	return confirmedAt > t.ConfirmedAt
 }
 
 // dropSettled forgets the periods that owe no more runs. A task that is off keeps its source until then, so that a

@@ -18,7 +18,7 @@ func (s *Sync) Task() string { return s.TaskID }
 
 // Reads implements [Op].
 func (s *Sync) Reads(t Task) []Range {
-	ranges := s.retried()
+	ranges := append(s.retried(), t.vouched(s.Position)...)
 	if s.Skip != nil {
 		ranges = append(ranges, Range{From: s.Skip.From, Through: s.Skip.Through, First: true})
 	}
@@ -84,6 +84,10 @@ func (b *Book) advance(p protocol.Position, m Moment) bool {
 	if t.Revision == 0 || p.Revision != t.Revision {
 		return false
 	}
+	if b.wentBack(p, m) {
+		t.revise(m) // so every dispatcher drops what it remembers of the task
+		return false
+	}
 	t.ConfirmedAt = max(t.ConfirmedAt, min(p.ConfirmedAt, m.Now))
 	if len(t.Periods) > 0 {
 		t.Settled = max(t.Settled, min(p.Settled, m.Now))
@@ -91,6 +95,24 @@ func (b *Book) advance(p protocol.Position, m Moment) bool {
 	}
 	t.dropSettled()
 	return true
+}
+
+// vouched returns the run that a position says has ended, unless the ledger is settled that far.
+func (t Task) vouched(p *protocol.Position) []Range {
+	if p == nil || p.Ended <= t.Settled {
+		return nil
+	}
+	return []Range{Key{Time: p.Ended}.Range()}
+}
+
+// wentBack reports whether the dispatcher has seen more than the ledger has, as after a failover to a replica that lags.
+// Its position would then settle runs that are gone. Commits are lost from the last one back, so one outcome tells.
+func (b *Book) wentBack(p protocol.Position, m Moment) bool {
+	if p.Ended <= b.Task.Settled || p.Ended < m.PrunedBefore {
+		return p.Seen > b.Task.Settled
+	}
+	o, _ := b.run(Key{Time: p.Ended}).overall()
+	return o == nil || p.Seen > b.Task.Settled
 }
 
 func (b *Book) skip(s wire.Skip, m Moment) {

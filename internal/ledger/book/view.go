@@ -47,7 +47,7 @@ func (s *Sync) pending(b *Book) []wire.PendingKey {
 func (s *Sync) View(b *Book, m Moment) wire.TaskState {
 	t := b.Task
 	state := wire.TaskState{TaskID: b.TaskID, Revision: t.Revision, Definition: t.Definition, ConfirmedAt: t.ConfirmedAt,
-		Periods: t.Periods, Settled: t.Settled, Reached: t.Reached, Latest: t.Latest, Next: t.Next}
+		List: t.List, StoredAt: t.StoredAt, Periods: t.Periods, Settled: t.Settled, Reached: t.Reached, Latest: t.Latest, Next: t.Next}
 	runs := b.byRun()
 	for k, records := range runs {
 		if k.Part == "" {

@@ -14,6 +14,7 @@ import (
 
 // Ledger is one environment's tables.
 type Ledger struct {
+	ID string
 	// Books has all the records of each task.
 	Books map[string]*book.Book
 	// Leases holds the end of each executor's lease.
@@ -24,6 +25,16 @@ type Ledger struct {
 
 // New returns an empty ledger.
 func New() *Ledger { return &Ledger{Books: map[string]*book.Book{}, Leases: map[string]int64{}} }
+
+// Copy returns the ledger as a replica or a snapshot has it.
+func (l *Ledger) Copy() *Ledger {
+	c := &Ledger{ID: l.ID, Books: map[string]*book.Book{}, Leases: maps.Clone(l.Leases), Evicted: l.Evicted}
+	for id, b := range l.Books { // a record is replaced, and never changed
+		c.Books[id] = &book.Book{TaskID: id, Task: b.Task, Attempts: slices.Clone(b.Attempts), Outcomes: slices.Clone(b.Outcomes),
+			Requests: slices.Clone(b.Requests), Pending: slices.Clone(b.Pending)}
+	}
+	return c
+}
 
 // open returns a copy of a task's row.
 func (l *Ledger) open(taskID string) *book.Book {
@@ -136,6 +147,9 @@ func (l *Ledger) Sync(s wire.Sync, m book.Moment) wire.SyncAnswer {
 		if s.Pending && len(b.Pending) > 0 {
 			answer.Pending = append(answer.Pending, id)
 		}
+	}
+	if s.Ledger {
+		answer.Ledger = l.ID
 	}
 	if s.Trouble != nil {
 		answer.Trouble = l.troubles(*s.Trouble, m)

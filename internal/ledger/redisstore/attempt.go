@@ -21,6 +21,7 @@ type attempt struct {
 	store   *Store
 	trigger protocol.Trigger
 	row     book.Attempt
+	leave   func()
 
 	// ctx ends when the attempt must stop; its cause says why.
 	ctx    context.Context
@@ -46,6 +47,7 @@ func (s *Store) Start(ctx context.Context, t protocol.Trigger, id protocol.Batch
 		return nil, protocol.Answer{}, err
 	}
 	op := &claim{book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: s.id, Instance: s.Instance, WithoutTx: withoutTx}}
+	defer s.atWork.Enter(t.TaskID, op.Key)()
 	switch err := s.write(waiting, op); {
 	case err != nil && op.Attempt != nil:
 		// If it was written, it would look alive for as long as this process holds its lease.
@@ -58,7 +60,7 @@ func (s *Store) Start(ctx context.Context, t protocol.Trigger, id protocol.Batch
 	case op.Attempt == nil:
 		return nil, op.Answer, nil
 	}
-	a := &attempt{store: s, trigger: t, row: *op.Attempt}
+	a := &attempt{store: s, trigger: t, row: *op.Attempt, leave: s.atWork.Enter(t.TaskID, op.Key)}
 	a.ctx, a.stop = context.WithCancelCause(ctx)
 	if term.Err() != nil { // at once, so that the handler does not start
 		a.stop(ledger.ErrLeaseLost)
@@ -74,7 +76,8 @@ func (a *attempt) Number() int { return a.row.Number }
 func (a *attempt) SetResult(result string) { a.result.Store(&result) }
 
 func (a *attempt) Perform(work func(context.Context) error) protocol.Answer {
-	p := ledger.Perform(a.ctx, a.trigger, work)
+	defer a.leave()
+	p := ledger.Perform(a.ctx, a.trigger, a.store.atWork.During(a.trigger.TaskID, a.row.Key, work))
 	a.stop(nil)
 	a.store.attempts.Delete(a)
 	op := book.Finish{Trigger: a.trigger, Attempt: a.row, Result: *cmp.Or(a.result.Load(), new(""))}

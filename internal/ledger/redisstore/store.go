@@ -42,6 +42,7 @@ type Store struct {
 	turns [64]turn
 	// attempts holds each *attempt under way here.
 	attempts sync.Map
+	atWork   ledger.AtWork
 }
 
 // Open checks that Redis can keep a ledger. Its keys start with prefix, which holds no braces.

@@ -88,6 +88,7 @@ func (s *Store) viewTask(ctx context.Context, op *book.Sync) (wire.TaskState, er
 	}
 	// The records were chosen by the first row, and a later one might speak of runs that they leave out.
 	snap.Task, snap.Pending = head.Task, head.Pending
+	s.atWork.Disown(snap.Book, s.id, snap.moment, s.write)
 	return op.View(snap.Book, snap.moment), nil
 }
 

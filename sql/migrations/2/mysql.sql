@@ -2,5 +2,6 @@
 -- No table is copied. If it was interrupted, run it again and pass over "Duplicate column name".
 
 ALTER TABLE nacron_task ADD COLUMN stored_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE nacron_task ADD COLUMN list_key VARBINARY(32) NOT NULL DEFAULT '';
 
 INSERT IGNORE INTO nacron_schema (version, compatible) VALUES (2, 1);

@@ -2,5 +2,6 @@
 -- No table is rewritten. Run it as the tables' owner. Safe to run again.
 
 ALTER TABLE nacron_task ADD COLUMN IF NOT EXISTS stored_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE nacron_task ADD COLUMN IF NOT EXISTS list_key TEXT NOT NULL DEFAULT '';
 
 INSERT INTO nacron_schema (version, compatible) VALUES (2, 1) ON CONFLICT DO NOTHING;

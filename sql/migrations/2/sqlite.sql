@@ -2,5 +2,6 @@
 -- If it was interrupted, run it again and pass over "duplicate column name".
 
 ALTER TABLE nacron_task ADD COLUMN stored_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE nacron_task ADD COLUMN list_key TEXT NOT NULL DEFAULT '';
 
 INSERT OR IGNORE INTO nacron_schema (version, compatible) VALUES (2, 1);

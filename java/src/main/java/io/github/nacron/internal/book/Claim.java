@@ -44,6 +44,11 @@ public final class Claim implements Op {
         if (!trigger.overlap.equals(Trigger.ALLOW)) {
             ranges.add(task.holder.range());
         }
+        if (trigger.overlap.equals(Trigger.ALLOW)
+                || trigger.position == null
+                || !task.holder.equals(Key.at(trigger.position.ended))) {
+            task.vouch(trigger.position, ranges);
+        }
         return ranges;
     }
 
@@ -57,7 +62,7 @@ public final class Claim implements Op {
         attempt = null;
         refusal = null;
         answer = null;
-        boolean current = trigger.position == null || b.task.advance(trigger.position, m);
+        boolean current = trigger.position == null || b.task.advance(trigger.position, b, m);
         Shards run = b.run(key);
         // This comes before the outcome, or a caller that counts fewer shards would take the run for finished.
         if (run.skipped == null && run.total != 0 && run.total != trigger.shardTotal) {

@@ -5,7 +5,7 @@ import io.github.nacron.internal.protocol.Sync;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Merges what a dispatcher has seen of a task into the ledger, if its source confirmed it more recently. */
+/** Merges what a dispatcher has seen of a task into the ledger, unless the ledger's is more recent. */
 final class Reports {
     /** Bounds a task's row. Only a task that is stuck while its schedule is edited this many times gets here. */
     private static final int MAX_PERIODS = 256;
@@ -15,12 +15,19 @@ final class Reports {
     static void merge(TaskRow t, Sync.Report r, Moment m) {
         Period latest = last(r.periods);
         long confirmedAt = Math.min(latest.confirmedAt, m.now);
-        if (t.revision != 0 && confirmedAt <= t.confirmedAt) {
+        if (t.list.isEmpty() && t.definition.equals(r.definition)) {
+            t.list = r.list;
+            t.storedAt = r.storedAt;
+        }
+        if (t.revision != 0 && !yields(t, r, confirmedAt)) {
             return;
         }
         List<Period> periods = t.periods.isEmpty() ? begin(t, r, m) : extend(t, r, m);
         periods.subList(0, Math.max(0, periods.size() - MAX_PERIODS)).clear();
-        if (t.revision == 0 || !t.definition.equals(r.definition) || !periods.equals(t.periods)) {
+        if (t.revision == 0
+                || !t.definition.equals(r.definition)
+                || !t.list.equals(r.list)
+                || !periods.equals(t.periods)) {
             t.revise(m);
         }
         if (!periods.isEmpty() && t.next > last(periods).since && !last(periods).equals(last(t.periods))) {
@@ -28,11 +35,30 @@ final class Reports {
         }
         t.periods = periods;
         t.definition = r.definition;
-        t.confirmedAt = confirmedAt;
+        t.confirmedAt = Math.max(t.confirmedAt, confirmedAt);
+        t.list = r.list;
+        t.storedAt = r.storedAt;
         if (!latest.schedule.isEmpty()) {
             t.source = r.source;
         }
         t.dropSettled();
+    }
+
+    /** Goes by the versions where it can: a Nacos node that has lost its database goes on confirming an old one. */
+    private static boolean yields(TaskRow t, Sync.Report r, long confirmedAt) {
+        if (!r.over.isEmpty() && r.over.equals(t.list)) {
+            return true;
+        }
+        boolean comparable = r.storedAt != 0
+                && t.storedAt != 0
+                && r.storedAt != t.storedAt
+                && key(r.list).equals(key(t.list));
+        return comparable ? r.storedAt > t.storedAt : confirmedAt > t.confirmedAt;
+    }
+
+    /** A "-" after a list's key says that it no longer has the task. */
+    private static String key(String list) {
+        return list.endsWith("-") ? list.substring(0, list.length() - 1) : list;
     }
 
     /** The periods of a task that has never had a schedule here. It owes nothing from before the first. */

@@ -68,6 +68,8 @@ public final class SyncView {
         state.revision = t.revision;
         state.definition = t.definition;
         state.confirmedAt = t.confirmedAt;
+        state.list = t.list;
+        state.storedAt = t.storedAt;
         state.periods = t.periods;
         state.settled = t.settled;
         state.reached = t.reached;

@@ -39,6 +39,7 @@ public final class SyncWrite implements Op {
         sync.requests.stream()
                 .filter(r -> !r.retries.isEmpty())
                 .forEach(r -> ranges.add(Retries.original(r).range()));
+        task.vouch(sync.position, ranges);
         if (sync.skip != null) {
             ranges.add(new Range(sync.skip.from, sync.skip.through, "", true));
         }
@@ -65,7 +66,7 @@ public final class SyncWrite implements Op {
     @Override
     public void apply(Book b, Moment m) {
         int earlier = b.decided.size();
-        if (sync.position != null && b.task.advance(sync.position, m)) {
+        if (sync.position != null && b.task.advance(sync.position, b, m)) {
             sync.cancel.forEach(instant -> b.halt(b.run(Key.at(instant)), m));
             sync.withdraw.forEach(w -> withdraw(b, w, m));
             if (sync.pace != null) {

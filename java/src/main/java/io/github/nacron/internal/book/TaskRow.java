@@ -8,7 +8,7 @@ import java.util.List;
 /** A row of nacron_task. sql/mysql.sql explains the columns of it and of the other rows. */
 public final class TaskRow {
     public long revision, confirmedAt, settled, reached, latest, skippedThrough, next, ended, storedAt;
-    public String source = "", definition = "";
+    public String source = "", definition = "", list = "";
     public List<Period> periods = new ArrayList<>();
     public Key holder = Key.NONE;
     public Trouble trouble = new Trouble();
@@ -18,9 +18,24 @@ public final class TaskRow {
         revision = Math.max(revision + 1, m.now);
     }
 
+    /** Adds the run that a position says has ended, unless the ledger is settled that far. */
+    void vouch(Position p, List<Range> reads) {
+        if (p != null && p.ended > settled) {
+            reads.add(Key.at(p.ended).range());
+        }
+    }
+
     /** Takes over a dispatcher's position, and reports whether that is of the current revision. */
-    boolean advance(Position p, Moment m) {
+    boolean advance(Position p, Book b, Moment m) {
         if (revision == 0 || p.revision != revision) {
+            return false;
+        }
+        // The dispatcher has seen more than the ledger has, as after a failover to a replica that lags.
+        if (p.seen > settled
+                || (p.ended > settled
+                        && p.ended >= m.prunedBefore
+                        && b.run(Key.at(p.ended)).overall() == null)) {
+            revise(m); // so every dispatcher drops what it remembers of the task
             return false;
         }
         confirmedAt = Math.max(confirmedAt, Math.min(p.confirmedAt, m.now));

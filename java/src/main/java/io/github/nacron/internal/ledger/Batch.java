@@ -132,7 +132,8 @@ final class Batch {
                 t.next,
                 t.ended,
                 t.trouble.column(),
-                t.storedAt);
+                t.storedAt,
+                t.list);
     }
 
     private void storeFailures(Book b) throws SQLException {

@@ -4,6 +4,7 @@ import io.github.nacron.internal.book.AttemptRow;
 import io.github.nacron.internal.book.Cancellation;
 import io.github.nacron.internal.book.Claim;
 import io.github.nacron.internal.book.Finish;
+import io.github.nacron.internal.book.Key;
 import io.github.nacron.internal.history.Source;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.BatchId;
@@ -38,6 +39,7 @@ public final class Ledger implements AutoCloseable {
     final Database db;
     final Lease lease;
     final Writer writer;
+    final AtWork atWork;
     /** The pool has one connection to spare, so the logs of attempts that are at work are saved one at a time. */
     final Semaphore liveLog = new Semaphore(1);
 
@@ -60,6 +62,7 @@ public final class Ledger implements AutoCloseable {
             return NoteRows.ledgerId(s);
         });
         lease = new Lease(Text.clip(instance, 255));
+        atWork = new AtWork(lease.id);
         writer = new Writer(db, lease);
         writer.start();
         pruner.start();
@@ -82,6 +85,16 @@ public final class Ledger implements AutoCloseable {
      * caller has at most one claim or attempt for a run at a time.
      */
     public Answer claim(Trigger trigger, boolean withoutTx, Function<Attempt, Answer> perform) throws SQLException {
+        Runnable leave = atWork.enter(trigger.taskId, Key.of(trigger.id()));
+        try {
+            return claimAndPerform(trigger, withoutTx, perform);
+        } finally {
+            leave.run();
+        }
+    }
+
+    private Answer claimAndPerform(Trigger trigger, boolean withoutTx, Function<Attempt, Answer> perform)
+            throws SQLException {
         Claim claim = new Claim(trigger, withoutTx, lease.id, lease.instance);
         try {
             writer.write(claim);
@@ -134,7 +147,7 @@ public final class Ledger implements AutoCloseable {
     }
 
     public SyncAnswer sync(Sync sync) throws SQLException {
-        return new Syncing(db, writer, sync).answer();
+        return new Syncing(db, writer, atWork, sync).answer();
     }
 
     public void note(List<Notes.Note> notes) throws SQLException {

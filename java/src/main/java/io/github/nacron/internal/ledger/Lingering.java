@@ -26,6 +26,8 @@ final class Lingering {
     Answer record() {
         Answer answer = recordWithin(GRACE_MS);
         if (!returned && !attempt.ledger.closed) {
+            Runnable leave = attempt.ledger.atWork.enter(attempt.trigger.taskId, attempt.row.key);
+            attempt.returned().thenRun(leave);
             attempt.ledger.db.threads.run(() -> {
                 while (!returned && !attempt.ledger.closed) {
                     recordWithin(REMIND_MS);

@@ -83,6 +83,7 @@ final class Shelf {
         Trouble trouble = readJson(row, Trouble.class);
         t.trouble = trouble == null ? new Trouble() : trouble;
         t.storedAt = row.number();
+        t.list = row.text();
         return t;
     }
 

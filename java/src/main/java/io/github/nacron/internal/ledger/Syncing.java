@@ -25,11 +25,13 @@ final class Syncing {
 
     private final Database db;
     private final Writer writer;
+    private final AtWork atWork;
     private final Sync sync;
     private final SyncAnswer answer = new SyncAnswer();
     private final List<CompletableFuture<?>> reviews = new ArrayList<>();
 
-    Syncing(Database db, Writer writer, Sync sync) {
+    Syncing(Database db, Writer writer, AtWork atWork, Sync sync) {
+        this.atWork = atWork;
         this.db = db;
         this.writer = writer;
         this.sync = sync;
@@ -47,6 +49,9 @@ final class Syncing {
                 readTrouble(s, m);
             }
             listTasks(s);
+            if (sync.ledger) {
+                answer.ledger = NoteRows.ledgerId(s);
+            }
             return answer;
         });
         for (int i = 0; i < writes.size(); i++) {
@@ -81,6 +86,7 @@ final class Syncing {
         answer.now = m.now;
         answer.prunedBefore = m.prunedBefore;
         views.forEach(view -> answer.tasks.add(view.view(m)));
+        shelf.books.values().forEach(b -> atWork.forgotten(b, m).forEach(op -> writer.submit(op, WRITE_WAIT_MS)));
         return m;
     }
 

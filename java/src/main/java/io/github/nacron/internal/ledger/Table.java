@@ -18,7 +18,7 @@ enum Table {
     STEP(Table.RUN + ", step", "attempt, finished_at", true),
     TASK(
             "env, task_id",
-            "revision, source, definition, confirmed_at, periods, settled, reached, latest, skipped_through, holder_time, holder_part, next_time, ended_at, trouble, stored_at",
+            "revision, source, definition, confirmed_at, periods, settled, reached, latest, skipped_through, holder_time, holder_part, next_time, ended_at, trouble, stored_at, list_key",
             true),
     TROUBLE("env, task_id", "listed_until", false),
     REQUEST("env, task_id, part", "trigger_time, since, params, parent, retries, shard_total", true),

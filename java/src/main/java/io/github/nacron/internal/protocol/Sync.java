@@ -10,7 +10,7 @@ import java.util.List;
 public final class Sync extends Message {
     public List<Entry> tasks = Collections.emptyList();
     public List<String> sources = Collections.emptyList();
-    public boolean pending;
+    public boolean pending, ledger;
     public TroubleQuery trouble;
 
     @Override
@@ -50,8 +50,9 @@ public final class Sync extends Message {
                     report == null
                             || (!report.periods.isEmpty()
                                     && Text.bytes(report.source) <= 64
-                                    && Text.bytes(report.definition) <= 64),
-                    "a report has at least one period, and a source and a definition of at most 64 bytes");
+                                    && Text.bytes(report.definition) <= 64
+                                    && Text.bytes(report.list) <= 32),
+                    "a report has at least one period, a source and a definition of at most 64 bytes, and a list of at most 32");
             require(
                     skip == null
                             || Arrays.asList(Reason.MISFIRE, Reason.CATCH_UP, Reason.DISABLED, Reason.RESCHEDULED)
@@ -71,9 +72,9 @@ public final class Sync extends Message {
     }
 
     public static final class Report {
-        public String source = "", definition = "";
+        public String source = "", definition = "", list = "", over = "";
         public List<Period> periods = Collections.emptyList();
-        public long startAt;
+        public long startAt, storedAt;
     }
 
     public static final class Skip {

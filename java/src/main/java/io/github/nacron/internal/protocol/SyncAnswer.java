@@ -17,15 +17,16 @@ public final class SyncAnswer {
     @JsonInclude(ALWAYS)
     public final List<TaskState> tasks = new ArrayList<>();
 
+    public String ledger = "";
     public final Map<String, List<String>> scheduled = new TreeMap<>();
     public final List<String> pending = new ArrayList<>();
     public final List<Troubled> trouble = new ArrayList<>();
 
     public static final class TaskState {
-        public String taskId, definition;
+        public String taskId, definition, list;
         @JsonInclude(ALWAYS)
         public long revision, settled, reached, latest;
-        public long confirmedAt, next;
+        public long confirmedAt, storedAt, next;
         public List<Period> periods;
         public final List<RunState> runs = new ArrayList<>();
         public final Map<String, Long> stored = new TreeMap<>();

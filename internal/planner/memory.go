@@ -1,0 +1,203 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/wire"
+)
+
+const (
+	// A dispatcher keeps a fact for each factEveryMs. Those that a check has borne out are thinned as they age.
+	factEveryMs = 1000
+	maxFacts    = 48
+	// sampled is how many tasks are read to tell when a ledger was last used.
+	sampled = 20
+	// A check reads up to runsPerTask live runs of each of tasksAtWork tasks.
+	tasksAtWork, runsPerTask = 50, 16
+)
+
+// fact is something that a ledger has been seen to hold of a task, and so must go on holding. A ledger that lacks it is
+// another, or has lost its last commits.
+type fact struct {
+	taskID string
+	// at is when it was seen.
+	at int64
+	// The scheduled run at instant has an outcome. Once finishedAt is known, one that was made again does not count.
+	instant, finishedAt int64
+	// None of these ever falls.
+	revision, settled, confirmedAt int64
+	checked                        bool
+}
+
+// memory is what a dispatcher knows a ledger by.
+type memory struct {
+	// id is empty if its executors do not tell it.
+	id string
+	// facts are oldest first.
+	facts []fact
+}
+
+// sight is an instance's answer to a check.
+type sight struct {
+	id           string
+	prunedBefore int64
+	tasks        map[string]*wire.TaskState
+	// lastUse is about the task that a dispatcher has sent or confirmed there most lately.
+	lastUse fact
+}
+
+func sightOf(answer *wire.SyncAnswer) *sight {
+	v := &sight{id: answer.Ledger, prunedBefore: answer.PrunedBefore, tasks: map[string]*wire.TaskState{}}
+	for i, state := range answer.Tasks {
+		v.tasks[state.TaskID] = &answer.Tasks[i]
+		if state.Definition != off && state.ConfirmedAt > v.lastUse.at {
+			v.lastUse = fact{taskID: state.TaskID, at: state.ConfirmedAt, confirmedAt: state.ConfirmedAt}
+		}
+	}
+	return v
+}
+
+// finishedAt is 0 if the sight has no outcome of the fact's run.
+func (v *sight) finishedAt(f fact) int64 {
+	for _, run := range v.tasks[f.taskID].Runs {
+		if run.TriggerTime <= f.instant && f.instant <= run.Through && run.Outcome != "" {
+			return run.FinishedAt
+		}
+	}
+	return 0
+}
+
+// lacks needs a fact that the check asked about.
+func (v *sight) lacks(f fact) bool {
+	state := v.tasks[f.taskID]
+	switch {
+	case f.at < v.prunedBefore || (f.instant != 0 && f.instant < v.prunedBefore):
+		return false
+	case f.instant != 0:
+		return v.finishedAt(f) == 0 || (f.finishedAt != 0 && f.finishedAt != v.finishedAt(f))
+	}
+	return state.Revision < f.revision || state.Settled < f.settled || state.ConfirmedAt < f.confirmedAt
+}
+
+func (m *memory) hasID(v *sight) bool { return m.id == "" || v.id == "" || m.id == v.id }
+
+// fits reports whether the sight is of this ledger, with nothing lost.
+func (m *memory) fits(v *sight) bool { return m.hasID(v) && !slices.ContainsFunc(m.facts, v.lacks) }
+
+func (m *memory) copy() memory { return memory{m.id, slices.Clone(m.facts)} }
+
+// note remembers an outcome. The last of each second stands for those before it.
+func (m *memory) note(f fact) {
+	if n := len(m.facts) - 1; n >= 0 && f.instant != 0 && m.facts[n].instant != 0 && !m.facts[n].checked && m.facts[n].at/factEveryMs == f.at/factEveryMs {
+		m.facts = m.facts[:n]
+	}
+	if len(m.facts) >= maxFacts {
+		m.facts = slices.Delete(m.facts, maxFacts/2, maxFacts/2+1)
+	}
+	m.facts = append(m.facts, f)
+}
+
+// bearOut takes in a sight that has all of the facts that were asked about. Of those it keeps enough to tell, within
+// about half, how far a ledger has gone back.
+func (m *memory) bearOut(asked []fact, v *sight, now int64) {
+	for i, f := range m.facts {
+		if slices.Contains(asked, f) {
+			m.facts[i].checked, m.facts[i].finishedAt = true, v.finishedAt(f)
+		}
+	}
+	m.facts = slices.DeleteFunc(m.facts, func(f fact) bool { return f.at < v.prunedBefore })
+	for i := len(m.facts) - 2; i > 0; i-- {
+		if next := m.facts[i+1]; m.facts[i].checked && next.checked && next.at-m.facts[i-1].at < now-next.at {
+			m.facts = slices.Delete(m.facts, i, i+1)
+		}
+	}
+}
+
+// keptThrough returns an instant up to which the sight's ledger has lost nothing, or 0 if none is known. It goes by
+// outcomes that were not made again.
+func keptThrough(facts []fact, v *sight) (through int64) {
+	for _, f := range facts {
+		if f.finishedAt != 0 && f.finishedAt == v.finishedAt(f) {
+			through = max(through, f.finishedAt)
+		}
+	}
+	return through
+}
+
+// question asks about the facts, and about when the tasks were last confirmed. It reads the working tracks' runs too: a
+// ledger that has gone back may have an attempt as live that has ended, and only its own executor can tell.
+func question(env string, facts []fact, taskIDs []string, working []*track) *wire.Sync {
+	runs := map[string][]int64{}
+	for _, id := range taskIDs {
+		runs[id] = nil
+	}
+	for _, f := range facts {
+		if instants := runs[f.taskID]; f.instant == 0 || slices.Contains(instants, f.instant) {
+			runs[f.taskID] = instants
+		} else {
+			runs[f.taskID] = append(instants, f.instant)
+		}
+	}
+	requested := map[string]bool{}
+	for _, t := range working {
+		id := t.job.id
+		runs[id], requested[id] = slices.Clip(runs[id]), slices.ContainsFunc(t.requested, (*run).worksElsewhere)
+		for _, r := range t.open {
+			if r.worksElsewhere() && len(runs[id]) < runsPerTask {
+				runs[id] = append(runs[id], r.time)
+			}
+		}
+	}
+	ask := &wire.Sync{Env: env, Ledger: true, Tasks: []wire.TaskSync{}}
+	for id, instants := range runs {
+		ask.Tasks = append(ask.Tasks, wire.TaskSync{TaskID: id, Runs: instants, Pending: requested[id]})
+	}
+	slices.SortFunc(ask.Tasks, func(x, y wire.TaskSync) int { return strings.Compare(x.TaskID, y.TaskID) })
+	return ask
+}
+
+// sample returns the first few of the service's tasks that are on.
+func (s *service) sample() (ids []string) {
+	for t := range s.tracks {
+		if t.job.definition != off && (len(ids) < sampled || t.job.id < ids[len(ids)-1]) {
+			i, _ := slices.BinarySearch(ids, t.job.id)
+			ids = slices.Insert(ids, i, t.job.id)
+			ids = ids[:min(len(ids), sampled)]
+		}
+	}
+	return ids
+}
+
+// worksElsewhere says that the run has a live attempt whose end this dispatcher will not be told of.
+func (r *run) worksElsewhere() bool {
+	return r.any(func(s *shard) bool { return s.running && s.flight == nil })
+}
+
+// working returns some of the tracks that have such a run.
+func (s *service) working() (tracks []*track) {
+	for t := range s.tracks {
+		if slices.ContainsFunc(t.open, (*run).worksElsewhere) || slices.ContainsFunc(t.requested, (*run).worksElsewhere) {
+			tracks = append(tracks, t)
+		}
+	}
+	slices.SortFunc(tracks, func(x, y *track) int { return strings.Compare(x.job.id, y.job.id) })
+	if len(tracks) > tasksAtWork {
+		s.p.random.Shuffle(len(tracks), func(i, j int) { tracks[i], tracks[j] = tracks[j], tracks[i] })
+	}
+	return tracks[:min(len(tracks), tasksAtWork)]
+}
+
+// sawEnd notes that a run has its outcome.
+func (t *track) sawEnd(r *run) {
+	if r.request == nil {
+		t.sawEndAt(r.time)
+	}
+}
+
+func (t *track) sawEndAt(instant int64) {
+	if t.svc.level == Full {
+		t.lastEnded = instant
+		t.svc.ledger.note(fact{taskID: t.job.id, at: t.svc.instant(t.p.now), instant: instant})
+	}
+}

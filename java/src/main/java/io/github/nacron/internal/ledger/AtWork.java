@@ -1,0 +1,34 @@
+package io.github.nacron.internal.ledger;
+
+import io.github.nacron.internal.book.Book;
+import io.github.nacron.internal.book.Disown;
+import io.github.nacron.internal.book.Key;
+import io.github.nacron.internal.book.Moment;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+
+/**
+ * Knows the runs that this process has a claim, an attempt or a handler for. An attempt of its own that is open in the
+ * ledger and not among them can only have lost the record of its end.
+ */
+final class AtWork {
+    private final Map<List<Object>, Integer> runs = new ConcurrentHashMap<>();
+    private final String executor;
+
+    AtWork(String executor) {
+        this.executor = executor;
+    }
+
+    /** Must come before the claim. The result is to be run once, to leave. */
+    Runnable enter(String taskId, Key key) {
+        List<Object> run = Arrays.asList(taskId, key);
+        runs.merge(run, 1, Integer::sum);
+        return () -> runs.computeIfPresent(run, (same, count) -> count == 1 ? null : count - 1);
+    }
+
+    List<Disown> forgotten(Book b, Moment m) {
+        return Disown.forgotten(b, executor, key -> runs.containsKey(Arrays.<Object>asList(b.taskId, key)), m);
+    }
+}
