@@ -30,8 +30,7 @@ func StartMySQL(t testing.TB) *MySQLServer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cache := cmp.Or(os.Getenv("NACRON_TEST_CACHE"), filepath.Join(os.Getenv("HOME"), ".cache", "nacron-test"))
-	s := &MySQLServer{t: t, program: filepath.Join(cache, "mysql", "bin", "mysqld"),
+	s := &MySQLServer{t: t, program: filepath.Join(cacheDir(), "mysql", "bin", "mysqld"),
 		Database: Database{Name: "mysql", AdminDSN: "nacron:nacron@tcp(" + addr + ")/"},
 		args:     []string{"--no-defaults", "--user=" + account.Username, "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir}}
 	initialize := exec.Command(s.program, append(s.args, "--initialize-insecure")...)
@@ -57,4 +56,9 @@ func (s *MySQLServer) Start() {
 	s.t.Helper()
 	s.Process = testproc.Start(s.t, s.Name, nil, s.program, s.args...)
 	s.Await("ready for connections")
+}
+
+// cacheDir is where the scripts install the servers.
+func cacheDir() string {
+	return cmp.Or(os.Getenv("NACRON_TEST_CACHE"), filepath.Join(os.Getenv("HOME"), ".cache", "nacron-test"))
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -15,6 +16,9 @@ import (
 
 	"github.com/nacron/nacron/pkg/nacos"
 )
+
+// betaHeader lists the addresses that a beta release is for.
+const betaHeader = "betaIps"
 
 var errNoRoute = errors.New("this server has no such route")
 
@@ -39,7 +43,11 @@ func Nacos2(t testing.TB) nacos.Config {
 // on a Nacos 3.
 func Nacos3(t testing.TB) nacos.Config {
 	t.Helper()
-	config := nacos3Admin(t)
+	return withNamespace(t, nacos3Admin(t))
+}
+
+func withNamespace(t testing.TB, config nacos.Config) nacos.Config {
+	t.Helper()
 	config.Namespace = uniqueName()
 	create(t, config, "/v3/admin/core/namespace", url.Values{"namespaceId": {config.Namespace}, "namespaceName": {NamespaceName(config)}})
 	return config
@@ -52,23 +60,56 @@ func NamespaceName(config nacos.Config) string { return "name-of-" + config.Name
 // access to one resource. That is "<namespace ID>:*:*" for a whole namespace.
 func Nacos3User(t testing.TB, config nacos.Config, resource string) nacos.Config {
 	t.Helper()
+	return withUser(t, nacos3Admin(t), config, resource, "rw")
+}
+
+// Nacos3Reader is Nacos3User with read access alone.
+func Nacos3Reader(t testing.TB, config nacos.Config, resource string) nacos.Config {
+	t.Helper()
+	return withUser(t, nacos3Admin(t), config, resource, "r")
+}
+
+// SetPassword changes the password of a user of [Nacos3User].
+func SetPassword(t testing.TB, user nacos.Config, password string) {
+	t.Helper()
+	if _, err := admin(nacos3Admin(t), http.MethodPut, "/v3/auth/user", url.Values{"username": {user.Username}, "newPassword": {password}}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func withUser(t testing.TB, root, config nacos.Config, resource, action string) nacos.Config {
+	t.Helper()
 	config.Username, config.Password = uniqueName(), rand.Text()
-	root, name := nacos3Admin(t), config.Username
+	name := config.Username
 	create(t, root, "/v3/auth/user", url.Values{"username": {name}, "password": {config.Password}})
 	create(t, root, "/v3/auth/role", url.Values{"username": {name}, "role": {name}})
-	create(t, root, "/v3/auth/permission", url.Values{"role": {name}, "resource": {resource}, "action": {"rw"}})
+	create(t, root, "/v3/auth/permission", url.Values{"role": {name}, "resource": {resource}, "action": {action}})
 	return config
 }
 
 // DeleteConfig removes a config from config's namespace, on Nacos 2 or 3. An empty group means DEFAULT_GROUP.
 func DeleteConfig(t testing.TB, config nacos.Config, group, dataID string) {
 	t.Helper()
-	group = cmp.Or(group, "DEFAULT_GROUP")
-	_, err := admin(config, http.MethodDelete, "/v3/admin/cs/config",
-		url.Values{"namespaceId": {config.Namespace}, "groupName": {group}, "dataId": {dataID}})
+	changeConfig(t, config, http.MethodDelete, "", cmp.Or(group, "DEFAULT_GROUP"), dataID, url.Values{})
+}
+
+// PublishBeta gives the clients at an address another content for a config of DEFAULT_GROUP, until stop is called.
+func PublishBeta(t testing.TB, config nacos.Config, dataID, content, ip string) (stop func()) {
+	t.Helper()
+	changeConfig(t, config, http.MethodPost, "", "DEFAULT_GROUP", dataID, url.Values{"content": {content}, betaHeader: {ip}})
+	return func() {
+		t.Helper()
+		changeConfig(t, config, http.MethodDelete, "/beta", "DEFAULT_GROUP", dataID, url.Values{"beta": {"true"}})
+	}
+}
+
+// changeConfig tries the route of Nacos 3, which ends in suffix, and then that of Nacos 2.
+func changeConfig(t testing.TB, config nacos.Config, method, suffix, group, dataID string, form url.Values) {
+	t.Helper()
+	maps.Copy(form, url.Values{"namespaceId": {config.Namespace}, "tenant": {config.Namespace}, "groupName": {group}, "group": {group}, "dataId": {dataID}})
+	_, err := admin(config, method, "/v3/admin/cs/config"+suffix, form)
 	if errors.Is(err, errNoRoute) {
-		_, err = admin(config, http.MethodDelete, "/v1/cs/configs",
-			url.Values{"tenant": {config.Namespace}, "group": {group}, "dataId": {dataID}})
+		_, err = admin(config, method, "/v1/cs/configs", form)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -137,6 +178,9 @@ func send(method, target, token string, form url.Values) ([]byte, error) {
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("accessToken", token)
+	if form.Has(betaHeader) {
+		request.Header.Set(betaHeader, form.Get(betaHeader))
+	}
 	request.Close = true
 	response, err := (&http.Client{Timeout: adminTimeout}).Do(request)
 	if err != nil {

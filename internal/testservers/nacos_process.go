@@ -17,20 +17,21 @@ import (
 // startTimeout allows for a first use, which downloads the server, on a busy machine.
 const startTimeout = 5 * time.Minute
 
-// NacosServer is a Nacos 2 that one test may kill. Call its methods from that
+// NacosServer is a Nacos that one test may kill. Call its methods from that
 // test's goroutine.
 type NacosServer struct {
-	t      testing.TB
-	port   int
-	dir    string
-	cmd    *exec.Cmd
-	exited chan struct{}
+	t       testing.TB
+	version string // as scripts/nacos-server/run takes it; v3 has the login on
+	port    int
+	dir     string
+	cmd     *exec.Cmd
+	exited  chan struct{}
 }
 
-// StartNacos starts a private server on free ports, and kills it when the test ends.
+// StartNacos starts a private Nacos 2 on free ports, and kills it when the test ends.
 func StartNacos(t testing.TB) *NacosServer {
 	t.Helper()
-	s := &NacosServer{t: t, port: FreeNacosPort(t), dir: t.TempDir()}
+	s := &NacosServer{t: t, version: "v2", port: FreeNacosPort(t), dir: t.TempDir()}
 	t.Cleanup(s.Kill)
 	s.Start()
 	return s
@@ -56,19 +57,28 @@ func (s *NacosServer) Kill() {
 
 // Start starts the server again, on the same ports and data, and waits until it is ready.
 func (s *NacosServer) Start() {
+	s.t.Helper()
+	s.Launch()
+	s.Await()
+}
+
+func (s *NacosServer) logPath() string { return filepath.Join(s.dir, "output.log") }
+
+// Launch is Start without the wait.
+func (s *NacosServer) Launch() {
 	t := s.t
 	t.Helper()
 	if s.cmd != nil {
 		t.Fatal("this Nacos is running already")
 	}
-	log, err := os.Create(filepath.Join(s.dir, "output.log"))
+	log, err := os.Create(s.logPath())
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer log.Close()
-	cmd := exec.Command(launcher(t), "start", "v2", strconv.Itoa(s.port), s.dir)
+	cmd := exec.Command(launcher(t), "start", s.version, strconv.Itoa(s.port), s.dir)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.Env = append(os.Environ(), "AUTH=false")
+	cmd.Env = append(os.Environ(), "AUTH="+strconv.FormatBool(s.version == "v3"))
 	testproc.DieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -79,17 +89,22 @@ func (s *NacosServer) Start() {
 		_ = cmd.Wait() // the log says why
 		close(exited)
 	}()
+}
 
+// Await waits until a server that has been launched is ready.
+func (s *NacosServer) Await() {
+	t := s.t
+	t.Helper()
 	deadline := time.After(startTimeout)
 	for {
-		output, _ := os.ReadFile(log.Name())
+		output, _ := os.ReadFile(s.logPath())
 		if bytes.Contains(output, []byte("NACOS READY")) {
 			return
 		}
 		tail := output[max(0, len(output)-4000):]
 		select {
 		case <-time.After(100 * time.Millisecond):
-		case <-exited:
+		case <-s.exited:
 			t.Fatalf("Nacos exited while starting:\n%s", tail)
 		case <-deadline:
 			t.Fatalf("Nacos was not ready after %v:\n%s", startTimeout, tail)
