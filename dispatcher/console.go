@@ -26,7 +26,7 @@ type ConsoleConfig struct {
 // Console returns the web console and its JSON API, which answer while [Dispatcher.Run] runs. From this call on, the
 // dispatcher asks each ledger every few seconds what needs attention.
 func (d *Dispatcher) Console(cfg ConsoleConfig) (http.Handler, error) {
-	access := api.Access{ReadToken: cfg.ReadToken, WriteToken: cfg.WriteToken, User: cfg.User}
+	access := api.Access{ReadToken: cfg.ReadToken, WriteToken: cfg.WriteToken, User: cfg.User, Guard: api.NewGuard(d.log)}
 	if err := access.Check(); err != nil {
 		return nil, fmt.Errorf("dispatcher: ConsoleConfig: %w", err)
 	}

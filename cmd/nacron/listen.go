@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -32,8 +33,8 @@ func newRegistry() *prometheus.Registry {
 }
 
 // routes are what "nacron serve" has on its port. The metrics name tasks, so they are as closed as the console.
-func routes(d *dispatcher.Dispatcher, registry *prometheus.Registry) (http.Handler, error) {
-	access := api.Access{ReadToken: os.Getenv(readTokenVariable), WriteToken: os.Getenv(writeTokenVariable)}
+func routes(d *dispatcher.Dispatcher, registry *prometheus.Registry, log *slog.Logger) (http.Handler, error) {
+	access := api.Access{ReadToken: os.Getenv(readTokenVariable), WriteToken: os.Getenv(writeTokenVariable), Guard: api.NewGuard(log)}
 	if err := access.Check(); err != nil {
 		return nil, fmt.Errorf("%s and %s: %w", readTokenVariable, writeTokenVariable, err)
 	}

@@ -84,7 +84,7 @@ func (o *serveOptions) serve(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	if o.listen != "" {
-		handler, err := routes(d, registry)
+		handler, err := routes(d, registry, o.dispatcher.Logger)
 		if err != nil {
 			return err
 		}

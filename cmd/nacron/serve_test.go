@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -169,7 +170,7 @@ func TestServeIsAliveButNotReadyWithoutAList(t *testing.T) {
 }
 
 func serveRoutes(t *testing.T, d *dispatcher.Dispatcher) (url string) {
-	handler, err := routes(d, newRegistry())
+	handler, err := routes(d, newRegistry(), slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -194,7 +195,7 @@ func TestOnlyTheHealthRoutesAreOpen(t *testing.T) {
 		{token, "192.0.2.1:1", token, http.StatusOK},
 	} {
 		t.Setenv(readTokenVariable, c.readToken)
-		handler, err := routes(d, newRegistry())
+		handler, err := routes(d, newRegistry(), slog.New(slog.DiscardHandler))
 		if err != nil {
 			t.Fatal(err)
 		}

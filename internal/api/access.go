@@ -33,6 +33,8 @@ type Access struct {
 	ReadToken, WriteToken string
 	// User names the user whom the host's own middleware has signed in. An empty name is refused.
 	User func(*http.Request) (name string, canWrite bool)
+	// Guard, if set, hears of each wrong token.
+	Guard *Guard
 }
 
 // Check says what is wrong with a. Until that is put right, a admits nobody.
@@ -80,7 +82,7 @@ func (a Access) Identify(r *http.Request) (User, *Error) {
 
 	// Another scheme is meant for a proxy in front of us, and leaves the cookie to decide.
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		g, err := a.grantOf(token)
+		g, err := a.grantOf(r, token)
 		if err != nil {
 			return User{}, err
 		}
@@ -111,13 +113,14 @@ func (a Access) grants() (grants []grant) {
 }
 
 // grantOf compares hashes, so that the time it takes tells nothing of a token, not even its length.
-func (a Access) grantOf(token string) (grant, *Error) {
+func (a Access) grantOf(r *http.Request, token string) (grant, *Error) {
 	given := sha256.Sum256([]byte(strings.TrimSpace(token)))
 	for _, g := range a.grants() {
 		if want := sha256.Sum256([]byte(g.token)); subtle.ConstantTimeCompare(given[:], want[:]) == 1 {
 			return g, nil
 		}
 	}
+	a.Guard.wrongToken(r)
 	return grant{}, errorf(Unauthorized, "that is not one of this console's tokens")
 }
 

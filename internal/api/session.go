@@ -24,7 +24,7 @@ func (a Access) SignIn(w http.ResponseWriter, r *http.Request, token, name strin
 	if err := RequireSameOrigin(r); err != nil {
 		return err
 	}
-	g, err := a.grantOf(token)
+	g, err := a.grantOf(r, token)
 	if err != nil {
 		return err
 	}
