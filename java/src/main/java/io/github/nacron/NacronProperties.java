@@ -141,6 +141,15 @@ public class NacronProperties {
         /** Password, if Nacos requires a login. */
         private String password;
 
+        /** Access key, for a managed Nacos. */
+        private String accessKey;
+
+        /** Secret key of the access key. */
+        private String secretKey;
+
+        /** File of PEM certificates to trust in place of the JVM's. It turns TLS on, as https:// in the address does. */
+        private String caFile;
+
         /** Name that tasks give as executorService, with GROUP@@ before it for another group. The default is spring.application.name. */
         private String service;
 
@@ -183,6 +192,30 @@ public class NacronProperties {
 
         public void setPassword(String password) {
             this.password = password;
+        }
+
+        public String getAccessKey() {
+            return accessKey;
+        }
+
+        public void setAccessKey(String accessKey) {
+            this.accessKey = accessKey;
+        }
+
+        public String getSecretKey() {
+            return secretKey;
+        }
+
+        public void setSecretKey(String secretKey) {
+            this.secretKey = secretKey;
+        }
+
+        public String getCaFile() {
+            return caFile;
+        }
+
+        public void setCaFile(String caFile) {
+            this.caFile = caFile;
         }
 
         public String getService() {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.github.nacron.NacronProperties;
 import io.github.nacron.internal.protocol.Json;
+import io.github.nacron.internal.work.Threads;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -12,20 +13,28 @@ import java.io.OutputStream;
 import java.net.HttpURLConnection;
 import java.net.URI;
 import java.net.URLEncoder;
+import java.security.cert.CertificateException;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import javax.net.ssl.HttpsURLConnection;
+import javax.net.ssl.SSLHandshakeException;
 import org.springframework.util.StreamUtils;
 import org.springframework.util.StringUtils;
 
 /** Calls Nacos's HTTP API, on whichever of its servers answers, and logs in where it must. */
 final class NacosApi {
     private static final int TIMEOUT_MS = 2000, MAX_REPLY_BYTES = 64 << 10;
+
+    /** Checking a password is costly for Nacos. */
+    private static final int LOGIN_TIMEOUT_MS = 10_000;
+
+    /** How long a node that has just started may take to know its users. */
+    private static final int USERS_LOAD_IN_SECONDS = 8;
 
     static final class Reply {
         int status;
@@ -34,6 +43,10 @@ final class NacosApi {
         /** The route belongs to another version of Nacos. */
         boolean unknown() {
             return status == 404 || status == 410 || status == 501;
+        }
+
+        boolean denied() {
+            return status == 401 || status == 403;
         }
 
         JsonNode json() {
@@ -52,11 +65,17 @@ final class NacosApi {
 
     final List<URI> servers = new ArrayList<>();
     private final String username, password;
-    private String token;
+    private final NacosCredentials credentials;
+    private String token = "";
+
+    /** Whether Nacos's old routes take the token from a header. It is null until that has been seen. */
+    private Boolean takesHeader;
 
     NacosApi(NacronProperties.Nacos p) {
         username = p.getUsername();
         password = p.getPassword();
+        credentials = new NacosCredentials(p);
+        String scheme = credentials.sockets == null ? "http://" : "https://";
         for (String address : StringUtils.tokenizeToStringArray(p.getServerAddr(), ",")) {
             Matcher m = Pattern.compile("(https?://)?([\\w.-]+|\\[[0-9a-fA-F:]+])(:[0-9]{1,5})?(/[\\w/-]*?)?/?")
                     .matcher(address);
@@ -64,77 +83,114 @@ final class NacosApi {
                     m.matches(),
                     "nacron.nacos.server-addr must be host:port or a URL without a login, or several with commas");
             String port = m.group(3) != null ? m.group(3) : m.group(1) == null ? ":8848" : "";
-            servers.add(URI.create((m.group(1) == null ? "http://" : m.group(1))
+            servers.add(URI.create((m.group(1) == null ? scheme : m.group(1))
                     + m.group(2)
                     + port
                     + (m.group(4) == null || m.group(4).equals("/") ? "/nacos" : m.group(4))));
         }
     }
 
+    /** Asks the first server that can answer. */
     Reply call(String method, Map<String, String> form, String route) throws IOException {
-        if (token == null && StringUtils.hasLength(username)) {
-            logIn();
-        }
-        Reply reply = anyServer(method, route, form);
-        if ((reply.status == 401 || reply.status == 403) && StringUtils.hasLength(username)) {
-            logIn();
-            reply = anyServer(method, route, form);
-        }
-        if (reply.status == 401 || reply.status == 403) {
-            throw new Refused(
-                    "Nacos refuses access: check nacron.nacos.username and password, and that the user may write to the namespace");
-        }
-        return reply;
-    }
-
-    /** A Nacos that wants no login may fail this, so the call that follows decides. The reply could echo the password. */
-    private void logIn() throws IOException {
-        token = null; // Nacos 2 would judge an expired one, and not the password
-        Map<String, String> form = new HashMap<>();
-        form.put("username", username);
-        form.put("password", password);
-        Reply reply = anyServer("POST", "/v1/auth/users/login", form);
-        reply = reply.unknown() ? anyServer("POST", "/v3/auth/user/login", form) : reply;
-        token = reply.json().path("accessToken").asText();
-    }
-
-    private Reply anyServer(String method, String route, Map<String, String> form) throws IOException {
         for (int left = servers.size() - 1; ; left--) {
             try {
-                Reply reply = send(method, servers.get(0) + route, form);
-                if (reply.status < 502 || left == 0) {
+                Reply reply = callAt(servers.get(0), method, form, route);
+                if (reply.status < 500 || reply.unknown() || left == 0) {
                     return reply;
                 }
             } catch (IOException e) {
-                if (left == 0) {
-                    throw new IOException("Nacos does not answer at " + servers + ": " + e, e);
+                if (left == 0 || e instanceof Refused) {
+                    throw e;
                 }
             }
             Collections.rotate(servers, -1);
         }
     }
 
-    private Reply send(String method, String url, Map<String, String> form) throws IOException {
+    Reply callAt(URI server, String method, Map<String, String> form, String route) throws IOException {
+        Reply reply = authorized(method, server + route, form);
+        if (reply.denied() && StringUtils.hasLength(username) && logIn()) {
+            reply = authorized(method, server + route, form);
+        }
+        if (reply.denied()) {
+            throw new Refused("Nacos refuses access: check nacron.nacos.username and password, or access-key and"
+                    + " secret-key, and that they may write to the namespace");
+        }
+        return reply;
+    }
+
+    /** Returns false if Nacos refuses, and throws if it cannot tell now. */
+    private boolean logIn() throws IOException {
+        NacosLogin login = new NacosLogin(this, username, password);
+        for (int left = USERS_LOAD_IN_SECONDS; login.result == NacosLogin.Result.USER_UNKNOWN && left > 0; left--) {
+            Threads.pause(1000);
+            login = new NacosLogin(this, username, password);
+        }
+        if (login.result == NacosLogin.Result.NO_ANSWER) {
+            throw new IOException("no node of Nacos at " + servers + " can take a login now");
+        }
+        token = login.token;
+        return login.result == NacosLogin.Result.GRANTED;
+    }
+
+    /** A header keeps the token out of access logs, but some releases of Nacos 2 read it only from the form. */
+    private Reply authorized(String method, String url, Map<String, String> form) throws IOException {
+        Map<String, String> signed = credentials.sign(form, System.currentTimeMillis());
+        if (token.isEmpty() || !url.contains("/v1/")) {
+            return send(method, url, signed, token);
+        }
+        if (!Boolean.FALSE.equals(takesHeader)) {
+            Reply reply = send(method, url, signed, token);
+            if (reply.status == 200) {
+                takesHeader = true;
+            }
+            if (!reply.denied() || takesHeader != null) {
+                return reply;
+            }
+        }
+        signed.put("accessToken", token);
+        Reply reply = send(method, url, signed, token);
+        if (reply.status == 200) {
+            takesHeader = false;
+        }
+        return reply;
+    }
+
+    Reply send(String method, String url, Map<String, String> form, String token) throws IOException {
+        try {
+            return exchange(method, url, form, token);
+        } catch (IOException e) {
+            if (e instanceof SSLHandshakeException && e.getCause() instanceof CertificateException) {
+                throw new Refused("Nacos's certificate is not trusted: set nacron.nacos.ca-file, and use a name that is"
+                        + " in the certificate (" + e.getMessage() + ")");
+            }
+            throw new IOException("Nacos does not answer at " + servers + ": " + e, e);
+        }
+    }
+
+    private Reply exchange(String method, String url, Map<String, String> form, String token) throws IOException {
         StringJoiner encoded = new StringJoiner("&");
         for (Map.Entry<String, String> field : form.entrySet()) {
             if (field.getValue() != null) {
                 encoded.add(field.getKey() + "=" + URLEncoder.encode(field.getValue(), "UTF-8"));
             }
         }
-        // Early releases of Nacos 2 do not read the header, which elsewhere keeps the token out of access logs.
-        boolean hasToken = StringUtils.hasLength(token), tokenInForm = hasToken && url.contains("/v1/");
-        if (tokenInForm) {
-            encoded.add("accessToken=" + URLEncoder.encode(token, "UTF-8"));
-        }
         boolean inBody = method.equals("POST");
         HttpURLConnection http = (HttpURLConnection)
                 URI.create(inBody ? url : url + "?" + encoded).toURL().openConnection();
         http.setRequestMethod(method);
         http.setConnectTimeout(TIMEOUT_MS);
-        http.setReadTimeout(TIMEOUT_MS);
+        http.setReadTimeout(url.endsWith("/login") ? LOGIN_TIMEOUT_MS : TIMEOUT_MS);
         http.setInstanceFollowRedirects(false);
-        if (hasToken && !tokenInForm) {
+        if (credentials.sockets != null && http instanceof HttpsURLConnection) {
+            ((HttpsURLConnection) http).setSSLSocketFactory(credentials.sockets);
+        }
+        http.setRequestProperty("Accept", "*/*"); // the default asks for errors as HTML
+        // Behind a load balancer, a kept connection would tie every beat to one node.
+        http.setRequestProperty("Connection", "close");
+        if (!token.isEmpty()) {
             http.setRequestProperty("accessToken", token);
+            http.setRequestProperty("Authorization", "Bearer " + token);
         }
         if (inBody) {
             http.setDoOutput(true);
@@ -152,7 +208,7 @@ final class NacosApi {
             }
         }
         reply.body = new String(body.toByteArray(), UTF_8);
-        if (hasToken) { // an error may quote the request, and is logged
+        if (!token.isEmpty()) { // an error may quote the request, and is logged
             reply.body = reply.body.replace(token, "***");
         }
         return reply;

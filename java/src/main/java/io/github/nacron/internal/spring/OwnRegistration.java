@@ -41,7 +41,7 @@ final class OwnRegistration {
     private final Map<String, String> form = new HashMap<>();
     private final CompletableFuture<Void> stopping = new CompletableFuture<>();
     private volatile CompletableFuture<Void> stopped = CompletableFuture.completedFuture(null);
-    private boolean registered, onV3, failing;
+    private boolean registered, onV3, failing, refused;
 
     OwnRegistration(NacronProperties.Nacos p, Environment environment, Map<String, String> metadata, Threads threads) {
         this.environment = environment;
@@ -127,7 +127,7 @@ final class OwnRegistration {
             }
         }
         try {
-            expect(nacos.call("DELETE", form, onV3 ? V3 : V1));
+            expect(onV3 ? atEveryNode("DELETE", form) : nacos.call("DELETE", form, V1));
             LOG.info("The executor has left Nacos");
         } catch (IOException | RuntimeException e) {
             LOG.warn("Could not deregister from Nacos: {}", e.getMessage());
@@ -141,12 +141,41 @@ final class OwnRegistration {
             return;
         }
         registered = false;
-        NacosApi.Reply reply = nacos.call("POST", form, V3);
-        onV3 = !reply.unknown();
-        expect(onV3 ? reply : nacos.call("POST", form, V1));
+        // Only the old route takes a request to the node that is responsible for the instance.
+        NacosApi.Reply reply = nacos.call("POST", form, V1);
+        onV3 = reply.unknown();
+        expect(onV3 ? atEveryNode("POST", form) : reply);
         registered = true;
         failing = false;
         LOG.info("The executor is registered in Nacos as {} at {}:{}", service, ip, form.get("port"));
+    }
+
+    /**
+     * On the new route a node keeps an instance to itself unless it is responsible for it, so each is told. The reply is
+     * one that says that a node lacks the instance, or else a good one if there is any.
+     */
+    private NacosApi.Reply atEveryNode(String method, Map<String, String> form) throws IOException {
+        NacosApi.Reply telling = null;
+        IOException silence = null;
+        for (URI server : nacos.servers) {
+            try {
+                NacosApi.Reply reply = nacos.callAt(server, method, form, V3);
+                if (telling == null || telling.status != 200 || lacksInstance(reply)) {
+                    telling = reply;
+                }
+            } catch (IOException e) {
+                silence = silence instanceof NacosApi.Refused ? silence : e;
+            }
+        }
+        if (telling == null) {
+            throw silence;
+        }
+        return telling;
+    }
+
+    private static boolean lacksInstance(NacosApi.Reply reply) {
+        int code = reply.json().path("code").asInt();
+        return code == NOT_REGISTERED_V1 || code == NOT_REGISTERED_V3;
     }
 
     private static void expect(NacosApi.Reply reply) throws IOException {
@@ -160,16 +189,17 @@ final class OwnRegistration {
     private boolean beat() throws IOException {
         Map<String, String> beat = new HashMap<>(form);
         beat.put("heartBeat", "true");
-        NacosApi.Reply reply = onV3 ? nacos.call("POST", beat, V3) : nacos.call("PUT", beat, V1 + "/beat");
-        int code = reply.json().path("code").asInt();
-        return reply.status == 200 && code != NOT_REGISTERED_V1 && code != NOT_REGISTERED_V3;
+        NacosApi.Reply reply = onV3 ? atEveryNode("POST", beat) : nacos.call("PUT", beat, V1 + "/beat");
+        return reply.status == 200 && !lacksInstance(reply);
     }
 
     private void complain(Exception e) {
-        if (!failing) {
+        boolean nowRefused = e instanceof NacosApi.Refused;
+        if (!failing || nowRefused != refused) {
             LOG.warn("Cannot keep the executor registered, and will go on trying: {}", e.getMessage());
         }
         failing = true;
+        refused = nowRefused;
     }
 
     void stop() {
