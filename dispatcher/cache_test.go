@@ -83,7 +83,7 @@ func TestCacheFilesOfOtherReleases(t *testing.T) {
 
 				server.Start()
 				settle()
-				if cached, _, err := newCache(&d.cfg, d.sources[0].name).read(); err != nil || cached.Checksum != checksum(list) {
+				if cached, err := newCache(&d.cfg, d.sources[0].name).read(); err != nil || cached.List.Checksum != checksum(list) {
 					t.Errorf("once Nacos is back the cache has %+v, %v", cached, err)
 				}
 			})

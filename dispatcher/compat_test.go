@@ -90,7 +90,8 @@ func TestRunsFromACacheFolderOfFormat1(t *testing.T) {
 	if got := executor.await("shop.expire", 1); string(got.Params) != `{"days":30}` {
 		t.Errorf("sent %+v", got)
 	}
-	cached, _, err := newCache(&d.cfg, d.sources[0].name).read()
+	document, err := newCache(&d.cfg, d.sources[0].name).read()
+	cached := document.List
 	if source, _ := task.Parse("", []byte(frozenList)); err != nil || !reflect.DeepEqual(cached.Alerts, source.Alerts) ||
 		cached.Checksum != source.Checksum || !slices.Equal(cached.Rejected, source.Rejected) {
 		t.Errorf("the cache has %+v, %v", cached, err)

@@ -44,7 +44,8 @@ type Config struct {
 	// service's tasks with the other replicas. With no secret it leaves the tasks of other services alone.
 	Local *local.Executor
 
-	// Nacos holds the task list, the executors and the other dispatchers.
+	// Nacos holds the task list, the executors and the other dispatchers. The dispatcher keeps each list's last good
+	// version there too, in a config of Group whose data ID starts with "nacron-last-good.".
 	Nacos *nacos.Client
 	// DataIDs are up to 64 further task lists. A task ID may be in only one list.
 	DataIDs []string

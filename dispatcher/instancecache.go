@@ -14,6 +14,8 @@ import (
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
+const cacheFormat = 1
+
 // cachedInstances is a service's last known instances on disk. A list alone would not do for a start while Nacos
 // is down: its runs would have nowhere to go.
 type cachedInstances struct {

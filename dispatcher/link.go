@@ -28,13 +28,22 @@ func (k *keeper) link(ctx context.Context) {
 		latest = append(latest, l.latest)
 	}
 	var gains, losses []change
-	for i, linked := range task.Link(latest, k.running()) {
+	for i, linked := range task.Link(latest, k.previous()) {
 		l := k.lists[i]
-		if l.origin == nowhere || (!l.unsent && reflect.DeepEqual(linked, l.running)) {
+		if l.origin == nowhere {
 			continue
 		}
+		l.former = l.formerServices(linked.Tasks)
+		if linked.FormerServices = l.former.Names(); !l.unsent && reflect.DeepEqual(linked, l.running) {
+			continue
+		}
+		if l.origin == fromSource {
+			l.spare = nil
+		}
 		c := l.replace(linked)
-		if k.logReload(ctx, c); l.origin == fromSource {
+		if l.restamped {
+			l.restamped = false
+		} else if k.logReload(ctx, c); l.origin == fromSource {
 			k.meter.Reloaded(!slices.ContainsFunc(linked.Problems, func(p task.Problem) bool { return !p.Warning }))
 		}
 		if len(c.removed) == 0 {
@@ -59,11 +68,8 @@ func (k *keeper) link(ctx context.Context) {
 	})
 	k.markListed()
 	for _, c := range changes {
-		if c.of.origin != fromSource {
-			continue
-		}
-		if err := c.of.cache.write(c.list, time.Now().Add(c.confirmed-k.now())); err != nil {
-			k.log.Warn("could not keep the task list on disk", "source", c.of.label, "error", err)
+		if c.of.origin == fromSource {
+			k.save(c.of)
 		}
 	}
 }

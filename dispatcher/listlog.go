@@ -18,8 +18,8 @@ func (d *Dispatcher) logReload(ctx context.Context, c change) {
 	case absent:
 		d.log.Debug("the optional task list does not exist", "source", source)
 		return
-	case fromDisk:
-		source = c.of.cache.path
+	case recalled:
+		source = c.of.recalledFrom
 	}
 	now := testknob.Wall(time.Now())
 	d.logProblems(ctx, c.list.Problems)

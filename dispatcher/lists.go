@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nacron/nacron/internal/inspect"
+	"github.com/nacron/nacron/internal/lastgood"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -33,31 +34,44 @@ type keeper struct {
 	lists []*list
 	// gathered: the wait for the first answers is over.
 	gathered bool
+	// fetching ends once every list has its spare, without which none could tell whose a duplicated ID is.
+	fetching sync.WaitGroup
 }
 
 // list is what a keeper knows of one source.
 type list struct {
 	source
 	cache cache
-	// latest is the last usable list, from the source or else from the disk, and confirmed is when the source last
+	// latest is the last usable list, from the source or else recalled, and confirmed is when the source last
 	// held it. running is what [task.Link] made of it.
 	latest, running task.List
 	confirmed       time.Duration
 	origin          origin
+	// stamps are those of latest, and former is that of running.
+	stamps stamps
+	former lastgood.Former
+	// spare is the last good version in Nacos, from when it is read until the source's first answer has been judged by it.
+	spare        *lastgood.Document
+	recalledFrom string
+	toKeep       chan lastgood.Document
 	// unsent: the planner has yet to hear of latest. inForce: it has heard of some version.
 	unsent, inForce bool
+	// restamped: latest is the text in force, stored again.
+	restamped bool
 	// trouble is the last error that was logged. fault is the last that was no outage, while it stands.
 	trouble string
 	fault   string
+	// worry is what is wrong between Nacos and this dispatcher, short of an outage.
+	worry string
 }
 
 // origin says where a list's latest version is from.
 type origin int
 
 const (
-	nowhere origin = iota
-	absent         // an optional source that does not exist, which counts as an empty list
-	fromDisk
+	nowhere  origin = iota
+	absent          // an optional source that does not exist, which counts as an empty list
+	recalled        // from the disk, or from the last good version in Nacos
 	fromSource
 )
 
@@ -75,26 +89,17 @@ func (d *Dispatcher) followLists(ctx context.Context) error {
 	}
 	answered := make(chan struct{}, len(k.lists))
 	group, following := errgroup.WithContext(ctx)
+	k.fetching.Add(len(k.lists))
 	for _, l := range k.lists {
+		if l.kept != nil {
+			d.watchers.Go(func() { k.keepInNacos(following, l) })
+		}
 		group.Go(func() error { return k.follow(following, l, sync.OnceFunc(func() { answered <- struct{}{} })) })
 	}
 	if k.gather(following, answered) {
 		k.remindDaily(following)
 	}
 	return group.Wait()
-}
-
-// recall starts a list from the disk, which is also where a bad entry's last good definition is.
-func (k *keeper) recall(s source) *list {
-	l := &list{source: s, cache: newCache(&k.cfg, s.name), latest: task.List{Partial: true}}
-	if cached, confirmedAt, err := l.cache.read(); err != nil {
-		k.log.Warn("cannot use the task list on disk", "error", err)
-	} else if cached.Checksum != "" {
-		l.latest, l.origin, l.unsent, l.confirmed = cached, fromDisk, true, k.now()-max(0, time.Since(confirmedAt))
-	}
-	l.latest.Source = s.label
-	l.running = l.latest
-	return l
 }
 
 // gather puts the first lists in force, unless ctx ends first.
@@ -122,7 +127,7 @@ func (k *keeper) gather(ctx context.Context, answered <-chan struct{}) bool {
 
 func (k *keeper) follow(ctx context.Context, l *list, answered func()) error {
 	readAt := k.now()
-	return l.watch(ctx, func(r reading) {
+	report := func(r reading) {
 		confirmed := k.now()
 		if confirmed-readAt > stalledAfter { // so a process that was frozen does not take an old list for news
 			confirmed = readAt
@@ -130,16 +135,33 @@ func (k *keeper) follow(ctx context.Context, l *list, answered func()) error {
 		k.read(ctx, l, r, confirmed)
 		answered()
 		readAt = k.now()
-	})
+	}
+	known := k.fetchSpare(ctx, l, report)
+	if k.fetching.Done(); l.kept != nil {
+		k.fetching.Wait()
+	}
+	return l.watch(ctx, known, report)
 }
 
 func (k *keeper) read(ctx context.Context, l *list, r reading, at time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	trouble := l.trouble
+	trouble, worry, outage := l.trouble, l.worry, errors.Is(r.err, nacos.ErrUnreachable)
+	if l.spare != nil && r.err != nil && !outage {
+		// Whoever deletes a list and restarts the dispatchers means its tasks to stop.
+		if errors.Is(r.err, nacos.ErrNotFound) {
+			l.former, l.spare = l.formerServices(nil), nil
+		} else if l.origin != fromSource && l.recalledFrom != l.kept.DataID {
+			k.fallBack(l, *l.spare, l.kept.DataID)
+		}
+	}
+	if !outage {
+		k.worry(l, r)
+	}
 	switch {
 	case r.list != nil:
-		l.latest, l.origin, l.unsent, l.trouble = *r.list, fromSource, true, ""
+		l.restamped = l.origin == fromSource && (l.restamped || !l.unsent) && r.list.Checksum == l.latest.Checksum && l.fault == ""
+		l.latest, l.stamps, l.origin, l.unsent, l.trouble = *r.list, r.stamps, fromSource, true, ""
 		k.confirm(ctx, l, at)
 	case r.err == nil:
 		k.confirm(ctx, l, at)
@@ -151,10 +173,29 @@ func (k *keeper) read(ctx context.Context, l *list, r reading, at time.Duration)
 	default:
 		k.fail(l, r.err)
 	}
-	if k.gathered && (l.unsent || l.trouble != trouble) {
+	if k.gathered && (l.unsent || l.trouble != trouble || l.worry != worry) {
 		k.link(ctx)
 		k.publishStatus()
 	}
+}
+
+// worry notes what a reading says of Nacos itself. The first list speaks for the login.
+func (k *keeper) worry(l *list, r reading) {
+	cause := r.warning
+	if errors.Is(r.err, nacos.ErrLogin) || errors.Is(r.err, nacos.ErrStale) || errors.Is(r.err, nacos.ErrBeta) {
+		cause = r.err
+	}
+	if cause == nil && l == k.lists[0] && k.cfg.Nacos != nil {
+		cause = k.cfg.Nacos.LoginTrouble()
+	}
+	worry := ""
+	if cause != nil {
+		worry = cause.Error()
+	}
+	if worry != l.worry && worry != "" && !errors.Is(r.err, cause) { // fail logs that one
+		k.log.Warn("Nacos needs attention", "source", l.label, "error", cause)
+	}
+	l.worry = worry
 }
 
 func (k *keeper) confirm(ctx context.Context, l *list, at time.Duration) {
@@ -195,6 +236,7 @@ func (k *keeper) remindDaily(ctx context.Context) {
 		case <-time.After(24 * time.Hour):
 		}
 		k.mu.Lock()
+		k.link(ctx) // which forgets former services in time
 		for _, l := range k.lists {
 			k.logCalendars(l.running, testknob.Wall(time.Now()))
 		}

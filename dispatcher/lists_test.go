@@ -11,6 +11,7 @@ import (
 
 	"github.com/nacron/nacron/internal/nacostest"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/pkg/nacos"
 )
 
 const teamID = "team.yaml"
@@ -122,12 +123,12 @@ func TestFirstListsWaitBrieflyForASlowOne(t *testing.T) {
 			publishAs(t, server, "", teamID, taskList("taskId: twice"))
 			d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID}}, func(d *Dispatcher) {
 				watch := d.sources[1].watch
-				d.sources[1].watch = func(ctx context.Context, fn func(reading)) error {
+				d.sources[1].watch = func(ctx context.Context, known stamps, fn func(reading)) error {
 					select {
 					case <-time.After(delay):
 					case <-ctx.Done():
 					}
-					return watch(ctx, fn)
+					return watch(ctx, known, fn)
 				}
 			})
 			if settle(); d.Status().Tasks != tasks {
@@ -146,8 +147,9 @@ func TestWarningsAboutDates(t *testing.T) {
 			fmt.Sprintf("- {taskId: past, at: %s 00:00}", day(-1)),
 			fmt.Sprintf("- {taskId: coming, at: %s 00:00}", day(5))}, "\n"))
 		d := start(t, Config{TaskFile: path}, func(d *Dispatcher) {
-			d.sources[0].watch = func(ctx context.Context, fn func(reading)) error { // a day of polling would take long
-				parseChanges(path, fn)(readFile(path))
+			d.sources[0].watch = func(ctx context.Context, _ stamps, fn func(reading)) error { // a day of polling would take long
+				content, err := readFile(path)
+				parseChanges(path, fn)(nacos.Version{Content: content}, err)
 				<-ctx.Done()
 				return nil
 			}

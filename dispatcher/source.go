@@ -5,10 +5,13 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"slices"
 
+	"github.com/nacron/nacron/internal/lastgood"
 	"github.com/nacron/nacron/internal/listedit"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/pkg/nacos"
 )
 
 // source is a place that a task list comes from.
@@ -21,15 +24,24 @@ type source struct {
 	optional bool
 	// advice is logged with any error but an outage.
 	advice string
-	// watch calls fn with each answer. It returns nil when ctx ends, or why it cannot go on.
-	watch func(ctx context.Context, fn func(reading)) error
+	// kept is where Nacos has its last good version. It is nil for a file.
+	kept *lastgood.Config
+	// watch calls fn with each answer, and with none that is older than known. It returns nil when ctx ends, or why it
+	// cannot go on.
+	watch func(ctx context.Context, known stamps, fn func(reading)) error
 }
 
 // reading is one answer of a source: a list, an error, or with neither that it still holds the list that it gave last.
 type reading struct {
 	list *task.List
 	err  error
+	// stamps are those of list. warning is about Nacos, and leaves the answer good.
+	stamps  stamps
+	warning error
 }
+
+// stamps are by data ID.
+type stamps = map[string]nacos.Stamp
 
 // sources returns the environment's own list first.
 func (c *Config) sources() []source {
@@ -50,38 +62,43 @@ func (c *Config) sources() []source {
 }
 
 func fileSource(path string) source {
-	return source{name: planner.FileList + filepath.Base(path), label: path, place: listedit.Source{Name: path, Path: path}, watch: func(ctx context.Context, fn func(reading)) error {
-		watchFile(ctx, path, parseChanges(path, fn))
+	watch := func(ctx context.Context, _ stamps, fn func(reading)) error {
+		parse := parseChanges(path, fn)
+		watchFile(ctx, path, func(content []byte, err error) { parse(nacos.Version{Content: content}, err) })
 		return nil
-	}}
+	}
+	return source{name: planner.FileList + filepath.Base(path), label: path, place: listedit.Source{Name: path, Path: path}, watch: watch}
 }
 
 func (c *Config) dataIDSource(dataID string) source {
-	place := listedit.Source{Name: dataID, Group: c.Group, DataID: dataID}
-	return source{name: c.Group + "/" + dataID, label: dataID, place: place, watch: func(ctx context.Context, fn func(reading)) error {
-		return c.Nacos.WatchConfig(ctx, c.Group, dataID, parseChanges(dataID, fn))
-	}}
+	watch := func(ctx context.Context, known stamps, fn func(reading)) error {
+		return c.Nacos.WatchVersion(ctx, c.Group, dataID, known[dataID], parseChanges(dataID, fn))
+	}
+	return source{name: c.Group + "/" + dataID, label: dataID, place: listedit.Source{Name: dataID, Group: c.Group, DataID: dataID},
+		kept: lastgood.NewConfig(c.Nacos, c.Group, c.Env, dataID), watch: watch}
 }
 
-// parseChanges turns the contents of a list into readings.
-func parseChanges(label string, fn func(reading)) func([]byte, error) {
-	var last []byte
+// parseChanges turns the versions of a list into readings.
+func parseChanges(label string, fn func(reading)) func(nacos.Version, error) {
+	var last nacos.Version
 	var broken error
-	return func(content []byte, err error) {
+	return func(v nacos.Version, err error) {
+		r := reading{err: err, warning: v.Warning}
 		switch {
 		case err != nil:
-			fn(reading{err: err})
-		case len(last) > 0 && bytes.Equal(content, last):
-			fn(reading{err: broken})
+		case len(last.Content) > 0 && v.Stamp == last.Stamp && bytes.Equal(v.Content, last.Content):
+			r.err = broken
 		default:
-			last = content
 			var list task.List
-			if list, broken = task.Parse(label, content); broken != nil {
-				fn(reading{err: broken})
-			} else {
-				fn(reading{list: &list})
+			list, broken = task.Parse(label, v.Content)
+			if last, r.err, list.StoredAt = v, broken, v.StoredAt; broken == nil {
+				r.list = &list
+			}
+			if v.Checksum != "" {
+				r.stamps = stamps{label: v.Stamp}
 			}
 		}
+		fn(r)
 	}
 }
 
@@ -89,27 +106,34 @@ func parseChanges(label string, fn func(reading)) func([]byte, error) {
 func (c *Config) appSource() source {
 	prefix := task.ConfigPrefix + c.App + "."
 	label := prefix + "*"
-	watch := func(ctx context.Context, fn func(reading)) error {
-		var last map[string][]byte
+	watch := func(ctx context.Context, known stamps, fn func(reading)) error {
+		var last stamps
 		var parsed map[string]task.List
-		return c.Nacos.WatchConfigs(ctx, task.ConfigGroup, prefix, func(contents map[string][]byte, err error) {
-			if err != nil || (parsed != nil && maps.EqualFunc(contents, last, bytes.Equal)) {
-				fn(reading{err: err})
+		return c.Nacos.WatchVersions(ctx, task.ConfigGroup, prefix, known, func(versions map[string]nacos.Version, err error) {
+			r, warned := reading{err: err, stamps: make(stamps, len(versions))}, ""
+			for dataID, v := range versions {
+				if r.stamps[dataID] = v.Stamp; v.Warning != nil && (warned == "" || dataID < warned) {
+					r.warning, warned = v.Warning, dataID
+				}
+			}
+			if err != nil || (parsed != nil && maps.Equal(r.stamps, last)) {
+				fn(r)
 				return
 			}
-			next, configs := make(map[string]task.List, len(contents)), make([]task.List, 0, len(contents))
-			for dataID, content := range contents {
+			next := make(map[string]task.List, len(versions))
+			for dataID, v := range versions {
 				config, known := parsed[dataID]
-				if !known || !bytes.Equal(content, last[dataID]) {
-					config, _ = task.ParseConfig(c.App, dataID, content) // the error is among its problems
+				if !known || v.Checksum != last[dataID].Checksum {
+					config, _ = task.ParseConfig(c.App, dataID, v.Content) // the error is among its problems
 				}
-				next[dataID], configs = config, append(configs, config)
+				config.StoredAt = v.StoredAt
+				next[dataID] = config
 			}
-			last, parsed = contents, next
-			list := task.Combine(label, configs)
-			fn(reading{list: &list})
+			last, parsed, r.list = r.stamps, next, new(task.Combine(label, slices.Collect(maps.Values(next))))
+			fn(r)
 		})
 	}
 	return source{name: task.ConfigGroup + "/" + label, label: label, place: listedit.Source{Name: label, App: c.App}, watch: watch,
+		kept:   lastgood.NewConfig(c.Nacos, c.Group, c.Env, label),
 		advice: "the other lists work on; if Nacos refuses the search for these configs, give the Nacos client a login that may read the namespace"}
 }

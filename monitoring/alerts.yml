@@ -106,6 +106,13 @@ groups:
         annotations:
           summary: "A task list of {{ $labels.env }} is not in force as it is written; the log names the line"
 
+      - alert: NacronNacosTrouble
+        expr: max by (env) (nacron_nacos_concerns) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nacos refuses the password of a dispatcher of {{ $labels.env }}, or gives it a beta release or an old list"
+
       - alert: NacronAlertsUndelivered
         expr: sum by (env, channel_type) (increase(nacron_alerts_total{result="failed"}[10m])) > 0
         labels: {severity: warning}

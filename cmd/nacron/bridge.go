@@ -57,9 +57,7 @@ func newBridgeXXLJobCommand() *cobra.Command {
 	f.StringVar(&o.bridge.Env, "env", "", "the dispatchers' environment `NAME`")
 	f.StringVar(&o.listen, "listen", "127.0.0.1:8080", "serve XXL-JOB executors and dispatchers on `HOST:PORT`")
 	f.StringVar(&o.sqlite, "sqlite", "", "keep the ledger in this SQLite `FILE`, for a single bridge")
-	f.StringVar(&o.nacos.Addr, "nacos", "", "Nacos's `HOST:PORT`, or several with commas")
-	f.StringVar(&o.nacos.Namespace, "namespace", "", "the Nacos namespace's `ID` (default public)")
-	f.StringVar(&o.nacos.Username, "username", "", "the Nacos `USER`")
+	o.nacos.addFlags(cmd)
 	f.StringVar(&o.bridge.Group, "group", "XXL_JOB", "the Nacos `GROUP` in which to register the apps")
 	f.StringVar(&o.bridge.IP, "ip", "", "the `IP` address to register (default that of --listen, or else this host's on the route to Nacos)")
 	f.StringArrayVar(&o.executors, "executor", nil, "fixed executors for an app, as `APP=URL[,URL]`, in place of those that register; repeatable")
@@ -88,7 +86,7 @@ func (o *bridgeOptions) run(ctx context.Context) error {
 	}
 	defer closeDB()
 	if cfg.DB = db; o.nacos.Addr != "" {
-		if cfg.Nacos, err = nacos.Connect(ctx, o.nacos); err != nil {
+		if cfg.Nacos, err = nacos.Connect(ctx, o.nacos.Config); err != nil {
 			return err
 		}
 		defer cfg.Nacos.Close()

@@ -14,7 +14,6 @@ import (
 	"github.com/nacron/nacron/internal/form"
 	"github.com/nacron/nacron/internal/nacosdriver"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/pkg/nacos"
 )
 
 const (
@@ -28,7 +27,7 @@ var xxlTokenPattern = form.New(`^[!-~]([ -~]*[!-~])?$`, 1000)
 
 type bridgeOptions struct {
 	bridge                                            bridge.Config
-	nacos                                             nacos.Config
+	nacos                                             nacosOptions
 	listen, sqlite, dsn, logLevel                     string
 	executors                                         []string
 	allowEmptyToken, allowDefaultToken, allowUnsigned bool
@@ -50,8 +49,6 @@ func (o *bridgeOptions) complete(stderr io.Writer) error {
 		return fmt.Errorf("--log-level %q is not debug, info, warn or error", o.logLevel)
 	case (o.sqlite == "") == (o.dsn == ""):
 		return errors.New("the bridge needs one ledger: give --sqlite FILE, or set " + bridgeDSNVariable)
-	case o.nacos.Addr == "" && (o.nacos.Namespace != "" || o.nacos.Username != ""):
-		return errors.New("--namespace and --username need --nacos")
 	case !nacosdriver.LegalGroup(b.Group):
 		return fmt.Errorf("--group %.200q must be 1 to 128 ASCII letters, digits and _-.: as in Nacos", b.Group)
 	case b.Group == "DEFAULT_GROUP":
@@ -78,9 +75,6 @@ func (o *bridgeOptions) complete(stderr io.Writer) error {
 func (o *bridgeOptions) readSecrets() error {
 	b := &o.bridge
 	b.Token, b.Secret, o.dsn = os.Getenv(xxlTokenVariable), os.Getenv(secretVariable), os.Getenv(bridgeDSNVariable)
-	if o.nacos.Username != "" {
-		o.nacos.Password = os.Getenv(passwordVariable)
-	}
 	const risk = "anyone who reaches the bridge can pose as an executor, and anyone who reaches an executor can run code on it"
 	switch {
 	case b.Token == "" && !o.allowEmptyToken:
@@ -95,8 +89,6 @@ func (o *bridgeOptions) readSecrets() error {
 		return errors.New(secretVariable + " is not set: set it to the dispatchers' secret, or give --allow-unsigned")
 	case b.Secret != "" && o.allowUnsigned:
 		return errors.New(secretVariable + " and --allow-unsigned are both given: choose one")
-	case o.nacos.Username != "" && o.nacos.Password == "":
-		return errors.New("--username needs its password in " + passwordVariable)
 	}
-	return nil
+	return o.nacos.complete()
 }

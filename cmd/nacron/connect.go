@@ -16,17 +16,14 @@ import (
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
-// Secrets come from the environment, since anyone on the machine can read a command line.
-const (
-	secretVariable   = "NACRON_SECRET"
-	passwordVariable = "NACRON_NACOS_PASSWORD"
-)
+// secretVariable is no flag, since anyone on the machine can read a command line.
+const secretVariable = "NACRON_SECRET"
 
 // connectOptions say where the task lists and the executors are. A command that needs only the lists calls
 // addListFlags and completeLists; one that needs both calls addFlags and completeAll.
 type connectOptions struct {
 	dispatcher dispatcher.Config
-	nacos      nacos.Config
+	nacos      nacosOptions
 	executors  []string
 	zone       string
 }
@@ -34,9 +31,7 @@ type connectOptions struct {
 func (o *connectOptions) addListFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVar(&o.dispatcher.Env, "env", "", "the environment `NAME`; the list in Nacos is schedule-tasks-NAME.yaml")
-	f.StringVar(&o.nacos.Addr, "nacos", "", "Nacos's `HOST:PORT`, or several with commas")
-	f.StringVar(&o.nacos.Namespace, "namespace", "", "the Nacos namespace's `ID` (default public)")
-	f.StringVar(&o.nacos.Username, "username", "", "the Nacos `USER`")
+	o.nacos.addFlags(cmd)
 	f.StringVar(&o.dispatcher.Group, "group", "DEFAULT_GROUP", "the task lists' Nacos `GROUP`")
 	f.StringArrayVar(&o.dispatcher.DataIDs, "data-id", nil, "read a further task list from this `DATA_ID`; repeatable")
 	f.StringVar(&o.dispatcher.App, "app", "", "also read the JSON configs scheduler.`APP`.* of SCHEDULER_GROUP")
@@ -51,7 +46,7 @@ func (o *connectOptions) addFlags(cmd *cobra.Command) {
 	f.BoolVar(&o.dispatcher.AllowUnsigned, "allow-unsigned", false, "send requests unsigned, with no "+secretVariable)
 }
 
-// completeLists checks the flags of addListFlags in the command line's own terms, and reads Nacos's password.
+// completeLists checks the flags of addListFlags in the command line's own terms, and reads Nacos's secrets.
 func (o *connectOptions) completeLists() error {
 	d := &o.dispatcher
 	if err := wire.CheckEnv(d.Env); err != nil {
@@ -60,13 +55,11 @@ func (o *connectOptions) completeLists() error {
 	switch {
 	case o.nacos.Addr == "" && d.TaskFile == "":
 		return errors.New("there is no task list: give --nacos ADDR or --tasks FILE")
-	case o.nacos.Addr == "" && (o.nacos.Namespace != "" || o.nacos.Username != "" || d.App != "" || len(d.DataIDs) > 0):
-		return errors.New("--namespace, --username, --data-id and --app need --nacos")
+	case o.nacos.Addr == "" && (d.App != "" || len(d.DataIDs) > 0):
+		return errors.New("--data-id and --app need --nacos")
 	}
-	if o.nacos.Username != "" {
-		if o.nacos.Password = os.Getenv(passwordVariable); o.nacos.Password == "" {
-			return errors.New("--username needs its password in " + passwordVariable)
-		}
+	if err := o.nacos.complete(); err != nil {
+		return err
 	}
 	o.setLogger(slog.New(slog.DiscardHandler))
 	return nil
@@ -108,7 +101,7 @@ func (o *connectOptions) connect(ctx context.Context) (disconnect func(), err er
 	if o.nacos.Addr == "" {
 		return func() {}, nil
 	}
-	client, err := nacos.Connect(ctx, o.nacos)
+	client, err := nacos.Connect(ctx, o.nacos.Config)
 	if err != nil {
 		return nil, err
 	}

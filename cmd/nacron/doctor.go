@@ -32,7 +32,7 @@ func newDoctorCommand() *cobra.Command {
 			if timeout < 100*time.Millisecond || timeout > time.Minute {
 				return errors.New("--timeout must be from 100ms to 1m")
 			}
-			report, err := doctor.Examine(cmd.Context(), doctor.Config{Dispatcher: o.dispatcher, Nacos: o.nacos,
+			report, err := doctor.Examine(cmd.Context(), doctor.Config{Dispatcher: o.dispatcher, Nacos: o.nacos.Config,
 				Timeout: timeout, Now: time.Now, Getenv: os.Getenv})
 			switch {
 			case err != nil:

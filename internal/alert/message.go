@@ -160,7 +160,7 @@ func (m *message) link(e *event) string {
 	switch {
 	case m.console == "":
 		return ""
-	case e.Kind == api.Rejected || e.Kind == api.Ledger:
+	case e.Kind.OfList() || e.Kind == api.Ledger:
 		return m.console + "/"
 	case e.BatchID != "" && e.times > 0:
 		return m.console + "/run?id=" + url.QueryEscape(e.BatchID)

@@ -139,7 +139,7 @@ func channelsFor(a *task.Alerts, c *api.Concern) []int {
 	switch {
 	case owners != nil:
 		return append(everything, owners...)
-	case fallbacks == nil && everything == nil && (c.Kind == api.Rejected || c.Kind == api.Ledger) && c.Owner == "":
+	case fallbacks == nil && everything == nil && (c.Kind.OfList() || c.Kind == api.Ledger) && c.Owner == "":
 		return others // A ledger's fault, a list's own or a new entry's may be any owner's.
 	}
 	return append(everything, fallbacks...)

@@ -68,7 +68,11 @@ const (
 	Waiting  Kind = "waiting"  // no executor can take the task's runs, whether or not one is due
 	Ledger   Kind = "ledger"   // a service's ledger is not as its dispatchers know it; it has no task, and a Cause
 	Rejected Kind = "rejected" // an entry, or a whole list, is not in force as it is written
+	Nacos    Kind = "nacos"    // Nacos refuses this dispatcher's password, or gives it a beta release or an old version of a list
 )
+
+// OfList says that a kind is about a task list, and that no service has a part in it.
+func (k Kind) OfList() bool { return k == Rejected || k == Nacos }
 
 // Concern is something that needs attention. Its Kind, List and TaskID name it.
 type Concern struct {

@@ -39,7 +39,7 @@ var icons = map[string]string{
 	"failed": "cross", "down": "cross",
 	"skipped": "skip", "cancelled": "ban",
 	running: "spin", retrying: "again", "paused": "pause",
-	"slow": "timer", "stuck": "lock", "ledger": "warn", "overdue": "clock", "waiting": "plug", "rejected": "file", "not_ready": "clock",
+	"slow": "timer", "stuck": "lock", "ledger": "warn", "nacos": "plug", "overdue": "clock", "waiting": "plug", "rejected": "file", "not_ready": "clock",
 }
 
 func icon(status any) string {

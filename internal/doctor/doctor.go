@@ -20,7 +20,7 @@ type Config struct {
 	// Dispatcher is the config of a dispatcher of the environment. Its Nacos is set by [Examine], unless Nacos.Addr is empty.
 	Dispatcher dispatcher.Config
 	Nacos      nacos.Config
-	// Timeout bounds each of the five steps: connecting, the lists, the instances, their handlers and their ledgers.
+	// Timeout bounds each step: connecting, the lists, their last good versions, the instances, their handlers and their ledgers.
 	Timeout time.Duration
 	// Now and Getenv stand for this machine.
 	Now    func() time.Time
@@ -50,6 +50,7 @@ func Examine(ctx context.Context, c Config) (Report, error) {
 		func(ctx context.Context) { readings = ReadLists(ctx, e.Dispatcher) },
 		func(ctx context.Context) { e.peers, peersErr = e.findPeers(ctx) })
 	lists := e.checkLists(readings)
+	e.checkLastGood(ctx, lists)
 	e.checkAlerts(lists)
 	e.checkDispatchers(lists, peersErr)
 

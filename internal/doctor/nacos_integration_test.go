@@ -15,6 +15,8 @@ import (
 
 const idle = "warning list .*no enabled task"
 
+const grpcOffset = 1000
+
 func (s *site) emptyList() { s.publish("", s.ownList(), "tasks: []") }
 
 func nacosFaults() faults {
@@ -120,6 +122,13 @@ func dispatcherFaults() faults {
 		"there is none": func(s *site) {
 			s.emptyList()
 			wantLines(s.t, s.examine(), idle, "failed dispatchers : none is registered as nacron-dispatcher."+s.env)
+		},
+		"nacos3: they may not keep the last good list": func(s *site) {
+			s.emptyList()
+			user := testservers.Nacos3User(s.t, s.Nacos, s.Nacos.Namespace+":*:naming/*")
+			testservers.AllowReading(s.t, user, s.Nacos.Namespace+":*:*")
+			s.dispatcher(func(c *dispatcher.Config) { c.Nacos = connect(s.t, user) })
+			s.want(idle, "warning list .*have not kept this version.*write the data ID nacron-last-good."+s.env)
 		},
 		"none holds a list": func(s *site) {
 			s.emptyList()

@@ -49,6 +49,8 @@ type List struct {
 	// Trouble is why its source's content is not in force. Fault is the last that was no outage.
 	Trouble string
 	Fault   string
+	// Worry is what is wrong between Nacos and this dispatcher. It may be the Fault.
+	Worry string
 }
 
 // Peer is a dispatcher, with the checksum of its lists.

@@ -36,7 +36,7 @@ func (in *Inspector) speaks(c *catalog) func(api.Concern) bool {
 	type key struct{ list, service string }
 	known, firsts := map[key]bool{}, in.heard.firsts()
 	return func(concern api.Concern) bool {
-		if concern.Cause == api.Outranked { // the others are not
+		if concern.Cause == api.Outranked || concern.Kind == api.Nacos { // the others may not see it
 			return true
 		}
 		if first, heard := firsts[concern.TaskID]; heard && concern.Kind == api.Failed {

@@ -22,7 +22,7 @@ const (
 )
 
 // gravity orders the kinds of concern.
-var gravity = []api.Kind{api.Ledger, api.Rejected, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Slow}
+var gravity = []api.Kind{api.Ledger, api.Rejected, api.Nacos, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Slow}
 
 // Round is what needs attention at one time.
 type Round struct {
@@ -154,15 +154,18 @@ func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
 	r.Unsure = func(concern api.Concern) bool {
 		service := cmp.Or(concern.SeenOn, concern.Service)
-		return concern.Kind != api.Rejected && concern.Kind != api.Ledger && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
+		return !concern.Kind.OfList() && concern.Kind != api.Ledger && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
 	}
 	return r
 }
 
-// rejections has one concern for each bad entry, and one for a list's other faults.
+// rejections has one concern for each bad entry, one for a list's other faults, and one for what is wrong with Nacos.
 func rejections(c *catalog) (concerns []api.Concern) {
 	for _, l := range c.lists {
-		if l.Fault != "" {
+		if l.Worry != "" {
+			concerns = append(concerns, api.Concern{Kind: api.Nacos, List: l.Name, Detail: l.Worry})
+		}
+		if l.Fault != "" && l.Fault != l.Worry {
 			concerns = append(concerns, api.Concern{Kind: api.Rejected, List: l.Name, Detail: l.Fault})
 			continue
 		}

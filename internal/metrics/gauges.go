@@ -15,6 +15,7 @@ var (
 	instancesDesc = gaugeDesc("nacron_executor_instances", "Instances of the service that this dispatcher knows.", serviceLabel)
 	concernsDesc  = gaugeDesc("nacron_concerns", "Tasks that need attention.", serviceLabel, "kind")
 	faultsDesc    = gaugeDesc("nacron_list_faults", "Faults in the task lists as last read.")
+	nacosDesc     = gaugeDesc("nacron_nacos_concerns", "Lists for which Nacos refuses the password, or gives a beta release or an old version.")
 	successDesc   = gaugeDesc("nacron_last_success_timestamp_seconds",
 		"The latest success of any of the service's runs that this dispatcher has seen.", serviceLabel)
 
@@ -23,7 +24,7 @@ var (
 	taskSuccessDesc = gaugeDesc("nacron_task_last_success_timestamp_seconds",
 		"The latest success of the task that this dispatcher has seen.", serviceLabel, taskLabel)
 
-	gaugeDescs = []*prometheus.Desc{startDesc, tasksDesc, instancesDesc, concernsDesc, faultsDesc, successDesc,
+	gaugeDescs = []*prometheus.Desc{startDesc, tasksDesc, instancesDesc, concernsDesc, faultsDesc, nacosDesc, successDesc,
 		taskEnabledDesc, taskConcernDesc, taskSuccessDesc}
 )
 
@@ -46,7 +47,7 @@ type gauges struct {
 	instances, tasks map[string]int
 	// concerns is by service, and taskConcerns by task ID.
 	concerns, taskConcerns map[concern]int
-	faults                 int
+	faults, nacos          int
 }
 
 type concern struct {
@@ -65,7 +66,10 @@ func (m *Meter) Observe(s State) {
 		concerns: map[concern]int{}, taskConcerns: map[concern]int{}}
 	for i := range s.Concerns {
 		c := &s.Concerns[i]
-		if c.Over || c.Kind == api.Rejected {
+		if c.Kind == api.Nacos {
+			g.nacos++
+		}
+		if c.Over || c.Kind.OfList() {
 			continue
 		}
 		g.concerns[concern{r.label(c.Service), c.Kind}]++
@@ -109,6 +113,7 @@ func (m *Meter) collectGauges(series chan<- prometheus.Metric) {
 		return
 	}
 	send(faultsDesc, float64(g.faults))
+	send(nacosDesc, float64(g.nacos))
 	for label := range r.services {
 		if n, known := g.instances[label]; known {
 			send(instancesDesc, float64(n), label)

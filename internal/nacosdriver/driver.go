@@ -1,6 +1,6 @@
 // Package nacosdriver is the seam between pkg/nacos and a server: one
 // connection's worth of requests and pushes, with no cache and no memory across
-// reconnects. The SDK implements it in pkg/nacos, and a fake in
+// reconnects. The real one is in pkg/nacos, and a fake in
 // internal/nacostest. Of this module it imports only internal/form.
 package nacosdriver
 
@@ -16,12 +16,29 @@ var (
 	ErrConflict = errors.New("someone else has changed it")
 	// ErrForbidden is wrapped by the error for a request that the user's role does not allow.
 	ErrForbidden = errors.New("has no permission")
+	// ErrLogin is wrapped by the error for credentials that Nacos refuses.
+	ErrLogin = errors.New("cannot log in to Nacos")
 	// ErrTooLarge is wrapped by the error for a content that does not fit in a request.
 	ErrTooLarge = errors.New("too large for Nacos")
 )
 
 // Key names a config (Name is its data ID) or a service.
 type Key struct{ Group, Name string }
+
+// Config is one version of a config. It has no Content if the config does not exist: Nacos stores no empty one.
+type Config struct {
+	Content []byte
+	// StoredAt is in epoch milliseconds, or 0 if the server does not say.
+	StoredAt int64
+	// Beta says that this client is among those of a beta release, and that this is its content.
+	Beta bool
+}
+
+// Listed is a config that a search has found in the database.
+type Listed struct {
+	Key
+	Digest string
+}
 
 // Instance is a service's entry as the server holds it, usable or not.
 type Instance struct {
@@ -44,15 +61,22 @@ type Driver interface {
 	Close()
 	LocalIP() string
 
-	// GetConfig returns no content for a missing config: Nacos stores no empty one.
-	GetConfig(ctx context.Context, key Key) ([]byte, error)
+	// LeaveNode has the connection moved to another node, unless that was done just now.
+	LeaveNode()
+	// LoginTrouble wraps ErrLogin if Nacos has stopped accepting the password that it once took.
+	LoginTrouble() error
+
+	// GetConfig returns the node's own copy, which may be behind the database.
+	GetConfig(ctx context.Context, key Key) (Config, error)
+	// StoredConfig returns the formal version from the database, through any node that reaches it.
+	StoredConfig(ctx context.Context, key Key) (Config, error)
 	// Listen asks for pushes, and returns the keys whose Digest differs on the server.
 	Listen(ctx context.Context, digests map[Key]string) (changed []Key, err error)
 	Unlisten(ctx context.Context, keys ...Key) error
 	// SearchConfigs lists the configs whose data ID starts with prefix. It may list
 	// others too, since the server can ignore case and take _ for any character,
 	// and it may be ahead of GetConfig.
-	SearchConfigs(ctx context.Context, group, prefix string) ([]Key, error)
+	SearchConfigs(ctx context.Context, group, prefix string) ([]Listed, error)
 	// CountConfigs says how many SearchConfigs would list, at far less cost.
 	CountConfigs(ctx context.Context, group, prefix string) (int, error)
 	Publish(ctx context.Context, key Key, content []byte) error

@@ -16,6 +16,9 @@ type conn struct {
 	server      *Server
 	events      nacosdriver.Events
 	cut, closed bool
+	// stale, if set, is the copy that this client's node serves. beta has the configs that only this client is given.
+	stale, beta map[nacosdriver.Key]nacosdriver.Config
+	moves       int
 
 	listening  map[nacosdriver.Key]bool
 	subscribed map[nacosdriver.Key]bool
@@ -49,19 +52,48 @@ func (c *conn) Ping(ctx context.Context) error { return c.serve(ctx, func(*Serve
 func (c *conn) Close()                         { c.server.rewire(func() { c.closed = true }) }
 func (c *conn) LocalIP() string                { return "127.0.0.1" }
 
-func (c *conn) GetConfig(ctx context.Context, key nacosdriver.Key) (content []byte, err error) {
+func (c *conn) LeaveNode() {
+	_ = c.serve(context.Background(), func(*Server) { c.moves++ })
+}
+
+func (c *conn) LoginTrouble() (err error) {
+	_ = c.serve(context.Background(), func(s *Server) { err = s.loginTrouble })
+	return err
+}
+
+func (c *conn) served(key nacosdriver.Key) nacosdriver.Config {
+	if beta, ok := c.beta[key]; ok {
+		return beta
+	}
+	if c.stale != nil {
+		return c.stale[key]
+	}
+	return c.server.served(key)
+}
+
+func (c *conn) GetConfig(ctx context.Context, key nacosdriver.Key) (config nacosdriver.Config, err error) {
 	err = c.serve(ctx, func(s *Server) {
 		s.downloads++
-		content = bytes.Clone(s.served(key))
+		config = c.served(key)
 	})
-	return content, err
+	config.Content = bytes.Clone(config.Content)
+	return config, err
+}
+
+func (c *conn) StoredConfig(ctx context.Context, key nacosdriver.Key) (config nacosdriver.Config, err error) {
+	var hidden bool
+	if err = c.serve(ctx, func(s *Server) { config, hidden = s.configs[key], s.noRecords }); hidden {
+		return nacosdriver.Config{}, errHidden
+	}
+	config.Content = bytes.Clone(config.Content)
+	return config, err
 }
 
 func (c *conn) Listen(ctx context.Context, digests map[nacosdriver.Key]string) (changed []nacosdriver.Key, err error) {
 	err = c.serve(ctx, func(s *Server) {
 		for key, digest := range digests {
 			c.listening[key] = true
-			if nacosdriver.Digest(s.served(key)) != digest {
+			if nacosdriver.Digest(c.served(key).Content) != digest {
 				changed = append(changed, key)
 			}
 		}
@@ -78,12 +110,12 @@ func (c *conn) Unlisten(ctx context.Context, keys ...nacosdriver.Key) error {
 }
 
 // SearchConfigs matches as loosely as a Nacos on MySQL does.
-func (c *conn) SearchConfigs(ctx context.Context, group, prefix string) (found []nacosdriver.Key, err error) {
+func (c *conn) SearchConfigs(ctx context.Context, group, prefix string) (found []nacosdriver.Listed, err error) {
 	pattern := regexp.MustCompile("(?i)^" + strings.ReplaceAll(regexp.QuoteMeta(group+"/"+prefix), "_", "."))
 	err = c.serve(ctx, func(s *Server) {
-		for key := range s.configs {
+		for key, config := range s.configs {
 			if !s.blind && pattern.MatchString(key.Group+"/"+key.Name) {
-				found = append(found, key)
+				found = append(found, nacosdriver.Listed{Key: key, Digest: nacosdriver.Digest(config.Content)})
 			}
 		}
 	})

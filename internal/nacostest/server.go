@@ -21,8 +21,9 @@ type Server struct {
 	muted     bool
 	blind     bool
 	downloads int
-	configs   map[nacosdriver.Key][]byte
+	configs   map[nacosdriver.Key]nacosdriver.Config
 	swaps
+	versions
 	foreign  map[nacosdriver.Key][]nacosdriver.Instance
 	conns    []*conn
 	byClient map[*nacos.Client]*conn
@@ -31,7 +32,7 @@ type Server struct {
 // New returns a running, empty server.
 func New(t testing.TB) *Server {
 	s := &Server{
-		configs:  map[nacosdriver.Key][]byte{},
+		configs:  map[nacosdriver.Key]nacosdriver.Config{},
 		foreign:  map[nacosdriver.Key][]nacosdriver.Instance{},
 		byClient: map[*nacos.Client]*conn{},
 	}

@@ -4,24 +4,27 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/nacron/nacron/internal/nacosdriver"
 )
 
+var errHidden = errors.New("the fake hides its records")
+
 // swaps is what a server needs to answer swaps as badly as Nacos does: it reports each as a success, even a lost one.
 type swaps struct {
-	writes        []write
-	lag           time.Duration
-	noRecords     bool
-	before, after func()
+	writes              []write
+	lag                 time.Duration
+	noRecords, readOnly bool
+	before, after       func()
 }
 
 type write struct {
 	key      nacosdriver.Key
 	digest   string
-	replaced []byte
+	replaced nacosdriver.Config
 	servedAt time.Time
 }
 
@@ -32,11 +35,18 @@ func (s *Server) Lag(lag time.Duration) {
 	s.lag = lag
 }
 
-// HideRecords refuses to show the configs' history from now on, as Nacos 3 does to a client without a login.
+// HideRecords refuses to show the configs' rows and history from now on, as Nacos 3 does to a client without a login.
 func (s *Server) HideRecords() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.noRecords = true
+}
+
+// RefuseSwaps treats every client from now on as one whose account may only read.
+func (s *Server) RefuseSwaps() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.readOnly = true
 }
 
 // AroundSwap has functions called just before and just after the next swap is decided. Either may be nil.
@@ -59,13 +69,13 @@ func (s *Server) store(key nacosdriver.Key, content []byte) {
 		w.replaced, w.servedAt = s.configs[key], time.Now().Add(s.lag)
 	}
 	s.writes = append(s.writes, w)
-	if s.configs[key] = bytes.Clone(content); len(content) == 0 {
+	if s.configs[key] = (nacosdriver.Config{Content: bytes.Clone(content), StoredAt: s.stamp()}); len(content) == 0 {
 		delete(s.configs, key)
 	}
 	s.pushConfig(key)
 }
 
-func (s *Server) served(key nacosdriver.Key) []byte {
+func (s *Server) served(key nacosdriver.Key) nacosdriver.Config {
 	content := s.configs[key]
 	for _, w := range slices.Backward(s.writes) {
 		if !time.Now().Before(w.servedAt) {
@@ -81,15 +91,21 @@ func (s *Server) served(key nacosdriver.Key) []byte {
 func (c *conn) Swap(ctx context.Context, key nacosdriver.Key, base string, content []byte) (nacosdriver.Witness, error) {
 	var before, after func()
 	var since int
-	err := c.serve(ctx, func(s *Server) { before, after, s.before, s.after, since = s.before, s.after, nil, nil, len(s.writes) })
+	var readOnly bool
+	err := c.serve(ctx, func(s *Server) {
+		before, after, s.before, s.after, since, readOnly = s.before, s.after, nil, nil, len(s.writes), s.readOnly
+	})
 	if err != nil {
 		return nil, err
+	}
+	if readOnly {
+		return nil, fmt.Errorf("the fake's user %w", nacosdriver.ErrForbidden)
 	}
 	if before != nil {
 		before()
 	}
 	err = c.serve(ctx, func(s *Server) {
-		if stored, exists := s.configs[key]; !exists || nacosdriver.Digest(stored) == base {
+		if stored, exists := s.configs[key]; !exists || nacosdriver.Digest(stored.Content) == base {
 			s.store(key, content)
 		}
 	})
@@ -107,7 +123,7 @@ func (c *conn) Swap(ctx context.Context, key nacosdriver.Key, base string, conte
 			held = slices.ContainsFunc(s.writes[since:], func(w write) bool { return w.key == key && w.digest == digest })
 		})
 		if hidden {
-			return false, errors.New("the fake hides its records")
+			return false, errHidden
 		}
 		return held, err
 	}, nil

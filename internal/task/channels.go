@@ -59,7 +59,7 @@ func (r *alertsReader) channels(v value) (channels []Channel) {
 	return channels
 }
 
-var alertKinds = []string{"failed", "slow", "stuck", "overdue", "rejected", "ledger"}
+var alertKinds = []string{"failed", "slow", "stuck", "overdue", "rejected", "ledger", "nacos"}
 
 func (r *alertsReader) channel(name string, line int, v value) Channel {
 	c := Channel{Name: name}

@@ -6,7 +6,8 @@ import (
 )
 
 // Combine makes one list, named source, of the lists that ParseConfig returned. Their order makes no difference.
-// Problems keep the source that they had, and Checksum changes with any of the configs.
+// Problems keep the source that they had, and Checksum changes with any of the configs. Each one's StoredAt goes
+// into TaskStoredAt.
 func Combine(source string, configs []List) List {
 	configs = slices.SortedStableFunc(slices.Values(configs), func(a, b List) int { return cmp.Compare(a.Source, b.Source) })
 	var sums []byte
@@ -22,6 +23,12 @@ func Combine(source string, configs []List) List {
 			all.reject(id, c.rejected[id])
 		}
 		for id := range c.entries {
+			if c.StoredAt != 0 {
+				if all.TaskStoredAt == nil {
+					all.TaskStoredAt = make(map[string]int64, len(configs))
+				}
+				all.TaskStoredAt[id] = max(all.TaskStoredAt[id], c.StoredAt)
+			}
 			e := c.entryOf(id)
 			if _, ok := all.entries[id]; ok {
 				all.Problems, repeated[id] = append(all.Problems, duplicateIn(e, all.entryOf(id), e)), true

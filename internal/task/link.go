@@ -101,7 +101,9 @@ func (k *linker) recall(previous []List) {
 		if unusable := now.Partial && now.Checksum == ""; unusable || now.badAlerts {
 			now.Alerts = cmp.Or(l.Alerts, now.Alerts)
 		}
-		now.Checksum = cmp.Or(now.Checksum, l.Checksum)
+		if now.Checksum == "" {
+			now.Checksum, now.StoredAt, now.TaskStoredAt, now.FormerServices = l.Checksum, l.StoredAt, l.TaskStoredAt, l.FormerServices
+		}
 	}
 	for _, before := range consistent(previous) {
 		list, listed := places[previous[before.claims[0]].Source]

@@ -43,11 +43,7 @@ func Nacos2(t testing.TB) nacos.Config {
 // on a Nacos 3.
 func Nacos3(t testing.TB) nacos.Config {
 	t.Helper()
-	return withNamespace(t, nacos3Admin(t))
-}
-
-func withNamespace(t testing.TB, config nacos.Config) nacos.Config {
-	t.Helper()
+	config := nacos3Admin(t)
 	config.Namespace = uniqueName()
 	create(t, config, "/v3/admin/core/namespace", url.Values{"namespaceId": {config.Namespace}, "namespaceName": {NamespaceName(config)}})
 	return config
@@ -60,31 +56,28 @@ func NamespaceName(config nacos.Config) string { return "name-of-" + config.Name
 // access to one resource. That is "<namespace ID>:*:*" for a whole namespace.
 func Nacos3User(t testing.TB, config nacos.Config, resource string) nacos.Config {
 	t.Helper()
-	return withUser(t, nacos3Admin(t), config, resource, "rw")
-}
-
-// Nacos3Reader is Nacos3User with read access alone.
-func Nacos3Reader(t testing.TB, config nacos.Config, resource string) nacos.Config {
-	t.Helper()
-	return withUser(t, nacos3Admin(t), config, resource, "r")
-}
-
-// SetPassword changes the password of a user of [Nacos3User].
-func SetPassword(t testing.TB, user nacos.Config, password string) {
-	t.Helper()
-	if _, err := admin(nacos3Admin(t), http.MethodPut, "/v3/auth/user", url.Values{"username": {user.Username}, "newPassword": {password}}); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func withUser(t testing.TB, root, config nacos.Config, resource, action string) nacos.Config {
-	t.Helper()
 	config.Username, config.Password = uniqueName(), rand.Text()
-	name := config.Username
+	root, name := nacos3Admin(t), config.Username
 	create(t, root, "/v3/auth/user", url.Values{"username": {name}, "password": {config.Password}})
 	create(t, root, "/v3/auth/role", url.Values{"username": {name}, "role": {name}})
-	create(t, root, "/v3/auth/permission", url.Values{"role": {name}, "resource": {resource}, "action": {action}})
+	create(t, root, "/v3/auth/permission", url.Values{"role": {name}, "resource": {resource}, "action": {"rw"}})
 	return config
+}
+
+// AllowReading lets a user of [Nacos3User] read a further resource.
+func AllowReading(t testing.TB, user nacos.Config, resource string) {
+	t.Helper()
+	create(t, nacos3Admin(t), "/v3/auth/permission", url.Values{"role": {user.Username}, "resource": {resource}, "action": {"r"}})
+}
+
+// SetPassword changes the password of a user of [Nacos3User], by creating the user again.
+func SetPassword(t testing.TB, user nacos.Config, password string) {
+	t.Helper()
+	for _, method := range []string{http.MethodDelete, http.MethodPost} {
+		if _, err := admin(nacos3Admin(t), method, "/v3/auth/user", url.Values{"username": {user.Username}, "password": {password}}); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 // DeleteConfig removes a config from config's namespace, on Nacos 2 or 3. An empty group means DEFAULT_GROUP.

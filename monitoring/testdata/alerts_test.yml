@@ -69,7 +69,13 @@ tests:
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="ledger"}', values: 1x20}
       - {series: 'nacron_list_faults{env="prod", instance="a"}', values: 1x20}
       - {series: 'nacron_list_faults{env="prod", instance="b"}', values: 1x20}
+      - {series: 'nacron_nacos_concerns{env="prod", instance="b"}', values: 1x20}
     alert_rule_test:
+      - alertname: NacronNacosTrouble
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, env: prod}
+            exp_annotations: {summary: "Nacos refuses the password of a dispatcher of prod, or gives it a beta release or an old list"}
       - alertname: NacronRunsOverdue
         eval_time: 3m
         exp_alerts:

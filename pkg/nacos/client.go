@@ -1,7 +1,6 @@
 // Package nacos owns Nacron's connection to Nacos 2 or 3: watching and
 // publishing configs, and watching and joining services. It rides out outages,
-// and turns the failures that the SDK keeps silent into errors that name their
-// cause.
+// and its errors name their cause.
 //
 // It is the only importer of the Nacos SDK. Of this module it imports only
 // internal/nacosdriver and internal/form.
@@ -9,8 +8,11 @@ package nacos
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/nacron/nacron/internal/nacosdriver"
@@ -25,6 +27,12 @@ var (
 	ErrConflict = nacosdriver.ErrConflict
 	// ErrNoInstance is wrapped by the error for a service with no usable instance.
 	ErrNoInstance = errors.New("no usable instance")
+	// ErrLogin is wrapped by the error for a username or password that Nacos refuses.
+	ErrLogin = nacosdriver.ErrLogin
+	// ErrStale is wrapped by the error for a node that is behind what this client has seen, or behind its database.
+	ErrStale = errors.New("a Nacos node serves an older version")
+	// ErrBeta is wrapped by the error for a config of which this client is given a beta (gray) release.
+	ErrBeta = errors.New("Nacos gives this host a beta release") //nolint:staticcheck // a proper noun
 
 	errClosed = errors.New("the Nacos client is closed")
 )
@@ -32,20 +40,45 @@ var (
 // Config says which Nacos to use, and as whom.
 type Config struct {
 	// Addr is the main port's host:port, or several of them separated by commas
-	// for a cluster. A leading http:// is accepted. The port defaults to 8848, and
-	// a context path after it to /nacos. The gRPC port, 1000 higher, must be open too.
+	// for a cluster. The port defaults to 8848, and a context path after it to
+	// /nacos. The gRPC port must be open too. A leading https:// turns TLS on.
 	Addr string
+	// GRPCOffset is how much higher the gRPC port is than the main one, 1000 by default. It may be negative.
+	GRPCOffset int
+	// TLS, if set, turns TLS on with these roots and client certificates. It covers both ports, but for the main port
+	// of an address that starts with http://.
+	TLS *tls.Config
 	// Namespace is the namespace's ID, not its name. Empty means public.
 	Namespace string
 	// Username and Password are needed when Nacos has authentication on.
 	Username string
 	Password string
+	// AccessKey and SecretKey sign each request, for a managed Nacos such as Alibaba Cloud's MSE.
+	AccessKey string
+	SecretKey string
 	// AllowOffline lets Connect and Register succeed while Nacos is unreachable;
 	// everything starts working once it is back. A mistake that can be seen,
 	// such as a wrong password, is still an error.
 	AllowOffline bool
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
+}
+
+// complete checks the config, and sets TLS if an address asks for it.
+func (c *Config) complete() (servers, error) {
+	switch {
+	case c.Username == "" && c.Password != "":
+		return nil, errors.New("a Nacos password is given without a username")
+	case (c.AccessKey == "") != (c.SecretKey == ""):
+		return nil, errors.New("a Nacos access key and its secret key must be given together")
+	case strings.ContainsFunc(c.AccessKey+c.SecretKey, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, errors.New("a Nacos access key or secret key holds a space, a line end or a character outside ASCII")
+	}
+	ss, err := parseServers(*c)
+	if c.TLS == nil && slices.ContainsFunc(ss, func(s server) bool { return s.https }) {
+		c.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
+	}
+	return ss, err
 }
 
 // Client is a connection to one namespace. It is safe for concurrent use, and a
@@ -69,12 +102,9 @@ type Client struct {
 // Connect connects to Nacos and checks the login and the namespace. ctx bounds
 // only the connecting: the client lives until Close.
 func Connect(ctx context.Context, config Config) (*Client, error) {
-	servers, err := parseServers(config.Addr)
+	servers, err := config.complete()
 	if err != nil {
 		return nil, err
-	}
-	if config.Username == "" && config.Password != "" {
-		return nil, errors.New("a Nacos password is given without a username")
 	}
 	if config.Logger == nil {
 		config.Logger = slog.Default()
@@ -93,8 +123,8 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	}
 	if factory := nacosdriver.Factory(ctx); factory != nil {
 		c.driver = factory(events)
-	} else if c.driver, err = newSDKDriver(servers, c.namespace, config, c.log, events); err != nil {
-		return nil, err
+	} else {
+		c.driver = newSDKDriver(servers, c.namespace, config, c.log, events)
 	}
 
 	err = c.driver.Open(ctx)
@@ -128,6 +158,10 @@ func (c *Client) Close() error {
 	c.stop()
 	return nil
 }
+
+// LoginTrouble returns an error that wraps [ErrLogin] if Nacos has stopped accepting the password, which it finds out
+// within about five minutes. The client works on until its access token expires.
+func (c *Client) LoginTrouble() error { return c.driver.LoginTrouble() }
 
 // LocalIP returns this host's address on the route to Nacos, which is the one
 // that the other clients of that Nacos are most likely to reach.

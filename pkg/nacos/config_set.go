@@ -38,18 +38,48 @@ var (
 // no set, and the error wraps ErrUnreachable, says why Nacos refused, or says
 // that there are more than 2,000 configs or 16 MiB.
 func (c *Client) WatchConfigs(ctx context.Context, group, prefix string, fn func(contents map[string][]byte, err error)) error {
+	return c.WatchVersions(ctx, group, prefix, nil, func(versions map[string]Version, err error) {
+		if err != nil {
+			fn(nil, err)
+			return
+		}
+		contents := make(map[string][]byte, len(versions))
+		for dataID, v := range versions {
+			contents[dataID] = bytes.Clone(v.Content)
+		}
+		fn(contents, nil)
+	})
+}
+
+// WatchVersions is to [Client.WatchConfigs] what [Client.WatchVersion] is to WatchConfig. known is by data ID. Calls share
+// the bytes of a content that has not changed, so fn must not change them.
+func (c *Client) WatchVersions(ctx context.Context, group, prefix string, known map[string]Stamp, fn func(map[string]Version, error)) error {
 	key, err := prefixKey(group, prefix)
 	if err != nil {
 		return err
 	}
-	set := &configSet{driver: c.driver, group: key.Group, prefix: prefix, known: map[nacosdriver.Key]download{}}
+	set := &configSet{driver: c.driver, group: key.Group, prefix: prefix, known: map[nacosdriver.Key]*tracked{}}
+	for dataID, stamp := range known {
+		if key, err := configKey(group, dataID); err == nil {
+			set.add(key, stamp)
+		}
+	}
+	var audit audit
+	var epoch int
 	return c.watch(ctx, &c.configs, key, set.release, func(ctx context.Context) time.Duration {
+		_, now := c.link.state()
+		set.doubt(audit.listing(ctx, c, key.Group, prefix), now != epoch)
+		epoch = now
 		switch err := c.call(ctx, set.refresh); {
 		case ctx.Err() != nil:
 		case err != nil:
 			fn(nil, fmt.Errorf("reading data IDs %q (group %s, namespace %s): %w", key.Name, key.Group, c.namespace, err))
 		default:
-			fn(set.contents(), nil)
+			versions := make(map[string]Version, len(set.known))
+			for key, t := range set.known {
+				versions[key.Name] = t.best
+			}
+			fn(versions, nil)
 		}
 		return pollInterval
 	})
@@ -60,21 +90,34 @@ func (c *Client) WatchConfigs(ctx context.Context, group, prefix string, fn func
 type configSet struct {
 	driver        nacosdriver.Driver
 	group, prefix string
-	known         map[nacosdriver.Key]download
+	known         map[nacosdriver.Key]*tracked
 }
 
-// download is zero for a config that has yet to be read, or read again.
-type download struct {
-	content []byte
-	digest  string
+func (s *configSet) add(key nacosdriver.Key, stamp Stamp) {
+	if s.known[key] == nil && key.Group == s.group && strings.HasPrefix(key.Name, s.prefix) {
+		s.known[key] = &tracked{key: key, best: Version{Stamp: stamp}}
+	}
+}
+
+// doubt marks what is to be looked at again: what an audit contradicts, everything after a reconnection, and a few of
+// the configs that have not been read for long.
+func (s *configSet) doubt(listing map[nacosdriver.Key]string, reconnected bool) {
+	rereads := 0
+	for _, t := range s.known {
+		t.compare(listing)
+		if reconnected || rereads < parallelDownloads && time.Since(t.readAt) > rereadAfter {
+			t.readAt = time.Time{}
+			rereads++
+		}
+	}
 }
 
 // refresh keeps what it has read when it fails, so that the next one carries on.
 func (s *configSet) refresh(ctx context.Context) error {
-	if err := s.dropChanged(ctx); err != nil {
+	if err := s.markChanged(ctx); err != nil {
 		return err
 	}
-	if err := s.readMissing(ctx); err != nil {
+	if err := s.settle(ctx); err != nil {
 		return err
 	}
 	// Every known config exists, so an equal count leaves no room for another.
@@ -90,16 +133,14 @@ func (s *configSet) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, key := range found {
-		if _, ok := s.known[key]; !ok && key.Group == s.group && strings.HasPrefix(key.Name, s.prefix) {
-			s.known[key] = download{}
-		}
+	for _, listed := range found {
+		s.add(listed.Key, Stamp{})
 	}
-	return s.readMissing(ctx)
+	return s.settle(ctx)
 }
 
-// dropChanged compares all checksums in one request, and drops the content that is out of date.
-func (s *configSet) dropChanged(ctx context.Context) error {
+// markChanged compares all checksums in one request, and marks the configs that must be read again.
+func (s *configSet) markChanged(ctx context.Context) error {
 	if len(s.known) == 0 {
 		return nil
 	}
@@ -109,37 +150,41 @@ func (s *configSet) dropChanged(ctx context.Context) error {
 	}
 	changed, err := s.driver.Listen(ctx, digests)
 	for _, key := range changed {
-		s.known[key] = download{}
+		if t := s.known[key]; t != nil {
+			t.readAt = time.Time{}
+		}
 	}
 	return err
 }
 
-func (s *configSet) readMissing(ctx context.Context) error {
-	var missing, gone []nacosdriver.Key
+func (s *configSet) settle(ctx context.Context) error {
+	var unsettled []*tracked
+	var gone []nacosdriver.Key
 	size := 0
-	for key, held := range s.known {
-		if size += len(held.content); held.content == nil {
-			missing = append(missing, key)
+	for _, t := range s.known {
+		if t.readAt.IsZero() || t.best.Content == nil || t.digest != t.best.Checksum || !t.plain() {
+			unsettled = append(unsettled, t)
+		} else {
+			size += len(t.best.Content)
 		}
 	}
 	var mu sync.Mutex
 	reads, reading := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelDownloads)
-	for _, key := range missing {
+	for _, t := range unsettled {
 		reads.Go(func() error {
-			content, err := s.driver.GetConfig(reading, key)
+			err := s.settleOne(reading, t)
 			mu.Lock()
 			defer mu.Unlock()
-			switch size += len(content); {
+			switch size += len(t.best.Content); {
 			case err != nil:
-				return fmt.Errorf("data ID %q: %w", key.Name, err)
-			case len(content) == 0:
-				delete(s.known, key)
-				gone = append(gone, key)
+				return fmt.Errorf("data ID %q: %w", t.key.Name, err)
+			case t.best.Checksum == "":
+				delete(s.known, t.key)
+				gone = append(gone, t.key)
 			case size > maxSetBytes:
+				*t = tracked{key: t.key, best: Version{Stamp: t.best.Stamp}}
 				return errSetTooLarge
-			default:
-				s.known[key] = download{content, nacosdriver.Digest(content)}
 			}
 			return nil
 		})
@@ -151,12 +196,14 @@ func (s *configSet) readMissing(ctx context.Context) error {
 	return err
 }
 
-func (s *configSet) contents() map[string][]byte {
-	contents := make(map[string][]byte, len(s.known))
-	for key, held := range s.known {
-		contents[key.Name] = bytes.Clone(held.content)
+func (s *configSet) settleOne(ctx context.Context, t *tracked) error {
+	if t.readAt.IsZero() {
+		if err := t.read(ctx, s.driver); err != nil {
+			return err
+		}
 	}
-	return contents
+	t.suspect = t.suspect || t.digest == "" // it is in the set because the database has had it
+	return t.settle(ctx, s.driver)
 }
 
 // release may stop pushes that another watch wants. That one asks again with its next poll.

@@ -46,14 +46,14 @@ func TestConfigsWithoutTheMainPort(t *testing.T) {
 		publish(t, client, group, "app.a", "1")
 		set := watchConfigs(t, client, group, "app.")
 		set.await("app.a=1", nil)
-		p.http.close()
+		p.http.Cut()
 		set.until("an error about the port", func(c call) bool {
 			if c.err == nil && c.value != "app.a=1" || c.err != nil && c.value != "" {
 				t.Errorf("got %q, %v", c.value, c.err)
 			}
 			return c.err != nil && strings.Contains(c.err.Error(), "main port is open")
 		})
-		p.http.open()
+		p.http.Heal()
 		set.await("app.a=1", nil)
 	})
 }
@@ -75,7 +75,7 @@ func TestManyUnchangedConfigsCostLittle(t *testing.T) {
 		complete := func(c call) bool { return strings.Count(c.value, "="+content) == count }
 		set.until("all configs", complete)
 
-		received := func() int64 { return p.http.received.Load() + p.grpc.received.Load() }
+		received := func() int64 { return p.http.Received.Load() + p.grpc.Received.Load() }
 		before := received()
 		for range rounds {
 			set.until("all configs", complete)

@@ -56,6 +56,18 @@ func TestMistakesAreNamed(t *testing.T) {
 	}
 }
 
+func TestAPasswordChangesUnderAClient(t *testing.T) {
+	admin := testservers.Nacos3(t)
+	user := testservers.Nacos3User(t, admin, admin.Namespace+":*:*")
+	client := connect(t, user)
+	content := watchConfig(t, client, "", "tasks")
+	testservers.SetPassword(t, user, rand.Text())
+	nacos.LogInAgain(client)
+	content.until("the refusal", func(call) bool { return errors.Is(client.LoginTrouble(), nacos.ErrLogin) })
+	publish(t, connect(t, admin), "", "tasks", "one")
+	content.await("one", nil) // its token still works
+}
+
 func TestLimitedUsers(t *testing.T) {
 	admin := testservers.Nacos3(t)
 	t.Run("whole namespace", func(t *testing.T) {
@@ -88,8 +100,8 @@ func TestRefusedRegistration(t *testing.T) {
 func TestClosedGRPCPort(t *testing.T) {
 	onBoth(t, func(t *testing.T, config nacos.Config) {
 		p := startProxy(t, config)
-		p.grpc.close()
-		_, port := splitAddr(t, p.grpc.from)
+		p.grpc.Cut()
+		_, port := splitAddr(t, p.grpc.Addr())
 		mentions(t, connectError(t, p.config), fmt.Sprintf("gRPC port %d", port), "is closed")
 	})
 }
@@ -142,14 +154,14 @@ func TestUnchangedConfigIsNotDownloadedAgain(t *testing.T) {
 		for range 3 {
 			content.await(big, nil)
 		}
-		if received := p.grpc.received.Load(); received >= 2*int64(len(big)) {
+		if received := p.grpc.Received.Load(); received >= 2*int64(len(big)) {
 			t.Errorf("received %d bytes for a config of %d", received, len(big))
 		}
 	})
 }
 
 // TestLeavesNoTrace runs itself again as a process of its own, since output and
-// the SDK's logger belong to the process.
+// the working folder belong to the process.
 func TestLeavesNoTrace(t *testing.T) {
 	const marker = "NACRON_TEST_CHILD"
 	if os.Getenv(marker) != "" {
@@ -164,8 +176,7 @@ func TestLeavesNoTrace(t *testing.T) {
 		content.await("", nacos.ErrUnreachable)
 		for line := range strings.Lines(log.String()) {
 			// Every token starts with the encoded opening of a JSON object.
-			if strings.Contains(line, "confidential") || strings.Contains(line, p.config.Password) || strings.Contains(line, "eyJ") ||
-				strings.Contains(line, "Nacos SDK") && !strings.Contains(line, "level=DEBUG") {
+			if strings.Contains(line, "confidential") || strings.Contains(line, p.config.Password) || strings.Contains(line, "eyJ") {
 				t.Errorf("logged: %s", line)
 			}
 		}

@@ -19,8 +19,8 @@ import (
 func TestAnotherContextPath(t *testing.T) {
 	config := testservers.Nacos3(t)
 	p := startProxy(t, config)
-	p.http.close()
-	listener, err := net.Listen("tcp", p.http.from)
+	p.http.Cut()
+	listener, err := net.Listen("tcp", p.http.Addr())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,7 +9,11 @@ import (
 	"github.com/nacron/nacron/internal/nacosdriver"
 )
 
-const defaultGroup = "DEFAULT_GROUP"
+const (
+	defaultGroup = "DEFAULT_GROUP"
+	// cipherPrefix starts the data IDs that Nacos's own clients encrypt, if they have a plugin for it.
+	cipherPrefix = "cipher-"
+)
 
 // dataIDPattern is what both Nacos 2 and Nacos 3 accept. They answer anything else with a
 // misleading error, or with a success that stores nothing.

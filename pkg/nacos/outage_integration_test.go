@@ -24,8 +24,8 @@ func TestSilentConnection(t *testing.T) {
 		service.await("1 2", nil)
 		outside.await("1 2", nil)
 
-		p.grpc.gate.Lock()
-		resume := sync.OnceFunc(p.grpc.gate.Unlock)
+		p.grpc.Gate.Lock()
+		resume := sync.OnceFunc(p.grpc.Gate.Unlock)
 		defer resume()
 		service.await("1 2", nacos.ErrUnreachable)
 		content.await("", nacos.ErrUnreachable)
@@ -62,13 +62,13 @@ func TestStartDuringAnOutage(t *testing.T) {
 // Nacos opens its gRPC port first, so a client may connect before it can log in.
 func TestLoginComesBackLast(t *testing.T) {
 	p := startProxy(t, testservers.Nacos3(t))
-	p.http.close()
+	p.http.Cut()
 	p.config.AllowOffline = true
 	client := connect(t, p.config)
 	register(t, client, "orders", nacos.Instance{Port: 1})
 	service := watchService(t, client, "orders")
 	mentions(t, service.await("", nacos.ErrUnreachable).err, "to log in")
-	p.http.open()
+	p.http.Heal()
 	service.await("1", nil)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -24,7 +25,7 @@ func (c *Client) Publish(ctx context.Context, group, dataID string, content []by
 	if err != nil {
 		return err
 	}
-	if err = checkContent(content); err == nil {
+	if err = checkWrite(key, content); err == nil {
 		err = c.call(ctx, func(ctx context.Context) error { return c.driver.Publish(ctx, key, content) })
 	}
 	if err != nil {
@@ -48,7 +49,7 @@ func (c *Client) CompareAndSwap(ctx context.Context, group, dataID string, old, 
 	if err != nil {
 		return err
 	}
-	if err = checkContent(content); err == nil {
+	if err = checkWrite(key, content); err == nil {
 		err = c.swap(ctx, key, old, content)
 	}
 	if err != nil {
@@ -73,7 +74,7 @@ func (c *Client) swap(ctx context.Context, key nacosdriver.Key, old, content []b
 		witness, err = c.driver.Swap(ctx, key, nacosdriver.Digest(old), content)
 		return err
 	})
-	// Even a refusal may be of the SDK's second attempt, after a first that was stored.
+	// Even a refusal may be of a second attempt, after a first that was stored.
 	refused := errors.Is(err, ErrConflict)
 	if err != nil && !refused {
 		return err
@@ -113,14 +114,17 @@ func (c *Client) readUntil(ctx context.Context, key nacosdriver.Key, done func(s
 	}
 }
 
-func checkContent(content []byte) error {
+func checkWrite(key nacosdriver.Key, content []byte) error {
+	if strings.HasPrefix(key.Name, cipherPrefix) {
+		return errors.New("a data ID that starts with " + cipherPrefix + " is meant to be encrypted, and Nacron would send it in clear: use another")
+	}
 	if len(bytes.TrimSpace(content)) == 0 {
 		return errors.New("Nacos stores no empty config") //nolint:staticcheck // a proper noun
 	}
 	if !utf8.Valid(content) {
 		return errors.New("the content is not UTF-8, and Nacos would corrupt it")
 	}
-	// An oversized request would make the SDK drop its connection, and the registrations with it.
+	// An oversized request would cost the connection, and the registrations with it.
 	if !nacosdriver.Fits(content) {
 		return fmt.Errorf("the content is %w, which takes just under 10 MiB, counted as a JSON string; split it over several data IDs",
 			nacosdriver.ErrTooLarge)

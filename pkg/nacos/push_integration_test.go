@@ -71,9 +71,6 @@ func TestOnlyANewConnectionIsAReconnection(t *testing.T) {
 	for range 2 {
 		_, err := driver.Subscribe(t.Context(), nacosdriver.Key{Group: "TEAM"}) // Nacos throws on the missing name
 		mentions(t, err, "refused by Nacos")
-		if err := driver.Open(t.Context()); err != nil { // waits while the SDK checks its connection
-			t.Fatal(err)
-		}
 	}
 	if len(reconnections) > 0 {
 		t.Fatal("a refusal passed for a reconnection")

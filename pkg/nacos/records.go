@@ -24,12 +24,26 @@ var (
 
 // record is a config's row, or a row of its history, which holds the content that a write replaced.
 type record struct {
-	ID                                                   json.Number
-	MD5                                                  string
+	ID           json.Number
+	MD5, Content string
+	// ModifyTime is a number in a config's row, and may be a text in its history.
+	ModifyTime                                           any
 	Type, Desc, ConfigTags, AppName, Use, Effect, Schema string
 }
 
-// describe returns no MD5 for a missing config on Nacos 2, and errNoRoute on Nacos 3.
+func (d *sdkDriver) StoredConfig(ctx context.Context, key nacosdriver.Key) (nacosdriver.Config, error) {
+	row, err := d.describe(ctx, key)
+	if err != nil {
+		return nacosdriver.Config{}, err
+	}
+	if row.MD5 != nacosdriver.Digest([]byte(row.Content)) {
+		return nacosdriver.Config{}, errors.New("the config's record does not match its checksum")
+	}
+	storedAt, _ := row.ModifyTime.(float64)
+	return nacosdriver.Config{Content: []byte(row.Content), StoredAt: int64(storedAt)}, nil
+}
+
+// describe returns no MD5 for a missing config.
 func (d *sdkDriver) describe(ctx context.Context, key nacosdriver.Key) (record, error) {
 	return readRecord[record](ctx, d, configRoutes, key, url.Values{"show": {"all"}})
 }
@@ -90,11 +104,14 @@ func readRecord[T any](ctx context.Context, d *sdkDriver, r routes, key nacosdri
 	if err != nil || len(body) == 0 {
 		return found, err
 	}
-	var wrapped struct{ Data *T } // Nacos 3
+	var wrapped struct { // Nacos 3
+		Code *int
+		Data *T
+	}
 	if err = json.Unmarshal(body, &wrapped); err == nil && wrapped.Data == nil {
 		err = json.Unmarshal(body, &found)
 	}
-	if err != nil {
+	if err != nil || wrapped.Code != nil && wrapped.Data == nil {
 		return found, errors.New("the answer is not a config's record")
 	}
 	return *cmp.Or(wrapped.Data, &found), nil

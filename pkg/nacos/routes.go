@@ -2,6 +2,7 @@ package nacos
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,20 +16,24 @@ type routes [2]string
 // parameters has the versions' names for two of them, in the order of routes.
 var parameters = [2]struct{ namespace, group string }{{"namespaceId", "groupName"}, {"tenant", "group"}}
 
+// codeNotFound is how Nacos 3 tells a missing config from a missing route.
+const codeNotFound = 20004
+
 var errNoRoute = errors.New("its HTTP route is closed")
 
 // get asks about a group of the namespace over HTTP, and returns the node's answer. purpose follows "to" in errors. It
-// stays with the node that last answered, since a silent one costs a timeout.
+// stays with the node that last answered, since a silent one costs a timeout, and one without its database answers 500.
 func (d *sdkDriver) get(ctx context.Context, r routes, purpose, group string, query url.Values) (s server, body []byte, err error) {
 	err = d.authorized(ctx, func(token string) (err error) {
 		first := int(d.webNode.Load())
 		for i := range d.servers {
 			node := (first + i) % len(d.servers)
 			s = d.servers[node]
-			if body, err = d.getAt(ctx, s, token, r, purpose, group, query); !errors.Is(err, ErrUnreachable) {
-				d.webNode.Store(int32(node))
+			if body, err = d.getAt(ctx, s, token, r, purpose, group, query); ctx.Err() != nil ||
+				!errors.Is(err, ErrUnreachable) && !refusedWith(err, http.StatusInternalServerError) {
 				break
 			}
+			d.webNode.Store(int32(node+1) % int32(len(d.servers)))
 		}
 		return err
 	})
@@ -41,14 +46,19 @@ func (d *sdkDriver) getAt(ctx context.Context, s server, token string, r routes,
 		version := (first + i) % len(r)
 		full := url.Values{parameters[version].namespace: {string(d.namespace)}, parameters[version].group: {group}}
 		maps.Copy(full, query)
-		status, body, err := fetch(ctx, d.web, s.url(r[version]+"?"+full.Encode()), token, nil)
+		status, body, err := d.fetchAs(ctx, s.url(r[version]+"?"+full.Encode()), token, group)
+		var failure struct{ Code int }
 		switch {
 		case errors.Is(err, errLongReply):
 			return nil, err
+		case distrusted(err):
+			return nil, tlsError(s, err)
 		case err != nil:
 			return nil, fmt.Errorf("%w at %s to %s: check that its main port is open (%w)", ErrUnreachable, s, purpose, err)
 		case gatewayError(status):
 			return nil, fmt.Errorf("%w at %s to %s: HTTP %d", ErrUnreachable, s, purpose, status)
+		case status == http.StatusNotFound && json.Unmarshal(body, &failure) == nil && failure.Code == codeNotFound:
+			body = nil
 		case status == http.StatusNotFound, status == http.StatusGone:
 			continue
 		case status != http.StatusOK:

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
-	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_response"
 	"github.com/nacos-group/nacos-sdk-go/v2/model"
 
 	"github.com/nacron/nacron/internal/nacosdriver"
@@ -19,8 +19,18 @@ const (
 	codeBeingWritten = 400
 )
 
+// maxSilences is how many pings in a row a node may leave unanswered before another is tried.
+const maxSilences = 3
+
+var errEncrypted = errors.New("the config is encrypted, and Nacron cannot decrypt it: keep it under a data ID that does not start with " + cipherPrefix)
+
 func (d *sdkDriver) Ping(ctx context.Context) error {
 	_, err := d.send(ctx, rpc_request.NewHealthCheckRequest(), "")
+	if err == nil {
+		d.silences.Store(0)
+	} else if d.channel.session() != nil && d.silences.Add(1)%maxSilences == 0 {
+		d.channel.move()
+	}
 	switch {
 	case err == nil, errors.Is(err, ErrUnreachable):
 		return err
@@ -31,28 +41,35 @@ func (d *sdkDriver) Ping(ctx context.Context) error {
 	}
 }
 
-func (d *sdkDriver) GetConfig(ctx context.Context, key nacosdriver.Key) ([]byte, error) {
-	content, _, err := d.query(ctx, key)
-	return content, err
+type queryAnswer struct {
+	Content, ContentType, EncryptedDataKey string
+	LastModified                           int64
+	// Beta marks a release for some addresses, and Tag one for clients with some label.
+	Beta bool
+	Tag  string
 }
 
-func (d *sdkDriver) query(ctx context.Context, key nacosdriver.Key) (content []byte, configType string, err error) {
+func (d *sdkDriver) GetConfig(ctx context.Context, key nacosdriver.Key) (nacosdriver.Config, error) {
+	answer, err := d.query(ctx, key)
+	if answer.EncryptedDataKey != "" && strings.HasPrefix(key.Name, cipherPrefix) {
+		return nacosdriver.Config{}, errEncrypted
+	}
+	return nacosdriver.Config{Content: []byte(answer.Content), StoredAt: answer.LastModified, Beta: answer.Beta || answer.Tag != ""}, err
+}
+
+func (d *sdkDriver) query(ctx context.Context, key nacosdriver.Key) (answer queryAnswer, err error) {
 	err = retry(ctx, codeBeingWritten, func() error {
-		request := rpc_request.NewConfigQueryRequest(key.Group, key.Name, string(d.namespace))
-		response, err := ask[*rpc_response.ConfigQueryResponse](ctx, d, request)
-		if err == nil {
-			content, configType = []byte(response.Content), response.ContentType
-		}
+		answer, err = ask[queryAnswer](ctx, d, rpc_request.NewConfigQueryRequest(key.Group, key.Name, string(d.namespace)))
 		return err
 	})
 	if refusedWith(err, codeNoConfig) {
-		return nil, "", nil
+		return queryAnswer{}, nil
 	}
-	return content, configType, err
+	return answer, err
 }
 
 func (d *sdkDriver) Listen(ctx context.Context, digests map[nacosdriver.Key]string) (changed []nacosdriver.Key, err error) {
-	response, err := ask[*rpc_response.ConfigChangeBatchListenResponse](ctx, d, d.listenRequest(digests, true))
+	response, err := ask[struct{ ChangedConfigs []model.ConfigContext }](ctx, d, d.listenRequest(digests, true))
 	if errors.Is(err, errForbidden) {
 		return nil, fmt.Errorf("%w; to watch any config, Nacos asks for the right to read every config of the namespace", err)
 	}
@@ -95,7 +112,7 @@ func retry(ctx context.Context, code int, attempt func() error) error {
 
 func (d *sdkDriver) Subscribe(ctx context.Context, service nacosdriver.Key) ([]nacosdriver.Instance, error) {
 	request := rpc_request.NewSubscribeServiceRequest(d.namespace.String(), service.Name, service.Group, "", true)
-	response, err := ask[*rpc_response.SubscribeServiceResponse](ctx, d, request)
+	response, err := ask[struct{ ServiceInfo model.Service }](ctx, d, request)
 	if err != nil {
 		return nil, d.explainPublic(err)
 	}

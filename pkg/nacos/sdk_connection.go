@@ -1,121 +1,62 @@
 package nacos
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
-	"github.com/nacos-group/nacos-sdk-go/v2/common/http_agent"
-	"github.com/nacos-group/nacos-sdk-go/v2/common/nacos_server"
-	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc"
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
-	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_response"
+	"golang.org/x/time/rate"
 
 	"github.com/nacron/nacron/internal/nacosdriver"
 )
 
 const (
 	handshakeTimeout = 5 * time.Second
-	// sdkDialTimeout is how long the SDK waits for a silent node before it tries the next.
-	sdkDialTimeout = constant.DEFAULT_TIMEOUT_MILLS * time.Millisecond
+	// leaveEvery spaces out the moves from a node that is behind, since the next may be no better.
+	leaveEvery = 15 * time.Second
 )
 
-// sdkClients guards the SDK's table of clients, which v2.3.5 changes without its lock.
-var sdkClients sync.Mutex
-
-// sdkDriver uses the SDK's gRPC client, which connects, reconnects and fails
-// over, without the naming and config clients that the SDK puts on top. Those
-// answer from caches and drop error codes, so they cannot say what Nacos holds
-// now or why it refused. They also write files, take service lists from an open
-// UDP port, and replace the SDK's global logger under the host's own clients.
+// sdkDriver speaks to Nacos with the SDK's gRPC stubs and messages, and none of its clients. Those answer from caches and
+// drop error codes and the mark of a beta release, so they cannot say what Nacos holds now or why it refused. They also
+// write files, take service lists from an open UDP port, and share one logger with the host's own clients.
 type sdkDriver struct {
 	servers   servers
 	namespace namespace
 	web       *http.Client
 	login     *login
-	events    nacosdriver.Events
+	key       accessKey
 
 	// What answered over HTTP last, as indexes into servers and routes.
 	webNode, webVersion atomic.Int32
+	tokenPlace          atomic.Int32
 
-	rpc     *rpc.RpcClient
-	start   sync.Once
-	dropped atomic.Bool // the SDK has closed a connection, and has yet to report the next
-	closing atomic.Bool // closed while the SDK was still connecting
-	release func()
+	channel *channel
+	start   func()
+	stop    context.CancelFunc
+	// silences counts the pings in a row that had no answer.
+	silences atomic.Int32
+	leaving  *rate.Limiter
 }
 
-func newSDKDriver(ss servers, ns namespace, config Config, log *slog.Logger, events nacosdriver.Events) (nacosdriver.Driver, error) {
-	web := newWebClient()
+func newSDKDriver(ss servers, ns namespace, config Config, log *slog.Logger, events nacosdriver.Events) nacosdriver.Driver {
+	web := newWebClient(config.TLS)
+	life, stop := context.WithCancel(context.Background())
 	d := &sdkDriver{
-		servers: ss, namespace: ns, web: web, events: events,
-		login: &login{servers: ss, web: web, username: config.Username, password: config.Password},
+		servers: ss, namespace: ns, web: web, key: accessKey{config.AccessKey, config.SecretKey},
+		login:   &login{servers: ss, web: web, username: config.Username, password: config.Password},
+		channel: &channel{servers: ss, tls: config.TLS, namespace: ns, events: events, log: log},
+		stop:    stop, leaving: rate.NewLimiter(rate.Every(leaveEvery), 1),
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	detachLog := sdkLog.attach(log)
-	var err error
-	if d.rpc, err = newRPCClient(ctx, ss); err != nil {
-		cancel()
-		detachLog()
-		return nil, fmt.Errorf("setting up the Nacos SDK: %w", err)
-	}
-	d.release = func() {
-		detachLog()
-		if d.rpc.IsRunning() || d.rpc.IsInitialized() {
-			d.shutdown()
-			cancel()
-			return
-		}
-		// A handshake that is under way revives the client when it completes, so
-		// the SDK's event loop stays until OnConnected has had its chance.
-		d.closing.Store(true)
-		d.shutdown()
-		time.AfterFunc(constant.REQUEST_DOMAIN_RETRY_TIME*sdkDialTimeout+time.Second, cancel)
-	}
-
-	d.rpc.Tenant = string(ns)
-	d.rpc.RegisterConnectionListener(d)
-	d.rpc.RegisterServerRequestHandler(func() rpc_request.IRequest {
-		return rpc_request.NewConfigChangeNotifyRequest("", "", "")
-	}, d)
-	d.rpc.RegisterServerRequestHandler(func() rpc_request.IRequest {
-		return &rpc_request.NotifySubscriberRequest{NamingRequest: rpc_request.NewNamingRequest("", "", "")}
-	}, d)
-	return d, nil
-}
-
-func newRPCClient(ctx context.Context, ss servers) (*rpc.RpcClient, error) {
-	nodes := make([]constant.ServerConfig, len(ss))
-	for i, s := range ss {
-		// The SDK appends ":port" as it is, so an IPv6 host needs its brackets.
-		nodes[i] = constant.ServerConfig{IpAddr: strings.TrimSuffix(net.JoinHostPort(s.host, ""), ":"), Port: uint64(s.port)}
-	}
-	list, err := nacos_server.NewNacosServer(ctx, nodes, constant.ClientConfig{}, &http_agent.HttpAgent{}, 0, "", nil)
-	if err != nil {
-		return nil, err
-	}
-	// Nacos ties registrations to a connection with this label, and serves configs on any.
-	labels := map[string]string{
-		constant.LABEL_SOURCE:   constant.LABEL_SOURCE_SDK,
-		constant.LABEL_MODULE:   constant.LABEL_MODULE_NAMING,
-		constant.APPNAME_HEADER: "nacron",
-	}
-	sdkClients.Lock()
-	defer sdkClients.Unlock()
-	client, err := rpc.CreateClient(ctx, "nacron-"+rand.Text(), rpc.GRPC, labels, list, &constant.TLSConfig{}, nil)
-	if err != nil {
-		return nil, err
-	}
-	return client.GetRpcClient(), nil
+	d.start = sync.OnceFunc(func() { go d.channel.run(life) })
+	return d
 }
 
 func (d *sdkDriver) Open(ctx context.Context) error {
@@ -129,25 +70,33 @@ func (d *sdkDriver) Open(ctx context.Context) error {
 	// failed login is an error only once a request has been refused.
 	_, _ = d.login.renew(ctx)
 	probeErr := d.probe(ctx)
+	for errors.Is(probeErr, errUserNotLoaded) && wait(ctx, nil, time.Second) {
+		probeErr = d.probe(ctx)
+	}
 	if probeErr != nil && !errors.Is(probeErr, errForbidden) {
 		return probeErr
 	}
 	// A namespace's name in place of its ID explains a refusal best.
-	if err := checkNamespace(ctx, d.web, d.servers, d.login.current(), d.namespace); err != nil {
+	if err := d.checkNamespace(ctx); err != nil {
 		return err
 	}
 	return probeErr
 }
 
 func (d *sdkDriver) handshake(ctx context.Context) error {
-	d.start.Do(func() { go d.rpc.Start() })
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout+time.Duration(len(d.servers)-1)*sdkDialTimeout)
+	d.start()
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout+time.Duration(len(d.servers)-1)*dialTimeout)
 	defer cancel()
-	for d.Ping(ctx) != nil {
-		if !wait(ctx, nil, 10*time.Millisecond) {
-			return fmt.Errorf("%w at %s: its gRPC port (the main port plus %d) takes connections but does not serve them; "+
-				"%s (%w)", ErrUnreachable, d.servers, grpcOffset, d.servers.whyNotServed(), ctx.Err())
+	for d.channel.session() == nil {
+		if wait(ctx, nil, 10*time.Millisecond) {
+			continue
 		}
+		failure := *cmp.Or(d.channel.failure.Load(), new("no answer"))
+		if strings.Contains(failure, "tls: ") { // gRPC keeps only the text
+			return fmt.Errorf("TLS fails on the gRPC port of Nacos at %s: check that the port has TLS, and the certificates on both sides (%s)", d.servers, failure)
+		}
+		return fmt.Errorf("%w at %s: its gRPC port (the main port plus %d) takes connections but does not serve them; Nacos may be "+
+			"starting, may want TLS, or a proxy in front of it does not pass TCP through (%s: %w)", ErrUnreachable, d.servers, d.servers[0].offset, failure, ctx.Err())
 	}
 	return nil
 }
@@ -165,39 +114,18 @@ func (d *sdkDriver) probe(ctx context.Context) error {
 
 func (d *sdkDriver) LocalIP() string { return d.servers.localIP() }
 
-func (d *sdkDriver) Close() { d.release() }
+func (d *sdkDriver) LoginTrouble() error { return d.login.trouble() }
 
-func (d *sdkDriver) shutdown() {
-	sdkClients.Lock()
-	defer sdkClients.Unlock()
-	d.rpc.Shutdown()
-}
-
-// OnConnected and OnDisConnect make the driver the SDK's connection listener. The SDK also reports "connected" for the
-// connection that it has kept, each time a request has thrown an exception in the server.
-func (d *sdkDriver) OnConnected() {
-	switch {
-	case d.closing.Load():
-		go d.shutdown() // it sends an event to the goroutine that is calling us
-	case d.dropped.Swap(false):
-		d.events.Reconnected()
+func (d *sdkDriver) LeaveNode() {
+	if d.leaving.Allow() {
+		d.channel.move()
 	}
 }
 
-func (d *sdkDriver) OnDisConnect() { d.dropped.Store(true) }
-
-// Name and RequestReply make the driver the SDK's handler of pushes.
-func (d *sdkDriver) Name() string { return "nacron" }
-
-func (d *sdkDriver) RequestReply(push rpc_request.IRequest, _ *rpc.RpcClient) rpc_response.IResponse {
-	switch push := push.(type) {
-	case *rpc_request.ConfigChangeNotifyRequest:
-		d.events.ConfigChanged(nacosdriver.Key{Group: push.Group, Name: push.DataId})
-	case *rpc_request.NotifySubscriberRequest:
-		d.events.ServiceChanged(nacosdriver.Key{Group: push.ServiceInfo.GroupName, Name: push.ServiceInfo.Name})
-	}
-	// The SDK acknowledges both kinds of push with this type.
-	return &rpc_response.NotifySubscriberResponse{
-		Response: &rpc_response.Response{ResultCode: constant.RESPONSE_CODE_SUCCESS, Success: true},
+// Close does not leave the connection to a goroutine, so that Nacos has been told when a process exits.
+func (d *sdkDriver) Close() {
+	d.stop()
+	if s := d.channel.current.Load(); s != nil {
+		_ = s.conn.Close()
 	}
 }

@@ -40,9 +40,10 @@ func (d *sdkDriver) Swap(ctx context.Context, key nacosdriver.Key, base string, 
 }
 
 // publish sends the attributes that the config has, since Nacos resets those that are left out.
-func (d *sdkDriver) publish(ctx context.Context, key nacosdriver.Key, base string, content []byte, kept record) (err error) {
+func (d *sdkDriver) publish(ctx context.Context, key nacosdriver.Key, base string, content []byte, kept record) error {
 	if kept.MD5 == "" { // without its record, a query still tells the type
-		if _, kept.Type, err = d.query(ctx, key); err != nil && !errors.Is(err, errForbidden) {
+		answer, err := d.query(ctx, key)
+		if kept.Type = answer.ContentType; err != nil && !errors.Is(err, errForbidden) {
 			return err
 		}
 	}

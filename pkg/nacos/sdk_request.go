@@ -2,22 +2,19 @@ package nacos
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
-	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_response"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/nacron/nacron/internal/nacosdriver"
 )
 
-// requestTimeout is also how long a connection may be silent before the SDK
-// starts to replace it.
 const requestTimeout = 5 * time.Second
 
 var errForbidden = nacosdriver.ErrForbidden
@@ -46,7 +43,7 @@ func unauthorized(err error) bool {
 }
 
 // request sends one request, and logs in if Nacos asks for that.
-func (d *sdkDriver) request(ctx context.Context, request rpc_request.IRequest) (response rpc_response.IResponse, err error) {
+func (d *sdkDriver) request(ctx context.Context, request rpc_request.IRequest) (response []byte, err error) {
 	err = d.authorized(ctx, func(token string) (err error) {
 		response, err = d.send(ctx, request, token)
 		return err
@@ -59,6 +56,10 @@ func (d *sdkDriver) authorized(ctx context.Context, attempt func(token string) e
 	used := d.login.current()
 	if err := attempt(used); !unauthorized(err) {
 		return err
+	}
+	if d.key.id != "" && d.login.username == "" {
+		return fmt.Errorf("the Nacos access key is wrong, or %w for this in namespace %s: check the key, its policy and this host's clock%s",
+			errForbidden, d.namespace, d.namespace.advice())
 	}
 	token, err := d.login.renew(ctx)
 	if err != nil {
@@ -73,61 +74,41 @@ func (d *sdkDriver) authorized(ctx context.Context, attempt func(token string) e
 		d.login.username, errForbidden, d.namespace, d.namespace.advice())
 }
 
-func (d *sdkDriver) send(ctx context.Context, request rpc_request.IRequest, token string) (rpc_response.IResponse, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if !d.rpc.IsRunning() {
+func (d *sdkDriver) send(ctx context.Context, request rpc_request.IRequest, token string) ([]byte, error) {
+	s := d.channel.session()
+	if s == nil {
 		return nil, d.unreachable("not connected")
 	}
+	headers := d.key.headers(request, time.Now())
 	if token != "" {
-		request.PutAllHeaders(map[string]string{tokenHeader: token})
+		headers[tokenHeader] = token
 	}
-	var response rpc_response.IResponse
-	done := make(chan error, 1)
-	go func() { // the SDK takes no context
-		var err error
-		response, err = d.rpc.Request(request, requestTimeout.Milliseconds())
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	response, err := s.exchange(limited, request, headers)
+	_, refused := errors.AsType[*refusal](err)
+	switch {
+	case err == nil, refused:
+		return response, err
+	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return nil, d.classify(err)
-		}
+	case status.Code(err) == codes.ResourceExhausted:
+		return nil, &refusal{message: status.Convert(err).Message()}
+	case errors.Is(err, errUnregistered):
+		s.end()
 	}
-	if !response.IsSuccess() {
-		return nil, &refusal{code: response.GetErrorCode(), message: response.GetMessage()}
-	}
-	return response, nil
-}
-
-// classify separates a lost connection from an exception in the server. The SDK
-// returns both as plain errors, without the server's code.
-func (d *sdkDriver) classify(err error) error {
-	if s, ok := status.FromError(err); ok && s.Code() != codes.ResourceExhausted {
-		return d.unreachable(s.Message())
-	}
-	for _, sign := range []string{"client not connected", "Connection is unregistered", "Server is starting", "request fail, unknown error"} {
-		if strings.Contains(err.Error(), sign) {
-			return d.unreachable(err.Error())
-		}
-	}
-	return &refusal{message: err.Error()}
+	return nil, d.unreachable(status.Convert(err).Message())
 }
 
 func (d *sdkDriver) unreachable(reason string) error {
 	return fmt.Errorf("%w at %s: %s", ErrUnreachable, d.servers, reason)
 }
 
-// ask is request for an answer of a known type.
-func ask[R rpc_response.IResponse](ctx context.Context, d *sdkDriver, request rpc_request.IRequest) (R, error) {
+// ask is request for an answer of a known shape. The SDK's own shapes lack fields that matter.
+func ask[R any](ctx context.Context, d *sdkDriver, request rpc_request.IRequest) (answer R, err error) {
 	response, err := d.request(ctx, request)
-	typed, ok := response.(R)
-	if err == nil && !ok {
-		err = fmt.Errorf("unexpected %s from Nacos in answer to %s", response.GetResponseType(), request.GetRequestType())
+	if err == nil && json.Unmarshal(response, &answer) != nil {
+		err = fmt.Errorf("cannot read Nacos's answer to %s", request.GetRequestType())
 	}
-	return typed, err
+	return answer, err
 }

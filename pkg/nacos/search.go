@@ -22,7 +22,7 @@ type searchPage struct {
 }
 
 // searchRow has the fields of both versions. The namespace only tells rows apart.
-type searchRow struct{ DataID, Group, GroupName, Tenant, NamespaceID string }
+type searchRow struct{ DataID, Group, GroupName, Tenant, NamespaceID, MD5, Content string }
 
 func (d *sdkDriver) CountConfigs(ctx context.Context, group, prefix string) (int, error) {
 	page, err := d.search(ctx, group, prefix, 1, 1)
@@ -32,7 +32,7 @@ func (d *sdkDriver) CountConfigs(ctx context.Context, group, prefix string) (int
 	return *page.Total, nil
 }
 
-func (d *sdkDriver) SearchConfigs(ctx context.Context, group, prefix string) (found []nacosdriver.Key, err error) {
+func (d *sdkDriver) SearchConfigs(ctx context.Context, group, prefix string) (found []nacosdriver.Listed, err error) {
 	for range 3 {
 		if found, err = d.searchPages(ctx, group, prefix); !errors.Is(err, errRacingSearch) {
 			break
@@ -43,7 +43,7 @@ func (d *sdkDriver) SearchConfigs(ctx context.Context, group, prefix string) (fo
 
 // searchPages asks for everything as one page, which is one query and so skips no
 // row. If the server gives less, the further pages must agree with the first.
-func (d *sdkDriver) searchPages(ctx context.Context, group, prefix string) (found []nacosdriver.Key, err error) {
+func (d *sdkDriver) searchPages(ctx context.Context, group, prefix string) (found []nacosdriver.Listed, err error) {
 	seen := map[searchRow]bool{}
 	size, total := maxSetConfigs+1, 0
 	for number := 1; number == 1 || len(found) < total; number++ {
@@ -61,11 +61,12 @@ func (d *sdkDriver) searchPages(ctx context.Context, group, prefix string) (foun
 			return nil, errRacingSearch
 		}
 		for _, row := range page.Rows {
-			if seen[row] {
+			digest := cmp.Or(row.MD5, nacosdriver.Digest([]byte(row.Content)))
+			if row.MD5, row.Content = "", ""; seen[row] {
 				return nil, errRacingSearch
 			}
 			seen[row] = true
-			found = append(found, nacosdriver.Key{Group: cmp.Or(row.GroupName, row.Group), Name: row.DataID})
+			found = append(found, nacosdriver.Listed{Key: nacosdriver.Key{Group: cmp.Or(row.GroupName, row.Group), Name: row.DataID}, Digest: digest})
 		}
 	}
 	return found, nil

@@ -11,7 +11,7 @@ import (
 )
 
 func searcher(ss servers) *sdkDriver {
-	return &sdkDriver{servers: ss, web: newWebClient(), login: &login{}}
+	return &sdkDriver{servers: ss, web: newWebClient(nil), login: &login{}}
 }
 
 // smallPages plays a Nacos 2 that gives two rows a page, of whatever list returns for that page.

@@ -11,14 +11,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpproxy"
 )
 
 const (
-	grpcOffset   = 1000
-	defaultPath  = "/nacos"
-	probeTimeout = 2 * time.Second
+	defaultOffset = 1000
+	defaultPath   = "/nacos"
+	probeTimeout  = 2 * time.Second
 )
 
 // server is one Nacos node, by its main (HTTP) port.
@@ -26,12 +24,22 @@ type server struct {
 	host string
 	port int
 	path string // the context path, or empty for defaultPath
+	// offset leads from port to the gRPC port.
+	offset int
+	// https is about the main port alone.
+	https bool
 }
 
 func (s server) String() string           { return net.JoinHostPort(s.host, strconv.Itoa(s.port)) }
-func (s server) grpcAddr() string         { return net.JoinHostPort(s.host, strconv.Itoa(s.port+grpcOffset)) }
-func (s server) url(path string) string   { return "http://" + s.String() + s.route(path) }
+func (s server) grpcAddr() string         { return net.JoinHostPort(s.host, strconv.Itoa(s.port+s.offset)) }
 func (s server) route(path string) string { return cmp.Or(s.path, defaultPath) + path }
+
+func (s server) url(path string) string {
+	if s.https {
+		return "https://" + s.String() + s.route(path)
+	}
+	return "http://" + s.String() + s.route(path)
+}
 
 type servers []server
 
@@ -43,7 +51,8 @@ func (ss servers) String() string {
 	return strings.Join(addrs, ",")
 }
 
-func parseServers(addr string) (servers, error) {
+func parseServers(config Config) (servers, error) {
+	addr := config.Addr
 	// Checked first, since the other errors quote the address.
 	if strings.ContainsAny(addr, "@?") {
 		return nil, errors.New("the Nacos address holds a login or a query: give host:port, and the username and password separately")
@@ -53,7 +62,7 @@ func parseServers(addr string) (servers, error) {
 		if part = strings.TrimSpace(part); part == "" {
 			continue
 		}
-		s, err := parseServer(part)
+		s, err := parseServer(part, cmp.Or(config.GRPCOffset, defaultOffset), config.TLS != nil)
 		if err != nil {
 			return nil, fmt.Errorf("bad Nacos address %q: %w", part, err)
 		}
@@ -65,27 +74,31 @@ func parseServers(addr string) (servers, error) {
 	return parsed, nil
 }
 
-func parseServer(addr string) (server, error) {
-	if !strings.Contains(addr, "://") {
+func parseServer(addr string, offset int, secure bool) (server, error) {
+	switch {
+	case strings.Contains(addr, "://"):
+	case secure:
+		addr = "https://" + addr
+	default:
 		addr = "http://" + addr
 	}
 	u, err := url.Parse(addr)
 	if err != nil || u.Hostname() == "" {
 		return server{}, errors.New("write host:port, such as 127.0.0.1:8848")
 	}
-	if u.Scheme != "http" {
-		return server{}, fmt.Errorf("%s is not supported; give the plain host:port", u.Scheme)
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return server{}, fmt.Errorf("%s is not supported; give host:port, with https:// before it for TLS", u.Scheme)
 	}
 	port, err := strconv.Atoi(cmp.Or(u.Port(), "8848"))
-	if err != nil || port < 1 || port+grpcOffset > 65535 {
-		return server{}, fmt.Errorf("the port must be between 1 and %d, since gRPC uses the one %d higher", 65535-grpcOffset, grpcOffset)
+	if lowest, highest := max(1, 1-offset), min(65535, 65535-offset); err != nil || port < lowest || port > highest {
+		return server{}, fmt.Errorf("the port must be between %d and %d, since gRPC uses the one %d higher", lowest, highest, offset)
 	}
 	path := strings.TrimRight(strings.TrimSuffix(u.EscapedPath(), "index.html"), "/")
-	return server{host: u.Hostname(), port: port, path: path}, nil
+	return server{host: u.Hostname(), port: port, path: path, offset: offset, https: u.Scheme == "https"}, nil
 }
 
 // reach returns nil if any node's gRPC port is open, and otherwise says what is
-// wrong. The SDK would only say that it is still starting.
+// wrong.
 func (ss servers) reach(ctx context.Context, web *http.Client) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -112,28 +125,16 @@ func (s server) reach(ctx context.Context, web *http.Client) error {
 	}
 	probeCtx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	status, _, httpErr := fetch(probeCtx, web, s.url("/"), "", nil)
+	status, _, httpErr := fetch(probeCtx, web, s.url("/"), nil, nil)
 	if httpErr == nil && !gatewayError(status) {
 		// Nacos opens its gRPC port before it serves HTTP, so waiting will not help.
 		return fmt.Errorf("%s answers HTTP, but Nacos's gRPC port %d (the main port plus %d) is closed: "+
 			"publish or open that port too, and check that this is the main port of Nacos 2 or later (%w)",
-			s, s.port+grpcOffset, grpcOffset, err)
+			s, s.port+s.offset, s.offset, err)
 	}
 	return fmt.Errorf("%w at %s: nothing answers there or on the gRPC port %d; "+
 		"check that Nacos is running and that this is its main port, usually 8848 (%w)",
-		ErrUnreachable, s, s.port+grpcOffset, err)
-}
-
-// whyNotServed explains a gRPC port that reach found open, and the SDK cannot use. The SDK's gRPC obeys HTTPS_PROXY,
-// with no way to turn that off, and reach dials directly.
-func (ss servers) whyNotServed() string {
-	proxyFor := httpproxy.FromEnvironment().ProxyFunc()
-	for _, s := range ss {
-		if proxy, _ := proxyFor(&url.URL{Scheme: "https", Host: s.grpcAddr()}); proxy != nil {
-			return fmt.Sprintf("the SDK goes through HTTPS_PROXY, so add %s to NO_PROXY", s.host)
-		}
-	}
-	return "Nacos may be starting, or a proxy in front of it does not pass TCP through"
+		ErrUnreachable, s, s.port+s.offset, err)
 }
 
 // localIP returns the source address of the route to the first node that has one.

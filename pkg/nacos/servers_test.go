@@ -1,6 +1,7 @@
 package nacos
 
 import (
+	"crypto/tls"
 	"strings"
 	"testing"
 )
@@ -13,7 +14,7 @@ func TestParseServers(t *testing.T) {
 		"http://a:8848/nacos/index.html#/configurationManagement": "a:8848",
 		"[::1]:8848": "[::1]:8848",
 	} {
-		if got, err := parseServers(addr); err != nil || got.String() != want {
+		if got, err := parseServers(Config{Addr: addr}); err != nil || got.String() != want {
 			t.Errorf("parseServers(%q) = %q, %v; want %q", addr, got, err, want)
 		}
 	}
@@ -22,24 +23,31 @@ func TestParseServers(t *testing.T) {
 		"a:port":                "host:port",
 		":8848":                 "host:port",
 		"a:65000":               "between 1 and 64535",
-		"https://a":             "https is not supported",
+		"grpc://a":              "grpc is not supported",
 		"http://u:hunter2@a":    "separately",
 		"a:80?password=hunter2": "separately",
 	} {
-		_, err := parseServers(addr)
+		_, err := parseServers(Config{Addr: addr})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("parseServers(%q): got %v, want an error with %q and no password", addr, err, want)
 		}
 	}
 }
 
-func TestAProxyFromTheEnvironmentIsNamed(t *testing.T) {
-	t.Setenv("HTTPS_PROXY", "http://me:hunter2@proxy.test:3128")
-	ss := servers{{host: "a.test", port: 8848}, {host: "b.test", port: 8848}}
-	for exempt, want := range map[string]string{"a.test": "add b.test to NO_PROXY", ".test": "may be starting"} {
-		t.Setenv("NO_PROXY", exempt)
-		if got := ss.whyNotServed(); !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
-			t.Errorf("NO_PROXY=%s: got %q, want %q and no password", exempt, got, want)
+func TestTLSCoversTheMainPortUnlessItsAddressSaysOtherwise(t *testing.T) {
+	for _, test := range []struct {
+		config   Config
+		url, rpc string
+		secure   bool
+	}{
+		{Config{Addr: "a"}, "http://a:8848/nacos", "a:9848", false},
+		{Config{Addr: "https://a:443", GRPCOffset: 8000}, "https://a:443/nacos", "a:8443", true},
+		{Config{Addr: "a", TLS: &tls.Config{}}, "https://a:8848/nacos", "a:9848", true},
+		{Config{Addr: "http://a:31000", TLS: &tls.Config{}, GRPCOffset: -1}, "http://a:31000/nacos", "a:30999", true},
+	} {
+		ss, err := test.config.complete()
+		if err != nil || ss[0].url("") != test.url || ss[0].grpcAddr() != test.rpc || (test.config.TLS != nil) != test.secure {
+			t.Errorf("%+v gives %+v, %v", test.config, ss, err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package nacos
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,16 +22,16 @@ var errLongReply = fmt.Errorf("the answer is longer than %d MiB", maxWebReply>>2
 
 // newWebClient is for what Nacos offers only over HTTP: logging in, and listing
 // namespaces and configs. It follows no redirect, since it carries a password.
-func newWebClient() *http.Client {
+func newWebClient(security *tls.Config) *http.Client {
 	return &http.Client{
 		Timeout:       webTimeout,
-		Transport:     &http.Transport{DisableKeepAlives: true},
+		Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: security.Clone()},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }
 
 // fetch sends a GET, or a POST if there is a form.
-func fetch(ctx context.Context, web *http.Client, target, token string, form url.Values) (status int, body []byte, err error) {
+func fetch(ctx context.Context, web *http.Client, target string, headers map[string]string, form url.Values) (status int, body []byte, err error) {
 	method := http.MethodGet
 	if form != nil {
 		method = http.MethodPost
@@ -40,11 +41,13 @@ func fetch(ctx context.Context, web *http.Client, target, token string, form url
 		return 0, nil, err
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded;charset=utf-8")
-	addToken(request, token)
+	for name, value := range headers {
+		request.Header.Set(name, value)
+	}
 	response, err := web.Do(request)
 	if err != nil {
 		if quoting, ok := errors.AsType[*url.Error](err); ok {
-			quoting.URL = target // without the token
+			quoting.URL, _, _ = strings.Cut(target, "?") // which may hold the token
 		}
 		return 0, nil, err
 	}
@@ -56,18 +59,53 @@ func fetch(ctx context.Context, web *http.Client, target, token string, form url
 	return response.StatusCode, body, err
 }
 
-// addToken uses a parameter on the routes of Nacos 2, whose early releases do not read the header. Elsewhere the
-// header keeps the token out of access logs.
-func addToken(request *http.Request, token string) {
-	switch {
-	case token == "":
-	case strings.Contains(request.URL.Path, "/v1/"):
-		query := request.URL.Query()
-		query.Set(tokenHeader, token)
-		request.URL.RawQuery = query.Encode()
-	default:
-		request.Header.Set(tokenHeader, token)
+// Where a Nacos 2 has been seen to take the token.
+const (
+	placeUnknown = iota
+	inHeader
+	inURL
+)
+
+// fetchAs sends a GET with the client's credentials. A header keeps the token out of access logs, but some releases of
+// Nacos 2 read it only from the URL. So that is tried after a refusal, unless a header has worked before.
+func (d *sdkDriver) fetchAs(ctx context.Context, target, token, group string) (status int, body []byte, err error) {
+	headers := d.key.forConfig(string(d.namespace), group, time.Now())
+	if token == "" {
+		return fetch(ctx, d.web, target, headers, nil)
 	}
+	headers[tokenHeader], headers["Authorization"] = token, "Bearer "+token
+	address, err := url.Parse(target)
+	if err != nil || !strings.Contains(address.Path, "/v1/") {
+		return fetch(ctx, d.web, target, headers, nil)
+	}
+	place := d.tokenPlace.Load()
+	if place != inURL {
+		status, body, err = fetch(ctx, d.web, target, headers, nil)
+		if status == http.StatusOK && group != "" { // the list of namespaces is open to all, and so proves nothing
+			d.tokenPlace.Store(inHeader)
+		}
+		if status != http.StatusForbidden || place == inHeader {
+			return status, body, err
+		}
+	}
+	query := address.Query()
+	query.Set(tokenHeader, token)
+	address.RawQuery = query.Encode()
+	if status, body, err = fetch(ctx, d.web, address.String(), headers, nil); status == http.StatusOK {
+		d.tokenPlace.Store(inURL)
+	}
+	return status, body, err
+}
+
+// distrusted reports whether a request failed on TLS, in a way that waiting does not mend.
+func distrusted(err error) bool {
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	return unverified || errors.Is(err, http.ErrSchemeMismatch)
+}
+
+func tlsError(s server, err error) error {
+	return fmt.Errorf("TLS fails on the main port of Nacos at %s: check its certificate, or write http:// before the address if "+
+		"only the gRPC port has TLS (%w)", s, err)
 }
 
 // gatewayError reports whether a proxy answered for a Nacos that did not.
@@ -83,11 +121,12 @@ type listedNamespace struct {
 // checkNamespace refuses a namespace that Nacos does not list: the server would
 // accept it, and show an empty world. Where this user may not list namespaces,
 // there is nothing to check.
-func checkNamespace(ctx context.Context, web *http.Client, ss servers, token string, want namespace) error {
+func (d *sdkDriver) checkNamespace(ctx context.Context) error {
+	want := d.namespace
 	if want == "" {
 		return nil
 	}
-	listed := listNamespaces(ctx, web, ss, token)
+	listed := d.listNamespaces(ctx)
 	if len(listed) == 0 {
 		return nil
 	}
@@ -110,13 +149,13 @@ func checkNamespace(ctx context.Context, web *http.Client, ss servers, token str
 	return fmt.Errorf("no Nacos namespace has the ID %q: create it, or use one of %s", want, strings.Join(ids, ", "))
 }
 
-func listNamespaces(ctx context.Context, web *http.Client, ss servers, token string) []listedNamespace {
+func (d *sdkDriver) listNamespaces(ctx context.Context) []listedNamespace {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	for _, s := range ss {
+	for _, s := range d.servers {
 		for _, path := range []string{"/v3/admin/core/namespace/list", "/v1/console/namespaces"} {
 			var reply struct{ Data []listedNamespace }
-			status, body, err := fetch(ctx, web, s.url(path), token, nil)
+			status, body, err := d.fetchAs(ctx, s.url(path), d.login.current(), "")
 			if err == nil && status == http.StatusOK && json.Unmarshal(body, &reply) == nil && len(reply.Data) > 0 {
 				return reply.Data
 			}

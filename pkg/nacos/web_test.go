@@ -31,13 +31,13 @@ func TestNamespaceCheckOnNacos2(t *testing.T) {
 			{"namespace":"7f3a","namespaceShowName":"prod"},{"namespace":"9c1e","namespaceShowName":"7f3a"}]}`)
 	})
 	for given, want := range map[namespace]string{"": "<nil>", "7f3a": "<nil>", "Prod": `its ID, "7f3a"`, "dev": "public, 7f3a, 9c1e"} {
-		if got := fmt.Sprint(checkNamespace(t.Context(), newWebClient(), ss, "", given)); !strings.Contains(got, want) {
+		if got := fmt.Sprint((&sdkDriver{servers: ss, web: newWebClient(nil), login: &login{}, namespace: given}).checkNamespace(t.Context())); !strings.Contains(got, want) {
 			t.Errorf("namespace %q: got %s, want %s", given, got, want)
 		}
 	}
 }
 
-// The test build has no login either. Nacos 2.0 and 2.1 take the token from a parameter, and not from its header.
+// The test build has no login either. Some releases of Nacos 2 take the token from a parameter, and not from a header.
 func TestLoginOnEarlyNacos2(t *testing.T) {
 	const token = "s3cret.token"
 	ss := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -73,7 +73,7 @@ func TestLoginFailures(t *testing.T) {
 			w.WriteHeader(status)
 			fmt.Fprint(w, r.FormValue("password"))
 		})
-		l := &login{servers: ss, web: newWebClient(), username: "me", password: "hunter2"}
+		l := &login{servers: ss, web: newWebClient(nil), username: "me", password: "hunter2"}
 		for range 2 {
 			_, err := l.renew(t.Context())
 			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") ||
@@ -119,9 +119,9 @@ func TestASlowOrEndlessServerIsDropped(t *testing.T) {
 	for name, peer := range testinput.BadServers("") {
 		t.Run(name, func(t *testing.T) {
 			peer.Meet(t, testinput.Limits{Time: webTimeout, Bytes: maxWebReply + 1<<20}, func(t *testing.T, dial testinput.Dialer) {
-				web := newWebClient()
+				web := newWebClient(nil)
 				web.Transport.(*http.Transport).DialContext = dial
-				if _, _, err := fetch(t.Context(), web, "http://127.0.0.1/nacos", "", nil); err == nil {
+				if _, _, err := fetch(t.Context(), web, "http://127.0.0.1/nacos", nil, nil); err == nil {
 					t.Error("it was taken for an answer")
 				}
 			})
