@@ -138,19 +138,21 @@ func TestFormerServicesAreRememberedForAWeek(t *testing.T) {
 		server := nacostest.New(t)
 		restart := func(edit string, want ...string) {
 			t.Helper()
-			d := start(t, Config{Nacos: server.Client(t)})
+			client := server.Client(t)
+			defer client.Close() // or it would ping all week
+			d := start(t, Config{Nacos: client})
 			if d.inForce(0); edit != "" {
-				publish(t, server, edit)
+				server.Store("", dataID, edit)
 			}
 			if got := d.inForce(0).FormerServices; !slices.Equal(got, want) {
 				t.Errorf("the former services are %v, want %v", got, want)
 			}
 			d.stop()
 		}
-		publish(t, server, taskList("taskId: one", "taskId: two, executorService: b", "taskId: three, executorService: c"))
+		server.Store("", dataID, taskList("taskId: one", "taskId: two, executorService: b", "taskId: three, executorService: c"))
 		restart(taskList("taskId: one", "taskId: two, executorService: b"), "c")
 		time.Sleep(6 * 24 * time.Hour)
-		publish(t, server, taskList("taskId: one")) // while no dispatcher runs
+		server.Store("", dataID, taskList("taskId: one")) // while no dispatcher runs
 		restart("", "b", "c")
 		time.Sleep(2 * 24 * time.Hour)
 		restart("", "b")

@@ -107,6 +107,15 @@ func TestRouting(t *testing.T) {
 	}
 }
 
+func TestNacosTroubleIsToldWhenItBeginsAndEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneBot, nil)
+		r.show(minute, api.Concern{Kind: api.Nacos, List: "list", Detail: "wrong username or password"})
+		r.show(minute)
+		r.want("a", "0s Nacos trouble: list", "1m0s No more Nacos trouble: list")
+	})
+}
+
 func TestAnOutageIsOneMessageAcrossLists(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, oneBot, nil)

@@ -90,7 +90,7 @@ func (c *conn) StoredConfig(ctx context.Context, key nacosdriver.Key) (config na
 }
 
 func (c *conn) Listen(ctx context.Context, digests map[nacosdriver.Key]string) (changed []nacosdriver.Key, err error) {
-	err = c.serve(ctx, func(s *Server) {
+	err = c.serve(ctx, func(*Server) {
 		for key, digest := range digests {
 			c.listening[key] = true
 			if nacosdriver.Digest(c.served(key).Content) != digest {
