@@ -86,6 +86,12 @@ start_postgres() {
   publish NACRON_TEST_POSTGRES "postgres://nacron:$password@127.0.0.1:$port/postgres?sslmode=disable"
 }
 
+# Its package is a system service, so only the program is taken. Tests start their own.
+install_pgbouncer() {
+  debian_program pgbouncer pgbouncer || die "cannot unpack PgBouncer from Debian: put it in $cache/debian"
+  "$cache/debian/pgbouncer" --version >/dev/null 2>&1 || debian libc-ares2 libevent-2.1-7 || die "cannot install PgBouncer's libraries"
+}
+
 # Debian's redis-server package is a system service and a link to redis-check-rdb,
 # which is the server when it is called by another name.
 install_redis() {
@@ -100,7 +106,7 @@ start_redis() {
   ln -s "$(command -v redis-server || command -v redis-check-rdb)" "$state/redis/redis-server"
   echo "requirepass $password" >"$state/redis/redis.conf"
   launch redis "${inside[@]}" "$state/redis/redis-server" "$state/redis/redis.conf" \
-    --bind 127.0.0.1 --port "$port" --dir "$state/redis" --save ''
+    --bind 127.0.0.1 --port "$port" --dir "$state/redis" --save '' --appendonly yes --appendfsync no
   await redis grep -q 'Ready to accept connections' "$state/redis.log"
   publish NACRON_TEST_REDIS "redis://:$password@127.0.0.1:$port"
 }

@@ -57,7 +57,7 @@ debian_program() (
   quietly as_root apt-get -o DPkg::Lock::Timeout=300 update || true
   for package; do
     if apt-get download "$package" >/dev/null 2>&1; then
-      dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components 3 "./usr/bin/$program"
+      dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components 3 --wildcards "./usr/*bin/$program"
       rm "$package"_*.deb
       break
     fi

@@ -28,12 +28,23 @@ func New(client redis.UniversalClient) executor.Ledger { return NewWithPrefix(cl
 // NewWithPrefix is [New] with another start for the keys, of up to 200 bytes. Executors share a ledger if they have
 // the same Redis, prefix and environment.
 func NewWithPrefix(client redis.UniversalClient, prefix string) executor.Ledger {
-	return opener{client, prefix}
+	return opener{client: client, prefix: prefix}
+}
+
+// WithoutAppendOnly lets a ledger of this package be in a Redis that keeps no append-only file, as some managed ones
+// cannot. When that Redis restarts, runs that had succeeded may run again.
+func WithoutAppendOnly(l executor.Ledger) executor.Ledger {
+	if o, ours := l.(opener); ours {
+		o.mayForget = true
+		return o
+	}
+	return l
 }
 
 type opener struct {
-	client redis.UniversalClient
-	prefix string
+	client    redis.UniversalClient
+	prefix    string
+	mayForget bool
 }
 
 func (o opener) Open(ctx context.Context, cfg ledger.Config) (ledger.Store, error) {
@@ -44,7 +55,7 @@ func (o opener) Open(ctx context.Context, cfg ledger.Config) (ledger.Store, erro
 		return nil, fmt.Errorf("redisledger: the prefix %.80q must have at most %d bytes and no braces, since the environment is the hash tag",
 			o.prefix, maxPrefixBytes)
 	}
-	store, err := redisstore.Open(ctx, o.client, o.prefix, cfg)
+	store, err := redisstore.Open(ctx, o.client, o.prefix, o.mayForget, cfg)
 	if err != nil {
 		return nil, err
 	}

@@ -117,6 +117,7 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	if a.partial != nil {
 		p.failure = asFailure(a.partial)
 	}
+	p.Excuse(a.ledger.switchedOver)
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
 	return p.Record(book.Finish{Trigger: a.trigger, Attempt: a.row, Result: a.leftResult()}, a.ledger.record, a.ledger.stopped)

@@ -20,7 +20,7 @@ func (w *writer) commit(ctx context.Context, ops []book.Op, thorough bool) (shel
 	}
 	books, err := w.apply(ctx, ops, thorough)
 	if err != nil {
-		if w.send(ctx, w.conn, "ROLLBACK") != nil {
+		if w.send(ctx, w.conn, "ROLLBACK") != nil || IsReadOnly(err) {
 			return nil, err
 		}
 		return nil, rolledBack{err}
@@ -156,7 +156,11 @@ func (w *writer) createTasks(ctx context.Context, ids []string) error {
 			rows = append(rows, []any{w.Env, id})
 		}
 	}
-	return w.insert(ctx, w.conn, w.dialect.insertIfAbsent+" INTO nacron_task (env, task_id)", w.dialect.ifAbsent, rows...)
+	err = w.insert(ctx, w.conn, w.dialect.insertIfAbsent+" INTO nacron_task (env, task_id)", w.dialect.ifAbsent, rows...)
+	if sqlState(err) == serializationFailure { // under a stricter default isolation, another executor was first
+		return nil
+	}
+	return err
 }
 
 // taskIDs are sorted, so that two executors creating the same rows cannot deadlock.

@@ -40,10 +40,17 @@ type dialect struct {
 	swap func(old session, lock string) string
 	// notOwner recognizes the refusal to kill a connection of another account.
 	notOwner func(error) bool
-	// opening are the first statements of a handler's transaction. They set the savepoint "nacron", unless arming does.
+	// opening are the first statements of a handler's transaction. They set the savepoint "nacron", unless arming does,
+	// and take the lock, unless hold does.
 	opening []string
 	// arming is left until the transaction might end under the handler, or just have. If it has, no savepoint results.
 	arming []string
+	// Where autocommit cannot be turned off, inTransaction fails once the transaction has ended under the handler, and
+	// reopening begins one in which nothing can be written.
+	inTransaction, reopening string
+	// probeLock takes a named lock and changes nothing else. If the lock outlasts a transaction, probeUnlock frees it
+	// and ownsLock asks whether this session has it.
+	probeLock, probeUnlock, ownsLock string
 
 	// now is the database's clock in epoch milliseconds, whatever the session's time zone.
 	now string
@@ -106,6 +113,20 @@ func (d dialect) mayCommit(query string) bool {
 	}
 	return false
 }
+
+// mayEnd reports whether the query might leave its session outside the transaction.
+func (d dialect) mayEnd(query string) bool {
+	for statement := range strings.SplitSeq(query, ";") {
+		if m := rollsBack.FindStringSubmatch(statement); m != nil && m[1] == "" {
+			return true
+		}
+	}
+	return d.mayCommit(query)
+}
+
+// onPrimary returns a query for one value that no proxy sends to a replica. The clause does not reach into the
+// brackets, so it locks nothing.
+func (d dialect) onPrimary(query string) string { return "SELECT (" + query + ")" + d.lockRows }
 
 // goesPastRollback reports whether a query rolls the witness back and then has a statement that could commit.
 // After a rollback of the whole transaction, any could.

@@ -58,7 +58,12 @@ func (l *Ledger) awaitEnd(lock string, polls int, kill bool) {
 				if kill {
 					l.kill(ctx, q, lock)
 				}
-				return l.oneRow(ctx, q, l.dialect.held, lock)(&held)
+				var err error
+				if held, err = l.isHeld(ctx, q, lock); err == nil {
+					return nil
+				}
+				held = true // for all that is known. Only a database that is away is waited for without end
+				return l.send(ctx, q, "SELECT 1")
 			}})
 		})
 		if err != nil || !held {
@@ -66,4 +71,9 @@ func (l *Ledger) awaitEnd(lock string, polls int, kill bool) {
 		}
 		time.Sleep(min(time.Duration(n+1)*time.Millisecond, longestPause))
 	}
+}
+
+func (l *Ledger) isHeld(ctx context.Context, q querier, lock string) (held bool, err error) {
+	err = l.oneRow(ctx, q, l.dialect.onPrimary(l.dialect.held), lock)(&held)
+	return held, err
 }

@@ -25,6 +25,7 @@ type guard struct {
 	tx      *sql.Tx
 	ctx     context.Context
 	dialect *dialect
+	lock    string
 
 	witnesses *witnesses
 	myisam    *myisamTables
@@ -36,6 +37,10 @@ type guard struct {
 	meddled atomic.Bool
 	// opaque: the handler sent or prepared something that may have run outside any transaction.
 	opaque atomic.Bool
+	// endsUnseen: it prepared a statement that may end the transaction, and could run that and others past the guard.
+	endsUnseen atomic.Bool
+	// readOnly is the first error by which the server refused one of its writes as read-only.
+	readOnly atomic.Pointer[error]
 
 	// mu is held during a statement, so that none is under way once close has returned.
 	mu     sync.Mutex
@@ -46,6 +51,8 @@ type guard struct {
 	// its last statement failed or was a query, and so may have ended the transaction.
 	armed, doubted   bool
 	witnessedOutside bool
+	// unsure: the last statement may have left the session in autocommit.
+	unsure bool
 }
 
 var _ gorm.Tx = (*guard)(nil)
@@ -82,6 +89,7 @@ func (g *guard) ExecContext(own context.Context, query string, args ...any) (sql
 	err = g.dialect.execError(ctx, err)
 	g.note(own, err)
 	g.doubted = err != nil
+	_ = g.stayInTransaction(g.ctx) // the next statement tries again
 	return result, err
 }
 
@@ -119,6 +127,9 @@ func (g *guard) PrepareContext(own context.Context, query string) (*sql.Stmt, er
 		return nil, err
 	}
 	g.opaque.Store(true)
+	if g.unsure {
+		g.endsUnseen.Store(true)
+	}
 	ctx, release := g.bound(own)
 	defer release()
 	return g.tx.PrepareContext(ctx, query)
@@ -132,6 +143,7 @@ func (g *guard) StmtContext(own context.Context, stmt *sql.Stmt) *sql.Stmt {
 	if err := g.admit(true); err != nil && sqlState(err) != transactionAborted {
 		return g.tx.StmtContext(ended(), stmt)
 	}
+	g.unsure = g.dialect.reopening != ""
 	ctx, release := g.bound(own)
 	defer release()
 	return g.tx.StmtContext(ctx, stmt)
@@ -157,8 +169,12 @@ func (g *guard) admitQuery(query string) error {
 	if g.dialect.goesPastRollback(query) {
 		return errPastRollback
 	}
-	if err := g.admit(g.dialect.mayCommit(query)); err != nil || g.witnessedOutside || !g.myisam.mayBeWrittenBy(query) {
+	if err := g.admit(g.dialect.mayCommit(query)); err != nil {
 		return err
+	}
+	g.unsure = g.dialect.reopening != "" && g.dialect.mayEnd(query)
+	if g.witnessedOutside || !g.myisam.mayBeWrittenBy(query) {
+		return nil
 	}
 	err := g.witnesses.writeOuter(g.ctx)
 	g.witnessedOutside = err == nil
@@ -181,11 +197,33 @@ func (g *guard) admit(mayCommit bool) error {
 	case len(g.rows) > 0:
 		return errRowsOpen // the driver would drop the connection, which would pass for a loss
 	}
+	if err := g.stayInTransaction(g.ctx); err != nil {
+		return err
+	}
 	if err := g.arm(g.ctx); err != nil || !mayCommit {
 		return err
 	}
 	g.opaque.Store(true)
-	return g.witnesses.write(g.ctx, g.tx, &g.witnesses.inner)
+	err := g.witnesses.write(g.ctx, g.tx, &g.witnesses.inner)
+	g.note(context.Background(), err)
+	return err
+}
+
+// stayInTransaction keeps what follows the end of the transaction from committing by itself. It needs g.mu, or a
+// guard that is closed.
+func (g *guard) stayInTransaction(ctx context.Context) error {
+	if !g.unsure {
+		return nil
+	}
+	_, err := g.tx.ExecContext(ctx, g.dialect.inTransaction)
+	switch sqlState(err) {
+	case transactionAborted:
+		err = nil
+	case noTransaction:
+		_, err = g.tx.ExecContext(ctx, withLock(g.dialect.reopening, g.lock))
+	}
+	g.unsure = err != nil
+	return err
 }
 
 // open returns why the transaction takes no more statements. It needs g.mu.
@@ -215,7 +253,7 @@ func (g *guard) intact(ctx context.Context) error {
 	if !g.armed && !g.doubted {
 		return nil
 	}
-	if err := g.arm(ctx); err != nil {
+	if err := errors.Join(g.stayInTransaction(ctx), g.arm(ctx)); err != nil {
 		return err
 	}
 	_, err := g.tx.ExecContext(ctx, "RELEASE SAVEPOINT nacron")
@@ -236,6 +274,9 @@ func (g *guard) bound(ctx context.Context) (context.Context, context.CancelFunc)
 func (g *guard) note(own context.Context, err error) {
 	if err != nil && own.Err() != nil {
 		g.gaveUp.Store(true)
+	}
+	if IsReadOnly(err) {
+		g.readOnly.CompareAndSwap(nil, &err)
 	}
 }
 

@@ -57,6 +57,9 @@ type Ledger struct {
 	// attempts holds each *Attempt under way here.
 	attempts sync.Map
 	atWork   AtWork
+	// transactions holds each *transaction of those attempts.
+	transactions sync.Map
+	failover     failover
 	// load counts the claims and attempts under way. Where there are several, more are likely to follow.
 	load   atomic.Int32
 	spares spares
@@ -84,13 +87,25 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	if err := pool.PingContext(ctx); err != nil {
 		return nil, fmt.Errorf("the database does not answer: %w", err)
 	}
-	for _, prepare := range []func(context.Context) error{l.checkSettings, l.ensureSchema, l.checkShared, l.findHome, l.checkRights, l.prove, l.ensureEnv} {
+	for _, prepare := range []func(context.Context) error{l.checkSettings, l.ensureSchema, l.checkShared, l.findHome, l.checkRights, l.prove, l.proveLocks, l.ensureEnv} {
 		if err := prepare(ctx); err != nil {
-			return nil, err
+			return nil, explain(err)
 		}
 	}
 	l.listMyISAM(ctx, pool)
 	return l, l.plugIn()
+}
+
+// explain names the cause of an error at the start that any statement may have met.
+func explain(err error) error {
+	switch {
+	case IsReadOnly(err):
+		return fmt.Errorf("the database is read-only, and the ledger needs the primary: %w", err)
+	case sqlState(err) == "42P05" || sqlState(err) == "26000":
+		return fmt.Errorf("a pooler such as PgBouncer does not keep the driver's prepared statements: add "+
+			"default_query_exec_mode=exec to the DSN, or set the pooler's max_prepared_statements: %w", err)
+	}
+	return err
 }
 
 // checkSettings refuses a database or a pool that is set up in a way that the ledger cannot work with.

@@ -16,8 +16,10 @@ const (
 		"/*M! , @nacron_any = @@idle_transaction_timeout, idle_transaction_timeout = 0, " +
 		"@nacron_ro = @@idle_readonly_transaction_timeout, idle_readonly_transaction_timeout = 0, " +
 		"@nacron_rw = @@idle_write_transaction_timeout, idle_write_transaction_timeout = 0 */"
-	mysqlImpatient = ", wait_timeout = @nacron_wait, net_write_timeout = @nacron_write /*M! , idle_transaction_timeout = @nacron_any, " +
-		"idle_readonly_transaction_timeout = @nacron_ro, idle_write_transaction_timeout = @nacron_rw */"
+	mysqlImpatient = ", wait_timeout = @nacron_wait, net_write_timeout = @nacron_write, @nacron_wait = NULL, @nacron_write = NULL " +
+		"/*M! , idle_transaction_timeout = @nacron_any, idle_readonly_transaction_timeout = @nacron_ro, " +
+		"idle_write_transaction_timeout = @nacron_rw, @nacron_any = NULL, @nacron_ro = NULL, @nacron_rw = NULL */"
+	mysqlUnlock = "@nacron = IF(RELEASE_LOCK(?), NULL, NULL)"
 )
 
 var mysqlDialect = dialect{
@@ -35,12 +37,14 @@ var mysqlDialect = dialect{
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 	},
 
-	hold:     "SET autocommit = 1, @nacron = GET_LOCK(?, 0)" + mysqlPatient,
-	swap:     mysqlSwap,
-	release:  "SET autocommit = 1, @nacron = RELEASE_LOCK(?)" + mysqlImpatient,
-	kill:     "KILL IS_USED_LOCK(?)",
-	held:     "SELECT IS_USED_LOCK(?) IS NOT NULL",
-	notOwner: func(err error) bool { return mysqlError(err, 1095) },
+	hold:      "SET autocommit = 1, @nacron = GET_LOCK(?, 0)" + mysqlPatient,
+	swap:      mysqlSwap,
+	release:   "SET autocommit = 1, " + mysqlUnlock + mysqlImpatient,
+	kill:      "KILL IS_USED_LOCK(?)",
+	held:      "SELECT IS_USED_LOCK(?) IS NOT NULL",
+	notOwner:  func(err error) bool { return mysqlError(err, 1095) },
+	probeLock: "SET @nacron = GET_LOCK(?, 0)", probeUnlock: "SET " + mysqlUnlock,
+	ownsLock: "SELECT COALESCE(IS_USED_LOCK(?) = CONNECTION_ID(), 0)",
 	// The order matters. While autocommit is on, a SAVEPOINT outside a transaction is accepted and forgotten.
 	arming: []string{"SAVEPOINT nacron", "SET autocommit = 0"},
 

@@ -14,11 +14,12 @@ const (
 	// advisoryHolders needs no privilege.
 	advisoryHolders = " FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = " + advisoryKey
 
-	// Autocommit cannot be turned off, so every transaction of the session is read-only but the handler's own.
-	// The lock is a shared one because that never waits.
-	postgresHold    = "SET default_transaction_read_only = on; SELECT pg_advisory_lock_shared(" + advisoryKey + ")"
-	postgresRelease = "RESET default_transaction_read_only; SELECT pg_advisory_unlock_shared(" + advisoryKey + ")"
+	// The lock is a shared one because that never waits. A handler may send nothing for as long as a call to another
+	// service takes: its timeout and the lease bound it.
+	postgresHold = "SELECT pg_advisory_xact_lock_shared(" + advisoryKey + "); SET LOCAL idle_in_transaction_session_timeout = 0"
 
+	serializationFailure  = "40001"
+	noTransaction         = "25P01"
 	insufficientPrivilege = "42501"
 	lockNotAvailable      = "55P03"
 	deadlockDetected      = "40P01"
@@ -26,6 +27,7 @@ const (
 	transactionTimedOut   = "25P04"
 )
 
+// postgresDialect keeps nothing beyond a transaction, since a pooler may then give the session to another client.
 var postgresDialect = dialect{
 	schemaFile: "postgres.sql", grants: tableGrants + ", and USAGE on their schema, which must be on its search_path",
 	errorsAbort: true, strictText: true,
@@ -38,26 +40,21 @@ var postgresDialect = dialect{
 	beforeScript:  "SELECT pg_advisory_xact_lock(x'6e6163726f6e'::bigint); SET LOCAL lock_timeout = '250ms';",
 	gaveUpWaiting: func(err error) bool { return sqlState(err) == lockNotAvailable || sqlState(err) == deadlockDetected },
 	home:          "SELECT relnamespace::regnamespace::text || '.' FROM pg_class WHERE oid = 'nacron_batch'::regclass",
-	session: []string{
-		"SET idle_in_transaction_session_timeout = '5s'", // the server drops a frozen writer, and its locks
-		"SET lock_timeout = '1s'",
-		"SET default_transaction_isolation = 'read committed'",
-	},
 
-	hold:    postgresHold,
-	release: postgresRelease,
-	swap: func(old session, lock string) string {
-		return withLock(postgresRelease, old.lock) + "; " + withLock(postgresHold, lock)
-	},
-	kill:     "SELECT pg_terminate_backend(pid)" + advisoryHolders,
-	held:     "SELECT COUNT(*) > 0" + advisoryHolders,
-	notOwner: func(err error) bool { return sqlState(err) == insufficientPrivilege },
-	// A handler may send nothing for as long as a call to another service takes. Its timeout and the lease bound it.
-	opening: []string{"SET TRANSACTION READ WRITE; SET LOCAL idle_in_transaction_session_timeout = 0; SAVEPOINT nacron"},
+	swap:          func(session, string) string { return "" },
+	kill:          "SELECT pg_terminate_backend(pid)" + advisoryHolders,
+	held:          "SELECT COUNT(*) > 0" + advisoryHolders,
+	notOwner:      func(err error) bool { return sqlState(err) == insufficientPrivilege },
+	opening:       []string{postgresHold + "; SAVEPOINT nacron"},
+	inTransaction: "SAVEPOINT nacron_probe; RELEASE SAVEPOINT nacron_probe",
+	reopening:     "BEGIN READ ONLY; " + postgresHold,
+	probeLock:     "SELECT pg_advisory_xact_lock_shared(" + advisoryKey + ")",
 
 	now:        "FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint", // now() is when the transaction began
 	byteLength: "OCTET_LENGTH(%s)",
-	begin:      "BEGIN", lockRows: " FOR UPDATE", skipLocked: " SKIP LOCKED",
+	// The server drops a frozen writer, and its locks.
+	begin:    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '1s'",
+	lockRows: " FOR UPDATE", skipLocked: " SKIP LOCKED",
 	insertIfAbsent: "INSERT", ifAbsent: " ON CONFLICT DO NOTHING",
 	rebind:      numberMarks,
 	onDuplicate: onConflict,

@@ -42,6 +42,8 @@ func (l *Ledger) keepPruning(ctx context.Context) {
 // prune moves the horizon, if that gains at least worthwhile, and only then deletes what is behind it. Of the
 // executors that try at about the same time, the one that moved it does the work.
 func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
+	ctx, release := l.untilMoved(ctx)
+	defer release()
 	m, err := l.loadRecords(ctx, l.pool, nil, nil, "")
 	if err != nil {
 		return err

@@ -68,6 +68,8 @@ func (a *Attempt) committedStep(key string) (found bool) {
 }
 
 func (a *Attempt) hasStep(ctx context.Context, key string) (bool, error) {
+	ctx, release := a.ledger.untilMoved(ctx)
+	defer release()
 	found, err := a.findStep(ctx, key)
 	switch {
 	case err == nil:
@@ -93,7 +95,7 @@ func (a *Attempt) findStep(ctx context.Context, key string) (found bool, err err
 		query := "SELECT COUNT(*) FROM nacron_step WHERE env = ? AND trigger_time = ? AND task_id = ? AND shard = ? AND step = ? " +
 			"AND part IN (" + marks(len(parts)) + ")"
 		args := append([]any{l.Env, a.row.Time, a.trigger.TaskID, a.row.Shard, key}, parts...)
-		if err := l.oneRow(ctx, l.pool, query, args...)(&n); err != nil || n > 0 {
+		if err := l.oneRow(ctx, l.pool, l.dialect.onPrimary(query), args...)(&n); err != nil || n > 0 {
 			return n > 0, err
 		}
 	}
@@ -105,7 +107,7 @@ func (l *Ledger) chainOf(ctx context.Context, taskID, part string) ([]any, error
 	for wire.IsRetryPart(part) {
 		var retries string
 		const query = "SELECT retries FROM nacron_request WHERE env = ? AND task_id = ? AND part = ?"
-		if err := l.oneRow(ctx, l.pool, query, l.Env, taskID, part)(&retries); err != nil {
+		if err := l.oneRow(ctx, l.pool, l.dialect.onPrimary(query), l.Env, taskID, part)(&retries); err != nil {
 			return nil, fmt.Errorf("reading which run %s retries: %w", part, err)
 		}
 		id, err := protocol.ParseBatchID(retries)

@@ -18,6 +18,8 @@ const syncWriteWait = time.Second
 // Sync makes the request's writes, and reads its tasks without taking any lock.
 func (l *Ledger) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) {
 	written := l.syncWrites(ctx, s.Tasks)
+	ctx, release := l.untilMoved(ctx)
+	defer release()
 	leave, err := l.Budget.Enter(ctx, budget.Scheduling)
 	if err != nil {
 		return wire.SyncAnswer{}, err

@@ -25,10 +25,15 @@ type transaction struct {
 	session
 	tx    *sql.Tx
 	guard *guard
+	// link ends if the transaction is found not to be on the primary.
+	link  context.Context
+	sever context.CancelCauseFunc
 
 	witnesses witnesses
 	// undone: it was rolled back from its savepoint on, and the server has not said that anything stayed.
 	undone atomic.Bool
+	// stayedOurs: it ended as the one that was begun, after only statements that leave it as it is.
+	stayedOurs atomic.Bool
 }
 
 // job is what a transaction does: work, under a time limit that starts once the transaction is open, and then seal.
@@ -48,8 +53,28 @@ func (a *Attempt) transact(ctx context.Context, j job) *failure {
 	if j.last { // what a handler does beside its steps is known to be repeated
 		ctx = outside.watch(ctx)
 	}
-	f := outside.judge(t.run(ctx, j))
-	return t.witnesses.judge(f, t.undone.Load())
+	t.link, t.sever = context.WithCancelCause(context.Background())
+	t.transactions.Store(t, nil)
+	f := t.run(ctx, j)
+	t.transactions.Delete(t)
+	return t.witnesses.judge(outside.judge(t.excuse(f)), t.undone.Load())
+}
+
+// excuse spares a retry if the transaction has failed because of a switchover, whatever the handler made of the error.
+func (t *transaction) excuse(f *failure) *failure {
+	if f == nil {
+		return nil
+	}
+	if t.guard != nil && f.excusable() && !IsReadOnly(f) {
+		if met := t.guard.readOnly.Load(); met != nil {
+			f = &failure{f.reason, fmt.Errorf("%w, after %w", f.err, *met)}
+		}
+	}
+	// A refusal on this very connection needs no second opinion, unless the handler may have brought it about.
+	if t.guard == nil && IsReadOnly(f) || t.guard != nil && t.guard.readOnly.Load() != nil && t.stayedOurs.Load() {
+		t.noteReadOnly()
+	}
+	return f.excuse(t.switchedOver)
 }
 
 func (t *transaction) run(ctx context.Context, j job) *failure {
@@ -61,15 +86,18 @@ func (t *transaction) run(ctx context.Context, j job) *failure {
 	// database/sql ties a transaction to the context that began it. This one ends only if beginning takes too long.
 	life, abandon := context.WithCancel(context.Background())
 	defer abandon()
+	begun := context.AfterFunc(t.link, abandon)
 	slow := time.AfterFunc(endTimeout, abandon)
-	if err := t.begin(life); !slow.Stop() || err != nil {
+	if err := t.begin(life); !slow.Stop() || !begun() || err != nil {
 		t.abort()
 		return &failure{protocol.ReasonInterrupted, fmt.Errorf("could not begin a transaction: %w", errors.Join(err, life.Err()))}
 	}
 
+	ctx, unlink := alsoUntil(ctx, t.link)
+	defer unlink()
 	ctx, cancel := j.limit(ctx)
 	defer cancel()
-	t.guard = &guard{tx: t.tx, ctx: ctx, dialect: &t.dialect, witnesses: &t.witnesses, myisam: &t.myisam, armed: t.dialect.arming == nil}
+	t.guard = &guard{tx: t.tx, ctx: ctx, dialect: &t.dialect, lock: t.lock, witnesses: &t.witnesses, myisam: &t.myisam, armed: t.dialect.arming == nil}
 	f := asFailure(supervise(ctx, func() error { return j.work(ctx, t.guard.gorm(t.DB)) }))
 	if ctx.Err() != nil {
 		f = asFailure(context.Cause(ctx))
@@ -92,7 +120,7 @@ func (t *transaction) begin(ctx context.Context) (err error) {
 		return err
 	}
 	for _, statement := range t.dialect.opening {
-		if _, err = t.tx.ExecContext(ctx, statement); err != nil {
+		if _, err = t.tx.ExecContext(ctx, withLock(statement, t.lock)); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -19,7 +20,7 @@ var (
 // end commits or rolls back after the handler has returned with f. If clean is false the connection failed, and
 // the caller must abort.
 func (t *transaction) end(f *failure, j job) (result *failure, clean bool) {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), endTimeout, errEndSilent)
+	ctx, cancel := context.WithTimeoutCause(t.link, endTimeout, errEndSilent)
 	defer cancel()
 	verdict := make(chan *failure, 1)
 	err := supervise(ctx, func() error {
@@ -52,6 +53,8 @@ func (t *transaction) end(f *failure, j job) (result *failure, clean bool) {
 		return f, false
 	case t.guard.gaveUp.Load():
 		return asFailure(errors.New("the handler went on after a statement's context had ended the transaction")), false
+	case t.link.Err() != nil:
+		return asFailure(context.Cause(t.link)), false
 	case f != nil:
 		err = f.err
 	}
@@ -68,6 +71,7 @@ func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, j job) (
 	}
 	err := t.guard.intact(ctx)
 	intact := err == nil
+	t.stayedOurs.Store(intact && !t.guard.opaque.Load())
 	if !intact {
 		if f, err = t.whyNoRelease(ctx, f); err != nil {
 			return nil, err
@@ -80,8 +84,12 @@ func (t *transaction) commitOrRollBack(ctx context.Context, f *failure, j job) (
 			return f, nil
 		}
 	}
+	if met := t.guard.readOnly.Load(); f == nil && met != nil { // the server may take writes again, but one is missing
+		f = asFailure(*met)
+	}
 	if f == nil {
 		err := j.seal(ctx, t.tx)
+		t.guard.note(context.Background(), err)
 		if err == nil && !j.last {
 			err = t.witnesses.erase(ctx, t.tx, &t.witnesses.inner)
 		}
@@ -114,7 +122,10 @@ func (t *transaction) whyNoRelease(ctx context.Context, f *failure) (*failure, e
 	// If it is the connection that failed, the rollback that follows says so.
 	switch _, err := t.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT nacron"); {
 	case err == nil:
+		t.stayedOurs.Store(!t.guard.opaque.Load())
 		return cmp.Or(f, asFailure(errSwallowed)), nil
+	case t.guard.endsUnseen.Load() && sqlState(err) != "":
+		return partial(cmp.Or(f, asFailure(errEndedUnder))), nil
 	case f == nil:
 		return asFailure(errEndedUnder), nil
 	}
@@ -125,6 +136,7 @@ func (t *transaction) whyNoRelease(ctx context.Context, f *failure) (*failure, e
 // commit tells a COMMIT that the server refused, as for a deferred constraint, from one that is in doubt.
 func (t *transaction) commit(ctx context.Context) (*failure, error) {
 	err := t.tx.Commit()
+	t.guard.note(context.Background(), err)
 	if sqlState(err) != "" && t.conn.PingContext(ctx) == nil {
 		return asFailure(fmt.Errorf("the database refused the COMMIT: %w", err)), nil
 	}
@@ -155,6 +167,11 @@ func (t *transaction) abort() {
 		return
 	}
 	go func() { // this blocks for as long as the network does
+		if t.tx != nil { // when this runs out of time the driver closes the socket, which frees its place in the pool
+			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+			defer cancel()
+			_, _ = t.tx.ExecContext(ctx, "ROLLBACK")
+		}
 		rollBack()
 		discard(t.conn)
 	}()

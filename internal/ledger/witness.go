@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -76,15 +75,17 @@ func (a *Attempt) inherited() *failure {
 	}
 	ctx, cancel := context.WithTimeout(a.ctx, endTimeout)
 	defer cancel()
-	var attempt int
-	err := l.oneRow(ctx, l.pool, "SELECT attempt FROM nacron_step WHERE "+runMatch+" AND attempt < ? GROUP BY attempt "+
-		"HAVING MAX(CASE WHEN "+isWitness+" THEN finished_at END) = MAX(finished_at) ORDER BY attempt LIMIT 1",
+	ctx, release := l.untilMoved(ctx)
+	defer release()
+	var attempt sql.NullInt64
+	err := l.oneRow(ctx, l.pool, l.dialect.onPrimary("SELECT attempt FROM nacron_step WHERE "+runMatch+" AND attempt < ? GROUP BY attempt "+
+		"HAVING MAX(CASE WHEN "+isWitness+" THEN finished_at END) = MAX(finished_at) ORDER BY attempt LIMIT 1"),
 		l.runArgs(a.trigger.TaskID, a.row.Key, a.row.Number)...)(&attempt)
 	switch {
-	case errors.Is(err, sql.ErrNoRows):
+	case err == nil && !attempt.Valid:
 		return nil
 	case err == nil:
-		return partial(asFailure(fmt.Errorf("attempt %d committed some of its work before it was cut off", attempt)))
+		return partial(asFailure(fmt.Errorf("attempt %d committed some of its work before it was cut off", attempt.Int64)))
 	case a.ctx.Err() != nil:
 		return asFailure(context.Cause(a.ctx))
 	}

@@ -89,6 +89,8 @@ type writer struct {
 	// renewed is when the lease was last renewed, and graceUntil when Ledger.grace ends.
 	renewed, graceUntil time.Time
 	away                bool
+	// suspect: since the last good round, the server has been read-only or silent.
+	suspect bool
 }
 
 func (w *writer) run(ctx context.Context) {
@@ -101,7 +103,8 @@ func (w *writer) run(ctx context.Context) {
 		case r := <-w.requests:
 			w.round(ctx, []*request{r})
 		case <-tick.C:
-			if w.renewalDue() {
+			w.dropStale(ctx, dropEvery)
+			if w.away || w.renewalDue() {
 				w.round(ctx, nil)
 			}
 		case <-ctx.Done():
@@ -139,12 +142,22 @@ func (w *writer) round(ctx context.Context, batch []*request) {
 	if err != nil {
 		w.disconnect()
 	}
+	switch {
+	case err == nil || w.dialect.oneWriter:
+	case IsReadOnly(err):
+		w.suspect = true
+		w.noteReadOnly()
+	case ctx.Err() != nil:
+		w.suspect = true
+		w.noteSilence()
+	}
 	w.noteHealth(ctx, err)
 }
 
 // prepare renews the lease before any claim, which would otherwise look lost from its start.
 func (w *writer) prepare(ctx context.Context) error {
 	if w.conn == nil {
+		w.dropStale(ctx, dropEvery)
 		conn, err := w.pool.Conn(ctx)
 		if err != nil {
 			return err
@@ -155,6 +168,12 @@ func (w *writer) prepare(ctx context.Context) error {
 				return err
 			}
 		}
+	}
+	if w.away && !w.dialect.oneWriter {
+		if err := w.renew(ctx); err != nil {
+			return err
+		}
+		return w.rejoin(ctx)
 	}
 	if w.renewalDue() {
 		return w.renew(ctx)

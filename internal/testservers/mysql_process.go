@@ -22,7 +22,7 @@ type MySQLServer struct {
 }
 
 // StartMySQL starts a private server: the MySQL that scripts/servers has installed, or else MariaDB.
-func StartMySQL(t testing.TB) *MySQLServer {
+func StartMySQL(t testing.TB, options ...string) *MySQLServer {
 	t.Helper()
 	dir, addr := t.TempDir(), testproc.FreeAddr(t)
 	_, port, _ := net.SplitHostPort(addr)
@@ -41,12 +41,13 @@ func StartMySQL(t testing.TB) *MySQLServer {
 	if output, err := initialize.CombinedOutput(); err != nil {
 		t.Fatalf("initialising %s: %v; %s\n%s", s.Name, err, howToRun, output)
 	}
-	const grants = "CREATE USER IF NOT EXISTS nacron@'127.0.0.1' IDENTIFIED BY 'nacron';\nGRANT ALL ON *.* TO nacron@'127.0.0.1' WITH GRANT OPTION;\n"
+	const grants = "SET sql_log_bin = 0;\nCREATE USER IF NOT EXISTS nacron@'127.0.0.1' IDENTIFIED BY 'nacron';\nGRANT ALL ON *.* TO nacron@'127.0.0.1' WITH GRANT OPTION;\n"
 	if err := os.WriteFile(filepath.Join(dir, "init.sql"), []byte(grants), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	s.args = append(s.args, "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "s"), "--loose-mysqlx=OFF",
 		"--init-file="+filepath.Join(dir, "init.sql"), "--skip-name-resolve", "--max-connections=500", "--character-set-server=utf8mb4")
+	s.args = append(s.args, options...)
 	s.Start()
 	return s
 }

@@ -2,9 +2,15 @@ package testservers
 
 import (
 	"context"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/nacron/nacron/internal/testproc"
 )
 
 // RedisKeys is one test's corner of the Redis server.
@@ -51,4 +57,24 @@ func (k RedisKeys) delete() error {
 		return err
 	}
 	return client.Del(ctx, keys...).Err()
+}
+
+// StartRedis starts a private server with no password and these options, from the Redis that scripts/servers has
+// installed.
+func StartRedis(t testing.TB, options ...string) (addr string, process *testproc.Process) {
+	t.Helper()
+	installed, err := exec.LookPath("redis-server")
+	if err != nil {
+		installed, err = exec.LookPath("redis-check-rdb") // which is the server when it is called by that name
+	}
+	dir := t.TempDir()
+	program := filepath.Join(dir, "redis-server")
+	if err != nil || os.Symlink(installed, program) != nil {
+		t.Fatal("Redis is not installed: " + howToRun)
+	}
+	addr = testproc.FreeAddr(t)
+	host, port, _ := net.SplitHostPort(addr)
+	process = testproc.Start(t, "redis", nil, program, append([]string{"--bind", host, "--port", port, "--dir", dir, "--save", ""}, options...)...)
+	process.Await("Ready to accept connections")
+	return addr, process
 }

@@ -80,6 +80,7 @@ func (a *attempt) Perform(work func(context.Context) error) protocol.Answer {
 	p := ledger.Perform(a.ctx, a.trigger, a.store.atWork.During(a.trigger.TaskID, a.row.Key, work))
 	a.stop(nil)
 	a.store.attempts.Delete(a)
+	p.Excuse(a.store.switchedOver)
 	op := book.Finish{Trigger: a.trigger, Attempt: a.row, Result: *cmp.Or(a.result.Load(), new(""))}
 	return p.Record(op, a.store.finish, a.store.stopped)
 }

@@ -10,7 +10,7 @@ import (
 
 // Check looks at the eviction policy again, which can be changed under a running executor.
 func (s *Store) Check(ctx context.Context) (wire.LedgerState, error) {
-	reply, err := s.call(ctx, memoryScript, s.keys(""), ask{})
+	reply, err := s.call(ctx, infoScript, s.keys(""), ask{"section": "memory"})
 	if err != nil {
 		return wire.LedgerUnavailable, err
 	}

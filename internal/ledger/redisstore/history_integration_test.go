@@ -26,7 +26,7 @@ func TestHistoryKeepsToItsBounds(t *testing.T) {
 	}
 	server := testservers.Redis(t)
 	client := server.Client(t)
-	s, err := Open(t.Context(), client, server.Prefix, ledger.Config{Env: "test", Retention: time.Hour, Lease: time.Hour, Logger: slog.New(slog.DiscardHandler)})
+	s, err := Open(t.Context(), client, server.Prefix, true, ledger.Config{Env: "test", Retention: time.Hour, Lease: time.Hour, Logger: slog.New(slog.DiscardHandler)})
 	check(err)
 	origin := time.Now().Add(-time.Minute).UnixMilli()
 	for i := range int64(40) { // the tasks take turns, and only the first run fails

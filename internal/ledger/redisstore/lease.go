@@ -44,6 +44,7 @@ func (s *Store) keepRenewing(ctx context.Context) {
 			s.Logger.Error("the ledger's Redis is away; runs wait until it is back", "error", err)
 		case err == nil && away:
 			s.Logger.Info("the ledger's Redis is back")
+			s.failover.stale.Store(true) // for those made before the address moved
 		}
 		away = err != nil
 		select {

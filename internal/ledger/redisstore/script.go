@@ -95,6 +95,7 @@ func (s *Store) call(ctx context.Context, script *redis.Script, keys []string, a
 		err = ctx.Err()
 	}
 	if err != nil {
+		s.noteError(err)
 		return nil, fmt.Errorf("redis: %w", err)
 	}
 	lists := make([][]string, len(reply))

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -32,12 +33,14 @@ type Store struct {
 	client redis.UniversalClient
 	// prefix ends in the environment as a hash tag. With all keys in one slot of a cluster, one script can read a task
 	// together with the leases and the horizon, and a failover takes all of them back to the same moment.
-	prefix string
+	prefix    string
+	mayForget bool
 	// id is new at each start, so that a restarted process does not inherit its predecessor's attempts.
 	id string
 
-	lease   lease
-	stopped chan struct{}
+	lease    lease
+	failover failover
+	stopped  chan struct{}
 	// turns queue this process's writes to a task, which would only undo each other's work.
 	turns [64]turn
 	// attempts holds each *attempt under way here.
@@ -45,15 +48,19 @@ type Store struct {
 	atWork   ledger.AtWork
 }
 
-// Open checks that Redis can keep a ledger. Its keys start with prefix, which holds no braces.
-func Open(ctx context.Context, client redis.UniversalClient, prefix string, cfg ledger.Config) (*Store, error) {
+// Open checks that Redis can keep a ledger. Its keys start with prefix, which holds no braces. mayForget
+// accepts one without an append-only file.
+func Open(ctx context.Context, client redis.UniversalClient, prefix string, mayForget bool, cfg ledger.Config) (*Store, error) {
 	cfg.Lease = cmp.Or(cfg.Lease, defaultLease)
-	s := &Store{Config: cfg, client: client, prefix: prefix + "{" + cfg.Env + "}:", id: rand.Text(), stopped: make(chan struct{})}
+	s := &Store{Config: cfg, client: client, mayForget: mayForget, prefix: prefix + "{" + cfg.Env + "}:", id: rand.Text(), stopped: make(chan struct{})}
 	s.lease.renewing = make(turn, 1)
 	for i := range s.turns {
 		s.turns[i] = make(turn, 1)
 	}
 	if err := s.checkEviction(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.checkPersistence(ctx); err != nil {
 		return nil, err
 	}
 	reply, err := s.sendRenewal(ctx, 0, nil)
@@ -67,7 +74,8 @@ func Open(ctx context.Context, client redis.UniversalClient, prefix string, cfg 
 }
 
 var (
-	memoryScript   = script(`local info = redis.pcall('INFO', 'memory') return {{type(info) == 'string' and info or ''}}`)
+	infoScript     = script(`local info = redis.pcall('INFO', ask.section) return {{type(info) == 'string' and info or ''}}`)
+	appendOnly     = regexp.MustCompile(`(?m)^aof_enabled:(\d)`)
 	evictionPolicy = regexp.MustCompile(`(?m)^maxmemory_policy:(\S+)`)
 	noMemoryLimit  = regexp.MustCompile(`(?m)^maxmemory:0\s`)
 )
@@ -75,7 +83,7 @@ var (
 // checkEviction asks in a script, so that in a cluster the answer is that of the node with the keys. The volatile
 // policies are safe: they evict only keys that expire, and no record does.
 func (s *Store) checkEviction(ctx context.Context) error {
-	reply, err := s.call(ctx, memoryScript, s.keys(""), ask{})
+	reply, err := s.call(ctx, infoScript, s.keys(""), ask{"section": "memory"})
 	if err != nil {
 		return fmt.Errorf("the ledger's Redis does not answer a script: %w", err)
 	}
@@ -93,14 +101,33 @@ func (s *Store) checkEviction(ctx context.Context) error {
 	return nil
 }
 
+func (s *Store) checkPersistence(ctx context.Context) error {
+	if s.mayForget {
+		return nil
+	}
+	reply, err := s.call(ctx, infoScript, s.keys(""), ask{"section": "persistence"})
+	if err != nil {
+		return fmt.Errorf("the ledger's Redis does not answer a script: %w", err)
+	}
+	switch enabled := appendOnly.FindStringSubmatch(reply[0][0]); {
+	case enabled == nil:
+		s.Logger.Warn("Redis does not tell whether it keeps an append-only file; without one, a restart makes runs repeat")
+	case enabled[1] == "0":
+		return errors.New("this Redis keeps no append-only file, so a restart would forget outcomes and their runs would repeat: " +
+			"set appendonly yes, or accept that with redisledger.WithoutAppendOnly")
+	}
+	return nil
+}
+
 // Run renews the lease and prunes until ctx ends, and then gives the lease up.
 func (s *Store) Run(ctx context.Context) {
-	var pruning sync.WaitGroup
-	pruning.Go(func() { s.keepPruning(ctx) })
+	var upkeep sync.WaitGroup
+	upkeep.Go(func() { s.keepPruning(ctx) })
+	upkeep.Go(func() { s.keepDropping(ctx) })
 	s.keepRenewing(ctx)
 	close(s.stopped)
 	s.leave(context.WithoutCancel(ctx))
-	pruning.Wait()
+	upkeep.Wait()
 }
 
 // turn is a lock whose wait ends with a context.
