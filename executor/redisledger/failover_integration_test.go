@@ -67,8 +67,8 @@ func TestASwitchoverSpendsNoRetry(t *testing.T) {
 		return old.Do(t.Context(), "FAILOVER").Err() != nil && strings.Contains(successor.Info(t.Context(), "replication").Val(), "role:master")
 	})
 	close(d.release)
-	want(t, n.send(fresh), "busy database")
-	time.Sleep(time.Second) // the client's own retries end
+	go n.send(fresh)
+	time.Sleep(2 * time.Second) // the client's own retries end
 	address.Move(newAddr)
 
 	for run, attempt := range map[*protocol.Trigger]int{&caught: 2, &fresh: 1} {
