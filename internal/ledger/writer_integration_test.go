@@ -52,9 +52,10 @@ func TestTheWriterReadsWhatIsCommittedWhateverTheDefault(t *testing.T) {
 			f.exec("SET default_transaction_isolation = serializable")
 			f.exec("ALTER ROLE CURRENT_USER SET default_transaction_isolation = serializable")
 		}
-		f.check(f.open(Config{}).submit(f.Context(), request{call: func(ctx context.Context, q querier) error {
+		l := f.open(Config{})
+		f.check(l.submit(f.Context(), request{call: func(ctx context.Context, q querier) error {
 			var before, after int
-			_, beginErr := q.ExecContext(ctx, "BEGIN")
+			_, beginErr := q.ExecContext(ctx, l.dialect.begin)
 			err := errors.Join(beginErr, q.QueryRowContext(ctx, "SELECT COUNT(*) FROM payments").Scan(&before), paying("paid")(ctx, f.db),
 				q.QueryRowContext(ctx, "SELECT COUNT(*) FROM payments").Scan(&after))
 			if after == before {
