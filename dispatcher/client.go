@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/bounds"
+	"github.com/nacron/nacron/internal/intake"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/internal/tracing"
@@ -154,6 +155,7 @@ func (c *client) seal(request *http.Request, body []byte) {
 	if c.secret != "" {
 		request.Header.Set(protocol.SignatureHeader,
 			protocol.Sign(c.secret, testknob.Wall(time.Now()), request.Method, request.URL.RequestURI(), body))
+		intake.Preface(request, c.secret, testknob.Wall(time.Now()))
 	}
 }
 

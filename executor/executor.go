@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/budget"
+	"github.com/nacron/nacron/internal/intake"
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -37,6 +38,8 @@ type Executor struct {
 	hold     time.Duration
 	// readers has room for as many reads of the history as may be under way at once.
 	readers chan struct{}
+	// strangers has room for the bodies whose signatures have yet to be checked.
+	strangers *intake.Budget
 
 	ran     atomic.Bool
 	started chan struct{}
@@ -71,7 +74,8 @@ func New(cfg Config) (*Executor, error) {
 		return nil, fmt.Errorf("executor: %w", err)
 	}
 	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, budget: share, readers: make(chan struct{}, maxReaders),
-		hold: defaultHold, started: make(chan struct{}), closing: make(chan struct{}), prefix: cfg.Prefix, marks: map[string]*mark{},
+		strangers: intake.New(2 * protocol.MaxRequestBytes),
+		hold:      defaultHold, started: make(chan struct{}), closing: make(chan struct{}), prefix: cfg.Prefix, marks: map[string]*mark{},
 		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}}
 	e.relay, _ = l.(ledger.Relay)
 	e.capacity = &capacity{limit: share.Handlers, keepsNone: e.relay != nil, perTask: map[string]int{}}

@@ -15,6 +15,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/nacron/nacron/internal/bundle"
+	"github.com/nacron/nacron/internal/intake"
 	"github.com/nacron/nacron/internal/tracing"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -81,33 +82,43 @@ func (e *Executor) serve(w http.ResponseWriter, r *http.Request) (any, error) {
 	if !known || r.Method != route.method {
 		return nil, &protocol.Refusal{Code: protocol.CodeUnknownRoute, Message: fmt.Sprintf("there is no route %.20s %.200q", r.Method, r.URL.Path)}
 	}
-	body, err := readBody(w, r)
+	body, err := e.readSigned(w, r)
 	if err != nil {
 		return nil, err
-	}
-	if !e.cfg.AllowUnsigned {
-		target := r.RequestURI // as it was sent, even behind http.StripPrefix
-		if !strings.HasPrefix(target, "/") {
-			target = r.URL.RequestURI()
-		}
-		secrets := append([]string{e.cfg.Secret}, e.cfg.OtherSecrets...)
-		if err := protocol.Verify(r.Header.Get(protocol.SignatureHeader), secrets, time.Now(), r.Method, target, body); err != nil {
-			return nil, err
-		}
 	}
 	return route.serve(e, tracing.Extract(r.Context(), r.Header), body)
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, protocol.MaxRequestBytes))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, &protocol.Refusal{Code: protocol.CodeTooLarge, Message: fmt.Sprintf("the body is over the limit of %d bytes", protocol.MaxRequestBytes)}
+// readSigned returns the body of a request that may be served.
+func (e *Executor) readSigned(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	target := r.RequestURI // as it was sent, even behind http.StripPrefix
+	if !strings.HasPrefix(target, "/") {
+		target = r.URL.RequestURI()
 	}
-	if err != nil {
+	secrets, signature, budget := append([]string{e.cfg.Secret}, e.cfg.OtherSecrets...), r.Header.Get(protocol.SignatureHeader), e.strangers
+	switch {
+	case e.cfg.AllowUnsigned:
+	case signature == "":
+		_, _ = io.CopyN(io.Discard, r.Body, protocol.MaxRequestBytes) // a caller that is still sending would miss the answer
+		return nil, protocol.Verify("", secrets, time.Now(), r.Method, target, nil)
+	case intake.Prefaced(r, secrets, target):
+		budget = nil
+	}
+	body, release, err := budget.Read(w, r, protocol.MaxRequestBytes, readTimeout/2)
+	defer release()
+	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case over:
+		return nil, &protocol.Refusal{Code: protocol.CodeTooLarge, Message: fmt.Sprintf("the body is over the limit of %d bytes", protocol.MaxRequestBytes)}
+	case errors.Is(err, intake.ErrBusy):
+		return nil, &protocol.Refusal{Code: protocol.CodeUnavailable, Message: err.Error()}
+	case err != nil:
 		return nil, malformed(fmt.Errorf("could not read the body: %w", err))
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-	return body, nil
+	if e.cfg.AllowUnsigned {
+		return body, nil
+	}
+	return body, protocol.Verify(signature, secrets, time.Now(), r.Method, target, body)
 }
 
 func (e *Executor) serveSync(ctx context.Context, body []byte) (wire.SyncAnswer, error) {

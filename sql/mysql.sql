@@ -98,6 +98,8 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   trouble         BLOB           NULL,                -- JSON: its latest failed run and its latest slow one
   stored_at       BIGINT         NOT NULL DEFAULT 0,  -- when Nacos stored the version of the list that the definition is from
   list_key        VARBINARY(32)  NOT NULL DEFAULT '', -- names that list; a "-" after it says that the list no longer has the task
+  retention       BIGINT         NOT NULL DEFAULT 0,  -- of the executor that wrote the task last, in milliseconds
+  pruned_before   BIGINT         NOT NULL DEFAULT 0,  -- as in nacron_env, for a task with a shorter retention than others
   PRIMARY KEY (env, task_id)
 ) ENGINE = InnoDB;
 

@@ -87,6 +87,8 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   trouble         TEXT    NULL,
   stored_at       INTEGER NOT NULL DEFAULT 0,
   list_key        TEXT    NOT NULL DEFAULT '',
+  retention       INTEGER NOT NULL DEFAULT 0,
+  pruned_before   INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (env, task_id)
 );
 

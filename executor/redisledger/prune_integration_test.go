@@ -46,6 +46,7 @@ func TestNothingStaysOfARemovedTask(t *testing.T) {
 		many[i].Part = fmt.Sprint("#", i)
 	}
 	state := n.sync(wire.TaskSync{TaskID: "removed", Position: run.Position, Requests: many,
+		Done: []wire.PendingKey{{TriggerTime: run.TriggerTime, Child: "child"}},
 		Skip: &wire.Skip{From: run.TriggerTime - 50, Through: run.TriggerTime - 1, Reason: protocol.ReasonMisfire}})
 	want(t, len(state.Stored), len(many))
 	off := n.report("removed", "", run.TriggerTime)
@@ -100,4 +101,43 @@ func TestNothingStaysOfATaskThatFailed(t *testing.T) {
 	wantText(t, n.send(newRun("failing")), "failure failed")
 	want(t, left(), 2)
 	testproc.Eventually(t, "the task's keys to go", func() bool { return left() == 0 })
+}
+
+// wantHeld checks that the horizon stops at the instant, and passes it after release.
+func (n *node) wantHeld(instant int64, release func()) {
+	n.t.Helper()
+	time.Sleep(time.Until(time.UnixMilli(instant).Add(2 * shortRetention)))
+	testproc.Eventually(n.t, "the horizon to reach the run", func() bool { return n.horizon() >= instant })
+	want(n.t, n.horizon(), instant)
+	release()
+	testproc.Eventually(n.t, "the horizon to pass the run", func() bool { return n.horizon() > instant })
+}
+
+func TestAChildThatWaitsHoldsPruningBack(t *testing.T) {
+	s := newSite(t)
+	s.retention = shortRetention
+	n, run := s.join(succeed), newRun("parent")
+	run.Position, run.Children = n.report("parent", "A", run.TriggerTime-100), []string{"child"}
+	want(t, n.send(run), "success succeeded")
+	n.wantHeld(run.TriggerTime, func() {
+		child := wire.Request{Part: wire.ChildPart(run.BatchID), TriggerTime: run.TriggerTime, Since: run.TriggerTime}
+		n.sync(wire.TaskSync{TaskID: "child", Requests: []wire.Request{child}})
+		n.sync(wire.TaskSync{TaskID: "parent", Done: []wire.PendingKey{{TriggerTime: run.TriggerTime, Child: "child"}}})
+		time.Sleep(shortRetention / 2)
+		want(t, n.horizon(), run.TriggerTime)
+		next := newRun("child")
+		next.TriggerTime = run.TriggerTime
+		next.Narrow(child.Part, 0, 1)
+		want(t, n.send(next), "success succeeded")
+		n.sync(wire.TaskSync{TaskID: "child", Done: []wire.PendingKey{{TriggerTime: run.TriggerTime, Part: child.Part}}})
+	})
+}
+
+func TestAHandlerThatHoldsItsTaskHoldsPruningBack(t *testing.T) {
+	s, release := newSite(t), make(chan struct{})
+	s.retention = shortRetention
+	n, run := s.join(func(context.Context, executor.Run) error { <-release; return nil }), newRun("deaf")
+	run.TimeoutMs = 50
+	want(t, n.send(run), "failure failed timeout")
+	n.wantHeld(run.TriggerTime, func() { close(release) })
 }

@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 )
+
+// maxCallbackBytes is large since an executor sends all that it has at once, with up to 50,000 characters in each message.
+const maxCallbackBytes = 32 << 20
 
 // adminRoutes are what executors call, after any base path.
 var adminRoutes = map[string]struct {
@@ -19,8 +21,7 @@ var adminRoutes = map[string]struct {
 }{
 	"/api/registry":       {4 << 10, func(b *Bridge, r *http.Request, body []byte) error { return b.register(r, body, false) }},
 	"/api/registryRemove": {4 << 10, func(b *Bridge, r *http.Request, body []byte) error { return b.register(r, body, true) }},
-	// An executor sends all that it has at once, with up to 50,000 characters in each message.
-	"/api/callback": {32 << 20, (*Bridge).callback},
+	"/api/callback":       {maxCallbackBytes, (*Bridge).callback},
 }
 
 type adminReply struct {
@@ -36,10 +37,7 @@ func (b *Bridge) serveAdmin(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusNotFound, adminReply{codeFailure, "this is Nacron's bridge for XXL-JOB executors; the console is on a dispatcher"})
 		return
 	}
-	body, err := b.admit(w, r, route.maxBytes)
-	if err == nil {
-		err = route.serve(b, r, body)
-	}
+	err := b.admit(w, r, route.maxBytes, route.serve)
 	if err == nil {
 		writeJSON(w, http.StatusOK, adminReply{Code: codeSuccess})
 		return
@@ -50,17 +48,25 @@ func (b *Bridge) serveAdmin(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, http.StatusOK, adminReply{codeFailure, err.Error()})
 }
 
-// admit reads the body of a request that has the token.
-func (b *Bridge) admit(w http.ResponseWriter, r *http.Request, maxBytes int64) ([]byte, error) {
+// admit serves a request that has the token. If there is none to have, all callers share one budget.
+func (b *Bridge) admit(w http.ResponseWriter, r *http.Request, maxBytes int64, serve func(*Bridge, *http.Request, []byte) error) error {
 	given, wanted := sha256.Sum256([]byte(r.Header.Get(tokenHeader))), sha256.Sum256([]byte(b.cfg.Token))
 	if b.cfg.Token != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
-		return nil, errors.New("the access token is not the bridge's")
+		return errors.New("the access token is not the bridge's")
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBytes))
+	budget := b.strangers
+	if b.cfg.Token != "" {
+		budget = nil
+	}
+	body, release, err := budget.Read(w, r, maxBytes, storeTimeout)
+	defer release()
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, fmt.Errorf("the body is over the limit of %d bytes", maxBytes)
+		return fmt.Errorf("the body is over the limit of %d bytes", maxBytes)
 	}
-	return body, err
+	if err != nil {
+		return err
+	}
+	return serve(b, r, body)
 }
 
 func (b *Bridge) register(r *http.Request, body []byte, withdrawn bool) error {

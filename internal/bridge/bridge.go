@@ -20,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/internal/intake"
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -44,6 +45,8 @@ type Bridge struct {
 	watch  *watcher
 	// complaints thins what a caller that is refused can make the bridge log.
 	complaints *rate.Limiter
+	// strangers has room for the callbacks of a bridge that has no token.
+	strangers *intake.Budget
 
 	mu sync.Mutex
 	// apps are by [segment].
@@ -67,7 +70,7 @@ func New(ctx context.Context, cfg Config) (*Bridge, error) {
 		return nil, err
 	}
 	b := &Bridge{cfg: cfg, log: cfg.Logger, ledger: l, store: store{l.SQL(), cfg.Env, l.ID()}, client: newClient(cfg.Token, cfg.pace.call),
-		complaints: rate.NewLimiter(rate.Every(5*time.Second), 10), apps: map[string]*executor.Executor{}}
+		strangers: intake.New(maxCallbackBytes), complaints: rate.NewLimiter(rate.Every(5*time.Second), 10), apps: map[string]*executor.Executor{}}
 	b.roster, b.watch = newRoster(b), newWatcher(b)
 	return b, nil
 }

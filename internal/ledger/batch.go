@@ -63,7 +63,12 @@ func (w *writer) apply(ctx context.Context, ops []book.Op, thorough bool) (shelf
 		return nil, err
 	}
 	for _, op := range ops {
-		op.Apply(books[op.Task()], moment)
+		b, m := books[op.Task()], moment
+		m.PrunedBefore = max(m.PrunedBefore, b.PrunedBefore)
+		op.Apply(b, m)
+	}
+	if err := w.adopt(ctx, books); err != nil {
+		return nil, err
 	}
 	if err := w.store(ctx, books, before); err != nil {
 		return nil, err

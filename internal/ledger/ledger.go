@@ -54,6 +54,8 @@ type Ledger struct {
 	liveLog chan struct{}
 	// grace is the current book.Moment.Grace.
 	grace atomic.Int64
+	// ownHorizon is how far the tasks with this executor's retention are pruned, if they are pruned apart.
+	ownHorizon atomic.Int64
 	// attempts holds each *Attempt under way here.
 	attempts sync.Map
 	atWork   AtWork

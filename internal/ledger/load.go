@@ -21,7 +21,7 @@ type wanted struct {
 	book.Range
 }
 
-var taskReads = strings.NewReplacer("periods", "COALESCE(periods, '')", "trouble", "COALESCE(trouble, '')").Replace(taskFields)
+var taskReads = strings.NewReplacer("periods", "COALESCE(periods, '')", "trouble", "COALESCE(trouble, '')").Replace(taskFields + ", " + pruningFields)
 
 // loadTasks returns a book, without records, for each of the tasks that has a row which suffix lets it read.
 func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix string) (shelf, error) {
@@ -39,7 +39,8 @@ func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix 
 		t := &b.Task
 		var periods, trouble string
 		if err := scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
-			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended, &trouble, &t.StoredAt, &t.List); err != nil {
+			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended, &trouble, &t.StoredAt, &t.List,
+			&b.Retention, &b.PrunedBefore); err != nil {
 			return err
 		}
 		books[b.TaskID] = b
@@ -82,6 +83,7 @@ func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges
 	m := book.Moment{Grace: l.grace.Load()}
 	query := "SELECT " + l.dialect.now + ", COALESCE(MAX(pruned_before), 0) FROM nacron_env WHERE env = ?"
 	err := l.oneRow(ctx, q, query, l.Env)(&m.Now, &m.PrunedBefore)
+	m.PrunedBefore = max(m.PrunedBefore, l.ownHorizon.Load())
 	return m, err
 }
 

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"strings"
 	"time"
@@ -12,6 +11,10 @@ const (
 	pruneChunk = 500
 	// deadExecutorMs is how long the row of an executor that died is kept.
 	deadExecutorMs = 3_600_000
+
+	// owesChild is a condition on a row of nacron_pending called r.
+	owesChild = "child <> '' AND EXISTS (SELECT 1 FROM nacron_batch o WHERE o.env = r.env AND o.trigger_time = r.trigger_time " +
+		"AND o.task_id = r.task_id AND o.part = r.part AND o.outcome = 'succeeded')"
 )
 
 // ensureEnv gives the environment its row, so that from the start a batch ID older than the retention is refused.
@@ -39,34 +42,69 @@ func (l *Ledger) keepPruning(ctx context.Context) {
 	}
 }
 
-// prune moves the horizon, if that gains at least worthwhile, and only then deletes what is behind it. Of the
-// executors that try at about the same time, the one that moved it does the work.
+// prune has the environment keep what its longest retention asks for, and then sees to this executor's own tasks.
 func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 	ctx, release := l.untilMoved(ctx)
 	defer release()
-	m, err := l.loadRecords(ctx, l.pool, nil, nil, "")
+	var now, prunedBefore, longest, own int64
+	query := "SELECT " + l.dialect.now + ", COALESCE(MAX(pruned_before), 0) FROM nacron_env WHERE env = ?"
+	if err := l.oneRow(ctx, l.pool, query, l.Env)(&now, &prunedBefore); err != nil {
+		return err
+	}
+	// A task that has been still for its whole retention has nothing left to keep.
+	query = "SELECT COALESCE(MAX(CASE WHEN ? - retention < confirmed_at OR ? - retention < revision OR ? - retention < latest " +
+		"OR ? - retention < holder_time THEN retention END), 0), " +
+		"COALESCE(MIN(CASE WHEN retention = ? AND pruned_before > 0 THEN pruned_before END), 0) FROM nacron_task WHERE env = ?"
+	retention := l.Retention.Milliseconds()
+	if err := l.oneRow(ctx, l.pool, query, now, now, now, now, retention, l.Env)(&longest, &own); err != nil {
+		return err
+	}
+	l.ownHorizon.Store(min(own, now-retention))
+	if err := l.pruneEnv(ctx, overdue{now, prunedBefore, now - max(longest, retention)}, worthwhile); err != nil || longest <= retention {
+		return err
+	}
+	return l.pruneOwn(ctx, overdue{now, prunedBefore, now - retention}, worthwhile)
+}
+
+// overdue is the instants that are due to be pruned at the time now.
+type overdue struct{ now, from, horizon int64 }
+
+// holdBack returns how far they can be pruned. whose is empty, or a query for the only tasks that matter.
+func (l *Ledger) holdBack(ctx context.Context, s overdue, whose string, whoseArgs ...any) (int64, error) {
+	horizon := s.horizon
+	for _, hold := range []struct {
+		table, task, where string
+		args               []any
+	}{
+		// A run that is still at work, or whose last attempt or next retry is within the retention. And one whose handler
+		// has outlasted its attempt, and holds the task whatever the outcome.
+		{"nacron_attempt", "task_id", "((followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND " + leaseUntil + " >= ?) AND NOT " +
+			hasOutcome + " OR failure <> '' AND failed_at = 0 AND " + leaseUntil + " >= ?)", []any{s.horizon, s.horizon, s.now, s.now}},
+		// One that has yet to be run, and is a child or was requested within the retention.
+		{"nacron_request", "task_id", "(since >= ? OR part LIKE '#child-%') AND EXISTS (SELECT 1 FROM nacron_pending p WHERE p.env = r.env " +
+			"AND p.task_id = r.task_id AND p.child = '' AND p.trigger_time = r.trigger_time AND p.part = r.part)", []any{s.horizon}},
+		// One that has succeeded, and whose child has yet to be requested. That needs the instant in both tasks.
+		{"nacron_pending", "task_id", owesChild, nil},
+		{"nacron_pending", "child", owesChild, nil},
+	} {
+		query := "SELECT COALESCE(MIN(trigger_time), ?) FROM " + hold.table + " r WHERE env = ? AND trigger_time BETWEEN ? AND ? AND " + hold.where
+		args := append([]any{horizon, l.Env, s.from, horizon}, hold.args...)
+		if whose != "" {
+			query, args = query+" AND "+hold.task+" IN ("+whose+")", append(args, whoseArgs...)
+		}
+		if err := l.oneRow(ctx, l.pool, query, args...)(&horizon); err != nil {
+			return 0, err
+		}
+	}
+	return horizon, nil
+}
+
+// pruneEnv moves the horizon, if that gains at least worthwhile, and only then deletes what is behind it. Of the
+// executors that try at about the same time, the one that moved it does the work.
+func (l *Ledger) pruneEnv(ctx context.Context, s overdue, worthwhile time.Duration) error {
+	horizon, err := l.holdBack(ctx, s, "")
 	if err != nil {
 		return err
-	}
-	horizon := m.Now - l.Retention.Milliseconds()
-	// A run that is still at work, or whose last attempt or next retry is within the retention, holds the horizon back.
-	var oldestLive sql.NullInt64
-	if err := l.oneRow(ctx, l.pool, "SELECT MIN(trigger_time) FROM nacron_attempt r WHERE env = ? AND trigger_time BETWEEN ? AND ? "+
-		"AND (followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND "+leaseUntil+" >= ?) AND NOT "+hasOutcome,
-		l.Env, m.PrunedBefore, horizon, horizon, horizon, m.Now)(&oldestLive); err != nil {
-		return err
-	}
-	// So does one that was requested within the retention, for an instant before it, and has yet to be run.
-	var oldestRequested sql.NullInt64
-	if err := l.oneRow(ctx, l.pool, "SELECT MIN(trigger_time) FROM nacron_request r WHERE env = ? AND trigger_time BETWEEN ? AND ? AND since >= ? "+
-		"AND EXISTS (SELECT 1 FROM nacron_pending p WHERE p.env = r.env AND p.task_id = r.task_id AND p.child = '' "+
-		"AND p.trigger_time = r.trigger_time AND p.part = r.part)", l.Env, m.PrunedBefore, horizon, horizon)(&oldestRequested); err != nil {
-		return err
-	}
-	for _, oldest := range []sql.NullInt64{oldestLive, oldestRequested} {
-		if oldest.Valid {
-			horizon = min(horizon, oldest.Int64)
-		}
 	}
 	moved, err := l.exec(ctx, "UPDATE nacron_env SET pruned_before = ? WHERE env = ? AND pruned_before < ?",
 		horizon, l.Env, horizon-worthwhile.Milliseconds())
@@ -86,16 +124,20 @@ func (l *Ledger) prune(ctx context.Context, worthwhile time.Duration) error {
 		{"nacron_batch", "trigger_time < ? AND finished_at < ?", []any{horizon, horizon}},
 		{"nacron_trouble", "listed_until < ?", []any{horizon}},
 		{"nacron_note", "noted_at < ?", []any{horizon}},
-		{"nacron_executor", "lease_until < ?", []any{m.Now - deadExecutorMs}},
+		{"nacron_executor", "lease_until < ?", []any{s.now - deadExecutorMs}},
 	} {
-		age := strings.Fields(old.where)[0]
-		query := l.dialect.deleteSome(old.table, "env = ? AND "+old.where, age, pruneChunk)
-		args := append([]any{l.Env}, old.before...)
-		for deleted := int64(pruneChunk); deleted == pruneChunk; {
-			if deleted, err = l.execChore(ctx, query, args...); err != nil {
-				return err
-			}
+		if err := l.deleteAll(ctx, old.table, old.where, old.before...); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// deleteAll deletes the environment's rows in chunks. where starts with the column that tells their age.
+func (l *Ledger) deleteAll(ctx context.Context, table, where string, args ...any) (err error) {
+	query := l.dialect.deleteSome(table, "env = ? AND "+where, strings.Fields(where)[0], pruneChunk)
+	for deleted := int64(pruneChunk); deleted == pruneChunk && err == nil; {
+		deleted, err = l.execChore(ctx, query, append([]any{l.Env}, args...)...)
+	}
+	return err
 }

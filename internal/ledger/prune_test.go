@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -18,11 +19,12 @@ func (f *fixture) wantTooOld(l *Ledger, run protocol.Trigger) {
 	}
 }
 
-// pruneBefore prunes l's environment as an executor with this retention would.
+// pruneBefore prunes l's environment as if its executors had always had this retention.
 func (f *fixture) pruneBefore(l *Ledger, retention time.Duration) {
 	f.Helper()
 	pruner := &Ledger{Config: l.Config, dialect: l.dialect, pool: l.pool, home: l.home, turn: l.turn}
 	pruner.Retention = retention
+	f.exec("UPDATE nacron_task SET retention = ? WHERE env = ?", retention.Milliseconds(), l.Env)
 	f.check(pruner.prune(f.Context(), 0))
 }
 
@@ -95,6 +97,7 @@ func TestPruningGoesOnByItselfAndPastOneChunk(t *testing.T) {
 
 		run := dueRun("recent", time.Second)
 		f.wantAnswer(f.claim(seeder, run).Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
+		f.exec("UPDATE nacron_task SET retention = 200")
 		f.open(Config{Retention: 200 * time.Millisecond})
 		f.eventually("the run to be pruned", func() bool {
 			var left int
@@ -102,5 +105,80 @@ func TestPruningGoesOnByItselfAndPastOneChunk(t *testing.T) {
 			return left == 0
 		})
 		f.wantTooOld(seeder, run)
+	})
+}
+
+func TestServicesThatShareAnEnvironmentEachPruneTheirOwn(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		long, short := f.open(Config{Retention: 10 * time.Hour}), f.open(Config{Retention: time.Hour})
+		brief := dueRun("brief", 2*time.Hour)
+		for _, a := range []*Attempt{f.claim(long, dueRun("kept", 2*time.Hour)), f.claim(short, brief), f.claim(short, dueRun("recent", time.Minute))} {
+			f.wantAnswer(a.Perform(func(ctx context.Context) error {
+				return errors.Join(payInStep(ctx, a, "1", "paid"), a.SaveLog(ctx, "at work"))
+			}), protocol.StatusSuccess, protocol.Succeeded)
+		}
+		f.exec("UPDATE nacron_batch SET finished_at = trigger_time")
+		for _, l := range []*Ledger{short, long, short} {
+			f.check(l.prune(f.Context(), 0))
+		}
+		for _, table := range []string{"nacron_batch", "nacron_attempt", "nacron_step", "nacron_log"} {
+			f.want("SELECT task_id FROM "+table+" ORDER BY task_id", "kept", "recent")
+		}
+		for l, hours := range map[*Ledger]time.Duration{long: 10, short: 1} {
+			answer, err := l.Sync(f.Context(), wire.Sync{})
+			if kept := time.Duration(answer.Now-answer.PrunedBefore) * time.Millisecond; err != nil || kept.Round(time.Hour) != hours*time.Hour {
+				f.Errorf("an executor with a retention of %s says that it keeps %s: %v", l.Retention, kept, err)
+			}
+		}
+		f.wantTooOld(short, brief)
+		f.wantTooOld(long, brief) // as after the task has moved to the other service
+		f.wantAnswer(f.claim(long, dueRun("late", 5*time.Hour)).Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
+	})
+}
+
+func TestAChildThatWaitsIsNeverPruned(t *testing.T) {
+	for name, sharesWith := range map[string]time.Duration{"alone": time.Hour, "beside a longer retention": 10 * time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			onEveryDatabase(t, func(f *fixture) {
+				f.open(Config{Retention: 10 * time.Hour})
+				l := f.open(Config{Retention: time.Hour})
+				f.claim(f.open(Config{Retention: sharesWith}), dueRun("other", time.Second)).Transact(paying("other"))
+				parent := dueRun("parent", 3*time.Hour)
+				f.wantAnswer(f.claim(l, parent).Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
+				f.exec("UPDATE nacron_batch SET finished_at = trigger_time")
+				f.exec("INSERT INTO nacron_pending VALUES ('prod', 'parent', 'child', ?, '')", parent.TriggerTime)
+				f.check(l.prune(f.Context(), 0))
+				f.want("SELECT child FROM nacron_pending", "child")
+				f.want("SELECT task_id FROM nacron_batch WHERE task_id = 'parent'", "parent")
+
+				f.request(l, "child", wire.Request{Part: wire.ChildPart(parent.BatchID), TriggerTime: parent.TriggerTime, Since: parent.TriggerTime})
+				f.exec("DELETE FROM nacron_pending WHERE task_id = 'parent'")
+				f.check(l.prune(f.Context(), 0))
+				f.want("SELECT task_id FROM nacron_request", "child")
+
+				f.exec("DELETE FROM nacron_pending")
+				f.check(l.prune(f.Context(), 0))
+				f.want("SELECT task_id FROM nacron_request UNION SELECT task_id FROM nacron_batch", "other")
+			})
+		})
+	}
+}
+
+func TestAHandlerThatHoldsItsTaskIsNotPruned(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l, run, release := f.open(Config{}), dueRun("deaf", 2*time.Hour), make(chan struct{})
+		run.TimeoutMs, run.RetryCount = 50, 0
+		f.wantAnswer(f.claim(l, run).Perform(func(context.Context) error { <-release; return nil }), protocol.StatusFailure, protocol.Failed)
+		f.exec("UPDATE nacron_batch SET finished_at = trigger_time")
+		f.pruneBefore(l, time.Hour)
+		f.want("SELECT failure FROM nacron_attempt", "timeout")
+
+		close(release)
+		f.eventually("the attempt to be pruned", func() bool {
+			f.pruneBefore(l, time.Hour)
+			var left int
+			f.check(f.db.Raw("SELECT COUNT(*) FROM nacron_attempt").Scan(&left).Error)
+			return left == 0
+		})
 	})
 }

@@ -18,6 +18,8 @@ const (
 	stepColumns = runColumns + ", step, attempt, finished_at"
 	taskFields  = "revision, source, definition, confirmed_at, periods, settled, reached, latest, skipped_through, " +
 		"holder_time, holder_part, next_time, ended_at, trouble, stored_at, list_key"
+	// pruningFields are of nacron_task too, and no Op changes them.
+	pruningFields = "retention, pruned_before"
 	// positionFields are all that a plain claim changes.
 	positionFields = "confirmed_at, settled, reached, latest, holder_time, holder_part"
 	requestColumns = "env, task_id, part, trigger_time, since, params, parent, retries, shard_total"

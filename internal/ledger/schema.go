@@ -17,7 +17,7 @@ var tables = []table{
 	{"nacron_attempt", attemptColumns, runColumns + ", attempt"},
 	{"nacron_log", logColumns, ""},
 	{"nacron_step", stepColumns, runColumns + ", step"},
-	{"nacron_task", "env, task_id, " + taskFields, "env, task_id"},
+	{"nacron_task", "env, task_id, " + taskFields + ", " + pruningFields, "env, task_id"},
 	{"nacron_trouble", troubleColumns, ""},
 	{"nacron_request", requestColumns, "env, task_id, part"},
 	{"nacron_pending", pendingColumns, ""},

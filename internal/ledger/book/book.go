@@ -115,6 +115,9 @@ type Book struct {
 	Requests []wire.Request
 	Pending  []wire.PendingKey
 
+	// Retention and PrunedBefore are for a store that prunes tasks apart. It gives an Op the later of the two horizons.
+	Retention, PrunedBefore int64
+
 	// What the store must write, besides Task.
 	Started, Failed []*Attempt
 	Decided         []*Outcome

@@ -28,6 +28,9 @@ func (a *Attempt) lingers(m Moment) bool {
 	return a.Failure != "" && a.FailedAt == unreturned && a.leased(m)
 }
 
+// Lingers is for a store, which must not prune an attempt that holds its task.
+func (a *Attempt) Lingers(m Moment) bool { return a.lingers(m) }
+
 // setReturned records whether the handler of an attempt that has failed has returned.
 func (b *Book) setReturned(a *Attempt, returned bool, m Moment) {
 	if returned == (a.FailedAt != unreturned) {

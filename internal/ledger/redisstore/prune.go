@@ -3,10 +3,12 @@ package redisstore
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 const (
@@ -59,7 +61,7 @@ func (s *Store) prune(ctx context.Context, turn time.Duration) error {
 	}
 	horizon := s.momentOf(reply[0]).Now - s.Retention.Milliseconds()
 	for _, o := range openings { // oldest first
-		snap, err := s.load(ctx, o.TaskID, wanted{ranges: []book.Range{{From: o.Time, Through: o.Time}}, parts: []string{o.Part}})
+		snap, err := s.load(ctx, o.TaskID, wanted{ranges: []book.Range{{From: o.Time, Through: o.Time}}, parts: []string{o.Part}, pending: o.Child != ""})
 		if err != nil {
 			return err
 		}
@@ -84,13 +86,19 @@ func (s *Store) prune(ctx context.Context, turn time.Duration) error {
 }
 
 // holdsBack reports, as in SQL, whether a run from before the horizon is still at work, has its last attempt or next
-// retry after the horizon, or was requested after it.
+// retry after the horizon, was requested after it, is a child that waits, or owes one.
 func (o opening) holdsBack(snap *snapshot, horizon int64) bool {
 	if o.Request {
-		return slices.ContainsFunc(snap.Requests, func(r wire.Request) bool { return r.Since >= horizon })
+		return slices.ContainsFunc(snap.Requests, func(r wire.Request) bool { return r.Since >= horizon || strings.HasPrefix(r.Part, "#child-") })
+	}
+	if o.Child != "" {
+		return slices.Contains(snap.Pending, wire.PendingKey{TriggerTime: o.Time, Part: o.Part, Child: o.Child}) &&
+			slices.ContainsFunc(snap.Outcomes, func(r *book.Outcome) bool {
+				return r.Time == o.Time && r.Part == o.Part && r.Outcome == protocol.Succeeded
+			})
 	}
 	return slices.ContainsFunc(snap.Attempts, func(a *book.Attempt) bool {
 		atWork := a.Failure == "" && a.LeaseUntil+snap.moment.Grace >= snap.moment.Now
-		return a.Key == o.Key && (atWork || a.Followed && max(a.StartedAt, a.RetryAt) >= horizon)
+		return a.Key == o.Key && (atWork || a.Lingers(snap.moment) || a.Followed && max(a.StartedAt, a.RetryAt) >= horizon)
 	})
 }

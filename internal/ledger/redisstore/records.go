@@ -45,9 +45,11 @@ func parsePending(member string) wire.PendingKey {
 	return wire.PendingKey{Child: child, TriggerTime: number(instant), Part: part}
 }
 
-// opening is a shard that has started and has no outcome, or a request that is pending.
+// opening is a shard that has started and has no outcome or a handler still at work, a request that is pending, or a
+// run whose child has yet to be requested.
 type opening struct {
 	TaskID string
 	book.Key
 	Request bool
+	Child   string `json:",omitempty"`
 }

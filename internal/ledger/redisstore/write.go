@@ -85,8 +85,9 @@ func command(name string, k key, args ...string) ask {
 func (snap *snapshot) changes() []ask {
 	var commands []ask
 	add := func(name string, k key, args ...string) { commands = append(commands, command(name, k, args...)) }
-	request := func(instant int64, part string) string {
-		return encode(opening{snap.TaskID, book.Key{Time: instant, Part: part}, true})
+	shard := func(k book.Key) string { return encode(opening{TaskID: snap.TaskID, Key: k}) }
+	entry := func(k wire.PendingKey) string {
+		return encode(opening{snap.TaskID, book.Key{Time: k.TriggerTime, Part: k.Part}, k.Child == "", k.Child})
 	}
 	for _, a := range snap.Failed {
 		add("ZREM", attemptsKey, snap.members[a])
@@ -94,11 +95,13 @@ func (snap *snapshot) changes() []ask {
 	}
 	for _, a := range snap.Started {
 		add("ZADD", attemptsKey, text(a.Time), attemptMember(*a))
-		add("ZADD", openKey, text(a.Time), encode(opening{snap.TaskID, a.Key, false}))
+		add("ZADD", openKey, text(a.Time), shard(a.Key))
 	}
 	for _, o := range snap.Decided {
 		add("ZADD", outcomesKey, text(o.Time), encode(o))
-		add("ZREM", openKey, encode(opening{snap.TaskID, o.Key, false}))
+		if !slices.ContainsFunc(snap.Attempts, func(a *book.Attempt) bool { return a.Key == o.Key && a.Lingers(snap.moment) }) {
+			add("ZREM", openKey, shard(o.Key))
+		}
 		if o.Through > o.Time {
 			add("ZADD", stretchesKey, text(o.Through), encode(o))
 		}
@@ -106,16 +109,17 @@ func (snap *snapshot) changes() []ask {
 	for _, r := range snap.Requested {
 		add("HSET", requestsKey, r.Part, encode(r))
 		add("ZADD", requestedKey, text(r.TriggerTime), r.Part)
-		add("ZADD", openKey, text(r.TriggerTime), request(r.TriggerTime, r.Part))
+		add("ZADD", openKey, text(r.TriggerTime), entry(wire.PendingKey{TriggerTime: r.TriggerTime, Part: r.Part}))
 	}
 	for _, k := range snap.Queued {
 		add("ZADD", pendingKey, "0", pendingMember(k))
+		if k.Child != "" {
+			add("ZADD", openKey, text(k.TriggerTime), entry(k))
+		}
 	}
 	for _, k := range snap.Dequeued {
 		add("ZREM", pendingKey, pendingMember(k))
-		if k.Child == "" {
-			add("ZREM", openKey, request(k.TriggerTime, k.Part))
-		}
+		add("ZREM", openKey, entry(k))
 	}
 	return commands
 }

@@ -3,5 +3,7 @@
 
 ALTER TABLE nacron_task ADD COLUMN stored_at BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE nacron_task ADD COLUMN list_key VARBINARY(32) NOT NULL DEFAULT '';
+ALTER TABLE nacron_task ADD COLUMN retention BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE nacron_task ADD COLUMN pruned_before BIGINT NOT NULL DEFAULT 0;
 
 INSERT IGNORE INTO nacron_schema (version, compatible) VALUES (2, 1);

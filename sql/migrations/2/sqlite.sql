@@ -3,5 +3,7 @@
 
 ALTER TABLE nacron_task ADD COLUMN stored_at INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE nacron_task ADD COLUMN list_key TEXT NOT NULL DEFAULT '';
+ALTER TABLE nacron_task ADD COLUMN retention INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE nacron_task ADD COLUMN pruned_before INTEGER NOT NULL DEFAULT 0;
 
 INSERT OR IGNORE INTO nacron_schema (version, compatible) VALUES (2, 1);
