@@ -24,7 +24,14 @@ type node struct {
 
 func startNode(t *testing.T, boot testjava.Boot, database testservers.Database, args ...string) *node {
 	t.Helper()
-	n := &node{addr: testproc.FreeAddr(t), secret: rand.Text(), dsn: database.Create(t)}
+	dsn := database.Create(t)
+	return startNodeVia(t, boot, database, dsn, append(args, testjava.DataSource(t, dsn)...)...)
+}
+
+// startNodeVia leaves it to args how the node reaches the database that dsn names.
+func startNodeVia(t *testing.T, boot testjava.Boot, database testservers.Database, dsn string, args ...string) *node {
+	t.Helper()
+	n := &node{addr: testproc.FreeAddr(t), secret: rand.Text(), dsn: dsn}
 	var err error
 	if n.db, err = sql.Open(database.Driver(), n.dsn); err != nil {
 		t.Fatal(err)
@@ -39,7 +46,7 @@ func startNode(t *testing.T, boot testjava.Boot, database testservers.Database, 
 	}
 	host, port, _ := net.SplitHostPort(n.addr)
 	args = append(args, "--server.address="+host, "--server.port="+port, "--nacron.env="+env)
-	n.Process = boot.Node(t, "the node", []string{"NACRON_SECRET=" + n.secret}, append(args, testjava.DataSource(t, n.dsn)...)...)
+	n.Process = boot.Node(t, "the node", []string{"NACRON_SECRET=" + n.secret}, args...)
 	n.Await("node ready")
 	return n
 }

@@ -34,8 +34,13 @@ func (w *twins) pruning(t *testing.T) {
 	request("#long-ago", at(3), at(3), "")
 	request("#has-run", at(3), forever, "child")
 	w.addAttempt(t, "live", at(5), "anchor", "", false, 0)
+	w.addAttempt(t, "deaf", at(6), "anchor", "timeout", false, 0)
+	w.exec(t, "UPDATE nacron_attempt SET failed_at = 0 WHERE task_id = 'deaf'")
 	w.addAttempt(t, "to be retried", at(7), "gone", "error", true, forever)
-	request("#waiting", at(9), forever, "")
+	w.exec(t, "INSERT INTO nacron_batch VALUES "+strings.Replace(outcome("parent", at(8), at(1)), "failed", "succeeded", 1))
+	w.exec(t, "INSERT INTO nacron_pending VALUES (?, 'parent', 'child', ?, '')", env, at(8))
+	request("#child-1", at(9), at(9), "")
+	request("#waiting", at(10), forever, "")
 	for n := range int64(11) {
 		w.exec(t, "INSERT INTO nacron_step VALUES (?, ?, 'each', '', 0, 'step', 1, 0)", env, at(n))
 		w.exec(t, "INSERT INTO nacron_log VALUES (?, ?, 'each', '', 0, 1, 'log')", env, at(n))
@@ -48,10 +53,11 @@ func (w *twins) pruning(t *testing.T) {
 	for _, stage := range []struct {
 		release string
 		horizon int64
-	}{{"anchor", 5}, {"live", 7}, {"to be retried", 9}} {
+	}{{"anchor", 5}, {"live", 6}, {"deaf", 7}, {"to be retried", 8}, {"parent", 9}, {"#child-1", 10}} {
 		// The rows of dead executors are the last to go.
 		w.exec(t, "INSERT INTO nacron_executor VALUES (?, 'ghost', '', ?)", env, base)
 		w.exec(t, "DELETE FROM nacron_attempt WHERE task_id = ?", stage.release)
+		w.exec(t, "DELETE FROM nacron_pending WHERE task_id = ? OR part = ?", stage.release, stage.release)
 		for _, world := range w.both() {
 			testproc.Eventually(t, "the ledger is pruned", func() bool {
 				return world.number(t, "SELECT COUNT(*) FROM nacron_executor WHERE executor_id = 'ghost'") == 0
@@ -63,6 +69,32 @@ func (w *twins) pruning(t *testing.T) {
 		}
 		if difference := w.rowsDiffer(t); difference != "" {
 			t.Fatal(difference)
+		}
+	}
+}
+
+// ownPruning has a task of each executor's, of which only the second's is past its retention.
+func (w *twins) ownPruning(t *testing.T) {
+	instant := w.clear(t)
+	for _, world := range w.both() {
+		send := func(seat int, taskID string) map[string]any {
+			return world.call(seat, "trigger", strings.ReplaceAll(triggerFor(instant, "conformanceSteps", `{"steps": ["a"]}`), "订单", taskID))
+		}
+		if kept, brief := send(0, "kept"), send(1, "brief"); kept["status"] != "success" || brief["status"] != "success" {
+			t.Fatalf("got %v and %v", kept, brief)
+		}
+		world.exec(t, "DELETE FROM nacron_attempt WHERE task_id = 'anchor'")
+		const rows = "SELECT COUNT(*) FROM (SELECT task_id FROM nacron_batch UNION ALL SELECT task_id FROM nacron_attempt " +
+			"UNION ALL SELECT task_id FROM nacron_step UNION ALL SELECT task_id FROM nacron_log) r WHERE task_id = ?"
+		world.exec(t, "UPDATE nacron_batch SET finished_at = trigger_time")
+		testproc.Eventually(t, "the second's task is pruned", func() bool { return world.number(t, rows, "brief") == 0 })
+		if n := world.number(t, rows, "kept"); n != 4 {
+			t.Errorf("the first's task has %d of its 4 rows", n)
+		}
+		for seat := range 2 {
+			if answer := send(seat, "brief"); answer["code"] != "too_old" {
+				t.Errorf("executor %d answers a pruned run with %v", seat, answer)
+			}
 		}
 	}
 }

@@ -50,6 +50,7 @@ func TestGoAndJavaKeepTheSameLedger(t *testing.T) {
 			t.Run("steps", w.stepsAcross)
 			t.Run("scripts", w.scripts)
 			t.Run("pruning", w.pruning)
+			t.Run("pruning apart", w.ownPruning)
 		})
 	}
 }
@@ -115,6 +116,6 @@ func (w *twins) clear(t *testing.T) int64 {
 
 func (w *twins) addAttempt(t *testing.T, taskID string, instant int64, executorID, failure string, followed bool, retryAt int64) {
 	t.Helper()
-	w.exec(t, "INSERT INTO nacron_attempt VALUES (?, ?, ?, '', 0, 1, 1, ?, ?, '', '', ?, ?, ?, 0, ?, '')",
+	w.exec(t, "INSERT INTO nacron_attempt VALUES (?, ?, ?, '', 0, 1, 1, ?, ?, '', '', ?, ?, ?, 1, ?, '')",
 		env, instant, taskID, fmt.Sprint(taskID, "@", instant), executorID, followed, instant, failure, retryAt)
 }

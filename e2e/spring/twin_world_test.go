@@ -44,7 +44,12 @@ type world struct {
 
 func newWorld(t *testing.T, database testservers.Database) *world {
 	t.Helper()
-	w := &world{dsn: database.Create(t), secret: rand.Text()}
+	return newWorldOn(t, database, database.Create(t))
+}
+
+func newWorldOn(t *testing.T, database testservers.Database, dsn string) *world {
+	t.Helper()
+	w := &world{dsn: dsn, secret: rand.Text()}
 	var err error
 	w.db, err = gorm.Open(database.Dialector(w.dsn), &gorm.Config{Logger: logger.Discard})
 	must(t, err)
@@ -54,6 +59,7 @@ func newWorld(t *testing.T, database testservers.Database) *world {
 	t.Cleanup(func() { _ = pool.Close() })
 	w.addGo(t, 10*365*24*time.Hour)
 	w.exec(t, "INSERT INTO nacron_executor VALUES (?, 'anchor', '', ?)", env, forever)
+	w.exec(t, "INSERT INTO nacron_task (env, task_id, retention) VALUES (?, 'anchor', ?)", env, shortRetention.Milliseconds())
 	return w
 }
 

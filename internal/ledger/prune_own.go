@@ -37,7 +37,7 @@ func (l *Ledger) pruneOwn(ctx context.Context, s overdue, worthwhile time.Durati
 		return err
 	}
 	horizon, err := l.holdBack(ctx, s, own, l.Env, retention)
-	if err != nil {
+	if err != nil || horizon <= s.from {
 		return err
 	}
 	for _, id := range due {

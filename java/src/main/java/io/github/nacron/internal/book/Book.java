@@ -17,6 +17,9 @@ public final class Book {
 
     public final String taskId;
     public final TaskRow task = new TaskRow();
+    /** For the store, which prunes tasks apart. It gives a change the later of the two horizons. */
+    public long retention, prunedBefore;
+
     public final List<AttemptRow> attempts = new ArrayList<>();
     public final List<OutcomeRow> outcomes = new ArrayList<>();
     public final List<Request> requests = new ArrayList<>();

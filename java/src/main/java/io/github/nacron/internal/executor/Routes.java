@@ -1,6 +1,5 @@
 package io.github.nacron.internal.executor;
 
-import static io.github.nacron.internal.protocol.Refusal.require;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.github.nacron.internal.protocol.BatchId;
@@ -8,7 +7,6 @@ import io.github.nacron.internal.protocol.Cancel;
 import io.github.nacron.internal.protocol.Check;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.Json;
-import io.github.nacron.internal.protocol.Limits;
 import io.github.nacron.internal.protocol.Message;
 import io.github.nacron.internal.protocol.Notes;
 import io.github.nacron.internal.protocol.Refusal;
@@ -16,9 +14,7 @@ import io.github.nacron.internal.protocol.Signature;
 import io.github.nacron.internal.protocol.Sync;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.protocol.Trigger;
-import io.github.nacron.internal.work.Threads;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
+import io.github.nacron.internal.work.Failure;
 import java.io.InputStream;
 import java.sql.SQLException;
 import java.time.Instant;
@@ -28,6 +24,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -36,7 +33,6 @@ public final class Routes {
     private static final String PATH = "/internal/task/";
     public static final int VERSION = 1;
     private static final Logger LOG = LoggerFactory.getLogger(Routes.class);
-    private static final long BODY_MS = 10_000;
     private static final List<String> POSTED = Arrays.asList("trigger", "sync", "cancel", "history", "notes", "check");
 
     public static final class Reply {
@@ -49,6 +45,7 @@ public final class Routes {
         }
     }
 
+    private final Intake intake = new Intake();
     private final String base;
     private final String env;
     private final List<String> secrets;
@@ -74,7 +71,7 @@ public final class Routes {
     }
 
     /** The path and the query, which may be null, are as they were sent. */
-    public Reply serve(String method, String path, String query, String signatureHeader, InputStream in) {
+    public Reply serve(String method, String path, String query, UnaryOperator<String> headers, InputStream in) {
         try {
             String route = path.substring(path.lastIndexOf(PATH) + PATH.length());
             if (!(method.equals("POST") ? POSTED.contains(route) : method.equals("GET") && route.equals("info"))) {
@@ -82,11 +79,14 @@ public final class Routes {
             }
             Signature signature = secrets.isEmpty()
                     ? null
-                    : new Signature(signatureHeader, Instant.now().getEpochSecond());
-            byte[] body = read(in);
-            if (signature != null) {
-                signature.verify(secrets, method, query == null ? path : path + "?" + query, body);
-            }
+                    : new Signature(
+                            headers.apply(Signature.HEADER), Instant.now().getEpochSecond());
+            String target = query == null ? path : path + "?" + query;
+            byte[] body = intake.read(in, isPrefaced(headers.apply(Signature.PREFACE), target), whole -> {
+                if (signature != null) {
+                    signature.verify(secrets, method, target, whole);
+                }
+            });
             return new Reply(200, call(route, body));
         } catch (Refusal refusal) {
             return new Reply(refusal.code.status, refusal.body());
@@ -99,24 +99,12 @@ public final class Routes {
         }
     }
 
-    /** The web server's own timeout bounds each read. */
-    private static byte[] read(InputStream in) {
-        long deadline = Threads.millis() + BODY_MS;
-        ByteArrayOutputStream body = new ByteArrayOutputStream();
-        byte[] buffer = new byte[4096];
-        try {
-            for (int n = in.read(buffer); n >= 0; n = in.read(buffer)) {
-                body.write(buffer, 0, n);
-                if (body.size() > Limits.REQUEST_BYTES) {
-                    throw new Refusal(
-                            Refusal.Code.TOO_LARGE, "the body is over the limit of " + Limits.REQUEST_BYTES + " bytes");
-                }
-                require(Threads.millis() < deadline, "the body did not arrive within 10 s");
-            }
-        } catch (IOException e) {
-            throw new Refusal(Refusal.Code.MALFORMED, "could not read the body: " + e.getMessage());
-        }
-        return body.toByteArray();
+    /** A preface that is wrong only makes its sender a stranger. */
+    private boolean isPrefaced(String preface, String target) {
+        return preface != null
+                && Failure.in(() -> new Signature(preface, Instant.now().getEpochSecond())
+                                .verify(secrets, "PREFACE", target, new byte[0]))
+                        == null;
     }
 
     private Object call(String route, byte[] body) throws SQLException {

@@ -94,7 +94,7 @@ public final class Attempt {
         supervisor.timeOutAfter(trigger.timeoutMs);
         Failure own = supervisor.run(row.batchId, work, steps::abandon);
         Failure partial = steps.close();
-        failure = partial == null ? own : partial;
+        failure = partial == null ? ledger.db.failover.excuse(own, ledger) : partial;
         return new Lingering(this, result).record();
     }
 

@@ -53,9 +53,24 @@ final class Batch {
             shelf.wantRequests(op.taskId(), op.parts(), false);
         }
         Moment moment = shelf.load("");
-        ops.forEach(op -> op.apply(shelf.book(op.taskId()), moment));
+        for (Op op : ops) {
+            Book b = shelf.book(op.taskId());
+            op.apply(b, new Moment(moment.now, Math.max(moment.prunedBefore, b.prunedBefore), s.db.grace));
+        }
+        adopt(shelf.books.values());
         store(shelf.books.values());
         return shelf.books;
+    }
+
+    /** Gives the tasks this executor's retention, so that no service that shares the environment prunes them by its own. */
+    private void adopt(Collection<Book> books) throws SQLException {
+        s.insert(
+                "INSERT INTO nacron_task (env, task_id, retention) VALUES %s"
+                        + dialect.onDuplicate(Table.TASK.key, "retention"),
+                books.stream()
+                        .filter(b -> b.retention != s.db.retentionMs)
+                        .map(b -> Sql.row(env, b.taskId, s.db.retentionMs))
+                        .collect(Collectors.toList()));
     }
 
     private void store(Collection<Book> books) throws SQLException {
@@ -194,12 +209,18 @@ final class Batch {
     static void createTasks(Session s, Set<String> ids) throws SQLException {
         Shelf present = new Shelf(s);
         present.loadTasks(ids, "");
-        s.insert(
-                s.db.dialect.ifAbsent("INSERT INTO nacron_task (env, task_id) VALUES %s"),
-                ids.stream()
-                        .filter(id -> !present.books.containsKey(id))
-                        .sorted(Text::compare)
-                        .map(id -> Sql.row(s.db.env, id))
-                        .collect(Collectors.toList()));
+        try {
+            s.insert(
+                    s.db.dialect.ifAbsent("INSERT INTO nacron_task (env, task_id) VALUES %s"),
+                    ids.stream()
+                            .filter(id -> !present.books.containsKey(id))
+                            .sorted(Text::compare)
+                            .map(id -> Sql.row(s.db.env, id))
+                            .collect(Collectors.toList()));
+        } catch (SQLException e) {
+            if (!"40001".equals(e.getSQLState())) { // under a stricter default isolation, another executor was first
+                throw e;
+            }
+        }
     }
 }

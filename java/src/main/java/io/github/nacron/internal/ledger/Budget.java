@@ -42,6 +42,11 @@ public final class Budget {
 
         /** The open connections that nobody is using, or 0 if it does not say. */
         int idle();
+
+        /** Has the pool replace all its connections, and reports whether it has a way to. */
+        default boolean evict() {
+            return false;
+        }
     }
 
     /**
@@ -71,6 +76,7 @@ public final class Budget {
     /** Has the ledger's budget measured now, and from now on. {@code running} counts the handlers at work. */
     public static Budget watch(Ledger ledger, Pool pool, int explicit, IntSupplier running) {
         Budget budget = ledger.db.budget;
+        ledger.db.failover.pool = pool;
         synchronized (budget) {
             budget.explicit = explicit;
         }

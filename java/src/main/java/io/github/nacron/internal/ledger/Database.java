@@ -21,11 +21,14 @@ final class Database {
     final String env;
     final Dialect dialect;
     final Budget budget = new Budget(this);
+    final Failover failover = new Failover(this);
     final Engines engines = new Engines();
     /** The schema of the tables and a dot, since a handler can point their bare names elsewhere. */
     volatile String home = "";
     /** The current grace of a {@link Moment}. */
     volatile long grace;
+    /** This executor's retention, and how far the tasks that have it are pruned, if they are pruned apart. */
+    volatile long retentionMs, ownHorizon;
 
     Database(DataSource source, String env, Threads threads) throws SQLException {
         this.source = source;
@@ -70,7 +73,10 @@ final class Database {
                 result.completeExceptionally(e);
             }
         });
-        if (!Threads.await(result, millis)) {
+        failover.reads.add(result);
+        boolean ended = Threads.await(result, millis);
+        failover.reads.remove(result);
+        if (!ended) {
             task.cancel(true);
             String message = "the database or its connection pool did not answer within " + millis + " ms";
             throw lent.get() ? new SQLTimeoutException(message) : new NotLent(message);

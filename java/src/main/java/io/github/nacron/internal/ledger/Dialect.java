@@ -158,21 +158,20 @@ enum Dialect {
             return new String[] {"BEGIN ISOLATION LEVEL READ COMMITTED"};
         }
 
+        // Nothing may outlast a transaction, since a pooler may then give the session to another client.
+        @Override
+        String beginWrite() {
+            return begin()[0] + "; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '1s'";
+        }
+
         @Override
         String limitWriter() {
-            return copy("idle_in_transaction_session_timeout", "nacron.idle") + copy("lock_timeout", "nacron.wait")
-                    + "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '1s'";
+            return null;
         }
 
-        // RESET would also undo what the pool's own SQL has set.
         @Override
         String unlimitWriter() {
-            return copy("nacron.idle", "idle_in_transaction_session_timeout") + copy("nacron.wait", "lock_timeout")
-                    + "RESET nacron.idle; RESET nacron.wait";
-        }
-
-        private String copy(String from, String to) {
-            return "SELECT set_config('" + to + "', current_setting('" + from + "'), false); ";
+            return null;
         }
 
         // A shared lock never waits. This kind ends with its transaction, as these settings do. The second came with
@@ -274,10 +273,19 @@ enum Dialect {
     /** Begins a transaction at READ COMMITTED, which takes no gap locks. */
     abstract String[] begin();
 
-    /** Has the server drop a frozen writer, and its locks. A live one renews its lease sooner. */
+    /** Has the server drop a frozen writer, and its locks. A live one renews its lease sooner. Null if {@link #beginWrite} does. */
     abstract String limitWriter();
 
     abstract String unlimitWriter();
+
+    String beginWrite() {
+        return "BEGIN";
+    }
+
+    /** Makes a query for one value one that no proxy sends to a replica. The clause does not reach into the brackets, so it locks nothing. */
+    static Sql onPrimary(Sql query) {
+        return new Sql("SELECT (").add(query).add(") FOR UPDATE");
+    }
 
     /**
      * Takes the named lock by which others find an attempt's connection, and keeps the server from dropping that while

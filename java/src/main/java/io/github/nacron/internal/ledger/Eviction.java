@@ -25,6 +25,10 @@ final class Eviction {
         return "nacron:" + Text.hex(Text.sha256(executor + " " + batchId + " " + attempt), 24);
     }
 
+    static boolean isHeld(Session s, String lock) throws SQLException {
+        return s.one(Dialect.onPrimary(new Sql(s.db.dialect.held(lock))), Row::flag);
+    }
+
     private static void kill(Session s, String lock) {
         try {
             s.send(s.db.dialect.kill(lock));
@@ -52,7 +56,12 @@ final class Eviction {
         for (int poll = 1; poll <= 250; poll++) {
             Boolean held = writer.insist(() -> writer.call(s -> {
                 kill(s, lock);
-                return s.one(new Sql(s.db.dialect.held(lock)), Row::flag);
+                try {
+                    return isHeld(s, lock);
+                } catch (SQLException unknown) {
+                    s.send("SELECT 1"); // only a database that is away is waited for without end
+                    return true;
+                }
             }));
             if (held == null || !held) {
                 return;

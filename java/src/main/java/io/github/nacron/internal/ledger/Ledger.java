@@ -51,16 +51,22 @@ public final class Ledger implements AutoCloseable {
     public Ledger(DataSource source, String env, String instance, Duration retention, Threads threads)
             throws SQLException {
         db = new Database(source, env, threads);
+        db.retentionMs = retention.toMillis();
         pruner = new Pruner(db, retention.toMillis());
-        db.use(OPEN_MS, s -> {
-            Schema.ensure(s);
-            String flaw = Proof.flaw(s);
-            if (flaw != null) {
-                throw new SQLException(flaw);
-            }
-            pruner.enter(s);
-            return NoteRows.ledgerId(s);
-        });
+        try {
+            db.use(OPEN_MS, s -> {
+                Schema.ensure(s);
+                String flaw = Proof.flaw(s);
+                if (flaw != null) {
+                    throw new SQLException(flaw);
+                }
+                LockProof.run(s);
+                pruner.enter(s);
+                return NoteRows.ledgerId(s);
+            });
+        } catch (SQLException e) {
+            throw LockProof.explain(e);
+        }
         lease = new Lease(Text.clip(instance, 255));
         atWork = new AtWork(lease.id);
         writer = new Writer(db, lease);

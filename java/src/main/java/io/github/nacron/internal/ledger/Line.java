@@ -88,14 +88,18 @@ final class Line {
     private static final class Held {
         final Database.Loan loan;
         final long since = Threads.millis();
-        private final int isolation;
+        /** Null if the session was left as it is. */
+        private Integer isolation;
 
         Held(Database.Loan loan) throws SQLException {
             this.loan = loan;
             try {
-                isolation = loan.session.raw.getTransactionIsolation();
-                loan.session.raw.setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
-                loan.session.send(loan.session.db.dialect.limitWriter());
+                String limits = loan.session.db.dialect.limitWriter();
+                if (limits != null) {
+                    isolation = loan.session.raw.getTransactionIsolation();
+                    loan.session.raw.setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
+                    loan.session.send(limits);
+                }
             } catch (SQLException e) {
                 loan.session.discard();
                 throw e;
@@ -106,8 +110,10 @@ final class Line {
         void giveBack() {
             loan.session.hideFromLeakDetector(false);
             try {
-                loan.session.send(loan.session.db.dialect.unlimitWriter());
-                loan.session.raw.setTransactionIsolation(isolation);
+                if (isolation != null) {
+                    loan.session.send(loan.session.db.dialect.unlimitWriter());
+                    loan.session.raw.setTransactionIsolation(isolation);
+                }
                 loan.close();
             } catch (SQLException e) {
                 loan.session.discard();

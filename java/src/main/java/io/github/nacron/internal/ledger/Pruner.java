@@ -5,6 +5,7 @@ import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
 import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -15,6 +16,12 @@ final class Pruner {
     private static final int CHUNK = 500;
     /** How long the row of an executor that died is kept. */
     private static final long DEAD_EXECUTOR_MS = 3_600_000;
+
+    /** Keeps it rare for a task to be pruned by itself, which reads all its rows in an index. */
+    private static final int SWEEPS_PER_RETENTION = 24;
+
+    private static final String OWES_CHILD =
+            "child <> '' AND EXISTS (SELECT 1 FROM nacron_batch o WHERE o.env = r.env AND o.trigger_time = r.trigger_time AND o.task_id = r.task_id AND o.part = r.part AND o.outcome = 'succeeded')";
 
     private final Database db;
     private final long retentionMs, everyMs;
@@ -48,10 +55,29 @@ final class Pruner {
         stopping.complete(null);
     }
 
-    /** Moves the horizon, and only then deletes what is behind it. Of the executors that try, the one that moved it does. */
+    /** Has the environment keep what its longest retention asks for, and then sees to this executor's own tasks. */
     private void prune() throws SQLException {
-        Moment m = use(Shelf::moment);
-        long horizon = use(s -> horizon(s, m));
+        Moment m = use(s -> s.one(
+                new Sql("SELECT " + db.dialect.now + ", MAX(pruned_before) FROM nacron_env WHERE env = ?", db.env),
+                row -> new Moment(row.number(), row.number(), 0)));
+        // A task that has been still for its whole retention has nothing left to keep.
+        Sql tasks = new Sql(
+                "SELECT MAX(CASE WHEN GREATEST(confirmed_at, revision, latest, holder_time) + retention > ? THEN retention END),"
+                        + " MIN(CASE WHEN retention = ? AND pruned_before > 0 THEN pruned_before END) FROM nacron_task WHERE env = ?",
+                m.now,
+                retentionMs,
+                db.env);
+        long[] found = use(s -> s.one(tasks, row -> new long[] {row.number(), row.number()}));
+        long longest = Math.max(found[0], retentionMs);
+        db.ownHorizon = Math.min(found[1], m.now - retentionMs);
+        pruneEnv(m, holdBack(m, m.now - longest, null));
+        if (longest > retentionMs) {
+            pruneOwn(m);
+        }
+    }
+
+    /** Moves the horizon, and only then deletes what is behind it. Of the executors that try, the one that moved it does. */
+    private void pruneEnv(Moment m, long horizon) throws SQLException {
         if (change(new Sql(
                         "UPDATE nacron_env SET pruned_before = ? WHERE env = ? AND pruned_before < ?",
                         horizon,
@@ -70,29 +96,97 @@ final class Pruner {
         delete(Table.EXECUTOR, "lease_until", m.now - DEAD_EXECUTOR_MS, new Sql(""));
     }
 
-    private long horizon(Session s, Moment m) throws SQLException {
-        long horizon = m.now - retentionMs;
-        Sql behind = new Sql(" r WHERE env = ? AND trigger_time BETWEEN ? AND ?", db.env, m.prunedBefore, horizon);
-        // A run that is still at work, or whose last attempt or next retry is within the retention, holds it back.
-        long live = s.one(
-                new Sql("SELECT MIN(trigger_time) FROM nacron_attempt")
-                        .add(behind)
-                        .add(
-                                " AND (followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND "
-                                        + Shelf.LEASE_UNTIL + " >= ?) AND NOT " + Shelf.HAS_OUTCOME,
-                                horizon,
-                                horizon,
-                                m.now),
-                Row::number);
-        // So does one that was requested within the retention, for an instant before it, and has yet to be run.
-        long requested = s.one(
-                new Sql("SELECT MIN(trigger_time) FROM nacron_request")
-                        .add(behind)
-                        .add(
-                                " AND since >= ? AND EXISTS (SELECT 1 FROM nacron_pending p WHERE p.env = r.env AND p.task_id = r.task_id AND p.child = '' AND p.trigger_time = r.trigger_time AND p.part = r.part)",
-                                horizon),
-                Row::number);
-        return Math.min(live == 0 ? horizon : live, requested == 0 ? horizon : requested);
+    /** Each task has a horizon of its own, which stays with it if it moves to another service. */
+    private void pruneOwn(Moment m) throws SQLException {
+        // An executor of version 1 with this retention knows only the environment's horizon, which it keeps ahead of
+        // this.
+        long wanted = m.now - retentionMs - 2 * everyMs,
+                gain = Math.max(everyMs / 2, retentionMs / SWEEPS_PER_RETENTION);
+        Sql own = new Sql("SELECT task_id FROM nacron_task WHERE env = ? AND retention = ?", db.env, retentionMs);
+        List<String> due =
+                use(s -> s.list(own.add(" AND pruned_before < ?" + Session.BOUND, wanted - gain), Row::text));
+        long horizon = due.isEmpty() ? 0 : holdBack(m, wanted, own);
+        if (horizon <= m.prunedBefore) {
+            return;
+        }
+        for (String id : due) {
+            Sql move = new Sql(
+                    "UPDATE nacron_task SET pruned_before = ? WHERE env = ? AND task_id = ? AND retention = ? AND pruned_before < ?",
+                    horizon,
+                    db.env,
+                    id,
+                    retentionMs,
+                    horizon - everyMs / 2);
+            if (!stopping.isDone() && change(move) > 0) {
+                sweep(id, horizon);
+            }
+        }
+    }
+
+    /** Steps and logs have no index by task, so they go by the instants of their attempts. */
+    private void sweep(String taskId, long horizon) throws SQLException {
+        Sql ofTask = new Sql(" AND task_id = ?", taskId);
+        Sql old = new Sql(
+                "SELECT DISTINCT trigger_time FROM nacron_attempt" + db.dialect.byTask("nacron_attempt")
+                        + " WHERE env = ? AND task_id = ? AND trigger_time < ? LIMIT " + Sql.CHUNK,
+                db.env,
+                taskId,
+                horizon);
+        while (!stopping.isDone()) {
+            List<Long> instants = use(s -> s.list(old, Row::number));
+            if (instants.isEmpty()) {
+                break;
+            }
+            for (Table t : Arrays.asList(Table.STEP, Table.LOG, Table.ATTEMPT)) {
+                delete(
+                        t,
+                        "trigger_time",
+                        horizon,
+                        ofTask.add(" AND trigger_time IN ").add(Sql.list(instants)));
+            }
+        }
+        delete(Table.PENDING, "trigger_time", horizon, ofTask);
+        delete(Table.REQUEST, "trigger_time", horizon, ofTask);
+        delete(Table.NOTE, "noted_at", horizon, ofTask);
+        delete(Table.BATCH, "trigger_time", horizon, ofTask.add(" AND finished_at < ?", horizon));
+    }
+
+    /** Returns how far the horizon can move. {@code whose} is null, or a query for the only tasks that matter. */
+    private long holdBack(Moment m, long horizon, Sql whose) throws SQLException {
+        // A run that is still at work, or whose last attempt or next retry is within the retention. And one whose
+        // handler has outlasted its attempt, and holds the task whatever the outcome.
+        Sql atWork = new Sql(
+                "((followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND " + Shelf.LEASE_UNTIL
+                        + " >= ?) AND NOT " + Shelf.HAS_OUTCOME + " OR failure <> '' AND failed_at = 0 AND "
+                        + Shelf.LEASE_UNTIL + " >= ?)",
+                horizon,
+                horizon,
+                m.now,
+                m.now);
+        // One that has yet to be run, and is a child or was requested within the retention.
+        Sql waiting = new Sql(
+                "(since >= ? OR part LIKE '#child-%') AND EXISTS (SELECT 1 FROM nacron_pending p WHERE p.env = r.env AND p.task_id = r.task_id AND p.child = '' AND p.trigger_time = r.trigger_time AND p.part = r.part)",
+                horizon);
+        long held = oldest(Table.ATTEMPT, atWork, "task_id", whose, m, horizon);
+        held = oldest(Table.REQUEST, waiting, "task_id", whose, m, held);
+        // One that has succeeded, and whose child has yet to be requested. That needs the instant in both tasks.
+        held = oldest(Table.PENDING, new Sql(OWES_CHILD), "task_id", whose, m, held);
+        return oldest(Table.PENDING, new Sql(OWES_CHILD), "child", whose, m, held);
+    }
+
+    private long oldest(Table table, Sql where, String task, Sql whose, Moment m, long horizon) throws SQLException {
+        Sql all = new Sql(
+                        "SELECT MIN(trigger_time) FROM " + table
+                                + " r WHERE env = ? AND trigger_time BETWEEN ? AND ? AND ",
+                        db.env,
+                        m.prunedBefore,
+                        horizon)
+                .add(where);
+        Sql query = whose == null
+                ? all
+                : all.add(" AND " + task + " IN (").add(whose).add(")");
+        long oldest = use(s -> s.one(query, Row::number));
+        return oldest == 0 ? horizon : oldest;
     }
 
     private void delete(Table table, String age, long before, Sql more) throws SQLException {

@@ -64,7 +64,8 @@ final class Schema {
     }
 
     private static void select(Session s, Table t) throws SQLException {
-        s.send(s.db.qualify("SELECT " + t.columns() + " FROM " + t + " WHERE 1 = 0"));
+        String more = t == Table.TASK ? ", " + Table.PRUNING : "";
+        s.send(s.db.qualify("SELECT " + t.columns() + more + " FROM " + t + " WHERE 1 = 0"));
     }
 
     static boolean isComplete(Session s) {

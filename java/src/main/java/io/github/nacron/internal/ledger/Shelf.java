@@ -56,7 +56,7 @@ final class Shelf {
         for (List<String> some : Sql.chunks(ids, Sql.CHUNK)) {
             s.list(
                     new Sql(
-                                    "SELECT task_id, " + Table.TASK.fields
+                                    "SELECT task_id, " + Table.PRUNING + ", " + Table.TASK.fields
                                             + " FROM nacron_task WHERE env = ? AND task_id IN ",
                                     env)
                             .add(Sql.list(some))
@@ -66,7 +66,10 @@ final class Shelf {
     }
 
     private TaskRow readTask(Row row) throws SQLException {
-        TaskRow t = book(row.text()).task;
+        Book b = book(row.text());
+        b.retention = row.number();
+        b.prunedBefore = row.number();
+        TaskRow t = b.task;
         t.revision = row.number();
         t.source = row.text();
         t.definition = row.text();
@@ -146,7 +149,7 @@ final class Shelf {
     static Moment moment(Session s) throws SQLException {
         return s.one(
                 new Sql("SELECT " + s.db.dialect.now + ", MAX(pruned_before) FROM nacron_env WHERE env = ?", s.db.env),
-                row -> new Moment(row.number(), row.number(), s.db.grace));
+                row -> new Moment(row.number(), Math.max(row.number(), s.db.ownHorizon), s.db.grace));
     }
 
     /** Those in full come first, because a book goes by the first that it has of a part. */

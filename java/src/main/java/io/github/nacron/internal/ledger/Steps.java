@@ -60,7 +60,9 @@ final class Steps {
             transaction.run(work);
             return verdict(transaction, key);
         } catch (SQLException e) {
-            String reason = Budget.gotNoConnection(e) ? Reason.INTERRUPTED : Reason.LOST;
+            String reason = Budget.gotNoConnection(e) || Failure.of(e).reason.equals(Reason.INTERRUPTED)
+                    ? Reason.INTERRUPTED
+                    : Reason.LOST;
             return Failure.of(e).as(reason, "could not look for the step " + Text.quote(key));
         } finally {
             stepping.set(false);
@@ -144,7 +146,7 @@ final class Steps {
                         attempt.trigger.taskId,
                         run.shard,
                         key);
-                if (s.one(query.add(Sql.list(parts)), Row::count) > 0) {
+                if (s.one(Dialect.onPrimary(query.add(Sql.list(parts))), Row::count) > 0) {
                     return true;
                 }
             }
@@ -157,13 +159,13 @@ final class Steps {
             List<String> parts = new ArrayList<>(Collections.singleton(attempt.row.key.part));
             for (String part = parts.get(0); BatchId.isRetry(part); parts.add(part)) {
                 String retries = s.one(
-                        new Sql(
+                        Dialect.onPrimary(new Sql(
                                 "SELECT retries FROM nacron_request WHERE env = ? AND task_id = ? AND part = ?",
                                 s.db.env,
                                 attempt.trigger.taskId,
-                                part),
+                                part)),
                         Row::text);
-                if (retries == null) {
+                if (retries.isEmpty()) {
                     throw new SQLException("the ledger no longer says which run " + part + " retries");
                 }
                 part = BatchId.parse(retries).part;

@@ -29,6 +29,9 @@ enum Table {
 
     static final String RUN = "env, trigger_time, task_id, part, shard";
 
+    /** These are of nacron_task too, and no change to a book writes them. */
+    static final String PRUNING = "retention, pruned_before";
+
     /** The leading columns. */
     final String key;
 

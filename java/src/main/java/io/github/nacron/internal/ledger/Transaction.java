@@ -2,6 +2,7 @@ package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.watch.Watch;
+import io.github.nacron.internal.watch.WatchedManager;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import io.github.nacron.internal.work.Work;
@@ -46,12 +47,12 @@ final class Transaction {
         String write(Transaction transaction, Session s) throws SQLException;
     }
 
-    private final Attempt attempt;
+    final Attempt attempt;
+    final String lock;
+
     private final PlatformTransactionManager manager;
-    private final DefaultTransactionDefinition definition =
-            new DefaultTransactionDefinition(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
+    private final DefaultTransactionDefinition definition;
     private final Seal seal;
-    private final String lock;
     private final String witness = Witnesses.newKey();
     /** Null for a commit. */
     private final CompletableFuture<Failure> ended = new CompletableFuture<>();
@@ -82,6 +83,10 @@ final class Transaction {
         this.manager = manager;
         this.seal = seal;
         lock = Eviction.lockName(attempt.row);
+        definition = attempt.ledger.db.dialect == Dialect.POSTGRES
+                ? new WatchedManager.LeavingNoTrace()
+                : new DefaultTransactionDefinition();
+        definition.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
         definition.setName(attempt.row.batchId);
     }
 
@@ -103,6 +108,13 @@ final class Transaction {
         begun = f == null;
         f = begun ? Failure.in(work) : notBegun(f);
         f = watch.refusal() == null ? f : watch.refusal();
+        Throwable refused = watch.readOnly();
+        if (refused != null && (f == null || !Failure.isReadOnly(f))) { // whatever the handler has made of it
+            f = f == null ? Failure.of(refused) : Failure.of(refused).as(f.reason, f.getMessage() + ", after");
+        }
+        if (refused != null || (!begun && Failure.isReadOnly(f))) {
+            attempt.ledger.db.failover.noteReadOnly();
+        }
         if (f == null && status.isRollbackOnly()) {
             f = new Failure(Reason.ERROR, ROLLBACK_ONLY);
         }
@@ -162,6 +174,8 @@ final class Transaction {
             escaped = new EscapedWork(attempt, watch, s, lock);
         }
         opened = Threads.millis();
+        s.db.failover.transactions.add(this);
+        ended.thenRun(() -> s.db.failover.transactions.remove(this));
         s.hideFromLeakDetector(true);
         TransactionSynchronizationManager.registerSynchronization(new Ending());
         s.send(s.db.dialect.hold(lock));
@@ -256,7 +270,9 @@ final class Transaction {
             // The run's log gets the cause, and is the only place for it if the run was cancelled.
             return new Failure(Reason.PARTIAL, why, new IllegalStateException(why, f.getCause()));
         }
-        return begun && attempt.steps.wasCommitted(witness) ? f.as(Reason.PARTIAL, Witnesses.NOT_RETRIED) : f;
+        return begun && attempt.steps.wasCommitted(witness)
+                ? f.as(Reason.PARTIAL, Witnesses.NOT_RETRIED)
+                : s.db.failover.excuse(f, attempt.ledger);
     }
 
     /** Registered last, so that it follows what the application and MyBatis do before a commit. */
@@ -289,6 +305,9 @@ final class Transaction {
             try {
                 sealed = seal.write(Transaction.this, session);
             } catch (SQLException e) {
+                if (Failure.isReadOnly(e)) {
+                    session.db.failover.noteReadOnly();
+                }
                 throw session.db.dialect.isDuplicate(e)
                         ? Failure.ousted()
                         : Failure.of(e).as(Reason.ERROR, "could not record the work");

@@ -45,26 +45,27 @@ final class Witnesses {
     private static void awaitPrevious(Session s, Attempt attempt) throws SQLException {
         AttemptRow row = attempt.row;
         String executor = s.one(
-                new Sql("SELECT executor_id FROM nacron_attempt WHERE ")
+                Dialect.onPrimary(new Sql("SELECT executor_id FROM nacron_attempt WHERE ")
                         .add(run(s, attempt))
-                        .add(" AND attempt = ?", row.number - 1),
+                        .add(" AND attempt = ?", row.number - 1)),
                 Row::text);
-        Sql held = new Sql(s.db.dialect.held(Eviction.lockName(executor, row.batchId, row.number - 1)));
+        String lock = Eviction.lockName(executor, row.batchId, row.number - 1);
         long deadline = Threads.millis() + LINGER_MS;
-        while (s.one(held, Row::flag) && Threads.millis() < deadline) {
+        while (Eviction.isHeld(s, lock) && Threads.millis() < deadline) {
             Threads.pause(20);
         }
     }
 
     /** Executors of version 1 leave the witness of a step that has completed, which is then older than that step. */
     private static Integer find(Session s, Attempt attempt) throws SQLException {
-        return s.one(
-                new Sql("SELECT attempt FROM nacron_step WHERE ")
+        int found = s.one(
+                Dialect.onPrimary(new Sql("SELECT attempt FROM nacron_step WHERE ")
                         .add(run(s, attempt))
                         .add(" AND attempt < ? GROUP BY attempt", attempt.row.number)
                         .add(" HAVING MAX(CASE WHEN " + IS_WITNESS + " THEN finished_at END) >= MAX(finished_at)")
-                        .add(" ORDER BY attempt LIMIT 1"),
+                        .add(" ORDER BY attempt LIMIT 1")),
                 Row::count);
+        return found == 0 ? null : found;
     }
 
     /** By its whole key, which locks no gap. */

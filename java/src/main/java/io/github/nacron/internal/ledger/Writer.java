@@ -101,7 +101,8 @@ final class Writer {
         try {
             while (!stopping.isDone()) {
                 Job first = jobs.poll(Lease.RENEW_MS / 4, TimeUnit.MILLISECONDS);
-                if (first != null || lease.due()) {
+                db.failover.dropStale();
+                if (first != null || away || lease.due()) {
                     round(first);
                 }
             }
@@ -123,9 +124,12 @@ final class Writer {
         }
         try {
             Session s = line.session();
-            if (lease.due()) {
+            if (away || lease.due()) {
                 lease.renew(s);
             } // before any claim, which would otherwise look lost from its start
+            if (away) {
+                db.failover.rejoin(s);
+            }
             jobs.drainTo(batch, Sql.CHUNK - batch.size());
             serve(s, batch);
             if (away) {
@@ -135,6 +139,7 @@ final class Writer {
         } catch (SQLException
                 | RuntimeException
                 | VirtualMachineError e) { // a handler may have filled the heap for a moment
+            db.failover.writerFailed(e);
             jobs.drainTo(batch);
             batch.stream().filter(job -> !jobs.contains(job)).forEach(job -> job.fail(e));
             line.discard();
@@ -164,11 +169,11 @@ final class Writer {
 
     private void commit(Session s, List<Job> writes) throws SQLException {
         Map<String, Book> books;
-        s.send("BEGIN");
+        s.send(db.dialect.beginWrite());
         try {
             books = new Batch(s).apply(writes.stream().map(job -> job.op).collect(Collectors.toList()));
         } catch (SQLException | RuntimeException e) {
-            if (!s.rollBack()) {
+            if (!s.rollBack() || Failure.isReadOnly(e)) {
                 throw e;
             }
             blame(s, writes, e);

@@ -15,6 +15,9 @@ import javax.crypto.spec.SecretKeySpec;
 /** The value of a request's signature header. */
 public final class Signature {
     public static final String HEADER = "Nacron-Signature";
+    /** A signature that leaves the body out, with PREFACE for a method. */
+    public static final String PREFACE = "Nacron-Preface";
+
     private static final long LIFE_SECONDS = 300;
     private static final String ALGORITHM = "HmacSHA256";
     private static final Pattern STAMP = Pattern.compile("[0-9]{1,12}");

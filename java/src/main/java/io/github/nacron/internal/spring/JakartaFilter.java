@@ -1,7 +1,6 @@
 package io.github.nacron.internal.spring;
 
 import io.github.nacron.internal.executor.Routes;
-import io.github.nacron.internal.protocol.Signature;
 import jakarta.servlet.Filter;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
@@ -38,7 +37,7 @@ public final class JakartaFilter implements Filter, Ordered {
                 request.getMethod(),
                 request.getRequestURI(),
                 request.getQueryString(),
-                request.getHeader(Signature.HEADER),
+                request::getHeader,
                 request.getInputStream());
         HttpServletResponse response = (HttpServletResponse) out;
         response.setStatus(reply.status);

@@ -1,7 +1,6 @@
 package io.github.nacron.internal.spring;
 
 import io.github.nacron.internal.executor.Routes;
-import io.github.nacron.internal.protocol.Signature;
 import java.io.IOException;
 import javax.servlet.Filter;
 import javax.servlet.FilterChain;
@@ -43,7 +42,7 @@ public final class JavaxFilter implements Filter, Ordered {
                 request.getMethod(),
                 request.getRequestURI(),
                 request.getQueryString(),
-                request.getHeader(Signature.HEADER),
+                request::getHeader,
                 request.getInputStream());
         HttpServletResponse response = (HttpServletResponse) out;
         response.setStatus(reply.status);

@@ -63,6 +63,15 @@ final class PoolSize implements Budget.Pool {
         return idle == null ? 0 : idle;
     }
 
+    @Override
+    public boolean evict() {
+        Object hikari = call(pool(), "getHikariPoolMXBean");
+        if (hikari != null) {
+            call(hikari, "softEvictConnections");
+        }
+        return hikari != null;
+    }
+
     /** The first that has a size, or else the innermost. */
     private Object pool() {
         Object outer = source;

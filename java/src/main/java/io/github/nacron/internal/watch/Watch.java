@@ -42,6 +42,7 @@ public final class Watch {
     final Map<Object, Command> uncommitted = new ConcurrentHashMap<>();
 
     private volatile Failure refusal;
+    volatile Throwable readOnly;
 
     // Only the owner uses these.
     /** The connections that the owner takes now are the transaction's. */
@@ -105,6 +106,11 @@ public final class Watch {
     /** Why the transaction must not commit, whether or not the handler has caught that. Null if it may. */
     public Failure refusal() {
         return refusal;
+    }
+
+    /** The error by which the server has refused one of the transaction's writes as read-only, or null. */
+    public Throwable readOnly() {
+        return readOnly;
     }
 
     /** Refuses a use of the transaction by code that means to be somewhere else. */

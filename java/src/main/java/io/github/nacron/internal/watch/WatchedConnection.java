@@ -1,6 +1,7 @@
 package io.github.nacron.internal.watch;
 
 import io.github.nacron.internal.work.Crew;
+import io.github.nacron.internal.work.Failure;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -207,6 +208,11 @@ final class WatchedConnection implements InvocationHandler {
             REPORTED.set(true);
             try {
                 return call(proxy, statement, method, args);
+            } catch (SQLException e) {
+                if (own != null && Failure.isReadOnly(e)) {
+                    own.readOnly = e;
+                }
+                throw e;
             } finally {
                 REPORTED.remove();
                 ended.run();

@@ -1,6 +1,7 @@
 package io.github.nacron.internal.work;
 
 import io.github.nacron.internal.protocol.Reason;
+import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -67,6 +68,18 @@ public final class Failure extends RuntimeException {
             causes.add(cause);
         }
         return causes;
+    }
+
+    /** Reports whether a server has refused to write because it is not the primary. MySQL's 1290 stands for other options too. */
+    public static boolean isReadOnly(Throwable error) {
+        return causes(error).stream()
+                .filter(SQLException.class::isInstance)
+                .map(SQLException.class::cast)
+                .anyMatch(e -> "25006".equals(e.getSQLState())
+                        || e.getErrorCode() == 1792
+                        || e.getErrorCode() == 1836
+                        || (e.getErrorCode() == 1290
+                                && String.valueOf(e.getMessage()).matches("(?s).*read[-_]only.*")));
     }
 
     /** The same failure, explained and counted otherwise. */

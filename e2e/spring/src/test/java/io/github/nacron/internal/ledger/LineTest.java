@@ -45,6 +45,7 @@ class LineTest {
                         held.add(line.session());
                         return held.size() == 3;
                     });
+            line.session().send(db.dialect.beginWrite());
             assertThat(state(line.session(), settings)).startsWith(postgres ? "1s 5s" : "1 5");
             line.close();
 
