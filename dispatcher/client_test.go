@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nacron/nacron/internal/intake"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/testinput"
 	"github.com/nacron/nacron/internal/testproc"
@@ -210,5 +211,14 @@ func TestAnAnswerTakesASmallMultipleOfItsSize(t *testing.T) {
 		if !strings.Contains(got, c.want) || allocated > 64 {
 			t.Errorf("%s: %s, with %d MiB", c.list, got, allocated)
 		}
+	}
+}
+
+func TestALargeRequestShowsInItsHeadThatItIsSigned(t *testing.T) {
+	body := strings.Repeat(" ", 1<<20)
+	r := httptest.NewRequest(http.MethodPost, "/orders"+protocol.TriggerPath, strings.NewReader(body))
+	(&client{secret: testSecret}).seal(r, []byte(body))
+	if !intake.Prefaced(r, []string{testSecret}, r.RequestURI) {
+		t.Errorf("its head is %v", r.Header)
 	}
 }
