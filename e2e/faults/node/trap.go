@@ -101,7 +101,7 @@ func (c *watchedConn) Write(packet []byte) (int, error) {
 	switch {
 	case has("INSERT INTO ") && has("nacron_attempt ("): // on PostgreSQL, a schema comes between
 		pass("claim")
-	case has("autocommit = 0") || has("read_only = on"):
+	case has("autocommit = 0") || has("pg_advisory_xact_lock_shared"):
 		c.working = false
 		pass("before")
 	case has("INSERT INTO work"):
