@@ -33,7 +33,7 @@ func (k *keeper) recall(s source) *list {
 }
 
 func (k *keeper) fallBack(l *list, d lastgood.Document, from string) {
-	l.latest, l.stamps, l.former, l.recalledFrom = d.List, d.Stamps, d.Former, from
+	l.latest, l.stamps, l.former, l.edits, l.recalledFrom = d.List, d.Stamps, d.Former, d.Edits, from
 	l.latest.Source, l.origin, l.unsent, l.confirmed = l.label, recalled, true, k.now()-max(0, time.Since(d.SavedAt))
 }
 
@@ -84,8 +84,16 @@ func (l *list) formerServices(tasks []task.Task) lastgood.Former {
 	return lastgood.After(tasks, time.Now(), earlier...)
 }
 
+// editsUpTo returns those of a list once it is next.
+func (l *list) editsUpTo(next task.List) lastgood.Edits {
+	if l.spare != nil {
+		return l.edits.With(l.spare.Edits, time.Now()).After(l.spare.List.Tasks, next, time.Now())
+	}
+	return l.edits.After(l.running.Tasks, next, time.Now())
+}
+
 func (k *keeper) document(l *list, inForce task.List) lastgood.Document {
-	return lastgood.Document{List: inForce, Stamps: l.stamps, Former: l.former, SavedAt: time.Now().Add(l.confirmed - k.now())}
+	return lastgood.Document{List: inForce, Stamps: l.stamps, Former: l.former, Edits: l.edits, SavedAt: time.Now().Add(l.confirmed - k.now())}
 }
 
 // save needs k.mu.

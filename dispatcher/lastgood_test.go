@@ -193,3 +193,30 @@ func TestABetaReleaseAndAChangedPasswordAreConcerns(t *testing.T) {
 		}
 	})
 }
+
+func TestPausesAndRenamesOutliveTheDispatchersThatSawThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := nacostest.New(t)
+		const old, renamed = "taskId: old, startAt: '1999-01-01T00:00:00Z'", "taskId: new, startAt: '1999-01-01T00:00:00Z'"
+		publish(t, server, taskList("taskId: one", old))
+		first := start(t, Config{Nacos: server.Client(t)})
+		settle()
+		pausedAt := time.Now()
+		publish(t, server, taskList("taskId: one, enabled: false", old))
+		settle()
+		first.stop()
+		resumedAt := time.Now()
+		publish(t, server, taskList("taskId: one", renamed))
+		for range 2 { // the first finds the edit, and the second only the record of it
+			d := start(t, Config{Nacos: server.Client(t)})
+			settle()
+			list := d.inspector.Lists()[0]
+			pauses := list.Pauses["one"]
+			if len(pauses) != 1 || time.UnixMilli(pauses[0].From).Sub(pausedAt).Abs() > time.Second ||
+				time.UnixMilli(pauses[0].Until).Sub(resumedAt).Abs() > time.Second || list.Predecessors["new"] != "old" {
+				t.Errorf("it knows the pauses %v and the predecessors %v", list.Pauses, list.Predecessors)
+			}
+			d.stop()
+		}
+	})
+}

@@ -33,7 +33,8 @@ func (k *keeper) link(ctx context.Context) {
 		if l.origin == nowhere {
 			continue
 		}
-		l.former = l.formerServices(linked.Tasks)
+		l.former, l.edits = l.formerServices(linked.Tasks), l.editsUpTo(linked)
+		l.edits.Apply(&linked)
 		if linked.FormerServices = l.former.Names(); !l.unsent && reflect.DeepEqual(linked, l.running) {
 			continue
 		}

@@ -47,9 +47,10 @@ type list struct {
 	latest, running task.List
 	confirmed       time.Duration
 	origin          origin
-	// stamps are those of latest, and former is that of running.
+	// stamps are those of latest, and former and edits are those of running.
 	stamps stamps
 	former lastgood.Former
+	edits  lastgood.Edits
 	// spare is the last good version in Nacos, from when it is read until the source's first answer has been judged by it.
 	spare        *lastgood.Document
 	recalledFrom string

@@ -140,3 +140,23 @@ func TestAMisusedStepSaysWhy(t *testing.T) {
 	})
 	wantText(t, s.send(t, nested).Error, "one at a time")
 }
+
+func TestStepsThatTheDatabaseHasLostAreMadeAgain(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		s := d.start(t)
+		for _, lostAfter := range []string{"2", "3"} {
+			run := s.handleWithoutTx(func(ctx context.Context, run executor.Run) error {
+				for _, key := range []string{"1", "2", "3"} {
+					_ = run.Step(ctx, key, func(tx *gorm.DB) error { return pay(tx, run, key) })
+					if key == lostAfter && run.Attempt == 1 { // a failover, to a replica that has only the first
+						d.exec(t, "DELETE FROM nacron_step WHERE step <> '1'", "DELETE FROM payments WHERE note <> '1'")
+					}
+				}
+				return nil
+			})
+			wantEqual(t, "the outcome", s.follow(t, run).Outcome, protocol.Succeeded)
+			d.wantPayments(t, run, "1", "2", "3")
+			d.wantAttempts(t, run, "lost", "")
+		}
+	})
+}

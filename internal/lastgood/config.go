@@ -69,6 +69,7 @@ func (c *Config) Write(ctx context.Context, d Document) error {
 	}
 	if stored, err := c.unpack(old); err == nil { // anything else is replaced
 		d.Former = After(d.List.Tasks, time.Now(), d, stored)
+		d.Edits = d.Edits.With(stored.Edits, time.Now())
 		if !d.improves(stored) {
 			return nil
 		}

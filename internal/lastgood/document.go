@@ -30,6 +30,7 @@ type Document struct {
 	// Stamps has the versions of the configs that the list was made of, by data ID.
 	Stamps map[string]nacos.Stamp
 	Former Former
+	Edits  Edits
 	// SavedAt is when its source was last seen to hold it, before it was saved.
 	SavedAt time.Time
 }
@@ -45,6 +46,7 @@ type header struct {
 	TaskStoredAt map[string]int64       `json:"taskStoredAt,omitempty"`
 	Stamps       map[string]nacos.Stamp `json:"stamps,omitempty"`
 	Former       Former                 `json:"formerServices,omitempty"`
+	Edits        Edits                  `json:"edits,omitzero"`
 }
 
 // Encode returns the document as a task list in JSON.
@@ -57,7 +59,7 @@ func (d Document) Encode() ([]byte, error) {
 	if l.Alerts != nil {
 		document["alerts"] = l.Alerts
 	}
-	document["x-nacron"] = header{Format, l.Checksum, d.SavedAt, l.Rejected, l.Partial, l.StoredAt, l.TaskStoredAt, d.Stamps, d.Former}
+	document["x-nacron"] = header{Format, l.Checksum, d.SavedAt, l.Rejected, l.Partial, l.StoredAt, l.TaskStoredAt, d.Stamps, d.Former, d.Edits}
 	err := encoder.Encode(document)
 	return content.Bytes(), err
 }
@@ -80,10 +82,12 @@ func Decode(source string, content []byte) (Document, error) {
 		return Document{}, fmt.Errorf("%s: %w", source, err)
 	}
 	// A new list, because the lines of this text mean nothing to a reader of the source.
-	return Document{Stamps: h.Stamps, Former: h.Former, SavedAt: h.SavedAt, List: task.List{
+	d := Document{Stamps: h.Stamps, Former: h.Former, Edits: h.Edits, SavedAt: h.SavedAt, List: task.List{
 		Tasks: list.Tasks, Alerts: list.Alerts, Checksum: h.Checksum, Rejected: append(list.Rejected, h.Rejected...), Partial: h.Partial,
 		StoredAt: h.StoredAt, TaskStoredAt: h.TaskStoredAt, FormerServices: h.Former.Names(),
-	}}, nil
+	}}
+	d.Edits.Apply(&d.List)
+	return d, nil
 }
 
 // OlderThan reports whether other has a later version of any config that d has.

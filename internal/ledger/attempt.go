@@ -28,11 +28,13 @@ type Attempt struct {
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	// stepping is held during a step, and guards partial and chain.
+	// stepping is held during a step, and guards partial, chain and lastStep.
 	stepping sync.Mutex
 	partial  error
 	// chain has the part of the run, and those of the runs that it retries. The first step reads it.
 	chain []any
+	// lastStep is the key of the last step that this attempt has committed.
+	lastStep string
 	// cancelling is read-locked by a cancel that has stopped the attempt and has yet to be written.
 	cancelling sync.RWMutex
 	result     atomic.Pointer[string]
@@ -116,6 +118,8 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	defer a.stepping.Unlock()
 	if a.partial != nil {
 		p.failure = asFailure(a.partial)
+	} else if p.failure == nil && a.lastStep != "" && !a.committedStep(a.lastStep) {
+		p.failure = errStepsLost
 	}
 	p.Excuse(a.ledger.switchedOver)
 	a.cancelling.Lock()

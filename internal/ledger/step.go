@@ -15,6 +15,9 @@ import (
 
 const maxStepKeyBytes = 200
 
+// errStepsLost keeps a handler from going on past steps whose work is gone. The next attempt makes them again.
+var errStepsLost = &failure{protocol.ReasonLost, errors.New("the database has gone back, and lost steps that this attempt had committed")}
+
 // Step runs work in a transaction of its own, unless an attempt at this run, or at one that it retries, has
 // committed a step with this key.
 func (a *Attempt) Step(ctx context.Context, key string, work func(*gorm.DB) error) error {
@@ -37,6 +40,15 @@ func (a *Attempt) Step(ctx context.Context, key string, work func(*gorm.DB) erro
 	defer cancel(nil)
 	defer context.AfterFunc(a.ctx, func() { cancel(context.Cause(a.ctx)) })()
 
+	if a.lastStep != "" {
+		switch kept, err := a.hasStep(ctx, a.lastStep); {
+		case err != nil:
+			return err
+		case !kept:
+			a.stop(errStepsLost)
+			return errStepsLost
+		}
+	}
 	if done, err := a.hasStep(ctx, key); done || err != nil {
 		return err
 	}
@@ -44,6 +56,7 @@ func (a *Attempt) Step(ctx context.Context, key string, work func(*gorm.DB) erro
 		work: func(_ context.Context, tx *gorm.DB) error { return work(tx) },
 		seal: func(ctx context.Context, tx *sql.Tx) error { return a.sealStep(ctx, tx, key) }})
 	if f == nil || a.committedStep(key) { // its COMMIT may have been in doubt
+		a.lastStep = key
 		return nil
 	}
 	if f.reason == protocol.ReasonPartial {

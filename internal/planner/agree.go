@@ -54,6 +54,9 @@ func (t *track) agree() bool {
 		t.contest(rival)
 		return false
 	}
+	if !t.knowsWhereToBegin() {
+		return false
+	}
 	confirmed := t.svc.instant(j.confirmedAt())
 	// order is that of the two versions, if both are known and of one list.
 	order := 0
@@ -62,7 +65,7 @@ func (t *track) agree() bool {
 	}
 	same := ledger.Definition == j.definition
 	// Though the definitions are the same, the ledger must hear of an edit that was undone, and of whose the task is.
-	unheard := j.version-t.reported >= 2 || (ledger.List != j.owner() && ledger.List != "")
+	unheard := j.version-t.reported >= 2 || (ledger.List != j.owner() && ledger.List != "") || t.missedPauses() != nil
 	wins := order > 0 || (order == 0 && confirmed > ledger.ConfirmedAt)
 	if same && !(unheard && wins) && (ledger.List != "" || t.named) {
 		delete(t.svc.owners.outranked, t)
@@ -165,9 +168,12 @@ func (t *track) compose() wire.TaskSync {
 	if t.intent.get().report {
 		t.reporting = t.job.version
 		current := t.job.latest()
-		ask.Report = &wire.Report{Source: t.job.list.source(current.service), Definition: t.job.definition, Periods: t.history(),
+		ask.Report = &wire.Report{Source: t.job.list.source(current.service), Definition: t.job.definition, Periods: append(t.missedPauses(), t.history()...),
 			List: t.job.owner(), StoredAt: t.job.stored, Over: t.rival()}
-		if t.floor == 0 {
+		if end := t.svc.ends[t.predecessor()]; end != 0 {
+			ask.Report.Periods = ask.Report.Periods[len(ask.Report.Periods)-1:]
+			ask.Report.Periods[0].Since = end
+		} else if t.floor == 0 {
 			ask.Report.StartAt = current.startAt
 		}
 		return ask

@@ -18,6 +18,8 @@ type list struct {
 	// listedAt is when it was set, and confirmed when its source last held it.
 	listedAt, confirmed time.Duration
 	storedAt            int64
+	pauses              map[string][]task.Pause
+	predecessors        map[string]string
 	// complete says that a task which is neither among its jobs nor rejected is not in it.
 	complete bool
 	rejected map[string]bool
@@ -88,7 +90,7 @@ func (p *Planner) SetList(name string, tasks task.List, confirmed time.Duration)
 			p.service(name)
 		}
 	}
-	l.storedAt = tasks.StoredAt
+	l.storedAt, l.pauses, l.predecessors = tasks.StoredAt, tasks.Pauses, tasks.Predecessors
 	l.listedAt, l.confirmed, l.complete, l.rejected = p.now, confirmed, !tasks.Partial, rejected
 }
 

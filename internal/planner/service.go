@@ -70,6 +70,9 @@ type service struct {
 
 	ledger choice
 	owners owners
+	// ends has where each predecessor's schedule ended, or 0 until that is known. unended are those that were read as on.
+	ends    map[string]int64
+	unended map[string]bool
 	clock
 	syncer
 }
@@ -80,6 +83,7 @@ func (p *Planner) service(name string) *service {
 		return s
 	}
 	s = &service{p: p, name: name, tracks: map[*track]struct{}{}, blocked: map[*track]struct{}{}, clock: clock{offset: p.wall},
+		ends: map[string]int64{}, unended: map[string]bool{},
 		ledger: choice{doubtedAt: Never, alone: Never}, owners: owners{rivals: map[string]int64{}, outranked: map[*track]string{}}}
 	if s.local = name == p.cfg.Self.Serves; s.local {
 		self := Instance{Target: routing.Target{URL: LocalURL, Weight: 1}, Level: Full, Tags: p.cfg.Self.Tags}

@@ -78,7 +78,7 @@ func (s *service) sendSync(wantsList bool) {
 	if r.Sync.Pending = s.p.now >= s.pollAt-pollEvery/2; r.Sync.Pending {
 		s.pollAt = s.p.now + pollEvery
 	}
-	runs, bytes, rows, lists := 0, 0, 0, s.holdLists()
+	runs, bytes, rows, lists := 0, 0, 0, append(s.holdLists(), s.askEnds()...)
 	for len(s.asking) > 0 && len(r.tracks)+len(lists) < wire.MaxSyncTasks && runs <= wire.MaxSyncRuns-maxNamed &&
 		bytes < protocol.MaxRequestBytes/4 && rows < rowsPerSync {
 		t := s.asking[0]
@@ -128,6 +128,7 @@ func (s *service) synced(r *Request, reply Reply) {
 		t.learn(r, r.Sync.Tasks[i], answer, answer.Tasks[i])
 	}
 	s.learnRivals(answer.Tasks[len(r.tracks):], answer.Now)
+	s.learnEnds(answer.Tasks[len(r.tracks):], answer.Now)
 	for i, source := range r.Sync.Sources {
 		s.listed = true
 		s.p.adopt(s, s.p.lists[i], answer.Scheduled[source])

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nacron/nacron/internal/lastgood"
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/model"
 	"github.com/nacron/nacron/internal/planner"
@@ -63,6 +64,7 @@ type world struct {
 	tags map[string]map[string]string
 	// editions are the lists that Nacos has held.
 	editions []edition
+	edits    lastgood.Edits
 
 	// unrecorded are the batch IDs that executors with no ledger have run.
 	unrecorded map[string]bool
@@ -262,6 +264,8 @@ func (w *world) publish(entries ...string) {
 			}
 		}
 	}
+	w.edits = w.edits.After(w.editions[len(w.editions)-1].list.Tasks, list, dawn.Add(w.now))
+	w.edits.Apply(&list)
 	w.editions = append(w.editions, edition{w.now, list})
 	for _, name := range slices.Sorted(maps.Keys(w.dispatchers)) {
 		d := w.dispatchers[name]

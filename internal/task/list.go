@@ -36,6 +36,10 @@ type List struct {
 	TaskStoredAt map[string]int64
 	// FormerServices are services that earlier versions named and this one does not. They may still have open runs.
 	FormerServices []string
+	// Pauses has the recent stretches for which a task was disabled or absent, oldest first, by task ID.
+	Pauses map[string][]Pause
+	// Predecessors has, by task ID, the task that was removed just before it came, with the same handler and params.
+	Predecessors map[string]string
 
 	// rejected has the IDs in Rejected, and whether the bad entry is disabled.
 	rejected map[string]bool
@@ -45,6 +49,12 @@ type List struct {
 	sources map[string]string
 	// badAlerts: there is a fault under "alerts".
 	badAlerts bool
+}
+
+// Pause is in epoch milliseconds. Until is 0 while it lasts.
+type Pause struct {
+	From  int64 `json:"from"`
+	Until int64 `json:"until,omitempty"`
 }
 
 // entryLines is kept for each task for as long as its list is, so it is small.

@@ -79,6 +79,22 @@ class StepTest {
     }
 
     @ParameterizedTest
+    @CsvSource({"MYSQL_JPA,1", "POSTGRES_LAZY,2"})
+    void stepsThatTheDatabaseHasLostAreMadeAgain(Stack stack, int lostAfter) throws Exception {
+        Job job = stack.app().stepped((j, run) -> {
+            for (int i = 1; i <= 2; i++) {
+                String key = "step " + i;
+                catchThrowable(() -> run.step(key, () -> {}));
+                if (i == lostAfter && run.getAttempt() == 1) {
+                    j.app.jdbc().update("DELETE FROM nacron_step WHERE task_id = ?", j.task);
+                }
+            }
+        });
+        job.expect("failure/lost");
+        job.expect("success");
+    }
+
+    @ParameterizedTest
     @EnumSource(names = {"MYSQL_JPA", "POSTGRES_LAZY"})
     void stepWhoseCommitLostItsReplyCounts(Stack stack) throws Exception {
         Job job = stack.app()

@@ -95,6 +95,7 @@ public final class Attempt {
         Failure own = supervisor.run(row.batchId, work, steps::abandon);
         Failure partial = steps.close();
         failure = partial == null ? ledger.db.failover.excuse(own, ledger) : partial;
+        failure = failure == null ? steps.checkKept() : failure;
         return new Lingering(this, result).record();
     }
 

@@ -23,6 +23,9 @@ final class Steps {
     private volatile List<String> chain;
 
     private volatile Failure partial, misuse;
+    /** The key of the last step that this attempt has committed. */
+    private volatile String committed;
+
     private Transaction latest;
     private String latestKey;
 
@@ -46,6 +49,10 @@ final class Steps {
             if (partial != null) {
                 return partial;
             } // a handler that tried the step again would repeat what was committed
+            if (committed != null && !isCommitted(committed)) {
+                attempt.stop(lost());
+                return lost();
+            }
             if (isCommitted(key)) {
                 return null;
             }
@@ -72,6 +79,7 @@ final class Steps {
     private Failure verdict(Transaction transaction, String key) {
         Failure f = transaction.verdict();
         if (f == null || wasCommitted(key)) {
+            committed = key;
             return null;
         } // its COMMIT may have been in doubt
         if (f.reason.equals(Reason.PARTIAL)) {
@@ -79,6 +87,16 @@ final class Steps {
         }
         misuse = misuse == null ? transaction.misuse() : misuse;
         return f;
+    }
+
+    /** Keeps a handler from going on past steps whose work is gone. The next attempt makes them again. */
+    private static Failure lost() {
+        return new Failure(Reason.LOST, "the database has gone back, and lost steps that this attempt had committed");
+    }
+
+    /** Returns null if the database still has this attempt's steps. */
+    Failure checkKept() {
+        return committed == null || wasCommitted(committed) ? null : lost();
     }
 
     /** Called once the attempt is stopped, after which no step begins. */
