@@ -38,8 +38,11 @@ type cluster struct {
 	t       *testing.T
 	program string
 	database
-	nacos *testservers.NacosServer
-	taken []string
+	// In production it has nacosCluster in place of nacos, and on MySQL a pair.
+	nacos        *testservers.NacosServer
+	nacosCluster *testservers.NacosCluster
+	pair         *testservers.MySQLPair
+	taken        []string
 
 	dispatchers, executors []*node
 	// nacosLink carries the first dispatcher's two connections to Nacos.
@@ -68,30 +71,20 @@ func startCluster(t *testing.T) *cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &cluster{t: t, program: program, nacos: testservers.StartNacos(t)}
+	c := &cluster{t: t, program: program}
+	addrs := c.startNacos()
 	c.startDatabase()
-
-	_, direct, _ := net.SplitHostPort(c.nacos.Config().Addr)
-	port, _ := strconv.Atoi(direct)
-	linked := testservers.FreeNacosPort(t)
-	for _, offset := range []int{0, 1000} {
-		c.nacosLink = append(c.nacosLink, c.newProxy(loopback(linked+offset), loopback(port+offset)))
-	}
 	for i, boot := range executorKinds() {
 		e := &node{c: c, name: fmt.Sprint("executor", i, boot), addr: c.fixedAddr(), boot: boot}
 		e.proxy = c.newProxy("127.0.0.1:0", e.addr)
 		_, advertised, _ := net.SplitHostPort(e.proxy.Listen)
-		e.args = []string{"-dsn", c.dsn("shop"), "-nacos", loopback(port), "-advertise", advertised,
+		e.args = []string{"-dsn", c.dsn("shop"), "-nacos", c.nacosConfig().Addr, "-advertise", advertised,
 			"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String()}
 		c.executors = append(c.executors, e)
 	}
-	for i := range size {
-		d := &node{c: c, name: fmt.Sprint("dispatcher", i), addr: c.fixedAddr(),
-			args: []string{"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String(), "-nacos", loopback(port)}}
-		if i == 0 {
-			d.args[len(d.args)-1] = loopback(linked)
-		}
-		c.dispatchers = append(c.dispatchers, d)
+	for i, addr := range addrs {
+		c.dispatchers = append(c.dispatchers, &node{c: c, name: fmt.Sprint("dispatcher", i), addr: c.fixedAddr(),
+			args: []string{"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String(), "-nacos", addr}})
 	}
 	for _, e := range c.executors {
 		e.start()
@@ -104,6 +97,31 @@ func startCluster(t *testing.T) *cluster {
 	c.publish()
 	c.recover()
 	return c
+}
+
+// startNacos returns each dispatcher's address for it.
+func (c *cluster) startNacos() []string {
+	if *production {
+		c.nacosCluster = testservers.StartNacosCluster(c.t)
+		addrs := slices.Repeat([]string{c.nacosCluster.Config(c.nacosCluster.Nodes[0]).Addr}, crowd-1)
+		return append(addrs, c.nacosConfig().Addr)
+	}
+	c.nacos = testservers.StartNacos(c.t)
+	_, direct, _ := net.SplitHostPort(c.nacos.Config().Addr)
+	port, _ := strconv.Atoi(direct)
+	linked := testservers.FreeNacosPort(c.t)
+	for _, offset := range []int{0, 1000} {
+		c.nacosLink = append(c.nacosLink, c.newProxy(loopback(linked+offset), loopback(port+offset)))
+	}
+	return append([]string{loopback(linked)}, slices.Repeat([]string{loopback(port)}, size-1)...)
+}
+
+// nacosConfig leaves out a cluster's first node, which faults kill or make stale.
+func (c *cluster) nacosConfig() nacos.Config {
+	if *production {
+		return c.nacosCluster.Config(c.nacosCluster.Nodes[1:]...)
+	}
+	return c.nacos.Config()
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
@@ -134,16 +152,19 @@ func (c *cluster) newProxy(listen, upstream string) *toxiproxy.Proxy {
 
 // publish puts the list in Nacos, and notes when.
 func (c *cluster) publish() {
-	content := c.list.edit(c.t)
+	c.store(c.list.edit(c.t))
+	c.list.published()
+}
+
+func (c *cluster) store(content []byte) {
 	testproc.Eventually(c.t, "the list is published", func() bool {
-		client, err := nacos.Connect(c.t.Context(), c.nacos.Config())
+		client, err := nacos.Connect(c.t.Context(), c.nacosConfig())
 		if err != nil {
 			return false
 		}
 		defer client.Close()
 		return client.Publish(c.t.Context(), "", "schedule-tasks-"+env+".yaml", content) == nil
 	})
-	c.list.published()
 }
 
 // recover waits for the backlog, and then for the one that has built up meanwhile.
@@ -160,7 +181,7 @@ func (c *cluster) catchUp() {
 	caughtUp := drains(func() int {
 		behind := c.count("SELECT SUM(GREATEST(0, %[1]d - newest)) + %[1]d * (%[2]d - COUNT(*)) FROM (SELECT MAX(trigger_time) AS newest FROM nacron_batch "+
 			"WHERE env = '%[3]s' AND (task_id LIKE 'plain%%' OR task_id LIKE 'local%%') AND part = '' GROUP BY env, task_id, part) AS tasks",
-			since, plainTasks+localTasks, env)
+			since, *plainTasks+localTasks, env)
 		if behind < 0 {
 			return math.MaxInt
 		}
@@ -188,7 +209,8 @@ func drains(left func() int) bool {
 func (n *node) start() {
 	testproc.Eventually(n.c.t, n.name+" starts", func() bool {
 		if n.Process == nil || n.Exited() {
-			n.Process = n.launch([]string{"NACRON_SECRET=" + secret})
+			n.Process = n.launch([]string{"NACRON_SECRET=" + secret,
+				"NACRON_NACOS_USERNAME=" + n.c.nacosConfig().Username, "NACRON_NACOS_PASSWORD=" + n.c.nacosConfig().Password})
 		}
 		return strings.Contains(n.Output(), "node ready") && !n.Exited()
 	})

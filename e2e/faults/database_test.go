@@ -47,14 +47,24 @@ var businessTables = []string{
 }
 
 func (c *cluster) startMySQL() {
-	s := testservers.StartMySQL(c.t)
+	var s testservers.Database
+	var process server
+	if *production {
+		c.pair = testservers.StartMySQLPair(c.t)
+		s, process = c.pair.Database, primary{c.pair}
+	} else {
+		single := testservers.StartMySQL(c.t)
+		s, process = single.Database, single
+	}
 	_, addr, _ := strings.Cut(s.AdminDSN, "@tcp")
-	c.database = database{name: s.Name, server: s, dsn: func(account string) string {
+	c.database = database{name: s.Name, server: process, dsn: func(account string) string {
 		return account + ":" + account + "@trapped" + addr + "shop?interpolateParams=true"
 	}}
 	c.must(c.open(s.Driver(), s.AdminDSN, "CREATE DATABASE shop", "CREATE USER shop IDENTIFIED BY 'shop', stranger IDENTIFIED BY 'stranger'",
 		"GRANT ALL ON shop.* TO shop, stranger").Close())
-	c.db = c.open(s.Driver(), s.AdminDSN+"shop", businessTables...)
+	if c.db = c.open(s.Driver(), s.AdminDSN+"shop", businessTables...); *production {
+		c.db.SetMaxIdleConns(0) // an open connection stays with the server that it was made to
+	}
 }
 
 func (c *cluster) startPostgres() {
@@ -67,7 +77,9 @@ func (c *cluster) startPostgres() {
 	}}
 	c.must(c.open(s.Driver(), s.AdminDSN, "CREATE USER shop PASSWORD 'shop'", "CREATE USER stranger PASSWORD 'stranger'",
 		"GRANT CREATE ON SCHEMA public TO shop", "ALTER DEFAULT PRIVILEGES FOR ROLE shop GRANT ALL ON TABLES TO stranger").Close())
-	c.db = c.open(s.Driver(), c.dsn("shop"), businessTables...)
+	if c.db = c.open(s.Driver(), c.dsn("shop"), businessTables...); *production {
+		c.dsn = c.pooled(c.dsn)
+	}
 }
 
 func (c *cluster) open(driver, dsn string, statements ...string) *sql.DB {

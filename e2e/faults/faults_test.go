@@ -47,7 +47,7 @@ func catalogue() []fault {
 			fault{"kill -9 an executor", point, executors, killAt(point, executors)},
 			fault{"freeze an executor", point, executors, freezeAt(point, executors, 13*time.Second)})
 	}
-	return append(faults,
+	faults = append(faults,
 		fault{"kill -9 an executor", "claim", executors, killAt("claim", executors)},
 		fault{"freeze an executor in mid-claim", "", executors, freezeAt("claim", executors, 8*time.Second)},
 		fault{"freeze an executor whose connections cannot be ended", "", executors, freezeStranger},
@@ -67,8 +67,12 @@ func catalogue() []fault {
 		fault{"cancel races COMMIT", "", executors, raceCancel},
 		fault{"pruned batch ID sent again", "", executors, resendPruned},
 		fault{"clocks 30 s off, and stepping", "", dispatchers, stepClocks},
+		fault{"rolling restart with a new handler", "", both, rollingRestart})
+	if *production {
+		return append(faults, productionFaults()...)
+	}
+	return append(faults,
 		fault{"edits while a dispatcher is cut off", "", both, editWhileCutOff},
-		fault{"rolling restart with a new handler", "", both, rollingRestart},
 		fault{"Nacos restarted; dispatchers start without it", "", both, restartNacos},
 	)
 }
@@ -225,7 +229,7 @@ func (n *node) call(path string, message any) (status int) {
 func stepClocks(c *cluster, _ *rand.Rand) {
 	for _, skews := range [][size]int{{30, -30, 0}, {30, 30, 30}, {-30, -30, -30}, {0, 0, 0}} {
 		for i, d := range c.dispatchers {
-			d.control(fmt.Sprintf("/skew/%ds", skews[i]))
+			d.control(fmt.Sprintf("/skew/%ds", skews[i%size]))
 		}
 		time.Sleep(3 * time.Second)
 	}

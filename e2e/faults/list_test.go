@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,8 +12,9 @@ import (
 	"github.com/nacron/nacron/internal/task"
 )
 
+var plainTasks = flag.Int("tasks", 50, "how many plain tasks fire every second")
+
 const (
-	plainTasks  = 50
 	everySecond = "* * * * * ?"
 	stepsPerRun = 20
 	// localTasks run in the executors' own processes, which are also the replicas of the service "app".
@@ -47,7 +49,7 @@ func (l *list) edit(t testing.TB) []byte {
 		fmt.Fprintf(&text, "  - {taskId: "+format+"}\n", args...)
 	}
 	// With no retries and misfire "all", nothing can excuse a plain run that does not succeed.
-	for i := range plainTasks {
+	for i := range *plainTasks {
 		add("plain%02d", i)
 	}
 	for _, policy := range []string{"queue", "skip", "replace", "allow"} {

@@ -1,3 +1,5 @@
+//go:build unix
+
 package testservers
 
 import (
@@ -5,6 +7,8 @@ import (
 	"database/sql"
 	"fmt"
 	"net"
+	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -35,8 +39,38 @@ func StartMySQLPair(t testing.TB) *MySQLPair {
 // lost no write, that restores the pair.
 func (p *MySQLPair) Follow() {
 	p.t.Helper()
+	p.followFrom(p.position())
+}
+
+// Exchange is [MySQLPair.Promote] for a pair that is being written to. The function that it returns has the old primary
+// follow from where it stopped.
+func (p *MySQLPair) Exchange() (follow func()) {
+	p.t.Helper()
+	p.Replica.Exec("STOP REPLICA")
+	file, offset := (&MySQLPair{t: p.t, Database: p.Database, Primary: p.Replica}).position()
+	p.Promote()
+	return func() { p.followFrom(file, offset) }
+}
+
+// FailOver kills the primary and promotes the replica, whatever that lacks. The new replica is a copy of it.
+func (p *MySQLPair) FailOver() {
+	p.t.Helper()
+	old := p.Primary
+	old.Kill()
+	p.Replica.Exec("STOP REPLICA", "RESET REPLICA ALL")
+	p.Replica.Signal(syscall.SIGSTOP) // a copy of a server that stands still is as good as one that has crashed
+	run(p.t, "rm", "-r", old.data)
+	run(p.t, "cp", "-a", p.Replica.data, old.data)
+	run(p.t, "rm", "-f", filepath.Join(old.data, "auto.cnf"))
+	p.Replica.Signal(syscall.SIGCONT)
+	follow := p.Exchange()
+	old.Start()
+	follow()
+}
+
+func (p *MySQLPair) followFrom(file, offset string) {
+	p.t.Helper()
 	host, port, _ := net.SplitHostPort(AddrOf(p.Primary.AdminDSN))
-	file, offset := p.position()
 	source := "CHANGE REPLICATION SOURCE TO GET_SOURCE_PUBLIC_KEY = 1, %[1]s_HOST = '%[2]s', "
 	word := "SOURCE"
 	if p.Name == "mariadb" {

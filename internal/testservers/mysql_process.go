@@ -19,6 +19,7 @@ type MySQLServer struct {
 	t       testing.TB
 	program string
 	args    []string
+	data    string
 }
 
 // StartMySQL starts a private server: the MySQL that scripts/servers has installed, or else MariaDB.
@@ -30,7 +31,7 @@ func StartMySQL(t testing.TB, options ...string) *MySQLServer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &MySQLServer{t: t, program: filepath.Join(cacheDir(), "mysql", "bin", "mysqld"),
+	s := &MySQLServer{t: t, data: filepath.Join(dir, "data"), program: filepath.Join(cacheDir(), "mysql", "bin", "mysqld"),
 		Database: Database{Name: "mysql", AdminDSN: "nacron:nacron@tcp(" + addr + ")/"},
 		args:     []string{"--no-defaults", "--user=" + account.Username, "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir}}
 	initialize := exec.Command(s.program, append(s.args, "--initialize-insecure")...)

@@ -12,7 +12,7 @@ import (
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
-// newExecutor returns an executor of the service "workers" and, where there is a Nacos, a replica of "app".
+// newExecutor returns an executor of the service "workers" and, where there is a Nacos and a cache folder, a replica of "app".
 func newExecutor(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 	armTraps(mux)
 	db, err := openTrapped(*dsn)
@@ -40,7 +40,7 @@ func newExecutor(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 		exec.ServeHTTP(w, r)
 	})
 	mux.HandleFunc("POST /requests", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, requests.Load()) })
-	if client == nil {
+	if client == nil || *cacheDir == "" {
 		return []role{exec}, nil
 	}
 	replica, err := nacron.New(nacron.Config{App: "app", Env: *env, DB: db, Nacos: client, CacheDir: *cacheDir})

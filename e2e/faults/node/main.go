@@ -26,8 +26,10 @@ var (
 	env       = flag.String("env", "faults", "the environment")
 	nacosAddr = flag.String("nacos", "", "Nacos's address")
 
-	cacheDir = flag.String("cache", "", "the cache folder of a dispatcher or a replica")
-	misfire  = flag.Duration("misfire", 0, "their misfire threshold")
+	cacheDir    = flag.String("cache", "", "the cache folder of a dispatcher or a replica")
+	misfire     = flag.Duration("misfire", 0, "their misfire threshold")
+	tasks       = flag.String("tasks", "", "a dispatcher's list on disk")
+	executorURL = flag.String("executor", "", "with it, the URL of the service workers")
 
 	dsn        = flag.String("dsn", "", "makes this an executor and a replica, on this database")
 	advertise  = flag.Int("advertise", 0, "the port that an executor registers")
@@ -50,7 +52,8 @@ func run() error {
 	var client *nacos.Client
 	if *nacosAddr != "" {
 		var err error
-		if client, err = nacos.Connect(ctx, nacos.Config{Addr: *nacosAddr, AllowOffline: true}); err != nil {
+		if client, err = nacos.Connect(ctx, nacos.Config{Addr: *nacosAddr, AllowOffline: true,
+			Username: os.Getenv("NACRON_NACOS_USERNAME"), Password: os.Getenv("NACRON_NACOS_PASSWORD")}); err != nil {
 			return err
 		}
 		defer client.Close()
@@ -87,6 +90,10 @@ func newRoles(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 	if *dsn != "" {
 		return newExecutor(mux, client)
 	}
-	d, err := dispatcher.New(dispatcher.Config{Env: *env, Nacos: client, Secret: os.Getenv("NACRON_SECRET"), CacheDir: *cacheDir})
+	cfg := dispatcher.Config{Env: *env, Nacos: client, Secret: os.Getenv("NACRON_SECRET"), CacheDir: *cacheDir, TaskFile: *tasks}
+	if *tasks != "" {
+		cfg.Executors = map[string][]string{"workers": {*executorURL}}
+	}
+	d, err := dispatcher.New(cfg)
 	return []role{d}, err
 }

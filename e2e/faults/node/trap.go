@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/glebarez/sqlite"
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -43,7 +44,7 @@ func armTraps(mux *http.ServeMux) {
 	})
 }
 
-// openTrapped opens a PostgreSQL URL, or a MySQL DSN whose network is "trapped". Statements are sent as text, so
+// openTrapped opens an SQLite file, a PostgreSQL URL, or a MySQL DSN whose network is "trapped". Statements are sent as text, so
 // that the traps can read them.
 func openTrapped(dsn string) (*gorm.DB, error) {
 	dial := func(ctx context.Context, _, addr string) (net.Conn, error) {
@@ -55,7 +56,9 @@ func openTrapped(dsn string) (*gorm.DB, error) {
 	}
 	mysql.RegisterDialContext("trapped", func(ctx context.Context, addr string) (net.Conn, error) { return dial(ctx, "tcp", addr) })
 	dialector := gormmysql.Open(dsn)
-	if strings.HasPrefix(dsn, "postgres://") {
+	if strings.HasPrefix(dsn, "file:") {
+		dialector = sqlite.Open(dsn)
+	} else if strings.HasPrefix(dsn, "postgres://") {
 		config, err := pgx.ParseConfig(dsn)
 		if err != nil {
 			return nil, err
