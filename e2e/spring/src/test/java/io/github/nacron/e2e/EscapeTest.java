@@ -97,7 +97,7 @@ class EscapeTest {
             way.route.take(j, j::write);
             throw new IOException("the bank is away");
         });
-        assertThat(expectPartial(wrote)).contains("INSERT work", way.words, "the bank is away");
+        assertThat(expectPartial(wrote)).contains("INSERT work", way.words, "the bank is away", "repeatableWrites");
         assertThat(wrote.rows()).isOne();
 
         Job read = app.job((j, run) -> {

@@ -121,6 +121,24 @@ class FreshReadTest {
         assertThat(job.recorded("result")).isEqualTo("\"unpaid\"");
     }
 
+    /** Code that takes a lock by writing, and then reads, counts on that. */
+    @Test
+    void snapshotBeginsAtTheHandlersOwnFirstRead() throws Exception {
+        App app = Stack.MYSQL_PLUS.app();
+        String id = order(app, "unpaid"), table = Account.unique("locks");
+        app.account.jdbc.execute("CREATE TABLE " + table + " (n INT)");
+        Job job = new Job(
+                app,
+                "snapshot",
+                (j, run) -> run.step("only", () -> {
+                    app.jdbc().update("INSERT INTO " + table + " VALUES (1)");
+                    pay(app, id);
+                    run.setResult(mapper(app).task(id));
+                }));
+        job.expect("success");
+        assertThat(job.recorded("result")).isEqualTo("\"paid\"");
+    }
+
     @Test
     void methodThatNeedsAHigherLevelDoesNotJoinUnseen() throws Exception {
         App app = Stack.MYSQL_PLUS.app();

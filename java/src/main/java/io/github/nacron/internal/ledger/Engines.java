@@ -21,8 +21,8 @@ final class Engines {
     private final Map<String, String> known = new ConcurrentHashMap<>();
     private volatile long since = Threads.millis();
 
-    /** The table's name is in lower case, and may have a schema. */
-    String of(Session s, String table) throws SQLException {
+    /** The table's name is in lower case, and may have a schema. {@code asker} makes the query, if one is needed. */
+    String of(String table, Asker asker) throws SQLException {
         if (Threads.millis() - since > KEEP_MS || known.size() >= MAX_TABLES) {
             since = Threads.millis();
             known.clear();
@@ -30,17 +30,21 @@ final class Engines {
         String engine = known.get(table);
         if (engine == null) {
             int dot = table.lastIndexOf('.');
-            engine = s.one(
+            engine = asker.ask(
                     new Sql("SELECT e.engine" + TABLES + "LOWER(t.table_name) = ? AND ", table.substring(dot + 1))
                             .add(
                                     dot < 0
                                             ? new Sql("t.table_schema = DATABASE()")
-                                            : new Sql("LOWER(t.table_schema) = ?", table.substring(0, dot))),
-                    Row::text);
+                                            : new Sql("LOWER(t.table_schema) = ?", table.substring(0, dot))));
             engine = engine == null ? UNLISTED : engine;
             known.put(table, engine);
         }
         return engine;
+    }
+
+    interface Asker {
+        /** Returns the text in the query's first row, or null if it has no row. */
+        String ask(Sql query) throws SQLException;
     }
 
     static boolean anyInSchema(Session s) throws SQLException {

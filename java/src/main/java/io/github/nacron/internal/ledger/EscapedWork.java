@@ -7,12 +7,15 @@ import java.sql.SQLException;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicReference;
 
 /**
  * The writes that a rollback of one transaction cannot undo. A witness is committed before the first of them, so that
  * the next attempt knows of them after a crash.
  */
 final class EscapedWork implements Watch.Observer {
+    static final String ADVICE = "If such a write may be repeated, name its table in repeatableWrites of @NacronTask";
+
     private static final int MAX_NAMED = 5;
     private static final int INCOMPLETE_ROLLBACK = 1196;
 
@@ -41,7 +44,7 @@ final class EscapedWork implements Watch.Observer {
     public void inside(Command command) throws SQLException {
         locks.taking(command);
         String engine = session.db.dialect == Dialect.MYSQL && command.kind == Command.Kind.WRITE
-                ? session.db.engines.of(session, command.target)
+                ? session.db.engines.of(command.target, this::askCatalogue)
                 : Engines.TRANSACTIONAL;
         if (engine.equals(Engines.TRANSACTIONAL) && !command.temporary) {
             return;
@@ -50,6 +53,19 @@ final class EscapedWork implements Watch.Observer {
         if (!command.temporary && !engine.equals(Engines.UNLISTED) && !watch.mayRepeat(command)) {
             escaping(command + ", whose engine " + engine + " cannot roll back");
         }
+    }
+
+    /** MySQL's catalogue is in InnoDB, so reading it would begin the handler's snapshot before the handler's own first read. */
+    private String askCatalogue(Sql query) throws SQLException {
+        if (!watch.mayKeepSnapshot()) {
+            return session.one(query, Row::text);
+        }
+        AtomicReference<String> answer = new AtomicReference<>();
+        attempt.ledger.writer.call(s -> {
+            answer.set(s.one(query, Row::text));
+            return true;
+        });
+        return answer.get();
     }
 
     @Override
@@ -83,7 +99,7 @@ final class EscapedWork implements Watch.Observer {
         if (failed) {
             throw new SQLException("Nacron has refused " + what + ", because " + attempt.row.batchId
                     + " has failed in attempt " + attempt.row.number
-                    + ". If that write may be repeated, name its table in repeatableWrites of @NacronTask");
+                    + ". " + ADVICE);
         }
         if (!committed && escaped.size() < MAX_NAMED) {
             escaped.add(what);

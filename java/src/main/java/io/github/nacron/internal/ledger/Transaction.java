@@ -252,7 +252,7 @@ final class Transaction {
         }
         if (outside != null) {
             String why = Witnesses.NOT_RETRIED + ": this escaped the transaction: " + outside
-                    + ". Then the attempt failed: " + f.getMessage();
+                    + ". Then the attempt failed: " + f.getMessage() + ". " + EscapedWork.ADVICE;
             // The run's log gets the cause, and is the only place for it if the run was cancelled.
             return new Failure(Reason.PARTIAL, why, new IllegalStateException(why, f.getCause()));
         }

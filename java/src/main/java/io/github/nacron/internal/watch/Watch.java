@@ -85,6 +85,11 @@ public final class Watch {
         return isOwner() || Crew.isCertain();
     }
 
+    /** Reports whether a query in the transaction may fix what its later ones see. */
+    public boolean mayKeepSnapshot() {
+        return isolation != Isolation.READ_COMMITTED.value();
+    }
+
     public void observe(Observer by) {
         observer = by;
     }
