@@ -21,6 +21,7 @@ var causeWords = map[api.Cause]string{
 	api.Paused:       "the task is paused",
 	api.Blocked:      "no executor can take it",
 	api.NoHandler:    "no instance has the task's handler",
+	api.HeldUp:       "a run of its task is stuck",
 	api.Queued:       "it is queued behind an earlier run",
 	api.Backoff:      "it is waiting for its next attempt",
 	api.Parent:       "its parent has not succeeded",

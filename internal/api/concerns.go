@@ -29,6 +29,7 @@ const (
 	Blocked      Cause = "blocked"     // Detail says by what, such as tags that no instance has
 	NoHandler    Cause = "no_handler"  // no instance has the task's executorMethod
 	Queued       Cause = "queued"      // behind the run BatchID
+	HeldUp       Cause = "stuck"       // the run BatchID, which may be this one, is stuck as Detail says
 	Backoff      Cause = "backoff"     // the next attempt is due at Until
 	Parent       Cause = "parent"      // it is a child that its parent has not handed over
 	Pruned       Cause = "pruned"      // it is from before the ledger's retention

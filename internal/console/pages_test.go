@@ -175,6 +175,14 @@ func TestARunThatHasNotHappenedSaysWhy(t *testing.T) {
 	a.linksTo("run?id=settle%401%23manual-1")
 }
 
+func TestAStuckRunDoesNotWaitForItself(t *testing.T) {
+	t.Parallel()
+	service := empty()
+	service.run.BatchID = "settle@1"
+	service.run.Wait = &api.Wait{Cause: api.HeldUp, Detail: "its handler has not returned", BatchID: "settle@1"}
+	open(t, New(service, writer), runPage).says("why", "is stuck", "a restart of its executor. its handler has not returned")
+}
+
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	a := open(t, New(failing(""), writer), "cluster")

@@ -136,7 +136,7 @@ func unrecordedStatus(cause api.Cause) string {
 	switch cause {
 	case api.NotDue, api.NotScheduled, api.Paused, api.Parent:
 		return absent
-	case api.Blocked, api.NoHandler, api.Queued, api.Undelivered:
+	case api.Blocked, api.NoHandler, api.Queued, api.HeldUp, api.Undelivered:
 		return pending
 	}
 	return unknown // a ledger that cannot be read may well hold an outcome

@@ -162,7 +162,9 @@ func TestAHandlerThatIgnoresItsTimeoutIsStuckAndHoldsItsTask(t *testing.T) {
 	}
 	h.await("stuck firing a")
 	next := o.trigger("a")
-	o.awaitRun(next, "waits behind it", func(r api.RunDetail) bool { return r.Wait != nil && r.Wait.BatchID == first })
+	o.awaitRun(next, "waits behind it", func(r api.RunDetail) bool {
+		return r.Wait != nil && r.Wait.Cause == "stuck" && r.Wait.BatchID == first
+	})
 	close(s.release)
 	o.awaitRun(next, "has succeeded", func(r api.RunDetail) bool { return r.Outcome == "succeeded" })
 	o.awaitConcern(api.Stuck, "a", false)

@@ -159,7 +159,7 @@ func (in *Inspector) hindrance(ctx context.Context, e *entry, r api.RunDetail) *
 		return wait
 	}
 	if c := in.stuck(e.ID); c != nil && (c.BatchID == r.BatchID || (r.StartedAt == 0 && e.Overlap != task.OverlapAllow)) {
-		return &api.Wait{Cause: api.Queued, BatchID: c.BatchID, Detail: c.Detail}
+		return &api.Wait{Cause: api.HeldUp, BatchID: c.BatchID, Detail: c.Detail}
 	}
 	if r.StartedAt == 0 && e.Overlap != task.OverlapAllow {
 		answer, _ := in.history(ctx, e.ExecutorService, wire.History{Runs: &wire.RunsQuery{TaskID: e.ID, Limit: maxPage}})
