@@ -42,6 +42,8 @@ type slot struct {
 	since                            time.Time
 	pace                             pace
 	called, returned, ended, success bool
+	// missed: a run that could have had it was turned away after its attempt had ended.
+	missed bool
 }
 
 // enter counts a run as under way until leave, unless its task has its share. A run that replaces others always enters.
@@ -49,6 +51,7 @@ func (c *capacity) enter(taskID string, replaces bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if limit, _ := c.limit(); !replaces && c.perTask[taskID] >= max(2, limit/2) {
+		c.miss(func(s *slot) bool { return s.trigger.TaskID == taskID })
 		return false
 	}
 	c.perTask[taskID]++
@@ -91,9 +94,23 @@ func (c *capacity) take(t *protocol.Trigger, patience time.Duration) *slot {
 	}
 	if s.since.IsZero() {
 		c.waiting = slices.DeleteFunc(c.waiting, func(other *slot) bool { return other == s })
+		c.miss(func(*slot) bool { return true })
 		return nil
 	}
 	return s
+}
+
+// miss notes which abandoned handlers stand in the way of a run that is turned away. It needs c.mu.
+func (c *capacity) miss(inTheWay func(*slot) bool) {
+	for _, s := range c.taken {
+		s.missed = s.missed || (s.ended && inTheWay(s))
+	}
+}
+
+func (s *slot) isMissed() bool {
+	s.c.mu.Lock()
+	defer s.c.mu.Unlock()
+	return s.missed
 }
 
 func (c *capacity) isBehindLongWork(t *protocol.Trigger) bool {

@@ -3,6 +3,7 @@ package executor_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -13,6 +14,7 @@ import (
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -102,6 +104,45 @@ func TestAnAbandonedHandlerKeepsItsSlot(t *testing.T) {
 			g = newGate(t)
 			abandon()
 			s.stop() // it does not wait for the handler
+		})
+	}
+}
+
+func TestAnAbandonedHandlerThatKeepsARunOutIsStuck(t *testing.T) {
+	for _, kept := range []string{"another task", "its own task"} {
+		t.Run(kept, func(t *testing.T) {
+			d, g := onSQLite(t), newGate(t)
+			slots, copies := 1, 1
+			if kept == "its own task" { // which may have two of the slots
+				slots, copies = 4, 2
+			}
+			s := d.start(t, atMost(slots))
+			s.Handle("deaf", func(context.Context, executor.Run, *gorm.DB) error { return g.pass(context.Background()) })
+			stuck := func() wire.Mark {
+				for _, trouble := range answerTo[wire.SyncAnswer](t, s.request(wire.SyncPath, wire.Sync{Trouble: &wire.TroubleQuery{}})).Trouble {
+					return *trouble.Stuck
+				}
+				return wire.Mark{}
+			}
+			run := newRun("deaf")
+			for range copies {
+				answer := s.sendAsync(t, run)
+				g.awaitArrival(t)
+				s.cancel(t, run)
+				answer()
+				run = runOf(run.TaskID, "deaf", run.TriggerTime+1)
+			}
+			time.Sleep(2500 * time.Millisecond)
+			wantEqual(t, "the mark while no run is kept out", stuck(), wire.Mark{})
+
+			if kept == "another task" {
+				run = newRun("pay")
+			}
+			wantAnswer(t, s.send(t, run), "busy full")
+			eventually(t, "a mark", func() bool { return strings.Contains(stuck().Error, "keeps a slot") })
+			wantEqual(t, "the mark is over", stuck().Over, false)
+			g.open()
+			eventually(t, "the mark's end", func() bool { return stuck().Over })
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -166,6 +167,9 @@ func (e *Executor) fly(t protocol.Trigger, id protocol.BatchID, h handler, paren
 		waited, span := time.Since(received), e.startSpan(parent, &t, a.Number())
 		answer = e.attempt(a, t, slot.watch(h.within(span)))
 		endSpan(span, answer)
+		if h.withTx != nil && answer.Status != protocol.StatusSuccess {
+			go a.(*ledger.Attempt).WatchAbandoned(slot.freed, slot.isMissed)
+		}
 		if p := t.Position; p != nil && p.Reached != 0 { // a dispatcher has reached the moment at which it sends
 			answer.StartedAt = p.Reached + waited.Milliseconds()
 		}

@@ -26,6 +26,26 @@ func (a *Attempt) MarkSlow(ctx context.Context) error {
 	return a.ledger.write(ctx, &book.Slow{TaskID: a.trigger.TaskID, Key: a.row.Key})
 }
 
+// WatchAbandoned follows an attempt whose transaction has failed, until its handler has returned or the ledger has
+// stopped. The run is stuck from when hinders reports that the handler's slot has been missed.
+func (a *Attempt) WatchAbandoned(returned <-chan struct{}, hinders func() bool) {
+	for told, over := false, false; !over; {
+		select {
+		case <-a.ledger.stopped:
+			return
+		case <-returned:
+			over = true
+		case <-time.After(remindEvery):
+			told = hinders()
+		}
+		if told { // a write that fails is made up for by the next, or by the mark's own end
+			ctx, cancel := context.WithTimeout(context.Background(), endTimeout)
+			_ = a.ledger.write(ctx, &book.Abandoned{TaskID: a.trigger.TaskID, Attempt: a.row, Returned: over})
+			cancel()
+		}
+	}
+}
+
 func troubleColumn(t book.Trouble) any {
 	if t == (book.Trouble{}) {
 		return nil

@@ -46,7 +46,7 @@ func (f *Finish) Apply(b *Book, m Moment) {
 	if a != nil && a.Failure != "" {
 		b.setReturned(a, f.LingeredMs == 0, m)
 		if (f.LingeredMs >= stuckAfterMs && a.lingers(m)) || (o == nil && a.Number == len(attempts) && stalls(attempts, m)) {
-			b.markStuck(a, m)
+			b.markStuck(a, whyStuck(a, m), m)
 		}
 	}
 	mine := a != nil && o != nil && o.Attempt == a.Number

@@ -46,9 +46,9 @@ func (b *Book) review(m Moment) {
 		}
 		trial, holder := b.run(k.Trial), b.run(b.Task.Holder)
 		switch stuckMark := k == &b.Task.Trouble.Stuck; {
-		case stuckMark && trial.stuck(m):
+		case stuckMark && (trial.stuck(m) || m.Now < k.Until):
 		case stuckMark || trial.wentWell(k.WarnAfterMs) || holder.wentWell(k.WarnAfterMs):
-			k.OverAt, k.Trial, k.Shards, k.WarnAfterMs = m.Now, Key{}, 0, 0
+			k.OverAt, k.Trial, k.Shards, k.WarnAfterMs, k.Until = m.Now, Key{}, 0, 0, 0
 		case len(trial.unfinished()) > 0:
 		case len(holder.unfinished()) > 0:
 			k.Trial = holder.Key

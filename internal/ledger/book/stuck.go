@@ -21,6 +21,8 @@ const (
 	stuckAfterMs = 2000
 	// stuckInterruptions at a run are a concern, until an attempt has lasted for underWayMs.
 	stuckInterruptions, underWayMs = 5, 15_000
+	// abandonedForMs is how long an [Abandoned] counts, since an executor that dies takes none back.
+	abandonedForMs = 10_000
 )
 
 // lingers reports whether the attempt has failed, and its handler is still at work.
@@ -65,19 +67,48 @@ func (r run) stuck(m Moment) bool {
 	return r.lingering(m) > 0
 }
 
-// markStuck leaves a mark that is not over as it is. If another run is still stuck after that one, it is told again.
-func (b *Book) markStuck(a *Attempt, m Moment) {
-	k := &b.Task.Trouble.Stuck
-	if k.open() {
-		return
-	}
-	why := fmt.Sprintf("%d attempts have been made, and they keep being interrupted: %s", a.Number, a.Error)
+// whyStuck is for an attempt that lingers or stalls.
+func whyStuck(a *Attempt, m Moment) string {
 	if a.lingers(m) {
-		why = fmt.Sprintf("attempt %d has ended (%s), and its handler has not returned. It has no transaction, so it holds "+
+		return fmt.Sprintf("attempt %d has ended (%s), and its handler has not returned. It has no transaction, so it holds "+
 			"the task until it returns or the executor at %s is restarted", a.Number, a.Failure, a.Instance)
 	}
-	*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: b.batchID(a.Key), Reason: a.Failure, Error: clip(why, maxMarkErrorBytes),
-		Trial: a.whole(), Shards: a.ShardTotal}
+	return fmt.Sprintf("%d attempts have been made, and they keep being interrupted: %s", a.Number, a.Error)
+}
+
+// markStuck leaves a mark that is not over as it is. If another run is still stuck after that one, it is told again.
+func (b *Book) markStuck(a *Attempt, why string, m Moment) {
+	if k := &b.Task.Trouble.Stuck; !k.open() {
+		*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: b.batchID(a.Key), Reason: a.Failure, Error: clip(why, maxMarkErrorBytes),
+			Trial: a.whole(), Shards: a.ShardTotal}
+	}
+}
+
+// Abandoned says that a handler has outlasted its transaction, and that its executor has turned a run away for want of
+// its slot. It holds no task. The executor applies it again every few seconds, and last with Returned.
+type Abandoned struct {
+	TaskID   string
+	Attempt  Attempt
+	Returned bool
+}
+
+// Task implements [Op].
+func (x *Abandoned) Task() string { return x.TaskID }
+
+// Reads implements [Op].
+func (x *Abandoned) Reads(Task) []Range { return nil }
+
+// Apply implements [Op].
+func (x *Abandoned) Apply(b *Book, m Moment) {
+	a, until := &x.Attempt, int64(0)
+	if !x.Returned {
+		until = m.Now + abandonedForMs
+		b.markStuck(a, fmt.Sprintf("attempt %d has ended, and its handler has not returned. Its transaction is closed, but it keeps "+
+			"a slot that other runs need, until it returns or the executor at %s is restarted", a.Number, a.Instance), m)
+	}
+	if k := &b.Task.Trouble.Stuck; k.Trial == a.whole() {
+		k.Until = until
+	}
 }
 
 func count(attempts []*Attempt, counts func(*Attempt) bool) (n int) {

@@ -37,3 +37,19 @@ func TestARunThatKeepsBeingInterruptedIsAConcernAndThenFails(t *testing.T) {
 		t.Errorf("the mark is %+v", b.Task.Trouble.Stuck)
 	}
 }
+
+func TestAnAbandonedHandlerIsStuckOnlyWhileItsExecutorSaysSo(t *testing.T) {
+	b := &book.Book{TaskID: "settle"}
+	stuckAt := func(now int64) bool {
+		new(book.Review).Apply(b, book.Moment{Now: now})
+		return b.Task.Trouble.Stuck.OverAt == 0
+	}
+	first := &book.Abandoned{Attempt: book.Attempt{Key: book.Key{Time: 1000}, Number: 1}}
+	other := &book.Abandoned{Attempt: book.Attempt{Key: book.Key{Time: 2000}, Number: 1}, Returned: true}
+	first.Apply(b, book.Moment{Now: 5000})
+	first.Apply(b, book.Moment{Now: 10_000})
+	other.Apply(b, book.Moment{Now: 11_000})
+	if !stuckAt(19_000) || stuckAt(20_000) || b.Task.Trouble.Stuck.Count != 1 {
+		t.Errorf("the mark is %+v", b.Task.Trouble.Stuck)
+	}
+}

@@ -36,6 +36,8 @@ type Mark struct {
 	// Shards and WarnAfterMs are those of the run that started last, while there is a trial.
 	Shards      int   `json:",omitzero"`
 	WarnAfterMs int64 `json:",omitzero"`
+	// Until is how long an executor's word keeps Stuck from being over, whatever the records of its run say.
+	Until int64 `json:",omitzero"`
 }
 
 func (k *Mark) open() bool    { return k.At != 0 && k.OverAt == 0 }

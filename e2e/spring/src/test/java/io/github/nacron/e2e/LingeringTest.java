@@ -53,6 +53,23 @@ class LingeringTest {
     }
 
     @Test
+    void oneWithATransactionIsStuckOnceItsSlotKeepsARunOut() throws Exception {
+        try (App app = new App(Server.POSTGRES.shared()).start("nacron.max-concurrent=1")) {
+            Job job = app.job((j, run) -> j.pause());
+            CompletableFuture<JsonNode> answer = job.sendUntilPaused();
+            job.cancel();
+            answer.join();
+            Thread.sleep(2500);
+            assertThat(stuckMark(job).isMissingNode()).isTrue();
+            app.job((j, run) -> {}).expect("busy/full");
+            Job.eventually(() -> stuckMark(job).path("error").asText().contains("keeps a slot"));
+            assertThat(stuckMark(job).path("over").asBoolean()).isFalse();
+            job.resume();
+            Job.eventually(() -> stuckMark(job).path("over").asBoolean());
+        }
+    }
+
+    @Test
     void againstARetry() throws Exception {
         Job job = deaf(Stack.POSTGRES_LAZY).with("timeoutMs", TimeoutTest.TIMEOUT_MS);
         job.with("retryCount", 1).with("overlap", "allow").expectFailure("timeout");

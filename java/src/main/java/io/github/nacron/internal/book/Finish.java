@@ -62,7 +62,7 @@ public final class Finish implements Op {
             b.setReturned(a, lingeredMs == 0, m);
             if ((lingeredMs >= Stuck.AFTER_MS && a.lingers(m))
                     || (o == null && a.number == attempts.size() && Stuck.stalls(attempts, m))) {
-                Stuck.mark(b, a, m);
+                Stuck.mark(b, a, Stuck.why(a, m), m);
             }
         }
         if (o != null) {

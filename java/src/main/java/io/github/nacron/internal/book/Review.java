@@ -51,7 +51,7 @@ public final class Review implements Op {
             Shards trial = b.run(mark.trial);
             Shards holder = b.run(b.task.holder);
             if (mark == b.task.trouble.stuck) {
-                if (!Stuck.is(trial, m)) {
+                if (!Stuck.is(trial, m) && m.now >= mark.until) {
                     mark.end(m.now);
                 }
             } else if (wentWell(trial, mark.warnAfterMs) || wentWell(holder, mark.warnAfterMs)) {

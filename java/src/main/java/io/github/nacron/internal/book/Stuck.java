@@ -31,17 +31,21 @@ final class Stuck {
                         .anyMatch(shard -> run.outcome(shard) == null && stalls(run.attempts(shard), m));
     }
 
-    /** Leaves a mark that is not over as it is. If another run is still stuck after that one, it is told again. */
-    static void mark(Book b, AttemptRow a, Moment m) {
-        Trouble.Mark mark = b.task.trouble.stuck;
-        if (mark.open()) {
-            return;
-        }
-        String why = a.lingers(m)
+    /** For an attempt that lingers or stalls. */
+    static String why(AttemptRow a, Moment m) {
+        return a.lingers(m)
                 ? "attempt " + a.number + " has ended (" + a.failure
                         + "), and its handler has not returned. It has no transaction, so it holds the task until it returns or the executor at "
                         + a.instance + " is restarted"
                 : a.number + " attempts have been made, and they keep being interrupted: " + a.error;
+    }
+
+    /** Leaves a mark that is not over as it is. If another run is still stuck after that one, it is told again. */
+    static void mark(Book b, AttemptRow a, String why, Moment m) {
+        Trouble.Mark mark = b.task.trouble.stuck;
+        if (mark.open()) {
+            return;
+        }
         mark.recur(b.batchId(a.key), a.failure, why, m);
         mark.trial = a.key.whole();
         mark.shards = a.shardTotal;

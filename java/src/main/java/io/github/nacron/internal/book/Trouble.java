@@ -104,6 +104,9 @@ public final class Trouble {
 
         @JsonProperty("WarnAfterMs")
         long warnAfterMs;
+        /** How long an executor's word keeps the stuck mark from being over, whatever the records of its run say. */
+        @JsonProperty("Until")
+        long until;
 
         boolean open() {
             return at != 0 && overAt == 0;
@@ -131,6 +134,7 @@ public final class Trouble {
             trial = null;
             shards = 0;
             warnAfterMs = 0;
+            until = 0;
         }
 
         private long listedUntil() {

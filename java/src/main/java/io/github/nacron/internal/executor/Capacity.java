@@ -49,6 +49,8 @@ final class Capacity {
     /** The room for one attempt. It is free again when the attempt has ended and its handler has returned. */
     final class Slot {
         final CompletableFuture<Void> freed = new CompletableFuture<>();
+        /** A run that could have had it was turned away after its attempt had ended. */
+        volatile boolean missed;
 
         private final Trigger trigger;
         private final CompletableFuture<Void> granted = new CompletableFuture<>();
@@ -120,6 +122,7 @@ final class Capacity {
             return Answer.busy(Reason.DRAINING);
         }
         if (!replacesAnother && perTask.getOrDefault(taskId, 0) >= Math.max(2, limit.getAsInt() / 2)) {
+            miss(slot -> slot.trigger.taskId.equals(taskId));
             return Answer.busy(Reason.FULL);
         }
         perTask.merge(taskId, 1, Integer::sum);
@@ -153,8 +156,17 @@ final class Capacity {
         }
         Threads.await(slot.granted, waits ? patienceMs : 0);
         synchronized (this) {
-            return waiting.remove(slot) ? null : slot;
+            if (!waiting.remove(slot)) {
+                return slot;
+            }
+            miss(any -> true);
+            return null;
         }
+    }
+
+    /** Notes which abandoned handlers stand in the way of a run that is turned away. */
+    private void miss(Predicate<Slot> inTheWay) {
+        taken.stream().filter(slot -> slot.ended).filter(inTheWay).forEach(slot -> slot.missed = true);
     }
 
     private boolean isWorthWaiting(Slot slot) {

@@ -140,6 +140,9 @@ final class Flights {
                 backOffIfStarved(attempt.failure());
                 slot.end(attempt.returned(), attempt.failure());
             }
+            if (handler.transactional && attempt.failure() != null) {
+                attempt.watchAbandoned(() -> slot.missed);
+            }
             if (t.position != null
                     && t.position.reached != 0) { // a dispatcher has reached the moment at which it sends
                 answer.startedAt = t.position.reached + waited;

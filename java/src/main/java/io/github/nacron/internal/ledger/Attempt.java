@@ -1,5 +1,6 @@
 package io.github.nacron.internal.ledger;
 
+import io.github.nacron.internal.book.Abandoned;
 import io.github.nacron.internal.book.AttemptRow;
 import io.github.nacron.internal.book.OutcomeRow;
 import io.github.nacron.internal.book.Slow;
@@ -9,9 +10,11 @@ import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Supervisor;
+import io.github.nacron.internal.work.Threads;
 import io.github.nacron.internal.work.Work;
 import java.sql.SQLException;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
 import org.springframework.transaction.PlatformTransactionManager;
 
 /** A claim that this process has won. Its owner calls {@link #transact} or {@link #perform}, once. */
@@ -106,6 +109,26 @@ public final class Attempt {
     /** Records that the attempt has outlasted its task's warnAfter. */
     public void markSlow() throws SQLException {
         ledger.writer.write(new Slow(trigger.id()));
+    }
+
+    /**
+     * Follows an attempt whose transaction has failed, in the background, until its handler has returned or the ledger is
+     * closed. The run is stuck from when {@code hinders} reports that the handler's slot has been missed.
+     */
+    public void watchAbandoned(BooleanSupplier hinders) {
+        if (returned().isDone()) {
+            return;
+        }
+        ledger.db.threads.run(() -> {
+            for (boolean told = false, over = false; !over && !ledger.closed; ) {
+                over = Threads.await(returned(), Lingering.REMIND_MS);
+                told |= !over && hinders.getAsBoolean();
+                if (told) { // a write that fails is made up for by the next, or by the mark's own end
+                    Abandoned word = new Abandoned(trigger.taskId, row, over);
+                    Failure.in(() -> ledger.writer.write(word));
+                }
+            }
+        });
     }
 
     /** Keeps the handler's log, in place of what was saved before. It takes no lock that a frozen executor could keep. */

@@ -11,7 +11,7 @@ final class Lingering {
     /** Spares the ledger a second write for a handler that heeds its interrupt. */
     private static final long GRACE_MS = 200;
     /** How often the ledger is told of one that does not. */
-    private static final long REMIND_MS = 2000;
+    static final long REMIND_MS = 2000;
 
     private final Attempt attempt;
     private final String result;
