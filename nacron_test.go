@@ -177,7 +177,7 @@ func TestTaskThatMovesToAnotherListKeepsItsScheduleInTheLedger(t *testing.T) {
 	scheduler, runs := s.replica(nacron.Config{DataIDs: []string{"team.yaml"}})
 	type row struct{ Source, Periods string }
 	read := func() (r row) {
-		if err := s.db.Raw("SELECT source, periods FROM nacron_task").Scan(&r).Error; err != nil {
+		if err := s.db.Raw("SELECT source, periods FROM nacron_task WHERE task_id = 'tick'").Scan(&r).Error; err != nil {
 			t.Fatal(err)
 		}
 		return r

@@ -119,7 +119,7 @@ func everySecond(int) string { return "cron: '* * * * * ?'" }
 // awaitKnown waits until the dispatcher holds n tasks, and the ledger has each one's schedule.
 func (s *site) awaitKnown(d *program, n int) {
 	s.await("the tasks are known", func() int {
-		return 2*n - get[dispatcher.Status](d, "/status").Tasks - s.count("SELECT COUNT(*) FROM nacron_task WHERE revision > 0")
+		return 2*n - get[dispatcher.Status](d, "/status").Tasks - s.count("SELECT COUNT(*) FROM nacron_task WHERE revision > 0 AND source <> ''")
 	})
 }
 

@@ -67,7 +67,6 @@ func (k *keeper) link(ctx context.Context) {
 			k.logChanges(c)
 		}
 	})
-	k.markListed()
 	for _, c := range changes {
 		if c.of.origin == fromSource {
 			k.save(c.of)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/md5"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +49,9 @@ func (k *keeper) publishStatus() {
 	}
 	k.status.Store(&status)
 	k.share(status.Checksum)
+	if slices.ContainsFunc(k.lists, func(l *list) bool { return l.inForce }) {
+		k.markListed() // only now, so that whoever has had an answer about a task finds it in the status too
+	}
 	k.advertise(status.Checksum)
 }
 
