@@ -82,7 +82,7 @@ func swallowDeadlock(db *gorm.DB) func(context.Context, executor.Run, *gorm.DB) 
 			lock := func(tx *gorm.DB, n int) error {
 				return tx.Exec("INSERT INTO contended (name) VALUES (?)", fmt.Sprint(run.BatchID, "/", n)).Error
 			}
-			rival := db.WithContext(ctx).Begin()
+			rival := db.WithContext(executor.RepeatableWrites(ctx)).Begin()
 			defer rival.Rollback()
 			err := errors.Join(rival.Error, lock(tx, 0))
 			for n := 1; n < 10 && err == nil; n++ {
