@@ -18,6 +18,8 @@ const (
 	maxDone = 100
 	// handOverWithin is how long other dispatchers get to request a child that this one cannot.
 	handOverWithin = 5 * pollEvery
+	// unknownChildFor is how long a child that is in no list waits to come back. Its ledger prunes nothing meanwhile.
+	unknownChildFor = 7 * 24 * time.Hour
 )
 
 // pending is what the track knows of the work that its ledger keeps besides the schedule: runs that were requested,
@@ -104,7 +106,7 @@ func (t *track) handOver(entry wire.Pending) {
 		attrs := []any{"taskId", t.job.id, "batchId", parent, "child", entry.Child, "error", err}
 		switch {
 		case err == nil:
-		case errors.Is(err, ErrTooOld):
+		case errors.Is(err, ErrTooOld), errors.Is(err, ErrUnknownTask) && t.p.now-t.svc.when(entry.Run.FinishedAt) > unknownChildFor:
 			t.p.notice(slog.LevelError, "", "the child's run is dropped", attrs...)
 		default:
 			if t.p.now-t.svc.when(entry.Run.FinishedAt) > handOverWithin {

@@ -50,6 +50,8 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	slots N               cap each executor's handlers
 //	retention TIME        shorten the ledger's
 //	wait TIME
+//	sleep TIME            wait with every process frozen
+//	pending               how many entries the ledger has of work outside the schedule
 //	doubles               how many runs both a minimal executor and one with a ledger have run
 //	show TASK             what the ledger has gained since the last show: the indented lines that follow
 func TestStories(t *testing.T) {
@@ -177,6 +179,20 @@ func (s story) step(line string) string {
 	case "doubles":
 		twice := slices.DeleteFunc(slices.Clone(s.commits), func(c commit) bool { return !s.unrecorded[c.BatchID] })
 		return fmt.Sprintf("    %d, of %d on the minimal executor and %d in the ledger\n", len(twice), len(s.unrecorded), len(s.commits))
+	case "sleep":
+		for _, d := range s.dispatchers {
+			d.frozenUntil = s.now + duration()
+		}
+		for _, e := range s.executors {
+			e.frozenUntil = s.now + duration()
+		}
+		s.wait(duration())
+	case "pending":
+		entries := 0
+		for _, b := range s.ledger.Books {
+			entries += len(b.Pending)
+		}
+		return fmt.Sprintf("    %d\n", entries)
 	case "wait":
 		s.wait(duration())
 	case "show":
