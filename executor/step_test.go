@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/internal/testproc"
 )
 

@@ -53,6 +53,7 @@ func productionFaults() []fault {
 		fault{"switchover", "", executors, func(c *cluster, _ *rand.Rand) { c.switchOver(false) }},
 		fault{"the primary freezes, and the address moves", "", executors, func(c *cluster, _ *rand.Rand) { c.switchOver(true) }},
 		fault{"failover to a replica 15 s behind", "", executors, func(c *cluster, _ *rand.Rand) {
+			c.pair.CatchUp()
 			c.pair.Lag()
 			time.Sleep(15 * time.Second)
 			c.pair.FailOver()
