@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -160,7 +161,7 @@ func (in *Inspector) requestChildren(ctx context.Context, parent *entry, child s
 				results[i] = json.RawMessage("null")
 			}
 		}
-		if _, err := in.cfg.Offer(ctx, child, wire.ChildRequest(run.BatchID, run.TriggerTime, run.FinishedAt, results)); err != nil {
+		if _, err := in.cfg.Offer(ctx, child, wire.ChildRequest(run.BatchID, run.TriggerTime, run.FinishedAt, results)); err != nil && !errors.Is(err, planner.ErrTooOld) {
 			return err
 		}
 	}

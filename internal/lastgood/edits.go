@@ -34,13 +34,17 @@ type Edits struct {
 type Removal struct {
 	TaskID string `json:"taskId"`
 	At     int64  `json:"at"`
+	// Paused: it was disabled, or its new entry is. The time in between is then owed by neither.
+	Paused bool `json:"paused,omitempty"`
 }
 
 // Apply gives the list what the planner needs of the edits.
 func (e Edits) Apply(l *task.List) {
 	l.Pauses, l.Predecessors = e.Pauses, nil
 	for id, r := range e.Renamed {
-		l.Predecessors = with(l.Predecessors, id, r.TaskID)
+		if l.Predecessors = with(l.Predecessors, id, r.TaskID); r.Paused {
+			l.Predecessors[id] = ""
+		}
 	}
 }
 
@@ -54,7 +58,7 @@ func (e Edits) After(before []task.Task, next task.List, now time.Time) Edits {
 			e.Pauses = with(e.Pauses, t.ID, joined(e.Pauses[t.ID], []task.Pause{{From: at(t.ID)}}))
 		}
 		if listed[t.ID] == nil && len(e.Removed) < maxEdited {
-			e.Removed = with(e.Removed, work(&t), Removal{t.ID, at(t.ID)})
+			e.Removed = with(e.Removed, work(&t), Removal{t.ID, at(t.ID), !t.Enabled})
 		}
 	}
 	for i := range next.Tasks {
@@ -67,6 +71,7 @@ func (e Edits) After(before []task.Task, next task.List, now time.Time) Edits {
 			continue
 		}
 		if r, found := e.Removed[work(t)]; found && listed[r.TaskID] == nil && at(t.ID)-r.At <= renameWithin.Milliseconds() {
+			r.Paused = r.Paused || !t.Enabled
 			e.Renamed = with(e.Renamed, t.ID, r)
 		}
 	}

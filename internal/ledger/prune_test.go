@@ -130,6 +130,10 @@ func TestServicesThatShareAnEnvironmentEachPruneTheirOwn(t *testing.T) {
 				f.Errorf("an executor with a retention of %s says that it keeps %s: %v", l.Retention, kept, err)
 			}
 		}
+		check, err := long.Sync(f.Context(), wire.Sync{Ledger: true, Tasks: []wire.TaskSync{{TaskID: "brief"}}})
+		if err != nil || check.PrunedBefore <= brief.TriggerTime {
+			f.Errorf("a dispatcher's check would take the pruned run for a lost one: %+v, %v", check, err)
+		}
 		f.wantTooOld(short, brief)
 		f.wantTooOld(long, brief) // as after the task has moved to the other service
 		f.wantAnswer(f.claim(long, dueRun("late", 5*time.Hour)).Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)

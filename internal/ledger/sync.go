@@ -71,6 +71,9 @@ func (l *Ledger) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error)
 	for i, t := range s.Tasks {
 		result.Tasks[i] = (*book.Sync)(&t).View(books[t.TaskID], moment)
 		l.atWork.Disown(books[t.TaskID], l.id, moment, l.write)
+		if s.Ledger { // the caller takes a record that is missing for one that was lost, so it hears of all that may be pruned
+			result.PrunedBefore = max(result.PrunedBefore, books[t.TaskID].PrunedBefore, moment.Now-l.Retention.Milliseconds())
+		}
 		if op := written[i].Load(); op != nil {
 			result.Tasks[i].Decided = op.Decided
 		}

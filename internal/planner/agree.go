@@ -54,7 +54,7 @@ func (t *track) agree() bool {
 		t.contest(rival)
 		return false
 	}
-	if !t.knowsWhereToBegin() {
+	if t.leavesFirstReport() || !t.knowsWhereToBegin() {
 		return false
 	}
 	confirmed := t.svc.instant(j.confirmedAt())
@@ -173,7 +173,7 @@ func (t *track) compose() wire.TaskSync {
 		if end := t.svc.ends[t.predecessor()]; end != 0 {
 			ask.Report.Periods = ask.Report.Periods[len(ask.Report.Periods)-1:]
 			ask.Report.Periods[0].Since = end
-		} else if t.floor == 0 {
+		} else if _, renamed := t.job.list.predecessors[t.job.id]; t.floor == 0 && !renamed {
 			ask.Report.StartAt = current.startAt
 		}
 		return ask

@@ -52,6 +52,8 @@ type choice struct {
 	former   *memory
 	chosenAt time.Duration
 	usedAt   int64
+	// heardAt is when it last answered a sync.
+	heardAt time.Duration
 	// doubtedAt is since when no instance has passed, and alone since when none has been listed that might; or Never.
 	doubtedAt, alone time.Duration
 	checkAt          time.Duration
@@ -65,6 +67,8 @@ type choice struct {
 type trust struct {
 	// passed: its last check, and nothing has put that in doubt. ours: it has passed since it was last a stray.
 	passed, ours bool
+	// ledgerless: it has said that it has no database, so it has no say.
+	ledgerless bool
 	// other is set if it has failed, with what it showed and the facts that it was asked about.
 	other    *sight
 	asked    []fact
@@ -172,15 +176,20 @@ func (s *service) nextCheck() time.Duration {
 	return s.p.now + checkEachEvery
 }
 
+// checkFailed says nothing of the ledger while another instance has passed.
 func (s *service) checkFailed(in *instance, r *Request, reply Reply) {
-	if in.checkAt = s.p.now + pause(s.failures); reply.Refusal != nil && reply.Refusal.Code == protocol.CodeUnsupported {
-		in.checkAt = s.p.now + shunFor
-	}
-	if in.other == nil {
+	in.ledgerless = reply.Refusal != nil && reply.Refusal.Code == protocol.CodeUnsupported
+	wait := probeEvery
+	switch {
+	case in.other != nil:
+	case !slices.ContainsFunc(s.instances, func(other *instance) bool { return other.passed && other != in }):
+		wait = pause(s.failures)
 		s.syncFailed(r, reply)
+	case !in.ledgerless:
+		s.distrust(r.URL, cmp.Or(reply.problem(), errMismatch))
 	}
-	if in.other != nil || slices.ContainsFunc(s.instances, func(other *instance) bool { return other.passed }) {
-		in.checkAt = max(in.checkAt, s.p.now+probeEvery)
+	if in.checkAt = s.p.now + wait; in.ledgerless {
+		in.checkAt = s.p.now + shunFor
 	}
 }
 
@@ -210,7 +219,7 @@ func (s *service) choose() time.Duration {
 		return Never
 	}
 	c.doubtedAt = min(c.doubtedAt, s.p.now)
-	unheard := slices.ContainsFunc(s.instances, func(in *instance) bool { return in.Level != Minimal && in.other == nil })
+	unheard := slices.ContainsFunc(s.instances, func(in *instance) bool { return in.Level != Minimal && !in.ledgerless && in.other == nil })
 	if c.alone = min(c.alone, s.p.now); unheard {
 		c.alone = Never
 	}
@@ -249,6 +258,7 @@ func likeliest(candidates []*instance) *instance {
 func (s *service) take(chosen *instance) {
 	c, v, now := &s.ledger, chosen.other, s.instant(s.p.now)
 	before, back := c.memory, c.chosen && c.hasID(v)
+	moved := c.chosen && !back
 	c.former = nil
 	if c.chosen && !(back && chosen.ours) {
 		c.former = &before
@@ -279,21 +289,32 @@ func (s *service) take(chosen *instance) {
 		}
 	}
 	s.listed, s.owners.holdAt = false, s.p.now
+	clear(s.ends)
+	clear(s.unended)
 	for t := range s.tracks {
-		t.startAfresh(back && v.id != "" && before.id != "")
+		t.startAfresh(back && v.id != "" && before.id != "", moved)
 	}
 	s.instancesChanged(true)
 }
 
 // startAfresh drops what the track remembers. Another ledger owes only what comes now. One that has gone back owes
 // again all that it has lost, and must hear of each edit in that time.
-func (t *track) startAfresh(wentBack bool) {
+func (t *track) startAfresh(wentBack, moved bool) {
+	// Only the first rank knows how far the old ledger got. For the others it may have run all that came due while it answered.
+	unsure := moved && (t.rank != 0 || t.state == nil)
 	for _, r := range slices.Concat(t.open, t.requested) {
 		t.releaseAll(r)
 	}
 	if t.forget(); wentBack {
 		t.floor, t.reported = 0, t.job.version-2
+	} else if unsure {
+		t.floor = max(t.floor, t.svc.instant(min(t.svc.ledger.heardAt+pollEvery, t.p.now)))
 	}
+}
+
+// leavesFirstReport says that those ranked before may yet tell a new ledger where the task begins.
+func (t *track) leavesFirstReport() bool {
+	return t.state.Revision == 0 && t.svc.ledger.former != nil && !t.due(t.svc.ledger.chosenAt+t.delay())
 }
 
 // inDoubt says that a bridge may have handed the run over, and lost the record of that.

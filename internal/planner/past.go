@@ -32,7 +32,7 @@ func (t *track) missedPauses() (periods []wire.Period) {
 // predecessor returns the task that this one goes on from, if the ledger is yet to hear of this one and its startAt would
 // reach back.
 func (t *track) predecessor() string {
-	if start := t.job.latest().startAt; len(t.line) > 0 || start == 0 || start > t.svc.instant(t.p.now) {
+	if start := t.job.latest().startAt; len(t.line) > 0 || t.floor != 0 || start == 0 || start > t.svc.instant(t.p.now) {
 		return ""
 	}
 	return t.job.list.predecessors[t.job.id]
@@ -40,6 +40,9 @@ func (t *track) predecessor() string {
 
 // knowsWhereToBegin reports whether it has no predecessor, or has read where that one ended. Otherwise it sees to that.
 func (t *track) knowsWhereToBegin() bool {
+	if len(t.line) > 0 && len(t.svc.ends) > 0 { // that ID may have another life, with another end
+		delete(t.svc.ends, t.job.list.predecessors[t.job.id])
+	}
 	id := t.predecessor()
 	if id == "" || t.svc.ends[id] != 0 {
 		return true

@@ -26,6 +26,8 @@ const (
 	rowsPerSync = 20_000
 )
 
+var errMismatch = errors.New("the answer does not match the request")
+
 // syncer gathers the tracks of one service that need its ledger into few requests.
 type syncer struct {
 	asking   []*track
@@ -124,6 +126,7 @@ func (s *service) synced(r *Request, reply Reply) {
 		return
 	}
 	s.heard(r, answer)
+	s.ledger.heardAt = s.p.now
 	for i, t := range r.tracks {
 		t.learn(r, r.Sync.Tasks[i], answer, answer.Tasks[i])
 	}
@@ -178,7 +181,7 @@ func (s *service) announcePending(j *job, r *Request) {
 func (s *service) syncFailed(r *Request, reply Reply) {
 	cause := reply.problem()
 	if cause == nil {
-		cause = errors.New("the answer does not match the request")
+		cause = errMismatch
 	}
 	s.trouble = cause
 	if s.ledgerless = reply.Refusal != nil && reply.Refusal.Code == protocol.CodeUnsupported; s.ledgerless && !s.needsLedger() {

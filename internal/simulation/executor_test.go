@@ -71,6 +71,9 @@ func (w *world) startExecutor(p *process) {
 		e.service, e.ledger = "bare", nil
 		w.executors[name] = e
 		return
+	case 'c':
+		e.ledger, w.executors[name] = nil, e
+		return
 	case 'r':
 		e.service = "app"
 	case 'm':
@@ -107,7 +110,7 @@ func (e *executor) accept(c *call) {
 			c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusSuccess}})
 		case c.Trigger != nil && c.Trigger.Broadcast:
 			e.broadcast(c)
-		case e.ledger == nil && c.Sync != nil:
+		case e.ledger == nil && (c.Sync != nil || c.Trigger != nil):
 			c.reply(planner.Reply{Refusal: &protocol.Refusal{Code: protocol.CodeUnsupported}})
 		case c.Trigger != nil:
 			e.trigger(c)

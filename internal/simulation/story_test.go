@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/model"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -28,7 +29,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //
 //	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
 //	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one,
-//	                      b1 one of the service "bare" with no database, and r1 a replica of the service "app"
+//	                      b1 one of the service "bare" with no database, c1 such a one of "main", and r1 a replica of the service "app"
 //	haunt NAME...         kill dispatchers, and have Nacos list them for three more minutes
 //	stale, fresh NAME...  their Nacos node goes on serving the present list, and ends that
 //	file NAME ENTRY       give a dispatcher that is yet to start a list on disk
@@ -53,6 +54,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	sleep TIME            wait with every process frozen
 //	pending               how many entries the ledger has of work outside the schedule
 //	doubles               how many runs both a minimal executor and one with a ledger have run
+//	repeats NAME          how many runs an executor's own ledger has that the service's has too
 //	show TASK             what the ledger has gained since the last show: the indented lines that follow
 func TestStories(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
@@ -165,6 +167,8 @@ func (s story) step(line string) string {
 		*s.saved = *s.snapshot()
 	case "restore":
 		s.restore(s.saved)
+	case "repeats":
+		return s.repeats(s.ledgers[rest])
 	case "news":
 		return s.tellNews()
 	case "traffic":
@@ -214,6 +218,19 @@ func (s story) ask(dispatcher, taskID string, r wire.Request) string {
 		s.wait(time.Millisecond)
 	}
 	return "    " + told + "\n"
+}
+
+func (s story) repeats(other *model.Ledger) string {
+	runs, twice := 0, 0
+	for id, b := range other.Books {
+		for _, a := range b.Attempts {
+			runs++
+			if slices.ContainsFunc(s.commits, func(c commit) bool { return c.taskID == id && c.Key == a.Key }) {
+				twice++
+			}
+		}
+	}
+	return fmt.Sprintf("    %d of %d\n", twice, runs)
 }
 
 func (s story) tellNews() (out string) {

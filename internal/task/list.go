@@ -39,6 +39,7 @@ type List struct {
 	// Pauses has the recent stretches for which a task was disabled or absent, oldest first, by task ID.
 	Pauses map[string][]Pause
 	// Predecessors has, by task ID, the task that was removed just before it came, with the same handler and params.
+	// It is empty if either was disabled then.
 	Predecessors map[string]string
 
 	// rejected has the IDs in Rejected, and whether the bad entry is disabled.
