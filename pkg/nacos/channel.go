@@ -7,6 +7,8 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -204,6 +206,9 @@ var (
 	errUnregistered = errors.New("the node does not know this connection")
 )
 
+// springAway matches what a node says whose gRPC port is open before its Spring context is ready, or after that has closed.
+var springAway = regexp.MustCompile(`ApplicationContext\S* has (?:not been refreshed yet|been closed already)`)
+
 // exchange returns the answer to a request as JSON. Its error is gRPC's, a [*refusal], errStarting or errUnregistered.
 func (s *session) exchange(ctx context.Context, request rpc_request.IRequest, headers map[string]string) ([]byte, error) {
 	answer, err := nacosgrpc.NewRequestClient(s.conn).Request(ctx, s.payload(request.GetRequestType(), request, headers))
@@ -218,7 +223,7 @@ func (s *session) exchange(ctx context.Context, request rpc_request.IRequest, he
 	switch {
 	case json.Unmarshal(body, &result) != nil:
 		return nil, &refusal{message: "its answer to " + request.GetRequestType() + " cannot be read"}
-	case general && result.ErrorCode == codeStarting:
+	case general && result.ErrorCode == codeStarting, result.ErrorCode == http.StatusInternalServerError && springAway.MatchString(result.Message):
 		return nil, errStarting
 	case general && result.ErrorCode == codeUnregistered:
 		return nil, errUnregistered
