@@ -144,6 +144,9 @@ func (t *track) interrupted(s stint) bool {
 
 func (t *track) position(reached int64) *protocol.Position {
 	p := &protocol.Position{Revision: t.state.Revision, Settled: t.settled(), Reached: reached, Seen: t.state.Settled, Ended: t.lastEnded}
+	if slices.ContainsFunc(t.line, func(p period) bool { return p.delay > 0 }) {
+		p.Next = t.state.Next
+	}
 	if t.svc.known {
 		p.ConfirmedAt = t.svc.instant(t.job.confirmedAt())
 	}
@@ -170,6 +173,9 @@ func (t *track) compose() wire.TaskSync {
 		current := t.job.latest()
 		ask.Report = &wire.Report{Source: t.job.list.source(current.service), Definition: t.job.definition, Periods: append(t.missedPauses(), t.history()...),
 			List: t.job.owner(), StoredAt: t.job.stored, Over: t.rival()}
+		if len(ask.Report.Periods) > 1 { // which of the earlier ones count depends on the version that the ledger has
+			ask.IfRevision = new(t.state.Revision)
+		}
 		if end := t.svc.ends[t.predecessor()]; end != 0 {
 			ask.Report.Periods = ask.Report.Periods[len(ask.Report.Periods)-1:]
 			ask.Report.Periods[0].Since = end

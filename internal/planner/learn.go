@@ -50,7 +50,7 @@ func (t *track) learn(r *Request, ask wire.TaskSync, answer *wire.SyncAnswer, st
 	}
 	t.learnOffers(state, answer.PrunedBefore)
 	undone := slices.ContainsFunc(ask.Done, func(k wire.PendingKey) bool { return slices.Contains(t.pending.get().done, k) })
-	unstored := ask.IfRevision != nil && *ask.IfRevision == state.Revision && len(state.Stored) == 0
+	unstored := len(ask.Requests) > 0 && *ask.IfRevision == state.Revision && len(state.Stored) == 0
 	if undone || unstored || (len(t.offers) > 0 && t.movedAway()) {
 		t.askAfter = t.p.now + 250*time.Millisecond
 	}

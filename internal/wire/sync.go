@@ -40,7 +40,7 @@ type TaskSync struct {
 	Withdraw []Withdrawal `json:"withdraw,omitempty"`
 	Pace     *Pace        `json:"pace,omitempty"`
 
-	// Requests are stored, unless their parts are already, or IfRevision is set and is not the task's.
+	// Requests are stored, unless their parts are already, or IfRevision is set and is not the task's. That voids Report too.
 	Requests   []Request `json:"requests,omitempty"`
 	IfRevision *int64    `json:"ifRevision,omitempty"`
 	// Done are forgotten, if their runs have an outcome.

@@ -83,6 +83,8 @@ type Position struct {
 	// it learnt of last. A ledger that lacks either has gone back, and takes nothing from this position.
 	Seen  int64 `json:"seen,omitempty"`
 	Ended int64 `json:"ended,omitempty"`
+	// Next is the instant of a fixed-delay schedule. A ledger that has another, and no outcome at this one, has gone back too.
+	Next int64 `json:"next,omitempty"`
 }
 
 // Placement tells a bridge how to choose among the instances behind it, as a dispatcher would among its own.

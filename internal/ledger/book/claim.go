@@ -41,8 +41,10 @@ func (c *Claim) Reads(t Task) []Range {
 	if c.Trigger.Overlap != task.OverlapAllow {
 		ranges = append(ranges, t.Holder.Range())
 	}
-	if vouched := t.vouched(c.Trigger.Position); len(vouched) > 0 && !slices.Contains(ranges, vouched[0]) {
-		ranges = append(ranges, vouched...)
+	for _, r := range t.vouched(c.Trigger.Position) {
+		if !slices.Contains(ranges, r) {
+			ranges = append(ranges, r)
+		}
 	}
 	return ranges
 }

@@ -1,6 +1,8 @@
 package book
 
 import (
+	"slices"
+
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -65,15 +67,16 @@ func (s *Sync) Apply(b *Book, m Moment) {
 			b.skip(*s.Skip, m)
 		}
 	}
+	current := s.IfRevision == nil || *s.IfRevision == b.Task.Revision
 	for _, r := range s.Requests {
-		if s.IfRevision == nil || *s.IfRevision == b.Task.Revision {
+		if current {
 			b.request(r, m)
 		}
 	}
 	for _, k := range s.Done {
 		b.dequeue(k, m)
 	}
-	if s.Report != nil {
+	if s.Report != nil && current {
 		b.report(*s.Report, m)
 	}
 }
@@ -97,22 +100,24 @@ func (b *Book) advance(p protocol.Position, m Moment) bool {
 	return true
 }
 
-// vouched returns the run that a position says has ended, unless the ledger is settled that far.
-func (t Task) vouched(p *protocol.Position) []Range {
-	if p == nil || p.Ended <= t.Settled {
-		return nil
+// vouched returns the runs that must have ended if the ledger still has all that a position's dispatcher has seen.
+func (t Task) vouched(p *protocol.Position) (runs []Range) {
+	if p != nil && p.Ended > t.Settled {
+		runs = append(runs, Key{Time: p.Ended}.Range())
 	}
-	return []Range{Key{Time: p.Ended}.Range()}
+	if p != nil && p.Next != 0 && p.Next != t.Next {
+		runs = append(runs, Key{Time: p.Next}.Range())
+	}
+	return runs
 }
 
 // wentBack reports whether the dispatcher has seen more than the ledger has, as after a failover to a replica that lags.
 // Its position would then settle runs that are gone. Commits are lost from the last one back, so one outcome tells.
 func (b *Book) wentBack(p protocol.Position, m Moment) bool {
-	if p.Ended <= b.Task.Settled || p.Ended < m.PrunedBefore {
-		return p.Seen > b.Task.Settled
-	}
-	o, _ := b.run(Key{Time: p.Ended}).overall()
-	return o == nil || p.Seen > b.Task.Settled
+	return p.Seen > b.Task.Settled || slices.ContainsFunc(b.Task.vouched(&p), func(r Range) bool {
+		o, _ := b.run(Key{Time: r.From}).overall()
+		return o == nil && r.From >= m.PrunedBefore
+	})
 }
 
 func (b *Book) skip(s wire.Skip, m Moment) {

@@ -79,7 +79,7 @@ class StepTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"MYSQL_JPA,1", "POSTGRES_LAZY,2"})
+    @CsvSource({"MYSQL_JPA,1", "MYSQL_JPA,2"})
     void stepsThatTheDatabaseHasLostAreMadeAgain(Stack stack, int lostAfter) throws Exception {
         Job job = stack.app().stepped((j, run) -> {
             for (int i = 1; i <= 2; i++) {

@@ -44,10 +44,10 @@ public final class Claim implements Op {
         if (!trigger.overlap.equals(Trigger.ALLOW)) {
             ranges.add(task.holder.range());
         }
-        if (trigger.overlap.equals(Trigger.ALLOW)
-                || trigger.position == null
-                || !task.holder.equals(Key.at(trigger.position.ended))) {
-            task.vouch(trigger.position, ranges);
+        for (Key run : task.vouched(trigger.position)) {
+            if (trigger.overlap.equals(Trigger.ALLOW) || !run.equals(task.holder)) {
+                ranges.add(run.range());
+            }
         }
         return ranges;
     }

@@ -39,7 +39,7 @@ public final class SyncWrite implements Op {
         sync.requests.stream()
                 .filter(r -> !r.retries.isEmpty())
                 .forEach(r -> ranges.add(Retries.original(r).range()));
-        task.vouch(sync.position, ranges);
+        task.vouched(sync.position).forEach(run -> ranges.add(run.range()));
         if (sync.skip != null) {
             ranges.add(new Range(sync.skip.from, sync.skip.through, "", true));
         }
@@ -76,7 +76,8 @@ public final class SyncWrite implements Op {
                 skip(b, sync.skip, m);
             }
         }
-        if (sync.ifRevision == null || sync.ifRevision == b.task.revision) {
+        boolean current = sync.ifRevision == null || sync.ifRevision == b.task.revision;
+        if (current) {
             sync.requests.forEach(r -> request(b, r, m));
         }
         for (PendingKey k : sync.done) {
@@ -84,7 +85,7 @@ public final class SyncWrite implements Op {
                 b.dequeued.add(k);
             }
         }
-        if (sync.report != null) {
+        if (sync.report != null && current) {
             Reports.merge(b.task, sync.report, m);
         }
         // A retry takes over the shards that had succeeded, which is no decision.

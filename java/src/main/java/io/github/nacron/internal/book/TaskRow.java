@@ -18,11 +18,16 @@ public final class TaskRow {
         revision = Math.max(revision + 1, m.now);
     }
 
-    /** Adds the run that a position says has ended, unless the ledger is settled that far. */
-    void vouch(Position p, List<Range> reads) {
+    /** The runs that must have ended if the ledger still has all that a position's dispatcher has seen. */
+    List<Key> vouched(Position p) {
+        List<Key> runs = new ArrayList<>();
         if (p != null && p.ended > settled) {
-            reads.add(Key.at(p.ended).range());
+            runs.add(Key.at(p.ended));
         }
+        if (p != null && p.next != 0 && p.next != next) {
+            runs.add(Key.at(p.next));
+        }
+        return runs;
     }
 
     /** Takes over a dispatcher's position, and reports whether that is of the current revision. */
@@ -31,10 +36,7 @@ public final class TaskRow {
             return false;
         }
         // The dispatcher has seen more than the ledger has, as after a failover to a replica that lags.
-        if (p.seen > settled
-                || (p.ended > settled
-                        && p.ended >= m.prunedBefore
-                        && b.run(Key.at(p.ended)).overall() == null)) {
+        if (p.seen > settled || vouched(p).stream().anyMatch(k -> k.time >= m.prunedBefore && b.run(k).overall() == null)) {
             revise(m); // so every dispatcher drops what it remembers of the task
             return false;
         }
