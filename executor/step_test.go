@@ -10,8 +10,8 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 func payStep(ctx context.Context, run executor.Run, key string) error {

@@ -102,7 +102,8 @@ func (s *script) late(instant int64) int64 {
 
 func (s *script) position() *protocol.Position {
 	return &protocol.Position{Ended: pick(s, 0, 0, 0, 0, 0, s.knownRun().time), Seen: pick(s, 0, 0, 0, 0, 0, 0, 0, s.recent()),
-		Next: pick(s, 0, 0, 0, 0, 0, 0, 0, s.knownRun().time), Revision: pick[int64](s, 7, itsRevision, itsRevision, itsRevision, itsRevision, itsRevision, itsRevision),
+		Next: pick(s, 0, 0, 0, 0, 0, 0, 0, s.knownRun().time), Latest: pick(s, 0, 0, 0, 0, 0, 0, 0, s.knownRun().time),
+		Revision:    pick[int64](s, 7, itsRevision, itsRevision, itsRevision, itsRevision, itsRevision, itsRevision),
 		ConfirmedAt: s.late(pick(s, 0, s.recent())), Settled: s.late(pick(s, 0, s.recent()-5000)), Reached: s.late(pick(s, 0, s.recent()))}
 }
 

@@ -139,7 +139,7 @@ func refusesAPositionAheadOfIt(t *trial) {
 	state := t.report("v1", t.period("A", 0, 0))
 	t.start(t.a, t.followed(1, state))(true)
 	t.start(t.a, t.followed(2, state)) // its outcome is the commit that was lost
-	for _, seen := range []protocol.Position{{Ended: t.at(2)}, {Ended: t.at(3)}, {Seen: t.at(1)}, {Next: t.at(4)}} {
+	for _, seen := range []protocol.Position{{Ended: t.at(2)}, {Ended: t.at(3)}, {Seen: t.at(1)}, {Next: t.at(4)}, {Latest: t.at(3)}} {
 		ahead := t.trigger(4)
 		seen.Revision, seen.Settled, ahead.Position = state.Revision, t.at(3), &seen
 		t.refuse(t.b, ahead, "stale_list")

@@ -67,7 +67,7 @@ func (t *track) agree() bool {
 	// Though the definitions are the same, the ledger must hear of an edit that was undone, and of whose the task is.
 	unheard := j.version-t.reported >= 2 || (ledger.List != j.owner() && ledger.List != "") || t.missedPauses() != nil
 	wins := order > 0 || (order == 0 && confirmed > ledger.ConfirmedAt)
-	if same && !(unheard && wins) && (ledger.List != "" || t.named) {
+	if same && (!unheard || !wins) && (ledger.List != "" || t.named) {
 		delete(t.svc.owners.outranked, t)
 		if t.reported = j.version; !t.retired() {
 			t.retiredAt = 0
@@ -146,6 +146,15 @@ func (t *track) position(reached int64) *protocol.Position {
 	p := &protocol.Position{Revision: t.state.Revision, Settled: t.settled(), Reached: reached, Seen: t.state.Settled, Ended: t.lastEnded}
 	if slices.ContainsFunc(t.line, func(p period) bool { return p.delay > 0 }) {
 		p.Next = t.state.Next
+	}
+	p.Latest = t.state.Latest
+	for _, r := range t.open {
+		if r.startedAt != 0 {
+			p.Latest = max(p.Latest, r.time)
+		}
+		if slices.ContainsFunc(t.line, func(in period) bool { return in.delay > 0 && in.since < r.time && r.time <= in.until }) {
+			p.Next = r.time // the ledger may have been paced anew since the run came due
+		}
 	}
 	if t.svc.known {
 		p.ConfirmedAt = t.svc.instant(t.job.confirmedAt())

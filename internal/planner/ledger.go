@@ -260,7 +260,7 @@ func (s *service) take(chosen *instance) {
 	before, back := c.memory, c.chosen && c.hasID(v)
 	moved := c.chosen && !back
 	c.former = nil
-	if c.chosen && !(back && chosen.ours) {
+	if c.chosen && (!back || !chosen.ours) {
 		c.former = &before
 	}
 	c.memory = memory{id: v.id}

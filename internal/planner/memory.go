@@ -13,8 +13,8 @@ const (
 	maxFacts    = 48
 	// sampled is how many tasks are read to tell when a ledger was last used.
 	sampled = 20
-	// A check reads up to runsPerTask live runs of each of tasksAtWork tasks.
-	tasksAtWork, runsPerTask = 50, 16
+	// A check reads up to runsAtWork live runs, in equal shares of up to tasksAtWork tasks.
+	tasksAtWork, runsAtWork = 50, 800
 )
 
 // fact is something that a ledger has been seen to hold of a task, and so must go on holding. A ledger that lacks it is
@@ -144,7 +144,7 @@ func question(env string, facts []fact, taskIDs []string, working []*track) *wir
 		id := t.job.id
 		runs[id], requested[id] = slices.Clip(runs[id]), slices.ContainsFunc(t.requested, (*run).worksElsewhere)
 		for _, r := range t.open {
-			if r.worksElsewhere() && len(runs[id]) < runsPerTask {
+			if r.worksElsewhere() && len(runs[id]) < runsAtWork/len(working) {
 				runs[id] = append(runs[id], r.time)
 			}
 		}

@@ -122,7 +122,13 @@ func (s *service) synced(r *Request, reply Reply) {
 		s.syncFailed(r, reply)
 		return
 	}
-	if in := s.instance(r.URL); r.era != s.ledger.era || (in != nil && in.other != nil) || s.contradicts(r, answer) {
+	in := s.instance(r.URL)
+	if in != nil && in.Level == Full && !in.ours { // it was the last resort, and may have another database
+		s.doubt(r.URL)
+		s.resumeAt = max(s.resumeAt, s.p.now+pause(0))
+		return
+	}
+	if r.era != s.ledger.era || (in != nil && in.other != nil) || s.contradicts(r, answer) {
 		return
 	}
 	s.heard(r, answer)

@@ -85,6 +85,8 @@ type Position struct {
 	Ended int64 `json:"ended,omitempty"`
 	// Next is the instant of a fixed-delay schedule. A ledger that has another, and no outcome at this one, has gone back too.
 	Next int64 `json:"next,omitempty"`
+	// Latest is the last scheduled run that the dispatcher knows to have started. A ledger that is short of it has gone back too.
+	Latest int64 `json:"latest,omitempty"`
 }
 
 // Placement tells a bridge how to choose among the instances behind it, as a dispatcher would among its own.

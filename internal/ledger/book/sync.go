@@ -114,7 +114,7 @@ func (t Task) vouched(p *protocol.Position) (runs []Range) {
 // wentBack reports whether the dispatcher has seen more than the ledger has, as after a failover to a replica that lags.
 // Its position would then settle runs that are gone. Commits are lost from the last one back, so one outcome tells.
 func (b *Book) wentBack(p protocol.Position, m Moment) bool {
-	return p.Seen > b.Task.Settled || slices.ContainsFunc(b.Task.vouched(&p), func(r Range) bool {
+	return p.Seen > b.Task.Settled || p.Latest > b.Task.Latest || slices.ContainsFunc(b.Task.vouched(&p), func(r Range) bool {
 		o, _ := b.run(Key{Time: r.From}).overall()
 		return o == nil && r.From >= m.PrunedBefore
 	})

@@ -36,7 +36,10 @@ public final class TaskRow {
             return false;
         }
         // The dispatcher has seen more than the ledger has, as after a failover to a replica that lags.
-        if (p.seen > settled || vouched(p).stream().anyMatch(k -> k.time >= m.prunedBefore && b.run(k).overall() == null)) {
+        if (p.seen > settled
+                || p.latest > latest
+                || vouched(p).stream()
+                        .anyMatch(k -> k.time >= m.prunedBefore && b.run(k).overall() == null)) {
             revise(m); // so every dispatcher drops what it remembers of the task
             return false;
         }

@@ -87,7 +87,10 @@ final class Syncing {
         answer.prunedBefore = m.prunedBefore;
         if (sync.ledger) {
             // The caller takes a record that is missing for one that was lost, so it hears of all that may be pruned.
-            shelf.books.values().forEach(b -> answer.prunedBefore = Math.max(answer.prunedBefore, Math.max(b.prunedBefore, m.now - db.retentionMs)));
+            shelf.books
+                    .values()
+                    .forEach(b -> answer.prunedBefore =
+                            Math.max(answer.prunedBefore, Math.max(b.prunedBefore, m.now - db.retentionMs)));
         }
         views.forEach(view -> answer.tasks.add(view.view(m)));
         shelf.books.values().forEach(b -> atWork.forgotten(b, m).forEach(op -> writer.submit(op, WRITE_WAIT_MS)));
