@@ -114,12 +114,15 @@ func (b *tab) tolerate(status int) {
 
 func wordsOf(t *testing.T, language string) (words map[string]string) {
 	t.Helper()
-	content, err := os.ReadFile("../../internal/console/languages/" + language + ".json")
-	if err == nil {
-		err = json.Unmarshal(content, &words)
-	}
-	if err != nil {
-		t.Fatal(err)
+	parts, _ := filepath.Glob("../../internal/console/languages/" + language + "/*.json") // the pattern is well formed
+	for _, part := range parts {
+		content, err := os.ReadFile(part)
+		if err == nil {
+			err = json.Unmarshal(content, &words)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 	return words
 }

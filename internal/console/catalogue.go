@@ -3,6 +3,7 @@ package console
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"golang.org/x/text/language"
@@ -30,12 +31,15 @@ func loadCatalogues() catalogues {
 
 func loadCatalogue(tag string, w words.Language) *catalogue {
 	c := &catalogue{Tag: tag, words: w}
-	content, err := files.ReadFile("languages/" + tag + ".json")
-	if err == nil {
-		err = json.Unmarshal(content, &c.entries)
-	}
-	if err != nil {
-		panic(err) // the file is built in
+	parts, _ := fs.Glob(files, "languages/"+tag+"/*.json") // the pattern is well formed
+	for _, part := range parts {
+		content, err := files.ReadFile(part)
+		if err == nil {
+			err = json.Unmarshal(content, &c.entries)
+		}
+		if err != nil {
+			panic(err) // the file is built in
+		}
 	}
 	forScripts := map[string]string{}
 	for key, text := range c.entries {
