@@ -56,7 +56,7 @@ func (f *fakeConsole) Publish(_ context.Context, e api.Edit) (api.Published, err
 }
 
 func (f *fakeConsole) serve(t *testing.T, access api.Access) operator {
-	server := httptest.NewServer(api.NewHandler(f, access))
+	server := httptest.NewServer(api.NewHandler(f, access, nil))
 	t.Cleanup(server.Close)
 	return operator{t, server.URL}
 }

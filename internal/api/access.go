@@ -4,13 +4,14 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // SelfDeclared follows the name that the holder of a token has given.
@@ -41,19 +42,19 @@ type Access struct {
 func (a Access) Check() error {
 	switch {
 	case a.User != nil && a.HasTokens():
-		return errors.New("set tokens or a User function, not both")
+		return phrase.Errorf("set tokens or a User function, not both")
 	case a.ReadToken != "" && a.ReadToken == a.WriteToken:
-		return errors.New("the read token and the write token must differ")
+		return phrase.Errorf("the read token and the write token must differ")
 	}
-	return errors.Join(checkToken("the read token", a.ReadToken), checkToken("the write token", a.WriteToken))
+	return errors.Join(checkToken(phrase.New("the read token"), a.ReadToken), checkToken(phrase.New("the write token"), a.WriteToken))
 }
 
-func checkToken(what, token string) error {
+func checkToken(what *phrase.Phrase, token string) error {
 	switch {
 	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return fmt.Errorf("%s may hold only ASCII letters, digits and punctuation, with no space or line end", what)
+		return phrase.Errorf("%s may hold only ASCII letters, digits and punctuation, with no space or line end", what)
 	case token != "" && (len(token) < MinToken || len(token) > MaxToken):
-		return fmt.Errorf("%s must have %d to %d characters; make one with: openssl rand -hex 16", what, MinToken, MaxToken)
+		return phrase.Errorf("%s must have %d to %d characters; make one with: openssl rand -hex 16", what, MinToken, MaxToken)
 	}
 	return nil
 }
@@ -64,12 +65,12 @@ func (a Access) HasTokens() bool { return a.ReadToken != "" || a.WriteToken != "
 // Identify returns who makes a request. The error's code is [Unauthorized] if credentials would help.
 func (a Access) Identify(r *http.Request) (User, *Error) {
 	if err := a.Check(); err != nil {
-		return User{}, errorf(Unavailable, "the console is set up wrongly: %v", err)
+		return User{}, Errorf(Unavailable, "the console is set up wrongly: %v", err)
 	}
 	if a.User != nil {
 		name, canWrite := a.User(r)
 		if strings.TrimSpace(name) == "" {
-			return User{}, errorf(Unauthorized, "sign in to the service that hosts this console: it has named no user")
+			return User{}, Errorf(Unauthorized, "sign in to the service that hosts this console: it has named no user")
 		}
 		return User{Name: name, CanWrite: canWrite}, nil
 	}
@@ -93,7 +94,7 @@ func (a Access) Identify(r *http.Request) (User, *Error) {
 			return declared(name, g.label, g.canWrite)
 		}
 	}
-	return User{}, errorf(Unauthorized, `this console needs a token: sign in, or send "Authorization: Bearer TOKEN"`)
+	return User{}, Errorf(Unauthorized, `this console needs a token: sign in, or send "Authorization: Bearer TOKEN"`)
 }
 
 // grant is a token and what it allows.
@@ -121,13 +122,13 @@ func (a Access) grantOf(r *http.Request, token string) (grant, *Error) {
 		}
 	}
 	a.Guard.wrongToken(r)
-	return grant{}, errorf(Unauthorized, "that is not one of this console's tokens")
+	return grant{}, Errorf(Unauthorized, "that is not one of this console's tokens")
 }
 
 func declaredInHeader(r *http.Request, unnamed string, canWrite bool) (User, *Error) {
 	name, err := url.PathUnescape(r.Header.Get(nameHeader))
 	if err != nil {
-		return User{}, errorf(Invalid, "the header %s must be percent-encoded", nameHeader)
+		return User{}, Errorf(Invalid, "the header %s must be percent-encoded", nameHeader)
 	}
 	return declared(name, unnamed, canWrite)
 }
@@ -138,7 +139,7 @@ func declared(name, unnamed string, canWrite bool) (User, *Error) {
 	case name == "":
 		return User{Name: "(" + unnamed + ")", CanWrite: canWrite}, nil
 	case !validName(name):
-		return User{}, errorf(Invalid, "your name may have up to %d characters, all of them printable", MaxName)
+		return User{}, Errorf(Invalid, "your name may have up to %d characters, all of them printable", MaxName)
 	}
 	return User{Name: name + SelfDeclared, CanWrite: canWrite}, nil
 }
@@ -149,24 +150,20 @@ func validName(name string) bool {
 }
 
 func requireLoopback(r *http.Request) *Error {
-	const fix = "give the console a read token and a write token"
+	fix := phrase.New("give the console a read token and a write token")
 	if peer, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !peer.Addr().IsLoopback() {
-		return errorf(Forbidden, "this console has no tokens, so it serves only its own machine; to reach it from another, "+fix)
+		return Errorf(Forbidden, "this console has no tokens, so it serves only its own machine; to reach it from another, %v", fix)
 	}
 	// A proxy on this machine makes everyone look local.
 	for _, header := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP"} {
 		if len(r.Header.Values(header)) > 0 {
-			return errorf(Forbidden, "this console has no tokens, so it refuses a request that came through a proxy (%s); "+fix, header)
+			return Errorf(Forbidden, "this console has no tokens, so it refuses a request that came through a proxy (%s); %v", header, fix)
 		}
 	}
 	// Any site can point a name of its own at 127.0.0.1, and a browser here would then let it read our answers.
 	host := (&url.URL{Host: r.Host}).Hostname()
 	if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
-		return errorf(Forbidden, "this console has no tokens, so it answers only as localhost, 127.0.0.1 or [::1]; use one of those, or "+fix)
+		return Errorf(Forbidden, "this console has no tokens, so it answers only as localhost, 127.0.0.1 or [::1]; use one of those, or %v", fix)
 	}
 	return nil
-}
-
-func errorf(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }

@@ -48,7 +48,7 @@ func fill(v reflect.Value, text string, n int) {
 func TestEveryCallArrivesAsItWasMade(t *testing.T) {
 	gin.SetMode(gin.TestMode)
 	service, router := new(echo), gin.New()
-	router.Any("/ops/nacron/*rest", gin.WrapH(http.StripPrefix("/ops/nacron", NewHandler(service, tokens))))
+	router.Any("/ops/nacron/*rest", gin.WrapH(http.StripPrefix("/ops/nacron", NewHandler(service, tokens, nil))))
 	client := clientOf(t, router, ClientConfig{URL: "/ops/nacron/", Token: writeToken + "\n", Name: `域\张 三+`})
 	user, err := client.Me(t.Context())
 	if want := (User{`域\张 三+ (self-declared)`, true}); err != nil || user != want {
@@ -78,13 +78,13 @@ func wantError(t *testing.T, err error, code Code, text string) {
 
 func TestAnAnswerFromAnotherServerIsExplained(t *testing.T) {
 	for status, want := range map[int]Error{
-		200: {NotFound, "is not a Nacron console"},
-		404: {NotFound, "must include the prefix"},
-		307: {NotFound, "redirects to http://127.0.0.1"},
-		401: {Unauthorized, "it wants credentials"},
-		403: {Forbidden, "does not let you through"},
-		413: {TooLarge, "raise its limit"},
-		502: {Unavailable, "the dispatcher may be down"},
+		200: {Code: NotFound, Message: "is not a Nacron console"},
+		404: {Code: NotFound, Message: "must include the prefix"},
+		307: {Code: NotFound, Message: "redirects to http://127.0.0.1"},
+		401: {Code: Unauthorized, Message: "it wants credentials"},
+		403: {Code: Forbidden, Message: "does not let you through"},
+		413: {Code: TooLarge, Message: "raise its limit"},
+		502: {Code: Unavailable, Message: "the dispatcher may be down"},
 	} {
 		client := clientOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/login" {
@@ -121,7 +121,7 @@ func TestTheClientSendsNothingThatWouldBeMangledOrRefused(t *testing.T) {
 	_, err = client.Trigger(t.Context(), Trigger{Key: strings.Repeat("k", maxBodyBytes)})
 	wantError(t, err, TooLarge, "2 MiB")
 
-	user, err := clientOf(t, NewHandler(nil, Access{}), ClientConfig{Name: strings.Repeat("n", MaxName+1)}).Me(t.Context())
+	user, err := clientOf(t, NewHandler(nil, Access{}, nil), ClientConfig{Name: strings.Repeat("n", MaxName+1)}).Me(t.Context())
 	if err != nil || user.Name != "(loopback)" {
 		t.Errorf("with a name that is too long: %v, %v", user, err)
 	}

@@ -31,7 +31,7 @@ func FuzzRequest(f *testing.F) {
 		if r.Method == http.MethodGet {
 			r.URL.RawQuery = input
 		}
-		e := refusal(t, NewHandler(service, Access{}), r)
+		e := refusal(t, NewHandler(service, Access{}, nil), r)
 		switch calls := service.calls.Load(); {
 		case calls == 1 && e.Code == Conflict:
 			if r.Method == http.MethodPost && strings.ToValidUTF8(input, "") != input {

@@ -27,7 +27,7 @@ func refusal(t *testing.T, h http.Handler, r *http.Request) (e Error) {
 
 func TestEveryRouteIsGuarded(t *testing.T) {
 	service := new(echo)
-	h := NewHandler(service, tokens)
+	h := NewHandler(service, tokens, nil)
 	cookie := sent(signIn(t, tokens, writeToken, "")[0])
 	for name, route := range routes {
 		try := func(want Code, method string, headers ...string) {
@@ -60,7 +60,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 
 func TestBadRequestsAreNamedAndReachNoService(t *testing.T) {
 	service := new(echo)
-	h := NewHandler(service, Access{})
+	h := NewHandler(service, Access{}, nil)
 	for _, c := range []struct{ target, body, want string }{
 		{"nothing", "", `not_found: there is no route "/api/v1/nothing"`},
 		{"tasks/", "", "not_found"},
@@ -99,7 +99,7 @@ func TestBadRequestsAreNamedAndReachNoService(t *testing.T) {
 func TestAnEditThatIsTooLargeIsRefusedUnread(t *testing.T) {
 	r := localRequest("POST", Prefix+"check", "{}", "Content-Type", "application/json")
 	r.ContentLength = MaxEditBytes + 1
-	if e := refusal(t, NewHandler(new(echo), Access{}), r); e.Code != TooLarge {
+	if e := refusal(t, NewHandler(new(echo), Access{}, nil), r); e.Code != TooLarge {
 		t.Errorf("got %v", e)
 	}
 }
@@ -111,7 +111,7 @@ func (outOfTime) Cluster(context.Context) (Cluster, error) {
 }
 
 func TestAnyOtherErrorIsUnavailable(t *testing.T) {
-	if e := refusal(t, NewHandler(outOfTime{}, Access{}), localRequest("GET", Prefix+"cluster", "")); e != (Error{Unavailable, "out of time"}) {
+	if e := refusal(t, NewHandler(outOfTime{}, Access{}, nil), localRequest("GET", Prefix+"cluster", "")); e != (Error{Code: Unavailable, Message: "out of time"}) {
 		t.Errorf("got %v", e)
 	}
 }

@@ -62,11 +62,11 @@ func encodeQuery(params []param) string {
 // decodeQuery takes an empty value as no value.
 func decodeQuery(query string, params []param) *Error {
 	if len(query) > maxQueryBytes {
-		return errorf(TooLarge, "the query is over %d bytes", maxQueryBytes)
+		return Errorf(TooLarge, "the query is over %d bytes", maxQueryBytes)
 	}
 	values, err := url.ParseQuery(query)
 	if err != nil {
-		return errorf(Invalid, "the query cannot be read: %v", err)
+		return Errorf(Invalid, "the query cannot be read: %v", err)
 	}
 	var names []string
 	for _, p := range params {
@@ -75,11 +75,11 @@ func decodeQuery(query string, params []param) *Error {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		switch {
 		case len(names) == 0:
-			return errorf(Invalid, "unknown parameter %.80q: this route takes none", name)
+			return Errorf(Invalid, "unknown parameter %.80q: this route takes none", name)
 		case !slices.Contains(names, name):
-			return errorf(Invalid, "unknown parameter %.80q: this route takes %s", name, strings.Join(names, ", "))
+			return Errorf(Invalid, "unknown parameter %.80q: this route takes %s", name, strings.Join(names, ", "))
 		case len(values[name]) > 1:
-			return errorf(Invalid, "the parameter %q is given more than once", name)
+			return Errorf(Invalid, "the parameter %q is given more than once", name)
 		}
 	}
 	for _, p := range params {
@@ -93,11 +93,11 @@ func decodeQuery(query string, params []param) *Error {
 func (p param) set(text string) *Error {
 	switch {
 	case text == "" && p.required:
-		return errorf(Invalid, "the parameter %q is required", p.name)
+		return Errorf(Invalid, "the parameter %q is required", p.name)
 	case text == "":
 		return nil
 	case !utf8.ValidString(text):
-		return errorf(Invalid, "the parameter %q is not UTF-8", p.name)
+		return Errorf(Invalid, "the parameter %q is not UTF-8", p.name)
 	}
 	var err error
 	switch field := p.field.(type) {
@@ -110,7 +110,7 @@ func (p param) set(text string) *Error {
 		*field, err = strconv.ParseInt(text, 10, 64)
 	}
 	if err != nil || text[0] == '-' {
-		return errorf(Invalid, "the parameter %q must be a whole number, 0 or more, not %.80q", p.name, text)
+		return Errorf(Invalid, "the parameter %q must be a whole number, 0 or more, not %.80q", p.name, text)
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ func post[In, Out any](maxBody int64, call func(Service, context.Context, In) (O
 			return nil, err
 		}
 		if field := missingField(in); field != "" {
-			return nil, errorf(Invalid, "the field %q is required", field)
+			return nil, Errorf(Invalid, "the field %q is required", field)
 		}
 		return call(s, r.Context(), in)
 	}

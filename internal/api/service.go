@@ -6,7 +6,10 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // Service is all that an operator can ask and do. A dispatcher implements it, and so does a client of one.
@@ -40,9 +43,28 @@ type Service interface {
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"error"`
+	words   *phrase.Phrase
+}
+
+// Errorf returns an error that the console can word in its user's language. See [phrase.New].
+func Errorf(code Code, format string, args ...any) *Error {
+	words := phrase.New(format, args...)
+	return &Error{Code: code, Message: words.Error(), words: words}
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Phrase implements [phrase.Carrier].
+func (e *Error) Phrase() *phrase.Phrase { return e.words }
+
+// Worded returns any error as an [Error] in a catalogue's language.
+func Worded(err error, language phrase.Catalogue) *Error {
+	code := Unavailable
+	if known, ok := errors.AsType[*Error](err); ok {
+		code, err = known.Code, known
+	}
+	return &Error{Code: code, Message: language.Word(err)}
+}
 
 // Code names the cause of an [Error]. Codes are stable; messages are not.
 type Code string

@@ -16,10 +16,10 @@ const sessionLife = 12 * time.Hour
 // name may be empty.
 func (a Access) SignIn(w http.ResponseWriter, r *http.Request, token, name string) *Error {
 	if err := a.Check(); err != nil {
-		return errorf(Unavailable, "the console is set up wrongly: %v", err)
+		return Errorf(Unavailable, "the console is set up wrongly: %v", err)
 	}
 	if !a.HasTokens() {
-		return errorf(Unsupported, "this console has no tokens to sign in with")
+		return Errorf(Unsupported, "this console has no tokens to sign in with")
 	}
 	if err := RequireSameOrigin(r); err != nil {
 		return err
@@ -53,7 +53,7 @@ func (a Access) SignOut(w http.ResponseWriter, r *http.Request) {
 // RequireSameOrigin refuses a write that another site's page has made a browser send.
 func RequireSameOrigin(r *http.Request) *Error {
 	if http.NewCrossOriginProtection().Check(r) != nil {
-		return errorf(Forbidden, "this request came from another site; if it did not, make the proxy pass the Host header on unchanged")
+		return Errorf(Forbidden, "this request came from another site; if it did not, make the proxy pass the Host header on unchanged")
 	}
 	return nil
 }

@@ -98,7 +98,7 @@ func (c *Client) newRequest(ctx context.Context, name string, params []param, bo
 		encoder := json.NewEncoder(&data)
 		encoder.SetEscapeHTML(false)
 		if err := encoder.Encode(body); err != nil {
-			return nil, errorf(Invalid, "%v", err)
+			return nil, Errorf(Invalid, "%v", err)
 		}
 		if int64(data.Len()) > route.maxBody {
 			return nil, tooLarge(route.maxBody)
@@ -106,7 +106,7 @@ func (c *Client) newRequest(ctx context.Context, name string, params []param, bo
 	}
 	request, err := http.NewRequestWithContext(ctx, route.method, address, &data)
 	if err != nil {
-		return nil, errorf(Invalid, "%v", err)
+		return nil, Errorf(Invalid, "%v", err)
 	}
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
@@ -128,12 +128,12 @@ func (c *Client) noAnswer(request *http.Request, err error) *Error {
 		err = fmt.Errorf("what it sent is over the limit of %d MiB", over.Limit>>20)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return errorf(Unavailable, "cannot connect to a console at %s: %v; check the URL, and that a dispatcher serves one there", c.config.URL, op.Err)
+		return Errorf(Unavailable, "cannot connect to a console at %s: %v; check the URL, and that a dispatcher serves one there", c.config.URL, op.Err)
 	}
 	if request.Method == http.MethodPost {
-		return errorf(Unavailable, "no answer from %s, which may or may not have done what was asked: %v", c.config.URL, err)
+		return Errorf(Unavailable, "no answer from %s, which may or may not have done what was asked: %v", c.config.URL, err)
 	}
-	return errorf(Unavailable, "no answer from %s: %v", c.config.URL, err)
+	return Errorf(Unavailable, "no answer from %s: %v", c.config.URL, err)
 }
 
 // foreignAnswer explains an answer from a proxy, from the host's middleware or from some other server.
@@ -141,18 +141,18 @@ func (c *Client) foreignAnswer(response *http.Response) *Error {
 	const inFront = "a server in front of the console at %s answered with HTTP status %d: %s"
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized:
-		return errorf(Unauthorized, inFront, c.config.URL, status, "it wants credentials")
+		return Errorf(Unauthorized, inFront, c.config.URL, status, "it wants credentials")
 	case status == http.StatusForbidden:
-		return errorf(Forbidden, inFront, c.config.URL, status, "it does not let you through")
+		return Errorf(Forbidden, inFront, c.config.URL, status, "it does not let you through")
 	case status == http.StatusRequestEntityTooLarge:
-		return errorf(TooLarge, inFront, c.config.URL, status, "raise its limit on a request's body")
+		return Errorf(TooLarge, inFront, c.config.URL, status, "raise its limit on a request's body")
 	case status >= 500:
-		return errorf(Unavailable, inFront, c.config.URL, status, "the dispatcher may be down")
+		return Errorf(Unavailable, inFront, c.config.URL, status, "the dispatcher may be down")
 	}
 	if to, err := response.Location(); err == nil {
 		target := url.URL{Scheme: to.Scheme, Host: to.Host, Path: strings.TrimSuffix(to.Path, response.Request.URL.Path)}
-		return errorf(NotFound, "%s redirects to %s; give the console's own URL", c.config.URL, target.String())
+		return Errorf(NotFound, "%s redirects to %s; give the console's own URL", c.config.URL, target.String())
 	}
-	return errorf(NotFound, "%s is not a Nacron console (HTTP status %d); the URL must include the prefix under which it is mounted",
+	return Errorf(NotFound, "%s is not a Nacron console (HTTP status %d); the URL must include the prefix under which it is mounted",
 		c.config.URL, response.StatusCode)
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/language"
 
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/words"
 )
 
@@ -18,6 +19,8 @@ type catalogue struct {
 	Tag     string
 	words   words.Language
 	entries map[string]string
+	// phrases words the errors that come from other packages. English needs none.
+	phrases phrase.Catalogue
 	// ForScripts is the entries that start with "script.", as JSON.
 	ForScripts string
 }
@@ -30,17 +33,7 @@ func loadCatalogues() catalogues {
 }
 
 func loadCatalogue(tag string, w words.Language) *catalogue {
-	c := &catalogue{Tag: tag, words: w}
-	parts, _ := fs.Glob(files, "languages/"+tag+"/*.json") // the pattern is well formed
-	for _, part := range parts {
-		content, err := files.ReadFile(part)
-		if err == nil {
-			err = json.Unmarshal(content, &c.entries)
-		}
-		if err != nil {
-			panic(err) // the file is built in
-		}
-	}
+	c := &catalogue{Tag: tag, words: w, entries: loadFolder("languages/" + tag), phrases: loadFolder("languages/" + tag + "/phrases")}
 	forScripts := map[string]string{}
 	for key, text := range c.entries {
 		if key, ok := strings.CutPrefix(key, "script."); ok {
@@ -49,6 +42,20 @@ func loadCatalogue(tag string, w words.Language) *catalogue {
 	}
 	c.ForScripts = toJSON(forScripts)
 	return c
+}
+
+func loadFolder(folder string) (entries map[string]string) {
+	parts, _ := fs.Glob(files, folder+"/*.json") // the pattern is well formed
+	for _, part := range parts {
+		content, err := files.ReadFile(part)
+		if err == nil {
+			err = json.Unmarshal(content, &entries)
+		}
+		if err != nil {
+			panic(err) // the file is built in
+		}
+	}
+	return entries
 }
 
 // choose returns the catalogue that the user has switched to, or else the first that the browser accepts.

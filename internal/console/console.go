@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -47,8 +48,9 @@ var pages = map[string]func(*console, *http.Request, *viewer) (page, error){
 // New returns the console, with the API under [api.Prefix]. Whoever mounts it strips the prefix, and redirects the bare
 // prefix to the same with a slash.
 func New(service api.Service, access api.Access) http.Handler {
-	return &console{service: service, access: access, api: api.NewHandler(service, access),
-		templates: parseTemplates(), catalogues: loadCatalogues()}
+	c := &console{service: service, access: access, templates: parseTemplates(), catalogues: loadCatalogues()}
+	c.api = api.NewHandler(service, access, func(r *http.Request) phrase.Catalogue { return c.viewerOf(r).phrases })
+	return c
 }
 
 // ServeHTTP does its own routing, since [http.ServeMux] redirects to absolute paths, which would lack the prefix.

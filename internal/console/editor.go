@@ -65,7 +65,7 @@ func (c *console) review(w http.ResponseWriter, r *http.Request) {
 		refusal = &api.Error{Code: api.Forbidden, Message: v.say("editor.readOnly")}
 	}
 	if refusal = cmp.Or(refusal, api.RequireSameOrigin(r)); refusal != nil {
-		refuse(w, refusal)
+		v.refuse(w, refusal)
 		return
 	}
 	var edit api.Edit
@@ -74,12 +74,12 @@ func (c *console) review(w http.ResponseWriter, r *http.Request) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		err = &api.Error{Code: api.TooLarge, Message: v.say("error.size", api.MaxEditBytes>>20)}
 	} else if err != nil {
-		err = &api.Error{Code: api.Invalid, Message: "the body is not an edit: " + err.Error()}
+		err = api.Errorf(api.Invalid, "the body is not an edit: %v", err)
 	} else {
 		d.Review, err = c.service.Check(api.WithUser(r.Context(), user), edit)
 	}
 	if err != nil {
-		refuse(w, err)
+		v.refuse(w, err)
 		return
 	}
 	v.now = time.Now().UnixMilli()
@@ -115,8 +115,8 @@ func diffLines(diff string) (lines []diffLine, more int) {
 }
 
 // refuse answers a script as the API would.
-func refuse(w http.ResponseWriter, err error) {
-	e := asAPIError(err)
+func (v *viewer) refuse(w http.ResponseWriter, err error) {
+	e := api.Worded(err, v.phrases)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(e.HTTPStatus())
 	_ = json.NewEncoder(w).Encode(e) // the browser has gone

@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"html/template"
 	"maps"
@@ -53,6 +52,7 @@ func (v *viewer) funcs(query url.Values) template.FuncMap {
 	return template.FuncMap{
 		"say":      func(key string, args ...any) string { return v.say(key, args...) },
 		"name":     func(group string, value any) string { return v.name(group, value) },
+		"word":     func(err error) string { return v.phrases.Word(err) },
 		"schedule": func(s api.Schedule) string { return words.Schedule(s, v.words) },
 		"canWrite": func() bool { return v.User.CanWrite },
 		"zone":     func() string { return v.Zone.String() },
@@ -110,15 +110,8 @@ func (c *console) render(w http.ResponseWriter, r *http.Request, v *viewer, p pa
 	_, _ = w.Write(body.Bytes()) // the browser has gone
 }
 
-func asAPIError(err error) *api.Error {
-	if known, ok := errors.AsType[*api.Error](err); ok {
-		return known
-	}
-	return &api.Error{Code: api.Unavailable, Message: err.Error()}
-}
-
 func errorPage(v *viewer, err error) page {
-	e := asAPIError(err)
+	e := api.Worded(err, v.phrases)
 	return page{name: "error", status: e.HTTPStatus(), Title: v.name("code", e.Code), Data: e}
 }
 

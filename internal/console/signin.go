@@ -32,7 +32,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 			redirect(w, d.Next)
 			return
 		}
-		if p.status, d.Error = refusal.HTTPStatus(), refusal.Message; refusal.Code == api.Unauthorized {
+		if p.status, d.Error = refusal.HTTPStatus(), v.phrases.Word(refusal); refusal.Code == api.Unauthorized {
 			d.Error = v.say("signin.wrong")
 		}
 	}
@@ -41,7 +41,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 
 func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
 	if refusal := api.RequireSameOrigin(r); refusal != nil {
-		refuse(w, refusal)
+		c.viewerOf(r).refuse(w, refusal)
 		return
 	}
 	c.access.SignOut(w, r)

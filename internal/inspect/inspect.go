@@ -7,7 +7,6 @@ package inspect
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -141,7 +140,7 @@ func (in *Inspector) task(id string) (*entry, error) {
 }
 
 func refuse(code api.Code, format string, args ...any) error {
-	return &api.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	return api.Errorf(code, format, args...)
 }
 
 func now() int64 { return testknob.Wall(time.Now()).UnixMilli() }

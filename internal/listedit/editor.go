@@ -9,7 +9,6 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/hex"
-	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -153,7 +152,7 @@ func (t turn) take(ctx context.Context) error {
 func (t turn) release() { <-t }
 
 func refuse(code api.Code, format string, args ...any) error {
-	return &api.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	return api.Errorf(code, format, args...)
 }
 
 func notUTF8(name string) error {
