@@ -46,6 +46,14 @@ var overlapRules = []rule{
 		c.fire(c.write(task, 2).overlap("allow")).is(success)
 		f.release().answer().is(success)
 	}},
+	{"overlap.rerun", "a run is not skipped for a rerun, and does not replace it", together, func(c *trial) {
+		task := c.task()
+		holder := c.stall(c.write(task, 1).part("#rerun-1"))
+		c.fire(c.write(task, 2).overlap("skip")).is(queued)
+		c.fire(c.write(task, 2).overlap("replace")).is(queued)
+		c.cancel(holder.id()).is(success)
+		c.fire(c.write(task, 2).overlap("skip")).is(success)
+	}},
 	{"overlap.earlier", "a scheduled run is not skipped for a later one, and does not replace it", together, func(c *trial) {
 		task := c.task()
 		holder := c.stall(c.write(task, 2))

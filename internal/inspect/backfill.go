@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -151,7 +150,7 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool) re
 		return first(func(x wire.RunSummary) bool { return x.BatchID == id.String() }) != ""
 	}
 	forced := id
-	forced.Part = planner.RerunPart + fmt.Sprintf("%d:%.8x", instant, sha256.Sum256([]byte(b.Key)))
+	forced.Part = wire.RerunPart + fmt.Sprintf("%d:%.8x", instant, sha256.Sum256([]byte(b.Key)))
 	succeeded := first(func(x wire.RunSummary) bool { return x.Outcome == protocol.Succeeded })
 	open := first(func(x wire.RunSummary) bool { return x.Outcome == "" })
 	if owed && first(func(x wire.RunSummary) bool { return !strings.Contains(x.BatchID, "#") }) == "" {
@@ -169,7 +168,7 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool) re
 		r.BatchID, r.retried = retryOf(r.retry).String(), failed
 	default:
 		for n := 1; id.Part == "" || has(id); n++ {
-			id.Part = planner.RerunPart + fmt.Sprintf("%d-%d", instant, n)
+			id.Part = wire.RerunPart + fmt.Sprintf("%d-%d", instant, n)
 		}
 		r.part, r.BatchID = id.Part, id.String()
 	}

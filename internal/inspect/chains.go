@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -42,7 +41,7 @@ func (c chain) counts() bool {
 // supersededBy returns the latest run of a rerun that was asked for after c. Retrying c would repeat that one's work.
 func (c chain) supersededBy(chains []chain) string {
 	for _, other := range chains {
-		if strings.Contains(other[0].BatchID, planner.RerunPart) && other[0].DueAt > c[0].DueAt && other.counts() {
+		if strings.Contains(other[0].BatchID, wire.RerunPart) && other[0].DueAt > c[0].DueAt && other.counts() {
 			return other.last().BatchID
 		}
 	}

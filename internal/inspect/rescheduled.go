@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -34,7 +33,7 @@ func (in *Inspector) formerRuns(ctx context.Context, e *entry, instants []int64,
 	}
 	runs = slices.DeleteFunc(runs, func(r wire.RunSummary) bool {
 		_, known := slices.BinarySearch(instants, r.TriggerTime)
-		ofSchedule := !strings.Contains(r.BatchID, "#") || strings.Contains(r.BatchID, planner.RerunPart)
+		ofSchedule := !strings.Contains(r.BatchID, "#") || strings.Contains(r.BatchID, wire.RerunPart)
 		return known || !ofSchedule || r.Outcome == protocol.Skipped || in.hasInstant(e, ledger.Tasks[0], r.TriggerTime)
 	})
 	slices.Reverse(runs)

@@ -158,3 +158,14 @@ func keepsTotalOfStartedRun(t *trial) {
 	part, _ = t.retry(2, "")
 	t.start(t.a, shard(2, part, 2))(true)
 }
+
+func waitsBehindRerun(t *trial) {
+	rerun := t.trigger(1)
+	rerun.Narrow(wire.RerunPart+"1", 0, 1)
+	end := t.start(t.a, rerun)
+	for _, t.def.Overlap = range []task.Overlap{task.OverlapSkip, task.OverlapReplace} {
+		t.refuse(t.b, t.trigger(2), "busy queued")
+	}
+	t.expect(end(true), "success succeeded")
+	t.start(t.b, t.trigger(2))(true)
+}

@@ -33,7 +33,7 @@ func TestContract(t *testing.T) {
 		{"request", storesRequestsOnce}, {"withdraw", withdrawsRequests}, {"children", keepsChildrenUntilDone},
 		{"retry", carriesShards}, {"retryRefused", retriesOnlyFailures}, {"retryPassedOver", cancelsRetryItWouldSkip},
 		{"retryTotal", keepsTotalOfStartedRun}, {"failed", marksFailedRuns}, {"trial", endsTroubleByLaterRun}, {"slow", marksSlowRuns},
-		{"wentBack", refusesAPositionAheadOfIt}, {"version", takesNewerVersion}, {"list", changesListOnlyWhenTold},
+		{"rerun", waitsBehindRerun}, {"wentBack", refusesAPositionAheadOfIt}, {"version", takesNewerVersion}, {"list", changesListOnlyWhenTold},
 	}
 	for _, s := range subjects(t) {
 		t.Run(s.name, func(t *testing.T) {

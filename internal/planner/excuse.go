@@ -54,7 +54,7 @@ func (t *track) misfire(first int64, p *period) *wire.Skip {
 // halted says that a run which has started is to get no further attempt. A task that is only disabled still runs
 // when somebody asks for it.
 func (t *track) halted(r *run) bool {
-	asked := r.request != nil && (r.request.Parent == nil || r.request.Retries != "")
+	asked := r.request != nil && (r.request.Parent == nil || wire.MakesUp(r.part()))
 	if asked && t.def != nil && t.job.def != nil && t.job.def.Mode != task.ModeBroadcast {
 		return false
 	}
@@ -79,7 +79,7 @@ func (t *track) withdraw(r *run, reason protocol.Reason) {
 }
 
 // excused reports whether a run that has not started must not. A request cannot misfire: it was delivered when it
-// was stored.
+// was stored. One that makes up for a past run is late by its nature, and waits for as long as that takes.
 func (t *track) excused(r *run) bool {
 	reason := protocol.ReasonDisabled
 	switch {
@@ -88,7 +88,7 @@ func (t *track) excused(r *run) bool {
 		return t.def == nil && period == nil ||
 			period != nil && t.excuse(r.time, period)
 	case t.halted(r):
-	case t.due(t.svc.when(r.due()) + t.def.CatchUp):
+	case !r.makesUp() && t.due(t.svc.when(t.turnOf(r))+t.def.CatchUp):
 		reason = protocol.ReasonCatchUp
 	default:
 		return false

@@ -17,9 +17,6 @@ const (
 	offersPerSync = 16
 )
 
-// RerunPart begins the part of a run that is requested for a past instant of the schedule.
-const RerunPart = "#rerun-"
-
 // ErrUnknownTask is wrapped by the error for a task that is in none of the lists.
 var ErrUnknownTask = errors.New("no such task")
 

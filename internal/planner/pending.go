@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/task"
@@ -33,6 +32,8 @@ type pending struct {
 	done []wire.PendingKey
 	// trouble says why a child could not be requested.
 	trouble string
+	// madeUpAt is when a run that makes up for a past one was last seen to end.
+	madeUpAt int64
 }
 
 func (p pending) any() bool { return p.unread || p.left > 0 }
@@ -81,6 +82,7 @@ func (t *track) absorbPending(askedAt time.Duration, state wire.TaskState) {
 	for _, r := range known {
 		if !slices.Contains(kept, r) {
 			t.releaseAll(r)
+			t.passTurn(r)
 		}
 	}
 	t.requested = kept
@@ -122,11 +124,11 @@ func (t *track) handOver(entry wire.Pending) {
 
 // scheduleFirst says that the first of the requested runs is queued behind a scheduled one.
 func (t *track) scheduleFirst() bool {
-	if len(t.requested) == 0 || t.def == nil || t.def.Overlap != task.OverlapQueue {
+	if len(t.requested) == 0 || t.def == nil || t.overlapOf(t.requested[0]) != task.OverlapQueue {
 		return false
 	}
 	next, _ := t.line.next(t.settled())
-	return next <= min(t.requested[0].due(), t.horizon())
+	return next <= min(t.turnOf(t.requested[0]), t.horizon())
 }
 
 // requestIsOldest says that a requested run has waited longer than the scheduled ones, and so is to get the task's
@@ -136,10 +138,34 @@ func (t *track) requestIsOldest() bool {
 	return len(t.requested) > 0 && t.def != nil && t.def.Overlap != task.OverlapQueue && t.requested[0].due() < next
 }
 
-// makesUp says that a run takes the place of a past one. The next request waits for its outcome, or the runs of a
-// backfill would skip or replace each other.
+// makesUp says that a run does the work of a past one, or is the child of a run that does.
 func (r *run) makesUp() bool {
-	return wire.IsRetryPart(r.part()) || strings.HasPrefix(r.part(), RerunPart)
+	if r.request == nil || r.request.Parent == nil {
+		return wire.MakesUp(r.part())
+	}
+	parent, _ := protocol.ParseBatchID(r.request.Parent.BatchID) // the ledger stores no other
+	return wire.MakesUp(r.part()) || wire.MakesUp(parent.Part)
+}
+
+// passTurn is told of each requested run that has ended.
+func (t *track) passTurn(r *run) {
+	if r.makesUp() {
+		t.pending.edit().madeUpAt = t.svc.instant(t.p.now)
+	}
+}
+
+// turnOf is the instant that gives a requested run its place among the scheduled ones, and from which its catchUp
+// counts. The runs of a backfill are all due at once, so by that time alone they would keep the schedule waiting
+// until the last had ended. This way, what has come due during one of them goes before the next.
+func (t *track) turnOf(r *run) int64 { return max(r.due(), t.pending.get().madeUpAt) }
+
+// overlapOf is the policy for a run. One that makes up for a past run, and a request that has waited behind such runs,
+// must not skip or replace whatever is at work when its turn comes.
+func (t *track) overlapOf(r *run) task.Overlap {
+	if t.def.Overlap != task.OverlapAllow && r.request != nil && (r.makesUp() || t.turnOf(r) > r.due()) {
+		return task.OverlapQueue
+	}
+	return t.def.Overlap
 }
 
 // tendRequested presents the requested runs in the order that the overlap policy calls for.
@@ -156,7 +182,7 @@ func (t *track) tendRequested() {
 			t.tend(r)
 		}
 		if t.def != nil && t.def.Overlap != task.OverlapAllow {
-			waits = waits || r.startedAt == 0 || t.def.Overlap == task.OverlapQueue || r.makesUp()
+			waits = waits || r.startedAt == 0 || t.overlapOf(r) == task.OverlapQueue
 		}
 	}
 }

@@ -154,6 +154,7 @@ func (t *track) close(r *run) {
 	t.requested = slices.DeleteFunc(t.requested, func(x *run) bool { return x == r })
 	if r.request != nil {
 		t.pending.edit().finish(wire.PendingKey{TriggerTime: r.time, Part: r.part()})
+		t.passTurn(r)
 	}
 	if r.answered && len(t.def.Children) > 0 {
 		t.lookPending()
@@ -214,6 +215,7 @@ func (t *track) send(r *run, s *shard) {
 		trigger.RetryCount++ // for the attempt on the next instance
 	}
 	if r.request != nil {
+		trigger.Overlap = t.overlapOf(r)
 		if trigger.Parent = r.request.Parent; r.request.Params != nil {
 			trigger.Params = r.request.Params
 		}

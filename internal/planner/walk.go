@@ -74,7 +74,7 @@ func (t *track) mayOpen(next int64) bool {
 		}
 	}
 	switch {
-	case t.def.Overlap == task.OverlapQueue && len(t.requested) > 0 && t.requested[0].due() < next:
+	case t.def.Overlap == task.OverlapQueue && len(t.requested) > 0 && t.turnOf(t.requested[0]) < next:
 		return false // or a task that is never idle would starve its requests
 	case len(t.open) == 0:
 		return true
@@ -96,7 +96,7 @@ func (t *track) mayOpen(next int64) bool {
 	// A late run gets the period that it would have had, so that catching up is not taken for overlap. After two
 	// in a row have used theirs up it is overlap, and giving more would keep the task late for ever.
 	successor, _ := t.line.next(previous.time)
-	return next >= previous.startedAt || t.overruns >= 2 || t.due(t.svc.when(previous.startedAt+successor-previous.time))
+	return t.overruns >= 2 || t.due(t.svc.when(previous.startedAt+successor-previous.time))
 }
 
 // pace has the ledger set a fixed-delay schedule's next instant, once the run at the last one has its outcome.

@@ -40,6 +40,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	traffic               how many triggers and syncs there were, and tasks read, since the last traffic
 //	tag NAME KEY=VALUE    give an executor or replica that is yet to start a tag
 //	request NAME TASK KEY have a dispatcher ask for a run
+//	backfill NAME TASK N  have it ask for a rerun at each of the N seconds before the story
 //	retry NAME TASK TIME  have it retry the run at that time, or else the last retry of that
 //	status NAME TASK      why a dispatcher says that the task waits
 //	where TASK            which instances have run it since the last where, and how often
@@ -55,6 +56,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	pending               how many entries the ledger has of work outside the schedule
 //	doubles               how many runs both a minimal executor and one with a ledger have run
 //	repeats NAME          how many runs an executor's own ledger has that the service's has too
+//	tally TASK            how its scheduled and its requested runs have ended, and whether the latter started in order
 //	show TASK             what the ledger has gained since the last show: the indented lines that follow
 func TestStories(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
@@ -150,6 +152,11 @@ func (s story) step(line string) string {
 		s.tags[args[0]] = map[string]string{key: value}
 	case "request":
 		return s.ask(args[0], args[1], wire.Request{Part: "#" + args[2]})
+	case "backfill":
+		n, _ := strconv.ParseInt(args[2], 10, 64)
+		for ; n > 0; n-- {
+			s.ask(args[0], args[1], wire.Request{Part: fmt.Sprint(wire.RerunPart, n), TriggerTime: (dawn.Unix() - n) * 1000})
+		}
 	case "retry":
 		b, run := s.ledger.Books[args[1]], book.Key{Time: dawn.Unix()*1000 + duration().Milliseconds()}
 		if i := slices.IndexFunc(b.Requests, func(r wire.Request) bool { return r.TriggerTime == run.Time }); i >= 0 {
@@ -199,6 +206,8 @@ func (s story) step(line string) string {
 		return fmt.Sprintf("    %d\n", entries)
 	case "wait":
 		s.wait(duration())
+	case "tally":
+		return tally(s.ledger.Books[rest])
 	case "show":
 		return s.show(stdcmp.Or(s.ledger.Books[rest], &book.Book{}))
 	default:
@@ -258,6 +267,22 @@ func (s story) where(taskID string) string {
 		}
 	}
 	return "    " + strings.TrimPrefix(fmt.Sprint(counts), "map") + "\n"
+}
+
+func tally(b *book.Book) string {
+	scheduled, requested, late := map[protocol.Outcome]int{}, map[protocol.Outcome]int{}, int64(0)
+	for _, o := range b.Outcomes {
+		if o.Part != "" {
+			requested[o.Outcome]++
+			continue
+		}
+		_, by := describe(b, o)
+		scheduled[o.Outcome]++
+		late = max(late, by)
+	}
+	attempts := slices.DeleteFunc(slices.Clone(b.Attempts), func(a *book.Attempt) bool { return a.Part == "" })
+	inOrder := slices.IsSortedFunc(attempts, func(x, y *book.Attempt) int { return stdcmp.Compare(x.Time, y.Time) })
+	return strings.ReplaceAll(fmt.Sprintf("    scheduled %v, under %d0 s late; requested %v, in order: %t\n", scheduled, late/10_000+1, requested, inOrder), "map", "")
 }
 
 // show tells of the new outcomes, with neighbours that went the same way on one line.

@@ -18,3 +18,10 @@ func RetryPart(batchID string) string {
 
 // IsRetryPart reports whether a part is of the kind that [RetryPart] gives, which no other run may have.
 func IsRetryPart(part string) bool { return strings.HasPrefix(part, "#retry-") }
+
+// RerunPart begins the part of a run that is requested for a past instant.
+const RerunPart = "#rerun-"
+
+// MakesUp reports whether a part is that of a rerun or a retry, which does the work of a past run. No overlap policy
+// skips or replaces such a run, or skips or replaces another for its sake.
+func MakesUp(part string) bool { return IsRetryPart(part) || strings.HasPrefix(part, RerunPart) }

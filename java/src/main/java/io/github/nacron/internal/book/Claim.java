@@ -1,6 +1,7 @@
 package io.github.nacron.internal.book;
 
 import io.github.nacron.internal.protocol.Answer;
+import io.github.nacron.internal.protocol.BatchId;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.PendingKey;
 import io.github.nacron.internal.protocol.Reason;
@@ -135,6 +136,10 @@ public final class Claim implements Op {
         List<Integer> held = holder.unfinished();
         String reason = Reason.ABANDONED;
         if ((!held.isEmpty() && wanted(holder, m)) || holder.lingering(m) > 0) {
+            // Such a holder is no earlier turn of the schedule, which is what skip and replace are about.
+            if (BatchId.makesUp(holder.key.part)) {
+                return Answer.busy(Reason.QUEUED);
+            }
             // A request for a past instant would otherwise never get its turn.
             boolean later = key.time >= holder.key.time || !key.scheduled();
             if (later && trigger.overlap.equals(Trigger.SKIP)) {

@@ -81,6 +81,11 @@ public final class BatchId {
         return part.startsWith("#retry-");
     }
 
+    /** A rerun or a retry does the work of a past run. */
+    public static boolean makesUp(String part) {
+        return isRetry(part) || part.startsWith("#rerun-");
+    }
+
     @Override
     public String toString() {
         return of(taskId, time, part) + (sharded ? "#shard-" + shard : "");
