@@ -74,7 +74,7 @@ func (t *track) mayOpen(next int64) bool {
 		}
 	}
 	switch {
-	case t.def.Overlap == task.OverlapQueue && len(t.requested) > 0 && t.turnOf(t.requested[0]) < next:
+	case len(t.requested) > 0 && t.overlapOf(t.requested[0]) == task.OverlapQueue && t.turnOf(t.requested[0]) < next:
 		return false // or a task that is never idle would starve its requests
 	case len(t.open) == 0:
 		return true
