@@ -17,15 +17,16 @@ func ScheduleOf(t *task.Task) Schedule {
 }
 
 // Instants returns up to count of a task's instants that are later than after, whether or not it is enabled. A fixed
-// delay has none that can be told without its ledger. zone is for a task that names none.
+// delay has none that can be told without its ledger, and nor has a calendar past its end. zone is for a task that names none.
 func Instants(t *task.Task, zone *time.Location, after int64, count int) []int64 {
 	instants := []int64{}
 	schedule, err := t.Schedule(zone)
 	if err != nil || t.FixedDelay > 0 {
 		return instants
 	}
+	unknown := t.CalendarEnd(zone)
 	for at := time.UnixMilli(max(after, millis(t.StartAt)-1)); len(instants) < count; {
-		if at = schedule.Next(at); at.IsZero() || (!t.EndAt.IsZero() && at.After(t.EndAt)) {
+		if at = schedule.Next(at); at.IsZero() || (!t.EndAt.IsZero() && at.After(t.EndAt)) || (!unknown.IsZero() && !at.Before(unknown)) {
 			break
 		}
 		instants = append(instants, at.UnixMilli())

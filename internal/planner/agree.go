@@ -65,7 +65,8 @@ func (t *track) agree() bool {
 	}
 	same := ledger.Definition == j.definition
 	// Though the definitions are the same, the ledger must hear of an edit that was undone, and of whose the task is.
-	unheard := j.version-t.reported >= 2 || (ledger.List != j.owner() && ledger.List != "") || t.missedPauses() != nil
+	unheard := j.version-t.reported >= 2 || (ledger.List != j.owner() && ledger.List != "") || t.missedPauses() != nil ||
+		(len(t.line) > 0 && t.line[len(t.line)-1].known != j.latest().known) // version 1 stored no validUntil
 	wins := order > 0 || (order == 0 && confirmed > ledger.ConfirmedAt)
 	if same && (!unheard || !wins) && (ledger.List != "" || t.named) {
 		delete(t.svc.owners.outranked, t)

@@ -21,6 +21,9 @@ func (t *track) judge() bool {
 		return false
 	}
 	first, period := t.line.next(max(t.state.Reached, t.settled()))
+	for period != nil && period.released != 0 {
+		first, period = t.line.next(period.until)
+	}
 	if first > t.horizon() || period == nil || t.inDoubt(first) {
 		return false
 	}
@@ -35,14 +38,16 @@ func (t *track) judge() bool {
 
 // misfire returns what the task's policy skips, if first and all after it have not been delivered.
 func (t *track) misfire(first int64, p *period) *wire.Skip {
-	last := p.last(first, t.svc.instant(t.p.now-t.p.cfg.MisfireAfter)-1)
-	reason := protocol.ReasonMisfire
-	switch {
-	case p.until != none: // a schedule that has been replaced is not caught up
+	late := t.svc.instant(t.p.now-t.p.cfg.MisfireAfter) - 1
+	last, reason := p.last(first, late), protocol.ReasonMisfire
+	switch following, _ := t.line.next(last); {
+	case p.released != 0: // it has waited for its calendar, and only catchUp limits it
+		return nil
+	case p.replaced: // a schedule that has been replaced is not caught up
 		reason = protocol.ReasonRescheduled
 	case t.def.Misfire == task.MisfireAll:
 		return nil
-	case t.def.Misfire == task.MisfireOnce:
+	case t.def.Misfire == task.MisfireOnce && following > late:
 		last = p.last(first, last-1)
 	}
 	if last < first {
@@ -103,6 +108,8 @@ func (t *track) excuse(instant int64, p *period) bool {
 	graceOver := t.svc.instant(t.p.now - stopGrace)
 	skip := &wire.Skip{From: instant, Reason: protocol.ReasonRescheduled}
 	switch {
+	case p.abandoned && t.stopped():
+		skip.Through, skip.Reason = p.last(instant, p.until), protocol.ReasonDisabled
 	case p.lapsed:
 		skip.Through = p.last(instant, t.svc.instant(t.p.now))
 	case t.def == nil || p.service != t.svc.name:
@@ -115,6 +122,8 @@ func (t *track) excuse(instant int64, p *period) bool {
 		return false
 	case t.stopped():
 		skip.Through, skip.Reason = p.last(instant, p.until), protocol.ReasonDisabled
+	case p.released >= t.svc.instant(t.p.now-t.def.CatchUp):
+		return false
 	default:
 		skip.Through, skip.Reason = p.last(instant, t.svc.instant(t.p.now-t.def.CatchUp)-1), protocol.ReasonCatchUp
 		if skip.Through < instant && t.svc.level == Minimal && !slices.ContainsFunc(t.open, (*run).crowdedOut) {
@@ -144,7 +153,8 @@ func (t *track) skip(s *wire.Skip) {
 }
 
 func (t *track) skipped(s *wire.Skip) {
-	if s.Reason == protocol.ReasonMisfire {
+	_, of := t.line.next(s.From - 1)
+	if _, following := t.line.next(s.Through); s.Reason == protocol.ReasonMisfire && following == of { // another period is judged anew
 		t.judgeAfter = t.p.now + t.p.cfg.MisfireAfter/6
 	}
 	t.p.notice(slog.LevelWarn, "skipped "+t.job.id, "runs were skipped", "taskId", t.job.id, "reason", s.Reason,

@@ -121,7 +121,7 @@ func definitionOf(def *task.Task, table *timetable) string {
 		return off
 	}
 	encoded, _ := json.Marshal(def) // a parsed task always encodes
-	return checksum(string(encoded) + table.text)
+	return checksum(string(encoded) + table.gist)
 }
 
 func (j *job) touch() {
@@ -186,6 +186,9 @@ func (p *Planner) Task(id string) (status TaskStatus, listed bool) {
 		if j.def.Enabled && !t.hosted() {
 			status.Waiting = cmp.Or(t.obstacle(), t.svc.owners.outranked[t], t.pending.get().trouble)
 		}
+	}
+	if ended := (p.now + p.wall).Milliseconds() > table.known; ended && (table.endAt == 0 || table.endAt > table.known) {
+		status.Waiting = cmp.Or(status.Waiting, "its calendar has run out")
 	}
 	if next := table.nextPaced((p.now + p.wall).Milliseconds(), pace); next != none {
 		status.Next = time.UnixMilli(next)

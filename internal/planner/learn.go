@@ -90,6 +90,10 @@ func (t *track) absorb(askedAt time.Duration, ask wire.TaskSync, records []wire.
 
 // jump moves the cursor to where the ledger is settled or pruned.
 func (t *track) jump(settled, prunedBefore int64) {
+	if first, p := t.line.next(max(t.cursor, settled)); first < prunedBefore && p.released != 0 {
+		t.p.notice(slog.LevelError, "too old "+t.job.id, "runs have waited for their calendar for longer than the ledger's retention, and are dropped",
+			"taskId", t.job.id, "from", time.UnixMilli(first), "before", time.UnixMilli(prunedBefore))
+	}
 	t.cursor = max(t.cursor, settled, prunedBefore-1)
 	for len(t.open) > 0 && t.open[0].time <= max(settled, prunedBefore-1) {
 		if t.open[0].time > settled {

@@ -17,7 +17,10 @@ const predecessorPatience = 20 * time.Second
 // dispatcher did. If the schedule is not the ledger's, that time has lapsed anyway.
 func (t *track) missedPauses() (periods []wire.Period) {
 	first, pauses := t.job.history[0], t.job.list.pauses[t.job.id]
-	if len(pauses) == 0 || t.state == nil || len(t.line) == 0 || first.text == "" || t.line[len(t.line)-1].text != first.text {
+	if len(pauses) == 0 || t.state == nil || len(t.line) == 0 || first.text == "" {
+		return nil
+	}
+	if last := t.line[len(t.line)-1]; last.text != first.text && !first.continues(last.timetable) {
 		return nil
 	}
 	for _, p := range slices.DeleteFunc(slices.Clone(pauses), func(p task.Pause) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"slices"
 	"sort"
 	"time"
 
@@ -33,8 +34,9 @@ type spec struct {
 }
 
 type workdays struct {
-	Holidays []string `json:"holidays,omitempty"`
-	Workdays []string `json:"workdays,omitempty"`
+	Holidays   []string `json:"holidays,omitempty"`
+	Workdays   []string `json:"workdays,omitempty"`
+	ValidUntil string   `json:"validUntil,omitempty"`
 }
 
 // timetable is a spec made ready for use. Tasks share them, so none is changed once it is handed out.
@@ -48,10 +50,19 @@ type timetable struct {
 	localZone string
 	// zoned: it does. alien: this dispatcher cannot tell its instants for certain.
 	zoned, alien bool
+
+	// known is the last instant for which its working days are known, or none.
+	known int64
+	// With a calendar, days is that, zone is where its dates are, and undated is the rest of the spec.
+	days    *workdays
+	zone    *time.Location
+	undated *spec
+	// gist is text without validUntil. A definition's checksum has that date already.
+	gist string
 }
 
 // neverFires is the timetable of a task that is off.
-var neverFires = &timetable{}
+var neverFires = &timetable{known: none}
 
 // timetables holds those that have been made for one list.
 type timetables map[timetableKey]*timetable
@@ -73,7 +84,7 @@ func (p *Planner) timetableOf(def *task.Task, zone string) *timetable {
 		return table
 	}
 	if c := def.Calendar; c != nil {
-		s.Calendar = &workdays{c.Holidays, c.Workdays}
+		s.Calendar = &workdays{c.Holidays, c.Workdays, c.ValidUntil}
 	}
 	table := p.timetableIn(s, zone)
 	if p.made != nil {
@@ -87,9 +98,17 @@ func (p *Planner) timetableIn(s spec, zone string) *timetable {
 	if table.zoned {
 		s.LocalZone, table.localZone = zone, zone
 	}
-	text, _ := json.Marshal(s) // strings and numbers always encode
-	table.text = string(text)
+	table.text = s.encode()
+	if table.gist = table.text; table.known != none {
+		s.Calendar = &workdays{Holidays: s.Calendar.Holidays, Workdays: s.Calendar.Workdays}
+		table.gist = s.encode()
+	}
 	return table
+}
+
+func (s spec) encode() string {
+	text, _ := json.Marshal(s) // strings and numbers always encode
+	return string(text)
 }
 
 // parse reads a schedule that a ledger holds.
@@ -110,11 +129,20 @@ func compile(s spec, zone *time.Location) *timetable {
 	def := task.Task{Cron: s.Cron, Every: time.Duration(s.EveryMs) * time.Millisecond, At: instantOf(s.At), Timezone: s.Zone,
 		StartAt: instantOf(s.StartAt), CalendarDay: s.CalendarDay}
 	if c := s.Calendar; c != nil {
-		def.Calendar = &task.Calendar{Holidays: c.Holidays, Workdays: c.Workdays}
+		def.Calendar = &task.Calendar{Holidays: c.Holidays, Workdays: c.Workdays, ValidUntil: c.ValidUntil}
 	}
 	instants, err := def.Schedule(zone)
-	return &timetable{service: s.Service, schedule: instants, startAt: s.StartAt, endAt: s.EndAt, delay: s.DelayMs,
-		alien: err != nil, zoned: s.Zone == "" && instants.DependsOnZone()}
+	table := &timetable{service: s.Service, schedule: instants, startAt: s.StartAt, endAt: s.EndAt, delay: s.DelayMs,
+		alien: err != nil, zoned: s.Zone == "" && instants.DependsOnZone(), known: none}
+	if s.Calendar != nil {
+		undated := s
+		undated.Calendar, undated.LocalZone = nil, ""
+		table.days, table.zone, table.undated = s.Calendar, def.Zone(zone), &undated
+	}
+	if end := def.CalendarEnd(zone); !end.IsZero() {
+		table.known = end.UnixMilli() - 1
+	}
+	return table
 }
 
 func instantOf(millis int64) time.Time {
@@ -134,6 +162,14 @@ func millis(t time.Time) int64 {
 func (t *timetable) next(after int64) int64 { return t.nextPaced(after, 0) }
 
 func (t *timetable) nextPaced(after, pace int64) int64 {
+	if next := t.guess(after, pace); next <= t.known {
+		return next
+	}
+	return none
+}
+
+// guess goes on past the calendar's end, as Monday to Friday. No run is started on a guess.
+func (t *timetable) guess(after, pace int64) int64 {
 	after, next := max(after, t.startAt-1), pace
 	if t.delay == 0 {
 		next = millis(t.schedule.Next(time.UnixMilli(after)))
@@ -148,27 +184,53 @@ func (t *timetable) nextPaced(after, pace int64) int64 {
 type period struct {
 	*timetable
 	since, until, pace int64
-	lapsed             bool
+	// replaced: another schedule has followed. lapsed: its instants are not certain, so none is run.
+	replaced, lapsed bool
+	// Its instants have waited for a calendar if released is set, which is when that came, or if they are abandoned.
+	released  int64
+	abandoned bool
 }
 
-func (p *period) next(after int64) int64 { return p.nextPaced(after, p.pace) }
+func (p *period) next(after int64) int64 {
+	if p.abandoned {
+		return p.guess(after, 0)
+	}
+	return p.nextPaced(after, p.pace)
+}
 
 // timeline is a task's periods, oldest first. The instants in them are the runs that the task owes.
 type timeline []period
 
 func (t *track) timelineOf(periods []wire.Period) timeline {
+	return t.p.timelineOf(periods, t.job.latest().timetable)
+}
+
+// timelineOf parses the periods whose schedule is not the likely one.
+func (p *Planner) timelineOf(periods []wire.Period, likely *timetable) timeline {
 	line := make(timeline, len(periods))
-	for i, p := range periods {
-		table := t.job.latest().timetable
-		if table.text != p.Schedule {
-			table = t.p.parse(p.Schedule)
+	for i, stored := range periods {
+		table := likely
+		if table.text != stored.Schedule {
+			table = p.parse(stored.Schedule)
 		}
-		line[i] = period{table, p.Since, none, 0, p.Lapsed || table.alien}
+		line[i] = period{timetable: table, since: stored.Since, until: none, lapsed: stored.Lapsed || table.alien}
 		if i > 0 {
-			line[i-1].until = p.Since
+			line[i-1].until, line[i-1].replaced = stored.Since, true
 		}
 	}
-	return line
+	if !slices.ContainsFunc(line, func(p period) bool { return p.days != nil }) {
+		return line
+	}
+	return acrossCalendars(line)
+}
+
+// begun is when the schedule in force began. An edit of its calendar alone begins none.
+func (line timeline) begun() int64 {
+	i := len(line) - 1
+	for i > 0 && line[i].continues(line[i-1].timetable) {
+		i--
+	}
+	return line[i].since
 }
 
 // next returns the first instant that is later than after, and its period.

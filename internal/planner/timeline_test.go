@@ -25,6 +25,19 @@ func TestStoredScheduleKeepsItsSpelling(t *testing.T) {
 	}
 }
 
+// During an upgrade, dispatchers of version 1 must go on seeing the definition that they have.
+func TestValidUntilIsStoredAndLeavesTheDefinition(t *testing.T) {
+	p := New(Config{Self: Peer{Zone: ZoneKey(time.UTC)}, Zone: time.UTC})
+	def := task.Task{Enabled: true, ExecutorService: "s", Cron: "@daily", Timezone: "UTC", Calendar: &task.Calendar{ValidUntil: "2030-12-31"}}
+	table := p.timetableOf(&def, ZoneKey(time.UTC))
+	if want := `{"service":"s","cron":"@daily","zone":"UTC","calendar":{"validUntil":"2030-12-31"}}`; table.text != want {
+		t.Errorf("got %s, want %s", table.text, want)
+	}
+	if v1 := (&timetable{text: "on", gist: `{"service":"s","cron":"@daily","zone":"UTC","calendar":{}}`}); definitionOf(&def, table) != definitionOf(&def, v1) {
+		t.Errorf("the definition is made of %s", table.gist)
+	}
+}
+
 func TestAZoneIsFoundByItsKey(t *testing.T) {
 	for _, name := range []string{"Asia/Shanghai", "Asia/Kolkata", "UTC", "Europe/Paris", "Europe/Dublin", "Europe/Kyiv", "America/Toronto",
 		"America/Tijuana", "Australia/Melbourne", "America/Sao_Paulo"} {

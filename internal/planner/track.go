@@ -141,7 +141,7 @@ func (t *track) horizon() int64 {
 	case len(t.line) == 0:
 		return 0
 	}
-	return t.line[len(t.line)-1].since
+	return t.line.begun()
 }
 
 // conclude closes the account of a task that fires here no more, once its last run has an outcome.

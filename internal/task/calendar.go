@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -10,37 +11,61 @@ import (
 
 const calendarNoticeDays = 30
 
-// CalendarWarning says that the task's calendar is running out, from 30 days before its ValidUntil, and is otherwise
-// empty. The text changes only once, when that date has passed. It is empty too for a task that is disabled, or
-// ends while the calendar is valid. now gives the zone for a task that names none.
-func (t Task) CalendarWarning(now time.Time) string {
-	if t.Calendar == nil || !t.Enabled {
-		return ""
+// Zone returns the zone that the task's dates are in. fallback is for a task that names none.
+func (t Task) Zone(fallback *time.Location) *time.Location {
+	if t.Timezone != "" {
+		if zone, err := schedule.Zone(t.Timezone); err == nil {
+			return zone
+		}
+	}
+	return cmp.Or(fallback, time.UTC)
+}
+
+// CalendarEnd returns the first instant for which the task's working days are not known, or zero if there is none. That
+// is the midnight after ValidUntil. A CalendarDay that counts from the end of a month needs all of that month.
+func (t Task) CalendarEnd(fallback *time.Location) time.Time {
+	if t.Calendar == nil {
+		return time.Time{}
 	}
 	until, err := time.Parse(time.DateOnly, t.Calendar.ValidUntil)
 	if err != nil {
+		return time.Time{}
+	}
+	year, month, day := until.AddDate(0, 0, 1).Date()
+	if t.CalendarDay < 0 {
+		day = 1
+	}
+	end := time.Date(year, month, day, 0, 0, 0, 0, t.Zone(fallback))
+	if end.Day() != day { // the clocks skip that midnight
+		_, end = end.ZoneBounds()
+	}
+	return end
+}
+
+// CalendarRunsOut returns the task's CalendarEnd from 30 days before its last known day, and otherwise zero. It is zero
+// too for a task that is disabled, or ends while the calendar is valid. now gives the zone for a task that names none.
+func (t Task) CalendarRunsOut(now time.Time) time.Time {
+	end := t.CalendarEnd(now.Location())
+	if end.IsZero() || !t.Enabled || now.Before(end.AddDate(0, 0, -calendarNoticeDays-1)) || (!t.EndAt.IsZero() && t.EndAt.Before(end)) {
+		return time.Time{}
+	}
+	return end
+}
+
+// CalendarWarning words CalendarRunsOut, or is empty. The text changes only once, when the end has come.
+func (t Task) CalendarWarning(now time.Time) string {
+	end := t.CalendarRunsOut(now)
+	if end.IsZero() {
 		return ""
 	}
-	if t.Timezone != "" {
-		if zone, err := schedule.Zone(t.Timezone); err == nil {
-			now = now.In(zone)
-		}
-	}
-	dateOf := func(at time.Time) time.Time {
-		year, month, day := at.In(now.Location()).Date()
-		return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	}
-	if dateOf(now).Before(until.AddDate(0, 0, -calendarNoticeDays)) || (!t.EndAt.IsZero() && !dateOf(t.EndAt).After(until)) {
-		return ""
-	}
-	name, state := "its calendar", "runs out after %s, and then goes on"
+	name, state := "its calendar", "runs out after %s, and runs will then wait for it"
 	if t.Calendar.Name != "" {
 		name = fmt.Sprintf("calendar %q", t.Calendar.Name)
 	}
-	if dateOf(now).After(until) {
-		state = "ran out after %s, and goes on"
+	if !now.Before(end) {
+		state = "ran out after %s, so runs wait for it"
 	}
-	return name + " " + fmt.Sprintf(state, t.Calendar.ValidUntil) + " as Monday to Friday; add the next holidays, and move validUntil"
+	return name + " " + fmt.Sprintf(state, end.Add(-time.Nanosecond).Format(time.DateOnly)) + "; add the next holidays, and move validUntil"
 }
 
 // readCalendarField reads a calendar's name, a calendar itself, or nothing.
