@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -61,7 +62,7 @@ func (d *Dispatcher) logCalendars(list task.List, now time.Time) {
 	for _, t := range list.Tasks {
 		if warning := t.CalendarWarning(now.In(d.cfg.Zone)); !logged[warning] && len(logged) <= maxLogged {
 			logged[warning] = true
-			d.log.Warn("a calendar needs more dates", "taskId", t.ID, "error", list.Warning(t.ID, warning))
+			d.log.Warn("a calendar needs more dates", "taskId", t.ID, "error", list.Warning(t.ID, errors.New(warning)))
 		}
 	}
 }

@@ -90,7 +90,13 @@ func reportProblems(cmd *cobra.Command, lists []task.List, now time.Time) error 
 		}
 		warned := map[*task.Calendar]bool{}
 		for _, t := range list.Tasks {
-			if warning := t.CalendarWarning(now); warning != "" && !warned[t.Calendar] {
+			if warning := task.MidnightWarning(&t, now); warning != nil {
+				cmd.PrintErrln(list.Warning(t.ID, warning))
+			}
+			if note := task.WeekdayNote(&t); note != nil {
+				cmd.PrintErrln(asNote(list.Warning(t.ID, note)))
+			}
+			if warning := task.CalendarNotice(&t, now); warning != nil && !warned[t.Calendar] {
 				warned[t.Calendar] = true
 				cmd.PrintErrln(list.Warning(t.ID, warning))
 			}
@@ -100,6 +106,12 @@ func reportProblems(cmd *cobra.Command, lists []task.List, now time.Time) error 
 		return errors.New(strings.Join(verdicts, "; "))
 	}
 	return nil
+}
+
+// asNote is for what only says what a valid spelling means.
+func asNote(p task.Problem) task.Problem {
+	p.Message, p.Warning = "note: "+p.Message, false
+	return p
 }
 
 func summarize(source string, list task.List, now time.Time) string {

@@ -150,3 +150,13 @@ func TestCheckSeveralFilesAndConfigs(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckSaysWhatAWeekdayAndADailyIntervalMean(t *testing.T) {
+	_, stderr, err := runWithInput(t, "defaults: {executorService: s, executorMethod: m, timezone: Asia/Shanghai}\ntasks:\n"+
+		"- {taskId: a, cron: '0 0 1 ? * 1'}\n- {taskId: b, every: 1d}\n", "check", "-")
+	for _, want := range []string{`stdin:3: task "a": note: in weekday "1", 1 is Sunday`, `stdin:4: warning: task "b": every: 1d counts from midnight UTC, so it fires at 08:00`} {
+		if err != nil || !strings.Contains(stderr, want) {
+			t.Errorf("got %q, %v; want %s", stderr, err, want)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -42,9 +43,22 @@ func newNextCommand() *cobra.Command {
 					return fmt.Errorf(`--after %q is not a time with an offset, such as "2027-01-31T09:00:00+08:00"`, after)
 				}
 			}
-			s, err := schedule.Cron(args[0], location)
+			t, err := task.ParseCron(args[0])
 			if err != nil {
 				return err
+			}
+			if zone != "" && t.Timezone != "" && t.Timezone != zone {
+				return fmt.Errorf("--zone is %q, but the expression names the zone %q; remove one", zone, t.Timezone)
+			}
+			s, err := t.Schedule(location)
+			if err != nil {
+				return err
+			}
+			if note := task.WeekdayNote(&t); note != nil {
+				cmd.PrintErrln("note:", note)
+			}
+			if warning := task.MidnightWarning(&t, from.In(location)); warning != nil {
+				cmd.PrintErrln("warning:", warning)
 			}
 			return printNext(cmd, s, from, count)
 		},
@@ -65,7 +79,7 @@ func printNext(cmd *cobra.Command, s schedule.Schedule, after time.Time, count i
 	}
 	var out []byte
 	for ; count > 0 && !at.IsZero(); count-- {
-		out = append(at.AppendFormat(out, time.RFC3339), '\n')
+		out = append(at.AppendFormat(out, time.RFC3339Nano), '\n')
 		at = s.Next(at)
 	}
 	_, err := cmd.OutOrStdout().Write(out)

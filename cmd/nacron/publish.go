@@ -63,7 +63,11 @@ func (o *publishOptions) publish(ctx context.Context, r *remote, args []string) 
 	}
 	review, faults := report.Review, 0
 	for _, p := range review.Problems {
-		if r.note("%v", task.Problem{Source: source, Line: p.Line, TaskID: p.TaskID, Message: p.Message, Warning: p.Warning}); !p.Warning {
+		shown := task.Problem{Source: source, Line: p.Line, TaskID: p.TaskID, Message: p.Message, Warning: p.Warning}
+		if p.Note {
+			shown = asNote(shown)
+		}
+		if r.note("%v", shown); !p.Warning {
 			faults++
 		}
 	}

@@ -96,6 +96,10 @@ type Problem struct {
 	TaskID  string `json:"taskId,omitempty"`
 	Message string `json:"message"`
 	Warning bool   `json:"warning,omitempty"`
+	// Note marks a warning that only says what a valid spelling means.
+	Note bool `json:"note,omitempty"`
+	// Cause is Message, for the console to word in its user's language.
+	Cause error `json:"-"`
 }
 
 // Change is a task that an edit touches.

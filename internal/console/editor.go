@@ -83,7 +83,10 @@ func (c *console) review(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	v.now = time.Now().UnixMilli()
-	for _, problem := range d.Problems {
+	for i, problem := range d.Problems {
+		if problem.Cause != nil {
+			d.Problems[i].Message = v.phrases.Word(problem.Cause)
+		}
 		if !problem.Warning {
 			d.Faults++
 		}

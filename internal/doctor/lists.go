@@ -49,7 +49,7 @@ func (e *exam) checkEntries(list task.List) {
 		if warned[t.Calendar] {
 			continue
 		}
-		if warning := t.CalendarWarning(now); warning != "" {
+		if warning := task.CalendarNotice(&t, now); warning != nil {
 			warned[t.Calendar] = true
 			warnings = append(warnings, list.Warning(t.ID, warning).Error())
 		}

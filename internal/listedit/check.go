@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/task"
 )
 
@@ -18,6 +19,7 @@ import (
 const (
 	maxChanges   = 200
 	maxProblems  = 200
+	maxNotes     = 50
 	maxDiffBytes = 1 << 20
 	nextInstants = 5
 )
@@ -41,7 +43,7 @@ func (e *Editor) Check(ctx context.Context, edit api.Edit) (api.Review, error) {
 	v := e.judge(l, old, text)
 	review := api.Review{
 		Name: l.Name, Checksum: checksum(old), Diff: unified(l.Name, old, text), Tasks: len(v.parsed.Tasks),
-		Problems: problems(l.Name, slices.Concat(v.faults, v.timeWarnings(now), v.warnings)),
+		Problems: problems(l.Name, slices.Concat(v.faults, v.timeWarnings(now), v.warnings), v.weekdayNotes()),
 		Changes:  []api.Change{}, MoreChanges: max(0, len(v.changes)-maxChanges),
 	}
 	for _, c := range v.changes[:len(v.changes)-review.MoreChanges] {
@@ -57,33 +59,63 @@ func (e *Editor) Check(ctx context.Context, edit api.Edit) (api.Review, error) {
 
 // timeWarnings are those that the parser cannot give, since it reads no clock.
 func (v verdict) timeWarnings(now time.Time) (warnings []task.Problem) {
-	said := map[string]bool{"": true}
+	said := map[string]bool{}
 	for i := range v.parsed.Tasks {
 		t := &v.parsed.Tasks[i]
-		if warning := t.CalendarWarning(now); !said[warning] {
-			said[warning], warnings = true, append(warnings, v.parsed.Warning(t.ID, warning))
+		if warning := task.MidnightWarning(t, now); warning != nil && len(warnings) <= maxProblems {
+			warnings = append(warnings, v.parsed.Warning(t.ID, warning))
+		}
+		if warning := task.CalendarNotice(t, now); warning != nil && !said[warning.Error()] {
+			said[warning.Error()], warnings = true, append(warnings, v.parsed.Warning(t.ID, warning))
 		}
 	}
 	for _, c := range v.changes {
 		if t := c.Task; c.Kind != removed && t.Enabled && !t.At.IsZero() && t.At.Before(now) && t.StartAt.IsZero() {
-			warnings = append(warnings, v.parsed.Warning(t.ID, "at is in the past, so it runs only if it was listed in time and has yet to run"))
+			warnings = append(warnings, v.parsed.Warning(t.ID, phrase.New("at is in the past, so it runs only if it was listed in time and has yet to run")))
 		}
 	}
 	return warnings
 }
 
+// weekdayNotes has those of the tasks that change first, since a long list has more than are shown.
+func (v verdict) weekdayNotes() (notes []task.Problem) {
+	noted := map[string]bool{}
+	add := func(t *task.Task) {
+		if len(notes) == maxNotes || noted[t.ID] {
+			return
+		}
+		if note := task.WeekdayNote(t); note != nil {
+			noted[t.ID], notes = true, append(notes, v.parsed.Warning(t.ID, note))
+		}
+	}
+	for _, c := range v.changes {
+		if c.Kind != removed {
+			add(c.Task)
+		}
+	}
+	for i := range v.parsed.Tasks {
+		add(&v.parsed.Tasks[i])
+	}
+	return notes
+}
+
 // problems keeps the first of all, by line. Those that are in another list have no line here, and name their place.
-func problems(name string, all []task.Problem) []api.Problem {
+func problems(name string, all, notes []task.Problem) []api.Problem {
 	shown := []api.Problem{}
 	for _, p := range all[:min(len(all), maxProblems)] {
+		cause := task.Cause(p)
 		if p.Source != name {
-			p.Line, p.Message = 0, "in another list: "+p.Error()
+			p.Line, cause = 0, phrase.New("in another list: %v", p)
 		}
-		shown = append(shown, api.Problem{Line: p.Line, TaskID: p.TaskID, Message: p.Message, Warning: p.Warning})
+		shown = append(shown, api.Problem{Line: p.Line, TaskID: p.TaskID, Message: cause.Error(), Cause: cause, Warning: p.Warning})
 	}
 	slices.SortStableFunc(shown, func(a, b api.Problem) int { return a.Line - b.Line })
 	if rest := all[len(shown):]; len(rest) > 0 {
-		shown = append(shown, api.Problem{Message: fmt.Sprintf("%d more are not shown", len(rest)), Warning: rest[0].Warning})
+		more := phrase.New("%d more are not shown", len(rest))
+		shown = append(shown, api.Problem{Message: more.Error(), Cause: more, Warning: rest[0].Warning})
+	}
+	for _, p := range notes {
+		shown = append(shown, api.Problem{Line: p.Line, TaskID: p.TaskID, Message: p.Message, Cause: task.Cause(p), Warning: true, Note: true})
 	}
 	return shown
 }

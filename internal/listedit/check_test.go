@@ -98,7 +98,7 @@ func TestAReviewIsBounded(t *testing.T) {
 	if len(review.Changes) != 200 || review.MoreChanges != 100 {
 		t.Errorf("got %d changes and %d more", len(review.Changes), review.MoreChanges)
 	}
-	if p := review.Problems; len(p) != 201 || p[199].TaskID != "last" || p[200] != (api.Problem{Message: "101 more are not shown", Warning: true}) {
+	if p := review.Problems; len(p) != 201 || p[199].TaskID != "last" || p[200].Message != "101 more are not shown" || !p[200].Warning {
 		t.Errorf("got %d problems, ending in %+v", len(p), p[len(p)-2:])
 	}
 	if len(review.Diff) > maxDiffBytes+100 || !strings.HasSuffix(review.Diff, "more lines are not shown\n") {

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const (
@@ -48,7 +50,7 @@ func readDocument(text []byte) (d *document, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(body)); d.root == nil; {
 		var n yaml.Node
 		if err := decoder.Decode(&n); err != nil {
-			return nil, fmt.Errorf("it is neither JSON nor YAML (%w)", err)
+			return nil, phrase.Errorf("it is neither JSON nor YAML (%w)", err)
 		}
 		if len(n.Content) > 0 && n.Content[0].ShortTag() != "!!null" {
 			d.root = n.Content[0]

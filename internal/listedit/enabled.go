@@ -1,11 +1,12 @@
 package listedit
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // entry is the part of a mapping that defines one task: all of it, unless a "-" was forgotten between two.
@@ -28,7 +29,7 @@ func setEnabled(text []byte, id string, enabled, config bool) ([]byte, error) {
 	}
 	if config {
 		if !d.json || d.root.Kind != yaml.MappingNode || len(d.root.Content) == 0 {
-			return nil, errors.New("it is not a JSON object with a task's fields")
+			return nil, phrase.Errorf("it is not a JSON object with a task's fields")
 		}
 		d.key = "enable"
 		return d.apply(d.set(configEntry(d.root), enabled, enabled, false))

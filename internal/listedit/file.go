@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"github.com/natefinch/atomic"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -56,7 +56,7 @@ func (f file) swap(ctx context.Context, old, text []byte) error {
 	case err != nil:
 		return err
 	case !bytes.Equal(present, old):
-		return fmt.Errorf("writing %s: %w", f, nacos.ErrConflict)
+		return phrase.Errorf("writing %s: %w", f, nacos.ErrConflict)
 	}
 	if err := atomic.ReplaceFile(staged, path); err != nil {
 		return f.unwritable(err)
@@ -79,7 +79,7 @@ func stage(path string, text []byte) (string, error) {
 		return "", err
 	}
 	if like != nil && like.Mode().Perm()&0o222 == 0 {
-		return "", errors.New("it is read-only")
+		return "", phrase.Errorf("it is read-only")
 	}
 	staged, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {

@@ -5,11 +5,12 @@ package listedit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // lockFolder keeps dispatchers that share a file from replacing it at once. A lock on the file would go with the
@@ -24,7 +25,7 @@ func lockFolder(ctx context.Context, path string) (unlock func(), err error) {
 		case <-time.After(10 * time.Millisecond):
 		case <-ctx.Done():
 			_ = folder.Close()
-			return nil, fmt.Errorf("waiting for the lock on %s: %w", path, ctx.Err())
+			return nil, phrase.Errorf("waiting for the lock on %s: %w", path, ctx.Err())
 		}
 	}
 	return func() { _ = folder.Close() }, nil

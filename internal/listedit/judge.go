@@ -48,11 +48,11 @@ func (e *Editor) judge(l *list, old, text []byte) verdict {
 	}
 	// What is wrong with another list already must not keep this one from being edited.
 	if elsewhere := faultsBeside(linked, l.index); len(elsewhere) > 0 {
-		known := map[task.Problem]bool{}
+		known := map[string]bool{}
 		for _, p := range faultsBeside(link(inForce[l.index]), l.index) {
-			known[p] = true
+			known[p.Error()] = true
 		}
-		v.faults = append(v.faults, slices.DeleteFunc(elsewhere, func(p task.Problem) bool { return known[p] || faulty[p.TaskID] })...)
+		v.faults = append(v.faults, slices.DeleteFunc(elsewhere, func(p task.Problem) bool { return known[p.Error()] || faulty[p.TaskID] })...)
 	}
 
 	// A bad entry keeps its definition, so it is no removal.

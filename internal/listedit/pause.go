@@ -3,7 +3,6 @@ package listedit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -144,16 +144,16 @@ func find(l task.List, id string) *task.Task {
 // prove checks, with the parser that dispatchers use, that an edit sets one task's Enabled and does nothing else.
 func prove(before, after task.List, id string, enabled bool) error {
 	if after.Checksum == "" || after.Partial != before.Partial {
-		return errors.New("the edit would spoil the list")
+		return phrase.Errorf("the edit would spoil the list")
 	}
 	if !reflect.DeepEqual(before.Alerts, after.Alerts) {
-		return errors.New("the edit would change the alerts too")
+		return phrase.Errorf("the edit would change the alerts too")
 	}
 	want := slices.Clone(entries(before).Tasks)
 	got := entries(after)
 	own, edited := find(task.List{Tasks: want}, id), find(got, id)
 	if edited == nil || edited.Enabled != enabled {
-		return errors.New("the edit would have no effect")
+		return phrase.Errorf("the edit would have no effect")
 	}
 	own.Enabled = enabled
 	if slices.Contains(before.Rejected, id) {
@@ -163,8 +163,8 @@ func prove(before, after task.List, id string, enabled bool) error {
 	case len(changes) == 0:
 		return nil
 	case changes[0].Task.ID == id:
-		return errors.New("the edit would change another of its fields too")
+		return phrase.Errorf("the edit would change another of its fields too")
 	default:
-		return fmt.Errorf("the edit would change task %q too, which shares a part of its entry", changes[0].Task.ID)
+		return phrase.Errorf("the edit would change task %q too, which shares a part of its entry", changes[0].Task.ID)
 	}
 }

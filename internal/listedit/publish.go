@@ -2,10 +2,10 @@ package listedit
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/task"
 )
 
@@ -56,11 +56,11 @@ func (e *Editor) listFor(edit api.Edit) (*list, error) {
 }
 
 func stale(name, base, present string) error {
-	what := "has changed since it was read"
+	what := phrase.New("has changed since it was read")
 	if base == "" {
-		what = "exists already"
+		what = phrase.New("exists already")
 	} else if present == "" {
-		what = "has been deleted since it was read"
+		what = phrase.New("has been deleted since it was read")
 	}
 	return refuse(api.Conflict, "%s %s; read it again, and make the edit on that", name, what)
 }
@@ -69,9 +69,9 @@ func (v verdict) refusal() error {
 	if len(v.faults) == 0 {
 		return nil
 	}
-	more := ""
+	more := phrase.New("")
 	if len(v.faults) > 1 {
-		more = fmt.Sprintf(" (and %d more)", len(v.faults)-1)
+		more = phrase.New(" (and %d more)", len(v.faults)-1)
 	}
 	return refuse(api.Invalid, "nothing is published, since the text has a fault: %v%s", v.faults[0], more)
 }

@@ -2,13 +2,14 @@ package listedit
 
 import (
 	"bytes"
-	"errors"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // splice replaces the bytes from start up to end.
@@ -159,7 +160,7 @@ func (d *document) apply(splices []splice) ([]byte, error) {
 	done := 0
 	for _, s := range slices.Compact(splices) {
 		if s.start < done {
-			return nil, errors.New("its entry is shared with another")
+			return nil, phrase.Errorf("its entry is shared with another")
 		}
 		result, done = append(append(result, d.text[done:s.start]...), s.text...), s.end
 	}

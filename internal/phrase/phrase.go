@@ -53,6 +53,9 @@ func (c Catalogue) Word(err error) string {
 		p = carrier.Phrase()
 	}
 	if p == nil {
+		if inner := errors.Unwrap(err); inner != nil && inner.Error() == err.Error() {
+			return c.Word(inner) // the wrapper adds no words
+		}
 		return c.lookUp(err.Error())
 	}
 	args := make([]any, len(p.args))

@@ -16,6 +16,7 @@ func TestAPhraseIsWordedWithThoseInItAndOtherTextStays(t *testing.T) {
 		{New("%s of %q: %w", "cron", "it is empty", New("over %d%%", 5)), `cron of "it is empty": over 5%`, `"it is empty" 的 cron：超过 5%`},
 		{New("unknown: %v", io.EOF), "unknown: EOF", "unknown: 已到末尾"},
 		{fmt.Errorf("outer: %w", New("it is empty")), "outer: it is empty", "outer: it is empty"},
+		{fmt.Errorf("%w", New("it is empty")), "it is empty", "内容为空"},
 		{errors.New("100%d"), "100%d", "100%d"},
 	} {
 		if got := Catalogue(nil).Word(c.err); got != c.english || c.err.Error() != c.english {

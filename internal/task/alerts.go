@@ -2,12 +2,12 @@ package task
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const maxChannels = 100
@@ -83,13 +83,17 @@ func (l *List) readAlerts(v value) {
 
 // alertsReader gathers the faults under "alerts".
 type alertsReader struct {
-	// within starts the messages about a channel.
+	// within is the channel that is being read, if any.
 	within   string
 	problems []Problem
 }
 
 func (r *alertsReader) fault(line int, format string, args ...any) {
-	r.problems = append(r.problems, faultAt(line, "alerts: %s%s", r.within, fmt.Sprintf(format, args...)))
+	cause := phrase.New(format, args...)
+	if r.within != "" {
+		cause = phrase.New("channel %s: %v", quote(r.within), cause)
+	}
+	r.problems = append(r.problems, faultAt(line, "alerts: %v", cause))
 }
 
 // mapping returns the values of the known keys.
@@ -106,7 +110,7 @@ func (r *alertsReader) mapping(v value, known ...string) map[string]value {
 		first, repeated := values[key.text]
 		switch name := key.text; {
 		case key.kind == kindInvalid:
-			r.fault(key.line, "%s", name)
+			r.fault(key.line, "%v", key.why)
 		case strings.HasPrefix(name, "x-"):
 		case slices.Contains(secretKeys, strings.ToLower(name)):
 			r.fault(key.line, `%q does not belong in a list; a channel's URL and secret come from the variable that its "env" names`, name)
@@ -139,18 +143,18 @@ func (r *alertsReader) scalar(keys map[string]value, name string, read func(stri
 }
 
 // shape is describe for where a bot's URL may have been pasted, since faults are logged and sent.
-func (v value) shape() string {
+func (v value) shape() error {
 	if strings.Contains(v.text, "://") {
 		return quoteUnlessURL(v.text)
 	}
 	return v.describe()
 }
 
-func quoteUnlessURL(text string) string {
+func quoteUnlessURL(text string) error {
 	if strings.Contains(text, "://") {
-		return "(a URL)"
+		return phrase.New("(a URL)")
 	}
-	return quote(text)
+	return phrase.New("%s", quote(text))
 }
 
 // consoleURL leaves out all that a chat would take for markup or a mention.
@@ -158,7 +162,7 @@ var consoleURL = regexp.MustCompile(`^https?://([\w.-]+|\[[[:xdigit:]:.]+\])(:\d
 
 func checkConsole(s string) (string, error) {
 	if _, err := url.Parse(s); err != nil || len(s) > maxNameBytes || !consoleURL.MatchString(s) {
-		return "", errors.New(`expected a URL such as "https://ops.example.com/nacron", of up to 255 bytes, with no login or query`)
+		return "", phrase.Errorf(`expected a URL such as "https://ops.example.com/nacron", of up to 255 bytes, with no login or query`)
 	}
 	return strings.TrimRight(s, "/"), nil
 }

@@ -2,10 +2,10 @@ package task
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -54,18 +54,26 @@ func (t Task) CalendarRunsOut(now time.Time) time.Time {
 
 // CalendarWarning words CalendarRunsOut, or is empty. The text changes only once, when the end has come.
 func (t Task) CalendarWarning(now time.Time) string {
+	if notice := CalendarNotice(&t, now); notice != nil {
+		return notice.Error()
+	}
+	return ""
+}
+
+// CalendarNotice is [Task.CalendarWarning] as a phrase, or nil.
+func CalendarNotice(t *Task, now time.Time) error {
 	end := t.CalendarRunsOut(now)
 	if end.IsZero() {
-		return ""
+		return nil
 	}
-	name, state := "its calendar", "runs out after %s, and runs will then wait for it"
+	name, last := phrase.New("its calendar"), end.Add(-time.Nanosecond).Format(time.DateOnly)
 	if t.Calendar.Name != "" {
-		name = fmt.Sprintf("calendar %q", t.Calendar.Name)
+		name = phrase.New("calendar %q", t.Calendar.Name)
 	}
 	if !now.Before(end) {
-		state = "ran out after %s, so runs wait for it"
+		return phrase.Errorf("%v ran out after %s, so runs wait for it; add the next holidays, and move validUntil", name, last)
 	}
-	return name + " " + fmt.Sprintf(state, end.Add(-time.Nanosecond).Format(time.DateOnly)) + "; add the next holidays, and move validUntil"
+	return phrase.Errorf("%v runs out after %s, and runs will then wait for it; add the next holidays, and move validUntil", name, last)
 }
 
 // readCalendarField reads a calendar's name, a calendar itself, or nothing.
@@ -73,11 +81,11 @@ func readCalendarField(d *draft, v value) (err error) {
 	d.Calendar, d.calendarName = nil, ""
 	switch v.kind {
 	case kindList:
-		return fmt.Errorf("expected a calendar's name, or its holidays and workdays, but found %s", v.describe())
+		return phrase.Errorf("expected a calendar's name, or its holidays and workdays, but found %s", v.describe())
 	case kindMap:
 		var problems []Problem
 		if d.Calendar, problems = d.calendars.read("", v); len(problems) > 0 {
-			return faultAt(problems[0].Line, "calendar: %s", problems[0].Message)
+			return faultAt(problems[0].Line, "calendar: %s", Cause(problems[0]))
 		}
 	default:
 		d.calendarName, err = v.scalar()
@@ -89,7 +97,7 @@ func readCalendarDay(d *draft, s string) error {
 	digits, fromEnd := strings.CutPrefix(s, "-")
 	n, ok := wholeNumber(digits, schedule.MaxNth)
 	if s != "" && (!ok || n == 0) {
-		return fmt.Errorf("%s is not from 1 to %d, or from -1 (the last working day) to -%[2]d", quote(s), schedule.MaxNth)
+		return phrase.Errorf("%s is not from 1 to %d, or from -1 (the last working day) to -%[2]d", quote(s), schedule.MaxNth)
 	}
 	if d.CalendarDay = int(n); fromEnd {
 		d.CalendarDay = -d.CalendarDay
@@ -108,12 +116,12 @@ func (d *draft) settleCalendar() {
 	if kind == "cron" || kind == "every" {
 		return
 	}
-	has := "no schedule"
+	var has any = phrase.New("no schedule")
 	if kind != "" {
 		has = kind
 	}
 	refuse := func(name string) {
-		d.fault(d.ownLine(name, kind, "taskId"), "%s needs cron or every, and this task has %s; %s", name, has, d.howToDrop(name))
+		d.fault(d.ownLine(name, kind, "taskId"), "%s needs cron or every, and this task has %v; %s", name, has, d.howToDrop(name))
 	}
 	if d.Calendar != nil {
 		refuse("calendar")

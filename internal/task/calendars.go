@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const (
@@ -44,7 +46,7 @@ func readCalendars(v value) (*calendars, error) {
 	c := &calendars{named: map[string]namedCalendar{}, shared: map[string]*Calendar{}, hints: map[string]string{}}
 	for key, val := range v.pairs {
 		name, err := key.scalar()
-		if err == nil {
+		if err = cmp.Or(err, separatingSpace(key)); err == nil {
 			_, err = checkName(name)
 		}
 		if err != nil {
@@ -58,7 +60,7 @@ func readCalendars(v value) (*calendars, error) {
 		entry := namedCalendar{calendar: calendar, line: key.line}
 		for _, p := range problems {
 			entry.faultLine = cmp.Or(entry.faultLine, p.Line)
-			c.problems = append(c.problems, faultAt(p.Line, "calendar %s: %s", quote(name), p.Message))
+			c.problems = append(c.problems, faultAt(p.Line, "calendar %s: %s", quote(name), Cause(p)))
 		}
 		c.named[name], c.names = entry, append(c.names, name)
 	}
@@ -79,15 +81,15 @@ func (c *calendars) find(name string) (*Calendar, error) {
 	case ok && entry.faultLine == 0:
 		return entry.calendar, nil
 	case ok:
-		return nil, fmt.Errorf("calendar %s has a fault, on line %d", quote(name), entry.faultLine)
+		return nil, phrase.Errorf("calendar %s has a fault, on line %d", quote(name), entry.faultLine)
 	}
 	if _, ok := c.hints[name]; !ok && len(c.hints) < maxSuggestions {
 		c.hints[name] = nearestID(name, c.names)
 	}
 	if meant := c.hints[name]; meant != "" {
-		return nil, fmt.Errorf("unknown calendar %s; did you mean %q?", quote(name), meant)
+		return nil, phrase.Errorf("unknown calendar %s; did you mean %q?", quote(name), meant)
 	}
-	return nil, fmt.Errorf(`unknown calendar %s; define it under a list's "calendars", or give its holidays and workdays here`, quote(name))
+	return nil, phrase.Errorf(`unknown calendar %s; define it under a list's "calendars", or give its holidays and workdays here`, quote(name))
 }
 
 // span is the days from first to last, counted from the epoch.
@@ -108,12 +110,12 @@ func (c *calendars) read(name string, v value) (*Calendar, []Problem) {
 		var err error
 		switch field := key.text; {
 		case key.kind == kindInvalid:
-			problems = append(problems, faultAt(key.line, "%s", field))
+			problems = append(problems, faultAt(key.line, "%v", key.why))
 		case strings.HasPrefix(field, "x-"):
 		case !slices.Contains(calendarKeys, field):
 			problems = append(problems, faultAt(key.line, "unknown key %s%s", quote(field), suggest(field, nearest(field, calendarKeys))))
 		case lines[field] != 0:
-			err = fmt.Errorf("it is also on line %d; merge the two", lines[field])
+			err = phrase.Errorf("it is also on line %d; merge the two", lines[field])
 		case field == "name":
 			if calendar.Name, err = val.scalar(); err == nil {
 				_, err = checkLabel(calendar.Name)

@@ -1,13 +1,12 @@
 package task
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/nacron/nacron/internal/form"
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const (
@@ -29,9 +28,9 @@ var (
 func CheckAlertEnv(name string) error {
 	switch {
 	case !alertEnv.MatchString(name):
-		return errors.New("expected the name of the variable that holds the URL: NACRON_ALERT_ and up to 100 capitals, digits and _")
+		return phrase.Errorf("expected the name of the variable that holds the URL: NACRON_ALERT_ and up to 100 capitals, digits and _")
 	case strings.HasSuffix(name, "_SECRET"):
-		return errors.New("a name that ends with _SECRET is for a secret; name the variable that holds the URL")
+		return phrase.Errorf("a name that ends with _SECRET is for a secret; name the variable that holds the URL")
 	}
 	return nil
 }
@@ -41,12 +40,16 @@ func (r *alertsReader) channels(v value) (channels []Channel) {
 	lines := map[string]int{}
 	for key, val := range v.pairs {
 		r.within = ""
+		if hint := separatingSpace(key); hint != nil {
+			r.fault(key.line, "%v", hint)
+			continue
+		}
 		name, err := key.scalar()
 		if err != nil || !channelName.MatchString(name) {
 			r.fault(key.line, `a channel's name is up to 64 letters, digits and "_-.", but found %s`, key.shape())
 			continue
 		}
-		r.within = "channel " + quote(name) + ": "
+		r.within = name
 		before := len(r.problems)
 		if first := lines[name]; first != 0 {
 			r.fault(key.line, "it is also on line %d; rename one", first)
@@ -79,8 +82,8 @@ func (r *alertsReader) channel(name string, line int, v value) Channel {
 		err = choose(&kind, s, alertKinds...)
 		return kind, err
 	})
-	c.Mention = r.list(keys, "mention", maxMentions, matching(mention, `a user ID, a mobile number or "all"`))
-	c.To = r.list(keys, "to", maxTo, matching(address, `an address such as "ops@example.com"`))
+	c.Mention = r.list(keys, "mention", maxMentions, matching(mention, phrase.New(`a user ID, a mobile number or "all"`)))
+	c.To = r.list(keys, "to", maxTo, matching(address, phrase.New(`an address such as "ops@example.com"`)))
 
 	switch {
 	case c.Type == "mail" && keys["to"].kind == kindNull:
@@ -94,10 +97,10 @@ func (r *alertsReader) channel(name string, line int, v value) Channel {
 	return c
 }
 
-func matching(pattern interface{ MatchString(string) bool }, what string) func(string) (string, error) {
+func matching(pattern interface{ MatchString(string) bool }, what error) func(string) (string, error) {
 	return func(s string) (string, error) {
 		if len(s) > maxNameBytes || !pattern.MatchString(s) {
-			return "", fmt.Errorf("%s is not %s", quoteUnlessURL(s), what)
+			return "", phrase.Errorf("%s is not %s", quoteUnlessURL(s), what)
 		}
 		return s, nil
 	}
@@ -123,7 +126,7 @@ func (r *alertsReader) list(keys map[string]value, name string, most int, clean 
 	for _, item := range items {
 		s, err := item.scalar()
 		if err == nil && s == "" {
-			err = errors.New("an item is empty")
+			err = phrase.Errorf("an item is empty")
 		}
 		if err == nil {
 			s, err = clean(s)

@@ -1,10 +1,11 @@
 package task
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // maxRounds keeps Link linear, however many faults come to light one behind another.
@@ -32,10 +33,11 @@ func (k *linker) refuseUnknownChildren() {
 			if _, ok := hints[child]; !ok && len(hints) < maxSuggestions {
 				hints[child] = nearestID(child, ids())
 			}
-			p := Problem{Message: fmt.Sprintf("%q is in no task list", child), UnknownChild: child}
+			p := faultAt(0, "%q is in no task list", child)
 			if meant := hints[child]; meant != "" && meant != n.id {
-				p.Message += fmt.Sprintf("; did you mean %q?", meant)
+				p = faultAt(0, "%q is in no task list; did you mean %q?", child, meant)
 			}
+			p.UnknownChild = child
 			k.refuse(n, "children", p)
 		}
 	}
@@ -58,7 +60,7 @@ func (k *linker) settleChildren() {
 			}
 		}
 	}
-	held := Problem{Message: "this edit waits until the other faults about children are mended"}
+	held := faultAt(0, "this edit waits until the other faults about children are mended")
 	for _, n := range k.nodes {
 		switch {
 		case n.fresh == nil:
@@ -100,14 +102,14 @@ func (k *linker) checkChildren() (found bool) {
 			}
 			switch added := parent.adds(child.id); {
 			case added && parent.fresh != nil && broadcast[j]:
-				k.refuse(parent, "children", Problem{Message: fmt.Sprintf("%q has mode broadcast, which cannot be a child", child.id)})
+				k.refuse(parent, "children", faultAt(0, "%q has mode broadcast, which cannot be a child", child.id))
 			case added && parent.fresh != nil:
 				if cycles[components[i]] == nil {
 					cycles[components[i]] = k.name(g.cycleThrough(i, j, components))
 				}
 				k.refuse(parent, "children", cycles[components[i]].problem(i))
 			case !added && broadcast[j] && child.fresh != nil:
-				k.refuse(child, "mode", Problem{Message: fmt.Sprintf("a broadcast cannot be a child, and %q has it as one", parent.id)})
+				k.refuse(child, "mode", faultAt(0, "a broadcast cannot be a child, and %q has it as one", parent.id))
 			default:
 				continue
 			}
@@ -120,7 +122,7 @@ func (k *linker) checkChildren() (found bool) {
 // cycle is one of the cycles among tasks that all lead to each other.
 type cycle struct {
 	members map[int]bool
-	text    string
+	text    *phrase.Phrase
 }
 
 func (k *linker) name(path []int) *cycle {
@@ -132,16 +134,15 @@ func (k *linker) name(path []int) *cycle {
 			names = append(names, k.nodes[member].id)
 		}
 	}
-	if len(path) > mostNamed {
-		names = append(names, fmt.Sprintf("(%d more)", len(path)-mostNamed))
+	if c.text = phrase.New("%s -> %s", strings.Join(names, " -> "), names[0]); len(path) > mostNamed {
+		c.text = phrase.New("%s -> (%d more) -> %s", strings.Join(names, " -> "), len(path)-mostNamed, names[0])
 	}
-	c.text = strings.Join(append(names, names[0]), " -> ")
 	return c
 }
 
 func (c *cycle) problem(member int) Problem {
 	if c.members[member] {
-		return Problem{Message: "they make a cycle, " + c.text + "; remove one of its links"}
+		return faultAt(0, "they make a cycle, %v; remove one of its links", c.text)
 	}
-	return Problem{Message: "they lead back to this task, in a cycle that crosses " + c.text + "; remove a link of each"}
+	return faultAt(0, "they lead back to this task, in a cycle that crosses %v; remove a link of each", c.text)
 }

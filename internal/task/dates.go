@@ -1,8 +1,9 @@
 package task
 
 import (
-	"fmt"
 	"strings"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const (
@@ -16,7 +17,7 @@ func parseDay(text string) (int, error) {
 	text = strings.TrimSpace(text)
 	s, err := parseStamp(text)
 	if err != nil || !s.set || s.hasClock || s.at.Year() < 1970 {
-		return 0, fmt.Errorf(`%s is not a date that exists, from 1970 on, such as "2027-01-31"`, quote(text))
+		return 0, phrase.Errorf(`%s is not a date that exists, from 1970 on, such as "2027-01-31"`, quote(text))
 	}
 	return int(s.at.Unix() / secondsPerDay), nil
 }
@@ -59,7 +60,7 @@ func readSpan(v value) (s span, err error) {
 	first, last, ranged := strings.Cut(text, "..")
 	s.line = v.line
 	if s.first, err = parseDay(first); err != nil {
-		return s, fmt.Errorf(`%w; a range is like "2027-02-06..2027-02-12"`, err)
+		return s, phrase.Errorf(`%w; a range is like "2027-02-06..2027-02-12"`, err)
 	}
 	if s.last = s.first; ranged {
 		s.last, err = parseDay(last)
@@ -68,9 +69,9 @@ func readSpan(v value) (s span, err error) {
 	case err != nil:
 		return s, err
 	case s.last < s.first:
-		return s, fmt.Errorf("%s ends before it starts", quote(text))
+		return s, phrase.Errorf("%s ends before it starts", quote(text))
 	case s.last-s.first >= maxRangeDays:
-		return s, fmt.Errorf("%s is longer than %d days; check its years, or split it", quote(text), maxRangeDays)
+		return s, phrase.Errorf("%s is longer than %d days; check its years, or split it", quote(text), maxRangeDays)
 	}
 	return s, nil
 }

@@ -52,7 +52,7 @@ func TestManualCronTables(t *testing.T) {
 			t.Errorf("no rows under %s", header)
 		}
 		for _, row := range rows {
-			if _, err := checkCron(row[1]); (err == nil) != valid {
+			if _, err := ParseCron(row[1]); (err == nil) != valid {
 				t.Errorf("%s under %s: %v", row[1], header, err)
 			}
 		}

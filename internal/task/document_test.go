@@ -66,7 +66,7 @@ func TestSyntaxErrorsNameLineAndCause(t *testing.T) {
 		{4, "    cron: */5 * * * *", "in quotes"},
 		{4, "    cron: @daily", "in quotes"},
 		{4, "    cron：a", "full-width"},
-		{4, "\u3000\u3000cron: a", "full-width or non-breaking space"},
+		{4, "\u3000\u3000cron: a", "full-width space (U+3000)"},
 		{4, "    cron:\u00a0a", "non-breaking space"},
 		{7, "   timeoutMs: 1", "indentation"},
 		{7, "    params: *missing", "unknown anchor"},

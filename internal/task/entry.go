@@ -3,7 +3,6 @@ package task
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 type draft struct {
 	Task
 	start, end, at stamp
+	cron           cronLine
 	// calendarName is looked up in calendars only for a task, so that a bad
 	// calendar in the defaults spares the tasks that have another.
 	calendarName string
@@ -64,6 +64,7 @@ func (d *draft) readEntry(v value, defaults *draft) {
 			d.fault(v.line, "%s is required", d.spell(name))
 		}
 	}
+	d.settleCron()
 	d.settleRetryDelays()
 	d.settleInstants()
 	d.settleCalendar()
@@ -77,7 +78,7 @@ func (d *draft) readEntry(v value, defaults *draft) {
 func (d *draft) readFields(v value) {
 	for key, val := range v.pairs {
 		if key.kind == kindInvalid {
-			d.fault(key.line, "%s", key.text)
+			d.fault(key.line, "%v", key.why)
 			continue
 		}
 		name := cmp.Or(d.aliases[key.text], key.text)
@@ -114,14 +115,21 @@ func (d *draft) spell(name string) string {
 
 func (d *draft) readField(f field, key, v value, repeated bool) {
 	line := key.line
-	if err := f.read(d, v); err != nil {
+	err := f.read(d, v)
+	if isName := f.name == "executorService" || f.name == "executorMethod"; err == nil && isName && v.kind == kindPlain && meantAsComment.MatchString(v.text) {
+		err = commentHint
+	}
+	if err != nil {
 		if !slices.Contains(d.broken, f.name) {
 			d.broken = append(d.broken, f.name)
 		}
-		// A Problem is a whole sentence, and may know a better line.
-		if p, ok := errors.AsType[Problem](err); ok {
-			d.fault(cmp.Or(p.Line, line), "%s", p.Message)
-		} else if hint := lookalikeHint(v.text); hint != "" && len(v.text) <= maxIDBytes && !strings.Contains(err.Error(), hint) {
+		if hint := separatingSpace(v); hint != nil && f.name != "params" {
+			d.fault(line, "%s: %s is read as text; %v", key.text, quote(v.text), hint)
+		} else if d.hasComment(f, v) {
+			d.fault(line, "%s: %s has a comment run into it; %v", key.text, quote(v.text), commentHint)
+		} else if p, ok := errors.AsType[Problem](err); ok { // It is a whole sentence, and may know a better line.
+			d.fault(cmp.Or(p.Line, line), "%v", Cause(p))
+		} else if hint := lookalikeHint(v.text); hint != nil && len(v.text) <= maxIDBytes && !strings.Contains(err.Error(), hint.Error()) {
 			d.fault(line, "%s: %v; %s", key.text, err, hint)
 		} else {
 			d.fault(line, "%s: %v", key.text, err)
@@ -191,5 +199,7 @@ func (d *draft) full() bool {
 }
 
 func (d *draft) warn(line int, format string, args ...any) {
-	d.problems = append(d.problems, Problem{Line: line, Message: fmt.Sprintf(format, args...), Warning: true})
+	p := faultAt(line, format, args...)
+	p.Warning = true
+	d.problems = append(d.problems, p)
 }

@@ -1,10 +1,11 @@
 package task
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // field is one key of a task: how it is read, and how it is written back.
@@ -19,7 +20,7 @@ var fields = []field{
 	text("taskId", func(t *Task) *string { return &t.ID }, func(s string) (string, error) { return s, CheckID(s) }),
 	text("name", func(t *Task) *string { return &t.Name }, checkLabel),
 	text("owner", func(t *Task) *string { return &t.Owner }, checkLabel),
-	text("cron", func(t *Task) *string { return &t.Cron }, checkCron),
+	scalar("cron", readCron, func(t *Task) any { return unlessZero(t.Cron) }),
 	interval("every", func(t *Task) *time.Duration { return &t.Every }),
 	interval("fixedDelay", func(t *Task) *time.Duration { return &t.FixedDelay }),
 	scalar("at", readAt, func(t *Task) any { return writeInstant(t.At) }),
@@ -98,7 +99,7 @@ func choice[T ~string](name string, at func(*Task) *T, options ...T) field {
 func choose[T ~string](into *T, s string, options ...T) error {
 	i := slices.Index(options, T(strings.ToLower(s)))
 	if i < 0 {
-		return fmt.Errorf("%s is not one of %q", quote(s), options)
+		return phrase.Errorf("%s is not one of %q", quote(s), options)
 	}
 	*into = options[i]
 	return nil

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"unicode/utf8"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // jsonReader builds the tree of a text that is known to be valid JSON. json.Decoder's tokens are far slower.
@@ -116,18 +118,18 @@ func checkJSON(text []byte) error {
 		return nil
 	}
 	before, from := text[:max(syntax.Offset-1, 0)], text[max(syntax.Offset-1, 0):]
-	cause := syntax.Error()
+	var cause error = syntax
 	switch r, _ := utf8.DecodeRune(from); {
-	case r >= utf8.RuneSelf && lookalikeHint(string(r)) != "":
+	case r >= utf8.RuneSelf && lookalikeHint(string(r)) != nil:
 		cause = lookalikeHint(string(r))
 	case r >= utf8.RuneSelf && r != utf8.RuneError: // The decoder would show its first byte as a character.
-		cause = "unexpected character " + quote(string(r))
+		cause = phrase.New("unexpected character %s", quote(string(r)))
 	case (r == '}' || r == ']') && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
-		before, cause = bytes.TrimSpace(before), "remove the comma after the last item"
+		before, cause = bytes.TrimSpace(before), phrase.New("remove the comma after the last item")
 	case r == '#' || bytes.HasPrefix(from, []byte("//")) || bytes.HasPrefix(from, []byte("/*")):
-		cause = "JSON has no comments; remove this one"
+		cause = phrase.New("JSON has no comments; remove this one")
 	case r == '`':
-		cause = "remove the Markdown fence around the config"
+		cause = phrase.New("remove the Markdown fence around the config")
 	}
 	return faultAt(bytes.Count(before, newline)+1, "invalid JSON: %s", cause)
 }

@@ -2,10 +2,10 @@ package task
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // Link returns the lists to run, one for each of lists and in their order. lists holds all the lists of a dispatcher,
@@ -153,15 +153,16 @@ func (k *linker) refuseDuplicates() {
 }
 
 func duplicateIn(own, first, second entryID) Problem {
-	return Problem{Source: own.source, Line: own.line, TaskID: own.id,
-		Message: fmt.Sprintf("duplicate taskId, in %s and in %s; remove or rename one", first.place(), second.place())}
+	p := faultAt(own.line, "duplicate taskId, in %s and in %s; remove or rename one", first.place(), second.place())
+	p.Source, p.TaskID = own.source, own.id
+	return p
 }
 
-func (e entryID) place() string {
+func (e entryID) place() *phrase.Phrase {
 	if e.line == 0 {
-		return "the last good version of " + e.source
+		return phrase.New("the last good version of %s", e.source)
 	}
-	return e.source + ":" + strconv.Itoa(e.line)
+	return phrase.New("%s:%d", e.source, e.line)
 }
 
 // refuse rejects a fresh entry for its children, or else for its mode.
@@ -172,7 +173,8 @@ func (k *linker) refuse(n *node, field string, p Problem) {
 	if field == "mode" {
 		p.Line = cmp.Or(e.modeLine, e.line)
 	}
-	p.Message = field + ": " + p.Message
+	p.words = phrase.New("%s: %v", field, Cause(p))
+	p.Message = p.words.Error()
 	l.Problems, n.fresh = append(l.Problems, p), nil
 	l.reject(n.id, false)
 }

@@ -80,6 +80,9 @@ func newList(source string, data []byte) List {
 func Parse(source string, data []byte) (List, error) {
 	list := newList(source, data)
 	err := list.parse(data)
+	if err != nil {
+		err = blameOddSpace(data, err)
+	}
 	if p, ok := errors.AsType[Problem](err); ok {
 		p.Source = source
 		return List{Source: source, Problems: []Problem{p}, Partial: true}, p
@@ -91,9 +94,11 @@ func Parse(source string, data []byte) (List, error) {
 }
 
 // Warning returns a warning about one of the list's tasks, with the place of its entry.
-func (l List) Warning(taskID, message string) Problem {
+func (l List) Warning(taskID string, message error) Problem {
 	e := l.entryOf(taskID)
-	return Problem{Source: e.source, Line: e.line, TaskID: taskID, Message: message, Warning: true}
+	p := faultAt(e.line, "%v", message)
+	p.Source, p.TaskID, p.Warning = e.source, taskID, true
+	return p
 }
 
 // entryOf has no lines for a task that was not parsed as part of the list.

@@ -1,8 +1,7 @@
 package task
 
 import (
-	"errors"
-	"fmt"
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const maxMetadataPairs = 32
@@ -23,11 +22,11 @@ func metadata(name string, at func(*Task) *map[string]string) field {
 func readMetadata(v value) (map[string]string, error) {
 	switch {
 	case v.kind != kindMap && v.kind != kindNull:
-		return nil, fmt.Errorf("expected keys and values, such as {zone: east}, but found %s", v.describe())
+		return nil, phrase.Errorf("expected keys and values, such as {zone: east}, but found %s", v.describe())
 	case len(v.items) == 0:
 		return nil, nil
 	case len(v.items) > 2*maxMetadataPairs:
-		return nil, fmt.Errorf("it has %d keys; the limit is %d", len(v.items)/2, maxMetadataPairs)
+		return nil, phrase.Errorf("it has %d keys; the limit is %d", len(v.items)/2, maxMetadataPairs)
 	}
 	pairs := map[string]string{}
 	for k, val := range v.pairs {
@@ -38,17 +37,17 @@ func readMetadata(v value) (map[string]string, error) {
 		text, err := val.scalar()
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("%s: %w", quote(key), err)
+			return nil, phrase.Errorf("%s: %w", quote(key), err)
 		case key == "":
-			return nil, errors.New("a key is empty")
-		case text == "" && typingHint(key) != "":
-			return nil, fmt.Errorf("%s has no value; %s", quote(key), typingHint(key))
+			return nil, phrase.Errorf("a key is empty")
+		case text == "" && typingHint(key) != nil:
+			return nil, phrase.Errorf("%s has no value; %s", quote(key), typingHint(key))
 		case text == "":
-			return nil, fmt.Errorf("%s has no value", quote(key))
+			return nil, phrase.Errorf("%s has no value", quote(key))
 		case max(len(key), len(text)) > maxNameBytes:
-			return nil, fmt.Errorf("%s: a key or a value has at most %d bytes", quote(key), maxNameBytes)
+			return nil, phrase.Errorf("%s: a key or a value has at most %d bytes", quote(key), maxNameBytes)
 		case pairs[key] != "":
-			return nil, fmt.Errorf("duplicate key %s", quote(key))
+			return nil, phrase.Errorf("duplicate key %s", quote(key))
 		}
 		pairs[key] = text
 	}

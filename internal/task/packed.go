@@ -1,6 +1,10 @@
 package task
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/nacron/nacron/internal/phrase"
+)
 
 // packed holds a series of values in a tenth of the memory of their trees, and each distinct text once. The tasks
 // that are read from it share those texts.
@@ -10,6 +14,8 @@ type packed struct {
 	data    []byte
 	texts   []string
 	numbers map[string]int
+	// reasons has the why of each invalid value, in turn.
+	reasons []*phrase.Phrase
 }
 
 func (p *packed) add(v value) {
@@ -26,6 +32,9 @@ func (p *packed) write(v value, parentLine int) {
 	if !known {
 		number = len(p.texts)
 		p.numbers[v.text], p.texts = number, append(p.texts, v.text)
+	}
+	if v.kind == kindInvalid {
+		p.reasons = append(p.reasons, v.why)
 	}
 	for _, n := range [...]int{int(v.kind), v.line - parentLine, number, len(v.items)} {
 		p.data = binary.AppendVarint(p.data, int64(n))
@@ -47,6 +56,9 @@ func (p *packed) all(yield func(value) bool) {
 
 func (p *packed) take(parentLine int) value {
 	v := value{kind: kind(p.takeNumber()), line: parentLine + p.takeNumber(), text: p.texts[p.takeNumber()]}
+	if v.kind == kindInvalid {
+		v.why, p.reasons = p.reasons[0], p.reasons[1:]
+	}
 	v.items = make([]value, p.takeNumber())
 	for i := range v.items {
 		v.items[i] = p.take(v.line)

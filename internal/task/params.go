@@ -66,7 +66,7 @@ func (w *paramsWriter) write(v value, depth int) error {
 	var err error
 	switch v.kind {
 	case kindInvalid:
-		return faultAt(v.line, "params: %s", v.text)
+		return faultAt(v.line, "params: %v", v.why)
 	case kindNull:
 		w.out = append(w.out, "null"...)
 	case kindBool:
@@ -74,6 +74,9 @@ func (w *paramsWriter) write(v value, depth int) error {
 	case kindText:
 		w.writeString(v.text)
 	case kindPlain:
+		if err := refuseOddSpace(v); err != nil {
+			return err
+		}
 		if len(v.text) <= len("-.inf") && endless.MatchString(v.text) {
 			return faultAt(v.line, "params: JSON has no %s; put it in quotes to pass it as text", v.text)
 		}
@@ -96,6 +99,14 @@ func (w *paramsWriter) write(v value, depth int) error {
 		return faultAt(w.line, "params are larger than %d KiB as JSON; pass a key to the data instead", MaxParamsBytes>>10)
 	}
 	return err
+}
+
+// refuseOddSpace keeps a handler from getting the text "days: 7" where the number 7 was meant.
+func refuseOddSpace(v value) error {
+	if hint := separatingSpace(v); hint != nil {
+		return faultAt(v.line, "%s: %s is read as text; %v, or put it in quotes", "params", quote(v.text), hint)
+	}
+	return nil
 }
 
 func (w *paramsWriter) writeString(text string) {
@@ -122,6 +133,9 @@ func (w *paramsWriter) writeMap(v value, depth int) error {
 	for key, val := range v.pairs {
 		if key.kind == kindInvalid {
 			return w.write(key, depth)
+		}
+		if err := refuseOddSpace(key); err != nil {
+			return err
 		}
 		if first, ok := members[key.text]; ok {
 			return faultAt(key.line, "params: duplicate key %s, also on line %d", quote(key.text), first.line)

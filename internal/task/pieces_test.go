@@ -35,7 +35,15 @@ func (d document) whole() string {
 			break
 		}
 	}
-	return fmt.Sprintf("%+v", d.root)
+	return d.root.dump()
+}
+
+func (v value) dump() string {
+	text := fmt.Sprintf("{%d %d %q %v", v.kind, v.line, v.text, v.why)
+	for _, item := range v.items {
+		text += item.dump()
+	}
+	return text + "}"
 }
 
 func TestWhichListsAreReadInPieces(t *testing.T) {

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/nacron/nacron/internal/escape"
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // Problem is a fault in a task list, or a warning about it.
@@ -23,31 +25,46 @@ type Problem struct {
 	Warning bool
 	// UnknownChild is set if the fault is that no list has this child, which a further list may mend.
 	UnknownChild string
+
+	// words is Message, for wording in another language.
+	words *phrase.Phrase
+}
+
+// Cause returns a problem's Message as an error that can be worded in another language.
+func Cause(p Problem) error {
+	if p.words == nil || p.words.Error() != p.Message {
+		return errors.New(p.Message) // a caller has written it
+	}
+	return p.words
 }
 
 // Error returns one line with no control characters, such as
 //
 //	tasks.yaml:14: task "report": unknown field "timeoutMS"; did you mean "timeoutMs"?
-func (p Problem) Error() string {
+func (p Problem) Error() string { return escape.Unless(strconv.IsPrint, p.Unwrap().Error()) }
+
+// Unwrap returns that line as an error which the console can word in another language.
+func (p Problem) Unwrap() error {
 	place := p.Source
 	if p.Line > 0 {
 		place += ":" + strconv.Itoa(p.Line)
 	}
-	text := p.Message
+	text := phrase.New("%v", Cause(p))
 	if p.TaskID != "" {
-		text = fmt.Sprintf("task %q: %s", p.TaskID, text)
+		text = phrase.New("task %q: %v", p.TaskID, text)
 	}
 	if p.Warning {
-		text = "warning: " + text
+		text = phrase.New("warning: %v", text)
 	}
 	if place != "" {
-		text = place + ": " + text
+		text = phrase.New("%s: %v", place, text)
 	}
-	return escape.Unless(strconv.IsPrint, text)
+	return text
 }
 
 func faultAt(line int, format string, args ...any) Problem {
-	return Problem{Line: line, Message: fmt.Sprintf(format, args...)}
+	words := phrase.New(format, args...)
+	return Problem{Line: line, Message: words.Error(), words: words}
 }
 
 // quote shows a user's text in a message, cut to a length that can be read.

@@ -1,14 +1,13 @@
 package task
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -19,26 +18,9 @@ const (
 
 func checkLabel(s string) (string, error) {
 	if len(s) > maxLabelBytes {
-		return "", fmt.Errorf("it has %d bytes; the limit is %d", len(s), maxLabelBytes)
+		return "", phrase.Errorf("it has %d bytes; the limit is %d", len(s), maxLabelBytes)
 	}
 	return s, nil
-}
-
-func checkCron(s string) (string, error) {
-	if s == "" {
-		return "", errors.New("it is empty; give an expression, or remove the field")
-	}
-	if _, err := schedule.Cron(s, time.UTC); err != nil {
-		return "", Problem{Message: err.Error()}
-	}
-	// One spelling, so that tidying a line is not a change of schedule.
-	if tidy := strings.Join(strings.Fields(s), " "); tidy != s { // otherwise tasks go on sharing the text
-		s = tidy
-	}
-	if s[0] == '@' {
-		return strings.ToLower(s), nil
-	}
-	return strings.ToUpper(s), nil
 }
 
 func checkZone(s string) (string, error) {
@@ -46,7 +28,7 @@ func checkZone(s string) (string, error) {
 		return "", nil
 	}
 	if _, err := schedule.Zone(s); err != nil {
-		return "", Problem{Message: err.Error()}
+		return "", faultAt(0, "%v", err)
 	}
 	return s, nil
 }
@@ -55,15 +37,15 @@ func checkZone(s string) (string, error) {
 // have put there: spaces, curly quotes, full-width punctuation.
 func checkName(s string) (string, error) {
 	if s == "" {
-		return "", errors.New("it is empty")
+		return "", phrase.Errorf("it is empty")
 	}
 	if len(s) > maxNameBytes {
-		return "", fmt.Errorf("it has %d bytes; the limit is %d", len(s), maxNameBytes)
+		return "", phrase.Errorf("it has %d bytes; the limit is %d", len(s), maxNameBytes)
 	}
 	for _, r := range s {
 		visibleASCII := '!' <= r && r <= '~' && !strings.ContainsRune(`"',;`, r)
 		if !visibleASCII && !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) {
-			return "", fmt.Errorf("%s cannot contain %q", quote(s), r)
+			return "", phrase.Errorf("%s cannot contain %q", quote(s), r)
 		}
 	}
 	return s, nil
@@ -73,9 +55,9 @@ func checkService(s string) (string, error) {
 	group, name, grouped := strings.Cut(s, "@@")
 	switch {
 	case strings.Contains(s, "://"):
-		return "", fmt.Errorf("%s is a URL; give the name of a service", quote(s))
+		return "", phrase.Errorf("%s is a URL; give the name of a service", quote(s))
 	case strings.Contains(group+name, "@"), grouped && (group == "" || name == ""):
-		return "", fmt.Errorf(`%s is neither "name" nor "GROUP@@name"`, quote(s))
+		return "", phrase.Errorf(`%s is neither "name" nor "GROUP@@name"`, quote(s))
 	}
 	return checkName(s)
 }
@@ -97,9 +79,9 @@ func readTimeout(d *draft, s string) error {
 		return nil
 	}
 	if meant, err := parseDuration(s, 0); err == nil {
-		return fmt.Errorf("%s is not a number of milliseconds; write %d", quote(s), meant.Milliseconds())
+		return phrase.Errorf("%s is not a number of milliseconds; write %d", quote(s), meant.Milliseconds())
 	}
-	return fmt.Errorf("%s is not a whole number of milliseconds from 0 (no timeout) to %d", quote(s), maxDuration.Milliseconds())
+	return phrase.Errorf("%s is not a whole number of milliseconds from 0 (no timeout) to %d", quote(s), maxDuration.Milliseconds())
 }
 
 func readWarnAfter(d *draft, s string) (err error) {
@@ -112,7 +94,7 @@ func readWarnAfter(d *draft, s string) (err error) {
 func readRetryCount(d *draft, s string) error {
 	n, ok := wholeNumber(s, MaxRetryCount)
 	if !ok {
-		return fmt.Errorf("%s is not a whole number from 0 to %d", quote(s), MaxRetryCount)
+		return phrase.Errorf("%s is not a whole number from 0 to %d", quote(s), MaxRetryCount)
 	}
 	d.RetryCount = int(n)
 	return nil
@@ -125,7 +107,7 @@ func readEnabled(d *draft, s string) error {
 	case "false", "no", "off":
 		d.Enabled = false
 	default:
-		return fmt.Errorf("%s is neither true nor false", quote(s))
+		return phrase.Errorf("%s is neither true nor false", quote(s))
 	}
 	return nil
 }
@@ -137,7 +119,7 @@ func readStart(d *draft, s string) (err error) {
 
 func readEnd(d *draft, s string) (err error) {
 	if d.end, err = parseStamp(s); d.end.set && !d.end.hasClock {
-		return fmt.Errorf("%s could be that day's start or its end; add a time, as in %s",
+		return phrase.Errorf("%s could be that day's start or its end; add a time, as in %s",
 			quote(s), quote(d.end.at.Format(time.DateOnly)+"T23:59:59"))
 	}
 	return err

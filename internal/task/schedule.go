@@ -2,12 +2,10 @@ package task
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -44,7 +42,7 @@ func (t Task) Schedule(zone *time.Location) (s schedule.Schedule, err error) {
 		return s, err
 	}
 	if zone == nil {
-		return schedule.Schedule{}, errors.New("a calendar needs a time zone")
+		return schedule.Schedule{}, phrase.Errorf("a calendar needs a time zone")
 	}
 	days := schedule.Days{Nth: t.CalendarDay}
 	if t.Calendar != nil {
@@ -58,11 +56,11 @@ func readAt(d *draft, s string) (err error) {
 	case err != nil:
 		return err
 	case !d.at.set:
-		return errors.New("it is empty; give a time, or remove the field")
+		return phrase.Errorf("it is empty; give a time, or remove the field")
 	case !d.at.hasClock:
-		return fmt.Errorf("%s has no time of day; add one, as in %s", quote(s), quote(d.at.at.Format(time.DateOnly)+"T09:00:00"))
+		return phrase.Errorf("%s has no time of day; add one, as in %s", quote(s), quote(d.at.at.Format(time.DateOnly)+"T09:00:00"))
 	case d.at.at.Nanosecond()%1e6 != 0:
-		return fmt.Errorf("%s is finer than a millisecond", quote(s))
+		return phrase.Errorf("%s is finer than a millisecond", quote(s))
 	}
 	return nil
 }
@@ -77,7 +75,11 @@ func (d *draft) keepOwnSchedule() {
 		}
 	}
 	if len(own) > 1 {
-		d.fault(line, "%s cannot be combined; a task has at most one schedule", strings.Join(own, " and "))
+		var names any = own[0]
+		for _, name := range own[1:] {
+			names = phrase.New("%v and %v", names, name)
+		}
+		d.fault(line, "%v cannot be combined; a task has at most one schedule", names)
 		d.broken = append(d.broken, own...)
 	}
 	for _, name := range scheduleFields {
@@ -87,7 +89,7 @@ func (d *draft) keepOwnSchedule() {
 		delete(d.lines, name)
 		switch name {
 		case "cron":
-			d.Cron = ""
+			d.cron = cronLine{}
 		case "every":
 			d.Every = 0
 		case "fixedDelay":
@@ -132,17 +134,16 @@ func (d *draft) warnAboutSchedule() {
 	if !d.Scheduled() || d.FixedDelay != 0 {
 		return
 	}
-	what := d.scheduleField()
-	line := d.lines[what]
+	what, line := phrase.New("%s", d.scheduleField()), d.lines[d.scheduleField()]
 	if d.Cron != "" {
-		what = fmt.Sprintf("cron %q", d.Cron)
+		what = phrase.New("cron %q", d.Cron)
 	}
 	if d.Calendar != nil || d.CalendarDay != 0 {
-		what += " on its working days"
+		what = phrase.New("%v on its working days", what)
 	}
 	s, _ := d.Schedule(time.UTC) // Its fields were checked as they were read.
-	for _, warning := range s.Warnings() {
-		d.warn(line, "%s", warning)
+	if len(s.Warnings()) > 0 {   // This is its one warning, which it has only in English.
+		d.warn(line, `cron %q fires every second of each minute that it matches; start it with "0" to fire once, or with "0-59" if you mean that`, d.Cron)
 	}
 	if d.Timezone == "" && s.DependsOnZone() {
 		d.warn(line, "%s will follow the dispatcher's time zone; set timezone, here or in defaults", what)

@@ -1,9 +1,10 @@
 package task
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const perInstance = "per-instance"
@@ -13,7 +14,7 @@ func readShards(d *draft, s string) error {
 	if strings.EqualFold(s, perInstance) {
 		n = PerInstance
 	} else if s != "" && (!ok || n == 0) {
-		return fmt.Errorf("%s is neither a whole number from 1 to %d nor %q", quote(s), MaxShards, perInstance)
+		return phrase.Errorf("%s is neither a whole number from 1 to %d nor %q", quote(s), MaxShards, perInstance)
 	}
 	d.Shards = int(n)
 	return nil
@@ -29,7 +30,7 @@ func writeShards(t *Task) any {
 func readMaxParallel(d *draft, s string) error {
 	n, ok := wholeNumber(s, MaxShards)
 	if s != "" && (!ok || n == 0) {
-		return fmt.Errorf("%s is not a whole number from 1 to %d; leave it out for no limit", quote(s), MaxShards)
+		return phrase.Errorf("%s is not a whole number from 1 to %d; leave it out for no limit", quote(s), MaxShards)
 	}
 	d.MaxParallel = int(n)
 	return nil
@@ -38,10 +39,10 @@ func readMaxParallel(d *draft, s string) error {
 func readChildren(d *draft, v value) error {
 	d.Children = nil
 	if v.kind != kindList && v.kind != kindNull {
-		return fmt.Errorf("expected a list of task IDs, such as [report], but found %s", v.describe())
+		return phrase.Errorf("expected a list of task IDs, such as [report], but found %s", v.describe())
 	}
 	if len(v.items) > MaxChildren {
-		return fmt.Errorf("it has %d tasks; the limit is %d", len(v.items), MaxChildren)
+		return phrase.Errorf("it has %d tasks; the limit is %d", len(v.items), MaxChildren)
 	}
 	for _, item := range v.items {
 		id, err := item.scalar()
@@ -104,24 +105,24 @@ func (d *draft) settleSharing() {
 	if d.Route = Default().Route; d.own["route"] != 0 && d.own["mode"] == 0 {
 		d.warn(d.own["route"], `route has no effect under the default mode %s; write "mode: null" to use it`, d.Mode)
 	}
-	refuse := func(name, why string) {
+	refuse := func(name string, why error) {
 		d.fault(d.ownLine(name, "mode", "taskId"), "mode %s cannot be combined with %s: %s", d.Mode, name, why)
 	}
 	switch {
 	case d.Shards != 0 && d.Mode == ModeSharding:
-		refuse("shards", "the mode spreads whole runs over the instances, and shards split each run; keep one")
+		refuse("shards", phrase.New("the mode spreads whole runs over the instances, and shards split each run; keep one"))
 	case d.Shards != 0 && d.Mode == ModeBroadcast:
-		refuse("shards", "every instance has the whole run; keep one")
+		refuse("shards", phrase.New("every instance has the whole run; keep one"))
 	}
 	if d.Mode != ModeBroadcast {
 		return
 	}
 	if len(d.Children) > 0 {
-		refuse("children", "a broadcast has no one outcome for them to follow")
+		refuse("children", phrase.New("a broadcast has no one outcome for them to follow"))
 	}
 	switch d.scheduleField() {
 	case "fixedDelay":
-		refuse("fixedDelay", "a broadcast has no one outcome to count from; use every")
+		refuse("fixedDelay", phrase.New("a broadcast has no one outcome to count from; use every"))
 	case "":
 		d.fault(d.ownLine("mode", "taskId"), "mode broadcast needs cron, every or at, since it cannot run as a child or on request")
 	}
@@ -137,9 +138,9 @@ func (d *draft) ownLine(names ...string) int {
 	return d.lines[names[0]]
 }
 
-func (d *draft) howToDrop(name string) string {
+func (d *draft) howToDrop(name string) error {
 	if d.own[name] != 0 {
-		return "remove it"
+		return phrase.New("remove it")
 	}
-	return fmt.Sprintf(`write "%s: null" to do without the default`, name)
+	return phrase.New(`write "%s: null" to do without the default`, name)
 }

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
@@ -15,35 +17,37 @@ var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 // slips are the usual reasons why a line is not the YAML that it looks like.
 var slips = []struct {
 	pattern *regexp.Regexp
-	advice  string
+	advice  error
 }{
-	{regexp.MustCompile("^```"), "remove the Markdown fence around the list"},
-	{regexp.MustCompile(`^\s*//`), `start a comment with "#", not "//"`},
-	{regexp.MustCompile(`^[ -]*\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`^[ -]*[\x{a0}\x{3000}]|^[ -]*\w+:[\x{a0}\x{3000}]`), "replace the full-width or non-breaking space with a plain one"},
-	{regexp.MustCompile(`^[ -]*\w+ *：`), `the colon is full-width; type ":" and a space`},
-	{regexp.MustCompile(`^[ -]*\w+: +[｛［【].*: `), `the bracket is full-width; type "{" or "["`},
-	{regexp.MustCompile(`^[ -]*\w+:\S`), "put a space after the colon"},
-	{regexp.MustCompile(`^ *-\w+:`), `put a space after the "-"`},
-	{regexp.MustCompile("^[ -]*\\w+: +(\\*([^\\w]|$)|[@`%])"), "put a value that starts with *, @, % or ` in quotes"},
-	{regexp.MustCompile(`^[ -]*\w+: +[^"'{\[\s#][^#]*:( |$)`), `put a value that contains ": " in quotes`},
+	{regexp.MustCompile("^```"), phrase.New("remove the Markdown fence around the list")},
+	{regexp.MustCompile(`^\s*//`), phrase.New(`start a comment with "#", not "//"`)},
+	{regexp.MustCompile(`^[ -]*\t`), phrase.New("indent with spaces, not tabs")},
+	{regexp.MustCompile(`^[ -]*\w+ *：`), phrase.New(`the colon is full-width; type ":" and a space`)},
+	{regexp.MustCompile(`^[ -]*\w+: +[｛［【].*: `), phrase.New(`the bracket is full-width; type "{" or "["`)},
+	{regexp.MustCompile(`^[ -]*\w+:\S`), phrase.New("put a space after the colon")},
+	{regexp.MustCompile(`^ *-\w+:`), phrase.New(`put a space after the "-"`)},
+	{regexp.MustCompile("^[ -]*\\w+: +(\\*([^\\w]|$)|[@`%])"), phrase.New("put a value that starts with *, @, %% or ` in quotes")},
+	{regexp.MustCompile(`^[ -]*\w+: +[^"'{\[\s#][^#]*:( |$)`), phrase.New(`put a value that contains ": " in quotes`)},
 }
 
 // startHint is for a line that starts with a look-alike of "-", "#" or the like.
-func startHint(line string) string {
+func startHint(line string) error {
 	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(line, " "))
 	return lookalikeHint(string(first))
 }
 
-func typingHint(line string) string {
+func typingHint(line string) error {
 	const longestSlip = 1024
 	line = line[:min(len(line), longestSlip)]
+	if hint := firstOddSpace(lineStart.FindString(line)); hint != nil {
+		return hint
+	}
 	for _, slip := range slips {
 		if slip.pattern.MatchString(line) {
 			return slip.advice
 		}
 	}
-	return ""
+	return nil
 }
 
 // explainSyntax finds the line and the likely cause of err, which the parser
@@ -76,37 +80,61 @@ func explainSyntax(text []byte, err error) Problem {
 	}
 
 	number := bytes.Count(text, newline) + 1
-	if hint := typingHint(line); hint != "" {
+	if hint := typingHint(line); hint != nil {
 		return faultAt(number, "invalid YAML: %s", hint)
 	}
 	// A line without a proper colon runs on into the next, which takes the blame.
 	before, previous := trimToContent(text[:len(text)-len(line)])
 	previousNumber := bytes.Count(before, newline) + 1
-	if hint := typingHint(previous); hint != "" && strings.HasPrefix(message, "mapping values") {
+	if hint := typingHint(previous); hint != nil && strings.HasPrefix(message, "mapping values") {
 		return faultAt(previousNumber, "invalid YAML: %s", hint)
 	}
-	if hint := startHint(previous); hint != "" {
+	if hint := startHint(previous); hint != nil {
 		return faultAt(previousNumber, "invalid YAML: %s", hint)
 	}
-	if hint := startHint(line); hint != "" {
+	if hint := startHint(line); hint != nil {
 		return faultAt(number, "invalid YAML: %s", hint)
 	}
+	cause := parserMessage(message)
 	switch {
 	case message == "found unexpected end of stream":
 		return unclosedQuote(text, number)
 	case strings.HasSuffix(message, "alphabetic or numeric character"):
-		message = "put a value that starts with * or & in quotes"
+		cause = phrase.New("put a value that starts with * or & in quotes")
 	case message == "found incompatible YAML document":
-		message = "remove the %YAML line"
-	case strings.Contains(message, "expected ',' or") && lookalikeHint(line) != "":
-		message += "; " + lookalikeHint(line)
+		cause = phrase.New("remove the %%YAML line")
+	case strings.Contains(message, "expected ',' or") && lookalikeHint(line) != nil:
+		cause = phrase.New("%s; %v", cause, lookalikeHint(line))
 	case strings.Contains(message, "expected ',' or") && strings.Contains(line, " ?"):
-		message += "; put a cron expression in quotes"
+		cause = phrase.New("%v; put a cron expression in quotes", cause)
 	case strings.HasPrefix(message, "mapping values"), strings.HasSuffix(message, "expected key"),
 		strings.HasSuffix(message, "'-' indicator"):
-		message += "; check the indentation and quotes here and on the line above"
+		cause = phrase.New("%v; check the indentation and quotes here and on the line above", cause)
 	}
-	return faultAt(number, "invalid YAML: %.200s", message)
+	return faultAt(number, "invalid YAML: %s", cause)
+}
+
+// parserMessages are those of the parser's that a slip of the hand can cause.
+var parserMessages = []*phrase.Phrase{
+	phrase.New("mapping values are not allowed in this context"),
+	phrase.New("block sequence entries are not allowed in this context"),
+	phrase.New("did not find expected key"),
+	phrase.New("did not find expected '-' indicator"),
+	phrase.New("did not find expected ',' or ']'"),
+	phrase.New("did not find expected ',' or '}'"),
+	phrase.New("did not find expected node content"),
+	phrase.New("could not find expected ':'"),
+	phrase.New("found character that cannot start any token"),
+	phrase.New("found unknown escape character"),
+}
+
+func parserMessage(message string) *phrase.Phrase {
+	for _, known := range parserMessages {
+		if known.Error() == message {
+			return known
+		}
+	}
+	return phrase.New("%.200s", message)
 }
 
 // unclosedQuote is given the parser's line, which is where the quote opens,

@@ -10,11 +10,11 @@ package task
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // Limits that both the task list and an executor's requests are held to.
@@ -160,16 +160,16 @@ func Default() Task {
 // of any script, digits and "_-.:".
 func CheckID(id string) error {
 	if id == "" {
-		return errors.New("a task ID cannot be empty")
+		return phrase.Errorf("a task ID cannot be empty")
 	}
 	if len(id) > maxIDBytes {
-		return fmt.Errorf("a task ID has at most %d bytes, and this one has %d", maxIDBytes, len(id))
+		return phrase.Errorf("a task ID has at most %d bytes, and this one has %d", maxIDBytes, len(id))
 	}
 	for i, r := range id {
 		// Scripts such as Thai and Devanagari write their vowels as marks.
 		mark := i > 0 && unicode.In(r, unicode.Mn, unicode.Mc)
 		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !mark && !strings.ContainsRune("_-.:", r) {
-			return fmt.Errorf(`a task ID cannot contain %q; use letters, digits and "_-.:"`, r)
+			return phrase.Errorf(`a task ID cannot contain %q; use letters, digits and "_-.:"`, r)
 		}
 	}
 	return nil

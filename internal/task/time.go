@@ -2,12 +2,12 @@ package task
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const (
@@ -20,7 +20,7 @@ var leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(.*)$`)
 // parseDuration reads Go's syntax, after an optional number of days.
 func parseDuration(text string, least time.Duration) (time.Duration, error) {
 	if _, bare := jsonNumber(text); bare {
-		return 0, fmt.Errorf(`%s has no unit; write %s for seconds or %s for milliseconds`,
+		return 0, phrase.Errorf(`%s has no unit; write %s for seconds or %s for milliseconds`,
 			quote(text), quote(text+"s"), quote(text+"ms"))
 	}
 	days, rest := "0", text
@@ -33,14 +33,14 @@ func parseDuration(text string, least time.Duration) (time.Duration, error) {
 	hoursForDays, daysErr := time.ParseDuration(days + "h")
 	d, err := time.ParseDuration(rest)
 	if daysErr != nil || err != nil {
-		return 0, fmt.Errorf(`%s is not a duration such as "500ms", "30s", "5m", "1h30m" or "7d"`, quote(text))
+		return 0, phrase.Errorf(`%s is not a duration such as "500ms", "30s", "5m", "1h30m" or "7d"`, quote(text))
 	}
 	total := 24*min(hoursForDays, maxDuration) + min(d, 2*maxDuration)
 	switch {
 	case d < 0 || total < least || total > maxDuration:
-		return 0, fmt.Errorf("%s is not between %s and %s", quote(text), formatDuration(least), formatDuration(maxDuration))
+		return 0, phrase.Errorf("%s is not between %s and %s", quote(text), formatDuration(least), formatDuration(maxDuration))
 	case total%time.Millisecond != 0:
-		return 0, fmt.Errorf("%s is not a whole number of milliseconds", quote(text))
+		return 0, phrase.Errorf("%s is not a whole number of milliseconds", quote(text))
 	}
 	return total, nil
 }
@@ -70,13 +70,13 @@ func parseStamp(text string) (stamp, error) {
 	}
 	m := stampShape.FindStringSubmatch(strings.ReplaceAll(text, "/", "-"))
 	if m == nil {
-		return stamp{}, fmt.Errorf(`%s is not a time such as "2027-01-31T09:00:00+08:00"`, quote(text))
+		return stamp{}, phrase.Errorf(`%s is not a time such as "2027-01-31T09:00:00+08:00"`, quote(text))
 	}
 	date, clock, seconds, utc, hours, minutes := m[1], m[2], m[3], m[4], m[5], m[6]
 	at, err := time.Parse("2006-1-2 15:04:05 -07:00",
 		date+" "+cmp.Or(clock, "00:00")+cmp.Or(seconds, ":00")+" "+cmp.Or(hours, "+00")+":"+cmp.Or(minutes, "00"))
 	if err != nil {
-		return stamp{}, fmt.Errorf("%s is not a date and time that exists", quote(text))
+		return stamp{}, phrase.Errorf("%s is not a date and time that exists", quote(text))
 	}
 	return stamp{set: true, hasOffset: utc+hours != "", hasClock: clock != "", at: at}, nil
 }
@@ -90,20 +90,20 @@ func (s stamp) instant(zone *time.Location) (time.Time, error) {
 	if !s.hasOffset {
 		wall := s.at.Format("2006-01-02T15:04:05")
 		if zone == nil {
-			return time.Time{}, fmt.Errorf(`%s has no offset; add one, as in "%s+08:00", or give the task a timezone`, wall, wall)
+			return time.Time{}, phrase.Errorf(`%s has no offset; add one, as in "%s+08:00", or give the task a timezone`, wall, wall)
 		}
 		switch readings := s.readings(zone); len(readings) {
 		case 0:
-			return time.Time{}, fmt.Errorf("the clocks in %s skip %s; choose another time, or add an offset", zone, wall)
+			return time.Time{}, phrase.Errorf("the clocks in %s skip %s; choose another time, or add an offset", zone, wall)
 		case 1:
 			at = readings[0]
 		default:
-			return time.Time{}, fmt.Errorf("the clocks in %s show %s twice; write %q or %q",
+			return time.Time{}, phrase.Errorf("the clocks in %s show %s twice; write %q or %q",
 				zone, wall, readings[0].Format(time.RFC3339), readings[1].Format(time.RFC3339))
 		}
 	}
 	if at = at.UTC(); at.Year() < 1970 || at.Year() > 9999 {
-		return time.Time{}, errors.New("the year is not between 1970 and 9999")
+		return time.Time{}, phrase.Errorf("the year is not between 1970 and 9999")
 	}
 	return at, nil
 }

@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 func (l *List) parse(data []byte) error {
@@ -28,14 +30,14 @@ func (l *List) read(d *document) error {
 	if err != nil {
 		return err
 	}
-	const stopAll = `; to stop every task, write "tasks: []"`
+	stopAll := phrase.New(`to stop every task, write "tasks: []"`)
 	switch tasks, ok := top["tasks"]; {
 	case root.kind == kindNull:
-		return faultAt(1, "the list is empty"+stopAll)
+		return faultAt(1, "the list is empty; %v", stopAll)
 	case !ok:
-		return faultAt(root.line, `there is no "tasks" key`+stopAll)
+		return faultAt(root.line, `there is no "tasks" key; %v`, stopAll)
 	case tasks.kind == kindNull:
-		return faultAt(tasks.line, `"tasks" has no value`+stopAll)
+		return faultAt(tasks.line, `"tasks" has no value; %v`, stopAll)
 	case tasks.kind != kindList:
 		return faultAt(tasks.line, `expected a list under "tasks", each task starting with "- ", but found %s`, tasks.describe())
 	}
@@ -72,7 +74,7 @@ func readTopLevel(root value) (map[string]value, error) {
 	for key, val := range root.pairs {
 		switch name := key.text; {
 		case key.kind == kindInvalid:
-			return nil, faultAt(key.line, "%s", key.text)
+			return nil, faultAt(key.line, "%v", key.why)
 		case strings.HasPrefix(name, "x-"):
 		case slices.ContainsFunc(fields, func(f field) bool { return f.name == name }):
 			return nil, faultAt(key.line, `unknown top-level key %q; it belongs in a task under "tasks", or under "defaults"`, name)
@@ -98,7 +100,7 @@ func readDefaults(v value, calendars *calendars) (*draft, error) {
 	}
 	for _, p := range d.problems {
 		if !p.Warning {
-			return nil, faultAt(p.Line, "defaults: %s", p.Message)
+			return nil, faultAt(p.Line, "defaults: %s", Cause(p))
 		}
 	}
 	return d, nil

@@ -2,53 +2,80 @@ package task
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // lookalikeHint names the first character of text that an input method or a word processor may have put in place of
-// ASCII, or is empty.
-func lookalikeHint(text string) string {
+// ASCII, or is nil.
+func lookalikeHint(text string) error {
 	for _, r := range text {
 		switch narrow := width.LookupRune(r).Narrow(); {
 		case r <= unicode.MaxASCII:
-		case r == '\u00a0' || r == '\u3000':
-			return "replace the full-width or non-breaking space with a plain one"
-		case r == '\ufeff' || r == '\u200b':
-			return fmt.Sprintf("remove the invisible character %U", r)
+		case oddSpace.MatchString(string(r)):
+			return oddSpaceHint(r)
 		case strings.ContainsRune("“”‘’", r):
-			return fmt.Sprintf("%q is a curly quote; type a straight one", string(r))
+			return phrase.New("%q is a curly quote; type a straight one", string(r))
 		case r == '【' || r == '】':
-			return fmt.Sprintf(`%q is a full-width character; type "[" and "]"`, string(r))
+			return phrase.New(`%q is a full-width character; type "[" and "]"`, string(r))
 		case narrow != 0 && narrow <= unicode.MaxASCII:
-			return fmt.Sprintf("%q is a full-width character; type %q", string(r), string(narrow))
+			return phrase.New("%q is a full-width character; type %q", string(r), string(narrow))
 		}
 	}
-	return ""
+	return nil
 }
 
 var (
 	// Prose has full-width punctuation by right, so these look for it only between ASCII words.
 	meantAsSyntax = regexp.MustCompile(`^[“‘].*[”’]$|^[｛［【][ -~，：]*[｝］】]$|^[A-Za-z_][\w.-]* *：|^[ -~]+(，[ -~]+)+$`)
+	meantAsValue  = regexp.MustCompile(`^[ -~]+(#[^!-~]|＃)`)
 	meantAsPair   = regexp.MustCompile(`^[\w.-]+:[^\s/]`)
+	// A "#" before an ASCII word may be part of a name, such as OrderJob#close, and one in a URL is part of that.
+	meantAsComment = regexp.MustCompile(`^[^/]*[^ /](#([^!-~]|$)|＃)| ＃`)
 )
+
+var commentHint = phrase.New(`a comment starts with a space and a plain "#", as in "value # comment"`)
+
+// hasComment reports whether a value that its field refuses would do without a comment that has run into it.
+func (d *draft) hasComment(f field, v value) bool {
+	if v.kind != kindPlain {
+		return false
+	}
+	for _, at := range []int{strings.IndexAny(v.text, "#＃"), strings.LastIndexAny(v.text, "#＃")} {
+		if scratch := *d; at > 0 && f.read(&scratch, value{kind: kindPlain, text: v.text[:at]}) == nil {
+			return true
+		}
+	}
+	return false
+}
 
 // warnAboutTyping finds unquoted text that was probably meant as YAML, in a field that takes any text.
 func (d *draft) warnAboutTyping(name string, v value) (found bool) {
-	const ifText = "%s: %s is read as text; %s, or put it in quotes"
+	warn := func(v value, hint error) {
+		d.warn(v.line, "%s: %s is read as text; %v, or put it in quotes", name, quote(v.text), hint)
+	}
 	if v.kind == kindPlain {
-		if hint := lookalikeHint(v.text); hint != "" && meantAsSyntax.MatchString(v.text) {
-			d.warn(v.line, ifText, name, quote(v.text), hint)
+		if hint := separatingSpace(value{kind: kindPlain, text: strings.TrimSpace(v.text)}); hint != nil {
+			warn(v, hint)
+			return true
+		}
+		if hint := lookalikeHint(v.text); hint != nil && meantAsSyntax.MatchString(v.text) {
+			warn(v, hint)
+			return true
+		}
+		if meantAsComment.MatchString(v.text) && meantAsValue.MatchString(v.text) {
+			warn(v, commentHint)
 			return true
 		}
 	}
 	for i, item := range v.items {
 		if v.kind == kindMap && i%2 == 0 && item.kind == kindPlain && v.items[i+1].kind == kindNull && meantAsPair.MatchString(item.text) {
-			d.warn(item.line, ifText, name, quote(item.text), "put a space after the colon")
+			warn(item, phrase.New("put a space after the colon"))
 			return true
 		}
 		if d.warnAboutTyping(name, item) {
@@ -65,7 +92,7 @@ var otherNames = map[string]string{
 	"desc": "name", "description": "name",
 }
 
-func suggestField(name string) string {
+func suggestField(name string) error {
 	names := make([]string, len(fields))
 	for i, f := range fields {
 		names[i] = f.name
@@ -74,12 +101,15 @@ func suggestField(name string) string {
 }
 
 // suggest completes the message about an unknown key. meant may be empty.
-func suggest(key, meant string) string {
+func suggest(key, meant string) error {
+	if hint := separatingSpace(value{kind: kindPlain, text: key}); hint != nil {
+		return phrase.New("; %v", hint)
+	}
 	if meant != "" {
-		return fmt.Sprintf("; did you mean %q?", meant)
+		return phrase.New("; did you mean %q?", meant)
 	}
-	if hint := typingHint(key); hint != "" {
-		return "; " + hint
+	if hint := typingHint(key); hint != nil {
+		return phrase.New("; %v", hint)
 	}
-	return `; start a key of your own with "x-"`
+	return phrase.New(`; start a key of your own with "x-"`)
 }

@@ -1,9 +1,9 @@
 package task
 
 import (
-	"errors"
-	"fmt"
 	"strings"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // Bounds on the work that a list can cause, beside MaxListBytes.
@@ -28,8 +28,8 @@ const (
 	kindPlain
 	kindList
 	kindMap
-	// kindInvalid stands for something unusable, with the reason as its text,
-	// so that it is a fault of the entry that holds it and not of the list.
+	// kindInvalid stands for something unusable, so
+	// that it is a fault of the entry that holds it and not of the list.
 	kindInvalid
 )
 
@@ -41,10 +41,12 @@ type value struct {
 	text string
 	// items holds a list's elements, or a mapping's keys and values in turn.
 	items []value
+	// why is the reason for a value of kindInvalid.
+	why *phrase.Phrase
 }
 
 func invalid(line int, format string, args ...any) value {
-	return value{kind: kindInvalid, line: line, text: fmt.Sprintf(format, args...)}
+	return value{kind: kindInvalid, line: line, why: phrase.New(format, args...)}
 }
 
 // pairs iterates over the keys and values of a mapping.
@@ -63,30 +65,30 @@ func (v value) scalar() (string, error) {
 	case kindNull:
 		return "", nil
 	case kindInvalid:
-		return "", errors.New(v.text)
+		return "", v.why
 	case kindList, kindMap:
-		return "", fmt.Errorf("expected a single value, but found %s", v.describe())
+		return "", phrase.Errorf("expected a single value, but found %s", v.describe())
 	default:
 		return strings.TrimSpace(v.text), nil
 	}
 }
 
 // describe completes "expected ..., but found".
-func (v value) describe() string {
+func (v value) describe() error {
 	switch v.kind {
 	case kindNull:
-		return "nothing"
+		return phrase.New("nothing")
 	case kindList:
-		return "a list"
+		return phrase.New("a list")
 	case kindMap:
-		return "a mapping"
+		return phrase.New("a mapping")
 	case kindInvalid:
-		return "something unusable: " + v.text
+		return phrase.New("something unusable: %v", v.why)
 	default:
-		if hint := typingHint(v.text); hint != "" {
-			return quote(v.text) + "; " + hint
+		if hint := typingHint(v.text); hint != nil {
+			return phrase.New("%s; %v", quote(v.text), hint)
 		}
-		return quote(v.text)
+		return phrase.New("%s", quote(v.text))
 	}
 }
 

@@ -53,6 +53,8 @@ func expand(expr string) (times, dates) {
 	}
 	if len(f) == 5 {
 		f, weekday = append([]string{"0"}, f...), unixWeekday
+	} else if f[3] != "?" {
+		weekday = unixWeekday // as in Spring; what Quartz would read in another way has been refused
 	}
 	f = append(f, "*")
 

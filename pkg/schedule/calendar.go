@@ -1,8 +1,6 @@
 package schedule
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +9,8 @@ import (
 	"time"
 
 	"github.com/gorhill/cronexpr"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 var endOfSchedules = time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
@@ -63,7 +63,7 @@ func parseCalendar(fields []string, weekday field) (*calendar, error) {
 			return nil, err
 		}
 		if !unrestricted(fields[0]) {
-			return nil, errors.New(`the day of month and the weekday are both set, which is "both" in Spring ` +
+			return nil, phrase.Errorf(`the day of month and the weekday are both set, which is "both" in Spring ` +
 				`and "either" in Unix; put "*" in one of them, or write two tasks`)
 		}
 		if len(weekdays) >= 7 && slices.Equal(weekdays[:7], weekdayNames) {
@@ -122,13 +122,13 @@ func parseDays(text string) (listed []string, fromEnd []dayFromEnd, err error) {
 		case strings.HasPrefix(day, "L-"):
 			n, ok := number(day[2:])
 			if !ok || n > 30 {
-				return nil, nil, fmt.Errorf(`day of month %q needs 0 to 30 days after the "L-"`, term)
+				return nil, nil, phrase.Errorf(`day of month %q needs 0 to 30 days after the "L-"`, term)
 			}
 			fromEnd = append(fromEnd, dayFromEnd{n, nearest})
 		case nearest:
 			v, err := dayField.value(day)
 			if err != nil {
-				return nil, nil, fmt.Errorf(`day of month %q needs one day of 1 to 31 before the "W"`, term)
+				return nil, nil, phrase.Errorf(`day of month %q needs one day of 1 to 31 before the "W"`, term)
 			}
 			listed = append(listed, strconv.Itoa(v)+"W")
 		default:

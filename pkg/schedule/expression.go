@@ -1,12 +1,13 @@
 package schedule
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const maxExpressionBytes = 1024
@@ -54,25 +55,28 @@ func parse(text string) (*expression, error) {
 	if len(fields) > 0 && strings.HasPrefix(fields[0], "@") {
 		long, ok := shorthands[fields[0]]
 		if !ok || len(fields) > 1 {
-			return nil, errors.New("the shorthands are @yearly, @monthly, @weekly, @daily and @hourly, each on its own")
+			return nil, phrase.Errorf("the shorthands are @yearly, @monthly, @weekly, @daily and @hourly, each on its own")
 		}
 		fields = strings.Fields(long)
 	}
 
-	weekday := quartzWeekday
+	var weekday field
 	switch len(fields) {
 	case 5:
 		if strings.Contains(text, "?") {
-			return nil, errors.New(`five fields are Unix cron, which has no "?"; ` +
+			return nil, phrase.Errorf(`five fields are Unix cron, which has no "?"; ` +
 				`write all six Quartz fields, seconds first, or use "*"`)
 		}
 		fields, weekday = append([]string{"0"}, fields...), unixWeekday
+		simplifyDays(fields)
 	case 6, 7:
-		if err := checkWeekdayNumbering(fields); err != nil {
+		simplifyDays(fields)
+		var err error
+		if weekday, err = weekdayNumbering(fields); err != nil {
 			return nil, err
 		}
 	default:
-		return nil, fmt.Errorf("expected 5 fields (Unix) or 6 or 7 (Quartz, seconds first), "+
+		return nil, phrase.Errorf("expected 5 fields (Unix) or 6 or 7 (Quartz, seconds first), "+
 			"with spaces between them, but found %d", len(fields))
 	}
 
@@ -94,6 +98,15 @@ func parse(text string) (*expression, error) {
 	return e, nil
 }
 
+// simplifyDays takes "*/1" in a day field for "*", as every dialect does.
+func simplifyDays(fields []string) {
+	for _, i := range []int{3, 5} {
+		if fields[i] == "*/1" {
+			fields[i] = "*"
+		}
+	}
+}
+
 // checkCharacters names what an input method or a word processor put in place
 // of ASCII, since the two look alike in an error message.
 func checkCharacters(text string) error {
@@ -102,9 +115,9 @@ func checkCharacters(text string) error {
 			continue
 		}
 		if narrow := width.LookupRune(r).Narrow(); narrow != 0 && narrow <= unicode.MaxASCII {
-			return fmt.Errorf("%q is a full-width character; type %q", string(r), string(narrow))
+			return phrase.Errorf("%q is a full-width character; type %q", string(r), string(narrow))
 		}
-		return fmt.Errorf("%q (%U) is not an ASCII character; retype it", string(r), r)
+		return phrase.Errorf("%q (%U) is not an ASCII character; retype it", string(r), r)
 	}
 	return nil
 }

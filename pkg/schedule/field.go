@@ -1,44 +1,47 @@
 package schedule
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const firstYear, lastYear = 1970, 2099
 
 // field describes one position of a cron expression.
 type field struct {
-	name     string
+	name     *phrase.Phrase
 	min, max int
 	// cycle is the number of values after which the field starts again, so that
 	// a range may wrap. Years have none.
 	cycle   int
 	maxStep int
 	names   []string // from min upwards
-	hint    string
+	// hint follows the range of its numbers in a message.
+	hint *phrase.Phrase
 }
 
 var (
 	monthNames   = strings.Fields("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC")
 	weekdayNames = strings.Fields("SUN MON TUE WED THU FRI SAT")
 
-	secondField = field{name: "second", max: 59, cycle: 60, maxStep: 59}
-	minuteField = field{name: "minute", max: 59, cycle: 60, maxStep: 59}
-	hourField   = field{name: "hour", max: 23, cycle: 24, maxStep: 23}
-	dayField    = field{name: "day of month", min: 1, max: 31, cycle: 31, maxStep: 31, hint: ", L, L-3, LW or 15W"}
-	monthField  = field{name: "month", min: 1, max: 12, cycle: 12, maxStep: 12, names: monthNames, hint: " or JAN to DEC"}
-	yearField   = field{name: "year", min: firstYear, max: lastYear, maxStep: lastYear - firstYear}
+	secondField = field{name: phrase.New("second"), max: 59, cycle: 60, maxStep: 60}
+	minuteField = field{name: phrase.New("minute"), max: 59, cycle: 60, maxStep: 60}
+	hourField   = field{name: phrase.New("hour"), max: 23, cycle: 24, maxStep: 24}
+	dayField    = field{name: phrase.New("day of month"), min: 1, max: 31, cycle: 31, maxStep: 31, hint: phrase.New(", L, L-3, LW or 15W")}
+	monthField  = field{name: phrase.New("month"), min: 1, max: 12, cycle: 12, maxStep: 12, names: monthNames, hint: phrase.New(" or JAN to DEC")}
+	yearField   = field{name: phrase.New("year"), min: firstYear, max: lastYear, maxStep: lastYear - firstYear}
 
 	quartzWeekday = field{
-		name: "weekday", min: 1, max: 7, cycle: 7, maxStep: 7,
-		names: weekdayNames, hint: " (1 is Sunday) or SUN to SAT",
+		name: phrase.New("weekday"), min: 1, max: 7, cycle: 7, maxStep: 7,
+		names: weekdayNames, hint: phrase.New(" (1 is Sunday) or SUN to SAT"),
 	}
 	unixWeekday = field{
-		name: "weekday", max: 7, cycle: 7, maxStep: 7,
-		names: weekdayNames, hint: " (0 and 7 are Sunday) or SUN to SAT",
+		name: phrase.New("weekday"), max: 7, cycle: 7, maxStep: 7,
+		names: weekdayNames, hint: phrase.New(" (0 and 7 are Sunday) or SUN to SAT"),
 	}
 )
 
@@ -47,7 +50,7 @@ func (f field) list(text string) ([]int, error) {
 	var all []int
 	for term := range strings.SplitSeq(text, ",") {
 		if term == "" {
-			return nil, fmt.Errorf("%s %q has a comma with no value beside it; put no space around a comma", f.name, text)
+			return nil, phrase.Errorf("%s %q has a comma with no value beside it; put no space around a comma", f.name, text)
 		}
 		values, err := f.term(term)
 		if err != nil {
@@ -87,7 +90,7 @@ func (f field) span(text string, stepped bool) (from, to int, err error) {
 	}
 	fromText, toText, ranged := strings.Cut(text, "-")
 	if ranged && (fromText == "" || toText == "") {
-		return 0, 0, fmt.Errorf("%s range %q needs a value on each side", f.name, text)
+		return 0, 0, phrase.Errorf("%s range %q needs a value on each side", f.name, text)
 	}
 	if from, err = f.value(fromText); err != nil {
 		return 0, 0, err
@@ -104,7 +107,7 @@ func (f field) span(text string, stepped bool) (from, to int, err error) {
 	}
 	if to < from {
 		if f.cycle == 0 {
-			return 0, 0, fmt.Errorf("%s range %q ends before it starts", f.name, text)
+			return 0, 0, phrase.Errorf("%s range %q ends before it starts", f.name, text)
 		}
 		to += f.cycle
 	}
@@ -114,10 +117,10 @@ func (f field) span(text string, stepped bool) (from, to int, err error) {
 func (f field) step(term, text string) (int, error) {
 	step, ok := number(text)
 	if !ok || step == 0 {
-		return 0, fmt.Errorf(`%s %q needs a step of 1 to %d after the "/"`, f.name, term, f.maxStep)
+		return 0, phrase.Errorf(`%s %q needs a step of 1 to %d after the "/"`, f.name, term, f.maxStep)
 	}
 	if step > f.maxStep {
-		return 0, fmt.Errorf("%s %q: a step picks values inside its field and is not a fixed rate, "+
+		return 0, phrase.Errorf("%s %q: a step picks values inside its field and is not a fixed rate, "+
 			"so it is at most %d; for a longer period use a larger field, or a task's \"every\" in place of cron", f.name, term, f.maxStep)
 	}
 	return step, nil
@@ -131,9 +134,9 @@ func (f field) value(text string) (int, error) {
 		return v, nil
 	}
 	if text == "?" {
-		return 0, fmt.Errorf(`%s: "?" can only stand alone, as the day of month or the weekday`, f.name)
+		return 0, phrase.Errorf(`%s: "?" can only stand alone, as the day of month or the weekday`, f.name)
 	}
-	return 0, fmt.Errorf("%s %q is not %d to %d%s", f.name, text, f.min, f.max, f.hint)
+	return 0, phrase.Errorf("%s %q is not %d to %d%s", f.name, text, f.min, f.max, cmp.Or(f.hint, phrase.New("")))
 }
 
 func (f field) wrap(v int) int {

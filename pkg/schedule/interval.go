@@ -1,8 +1,9 @@
 package schedule
 
 import (
-	"fmt"
 	"time"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // series is the instants first, first+step and so on up to last, in epoch milliseconds.
@@ -15,7 +16,7 @@ type series struct {
 // that of first, which is rounded down to a millisecond.
 func Every(interval time.Duration, first time.Time) (Schedule, error) {
 	if interval < time.Second || interval%time.Millisecond != 0 {
-		return Schedule{}, fmt.Errorf("an interval is at least 1s, in whole milliseconds, and not %s", interval)
+		return Schedule{}, phrase.Errorf("an interval is at least 1s, in whole milliseconds, and not %s", interval)
 	}
 	return Schedule{
 		series: series{first.UnixMilli(), interval.Milliseconds(), endOfSchedules*1000 - 1},

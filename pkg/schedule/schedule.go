@@ -1,13 +1,13 @@
 // Package schedule owns the instants at which a task fires: cron expressions,
 // intervals, working days, time zones and the daylight-saving rule.
 //
-// It reads no clock, and imports nothing else from this module.
+// It reads no clock, and of this module imports only internal/phrase.
 package schedule
 
 import (
-	"errors"
-	"fmt"
 	"time"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const secondsPerDay = 24 * 60 * 60
@@ -33,14 +33,14 @@ type Schedule struct {
 // Schedules span the years 1970 to 2099.
 func Cron(expr string, zone *time.Location) (Schedule, error) {
 	if zone == nil {
-		return Schedule{}, errors.New("a cron schedule needs a time zone")
+		return Schedule{}, phrase.Errorf("a cron schedule needs a time zone")
 	}
 	if len(expr) > maxExpressionBytes {
-		return Schedule{}, fmt.Errorf("cron has %d bytes; the limit is %d", len(expr), maxExpressionBytes)
+		return Schedule{}, phrase.Errorf("cron has %d bytes; the limit is %d", len(expr), maxExpressionBytes)
 	}
 	parsed, err := expressions.get(expr, func() (*expression, error) { return parse(expr) })
 	if err != nil {
-		return Schedule{}, fmt.Errorf("cron %q: %w", expr, err)
+		return Schedule{}, phrase.Errorf("cron %q: %w", expr, err)
 	}
 	return Schedule{expr: parsed, zone: zone}, nil
 }

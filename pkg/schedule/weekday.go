@@ -1,9 +1,10 @@
 package schedule
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 // parseWeekdays returns the terms of a weekday field, spelled with names so
@@ -25,7 +26,7 @@ func parseWeekdays(text string, f field) ([]string, error) {
 				plain = append(plain, name(v))
 			}
 		case !slices.Contains([]string{"L", "#1", "#2", "#3", "#4", "#5"}, suffix):
-			return nil, fmt.Errorf(`weekday %q needs a week of 1 to 5 after the "#"`, term)
+			return nil, phrase.Errorf(`weekday %q needs a week of 1 to 5 after the "#"`, term)
 		default:
 			v, err := f.value(day)
 			if err != nil {
@@ -48,13 +49,13 @@ func cutWeekdaySuffix(term string) (day, suffix string) {
 	return term, ""
 }
 
-// checkWeekdayNumbering refuses a weekday that is counted rather than named,
-// unless a "?" marks the expression as Quartz: Spring has the same six fields,
-// but its 1 is Monday.
-func checkWeekdayNumbering(fields []string) error {
+// weekdayNumbering tells how six or seven fields count their weekday. A "?" marks
+// them as Quartz. Spring has the same six fields, but its 1 is Monday, so without
+// that mark a weekday is refused if the two would read it as different days.
+func weekdayNumbering(fields []string) (field, error) {
 	text := fields[5]
 	if fields[3] != "*" || unrestricted(text) {
-		return nil
+		return quartzWeekday, nil
 	}
 	springText := text
 	if rest, ok := strings.CutPrefix(text, "*/"); ok {
@@ -62,34 +63,29 @@ func checkWeekdayNumbering(fields []string) error {
 	}
 	quartz, _ := parseWeekdays(text, quartzWeekday)
 	spring, _ := parseWeekdays(springText, unixWeekday)
-	if slices.Equal(quartz, spring) && (quartz == nil || !hasWeekdayNumber(text)) {
-		return nil // Either it is plain, or parsing it will say what is wrong.
+	switch {
+	case slices.Equal(quartz, spring):
+		return quartzWeekday, nil // If neither can read it, parsing it will say what is wrong.
+	case quartz == nil && text == springText:
+		return unixWeekday, nil // Only Spring has a day 0.
 	}
 
-	var spellings []string
+	var spellings *phrase.Phrase
 	suggest := func(days []string, dialect string) {
 		if days != nil {
 			fixed := slices.Clone(fields)
 			fixed[3], fixed[5] = "?", spellWeekdays(days)
-			spellings = append(spellings, fmt.Sprintf("%q for what %s means", strings.Join(fixed, " "), dialect))
+			spelling := phrase.New("%q for what %s means", strings.Join(fixed, " "), dialect)
+			if spellings != nil {
+				spelling = phrase.New("%v, or %v", spellings, spelling)
+			}
+			spellings = spelling
 		}
 	}
 	suggest(spring, "Spring")
 	suggest(quartz, "Quartz")
-	return fmt.Errorf("weekday %q is ambiguous, since Spring counts from Monday and Quartz from Sunday; write %s",
-		text, strings.Join(spellings, ", or "))
-}
-
-func hasWeekdayNumber(text string) bool {
-	for term := range strings.SplitSeq(text, ",") {
-		if i := strings.IndexAny(term, "/#"); i >= 0 {
-			term = term[:i]
-		}
-		if strings.ContainsAny(term, "0123456789") {
-			return true
-		}
-	}
-	return false
+	return field{}, phrase.Errorf("weekday %q is ambiguous, since Spring counts from Monday and Quartz from Sunday; write %s",
+		text, spellings)
 }
 
 // spellWeekdays joins terms from parseWeekdays, as a range where they are one.

@@ -1,13 +1,13 @@
 package schedule
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // Small container images have no zone files.
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const maxZoneBytes = 64
@@ -44,32 +44,39 @@ var (
 // The rules come from the machine's zone files, or else from an embedded copy.
 func Zone(name string) (*time.Location, error) {
 	if len(name) > maxZoneBytes {
-		return nil, fmt.Errorf("time zone has %d bytes; the limit is %d", len(name), maxZoneBytes)
+		return nil, phrase.Errorf("time zone has %d bytes; the limit is %d", len(name), maxZoneBytes)
 	}
 	return zones.get(name, func() (*time.Location, error) { return loadZone(name) })
 }
 
 func loadZone(name string) (*time.Location, error) {
-	const example = `an IANA name such as "Asia/Shanghai"`
+	example := phrase.New(`an IANA name such as "Asia/Shanghai"`)
 	if name == "" {
-		return nil, errors.New("the time zone is empty; use " + example)
+		return nil, phrase.Errorf("the time zone is empty; use %s", example)
 	}
 	if places, ok := abbreviations[strings.ToUpper(name)]; ok {
-		return nil, fmt.Errorf(`time zone %q is an abbreviation; use an IANA name such as "%s"`,
-			name, strings.ReplaceAll(places, " ", `" or "`))
+		var choices *phrase.Phrase
+		for place := range strings.FieldsSeq(places) {
+			if choices == nil {
+				choices = phrase.New("%q", place)
+			} else {
+				choices = phrase.New("%v or %q", choices, place)
+			}
+		}
+		return nil, phrase.Errorf("time zone %q is an abbreviation; use an IANA name such as %v", name, choices)
 	}
 	if m := zoneOffset.FindStringSubmatch(name); m != nil {
 		advice := example
 		// The Etc zones count westwards, so their sign is the opposite.
 		fixed := "Etc/GMT" + map[string]string{"+": "-", "-": "+"}[m[1]] + m[2]
 		if strings.Trim(m[3], "0") == "" && lookUpZone(fixed) != nil {
-			advice += fmt.Sprintf(", or %q (its sign is reversed) for this offset all year", fixed)
+			advice = phrase.New("%v, or %q (its sign is reversed) for this offset all year", advice, fixed)
 		}
-		return nil, fmt.Errorf("time zone %q is an offset; use %s", name, advice)
+		return nil, phrase.Errorf("time zone %q is an offset; use %s", name, advice)
 	}
 	proper := properZoneName(name)
 	if slices.Contains([]string{"Local", "Localtime", "Posixrules", "Factory"}, proper) {
-		return nil, fmt.Errorf("time zone %q differs from machine to machine; use %s", name, example)
+		return nil, phrase.Errorf("time zone %q differs from machine to machine; use %s", name, example)
 	}
 
 	// The case is checked here because some file systems ignore it.
@@ -83,10 +90,10 @@ func loadZone(name string) (*time.Location, error) {
 	}
 	for _, candidate := range candidates {
 		if lookUpZone(candidate) != nil {
-			return nil, fmt.Errorf("unknown time zone %q; did you mean %q?", name, candidate)
+			return nil, phrase.Errorf("unknown time zone %q; did you mean %q?", name, candidate)
 		}
 	}
-	return nil, fmt.Errorf("unknown time zone %q; use %s", name, example)
+	return nil, phrase.Errorf("unknown time zone %q; use %s", name, example)
 }
 
 // lookUpZone returns nil if there is no such zone.

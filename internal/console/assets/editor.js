@@ -59,8 +59,8 @@ function startEditing() {
     one("#diff-shown", HTMLElement).replaceChildren(one("#diff", HTMLElement, answer));
     findings.replaceChildren(review);
     painter.marks.clear();
-    for (const problem of [...review.querySelectorAll("[data-line]")].reverse()) {
-      painter.marks.set(Number(problem.getAttribute("data-line")), problem.hasAttribute("data-warning") ? "warning" : "fault");
+    for (const problem of [...review.querySelectorAll("[data-mark]")].reverse()) {
+      painter.marks.set(Number(problem.getAttribute("data-line")), problem.getAttribute("data-mark") === "warning" ? "warning" : "fault");
     }
     painter.paint();
 
