@@ -97,7 +97,7 @@ func New(cfg Config) (*Dispatcher, error) {
 	d.inspector = d.newInspector()
 	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
 		Seed: random.Uint64(), Ended: d.inspector.Hear, Zoned: d.inspector.SetZone, Ledger: d.inspector.SetLedger,
-		MisfireAfter: testknob.MisfireAfter})
+		Spanned: d.inspector.NoteSpan, MisfireAfter: testknob.MisfireAfter})
 	d.status.Store(&Status{})
 	// This is the last step that can fail, so that a failed New leaves nothing in the registry.
 	if d.meter, err = metrics.New(cfg.Metrics, cfg.Env, cfg.Zone); err != nil {
@@ -121,11 +121,15 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 
 	d.watchers.Go(func() { stop(d.followLists(ctx)) })
 	d.watchers.Go(func() { d.operate(ctx) })
+	d.watchers.Go(func() { d.inspector.Deliver(ctx) })
 	d.loop(ctx, requestCtx)
+	d.setTime()
+	d.planner.Stop()
 	close(d.stopped)
 
 	defer time.AfterFunc(stopPatience, dropRequests).Stop()
 	d.watchers.Wait()
+	d.inspector.Stop(ctx)
 	d.requests.Wait()
 	d.client.kept.CloseIdleConnections()
 	if outer.Err() != nil {

@@ -28,7 +28,7 @@ func (d *Dispatcher) newInspector() *inspect.Inspector {
 		edits.Sources = append(edits.Sources, s.place)
 	}
 	return inspect.New(inspect.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Logger: d.log, Editor: listedit.New(edits),
-		Call: d.call, Offer: d.offer, Status: d.plan,
+		Call: d.call, Offer: d.offer, Status: d.plan, Spool: d.spool(),
 		Request: func(key string, params json.RawMessage) (wire.Request, error) {
 			return Request{Key: key, Params: params}.encode(time.Time{})
 		}})

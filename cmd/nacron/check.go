@@ -149,6 +149,9 @@ func describeNextFire(t task.Task, now time.Time) string {
 		now = t.StartAt.Add(-time.Nanosecond)
 	}
 	next := s.Next(now)
+	if end := t.CalendarEnd(now.Location()); !end.IsZero() && !next.Before(end) && (t.EndAt.IsZero() || !t.EndAt.Before(end)) {
+		return "waits for its calendar"
+	}
 	if next.IsZero() || (!t.EndAt.IsZero() && next.After(t.EndAt)) {
 		return "no further runs"
 	}

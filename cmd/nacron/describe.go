@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/api"
@@ -12,21 +13,23 @@ import (
 )
 
 var causeWords = map[api.Cause]string{
-	api.NoInstance:   "the service has no instance",
-	api.Unreachable:  "the service's instances, or their database, do not answer",
-	api.NoLedger:     "the service's executors keep no history",
-	api.Embedded:     "the service is embedded, so only its own replicas can read its ledger",
-	api.NotDue:       "its time is still to come",
-	api.NotScheduled: "the task has no run at that instant, or was not in force then",
-	api.Paused:       "the task is paused",
-	api.Blocked:      "no executor can take it",
-	api.NoHandler:    "no instance has the task's handler",
-	api.HeldUp:       "a run of its task is stuck",
-	api.Queued:       "it is queued behind an earlier run",
-	api.Backoff:      "it is waiting for its next attempt",
-	api.Parent:       "its parent has not succeeded",
-	api.Pruned:       "it is older than what the ledger keeps",
-	api.Undelivered:  "it is due, and no executor has started it yet",
+	api.NoInstance:    "the service has no instance",
+	api.Unreachable:   "the service's instances, or their database, do not answer",
+	api.NoLedger:      "the service's executors keep no history",
+	api.Embedded:      "the service is embedded, so only its own replicas can read its ledger",
+	api.NotDue:        "its time is still to come",
+	api.NotScheduled:  "the task has no run at that instant",
+	api.Unrecorded:    "nothing was recorded about that time",
+	api.CalendarEnded: "its date is past the calendar's validUntil, so it waits until that is moved",
+	api.Paused:        "the task is paused",
+	api.Blocked:       "no executor can take it",
+	api.NoHandler:     "no instance has the task's handler",
+	api.HeldUp:        "a run of its task is stuck",
+	api.Queued:        "it is queued behind an earlier run",
+	api.Backoff:       "it is waiting for its next attempt",
+	api.Parent:        "its parent has not succeeded",
+	api.Pruned:        "it is older than what the ledger keeps",
+	api.Undelivered:   "it is due, and no executor has started it yet",
 }
 
 func describeGap(gap api.Gap) string {
@@ -42,8 +45,6 @@ func describeGap(gap api.Gap) string {
 func describeWait(wait api.Wait, zone *time.Location) string {
 	text := cmp.Or(causeWords[wait.Cause], string(wait.Cause))
 	switch {
-	case wait.Cause == api.NotScheduled && wait.Detail != "":
-		return wait.Detail
 	case wait.BatchID != "":
 		text += " (" + wait.BatchID + ")"
 	case wait.Until != 0 && wait.Cause == api.Pruned:
@@ -103,7 +104,7 @@ func span(from, to int64) string {
 	return length.String()
 }
 
-func runsTable(runs []wire.RunSummary, now int64, zone *time.Location) textTable {
+func runsTable(runs []wire.RunSummary, past map[string]api.Past, now int64, zone *time.Location) textTable {
 	var t textTable
 	t.add("BATCH ID", "TIME", "STATE", "LATE", "TOOK", "ATTEMPTS", "DETAIL")
 	for _, run := range runs {
@@ -116,8 +117,12 @@ func runsTable(runs []wire.RunSummary, now int64, zone *time.Location) textTable
 		} else if run.ShardTotal > 1 {
 			detail = withDetail(fmt.Sprintf("%d of %d shards succeeded", run.ShardsSucceeded, run.ShardTotal), detail)
 		}
+		detail = clipped(singleLine(detail), 60)
+		if why := pastWords[past[run.BatchID].Cause]; why != "" {
+			detail = strings.TrimSuffix(why+"; "+detail, "; ")
+		}
 		t.add(run.BatchID, formatTime(run.TriggerTime, zone), runState(run), span(run.DueAt, run.StartedAt),
-			span(run.StartedAt, end), strconv.Itoa(run.Attempts), clipped(singleLine(detail), 60))
+			span(run.StartedAt, end), strconv.Itoa(run.Attempts), detail)
 	}
 	return t
 }

@@ -83,7 +83,7 @@ func TestBackfillRunsEachInstantOnce(t *testing.T) {
 	c := startShop(t, fmt.Sprintf("- {taskId: daily, cron: '0 %d * * *'}\n", last.Hour()))
 	all := []string{"backfill", "daily", "--from", day(3), "--to", day(0)}
 	c.until("would run", append(all, "--dry-run")...).want(0, "4 instants: 4 would be run")
-	c.do("runs", "daily@"+last.Format("2006-01-02T15:04")).want(0, "State: not started", "Why: at that time the task was paused, had another schedule, or was not in the list")
+	c.do("runs", "daily@"+last.Format("2006-01-02T15:04")).want(0, "State: not started", "Why: nothing was recorded about that time")
 	c.do("runs", "daily@"+last.AddDate(0, 0, 1).Format(time.RFC3339)).want(0, "Why: its time is still to come")
 
 	c.do("run", "daily", "--for", day(2), "--wait")

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,7 +75,7 @@ func (r *remote) listRuns(ctx context.Context, taskID string, o runsOptions) err
 	if err != nil {
 		return err
 	}
-	err = r.answer(all, runsTable(all.Runs, all.Now, zoneOf(t.Schedule)).String())
+	err = r.answer(all, runsTable(all.Runs, all.Past, all.Now, zoneOf(t.Schedule)).String())
 	if all.Next != "" {
 		r.note("there may be earlier runs; raise --limit, or give --to")
 	}
@@ -97,7 +98,7 @@ func parseRange(fromText, toText string, s api.Schedule) (first, last int64, err
 
 // readRuns joins pages until it has limit runs, or all.
 func (r *remote) readRuns(ctx context.Context, q api.RunQuery, limit int) (api.RunPage, error) {
-	all := api.RunPage{Runs: []wire.RunSummary{}}
+	all := api.RunPage{Runs: []wire.RunSummary{}, Past: map[string]api.Past{}}
 	for {
 		q.Before, q.Limit = all.Next, min(limit-len(all.Runs), maxRunPage)
 		page, err := r.Runs(ctx, q)
@@ -105,7 +106,8 @@ func (r *remote) readRuns(ctx context.Context, q api.RunQuery, limit int) (api.R
 			return all, err
 		}
 		r.warn(page.Missing)
-		page.Runs, page.Missing = append(all.Runs, page.Runs...), mergeGaps(all.Missing, page.Missing)
+		maps.Copy(all.Past, page.Past)
+		page.Runs, page.Past, page.Missing = append(all.Runs, page.Runs...), all.Past, mergeGaps(all.Missing, page.Missing)
 		if all = page; all.Next == "" || len(all.Runs) >= limit {
 			return all, nil
 		}

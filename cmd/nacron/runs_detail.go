@@ -46,7 +46,9 @@ func describeRun(run api.RunDetail, zone *time.Location) string {
 	default:
 		facts.field("State", "not started")
 	}
-	if run.Wait != nil {
+	if run.Past != nil {
+		facts.field("Why", describePast(*run.Past, run.Reason, zone))
+	} else if run.Wait != nil {
 		facts.field("Why", describeWait(*run.Wait, zone))
 	}
 	facts.field("Started", formatTime(run.StartedAt, zone))
@@ -85,7 +87,8 @@ func describeRun(run api.RunDetail, zone *time.Location) string {
 	for _, other := range run.SameInstant {
 		others.add(other.BatchID, runState(other))
 	}
-	return text + attemptsTable(run, zone).section() + children.section() + others.section() + notesTable(run.Notes, zone).section()
+	return text + attemptsTable(run, zone).section() + children.section() + others.section() + nearestTable(run.Nearest, zone).section() +
+		notesTable(run.Notes, zone).section()
 }
 
 func attemptsTable(run api.RunDetail, zone *time.Location) textTable {

@@ -147,7 +147,7 @@ func (r *remote) showTask(ctx context.Context, id string) error {
 	for _, c := range t.Concerns {
 		concerns.add(string(c.Kind), formatTime(c.At, zone), cmp.Or(c.BatchID, "-"), clipped(singleLine(c.Detail), 200))
 	}
-	text := facts.String() + concerns.section() + runsTable(t.Recent, t.Now, zone).section() + notesTable(t.Notes, zone).section()
+	text := facts.String() + concerns.section() + runsTable(t.Recent, nil, t.Now, zone).section() + notesTable(t.Notes, zone).section()
 	if definition := new(bytes.Buffer); json.Indent(definition, t.Definition, "", "  ") == nil {
 		text += "\nDefinition:\n" + indented(definition.String())
 	}

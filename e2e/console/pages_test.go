@@ -149,8 +149,8 @@ func askAboutAnInstant(c *cluster, b *tab) {
 	ask(time.Now().Add(time.Hour))
 	b.sees("#why", b.say("wait.not_due"))
 	ask(time.Now().Add(-time.Hour))
-	b.sees("#why", b.say("wait.not_scheduled"))
-	b.look("run-not-scheduled")
+	b.sees("#why", b.say("past.unrecorded"))
+	b.look("run-unrecorded")
 	b.follow("#why a")
 	b.sees("#history", b.say("history.noMatch"))
 

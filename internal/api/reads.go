@@ -103,8 +103,10 @@ type RunPage struct {
 	Now  int64             `json:"now"`
 	Runs []wire.RunSummary `json:"runs"`
 	// Next is the Before of the next page, or empty after the last.
-	Next    string `json:"next,omitempty"`
-	Missing []Gap  `json:"missing,omitempty"`
+	Next string `json:"next,omitempty"`
+	// Past has, by batch ID, what kept skipped runs from being delivered, where that was recorded.
+	Past    map[string]Past `json:"past,omitempty"`
+	Missing []Gap           `json:"missing,omitempty"`
 }
 
 // RunDetail is a run of a known task, whether or not it has happened.
@@ -114,6 +116,10 @@ type RunDetail struct {
 	Now    int64  `json:"now"`
 	// Wait is set unless the run has an outcome or a live attempt.
 	Wait *Wait `json:"wait,omitempty"`
+	// Past is set for a past instant that did not run and will not, unless the reason is overlap.
+	Past *Past `json:"past,omitempty"`
+	// Nearest is set for an instant that has no run and is owed none.
+	Nearest *Nearest `json:"nearest,omitempty"`
 	// Children are the runs that follow when it has succeeded.
 	Children []Child `json:"children,omitempty"`
 	// RetriedAs is the run that [Service.Retry] has made of it.

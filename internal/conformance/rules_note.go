@@ -25,6 +25,20 @@ var noteRules = []rule{
 		c.notes(task, 1).is(object{"notes": list{newer}})
 		c.history(object{"notes": object{"limit": 200}}).is(object{"notes": including(newer, newer.with(object{"taskId": other}))})
 	}},
+	{"notes.found", "a note keeps a past at, and is found by its run or its time; spans are read apart", together, func(c *trial) {
+		task, began := c.task(), c.now()
+		run := c.write(task, 1).id()
+		cancel := trigger{"taskId": task, "key": "a", "user": "ops", "action": "cancel", "batchId": run, "at": began - 3000}
+		pause := trigger{"taskId": task, "key": "b", "user": "ops", "action": "pause", "at": began - 2000}
+		span := trigger{"taskId": task, "key": "c", "user": "", "action": wire.SpanAction, "at": began - 1000}
+		resume := trigger{"taskId": task, "key": "d", "user": "ops", "action": "resume", "at": began + 3_600_000}
+		c.note(resume, span, pause, cancel)
+		resume = resume.with(object{"at": recently(began)})
+		c.notes(task, 200).is(object{"notes": list{resume, pause, cancel}})
+		c.history(object{"notes": object{"taskId": task, "limit": 1, "batchId": run}}).is(object{"notes": list{cancel}})
+		c.history(object{"notes": object{"taskId": task, "limit": 2, "from": began - 2000}}).is(object{"notes": list{pause, resume}})
+		c.history(object{"notes": object{"taskId": task, "limit": 200, "spans": true}}).is(object{"notes": list{span}})
+	}},
 	{"notes.cut", "user and detail are cut to 255 and 2,048 bytes, between characters", together, func(c *trial) {
 		task := c.task()
 		c.note(object{"taskId": task, "key": strings.Repeat("k", 200), "action": "run",

@@ -134,9 +134,9 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 // unrecordedStatus is that of a run of which the ledger has given nothing.
 func unrecordedStatus(cause api.Cause) string {
 	switch cause {
-	case api.NotDue, api.NotScheduled, api.Paused, api.Parent:
+	case api.NotDue, api.NotScheduled, api.Paused, api.Parent, api.Unrecorded:
 		return absent
-	case api.Blocked, api.NoHandler, api.Queued, api.HeldUp, api.Undelivered:
+	case api.Blocked, api.NoHandler, api.Queued, api.HeldUp, api.Undelivered, api.CalendarEnded:
 		return pending
 	}
 	return unknown // a ledger that cannot be read may well hold an outcome

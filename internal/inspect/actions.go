@@ -149,7 +149,7 @@ func (in *Inspector) Cancel(ctx context.Context, batchID string) (api.Cancelled,
 	if err != nil {
 		return api.Cancelled{}, err
 	}
-	if w := run.Wait; w != nil && slices.Contains([]api.Cause{api.NotScheduled, api.Paused, api.Parent}, w.Cause) {
+	if w := run.Wait; w != nil && slices.Contains([]api.Cause{api.NotScheduled, api.Paused, api.Parent, api.Unrecorded}, w.Cause) {
 		return api.Cancelled{}, refuse(api.NotFound, "there is no run %s to cancel", batchID)
 	}
 	if run.Wait != nil && run.Wait.Cause == api.NotDue {

@@ -79,7 +79,10 @@ func ask[A any](ctx context.Context, in *Inspector, name, path string, request a
 
 func (in *Inspector) history(ctx context.Context, service string, h wire.History) (wire.HistoryAnswer, error) {
 	h.Env = in.cfg.Env
-	return ask[wire.HistoryAnswer](ctx, in, service, wire.HistoryPath, h)
+	answer, err := ask[wire.HistoryAnswer](ctx, in, service, wire.HistoryPath, h)
+	// An executor of version 1 does not keep spans apart.
+	answer.Notes = slices.DeleteFunc(answer.Notes, func(n wire.Note) bool { return (n.Action == wire.SpanAction) != (h.Notes != nil && h.Notes.Spans) })
+	return answer, err
 }
 
 // sync must be given nothing to write.

@@ -50,6 +50,7 @@ func (in *Inspector) SetEnabled(ctx context.Context, id string, enabled bool) (a
 
 // Publish implements [api.Service].
 func (in *Inspector) Publish(ctx context.Context, edit api.Edit) (api.Published, error) {
+	before := in.tasks()
 	published, changes, err := in.cfg.Editor.Publish(ctx, edit)
 	if err != nil || !published.Changed {
 		return published, err
@@ -62,7 +63,7 @@ func (in *Inspector) Publish(ctx context.Context, edit api.Edit) (api.Published,
 	notes := map[string][]wire.Note{}
 	for _, change := range changes[:min(len(changes), maxNotedChanges)] {
 		service := change.Task.ExecutorService
-		notes[service] = append(notes[service], wire.Note{TaskID: change.Task.ID, Key: rand.Text(), Action: "publish", Detail: published.Name})
+		notes[service] = append(notes[service], wire.Note{TaskID: change.Task.ID, Key: rand.Text(), Action: actionOf(before, change), Detail: published.Name})
 	}
 	each(slices.Collect(maps.Keys(notes)), func(_ int, service string) { in.note(ctx, service, notes[service]...) })
 	return published, nil

@@ -37,6 +37,8 @@ type Config struct {
 	Offer func(ctx context.Context, taskID string, r ...wire.Request) (protocol.BatchID, error)
 	// Status is the planner's view of a task.
 	Status func(ctx context.Context, taskID string) (planner.TaskStatus, error)
+	// Spool may be nil.
+	Spool Spool
 }
 
 // List is one of the dispatcher's task lists.
@@ -64,6 +66,7 @@ type Inspector struct {
 	watch  watcher
 	heard  hearsay
 	charts charts
+	outbox outbox
 	// zones has the zone of each task that names none and is not in Config.Zone.
 	zones sync.Map
 
@@ -83,6 +86,7 @@ var _ api.Service = (*Inspector)(nil)
 // New returns an inspector that knows no list.
 func New(cfg Config) *Inspector {
 	in := &Inspector{cfg: cfg, services: map[string]*service{}, watch: newWatcher(), heard: hearsay{tasks: map[string]*heardTask{}}}
+	in.outbox.added, in.outbox.waiting, in.outbox.spooled = make(chan struct{}, 1), map[unsentKey]Unsent{}, map[unsentKey]bool{}
 	in.SetLists(nil, "")
 	return in
 }

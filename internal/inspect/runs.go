@@ -25,7 +25,7 @@ func (in *Inspector) Runs(ctx context.Context, q api.RunQuery) (api.RunPage, err
 		return api.RunPage{}, failure(err)
 	}
 	return api.RunPage{Now: cmp.Or(answer.Now, now()), Runs: append([]wire.RunSummary{}, answer.Runs...), Next: answer.Next,
-		Missing: gapsOf(e.ExecutorService, err)}, nil
+		Past: in.whyEachMissed(ctx, e, answer.Runs), Missing: gapsOf(e.ExecutorService, err)}, nil
 }
 
 func (in *Inspector) parse(batchID string) (protocol.BatchID, *entry, error) {
@@ -55,8 +55,9 @@ func (in *Inspector) Run(ctx context.Context, batchID string) (api.RunDetail, er
 	if err != nil {
 		return api.RunDetail{}, err
 	}
-	answer, err := in.history(ctx, e.ExecutorService, wire.History{Run: batchID, Notes: &wire.NotesQuery{TaskID: e.ID, Limit: wire.MaxNotes},
-		Runs: &wire.RunsQuery{TaskID: e.ID, From: id.TriggerTime, To: id.TriggerTime, Limit: defaultPage}})
+	answer, err := in.history(ctx, e.ExecutorService, wire.History{Run: batchID,
+		Notes: &wire.NotesQuery{TaskID: e.ID, BatchID: whole(id).String(), Limit: wire.MaxNotes},
+		Runs:  &wire.RunsQuery{TaskID: e.ID, From: id.TriggerTime, To: id.TriggerTime, Limit: defaultPage}})
 	r := api.RunDetail{TaskID: e.ID, Now: cmp.Or(answer.Now, now()), Missing: gapsOf(e.ExecutorService, err)}
 	r.BatchID, r.TriggerTime, r.DueAt = whole(id).String(), id.TriggerTime, id.TriggerTime
 	if answer.Run != nil {
@@ -66,16 +67,17 @@ func (in *Inspector) Run(ctx context.Context, batchID string) (api.RunDetail, er
 	r.SameInstant = slices.DeleteFunc(answer.Runs, func(x wire.RunSummary) bool { return x.BatchID == r.BatchID })
 	switch {
 	case r.Outcome != "" || r.Running:
+		in.whyMissed(ctx, e, id.TriggerTime, &r)
 	case answer.Run != nil:
 		r.Wait = in.hindrance(ctx, e, r)
 	case id.Part == "" && id.TriggerTime > r.Now:
-		r.Wait = in.unrecorded(ctx, e, r)
+		r.Wait = in.unrecorded(ctx, e, &r)
 	case err != nil:
 		r.Wait = &api.Wait{Cause: r.Missing[0].Cause, Detail: r.Missing[0].Error}
 	case id.TriggerTime < answer.PrunedBefore:
 		r.Wait = &api.Wait{Cause: api.Pruned, Until: answer.PrunedBefore}
 	case id.Part == "":
-		r.Wait = in.unrecorded(ctx, e, r)
+		r.Wait = in.unrecorded(ctx, e, &r)
 	case strings.HasPrefix(id.Part, "#child-"):
 		r.Wait = &api.Wait{Cause: api.Parent}
 	default:
@@ -112,32 +114,11 @@ func (in *Inspector) addChildren(ctx context.Context, e *entry, r *api.RunDetail
 	}
 }
 
-// unrecorded says why the ledger has nothing of a scheduled run.
-func (in *Inspector) unrecorded(ctx context.Context, e *entry, r api.RunDetail) *api.Wait {
-	var state wire.TaskState
-	if answer, err := in.sync(ctx, e.ExecutorService, wire.Sync{Tasks: []wire.TaskSync{{TaskID: e.ID}}}); err == nil {
-		state = answer.Tasks[0]
-	}
-	switch {
-	case !in.hasInstant(e, state, r.TriggerTime):
-		return &api.Wait{Cause: api.NotScheduled, Detail: "the task's schedule has no such instant"}
-	case r.TriggerTime > r.Now && e.Enabled:
-		return &api.Wait{Cause: api.NotDue, Until: r.TriggerTime}
-	case e.Mode == task.ModeBroadcast:
-		return &api.Wait{Cause: api.NoLedger, Detail: "a broadcast leaves no record"}
-	case r.TriggerTime <= r.Now && (owes(state, r.TriggerTime) || (state.Revision == 0 && e.Enabled)):
-		return in.hindrance(ctx, e, r)
-	case !e.Enabled && (len(state.Periods) == 0 || r.TriggerTime > state.Periods[len(state.Periods)-1].Since):
-		return &api.Wait{Cause: api.Paused}
-	}
-	return &api.Wait{Cause: api.NotScheduled, Detail: "at that time the task was paused, had another schedule, or was not in the list"}
-}
-
 func (in *Inspector) hasInstant(e *entry, state wire.TaskState, instant int64) bool {
 	if e.FixedDelay > 0 {
 		return instant == state.Next
 	}
-	return slices.Contains(api.Instants(e.Task, in.zoneOf(e), instant-1, 1), instant)
+	return slices.Contains(api.Instants(e.Task, in.zoneOf(e), instant-1, 1), instant) || in.pastCalendar(e, instant)
 }
 
 // owes says that some schedule was in force at an instant, and that dispatchers have yet to settle it.

@@ -21,8 +21,8 @@ func TestARunThatHasNotHappenedSaysWhy(t *testing.T) {
 	queued := o.trigger("held")
 	for batchID, want := range map[string]api.Cause{
 		idOf("a", past+hour):           api.NotDue,
-		idOf("a", past+1):              api.NotScheduled,
-		idOf("a", past):                api.NotScheduled, // it was not in the list then
+		idOf("a", past+hour+1):         api.NotScheduled,
+		idOf("a", past):                api.Unrecorded, // it was not in the list then
 		idOf("a", past-1000*hour):      api.Pruned,
 		idOf("a", past) + "#child-abc": api.Parent,
 		idOf("paused", past+hour):      api.Paused,
@@ -81,7 +81,7 @@ func TestActionsAreTakenOnceAndNoted(t *testing.T) {
 func TestAnActionIsLoggedWhenItsLedgerIsAway(t *testing.T) {
 	o := newSite(t, "taskId: a").dispatcher()
 	must(o.SetEnabled(t.Context(), "a", false))(t)
-	if !strings.Contains(o.logged(), `ledger could not be told" user=ann action=pause taskId=a`) {
+	if !strings.Contains(o.logged(), `ledger will be told once it can be reached" user=ann action=pause taskId=a`) {
 		t.Errorf("the log is:\n%s", o.logged())
 	}
 	if code := codeOf(o.Trigger(t.Context(), api.Trigger{TaskID: "a"})); code != api.Unavailable {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,7 @@ func TestHistoryContract(t *testing.T) {
 		{"retry", showsRetry}, {"states", tellsOpenStates}, {"attempts", detailsAttempts}, {"shards", detailsShards},
 		{"request", detailsRequest}, {"stretch", detailsStretch}, {"text", mendsText}, {"chart", chartsOneTask},
 		{"notes", keepsNotesOnce},
+		{"finding notes", findsNotes},
 	}
 	for _, s := range subjects(t) {
 		if s.name == "model" {
@@ -191,6 +193,33 @@ func keepsNotesOnce(t *trial) {
 	t.expect(users(read("notes", 1)), "b ")
 	t.expect(users(read("", 10)), "c b 张三 ")
 	t.expect(users(read("none", 10)), "")
+}
+
+func findsNotes(t *trial) {
+	now := t.history(wire.History{}).Now
+	notes := []wire.Note{{TaskID: "found", Key: "cancel", Action: "cancel", BatchID: "found@1", At: now - 9000},
+		wire.Span{State: wire.SpanOff, From: 1, Until: now - 8000}.Note("found"), {TaskID: "found", Key: "ahead", Action: "pause", At: now + 3_600_000}}
+	for i := range 1200 {
+		notes = append(notes, wire.Note{TaskID: "found", Key: fmt.Sprint(i), Action: "run", BatchID: "found@10", At: now - 5000 + int64(i)})
+	}
+	for some := range slices.Chunk(notes, wire.MaxNotes) {
+		t.must(storeOf(t.a).Note(t.Context(), some))
+	}
+	keys := func(q wire.NotesQuery) (all string) {
+		answer := t.history(wire.History{Notes: &q})
+		for _, n := range answer.Notes {
+			if all += n.Key + " "; n.At > answer.Now {
+				t.Errorf("%+v is from the future", n)
+			}
+		}
+		return all
+	}
+	t.expect(keys(wire.NotesQuery{TaskID: "found", Limit: 2}), "ahead 1199 ")
+	t.expect(keys(wire.NotesQuery{TaskID: "found", Limit: 5, BatchID: "found@1"}), "cancel ")
+	t.expect(keys(wire.NotesQuery{TaskID: "found", Limit: 2, From: now - 9000}), "cancel 0 ")
+	t.expect(keys(wire.NotesQuery{Limit: 2, From: now - 8999}), "0 1 ")
+	t.expect(keys(wire.NotesQuery{TaskID: "found", Limit: 5, Spans: true, From: now - 8000}), notes[1].Key+" ")
+	t.expect(keys(wire.NotesQuery{TaskID: "found", Limit: 5, Spans: true, From: now - 7999}), "")
 }
 
 func mendsText(t *trial) {

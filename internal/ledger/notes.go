@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -26,20 +27,32 @@ func (l *Ledger) insertNotes(ctx context.Context, env string, notes []wire.Note)
 	})
 	var args []any
 	for _, n := range notes {
-		args = append(args, env, n.TaskID, n.Key, n.User, n.Action, n.BatchID, n.Detail)
+		at := cmp.Or(n.At, math.MaxInt64)
+		args = append(args, env, n.TaskID, n.Key, n.User, n.Action, n.BatchID, n.Detail, at, at)
 	}
-	values := strings.Repeat(", ("+marks(len(args)/len(notes))+", "+l.dialect.now+")", len(notes))[2:]
+	notedAt := "CASE WHEN ? < " + l.dialect.now + " THEN ? ELSE " + l.dialect.now + " END"
+	values := strings.Repeat(", ("+marks(len(args)/len(notes)-2)+", "+notedAt+")", len(notes))[2:]
 	_, err := l.exec(ctx, l.dialect.insertIfAbsent+" INTO nacron_note (env, "+noteFields+") VALUES "+values+l.dialect.ifAbsent, args...)
 	return err
 }
 
 func (p past) Notes(ctx context.Context, q wire.NotesQuery) (notes []wire.Note, err error) {
-	where, args := " WHERE env = ?", []any{p.Env, q.Limit}
+	where, args := " WHERE env = ?", []any{p.Env}
 	if q.TaskID != "" {
-		where, args = p.dialect.byTask("nacron_note")+" WHERE env = ? AND task_id = ?", []any{p.Env, q.TaskID, q.Limit}
+		where, args = p.dialect.byTask("nacron_note")+" WHERE env = ? AND task_id = ?", []any{p.Env, q.TaskID}
 	}
-	query := "SELECT " + noteFields + " FROM nacron_note" + where + " ORDER BY noted_at DESC, task_id DESC, note_key DESC LIMIT ?"
-	err = p.eachRow(ctx, p.pool, query, args, func(scan scanner) error {
+	if q.BatchID != "" {
+		where, args = where+" AND batch_id = ?", append(args, q.BatchID)
+	}
+	kind, order := " AND action <> '"+wire.SpanAction+"'", "noted_at DESC, task_id DESC, note_key DESC"
+	if q.Spans {
+		kind = " AND action = '" + wire.SpanAction + "'"
+	}
+	if q.From != 0 {
+		where, args, order = where+" AND noted_at >= ?", append(args, q.From), "noted_at, task_id, note_key"
+	}
+	query := "SELECT " + noteFields + " FROM nacron_note" + where + kind + " ORDER BY " + order + " LIMIT ?"
+	err = p.eachRow(ctx, p.pool, query, append(args, q.Limit), func(scan scanner) error {
 		var n wire.Note
 		err := scan(&n.TaskID, &n.Key, &n.User, &n.Action, &n.BatchID, &n.Detail, &n.At)
 		notes = append(notes, n)

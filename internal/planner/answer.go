@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -54,6 +55,9 @@ func (t *track) answered(request *Request, reply Reply) {
 		t.tell(slog.LevelError, "too old", "the run is older than the ledger's retention, and is dropped", request, "error", reply.Refusal)
 		t.close(r)
 	default:
+		if reply.Refusal.Code == protocol.CodeUnknownHandler {
+			t.hinder(wire.SpanNoHandler)
+		}
 		t.refused(s, request, reply.Refusal)
 	}
 	if a := reply.Answer; a == nil || (a.Status == protocol.StatusBusy && a.Reason != protocol.ReasonBackoff) {
@@ -127,6 +131,9 @@ func (t *track) answeredByFull(r *run, s *shard, request *Request, a protocol.An
 	case a.Reason == protocol.ReasonFull:
 		t.tryAnother(s, request.URL)
 	default:
+		if a.Reason == protocol.ReasonDatabase {
+			t.hinder(wire.SpanUnreachable)
+		}
 		t.svc.distrust(request.URL, fmt.Errorf("it is %s: %s %s", a.Status, a.Reason, a.Error))
 		t.tryAnother(s, request.URL)
 	}

@@ -154,6 +154,7 @@ func (t *track) skip(s *wire.Skip) {
 
 func (t *track) skipped(s *wire.Skip) {
 	_, of := t.line.next(s.From - 1)
+	t.tellHindrance(s, of)
 	if _, following := t.line.next(s.Through); s.Reason == protocol.ReasonMisfire && following == of { // another period is judged anew
 		t.judgeAfter = t.p.now + t.p.cfg.MisfireAfter/6
 	}

@@ -21,6 +21,7 @@ func (t *track) learn(r *Request, ask wire.TaskSync, answer *wire.SyncAnswer, st
 		}
 	}
 	if old == nil || old.Revision != state.Revision {
+		t.tellPeriods(periods, ask.Report != nil)
 		t.forget()
 		t.line = t.timelineOf(periods)
 		t.keepZone()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nacron/nacron/internal/routing"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -80,6 +81,9 @@ func (t *track) blocked() bool {
 		return false
 	}
 	t.svc.blocked[t] = struct{}{}
+	if t.svc.reachable() {
+		t.hinder(wire.SpanBlocked)
+	}
 	if !t.stopped() {
 		t.p.notice(slog.LevelError, "blocked "+t.svc.name+reason, "the task's runs wait", "taskId", t.job.id, "service", t.svc.name, "reason", reason)
 		t.wakeAt(t.p.now + time.Minute)

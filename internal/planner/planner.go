@@ -37,6 +37,8 @@ type Config struct {
 	Zoned func(taskID string, zone *time.Location)
 	// Ledger, if set, is told when a service's strays change, or its ledger goes back.
 	Ledger func(LedgerNews)
+	// Spanned, if set, is told of each stretch of time that is to be noted in a ledger. It may be told of one again.
+	Spanned func(Span)
 	// MisfireAfter is set by tests alone.
 	MisfireAfter time.Duration
 }
@@ -130,6 +132,7 @@ func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Durat
 	next = p.judgeCover()
 	for _, name := range names {
 		next = min(next, p.services[name].choose())
+		p.services[name].watchOutage()
 	}
 	for more := true; more; {
 		for len(p.agenda) > 0 && p.agenda[0].wake <= p.now {

@@ -59,6 +59,9 @@ func (r Reply) problem() error {
 
 // Receive takes in the reply to a request from [Planner.Plan].
 func (p *Planner) Receive(r *Request, reply Reply) {
+	if in := r.svc.instance(r.URL); in != nil {
+		in.refuses = reply.Unsent
+	}
 	switch {
 	case r.Trigger != nil:
 		r.svc.release(r)

@@ -45,6 +45,8 @@ type instance struct {
 	// suspect instances get requests only when no other is left.
 	suspect bool
 	probeAt time.Duration
+	// refuses: the last request to it made no connection.
+	refuses bool
 	trust
 }
 
@@ -53,6 +55,9 @@ type service struct {
 	p         *Planner
 	name      string
 	instances []*instance
+	// found: its instances have been set. It may have none even so.
+	found  bool
+	outage outage
 	// local: this dispatcher is one of its replicas, and its only instance is the executor in this process.
 	local bool
 	// level is Full once any instance has been. From then on the others get nothing, even while they are the only
@@ -111,7 +116,7 @@ func (p *Planner) SetInstances(serviceName string, instances []Instance) {
 			next[i].probeAt = p.now
 		}
 	}
-	s.instances = next
+	s.instances, s.found = next, true
 	s.instancesChanged(wasIdle)
 	if len(next) > 0 && s.level == Full && !slices.ContainsFunc(next, func(in *instance) bool { return in.Level == Full }) {
 		s.p.notice(slog.LevelError, "no ledger "+s.name, "the service had a ledger and none of its instances advertises one now, so its "+

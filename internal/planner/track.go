@@ -52,6 +52,8 @@ type track struct {
 
 	// retiredAt is when the ledger was first seen to know that the task has left this service, or 0.
 	retiredAt int64
+	// hindrance is the last thing that kept its runs from a service that was up.
+	hindrance *wire.Span
 	offers    []Offer
 	pending   rare[pending]
 	view

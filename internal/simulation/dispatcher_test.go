@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/planner"
@@ -44,7 +45,11 @@ func (w *world) startDispatcher(p *process) {
 		d.self.Serves, d.self.ServesOnly, d.self.Tags = "app", true, w.tags[name]
 	}
 	d.planner = planner.New(planner.Config{Self: d.self, Env: "sim", Lists: []string{d.list}, Zone: zone,
-		Seed: w.random.Uint64(), MisfireAfter: w.misfireAfter, Ledger: func(n planner.LedgerNews) { w.news[name+" of "+n.Service] = n }})
+		Seed: w.random.Uint64(), MisfireAfter: w.misfireAfter, Ledger: func(n planner.LedgerNews) { w.news[name+" of "+n.Service] = n },
+		Spanned: func(s planner.Span) {
+			subject := strings.Replace(s.Subject, planner.OutageSubject(s.Service), "the service "+s.Service, 1)
+			w.spans[fmt.Sprintf("%s-%s  %s: %s", stamp(s.From), stamp(s.Until), subject, s.State)] = true
+		}})
 	w.dispatchers[name] = d
 	var poll func()
 	poll = func() {

@@ -191,6 +191,10 @@ func (e *executor) trigger(c *call) {
 	if err != nil {
 		e.w.t.Fatalf("%s sent a trigger that an executor refuses: %v", c.from.name, err)
 	}
+	if t.ExecutorMethod == "unknown" {
+		c.reply(planner.Reply{Refusal: &protocol.Refusal{Code: protocol.CodeUnknownHandler}})
+		return
+	}
 	f, joined := e.flights[t.BatchID]
 	if joined && !t.Wait {
 		c.reply(planner.Reply{Answer: &protocol.Answer{Status: protocol.StatusRunning, RetryAfterMs: book.AskAgainMs}})

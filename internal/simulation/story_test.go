@@ -37,6 +37,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	database NAME ID      give an executor that is yet to start another ledger; the ID "copy" is a copy of the service's
 //	snapshot, restore     the database goes back to the last snapshot
 //	news                  what the dispatchers say of their ledgers, and how many runs were committed in another
+//	spans                 what the dispatchers have had noted about the past since the last spans
 //	traffic               how many triggers and syncs there were, and tasks read, since the last traffic
 //	tag NAME KEY=VALUE    give an executor or replica that is yet to start a tag
 //	request NAME TASK KEY have a dispatcher ask for a run
@@ -178,6 +179,8 @@ func (s story) step(line string) string {
 		return s.repeats(s.ledgers[rest])
 	case "news":
 		return s.tellNews()
+	case "spans":
+		return s.tellSpans()
 	case "traffic":
 		defer func() { s.triggers, s.syncs, s.reads = 0, 0, 0 }()
 		return fmt.Sprintf("    %d triggers, %d syncs of %d tasks\n", s.triggers, s.syncs, s.reads)
@@ -256,6 +259,14 @@ func (s story) tellNews() (out string) {
 		}
 	}
 	return out + fmt.Sprintf("    %d runs in another ledger\n", s.astray)
+}
+
+func (s story) tellSpans() (out string) {
+	defer clear(s.spans)
+	for _, line := range slices.Sorted(maps.Keys(s.spans)) {
+		out += "    " + line + "\n"
+	}
+	return stdcmp.Or(out, "    nothing\n")
 }
 
 func (s story) where(taskID string) string {

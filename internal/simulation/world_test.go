@@ -50,6 +50,8 @@ type world struct {
 	// losses are the times that the ledger went back, and news what the dispatchers have made of it and of strays.
 	losses []planner.Loss
 	news   map[string]planner.LedgerNews
+	// spans has a line for each that a dispatcher has told of.
+	spans map[string]bool
 	// astray counts the runs that were committed in another ledger.
 	astray int
 	// files has the list of each dispatcher that reads one from disk, and stale the edition that its Nacos node is stuck at.
@@ -99,7 +101,7 @@ func newWorld(t testing.TB, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), misfireAfter: time.Minute, retention: 7 * 24 * time.Hour, ledger: model.New(),
 		dispatchers: map[string]*dispatcher{}, executors: map[string]*executor{}, recorded: map[string][]record{},
 		caches: map[string][]task.Task{}, zones: map[string]*time.Location{}, unrecorded: map[string]bool{},
-		ledgers: map[string]*model.Ledger{}, news: map[string]planner.LedgerNews{},
+		ledgers: map[string]*model.Ledger{}, news: map[string]planner.LedgerNews{}, spans: map[string]bool{},
 		files: map[string]*task.List{}, stale: map[string]int{},
 		ghosts:   map[string]planner.Peer{},
 		tags:     map[string]map[string]string{},

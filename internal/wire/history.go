@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -96,6 +97,12 @@ type RunSummary struct {
 	ShardsSucceeded int `json:"shardsSucceeded,omitempty"`
 }
 
+// Missed says that a scheduled run was skipped because it had not started in time. Its reason tells only why it was not
+// made up.
+func (r RunSummary) Missed() bool {
+	return r.Outcome == protocol.Skipped && r.Reason != protocol.ReasonOverlap && !strings.Contains(r.BatchID, "#")
+}
+
 // RunDetail is all that a ledger has of a run.
 type RunDetail struct {
 	RunSummary
@@ -170,6 +177,12 @@ type Spread struct {
 type NotesQuery struct {
 	TaskID string `json:"taskId,omitempty"`
 	Limit  int    `json:"limit"`
+	// BatchID, if set, keeps only the notes of that run of the task.
+	BatchID string `json:"batchId,omitempty"`
+	// From, if set, reads the earliest notes from that instant on, oldest first.
+	From int64 `json:"from,omitempty"`
+	// Spans reads the task's notes that hold a [Span], and no others.
+	Spans bool `json:"spans,omitempty"`
 }
 
 // Note says who did what to a task. The ledger cuts User to 255 bytes, and Detail to 2,048.
@@ -177,7 +190,7 @@ type Note struct {
 	TaskID string `json:"taskId"`
 	// Key, of 1 to 200 bytes, names the note within its task, so that storing it again changes nothing.
 	Key string `json:"key"`
-	// At is when the ledger stored it.
+	// At is when it was done, by the ledger's clock. For a note that has none, or a later one, the ledger takes its own time.
 	At   int64  `json:"at,omitempty"`
 	User string `json:"user"`
 	// Action is run, backfill, retry, cancel, pause, resume or publish.

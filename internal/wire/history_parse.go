@@ -106,10 +106,18 @@ func (q *NotesQuery) check() error {
 		return nil
 	case q.Limit < 1 || q.Limit > MaxNotes:
 		return fmt.Errorf("limit must be 1 to %d", MaxNotes)
+	case q.From < 0 || q.From > maxInstant:
+		return fmt.Errorf("from must be 0 to %d, in epoch milliseconds", maxInstant)
+	case q.TaskID == "" && (q.Spans || q.BatchID != ""):
+		return errors.New("spans and batchId need a taskId")
 	case q.TaskID == "":
 		return nil
 	}
-	return task.CheckID(q.TaskID)
+	if err := task.CheckID(q.TaskID); err != nil || q.BatchID == "" {
+		return err
+	}
+	_, err := protocol.ParseBatchID(q.BatchID)
+	return err
 }
 
 var errManyNotes = fmt.Errorf("a request stores at most %d notes", MaxNotes)
@@ -139,6 +147,9 @@ func ParseNotes(body []byte) (Notes, error) {
 func (n *Note) check() error {
 	if n.Key == "" || len(n.Key) > maxNoteKeyBytes {
 		return fmt.Errorf("key must be 1 to %d bytes", maxNoteKeyBytes)
+	}
+	if n.At < 0 || n.At > maxInstant {
+		return fmt.Errorf("at must be 0 to %d, in epoch milliseconds", maxInstant)
 	}
 	if !actionForm.MatchString(n.Action) {
 		return fmt.Errorf(`action %.40q is not 1 to 16 lower-case letters and "_"`, n.Action)

@@ -26,7 +26,7 @@ type Source interface {
 	// Samples returns the outcomes of a task, or with no ID of all, from one instant through another. If there are too
 	// many, it has all of them only from the later instant that it returns.
 	Samples(ctx context.Context, taskID string, from, through int64) ([]Sample, int64, error)
-	// Notes returns the newest first.
+	// Notes returns them in the order that the query asks for.
 	Notes(context.Context, wire.NotesQuery) ([]wire.Note, error)
 }
 

@@ -18,21 +18,36 @@ final class NoteRows {
         List<Sql> rows = notes.stream()
                 .sorted(Comparator.comparing((Note n) -> n.taskId, Text::compare)
                         .thenComparing(n -> n.key, Text::compare))
-                .map(n -> Sql.row(env, n.taskId, n.key, n.user, n.action, n.batchId, n.detail)
-                        .andNow(s.db.dialect))
+                .map(n -> row(s.db.dialect, env, n))
                 .collect(Collectors.toList());
         s.insert(s.db.dialect.ifAbsent(Table.NOTE.insert()), rows);
         return null;
     }
 
-    static List<Note> latest(Session s, History.NotesQuery q) throws SQLException {
+    /** A note keeps its own time, if it has one that is past. */
+    private static Sql row(Dialect dialect, String env, Note n) {
+        long at = n.at == 0 ? Long.MAX_VALUE : n.at;
+        return new Sql("(?, ?, ?, ?, ?, ?, ?", env, n.taskId, n.key, n.user, n.action, n.batchId, n.detail)
+                .add(", CASE WHEN ? < " + dialect.now + " THEN ? ELSE " + dialect.now + " END)", at, at);
+    }
+
+    static List<Note> read(Session s, History.NotesQuery q) throws SQLException {
         Sql where = q.taskId.isEmpty()
                 ? new Sql(" WHERE env = ?", s.db.env)
                 : new Sql(s.db.dialect.byTask("nacron_note") + " WHERE env = ? AND task_id = ?", s.db.env, q.taskId);
+        where = where.add(q.spans ? " AND action = 'span'" : " AND action <> 'span'");
+        if (!q.batchId.isEmpty()) {
+            where = where.add(" AND batch_id = ?", q.batchId);
+        }
+        String order = "noted_at DESC, task_id DESC, note_key DESC";
+        if (q.from != 0) {
+            where = where.add(" AND noted_at >= ?", q.from);
+            order = "noted_at, task_id, note_key";
+        }
         return s.list(
                 new Sql("SELECT task_id, note_key, " + Table.NOTE.fields + " FROM nacron_note")
                         .add(where)
-                        .add(" ORDER BY noted_at DESC, task_id DESC, note_key DESC LIMIT " + q.limit),
+                        .add(" ORDER BY " + order + " LIMIT " + q.limit),
                 row -> {
                     Note n = new Note();
                     n.taskId = row.text();

@@ -78,7 +78,7 @@ final class Past implements Source {
 
     @Override
     public List<Notes.Note> notes(History.NotesQuery query) throws SQLException {
-        return use(s -> NoteRows.latest(s, query));
+        return use(s -> NoteRows.read(s, query));
     }
 
     @Override

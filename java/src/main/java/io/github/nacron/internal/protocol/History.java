@@ -37,7 +37,14 @@ public final class History extends Message {
         }
         if (notes != null) {
             Limits.within("notes.limit", notes.limit, 1, Notes.MAX);
+            Limits.within("notes.from", notes.from, 0, Limits.INSTANT);
             checkAnyTask(notes.taskId);
+            require(
+                    !notes.taskId.isEmpty() || (!notes.spans && notes.batchId.isEmpty()),
+                    "notes.spans and notes.batchId need a taskId");
+            if (!notes.batchId.isEmpty()) {
+                BatchId.parse(notes.batchId);
+            }
         }
     }
 
@@ -81,7 +88,9 @@ public final class History extends Message {
     }
 
     public static final class NotesQuery {
-        public String taskId = "";
+        public String taskId = "", batchId = "";
+        public long from;
         public int limit;
+        public boolean spans;
     }
 }

@@ -22,6 +22,7 @@ public final class Notes extends Message {
         for (Note note : notes) {
             BatchId.checkTask(note.taskId);
             Limits.within("the bytes of a note's key", Text.bytes(note.key), 1, 200);
+            Limits.within("a note's at", note.at, 0, Limits.INSTANT);
             require(ACTION.matcher(note.action).matches(), "a note's action is 1 to 16 lower-case letters and \"_\"");
             if (!note.batchId.isEmpty()) {
                 BatchId.parse(note.batchId);

@@ -1,0 +1,82 @@
+package dispatcher
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"github.com/natefinch/atomic"
+
+	"github.com/nacron/nacron/internal/inspect"
+	"github.com/nacron/nacron/pkg/nacos"
+)
+
+// spooled is the content of a spool.
+type spooled struct {
+	About string           `json:"about"`
+	Notes []inspect.Unsent `json:"notes"`
+}
+
+const aboutSpool = "Nacron's dispatchers keep notes here, such as who paused a task, while the task's service is down. Do not edit it."
+
+// spool is beside the last good lists in Nacos, or else in the cache folder. With neither it is nil.
+func (d *Dispatcher) spool() inspect.Spool {
+	if slices.ContainsFunc(d.sources, func(s source) bool { return s.kept != nil }) {
+		// Whoever may write the last good lists may write this too.
+		return nacosSpool(d.cfg.Nacos, d.cfg.Group, "nacron-last-good."+d.cfg.Env+".unsent-notes")
+	}
+	if d.cfg.CacheDir != "" {
+		return fileSpool(filepath.Join(d.cfg.CacheDir, url.QueryEscape(d.cfg.Env)+".unsent-notes"))
+	}
+	return nil
+}
+
+func nacosSpool(client *nacos.Client, group, dataID string) inspect.Spool {
+	return func(ctx context.Context, edit func([]inspect.Unsent) []inspect.Unsent) error {
+		for ctx.Err() == nil {
+			old, err := client.ReadConfig(ctx, group, dataID)
+			if err != nil && !errors.Is(err, nacos.ErrNotFound) {
+				return err
+			}
+			content := editSpool(old, edit)
+			if content == nil {
+				return nil
+			}
+			if err := client.CompareAndSwap(ctx, group, dataID, old, content); !errors.Is(err, nacos.ErrConflict) {
+				return err
+			}
+			sleep(ctx, keepWithin)
+		}
+		return ctx.Err()
+	}
+}
+
+func fileSpool(path string) inspect.Spool {
+	return func(_ context.Context, edit func([]inspect.Unsent) []inspect.Unsent) error {
+		old, err := readFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if content := editSpool(old, edit); content != nil {
+			return atomic.WriteFile(path, bytes.NewReader(content))
+		}
+		return nil
+	}
+}
+
+// editSpool returns nil if there is nothing to write.
+func editSpool(old []byte, edit func([]inspect.Unsent) []inspect.Unsent) []byte {
+	var stored spooled
+	_ = json.Unmarshal(old, &stored) // what cannot be read is replaced
+	notes := edit(stored.Notes)
+	if slices.Equal(notes, stored.Notes) {
+		return nil
+	}
+	content, _ := json.Marshal(spooled{aboutSpool, notes}) // text and numbers always encode
+	return content
+}
