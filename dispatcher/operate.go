@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/alert"
+	"github.com/nacron/nacron/internal/console"
 	"github.com/nacron/nacron/internal/inspect"
 	"github.com/nacron/nacron/internal/listedit"
 	"github.com/nacron/nacron/internal/metrics"
@@ -36,7 +37,7 @@ func (d *Dispatcher) newInspector() *inspect.Inspector {
 
 // operate feeds the alerts and the gauges until ctx ends.
 func (d *Dispatcher) operate(ctx context.Context) {
-	notifier := alert.New(alert.Config{Env: d.cfg.Env, Zone: d.cfg.Zone, Logger: d.log, Tried: d.meter.Alerted})
+	notifier := alert.New(alert.Config{Env: d.cfg.Env, Zone: d.cfg.Zone, Logger: d.log, Tried: d.meter.Alerted, Chinese: console.Chinese})
 	d.watchers.Go(func() { notifier.Run(ctx) })
 	if d.cfg.Metrics != nil {
 		d.inspector.Want()

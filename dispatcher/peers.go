@@ -27,6 +27,7 @@ const (
 	metadataServes     = "nacron.serves"
 	metadataServesOnly = "nacron.servesOnly"
 	metadataBeat       = "nacron.beat"
+	metadataPulse      = "nacron.pulse"
 	metadataTagPrefix  = "tag."
 )
 
@@ -38,6 +39,9 @@ func metadataOf(p inspect.Peer) map[string]string {
 		metadataStarted: strconv.FormatInt(p.StartedAt, 10), metadataChecksum: p.Checksum}
 	if p.Beat != 0 {
 		metadata[metadataBeat] = strconv.FormatInt(p.Beat, 36)
+	}
+	if p.Pulse != 0 {
+		metadata[metadataPulse] = strconv.FormatInt(p.Pulse, 36)
 	}
 	if p.Serves != "" {
 		metadata[metadataServes], metadata[metadataServesOnly] = p.Serves, strconv.FormatBool(p.ServesOnly)
@@ -63,7 +67,7 @@ func peerOf(metadata map[string]string) planner.Peer {
 
 func checkMetadata(p inspect.Peer) error {
 	size := 0
-	p.Beat = math.MaxInt32
+	p.Beat, p.Pulse = math.MaxInt32, math.MaxInt32
 	for key, value := range metadataOf(p) {
 		size += len(key) + len(value)
 	}
@@ -93,7 +97,8 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 		var all []inspect.Peer
 		for _, in := range listed {
 			peer := peerOf(in.Metadata)
-			all = append(all, inspect.Peer{Peer: peer, Checksum: in.Metadata[metadataChecksum]})
+			pulse, _ := strconv.ParseInt(in.Metadata[metadataPulse], 36, 64) // 0 for an earlier release
+			all = append(all, inspect.Peer{Peer: peer, Checksum: in.Metadata[metadataChecksum], Pulse: pulse})
 			if !slices.ContainsFunc(peer.Lists, func(key string) bool { return slices.Contains(d.self.Lists, key) }) {
 				continue
 			}
@@ -122,7 +127,9 @@ func (d *Dispatcher) announce(ctx context.Context, adverts <-chan inspect.Peer) 
 	// Nothing listens on the port. Nacos keys entries by address, and a host may have several dispatchers.
 	port := 1 + rand.IntN(65535)
 	var self inspect.Peer
-	var beat int64
+	var beat, pulse int64
+	pulses := time.NewTicker(inspect.PulseEvery)
+	defer pulses.Stop()
 	var deregister func() error
 	defer func() {
 		if deregister != nil {
@@ -140,8 +147,14 @@ func (d *Dispatcher) announce(ctx context.Context, adverts <-chan inspect.Peer) 
 			if deregister == nil {
 				continue
 			}
+			pulses.Reset(inspect.PulseEvery * 3 / 2) // one write does for both
+		case <-pulses.C:
+			if pulses.Reset(inspect.PulseEvery); !d.inspector.Pulses() || deregister == nil {
+				continue
+			}
 		}
-		self.Beat = beat
+		pulse++
+		self.Beat, self.Pulse = beat, pulse
 		var err error
 		if deregister == nil {
 			deregister, err = d.cfg.Nacos.Register(ctx, d.peerService(), nacos.Instance{Port: port, Metadata: metadataOf(self)})

@@ -29,6 +29,12 @@ var causeWords = map[api.Cause]string{
 	api.Backoff:       "it is waiting for its next attempt",
 	api.Parent:        "its parent has not succeeded",
 	api.Pruned:        "it is older than what the ledger keeps",
+	api.DiskFull:      "the database has no space left",
+	api.ReadOnly:      "the database is read-only",
+	api.PoolExhausted: "no database connection is free",
+	api.BinlogFormat:  "the database has binlog_format=STATEMENT",
+	api.LedgerGone:    "the service's executors no longer keep a ledger",
+	api.TooMany:       "over 1,000 of its tasks are in trouble, and only the latest are told",
 	api.Undelivered:   "it is due, and no executor has started it yet",
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/internal/words"
 )
 
@@ -96,13 +97,24 @@ func (r *remote) listTasks(ctx context.Context, q api.TaskQuery) error {
 		if len(t.Recent) > 0 {
 			last = runState(t.Recent[0])
 		}
-		table.add(t.ID, string(t.State), clipped(words.Schedule(t.Schedule, words.English), 48), next, last, t.Service, clipped(singleLine(t.Name), 40))
+		table.add(t.ID, states(t), clipped(words.Schedule(t.Schedule, words.English), 48), next, last, t.Service, clipped(singleLine(t.Name), 40))
 	}
 	err := r.answer(all, table.String())
 	if len(all.Tasks) < all.Total {
 		r.note("%d of %d tasks; raise --limit, or filter them", len(all.Tasks), all.Total)
 	}
 	return err
+}
+
+// states returns a task's state, and after it the kinds of its other concerns.
+func states(t api.Task) string {
+	text := string(t.State)
+	for _, kind := range t.Kinds {
+		if api.State(kind) != t.State {
+			text += "," + string(kind)
+		}
+	}
+	return text
 }
 
 // mergeGaps adds the gaps of a further page, one a service.
@@ -136,7 +148,7 @@ func (r *remote) showTask(ctx context.Context, id string) error {
 	facts.field("Task", t.ID)
 	facts.field("Name", t.Name)
 	facts.field("Owner", t.Owner)
-	facts.field("State", string(t.State))
+	facts.field("State", states(t.Task))
 	facts.field("Schedule", words.Schedule(t.Schedule, words.English))
 	facts.field("Next", strings.Join(next, ", "))
 	facts.field("Handler", t.Method+" on "+t.Service)
@@ -145,7 +157,7 @@ func (r *remote) showTask(ctx context.Context, id string) error {
 	facts.field("List", t.List)
 	concerns.add("CONCERN", "WHEN", "RUN", "DETAIL")
 	for _, c := range t.Concerns {
-		concerns.add(string(c.Kind), formatTime(c.At, zone), cmp.Or(c.BatchID, "-"), clipped(singleLine(c.Detail), 200))
+		concerns.add(string(c.Kind), formatTime(c.At, zone), cmp.Or(c.BatchID, "-"), wire.Abridge(singleLine(c.Detail), 400))
 	}
 	text := facts.String() + concerns.section() + runsTable(t.Recent, nil, t.Now, zone).section() + notesTable(t.Notes, zone).section()
 	if definition := new(bytes.Buffer); json.Indent(definition, t.Definition, "", "  ") == nil {

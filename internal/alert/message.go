@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/health"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire"
 )
 
 // message is a batch on its way to one channel.
@@ -18,6 +21,7 @@ type message struct {
 	*words
 	env, console string
 	zone         *time.Location
+	phrases      phrase.Catalogue
 	// events has the gravest first. counts, by topic, and total take in those that the batch had no room for.
 	events []*event
 	counts map[string]int
@@ -44,6 +48,9 @@ func (s style) show(text string, limit int) string { return cut(s.clean(cut(text
 func newMessage(cfg *Config, a *task.Alerts, b *batch) *message {
 	m := &message{words: cmp.Or(languages[a.Language], languages["en"]), env: cfg.Env, console: a.Console, zone: cfg.Zone,
 		events: slices.SortedFunc(maps.Values(b.events), gravestFirst), counts: maps.Clone(b.more)}
+	if a.Language == "zh" && cfg.Chinese != nil {
+		m.phrases = cfg.Chinese()
+	}
 	for _, e := range m.events {
 		m.counts[e.topic()]++
 	}
@@ -143,10 +150,10 @@ func (m *message) lines(s style, e *event) (lines []string) {
 		}
 		add(m.run, e.BatchID, 300)
 		if e.At != 0 {
-			add(m.time, time.UnixMilli(e.At).In(m.zone).Format("2006-01-02 15:04:05 -07:00"), 100)
+			add(m.time, time.UnixMilli(e.At).In(cmp.Or(e.Zone, m.zone)).Format("2006-01-02 15:04:05 -07:00"), 100)
 		}
 		if !m.brief {
-			add(m.cause, e.Detail, s.detailBytes)
+			add(m.cause, wire.Abridge(s.clean(m.phrases.Word(health.Explain(e.Why, e.Detail))), s.detailBytes), s.detailBytes)
 		}
 	}
 	if link := m.link(e); link != "" && !m.brief {
@@ -160,7 +167,7 @@ func (m *message) link(e *event) string {
 	switch {
 	case m.console == "":
 		return ""
-	case e.Kind.OfList() || e.Kind == api.Ledger:
+	case e.Kind.OfList() || e.Kind.OfService():
 		return m.console + "/"
 	case e.BatchID != "" && e.times > 0:
 		return m.console + "/run?id=" + url.QueryEscape(e.BatchID)

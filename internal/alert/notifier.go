@@ -12,15 +12,18 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/task"
 )
 
 // Config is what a [Notifier] needs.
 type Config struct {
 	Env string
-	// Zone is for the times in messages. The default is this machine's.
+	// Zone is for the times of concerns that have no zone of their own. The default is this machine's.
 	Zone   *time.Location
 	Logger *slog.Logger
+	// Chinese, if set, returns the catalogue that words our own causes in messages of that language.
+	Chinese func() phrase.Catalogue
 	// Tried, if set, is called after each try at a message, from any goroutine.
 	Tried func(channelType string, sent bool)
 }

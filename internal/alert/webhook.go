@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -24,18 +25,19 @@ type webhookBody struct {
 }
 
 type webhookAlert struct {
-	Kind    api.Kind `json:"kind"`
-	State   state    `json:"state"`
-	Times   int64    `json:"times"`
-	List    string   `json:"list"`
-	TaskID  string   `json:"taskId,omitempty"`
-	Name    string   `json:"name,omitempty"`
-	Owner   string   `json:"owner,omitempty"`
-	Service string   `json:"service,omitempty"`
-	BatchID string   `json:"batchId,omitempty"`
-	At      int64    `json:"at"`
-	Detail  string   `json:"detail,omitempty"`
-	URL     string   `json:"url,omitempty"`
+	Kind    api.Kind  `json:"kind"`
+	State   state     `json:"state"`
+	Times   int64     `json:"times"`
+	List    string    `json:"list"`
+	TaskID  string    `json:"taskId,omitempty"`
+	Name    string    `json:"name,omitempty"`
+	Owner   string    `json:"owner,omitempty"`
+	Service string    `json:"service,omitempty"`
+	BatchID string    `json:"batchId,omitempty"`
+	At      int64     `json:"at"`
+	Cause   api.Cause `json:"cause,omitempty"`
+	Detail  string    `json:"detail,omitempty"`
+	URL     string    `json:"url,omitempty"`
 }
 
 func sendWebhook(ctx context.Context, e endpoint, m *message) error {
@@ -43,9 +45,9 @@ func sendWebhook(ctx context.Context, e endpoint, m *message) error {
 	w := webhookBody{Env: m.env, Test: m.test != "", Title: m.title(chat), Text: m.text(chat, anySize), Alerts: []webhookAlert{}}
 	for _, ev := range m.events[:min(len(m.events), maxWebhookAlerts)] {
 		a := webhookAlert{Kind: ev.Kind, State: ev.state, Times: ev.times, List: ev.List, TaskID: ev.TaskID,
-			Owner: ev.Owner, Service: ev.Service, BatchID: ev.BatchID, At: ev.At, URL: m.link(ev)}
+			Owner: ev.Owner, Service: ev.Service, BatchID: ev.BatchID, At: ev.At, Cause: ev.Cause, URL: m.link(ev)}
 		if !m.brief {
-			a.Name, a.Detail = ev.Name, cut(ev.Detail, maxWebhookDetail)
+			a.Name, a.Detail = ev.Name, wire.Abridge(ev.Detail, maxWebhookDetail)
 		}
 		w.Alerts = append(w.Alerts, a)
 	}

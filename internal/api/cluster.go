@@ -1,5 +1,7 @@
 package api
 
+import "github.com/nacron/nacron/internal/wire"
+
 // Cluster is who takes part.
 type Cluster struct {
 	Env         string            `json:"env"`
@@ -31,6 +33,9 @@ type Executor struct {
 	Handlers []string          `json:"handlers,omitempty"`
 	// Behind has the addresses of a bridge's XXL-JOB executors that answer it.
 	Behind []string `json:"behind,omitempty"`
+	// BroadcastOnly is set once it is known to keep no ledger. Broadcasts has those that have failed on it.
+	BroadcastOnly bool           `json:"-"`
+	Broadcasts    []wire.Trouble `json:"-"`
 }
 
 // ExecutorState is how an executor has answered just now.
@@ -41,14 +46,17 @@ const (
 	Ready    ExecutorState = "ready"
 	NotReady ExecutorState = "not_ready" // starting or draining
 	Down     ExecutorState = "down"
-	Minimal  ExecutorState = "minimal" // it has only the trigger route
-	Replica  ExecutorState = "replica" // it is in another dispatcher's process, and cannot be asked
+	Minimal  ExecutorState = "minimal"  // it has only the trigger route
+	LeftOut  ExecutorState = "left_out" // it is minimal, and gets no run because its service has had a ledger
+	Faulty   ExecutorState = "faulty"   // it answers, and cannot use its database
+	Replica  ExecutorState = "replica"  // it is in another dispatcher's process, and cannot be asked
 )
 
 // Dispatcher is one of the environment's dispatchers.
 type Dispatcher struct {
-	ID        string `json:"id"`
-	StartedAt int64  `json:"startedAt"`
+	ID        string          `json:"id"`
+	StartedAt int64           `json:"startedAt"`
+	State     DispatcherState `json:"state"`
 	// Self marks the one that answers.
 	Self bool `json:"self,omitempty"`
 	// Checksum is of the lists that it holds. Differs says that it reads the same lists as the one that answers, and
@@ -58,6 +66,16 @@ type Dispatcher struct {
 	// Serves is the service of which it is a replica.
 	Serves string `json:"serves,omitempty"`
 }
+
+// DispatcherState is what the answering dispatcher has heard of another.
+type DispatcherState string
+
+// The states of a dispatcher.
+const (
+	Live   DispatcherState = "live"
+	Silent DispatcherState = "silent" // Nacos lists it, and it has given no sign of life for seconds
+	Listed DispatcherState = "listed" // Nacos lists it, and no more is known
+)
 
 // List is a task list in force.
 type List struct {

@@ -1,6 +1,10 @@
 package api
 
-import "github.com/nacron/nacron/internal/wire"
+import (
+	"time"
+
+	"github.com/nacron/nacron/internal/wire"
+)
 
 // Gap says what an answer lacks, and why.
 type Gap struct {
@@ -44,6 +48,27 @@ const (
 	Outranked Cause = "outranked" // it has tasks from another list than this dispatcher's, or from a newer version
 )
 
+// The faults of a database that an executor has met. They are causes of a [Wait], and of any kind of [Concern] that
+// has one.
+const (
+	DiskFull      Cause = "disk_full"
+	ReadOnly      Cause = "read_only"
+	PoolExhausted Cause = "pool_exhausted"
+	BinlogFormat  Cause = "binlog_format"
+)
+
+// The further causes of a [Concern].
+const (
+	LedgerGone   Cause = "ledger_gone"   // the service had a ledger, and instances now have only the trigger route
+	InstanceGone Cause = "instance_gone" // an instance has left within the last 10 minutes, and none has taken its place
+	InstanceDown Cause = "instance_down" // an instance is listed, and does not answer
+	Replaced     Cause = "replaced"      // each run is cancelled by the next
+	Unending     Cause = "unending"      // a run has been at work for far longer than the task's others
+)
+
+// TooMany is the cause of a [Gap] for a ledger that has more tasks in trouble than it tells of.
+const TooMany Cause = "too_many"
+
 // HidesOutcome says that a run which shows no record for this cause may have happened.
 func (c Cause) HidesOutcome() bool {
 	return c == NoInstance || c == Unreachable || c == NoLedger || c == Embedded || c == Pruned
@@ -55,6 +80,16 @@ type Wait struct {
 	Detail  string `json:"detail,omitempty"`
 	BatchID string `json:"batchId,omitempty"`
 	Until   int64  `json:"until,omitempty"`
+	// Why, if set, is Detail as a phrase, which a page or an alert can word in its own language.
+	Why error `json:"-"`
+}
+
+// Because returns a wait whose detail is a phrase.
+func Because(cause Cause, why error) *Wait { return &Wait{Cause: cause, Detail: why.Error(), Why: why} }
+
+// Concern returns a concern that has the wait's cause.
+func (w *Wait) Concern(kind Kind) Concern {
+	return Concern{Kind: kind, Cause: w.Cause, Detail: w.Detail, Why: w.Why}
 }
 
 // Kind is a kind of [Concern].
@@ -64,10 +99,11 @@ type Kind string
 const (
 	Failed   Kind = "failed"   // a run's outcome is failed
 	Slow     Kind = "slow"     // an attempt outlasted the task's warnAfter
-	Stuck    Kind = "stuck"    // a handler has outlasted its attempt, or a run's attempts keep being interrupted
+	Stuck    Kind = "stuck"    // a handler has outlasted its attempt, or the task's runs do not come to an end
 	Overdue  Kind = "overdue"  // a run or its next attempt has not started a minute after its time, or nobody can tell
 	Waiting  Kind = "waiting"  // no executor can take the task's runs, whether or not one is due
-	Ledger   Kind = "ledger"   // a service's ledger is not as its dispatchers know it; it has no task, and a Cause
+	Ledger   Kind = "ledger"   // a service's ledger cannot be written, or is not as its dispatchers know it
+	Degraded Kind = "degraded" // a service takes runs, but one of its instances has gone or takes none
 	Rejected Kind = "rejected" // an entry, or a whole list, is not in force as it is written
 	Nacos    Kind = "nacos"    // Nacos refuses this dispatcher's password, or gives it a beta release or an old version of a list
 )
@@ -75,11 +111,14 @@ const (
 // OfList says that a kind is about a task list, and that no service has a part in it.
 func (k Kind) OfList() bool { return k == Rejected || k == Nacos }
 
+// OfService says that a kind is about a service and none of its tasks. Such a concern has a Cause.
+func (k Kind) OfService() bool { return k == Ledger || k == Degraded }
+
 // Concern is something that needs attention. Its Kind, List and TaskID name it.
 type Concern struct {
 	Kind Kind   `json:"kind"`
 	List string `json:"list"`
-	// TaskID is empty for the faults of a list that belong to no task, and for those of a ledger.
+	// TaskID is empty for the faults of a list that belong to no task, and for those of a service.
 	TaskID  string `json:"taskId,omitempty"`
 	Name    string `json:"name,omitempty"`
 	Owner   string `json:"owner,omitempty"`
@@ -88,7 +127,7 @@ type Concern struct {
 	BatchID string `json:"batchId,omitempty"`
 	// At is when that run failed, became slow or stuck, or was due; or when the concern was first seen.
 	At int64 `json:"at"`
-	// Cause is why a task is overdue or waiting, or what is wrong with a ledger.
+	// Cause is why a task is overdue, waiting or stuck, or what is wrong with a service.
 	Cause Cause `json:"cause,omitempty"`
 	// Detail is the run's error, or the cause in English. That of a rejected edit names its line.
 	Detail string `json:"detail,omitempty"`
@@ -98,11 +137,16 @@ type Concern struct {
 	Over  bool  `json:"-"`
 	// SeenOn is the service whose ledger tells of it, if that is not Service.
 	SeenOn string `json:"-"`
+	// Own says that the other dispatchers may not see it.
+	Own bool `json:"-"`
+	// Why is as in a [Wait]. Zone is that of the task's schedule.
+	Why  error          `json:"-"`
+	Zone *time.Location `json:"-"`
 }
 
 // Subject tells the concern from others of its kind and list.
 func (c Concern) Subject() string {
-	if c.Kind == Ledger {
+	if c.Kind.OfService() {
 		return c.Service + " " + string(c.Cause)
 	}
 	return c.TaskID
@@ -112,7 +156,7 @@ func (c Concern) Subject() string {
 type Overview struct {
 	Env string `json:"env"`
 	Now int64  `json:"now"`
-	// Concerns has up to 200, the gravest and latest first. Counts has how many there are of each kind.
+	// Concerns has up to 200 of each kind, the gravest and latest first. Counts has how many there are of each kind.
 	Concerns []Concern    `json:"concerns"`
 	Counts   map[Kind]int `json:"counts"`
 	Tasks    int          `json:"tasks"`

@@ -34,7 +34,8 @@ const (
 // TaskQuery filters the tasks. Search matches part of an ID, name or handler, in any case.
 type TaskQuery struct {
 	Search, Service, Owner string
-	State                  State
+	// State, if it is a [Kind], takes every task that has such a concern.
+	State State
 	// Limit is 50 by default, and at most 200.
 	Offset, Limit int
 }
@@ -52,14 +53,16 @@ type TaskPage struct {
 
 // Task is a task in force.
 type Task struct {
-	ID       string   `json:"taskId"`
-	Name     string   `json:"name,omitempty"`
-	Owner    string   `json:"owner,omitempty"`
-	List     string   `json:"list"`
-	Service  string   `json:"executorService"`
-	Method   string   `json:"executorMethod"`
-	Enabled  bool     `json:"enabled"`
-	State    State    `json:"state"`
+	ID      string `json:"taskId"`
+	Name    string `json:"name,omitempty"`
+	Owner   string `json:"owner,omitempty"`
+	List    string `json:"list"`
+	Service string `json:"executorService"`
+	Method  string `json:"executorMethod"`
+	Enabled bool   `json:"enabled"`
+	State   State  `json:"state"`
+	// Kinds are those of its concerns, the gravest first.
+	Kinds    []Kind   `json:"kinds,omitempty"`
 	Schedule Schedule `json:"schedule"`
 	// Next has its next few instants, and Recent its latest runs, newest first.
 	Next   []int64           `json:"next"`

@@ -23,7 +23,7 @@ import (
 // formatAt tells which argument is the format, for the functions that make a phrase in any package, and for those that
 // do in one.
 var formatAt = map[string]int{
-	"phrase.New": 0, "phrase.Errorf": 0, "api.Errorf": 1,
+	"phrase.New": 0, "phrase.Errorf": 0, "phrase.Known": 0, "api.Errorf": 1,
 	"api: Errorf": 1, "inspect: refuse": 1, "listedit: refuse": 1,
 	"task: faultAt": 1, "task: invalid": 1, "task: d.fault": 1, "task: d.warn": 1, "task: r.fault": 1, "task: sorted.fault": 1,
 }

@@ -53,6 +53,8 @@ func (v *viewer) funcs(query url.Values) template.FuncMap {
 		"say":      func(key string, args ...any) string { return v.say(key, args...) },
 		"name":     func(group string, value any) string { return v.name(group, value) },
 		"word":     func(err error) string { return v.phrases.Word(err) },
+		"why":      v.why,
+		"ours":     v.ours,
 		"schedule": func(s api.Schedule) string { return words.Schedule(s, v.words) },
 		"canWrite": func() bool { return v.User.CanWrite },
 		"zone":     func() string { return v.Zone.String() },

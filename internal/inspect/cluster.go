@@ -43,7 +43,7 @@ func (in *Inspector) Cluster(ctx context.Context) (api.Cluster, error) {
 		}
 	}
 	for _, p := range peers {
-		cluster.Dispatchers = append(cluster.Dispatchers, api.Dispatcher{ID: p.ID, StartedAt: p.StartedAt, Self: p.ID == in.cfg.Self.ID,
+		cluster.Dispatchers = append(cluster.Dispatchers, api.Dispatcher{ID: p.ID, StartedAt: p.StartedAt, State: p.State, Self: p.ID == in.cfg.Self.ID,
 			Checksum: p.Checksum, Differs: p.Checksum != own && slices.Equal(p.Lists, held), Serves: p.Serves})
 	}
 	return cluster, nil
@@ -68,10 +68,17 @@ func (in *Inspector) executors(ctx context.Context, service string) []api.Execut
 	}
 	executors := make([]api.Executor, len(instances))
 	each(instances, func(i int, instance planner.Instance) { executors[i] = in.probe(ctx, instance) })
+	if len(instances) > 0 {
+		in.service(service).leaveOut(executors)
+	}
 	peers, _ := in.everyone()
 	for _, p := range peers {
 		if p.Serves == service && p.ID != in.cfg.Self.ID {
-			executors = append(executors, api.Executor{Address: p.ID, State: api.Replica, Weight: 1, Tags: p.Tags})
+			x := api.Executor{Address: p.ID, State: api.Replica, Weight: 1, Tags: p.Tags}
+			if p.State == api.Silent {
+				x.State, x.Error = api.Down, "no answer within "+silentAfter.String()
+			}
+			executors = append(executors, x)
 		}
 	}
 	return executors
@@ -92,7 +99,12 @@ func (in *Inspector) probe(ctx context.Context, instance planner.Instance) api.E
 	case err != nil:
 		x.State, x.Error = api.Down, err.Error()
 	default:
-		if x.State, x.Handlers, x.Behind = api.NotReady, info.Handlers, info.Behind; info.Ready {
+		switch x.Handlers, x.Behind, x.Broadcasts = info.Handlers, info.Behind, info.Broadcasts; {
+		case !info.Ready:
+			x.State = api.NotReady
+		case info.LedgerError != "":
+			x.State, x.Error = api.Faulty, info.LedgerError
+		default:
 			x.State = api.Ready
 		}
 		if instance.Level == planner.Unknown {
@@ -104,7 +116,9 @@ func (in *Inspector) probe(ctx context.Context, instance planner.Instance) api.E
 
 // answering returns the executors that have told their handlers.
 func answering(executors []api.Executor) []api.Executor {
-	return slices.DeleteFunc(slices.Clone(executors), func(x api.Executor) bool { return x.State != api.Ready && x.State != api.NotReady })
+	return slices.DeleteFunc(slices.Clone(executors), func(x api.Executor) bool {
+		return x.State != api.Ready && x.State != api.NotReady && x.State != api.Faulty
+	})
 }
 
 func handles(executors []api.Executor, method string) bool {

@@ -58,6 +58,9 @@ type List struct {
 type Peer struct {
 	planner.Peer
 	Checksum string
+	// Pulse is the number in its Nacos entry, or 0 if it has none. The inspector sets State by it.
+	Pulse int64
+	State api.DispatcherState
 }
 
 // Inspector is safe for concurrent use.
@@ -77,6 +80,7 @@ type Inspector struct {
 	catalog  func() *catalog
 	services map[string]*service
 	peers    []Peer
+	pulses   pulses
 	// peersTrouble is why Nacos cannot tell the peers, if it cannot.
 	peersTrouble error
 }
@@ -111,6 +115,7 @@ func (in *Inspector) SetPeers(peers []Peer, err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.peers, in.peersTrouble = peers, err
+	in.judgePeers()
 }
 
 // SetZone says which zone a task that names none is in.

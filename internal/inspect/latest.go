@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -55,13 +56,13 @@ func (l *latestRun) learn(instant int64, runs []wire.RunState, at int64) {
 func (l *latestRun) stuck(at int64, obstacle *api.Wait) *api.Wait {
 	switch {
 	case l.skipped != "":
-		return &api.Wait{Cause: api.Missed, Detail: "it did not start in time, and was skipped (" + string(l.skipped) + "): backfill it if its work is needed"}
+		return api.Because(api.Missed, phrase.New("it did not start in time, and was skipped (%s): backfill it if its work is needed", l.skipped))
 	case l.instant == 0 || l.aliveAt >= at-overdueAfter():
 		return nil
 	case obstacle != nil:
 		return obstacle
 	}
-	return &api.Wait{Cause: api.Undelivered, Detail: "no executor has started its next attempt"}
+	return api.Because(api.Undelivered, phrase.New("no executor has started its next attempt"))
 }
 
 // forgetMadeUp stops following the skipped runs for which a backfill, or a later run on request, has succeeded.

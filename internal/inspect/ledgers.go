@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/health"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -40,23 +42,25 @@ func (s *service) news() planner.LedgerNews {
 
 func (in *Inspector) ledgerConcerns(c *catalog, service string) (concerns []api.Concern) {
 	news := in.service(service).news()
-	add := func(cause api.Cause, at int64, detail string) {
-		concerns = append(concerns, api.Concern{Kind: api.Ledger, List: c.byService[service][0].list.Name, Service: service, Cause: cause, At: at, Detail: detail})
+	add := func(cause api.Cause, at int64, why error) {
+		concern := api.Because(cause, why).Concern(api.Ledger)
+		concern.List, concern.Service, concern.At, concern.Own = c.byService[service][0].list.Name, service, at, cause == api.Outranked
+		concerns = append(concerns, concern)
 	}
 	if loss := news.Loss; now()-loss.Until < lossShownFor.Milliseconds() {
-		stretch := "before " + in.format(loss.Until)
+		stretch := phrase.New("before %s", in.format(loss.Until))
 		if loss.From != 0 {
-			stretch = "between " + in.format(loss.From) + " and " + in.format(loss.Until)
+			stretch = phrase.New("between %s and %s", in.format(loss.From), in.format(loss.Until))
 		}
-		add(api.WentBack, loss.Until, "its database has lost commits made "+stretch+". Scheduled runs and children are made up as after an outage. "+
-			"Runs that were requested, backfilled or cancelled in that time may be gone, so ask for them again")
+		add(api.WentBack, loss.Until, phrase.New("its database has lost commits made %w. Scheduled runs and children are made up as after an outage. "+
+			"Runs that were requested, backfilled or cancelled in that time may be gone, so ask for them again", stretch))
 	}
 	if len(news.Strays) > 0 {
-		add(api.Stray, 0, "these instances have another database than the service has been using, and get no run: "+
-			strings.Join(news.Strays[:min(len(news.Strays), 10)], ", "))
+		add(api.Stray, 0, phrase.New("these instances have another database than the service has been using, and get no run: %s",
+			strings.Join(news.Strays[:min(len(news.Strays), 10)], ", ")))
 	}
 	if news.Outranked != "" {
-		add(api.Outranked, 0, news.Outranked)
+		add(api.Outranked, 0, health.Recognize(news.Outranked))
 	}
 	return concerns
 }

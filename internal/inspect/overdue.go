@@ -3,12 +3,12 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -20,7 +20,12 @@ const (
 )
 
 // overdueAfter is the misfire threshold, in milliseconds.
-func overdueAfter() int64 { return cmp.Or(testknob.MisfireAfter, time.Minute).Milliseconds() }
+func overdueAfter() int64 { return health.OverdueAfter() }
+
+// followsSchedule says that a ledger is to have a run for each of the task's instants.
+func followsSchedule(e *entry) bool {
+	return e.Enabled && e.Scheduled() && e.Mode != task.ModeBroadcast
+}
 
 // readSchedules reads the tasks that may be overdue, beginning with those that it has read least lately.
 func (s *sentry) readSchedules(ctx context.Context) error {
@@ -31,8 +36,8 @@ func (s *sentry) readSchedules(ctx context.Context) error {
 		// What was owed at the start is looked for once the dispatchers have had time to see to it.
 		unread := w.readAt == 0 && at-s.begunAt > overdueAfter()/6
 		fired := w.due < at-overdueAfter() || (w.due < at-overdueAfter()/12 && w.readAt < at-overdueAfter())
-		following := w.latest.instant != 0 && w.readAt < at-overdueAfter()/6
-		if w.Enabled && w.Scheduled() && w.Mode != task.ModeBroadcast && (unread || fired || following) {
+		following := (w.latest.instant != 0 || s.progress[w.ID].doubtful()) && w.readAt < at-overdueAfter()/6
+		if followsSchedule(w.entry) && (s.once || unread || fired || following) {
 			asked = append(asked, w)
 		}
 	}
@@ -40,7 +45,8 @@ func (s *sentry) readSchedules(ctx context.Context) error {
 	for some := range slices.Chunk(asked[:min(len(asked), tasksPerLook)], wire.MaxSyncTasks) {
 		var request wire.Sync
 		for _, w := range some {
-			runs := slices.DeleteFunc([]int64{w.latest.instant, w.due}, func(instant int64) bool { return instant == 0 || instant > at })
+			runs := slices.DeleteFunc([]int64{s.progressOf(w.ID).unsettled, w.latest.instant, w.due}, func(instant int64) bool { return instant <= 0 || instant > at })
+			slices.Sort(runs)
 			request.Tasks = append(request.Tasks, wire.TaskSync{TaskID: w.ID, Runs: slices.Compact(runs)})
 		}
 		answer, err := s.in.sync(ctx, s.service, request)
@@ -49,8 +55,9 @@ func (s *sentry) readSchedules(ctx context.Context) error {
 		}
 		for i, w := range some {
 			s.learn(w, answer.Tasks[i], answer.Now, answer.PrunedBefore)
+			s.learnProgress(w, answer.Tasks[i])
 		}
-		if err := s.forgetMadeUp(ctx, some); err != nil {
+		if err := errors.Join(s.forgetMadeUp(ctx, some), s.readReplaced(ctx, some)); err != nil {
 			return err
 		}
 	}
@@ -68,7 +75,7 @@ type lateRequest struct {
 // worked off, as in a backfill, is not overdue.
 func (s *sentry) readRequests(ctx context.Context, taskIDs []string) error {
 	var late []lateRequest
-	waiting := map[protocol.BatchID]int64{}
+	waiting, working := map[protocol.BatchID]int64{}, map[string]health.Working{}
 	for some := range slices.Chunk(taskIDs, wire.MaxSyncTasks) {
 		var request wire.Sync
 		for _, id := range some {
@@ -79,6 +86,17 @@ func (s *sentry) readRequests(ctx context.Context, taskIDs []string) error {
 			return err
 		}
 		late = append(late, s.lateRequests(answer, waiting)...)
+		for _, state := range answer.Tasks {
+			if i := slices.IndexFunc(state.Pending, func(p wire.Pending) bool { return p.Request != nil && atWork(p.Run) }); i >= 0 {
+				p := state.Pending[i]
+				working[state.TaskID] = health.Working{BatchID: protocol.BatchID{TaskID: state.TaskID, TriggerTime: p.TriggerTime, Part: p.Part}.String(),
+					StartedAt: p.Run.StartedAt}
+				s.progressOf(state.TaskID)
+			}
+		}
+	}
+	for id, p := range s.progress {
+		keep(&p.requested, working[id])
 	}
 	s.late, s.waiting = late, waiting
 	return nil

@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/nacron/nacron/internal/api"
 	"github.com/nacron/nacron/internal/routing"
@@ -12,10 +13,16 @@ import (
 func (in *Inspector) everyone() ([]Peer, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	peers := slices.DeleteFunc(slices.Clone(in.peers), func(p Peer) bool { return p.ID == in.cfg.Self.ID })
-	peers = append(peers, Peer{in.cfg.Self, in.checksum})
-	slices.SortFunc(peers, func(x, y Peer) int { return cmp.Or(cmp.Compare(x.StartedAt, y.StartedAt), cmp.Compare(x.ID, y.ID)) })
+	peers, _ := in.judgePeers()
 	return peers, in.peersTrouble
+}
+
+// judgePeers needs in.mu. It also reports whether this dispatcher is one that pulses.
+func (in *Inspector) judgePeers() ([]Peer, bool) {
+	peers := slices.DeleteFunc(slices.Clone(in.peers), func(p Peer) bool { return p.ID == in.cfg.Self.ID })
+	peers = append(peers, Peer{Peer: in.cfg.Self, Checksum: in.checksum})
+	slices.SortFunc(peers, func(x, y Peer) int { return cmp.Or(cmp.Compare(x.StartedAt, y.StartedAt), cmp.Compare(x.ID, y.ID)) })
+	return peers, in.pulses.judge(peers, in.cfg.Self.ID, in.peersTrouble != nil, time.Now())
 }
 
 func reaches(p Peer, service string, peers []Peer) bool {
@@ -29,14 +36,15 @@ func (in *Inspector) beyondReach(service string) bool {
 }
 
 // speaks returns a function, not safe for concurrent use, that says whether a concern is this dispatcher's to tell: it
-// is if no older one can see it. While Nacos is away any of those may be gone, and a repeat is better than silence.
+// is if no older one that is alive can see it. While Nacos is away any of those may be gone, and a repeat is better than silence.
 func (in *Inspector) speaks(c *catalog) func(api.Concern) bool {
 	peers, trouble := in.everyone()
+	peers = slices.DeleteFunc(peers, func(p Peer) bool { return p.State == api.Silent })
 	older := peers[:slices.IndexFunc(peers, func(p Peer) bool { return p.ID == in.cfg.Self.ID })]
 	type key struct{ list, service string }
 	known, firsts := map[key]bool{}, in.heard.firsts()
 	return func(concern api.Concern) bool {
-		if concern.Cause == api.Outranked || concern.Kind == api.Nacos { // the others may not see it
+		if concern.Own {
 			return true
 		}
 		if first, heard := firsts[concern.TaskID]; heard && concern.Kind == api.Failed {

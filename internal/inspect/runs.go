@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -136,11 +137,11 @@ func (in *Inspector) hindrance(ctx context.Context, e *entry, r api.RunDetail) *
 	if r.RetryAt > r.Now {
 		return &api.Wait{Cause: api.Backoff, Until: r.RetryAt}
 	}
-	if wait := obstacle(e.Task, in.executors(ctx, e.ExecutorService)); wait != nil {
+	if wait := health.Obstacle(e.Task, in.executors(ctx, e.ExecutorService)); wait != nil {
 		return wait
 	}
 	if c := in.stuck(e.ID); c != nil && (c.BatchID == r.BatchID || (r.StartedAt == 0 && e.Overlap != task.OverlapAllow)) {
-		return &api.Wait{Cause: api.HeldUp, BatchID: c.BatchID, Detail: c.Detail}
+		return &api.Wait{Cause: api.HeldUp, BatchID: c.BatchID, Detail: c.Detail, Why: c.Why}
 	}
 	if r.StartedAt == 0 && e.Overlap != task.OverlapAllow {
 		answer, _ := in.history(ctx, e.ExecutorService, wire.History{Runs: &wire.RunsQuery{TaskID: e.ID, Limit: maxPage}})

@@ -20,6 +20,8 @@ type service struct {
 
 	mu        sync.Mutex
 	instances []planner.Instance
+	// hadLedger stays set once an instance has had every route, as the planner's level does.
+	hadLedger bool
 	// good is the URL that answered last.
 	good   string
 	ledger planner.LedgerNews
@@ -44,6 +46,7 @@ func (in *Inspector) SetInstances(name string, instances []planner.Instance) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.instances = instances
+	s.hadLedger = s.hadLedger || slices.ContainsFunc(instances, func(x planner.Instance) bool { return x.Level == planner.Full })
 	in.watch.nudge()
 }
 
@@ -73,6 +76,18 @@ func (s *service) listed() []planner.Instance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.instances
+}
+
+// leaveOut marks the executors that the planner gives no run for being minimal.
+func (s *service) leaveOut(executors []api.Executor) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hadLedger = s.hadLedger || len(answering(executors)) > 0
+	for i := range executors {
+		if s.hadLedger && executors[i].State == api.Minimal {
+			executors[i].State = api.LeftOut
+		}
+	}
 }
 
 // urls returns the instances that may have a ledger, beginning with the one that answered last.

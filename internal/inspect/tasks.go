@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -32,15 +33,10 @@ func (in *Inspector) Overview(ctx context.Context) (api.Overview, error) {
 	o := api.Overview{Env: in.cfg.Env, Now: now(), Concerns: []api.Concern{}, Counts: map[api.Kind]int{},
 		Tasks: len(c.entries), Paused: c.paused, Notes: []wire.Note{}}
 	for _, concern := range round.Concerns {
-		if !concern.Over {
-			o.Counts[concern.Kind]++
+		if concern.Over {
+			continue
 		}
-	}
-	// Many of one kind do not crowd the others out.
-	shown, room := map[api.Kind]int{}, maxConcerns/max(1, len(o.Counts))
-	for _, concern := range round.Concerns {
-		if !concern.Over && shown[concern.Kind] < room {
-			shown[concern.Kind]++
+		if o.Counts[concern.Kind]++; o.Counts[concern.Kind] <= maxConcerns { // so many of one kind do not crowd the others out
 			o.Concerns = append(o.Concerns, concern)
 		}
 	}
@@ -51,7 +47,7 @@ func (in *Inspector) Overview(ctx context.Context) (api.Overview, error) {
 		o.Notes = append(o.Notes, answer.Notes...)
 	}
 	slices.SortStableFunc(o.Notes, func(x, y wire.Note) int { return cmp.Compare(y.At, x.At) })
-	o.Notes, o.Missing = o.Notes[:min(len(o.Notes), notesCount)], append(in.nacosGaps(c), gaps...)
+	o.Notes, o.Missing = o.Notes[:min(len(o.Notes), notesCount)], slices.Concat(in.nacosGaps(c), gaps, round.untold())
 	return o, nil
 }
 
@@ -60,7 +56,7 @@ func (in *Inspector) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, 
 	switch {
 	case q.Offset < 0 || q.Limit < 0 || q.Limit > maxPage:
 		return api.TaskPage{}, refuse(api.Invalid, "the offset cannot be negative, and the limit is at most %d", maxPage)
-	case q.State != "" && q.State != api.StateOK && q.State != api.StatePaused && q.State != api.StateUnknown && !slices.Contains(gravity, api.Kind(q.State)):
+	case q.State != "" && q.State != api.StateOK && q.State != api.StatePaused && q.State != api.StateUnknown && !slices.Contains(health.Gravity, api.Kind(q.State)):
 		return api.TaskPage{}, refuse(api.Invalid, "the state %.40q is not one of ok, paused, unknown, rejected, stuck, overdue, failed, waiting and slow", q.State)
 	}
 	round, err := in.round(ctx)
@@ -73,7 +69,7 @@ func (in *Inspector) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, 
 	byService := map[string][]string{}
 	for _, e := range c.entries {
 		if (q.Service != "" && e.ExecutorService != q.Service) || (q.Owner != "" && e.Owner != q.Owner) ||
-			(q.State != "" && round.state(e.Task) != q.State) || !e.matches(search) {
+			(q.State != "" && !round.standing(e.Task).Is(q.State)) || !e.matches(search) {
 			continue
 		}
 		if page.Total++; page.Total > q.Offset && len(page.Tasks) < cmp.Or(q.Limit, defaultPage) {
@@ -89,7 +85,7 @@ func (in *Inspector) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, 
 			t.Recent = append(t.Recent, answers[slices.Index(services, t.Service)].Recent[t.ID]...)
 		}
 	}
-	page.Missing = gaps
+	page.Missing = append(gaps, round.untold()...)
 	for _, service := range c.services { // any of their tasks may be in that state
 		if q.State != "" && q.State != api.StatePaused && byService[service] == nil && cmp.Or(q.Service, service) == service {
 			page.Missing = append(page.Missing, round.gaps[service]...)
@@ -101,7 +97,8 @@ func (in *Inspector) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, 
 // describe leaves Recent empty.
 func (in *Inspector) describe(ctx context.Context, e *entry, round *Round) api.Task {
 	t := api.Task{ID: e.ID, Name: e.Name, Owner: e.Owner, List: e.list.Name, Service: e.ExecutorService, Method: e.ExecutorMethod,
-		Enabled: e.Enabled, State: round.state(e.Task), Schedule: api.ScheduleOf(e.Task), Next: []int64{}, Recent: []wire.RunSummary{}}
+		Enabled: e.Enabled, State: round.standing(e.Task).State(), Kinds: round.kinds[e.ID],
+		Schedule: api.ScheduleOf(e.Task), Next: []int64{}, Recent: []wire.RunSummary{}}
 	switch {
 	case !e.Enabled:
 	case e.FixedDelay == 0:

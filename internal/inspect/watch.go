@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/pkg/schedule"
 )
 
 const (
@@ -20,9 +23,6 @@ const (
 	// nudgedAfter lets the planner hear of a change first, and spaces the rounds out.
 	nudgedAfter = 250 * time.Millisecond
 )
-
-// gravity orders the kinds of concern.
-var gravity = []api.Kind{api.Ledger, api.Rejected, api.Nacos, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Slow}
 
 // Round is what needs attention at one time.
 type Round struct {
@@ -35,9 +35,10 @@ type Round struct {
 	// Tasks and Instances count them by service.
 	Tasks, Instances map[string]int
 
-	states map[string]api.State
-	// gaps are by service.
-	gaps map[string][]api.Gap
+	// kinds are by task, the gravest first. gaps are by service, and so is hidden, which is as in a [report].
+	kinds  map[string][]api.Kind
+	gaps   map[string][]api.Gap
+	hidden map[string]bool
 }
 
 // watcher is the state of [Inspector.Watch].
@@ -101,6 +102,23 @@ func (in *Inspector) Watch(ctx context.Context, fn func(*Round)) {
 	}
 }
 
+// Survey returns one round, for a caller that does not watch. It cannot tell what only shows over time, such as an
+// instance that has left.
+func (in *Inspector) Survey(ctx context.Context) *Round {
+	c := in.tasks()
+	sentries := make([]*sentry, len(c.services))
+	each(c.services, func(i int, name string) {
+		s := newSentry(in, name)
+		s.once = true
+		s.look(ctx, c) // this finds out which runs the next is to read
+		s.report.Store(s.look(ctx, c))
+		sentries[i] = s
+	})
+	round := in.sumUp(c, sentries)
+	round.order()
+	return round
+}
+
 func hasAlerts(l List) bool { return l.Alerts != nil }
 
 // lookRound has each service looked at that is not being already, and returns their sentries in the catalog's order.
@@ -112,7 +130,7 @@ func (in *Inspector) lookRound(ctx context.Context, c *catalog, looking *sync.Wa
 	}
 	sentries, done, started := make([]*sentry, len(c.services)), make(chan struct{}, len(c.services)), 0
 	for i, name := range c.services {
-		stored, _ := in.watch.sentries.LoadOrStore(name, &sentry{in: in, service: name})
+		stored, _ := in.watch.sentries.LoadOrStore(name, newSentry(in, name))
 		s := stored.(*sentry)
 		if sentries[i] = s; s.busy.CompareAndSwap(false, true) {
 			started++
@@ -134,36 +152,40 @@ func (in *Inspector) lookRound(ctx context.Context, c *catalog, looking *sync.Wa
 }
 
 func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
-	r := &Round{Lists: c.lists, Concerns: rejections(c), Speaks: in.speaks(c), Tasks: map[string]int{}, Instances: map[string]int{}}
-	r.gaps = map[string][]api.Gap{}
+	r := &Round{Lists: c.lists, Concerns: in.rejections(c), Speaks: in.speaks(c), Tasks: map[string]int{}, Instances: map[string]int{}}
+	r.gaps, r.hidden = map[string][]api.Gap{}, map[string]bool{}
 	cut := map[string]bool{}
 	for _, s := range sentries {
 		r.Tasks[s.service] = len(c.byService[s.service])
 		report := cmp.Or(s.report.Load(), &report{gaps: gapsOf(s.service, errors.New("it has yet to answer"))})
 		r.Concerns, r.gaps[s.service], cut[s.service] = append(r.Concerns, report.concerns...), report.gaps, report.cut
+		r.hidden[s.service] = report.hidden
 		r.Concerns = append(r.Concerns, in.ledgerConcerns(c, s.service)...)
 		if s.report.Load() != nil {
 			r.Instances[s.service] = report.instances
 		}
 	}
-	// A task that waits for an executor may be overdue as a child, which another service's ledger tells.
+	// A task may be overdue as a child, which another service's ledger tells. It is then not also waiting, or overdue twice.
 	overdue := map[string]bool{}
-	for _, concern := range r.Concerns {
-		overdue[concern.TaskID] = overdue[concern.TaskID] || concern.Kind == api.Overdue
-	}
+	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) (again bool) {
+		if x.Kind == api.Overdue {
+			again, overdue[x.TaskID] = overdue[x.TaskID], true
+		}
+		return again
+	})
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
 	r.Unsure = func(concern api.Concern) bool {
 		service := cmp.Or(concern.SeenOn, concern.Service)
-		return !concern.Kind.OfList() && concern.Kind != api.Ledger && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
+		return !concern.Kind.OfList() && !concern.Kind.OfService() && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
 	}
 	return r
 }
 
 // rejections has one concern for each bad entry, one for a list's other faults, and one for what is wrong with Nacos.
-func rejections(c *catalog) (concerns []api.Concern) {
+func (in *Inspector) rejections(c *catalog) (concerns []api.Concern) {
 	for _, l := range c.lists {
 		if l.Worry != "" {
-			concerns = append(concerns, api.Concern{Kind: api.Nacos, List: l.Name, Detail: l.Worry})
+			concerns = append(concerns, api.Concern{Kind: api.Nacos, List: l.Name, Detail: l.Worry, Own: true})
 		}
 		if l.Fault != "" && l.Fault != l.Worry {
 			concerns = append(concerns, api.Concern{Kind: api.Rejected, List: l.Name, Detail: l.Fault})
@@ -176,17 +198,21 @@ func rejections(c *catalog) (concerns []api.Concern) {
 			}
 			concern := api.Concern{Kind: api.Rejected, TaskID: p.TaskID}
 			if e := c.find(p.TaskID); e != nil {
-				concern = e.concern(api.Rejected)
+				in.attribute(&concern, e)
 			}
-			concern.List, concern.Detail = l.Name, p.Error()
+			concern.List, concern.Detail, concern.Why = l.Name, p.Error(), p
 			concerns, told[p.TaskID] = append(concerns, concern), true
 		}
 	}
 	return concerns
 }
 
-func (e *entry) concern(kind api.Kind) api.Concern {
-	return api.Concern{Kind: kind, List: e.list.Name, TaskID: e.ID, Name: e.Name, Owner: e.Owner, Service: e.ExecutorService}
+// attribute says whose a concern is.
+func (in *Inspector) attribute(c *api.Concern, e *entry) {
+	c.List, c.TaskID, c.Name, c.Owner, c.Service, c.Zone = e.list.Name, e.ID, e.Name, e.Owner, e.ExecutorService, in.zoneOf(e)
+	if e.Timezone != "" {
+		c.Zone, _ = schedule.Zone(e.Timezone) // the list was checked
+	}
 }
 
 type concernKey struct {
@@ -211,30 +237,34 @@ func (f firstSeen) date(concerns []api.Concern) firstSeen {
 
 func (r *Round) order() {
 	slices.SortStableFunc(r.Concerns, func(x, y api.Concern) int {
-		return cmp.Or(cmp.Compare(slices.Index(gravity, x.Kind), slices.Index(gravity, y.Kind)), cmp.Compare(y.At, x.At))
+		return cmp.Or(cmp.Compare(slices.Index(health.Gravity, x.Kind), slices.Index(health.Gravity, y.Kind)), cmp.Compare(y.At, x.At))
 	})
-	r.states = map[string]api.State{}
-	for _, c := range slices.Backward(r.Concerns) {
-		if !c.Over {
-			r.states[c.TaskID] = api.State(c.Kind)
+	r.kinds = map[string][]api.Kind{}
+	for _, c := range r.Concerns {
+		if !c.Over && c.TaskID != "" {
+			r.kinds[c.TaskID] = append(r.kinds[c.TaskID], c.Kind)
 		}
 	}
 }
 
-func (r *Round) state(t *task.Task) api.State {
-	if !t.Enabled {
-		return api.StatePaused
-	}
-	if r.gaps[t.ExecutorService] != nil {
-		return cmp.Or(r.states[t.ID], api.StateUnknown)
-	}
-	return cmp.Or(r.states[t.ID], api.StateOK)
+func (r *Round) standing(t *task.Task) health.Standing {
+	return health.Standing{Kinds: r.kinds[t.ID], Paused: !t.Enabled, Unread: r.gaps[t.ExecutorService] != nil || r.hidden[t.ExecutorService]}
 }
 
-// stuck returns the task's concern of that kind in the latest round, if it has one.
+// untold has a gap for each service whose ledger may have more tasks in trouble than the round has.
+func (r *Round) untold() (gaps []api.Gap) {
+	for _, service := range slices.Sorted(maps.Keys(r.hidden)) {
+		if r.hidden[service] {
+			gaps = append(gaps, api.Gap{Service: service, Cause: api.TooMany})
+		}
+	}
+	return gaps
+}
+
+// stuck returns the concern about the run that holds a task up in the latest round, if it has one.
 func (in *Inspector) stuck(taskID string) *api.Concern {
 	if r := in.watch.latest.Load(); r != nil {
-		if i := slices.IndexFunc(r.Concerns, func(c api.Concern) bool { return c.Kind == api.Stuck && c.TaskID == taskID }); i >= 0 {
+		if i := slices.IndexFunc(r.Concerns, func(c api.Concern) bool { return c.Kind == api.Stuck && c.TaskID == taskID && c.Cause != api.Replaced }); i >= 0 {
 			return &r.Concerns[i]
 		}
 	}

@@ -35,7 +35,15 @@ type Info struct {
 	Tags map[string]string `json:"tags,omitempty"`
 	// Behind, from a bridge, has the addresses of the instances that it stands for.
 	Behind []string `json:"behind,omitempty"`
+	// LedgerError is the error that keeps this instance from using its ledger, for as long as that lasts.
+	LedgerError string `json:"ledgerError,omitempty"`
+	// Broadcasts has the broadcast tasks that have failed on this instance, since no ledger tells of them. It has the
+	// latest MaxBroadcastTroubles.
+	Broadcasts []Trouble `json:"broadcasts,omitempty"`
 }
+
+// MaxBroadcastTroubles is how many tasks one [Info] reports.
+const MaxBroadcastTroubles = 200
 
 // AnyHandler stands for every name among the handlers of an [Info]. A bridge cannot list those behind it.
 const AnyHandler = "*"

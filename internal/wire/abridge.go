@@ -1,0 +1,14 @@
+package wire
+
+import "strings"
+
+// Abridge returns at most limit bytes of an error's text, as valid UTF-8. It leaves out the middle, because the start
+// says what failed and the end has the root cause.
+func Abridge(text string, limit int) string {
+	const gap = " … "
+	if len(text) <= limit {
+		return strings.ToValidUTF8(text, "")
+	}
+	head := limit / 2
+	return strings.ToValidUTF8(text[:head], "") + gap + strings.ToValidUTF8(text[len(text)-(limit-head-len(gap)):], "")
+}
