@@ -12,6 +12,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -25,6 +26,9 @@ type mark struct {
 	// taken is the highest instant that was started or skipped here.
 	taken  int64
 	copies []*broadcastCopy
+	// failed is the latest copy that did, and replaced counts the last ones that were.
+	failed   wire.Mark
+	replaced int
 }
 
 // broadcastCopy is this instance's run of one instant, from its first attempt to its last. A handler with no
@@ -122,10 +126,16 @@ func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, first *slot
 		log := e.log.With("taskId", t.TaskID, "batchId", t.BatchID)
 		last, err := e.runCopy(ctx, t, h, log, first)
 		e.capacity.leave(t.TaskID)
+		wasReplaced := err != nil && errors.Is(context.Cause(ctx), errReplaced)
+		e.mu.Lock()
+		if !e.draining {
+			m.ended(t, err, wasReplaced)
+		}
+		e.mu.Unlock()
 		switch {
 		case err == nil:
 			log.Debug("the broadcast succeeded")
-		case errors.Is(context.Cause(ctx), errReplaced):
+		case wasReplaced:
 			log.Info("the broadcast was replaced by a later one")
 		default:
 			log.Error("the broadcast failed on this instance", "error", err)

@@ -160,7 +160,12 @@ func (e *Executor) info() wire.Info {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	info := wire.Info{Protocol: wire.Version, Env: e.cfg.Env, Ready: started && !e.draining, Handlers: e.methods(),
-		Tags: maps.Clone(e.cfg.Tags)}
+		Tags: maps.Clone(e.cfg.Tags), Broadcasts: e.broadcastTroubles()}
+	if store, ok := e.ledger.(interface{ Fault() error }); ok {
+		if err := store.Fault(); err != nil {
+			info.LedgerError = wire.Abridge(err.Error(), maxMarkErrorBytes)
+		}
+	}
 	if e.relay != nil {
 		info.Handlers, info.Behind = []string{wire.AnyHandler}, e.relay.Behind()
 		info.Ready = info.Ready && len(info.Behind) > 0

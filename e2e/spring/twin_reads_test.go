@@ -37,7 +37,7 @@ func (s *script) read() {
 	runs := &wire.RunsQuery{TaskID: s.task, Limit: pick(s, 1, 3, 1000), From: pick(s, 0, s.recent()-6000), To: pick(s, 0, s.recent()),
 		Outcome: pick(s, "", "", "", protocol.Succeeded, protocol.Failed, protocol.Skipped, protocol.Cancelled)}
 	query := wire.History{Runs: runs, Run: s.batchID(), Recent: &wire.RecentQuery{TaskIDs: taskIDs, Count: pick(s, 1, 4, 20)},
-		Chart: &wire.ChartQuery{TaskID: pick(s, "", s.task), From: pick(s, s.base, s.recent()), StepMs: pick(s, 1000, 7000, 300*24*hour), Buckets: 5},
+		Chart: &wire.ChartQuery{TaskID: pick(s, "", s.task), From: pick(s, s.base, s.recent()), StepMs: pick(s, 1000, 7000, 300*24*hour), Buckets: 5, Stretches: true},
 		Notes: &wire.NotesQuery{TaskID: pick(s, "", s.task), Limit: pick(s, 2, 200)}}
 	for range 4 {
 		runs.Before, _ = s.ask("history", query)["next"].(string)

@@ -10,11 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/task"
 )
 
 // The bots get plain text, their only type of message with no Markdown to escape.
@@ -89,12 +90,10 @@ func (e endpoint) people(m *message) []string {
 	return slices.Clone(e.Mention)
 }
 
-var mobile = regexp.MustCompile(`^(1[3-9]\d{9}|\+[\d-]+)$`)
-
 func splitMobiles(people []string) (mobiles, users []string) {
 	mobiles, users = []string{}, []string{}
 	for _, p := range people {
-		if mobile.MatchString(p) {
+		if task.IsMobile(p) {
 			mobiles = append(mobiles, p)
 		} else {
 			users = append(users, p)

@@ -113,18 +113,33 @@ func (m *mailer) send(ctx context.Context, msg *message) error {
 	}
 	err = client.DialAndSendWithContext(ctx, mails...)
 
-	unsent := slices.DeleteFunc(slices.Clone(mails), (*mail.Msg).IsDelivered)
+	rest := *m
+	rest.to = nil
+	unsent := 0
+	for i, one := range mails {
+		if one.IsDelivered() {
+			continue
+		}
+		// Only a 5xx is final. A 4xx is greylisting, a full mailbox or a rate limit.
+		if unsent++; !isFinal(cmp.Or(one.SendError(), err)) {
+			rest.to = append(rest.to, m.to[i])
+		}
+	}
+	switch {
+	case unsent == 0:
+		return nil
+	case unsent == len(mails):
+		return &failure{text: err.Error(), refused: rest.to == nil}
+	case rest.to == nil:
+		return &failure{text: err.Error(), partly: true}
+	}
+	return &failure{text: err.Error(), partly: true, rest: rest.send}
+}
+
+func isFinal(err error) bool {
 	reply, answered := errors.AsType[*textproto.Error](err)
 	rejection, rejected := errors.AsType[*mail.SendError](err)
-	switch {
-	case len(unsent) == 0:
-		return nil
-	case len(unsent) < len(mails):
-		return &failure{text: err.Error(), partly: true}
-	case (answered && reply.Code >= 500) || (rejected && rejection.ErrorCode() >= 500):
-		return &failure{text: err.Error(), refused: true}
-	}
-	return err
+	return (answered && reply.Code >= 500) || (rejected && rejection.ErrorCode() >= 500)
 }
 
 // client returns one whose connection ends with ctx. The library heeds a context only while it dials, and leaves the

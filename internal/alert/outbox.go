@@ -22,6 +22,8 @@ const (
 	// A service may refuse a message for a word or a link in an error. After briefAfter refusals in a row, the message
 	// leaves out users' text; after dropAfter it is given up, so that it cannot hold up those that follow.
 	briefAfter, dropAfter = 2, 5
+	// restFor is how long a message is offered to those who have put it off, once others have it.
+	restFor = time.Hour
 )
 
 var errRemoved = errors.New("the channel is no longer in the list")
@@ -42,6 +44,8 @@ type outbox struct {
 
 	// failures and refusals count those in a row. They belong to run.
 	failures, refusals int
+	// rests are the messages that some addresses have yet to take. The pace of a channel bounds them.
+	rests sync.WaitGroup
 }
 
 func (o *outbox) post(events []*event) {
@@ -100,6 +104,7 @@ func (o *outbox) run(ctx context.Context) {
 		s = func(context.Context, *message) error { return err }
 	}
 	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer o.rests.Wait()
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, cancel) })()
 
@@ -152,6 +157,9 @@ func (o *outbox) try(ctx context.Context, send sender) time.Duration {
 	switch {
 	case err == nil:
 		o.log.Info("an alert is sent", "alerts", m.total)
+	case f.rest != nil:
+		o.log.Warn("some addresses have put an alert off", "retryIn", firstRetry, "error", err)
+		o.rests.Go(func() { o.sendRest(ctx, f.rest, m) })
 	case f.partly:
 		o.log.Error("an alert reached only some of its addresses", "error", err)
 	case o.refusals >= dropAfter:
@@ -165,4 +173,24 @@ func (o *outbox) try(ctx context.Context, send sender) time.Duration {
 	}
 	o.failures, o.refusals = 0, 0
 	return 0
+}
+
+// sendRest tries a message apart from the queue, so that those who have it get no repeat, and wait for no later one.
+func (o *outbox) sendRest(ctx context.Context, send sender, m *message) {
+	began := time.Now()
+	for wait := firstRetry; sleep(ctx, wait); wait = min(2*wait, lastRetry) {
+		err := send(ctx, m)
+		o.cfg.Tried(o.channel.Type, err == nil)
+		f, failed := errors.AsType[*failure](err)
+		switch {
+		case !failed:
+			o.log.Info("an alert is sent", "alerts", m.total)
+			return
+		case f.refused || (f.partly && f.rest == nil) || time.Since(began) > restFor:
+			o.log.Error("an alert reached only some of its addresses", "error", err)
+			return
+		case f.rest != nil:
+			send = f.rest
+		}
+	}
 }

@@ -52,6 +52,8 @@ type failure struct {
 	refused, partly bool
 	// wait is how long the service takes no more.
 	wait time.Duration
+	// rest, with partly, sends to those who may yet take the message.
+	rest sender
 }
 
 func (f *failure) Error() string { return f.text }
@@ -79,7 +81,11 @@ func open(c task.Channel) (sender, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Env, err)
 	}
-	hider := e.hider()
+	return service.guard(send, e.hider()), nil
+}
+
+// guard gives each try its time limit, and makes its error a [*failure] with no secret in it.
+func (service service) guard(send sender, hider *strings.Replacer) sender {
 	return func(ctx context.Context, m *message) error {
 		limited, cancel := context.WithTimeout(ctx, service.timeout)
 		defer cancel()
@@ -96,8 +102,11 @@ func open(c task.Channel) (sender, error) {
 			f = &failure{text: err.Error()}
 		}
 		f.text = cut(oneLine(hider.Replace(f.text)), 400)
+		if f.rest != nil {
+			f.rest = service.guard(f.rest, hider)
+		}
 		return f
-	}, nil
+	}
 }
 
 // hider takes out of a server's answer whatever it may have echoed of the URL or the secret.

@@ -28,7 +28,11 @@ func jsonFields(t reflect.Type, deep bool) (names []string) {
 		return nil
 	}
 	for field := range t.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "-" {
+			continue
+		}
+		if name != "" {
 			names = append(names, name)
 		}
 		if deep {

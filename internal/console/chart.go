@@ -85,9 +85,9 @@ func (v *viewer) outcomesChart(data api.Chart) chart {
 	}
 	c.Empty = all == 0
 	c.Figures = []figure{{Label: v.say("chart.runs"), Value: number(all)}}
-	if ended := totals[protocol.Succeeded] + totals[protocol.Failed]; ended > 0 {
-		// Rounded down, so that only a clean record reads 100%.
-		rate := float64(1000*totals[protocol.Succeeded]/ended) / 10
+	if all > 0 {
+		// A run that was skipped or cancelled has not done its work either. Rounded down, so that only a clean record reads 100%.
+		rate := float64(1000*totals[protocol.Succeeded]/all) / 10
 		c.Figures = append(c.Figures, figure{Label: v.say("chart.rate"), Value: fmt.Sprint(rate, "%")})
 	}
 	for _, outcome := range outcomes {

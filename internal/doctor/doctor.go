@@ -20,7 +20,7 @@ type Config struct {
 	// Dispatcher is the config of a dispatcher of the environment. Its Nacos is set by [Examine], unless Nacos.Addr is empty.
 	Dispatcher dispatcher.Config
 	Nacos      nacos.Config
-	// Timeout bounds each step: connecting, the lists, their last good versions, the instances, their handlers and their ledgers.
+	// Timeout bounds each step: connecting, the lists, their last good versions, the instances, their handlers, their ledgers and their runs.
 	Timeout time.Duration
 	// Now and Getenv stand for this machine.
 	Now    func() time.Time
@@ -60,6 +60,7 @@ func Examine(ctx context.Context, c Config) (Report, error) {
 	for _, s := range services {
 		e.checkService(s)
 	}
+	e.checkRuns(ctx, lists, services)
 	e.checkClocks(services)
 	return e.report(), nil
 }

@@ -54,7 +54,7 @@ func executorFaults() faults {
 		"minimal, and then beside a full one": func(s *site) {
 			s.list("- {taskId: b, fixedDelay: 1h}")
 			s.register(serve(s.t, http.NotFound), nil)
-			s.want("warning instances .*minimal or no executor", `failed ledger [^|]*no ledger[^|]*\| b has children, fixedDelay`)
+			s.want("warning instances .*minimal or no executor", `failed ledger [^|]*no ledger[^|]*\| b: .*children, fixedDelay`)
 			s.executor()
 			s.want("warning instances .*minimal beside others.*1 of 2")
 		},

@@ -5,11 +5,22 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nacron/nacron/internal/dbfault"
+	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/wire"
 )
 
+var faultFixes = map[dbfault.Fault]string{
+	"":                    "Check that the database is up and writable, and the executors' account and grants.",
+	dbfault.DiskFull:      "Free space on the database's server, or give it more.",
+	dbfault.ReadOnly:      "Point the executors at the primary, or make this server writable.",
+	dbfault.PoolExhausted: "Find the code that keeps connections, or raise the limit of the pool or the server.",
+	dbfault.BinlogFormat:  "Set binlog_format to ROW or MIXED, and restart the executors.",
+}
+
 func (e *exam) checkLedgers(s *service) {
 	var unavailable, unsafe, unproven []string
+	var fault dbfault.Fault
 	ledgers, sound := map[string][]string{}, 0
 	for _, in := range s.instances {
 		if in.checkErr != nil {
@@ -21,12 +32,16 @@ func (e *exam) checkLedgers(s *service) {
 		if id := in.check.Ledger; id != "" {
 			ledgers[id] = append(ledgers[id], in.url)
 		}
+		// The proof's rows are few and rolled back, so it may pass where the executor's own writes do not.
+		if text := in.info.LedgerError; text != "" && in.check.State != wire.LedgerUnsafe && dbfault.Of(in.check.Error) == "" {
+			in.check.State, in.check.Error = wire.LedgerUnavailable, health.DatabaseFault(text).Detail
+		}
 		switch in.check.State {
 		case wire.LedgerAbsent:
 		case wire.LedgerSound:
 			sound++
 		case wire.LedgerUnavailable:
-			unavailable = append(unavailable, in.says(in.check.Error))
+			unavailable, fault = append(unavailable, in.says(in.check.Error)), cmp.Or(fault, dbfault.Of(in.check.Error))
 		case wire.LedgerUnsafe:
 			unsafe = append(unsafe, in.says(in.check.Error))
 		default:
@@ -36,7 +51,7 @@ func (e *exam) checkLedgers(s *service) {
 
 	if len(unavailable) > 0 {
 		e.add(Failed, "ledger", s.name, "the ledger cannot be read or written by "+s.share(unavailable),
-			"Check that the database is up and writable, and the executors' account and grants. Runs wait until then.", unavailable...)
+			faultFixes[fault]+" Runs wait until then.", unavailable...)
 	}
 	switch {
 	case len(ledgers) > 1:

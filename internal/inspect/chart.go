@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -16,6 +17,8 @@ const (
 	chartBuckets = 60
 	minWindow    = time.Minute
 	maxWindow    = 31 * 24 * time.Hour
+	// maxWalked is about how many skipped instants a chart counts one by one.
+	maxWalked = 500_000
 )
 
 // charts lets the people who look at the same chart share its queries.
@@ -37,7 +40,7 @@ func (in *Inspector) Chart(ctx context.Context, q api.ChartQuery) (api.Chart, er
 	}
 	chart, _, _ := in.charts.Do(q.TaskID+"@"+strconv.FormatInt(window, 10), func() (any, error) {
 		step := window / chartBuckets
-		query := wire.ChartQuery{TaskID: q.TaskID, From: (now()/step + 1 - chartBuckets) * step, StepMs: step, Buckets: chartBuckets}
+		query := wire.ChartQuery{TaskID: q.TaskID, From: (now()/step + 1 - chartBuckets) * step, StepMs: step, Buckets: chartBuckets, Stretches: true}
 		return in.chart(context.WithoutCancel(ctx), services, query), nil
 	})
 	return chart.(api.Chart), nil
@@ -61,8 +64,23 @@ func (in *Inspector) chart(ctx context.Context, services []string, q wire.ChartQ
 			sum.Skipped, sum.Cancelled = sum.Skipped+b.Skipped, sum.Cancelled+b.Cancelled
 			sum.Lateness, sum.Duration = add(sum.Lateness, b.Lateness), add(sum.Duration, b.Duration)
 		}
+		in.addSkipped(&chart, answer)
 	}
 	return chart
+}
+
+// addSkipped adds the instants of each stretch after its first, which the ledger has counted, each in its own bucket.
+func (in *Inspector) addSkipped(chart *api.Chart, answer *wire.HistoryAnswer) {
+	c, walk := in.tasks(), max(2, maxWalked/chartBuckets/max(1, len(answer.Stretches)))
+	for _, s := range answer.Stretches {
+		e := c.find(s.TaskID)
+		for i := range chart.Buckets {
+			if b := &chart.Buckets[i]; e != nil {
+				within := health.Span{After: max(b.From, answer.ChartFrom) - 1, Through: b.From + chart.StepMs - 1}
+				b.Skipped += int(health.FurtherSkipped(e.Task, in.zoneOf(e), s, within, walk))
+			}
+		}
+	}
 }
 
 func add(x, y wire.Spread) wire.Spread {

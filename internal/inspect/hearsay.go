@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"strings"
 	"sync"
 
 	"github.com/nacron/nacron/internal/planner"
@@ -47,7 +46,7 @@ func (in *Inspector) Hear(e planner.Ending) {
 	case e.TriggerTime < t.failedAt || (e.TriggerTime == t.failedAt && (!t.refused || e.Refused)):
 	case e.Failed:
 		t.failedAt, t.refused, t.mark = e.TriggerTime, e.Refused, wire.Mark{Count: t.mark.Count + 1, At: now(), BatchID: e.BatchID,
-			Error: strings.ToValidUTF8(strings.Clone(e.Error[:min(len(e.Error), maxHeardError)]), "")}
+			Error: wire.Abridge(e.Error, maxHeardError)}
 	default:
 		t.mark.Over = true
 	}

@@ -18,10 +18,15 @@ func (l *Ledger) Check(ctx context.Context) (wire.LedgerState, error) {
 		return wire.LedgerUnproven, fmt.Errorf("a handler holds the database's one write lock: %w", err)
 	}
 	defer release()
-	if err := l.pool.PingContext(ctx); err != nil {
+	if err := l.noteRead(l.pool.PingContext(ctx)); nameFault(err) != nil {
+		return wire.LedgerUnavailable, nameFault(err)
+	} else if err != nil {
 		return wire.LedgerUnavailable, fmt.Errorf("the database does not answer: %w", err)
 	}
 	state, err := l.examine(ctx)
+	if fault := nameFault(err); fault != nil {
+		return wire.LedgerUnavailable, fault
+	}
 	if err != nil && ctx.Err() != nil {
 		return wire.LedgerUnproven, fmt.Errorf("the proof ran out of time, on a busy database or a large table with no index: %w", ctx.Err())
 	}

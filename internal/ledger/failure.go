@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -39,7 +40,22 @@ func asFailure(err error) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return &failure{f.reason, err}
 	}
-	return &failure{protocol.ReasonError, err}
+	return &failure{protocol.ReasonError, withRootCause(err)}
+}
+
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+// withRootCause adds what an error wraps at the bottom, if its own message leaves that out.
+func withRootCause(err error) error {
+	if text := fmt.Sprint(rootCause(err)); !strings.Contains(err.Error(), text) {
+		return fmt.Errorf("%w; caused by %s", err, text)
+	}
+	return err
 }
 
 // supervise returns work's error, its panic, or the cause of ctx's end. It does not wait for work that ignores ctx.

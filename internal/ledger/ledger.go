@@ -19,6 +19,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/internal/budget"
+	"github.com/nacron/nacron/internal/dbfault"
 )
 
 // Config says which ledger to open, and as whom.
@@ -38,6 +39,7 @@ type Config struct {
 // Ledger is one executor's view of the tables. It takes writes while [Ledger.Run] runs.
 type Ledger struct {
 	Config
+	Faults
 	dialect dialect
 	pool    *sql.DB
 	myisam  myisamTables
@@ -101,8 +103,10 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 // explain names the cause of an error at the start that any statement may have met.
 func explain(err error) error {
 	switch {
+	case nameFault(err) != nil:
+		return nameFault(err)
 	case IsReadOnly(err):
-		return fmt.Errorf("the database is read-only, and the ledger needs the primary: %w", err)
+		return dbfault.ReadOnly.Explain(err)
 	case sqlState(err) == "42P05" || sqlState(err) == "26000":
 		return fmt.Errorf("a pooler such as PgBouncer does not keep the driver's prepared statements: add "+
 			"default_query_exec_mode=exec to the DSN, or set the pooler's max_prepared_statements: %w", err)

@@ -17,6 +17,11 @@ const syncWriteWait = time.Second
 
 // Sync makes the request's writes, and reads its tasks without taking any lock.
 func (l *Ledger) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) {
+	answer, err := l.sync(ctx, s)
+	return answer, l.noteRead(err)
+}
+
+func (l *Ledger) sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) {
 	written := l.syncWrites(ctx, s.Tasks)
 	ctx, release := l.untilMoved(ctx)
 	defer release()

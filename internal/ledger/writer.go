@@ -204,6 +204,7 @@ func (w *writer) serve(ctx context.Context, batch []*request) error {
 		half := len(writes) / 2
 		return errors.Join(w.serve(ctx, writes[:half]), w.serve(ctx, writes[half:]))
 	case errors.As(err, new(rolledBack)):
+		w.NoteWrite(err)
 		writes[0].done <- errors.Unwrap(err)
 		return nil
 	case err != nil:
@@ -239,6 +240,7 @@ func (w *writer) noteHealth(ctx context.Context, err error) {
 		w.Logger.Info("the ledger's database is back")
 	}
 	w.away = err != nil
+	w.NoteRenewal(err)
 }
 
 func (w *writer) disconnect() {

@@ -33,7 +33,7 @@ func TestSeriesAreBounded(t *testing.T) {
 		state.Tasks[def.ExecutorService]++
 		for _, kind := range kinds {
 			concern := api.Concern{Kind: kind, TaskID: def.ID, Service: def.ExecutorService}
-			if kind == api.Ledger {
+			if kind.OfService() {
 				concern.TaskID = ""
 			}
 			state.Concerns = append(state.Concerns, concern)
@@ -49,7 +49,7 @@ func TestSeriesAreBounded(t *testing.T) {
 		family, _, _ := strings.Cut(name, "{")
 		totals[family] += value
 	}
-	for name, want := range (values{"runs_total": count, "tasks": count, "concerns": 6 * count, "executor_instances": 2 * services, "task_enabled": maxTasks}) {
+	for name, want := range (values{"runs_total": count, "tasks": count, "concerns": float64(len(kinds)) * count, "executor_instances": 2 * services, "task_enabled": maxTasks}) {
 		if totals[name] != want {
 			t.Errorf("%s adds up to %v, want %v", name, totals[name], want)
 		}

@@ -1,9 +1,7 @@
 package metrics
 
 import (
-	"math"
-	"time"
-
+	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -45,21 +43,8 @@ func (e entry) saw(run *wire.RunState) {
 	}
 }
 
-// instants counts the runs in a stretch. Past maxWalk it takes the rest to be as far apart as those. A stretch whose
-// schedule is no longer known counts as one.
-func (m *Meter) instants(t *task.Task, s wire.Decision) int64 {
-	if t == nil || s.Reason == protocol.ReasonRescheduled || s.Through <= s.From {
-		return 1
-	}
-	schedule, err := t.Schedule(m.zone)
-	if err != nil {
-		return 1
-	}
-	at := time.UnixMilli(s.From)
-	for n := int64(1); n <= maxWalk; n++ {
-		if at = schedule.Next(at); at.IsZero() || at.UnixMilli() > s.Through {
-			return n
-		}
-	}
-	return 1 + int64(math.Round(maxWalk*float64(s.Through-s.From)/float64(at.UnixMilli()-s.From)))
+// instants counts the runs in a stretch, as a chart does.
+func (m *Meter) instants(t *task.Task, d wire.Decision) int64 {
+	s := wire.Stretch{From: d.From, Through: d.Through, Reason: d.Reason}
+	return 1 + health.FurtherSkipped(t, m.zone, s, health.Span{Through: d.Through}, maxWalk)
 }

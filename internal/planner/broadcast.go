@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -106,6 +107,11 @@ func (t *track) answeredBroadcast(request *Request, reply Reply) {
 			problem = a.Error
 		}
 		t.tell(slog.LevelError, "refused", "an instance has not run a broadcast", request, "error", problem)
+		if t.svc.level == Minimal { // any other tells of its own failures
+			t.tellEnding(request, Ending{Failed: true, Error: fmt.Sprint(problem)})
+		}
+	case t.svc.level == Minimal:
+		t.ended(request, *a)
 	}
 	o.rounds = 0
 	o.instants = slices.DeleteFunc(o.instants, func(instant int64) bool { return instant == request.Trigger.TriggerTime })

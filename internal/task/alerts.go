@@ -78,14 +78,14 @@ func (l *List) readAlerts(v value) {
 	if l.badAlerts = len(r.problems) > 0; !l.badAlerts || len(a.Channels) > 0 {
 		l.Alerts = a
 	}
-	l.Problems = append(l.Problems, r.problems...)
+	l.Problems = slices.Concat(l.Problems, r.problems, r.warnings)
 }
 
 // alertsReader gathers the faults under "alerts".
 type alertsReader struct {
 	// within is the channel that is being read, if any.
-	within   string
-	problems []Problem
+	within             string
+	problems, warnings []Problem
 }
 
 func (r *alertsReader) fault(line int, format string, args ...any) {

@@ -19,8 +19,12 @@ var (
 	alertEnv    = form.New(`^NACRON_ALERT_[A-Z0-9_]+$`, len("NACRON_ALERT_")+100)
 	channelName = form.New(`^[\pL\pM\pN_.-]+$`, 64)
 	mention     = form.New(`^[\w+][\w.@-]*$`, 64)
+	mobile      = regexp.MustCompile(`^(1[3-9]\d{9}|\+[\d-]+)$`)
 	address     = regexp.MustCompile(`^[\w+'-]+(\.[\w+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)
 )
+
+// IsMobile reports whether a channel's mention is a mobile number.
+func IsMobile(mention string) bool { return mobile.MatchString(mention) }
 
 // CheckAlertEnv reports why a channel cannot take its URL from the environment variable of this name. The name starts
 // with NACRON_ALERT_, so that a list reaches no other variable. It does not end with _SECRET: that suffix names the
@@ -93,6 +97,13 @@ func (r *alertsReader) channel(name string, line int, v value) Channel {
 	}
 	if (c.Type == "mail" || c.Type == "webhook") && c.Mention != nil {
 		r.fault(keys["mention"].line, "mention is only for dingtalk, wecom and lark")
+	}
+	// It may be a user ID all the same, and a fault would silence the channel.
+	if i := slices.IndexFunc(c.Mention, IsMobile); i >= 0 && c.Type == "lark" {
+		warning := faultAt(keys["mention"].line, "alerts: channel %s: a Lark bot cannot mention a mobile number, so %s calls nobody; "+
+			"give the person's open ID (ou_...) or user ID", quote(name), quote(c.Mention[i]))
+		warning.Warning = true
+		r.warnings = append(r.warnings, warning)
 	}
 	return c
 }

@@ -46,8 +46,10 @@ type HistoryAnswer struct {
 	Run   *RunDetail `json:"run,omitempty"`
 	Chart []Bucket   `json:"chart,omitempty"`
 	// ChartFrom, if set, says that there were too many runs to count, and the chart has none from before this instant.
-	ChartFrom int64  `json:"chartFrom,omitempty"`
-	Notes     []Note `json:"notes,omitempty"`
+	ChartFrom int64 `json:"chartFrom,omitempty"`
+	// Stretches are the latest first, and then by task.
+	Stretches []Stretch `json:"stretches,omitempty"`
+	Notes     []Note    `json:"notes,omitempty"`
 }
 
 // RunsQuery reads a task's runs, scheduled or requested, by descending trigger time and part.
@@ -151,9 +153,22 @@ type ChartQuery struct {
 	From    int64  `json:"from"`
 	StepMs  int64  `json:"stepMs"`
 	Buckets int    `json:"buckets"`
+	// Stretches asks for those that reach into the chart, since a bucket counts each as one run.
+	Stretches bool `json:"stretches,omitempty"`
 }
 
-// Bucket is one span of a chart. Each shard counts as a run, and so does a stretch of skipped runs. A shard that a retry
+// MaxStretches is how many one chart tells of.
+const MaxStretches = 10_000
+
+// Stretch is a record of several scheduled runs that were skipped.
+type Stretch struct {
+	TaskID  string          `json:"taskId"`
+	From    int64           `json:"from"`
+	Through int64           `json:"through"`
+	Reason  protocol.Reason `json:"reason"`
+}
+
+// Bucket is one span of a chart. Each shard counts as a run. So does a stretch of skipped runs, until a dispatcher adds its further instants. A shard that a retry
 // has carried over does not.
 type Bucket struct {
 	From      int64 `json:"from"`

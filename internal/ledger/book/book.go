@@ -5,8 +5,6 @@
 package book
 
 import (
-	"strings"
-
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -136,7 +134,7 @@ func (a *Attempt) leased(m Moment) bool { return a.LeaseUntil+m.Grace >= m.Now }
 func (a *Attempt) live(m Moment) bool { return a.Failure == "" && a.leased(m) }
 
 func (b *Book) fail(a *Attempt, failure protocol.Reason, message string, m Moment) {
-	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, clip(message, maxErrorBytes), m.Now, m.Now
+	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, wire.Abridge(message, maxErrorBytes), m.Now, m.Now
 	b.Failed = append(b.Failed, a)
 }
 
@@ -213,10 +211,6 @@ func (o *Outcome) answer(status protocol.Status) protocol.Answer {
 		status = protocol.StatusSkipped
 	}
 	return protocol.Answer{Status: status, Outcome: o.Outcome, Reason: o.Reason, Error: o.Error, Attempt: o.Attempt}
-}
-
-func clip(message string, limit int) string {
-	return strings.ToValidUTF8(message[:min(len(message), limit)], "")
 }
 
 // batchID names a run without its shard.

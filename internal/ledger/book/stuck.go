@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -82,7 +83,7 @@ func whyStuck(a *Attempt, m Moment) string {
 // markStuck leaves a mark that is not over as it is. If another run is still stuck after that one, it is told again.
 func (b *Book) markStuck(a *Attempt, why string, m Moment) {
 	if k := &b.Task.Trouble.Stuck; !k.open() {
-		*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: b.batchID(a.Key), Reason: a.Failure, Error: clip(why, maxMarkErrorBytes),
+		*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: b.batchID(a.Key), Reason: a.Failure, Error: wire.Abridge(why, maxMarkErrorBytes),
 			Trial: a.whole(), Shards: a.ShardTotal}
 	}
 }

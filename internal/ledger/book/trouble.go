@@ -66,7 +66,7 @@ func (b *Book) markFailed(a *Attempt, reason protocol.Reason, m Moment) {
 		}
 	}
 	k := &b.Task.Trouble.Failed
-	*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: b.batchID(a.Key), Reason: reason, Error: clip(a.Error, maxMarkErrorBytes)}
+	*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: b.batchID(a.Key), Reason: reason, Error: wire.Abridge(a.Error, maxMarkErrorBytes)}
 }
 
 // Slow says that an attempt at a run has outlasted warnAfter. The run counts once, unless another is slow in between.

@@ -1,7 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -23,7 +25,8 @@ func (r *reader) readChart(ctx context.Context) error {
 	if q == nil {
 		return nil
 	}
-	samples, from, err := r.Samples(ctx, q.TaskID, q.From, q.From+q.StepMs*int64(q.Buckets)-1)
+	through := q.From + q.StepMs*int64(q.Buckets) - 1
+	samples, from, err := r.Samples(ctx, q.TaskID, q.From, through)
 	if err != nil {
 		return err
 	}
@@ -39,7 +42,15 @@ func (r *reader) readChart(ctx context.Context) error {
 			count(&r.answer.Chart[(s.Time-q.From)/q.StepMs], s)
 		}
 	}
-	return nil
+	if !q.Stretches || from > through {
+		return nil
+	}
+	stretches, err := r.Stretches(ctx, q.TaskID, from, through)
+	slices.SortFunc(stretches, func(x, y wire.Stretch) int {
+		return cmp.Or(cmp.Compare(y.From, x.From), cmp.Compare(x.TaskID, y.TaskID))
+	})
+	r.answer.Stretches = stretches[:min(len(stretches), wire.MaxStretches)]
+	return err
 }
 
 func count(b *wire.Bucket, s Sample) {

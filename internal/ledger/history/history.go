@@ -26,6 +26,8 @@ type Source interface {
 	// Samples returns the outcomes of a task, or with no ID of all, from one instant through another. If there are too
 	// many, it has all of them only from the later instant that it returns.
 	Samples(ctx context.Context, taskID string, from, through int64) ([]Sample, int64, error)
+	// Stretches returns those of a task, or with no ID of all, that reach into the same span, in any order.
+	Stretches(ctx context.Context, taskID string, from, through int64) ([]wire.Stretch, error)
 	// Notes returns them in the order that the query asks for.
 	Notes(context.Context, wire.NotesQuery) ([]wire.Note, error)
 }

@@ -3,9 +3,11 @@ package redisstore
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -23,6 +25,11 @@ var (
 	countScript = script(`local counts = {}
 for i = 1, ask.count do counts[i] = text(redis.call('ZCOUNT', KEYS[#KEYS - ask.count + i], ask.from, ask.through)) end
 return {counts}`)
+
+	// stretchesScript gets the tasks' keys after the environment's.
+	stretchesScript = script(`local found = {}
+for i = 1, ask.count do found[i] = redis.call('ZRANGEBYSCORE', KEYS[#KEYS - ask.count + i], ask.from, '+inf', 'LIMIT', 0, ask.most) end
+return found`)
 )
 
 func (p past) Samples(ctx context.Context, taskID string, from, through int64) ([]history.Sample, int64, error) {
@@ -64,6 +71,34 @@ func (p past) Samples(ctx context.Context, taskID string, from, through int64) (
 		samples = append(samples, samplesOf(snap.Book)...)
 	}
 	return samples, from, nil
+}
+
+func (p past) Stretches(ctx context.Context, taskID string, from, through int64) (stretches []wire.Stretch, err error) {
+	ids := []string{taskID}
+	if taskID == "" {
+		reply, err := p.call(ctx, tasksScript, p.keys(""), ask{"most": p.chartTasks})
+		if err != nil || len(reply[0]) == 0 {
+			return nil, err
+		}
+		ids = reply[0]
+	}
+	keys := p.keys("")
+	for _, id := range ids {
+		keys = append(keys, p.keys(id)[stretchesKey])
+	}
+	reply, err := p.call(ctx, stretchesScript, keys, ask{"count": len(ids), "from": text(from), "most": max(20, wire.MaxStretches/len(ids))})
+	for i, members := range reply {
+		for _, member := range members {
+			var o book.Outcome
+			if err := json.Unmarshal([]byte(member), &o); err != nil {
+				return nil, err
+			}
+			if o.Time <= through {
+				stretches = append(stretches, wire.Stretch{TaskID: ids[i], From: o.Time, Through: o.Through, Reason: o.Reason})
+			}
+		}
+	}
+	return stretches, err
 }
 
 // count returns those of the tasks that have records in a span, and how many they have.

@@ -47,6 +47,7 @@ func (s *Store) keepRenewing(ctx context.Context) {
 			s.failover.stale.Store(true) // for those made before the address moved
 		}
 		away = err != nil
+		s.NoteRenewal(err)
 		select {
 		case <-tick.C:
 		case <-ctx.Done():

@@ -96,6 +96,7 @@ func (s *Store) call(ctx context.Context, script *redis.Script, keys []string, a
 	}
 	if err != nil {
 		s.noteError(err)
+		s.NoteWrite(err)
 		return nil, fmt.Errorf("redis: %w", err)
 	}
 	lists := make([][]string, len(reply))

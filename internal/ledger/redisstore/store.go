@@ -30,6 +30,7 @@ const (
 // Store is one executor's view of an environment's keys. It implements [ledger.Store].
 type Store struct {
 	ledger.Config
+	ledger.Faults
 	client redis.UniversalClient
 	// prefix ends in the environment as a hash tag. With all keys in one slot of a cluster, one script can read a task
 	// together with the leases and the horizon, and a failover takes all of them back to the same moment.

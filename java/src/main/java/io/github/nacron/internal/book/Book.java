@@ -60,7 +60,7 @@ public final class Book {
 
     void fail(AttemptRow a, String failure, String message, Moment m) {
         a.failure = failure;
-        a.error = Text.clip(message, MAX_ERROR_BYTES);
+        a.error = Text.abridge(message, MAX_ERROR_BYTES);
         a.failedAt = m.now;
         a.retryAt = m.now;
         failed.add(a);

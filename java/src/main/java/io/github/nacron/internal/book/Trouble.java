@@ -117,7 +117,7 @@ public final class Trouble {
             count++;
             set(m.now, run);
             reason = why;
-            error = Text.clip(text, 512);
+            error = Text.abridge(text, 512);
         }
 
         /** Keeps only the count. */

@@ -5,6 +5,8 @@ import io.github.nacron.internal.ledger.Budget;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.protocol.SyncAnswer;
+import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Supervisor;
@@ -24,7 +26,9 @@ import org.springframework.transaction.support.TransactionTemplate;
 /** Runs this instance's copies of broadcast tasks, retries included. It touches no ledger. */
 final class Broadcasts {
     private static final Logger LOG = LoggerFactory.getLogger(Broadcasts.class);
-    private static final int MAX_MARKS = 10_000;
+    private static final int MAX_MARKS = 10_000, MAX_TROUBLES = 200;
+    /** So many copies that were each replaced by the next count as a failure, since none did its work. */
+    private static final int REPLACED_IN_A_ROW = 3;
 
     private final Budget budget;
     private final Threads threads;
@@ -42,6 +46,25 @@ final class Broadcasts {
         long taken;
 
         final List<Copy> copies = new ArrayList<>();
+        /** The latest copy that failed, or null. It is replaced and never changed, since an answer may hold it. */
+        SyncAnswer.ShownMark failed;
+        /** How many of the last copies were replaced. */
+        int replaced;
+
+        /** Records how a copy has gone. No ledger does, so the info route tells of it. */
+        void ended(Trigger t, Failure f) {
+            replaced = f != null && f.reason.equals(Reason.REPLACED) ? replaced + 1 : 0;
+            if ((f == null && failed == null) || (replaced > 0 && replaced < REPLACED_IN_A_ROW)) {
+                return;
+            }
+            SyncAnswer.ShownMark next = new SyncAnswer.ShownMark();
+            next.over = f == null;
+            next.count = (failed == null ? 0 : failed.count) + (next.over ? 0 : 1);
+            next.at = next.over ? failed.at : System.currentTimeMillis();
+            next.batchId = next.over ? failed.batchId : t.batchId;
+            next.error = next.over ? failed.error : Text.abridge(f.getMessage(), 512);
+            failed = next;
+        }
     }
 
     Broadcasts(Budget budget, Threads threads, Capacity capacity, ObjectMapper json, Activity activity) {
@@ -107,6 +130,11 @@ final class Broadcasts {
                             CompletableFuture.anyOf(old.done, copy.stopped).join());
                     return copy.run(first);
                 });
+                synchronized (this) {
+                    if (!capacity.draining.isDone()) {
+                        mark.ended(copy.trigger, f);
+                    }
+                }
                 if (f != null && !f.reason.equals(Reason.REPLACED)) {
                     LOG.error(
                             "The broadcast {} failed on this instance: {}",
@@ -124,6 +152,21 @@ final class Broadcasts {
                 });
             }
         });
+    }
+
+    /** First those that still fail, and then the latest. */
+    synchronized List<SyncAnswer.Troubled> troubles() {
+        List<SyncAnswer.Troubled> troubles = new ArrayList<>();
+        marks.forEach((taskId, mark) -> {
+            if (mark.failed != null) {
+                SyncAnswer.Troubled t = new SyncAnswer.Troubled();
+                t.taskId = taskId;
+                t.failed = mark.failed;
+                troubles.add(t);
+            }
+        });
+        troubles.sort(Comparator.comparing((SyncAnswer.Troubled t) -> t.failed.over).thenComparingLong(t -> -t.failed.at));
+        return troubles.subList(0, Math.min(troubles.size(), MAX_TROUBLES));
     }
 
     /** Drops the idle mark with the oldest instant, if there is one. */

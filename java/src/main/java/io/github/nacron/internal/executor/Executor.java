@@ -12,6 +12,7 @@ import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Notes;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Refusal;
+import io.github.nacron.internal.protocol.SyncAnswer;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
@@ -19,6 +20,7 @@ import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -71,6 +73,10 @@ public final class Executor {
 
     boolean ready() {
         return broadcasts != null && !capacity.draining.isDone();
+    }
+
+    List<SyncAnswer.Troubled> broadcastTroubles() {
+        return broadcasts == null ? Collections.emptyList() : broadcasts.troubles();
     }
 
     Answer trigger(Trigger t) {

@@ -12,6 +12,7 @@ import io.github.nacron.internal.protocol.Notes;
 import io.github.nacron.internal.protocol.Refusal;
 import io.github.nacron.internal.protocol.Signature;
 import io.github.nacron.internal.protocol.Sync;
+import io.github.nacron.internal.protocol.SyncAnswer;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
@@ -149,6 +150,14 @@ public final class Routes {
         info.put("ready", e.ready());
         info.put("handlers", e.handlers.keySet());
         info.put("tags", tags);
+        String fault = e.ledger.fault();
+        if (fault != null) {
+            info.put("ledgerError", Text.abridge(fault, 512));
+        }
+        List<SyncAnswer.Troubled> broadcasts = e.broadcastTroubles();
+        if (!broadcasts.isEmpty()) {
+            info.put("broadcasts", broadcasts);
+        }
         return info;
     }
 }

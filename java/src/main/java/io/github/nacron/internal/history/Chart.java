@@ -3,16 +3,21 @@ package io.github.nacron.internal.history;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.HistoryAnswer.Bucket;
+import io.github.nacron.internal.protocol.HistoryAnswer.Stretch;
 import io.github.nacron.internal.protocol.Outcome;
+import io.github.nacron.internal.protocol.Text;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.stream.Collectors;
 
 /** Counts outcomes by trigger time. */
 final class Chart {
     private Chart() {}
 
     static void read(Source source, History.ChartQuery q, HistoryAnswer answer) throws SQLException {
-        Source.Samples samples = source.samples(q.taskId, q.from, q.from + q.stepMs * q.buckets - 1);
+        long through = q.from + q.stepMs * q.buckets - 1;
+        Source.Samples samples = source.samples(q.taskId, q.from, through);
         answer.chartFrom = samples.from > q.from ? samples.from : 0;
         answer.chart = new ArrayList<>();
         for (int i = 0; i < q.buckets; i++) {
@@ -22,6 +27,12 @@ final class Chart {
         samples.all.stream()
                 .filter(s -> s.time >= samples.from)
                 .forEach(s -> count(answer.chart.get((int) ((s.time - q.from) / q.stepMs)), s));
+        if (q.stretches && samples.from <= through) {
+            answer.stretches = source.stretches(q.taskId, samples.from, through).stream()
+                    .sorted(Comparator.comparingLong((Stretch s) -> -s.from).thenComparing(s -> s.taskId, Text::compare))
+                    .limit(Stretch.MAX)
+                    .collect(Collectors.toList());
+        }
     }
 
     private static void count(Bucket b, Source.Sample s) {

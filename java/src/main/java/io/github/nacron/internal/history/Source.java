@@ -4,6 +4,7 @@ import io.github.nacron.internal.book.Book;
 import io.github.nacron.internal.book.Key;
 import io.github.nacron.internal.book.Moment;
 import io.github.nacron.internal.protocol.History;
+import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Limits;
 import io.github.nacron.internal.protocol.Notes;
 import java.sql.SQLException;
@@ -30,6 +31,9 @@ public interface Source {
 
     /** The outcomes of a task, or with an empty ID of all. */
     Samples samples(String taskId, long from, long through) throws SQLException;
+
+    /** Those that reach into the same span, in any order. */
+    List<HistoryAnswer.Stretch> stretches(String taskId, long from, long through) throws SQLException;
 
     /** The newest first. */
     List<Notes.Note> notes(History.NotesQuery query) throws SQLException;

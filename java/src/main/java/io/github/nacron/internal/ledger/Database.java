@@ -22,6 +22,7 @@ final class Database {
     final Dialect dialect;
     final Budget budget = new Budget(this);
     final Failover failover = new Failover(this);
+    final Faults faults = new Faults();
     final Engines engines = new Engines();
     /** The schema of the tables and a dot, since a handler can point their bare names elsewhere. */
     volatile String home = "";
@@ -65,11 +66,16 @@ final class Database {
     <T> T use(long millis, Session.Call<T> call) throws SQLException {
         CompletableFuture<T> result = new CompletableFuture<>();
         AtomicBoolean lent = new AtomicBoolean();
+        long began = Threads.millis();
         Future<?> task = threads.submit(() -> {
             try (Loan loan = new Loan((int) millis)) {
                 lent.set(true);
+                faults.noteLent();
                 result.complete(call.call(loan.session));
             } catch (SQLException | RuntimeException | Error e) {
+                if (!lent.get() && Threads.millis() - began < millis) { // later, it is the interrupt below
+                    faults.noteNotLent(e, Threads.millis() - began);
+                }
                 result.completeExceptionally(e);
             }
         });
@@ -79,7 +85,12 @@ final class Database {
         if (!ended) {
             task.cancel(true);
             String message = "the database or its connection pool did not answer within " + millis + " ms";
-            throw lent.get() ? new SQLTimeoutException(message) : new NotLent(message);
+            if (lent.get()) {
+                throw new SQLTimeoutException(message);
+            }
+            NotLent starved = new NotLent(message);
+            faults.noteNotLent(starved, millis);
+            throw starved;
         }
         return join(result);
     }

@@ -165,6 +165,11 @@ public final class Ledger implements AutoCloseable {
         return new Past(db, Threads.millis() + patienceMs);
     }
 
+    /** What keeps the ledger from its database, or null. */
+    public String fault() {
+        return db.faults.current();
+    }
+
     /** Repeats the proof, since a table can be altered under a running executor. */
     public void check(long patienceMs, Check.Result result) {
         AtomicBoolean answers = new AtomicBoolean();

@@ -6,6 +6,7 @@ import io.github.nacron.internal.book.Moment;
 import io.github.nacron.internal.history.Source;
 import io.github.nacron.internal.history.Source.Listing;
 import io.github.nacron.internal.protocol.History;
+import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Notes;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
@@ -74,6 +75,11 @@ final class Past implements Source {
     @Override
     public Samples samples(String taskId, long from, long through) throws SQLException {
         return read(s -> Sampling.read(s, taskId, from, through));
+    }
+
+    @Override
+    public List<HistoryAnswer.Stretch> stretches(String taskId, long from, long through) throws SQLException {
+        return read(s -> Stretches.read(s, taskId, from, through));
     }
 
     @Override

@@ -16,8 +16,6 @@ final class Proof {
     /** Endings that a collation, or an index on a prefix, takes for one another. */
     private static final List<String> LOOKALIKES = Arrays.asList("e", "E", "\u00e9", "e ", "ef", "eg");
 
-    private static final int CANNOT_LOG_STATEMENT = 1665;
-
     private Proof() {}
 
     /** Returns why the ledger could let a run commit twice, or null. It throws if the tables cannot be used. */
@@ -86,7 +84,10 @@ final class Proof {
         try {
             s.insert(t.insert(), distinct);
         } catch (SQLException e) {
-            if (e.getErrorCode() == CANNOT_LOG_STATEMENT) {
+            if (Faults.isFull(e)) {
+                throw new SQLException("the database has no space left, so free some or add more: " + e.getMessage(), e);
+            }
+            if (Faults.isUnloggable(e)) {
                 throw new SQLException(
                         "the ledger and its handlers write at READ COMMITTED, which needs a binlog_format of ROW or MIXED: "
                                 + e.getMessage(),

@@ -136,6 +136,7 @@ final class Writer {
                 LOG.info("The ledger's database is back");
             }
             away = false;
+            db.faults.noteRound(null);
         } catch (SQLException
                 | RuntimeException
                 | VirtualMachineError e) { // a handler may have filled the heap for a moment
@@ -147,6 +148,7 @@ final class Writer {
                 LOG.error("The ledger's database is away; runs wait until it is back: {}", Failure.describe(e));
             }
             away = true;
+            db.faults.noteRound(e);
         }
     }
 
@@ -201,6 +203,7 @@ final class Writer {
                     writes.get(0),
                     e); // a handler committed while the change was giving its run up, as it will see next time
         } else {
+            db.faults.noteWrite(e);
             writes.get(0).fail(e);
         }
     }

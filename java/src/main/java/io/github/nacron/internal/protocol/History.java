@@ -85,6 +85,7 @@ public final class History extends Message {
         public String taskId = "";
         public long from, stepMs;
         public int buckets;
+        public boolean stretches;
     }
 
     public static final class NotesQuery {

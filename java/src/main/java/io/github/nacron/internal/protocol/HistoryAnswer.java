@@ -18,6 +18,7 @@ public final class HistoryAnswer {
     public RunDetail run;
     public List<Bucket> chart;
     public long chartFrom;
+    public List<Stretch> stretches;
     public List<Notes.Note> notes;
 
     public static final class RunSummary {
@@ -62,6 +63,14 @@ public final class HistoryAnswer {
         public long from;
         public int succeeded, failed, skipped, cancelled;
         public final Spread lateness = new Spread(), duration = new Spread();
+    }
+
+    /** A record of several scheduled runs that were skipped. */
+    public static final class Stretch {
+        public static final int MAX = 10_000;
+
+        public String taskId, reason;
+        public long from, through;
     }
 
     @JsonInclude(ALWAYS)

@@ -52,6 +52,20 @@ public final class Text {
         return new String(bytes, 0, end, UTF_8);
     }
 
+    /** Like {@link #clip}, but leaves out the middle: an error's start says what failed, and its end has the root cause. */
+    public static String abridge(String text, int limit) {
+        String gap = " \u2026 ";
+        byte[] bytes = text.getBytes(UTF_8);
+        if (bytes.length <= limit) {
+            return text;
+        }
+        int tail = bytes.length - (limit - limit / 2 - bytes(gap));
+        while (continues(bytes[tail])) {
+            tail++;
+        }
+        return clip(text, limit / 2) + gap + new String(bytes, tail, bytes.length - tail, UTF_8);
+    }
+
     /** Reports whether a byte is a character's second or later. */
     public static boolean continues(byte b) {
         return (b & 0xC0) == 0x80;
