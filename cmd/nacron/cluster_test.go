@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/glebarez/sqlite"
+	"github.com/prometheus/client_golang/prometheus"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
@@ -30,6 +31,7 @@ type shopCluster struct {
 	// proceed lets the handler "hold" go on.
 	proceed   chan struct{}
 	executors []*httptest.Server
+	metrics   *prometheus.Registry
 }
 
 // settlement is what the handler "settle" commits.
@@ -38,6 +40,8 @@ type settlement struct {
 	At             int64
 	Shard          int
 }
+
+const shopSecret = "0123456789abcdef0123456789abcdef"
 
 const shopDefaults = "defaults: {executorService: shop, executorMethod: settle, timezone: Asia/Shanghai}\ntasks:\n"
 
@@ -56,7 +60,7 @@ func startShop(t *testing.T, entries string) *shopCluster {
 	pool, err := db.DB()
 	must(err)
 	t.Cleanup(func() { _ = pool.Close() })
-	c := &shopCluster{db: db, taskFile: writeTaskFile(t, shopDefaults+entries), proceed: make(chan struct{})}
+	c := &shopCluster{db: db, taskFile: writeTaskFile(t, shopDefaults+entries), proceed: make(chan struct{}), metrics: prometheus.NewRegistry()}
 	start := func(run func(context.Context) error) {
 		var running sync.WaitGroup
 		running.Go(func() {
@@ -67,10 +71,9 @@ func startShop(t *testing.T, entries string) *shopCluster {
 		t.Cleanup(running.Wait)
 	}
 
-	const secret = "0123456789abcdef0123456789abcdef"
 	quiet, urls := slog.New(slog.DiscardHandler), []string{}
 	for range 2 {
-		exec, err := executor.New(executor.Config{Env: "test", DB: db, Secret: secret, Logger: quiet})
+		exec, err := executor.New(executor.Config{Env: "test", DB: db, Secret: shopSecret, Logger: quiet})
 		must(err)
 		exec.Handle("settle", c.settle)
 		exec.HandleWithoutTx("hold", c.hold)
@@ -79,7 +82,7 @@ func startShop(t *testing.T, entries string) *shopCluster {
 		start(exec.Run)
 		c.executors, urls = append(c.executors, server), append(urls, server.URL)
 	}
-	d, err := dispatcher.New(dispatcher.Config{Env: "test", Secret: secret, TaskFile: c.taskFile, Executors: map[string][]string{"shop": urls}, Logger: quiet})
+	d, err := dispatcher.New(dispatcher.Config{Env: "test", Secret: shopSecret, Metrics: c.metrics, TaskFile: c.taskFile, Executors: map[string][]string{"shop": urls}, Logger: quiet})
 	must(err)
 	console, err := d.Console(dispatcher.ConsoleConfig{Prefix: "/nacron"})
 	must(err)

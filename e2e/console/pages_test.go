@@ -53,7 +53,7 @@ func browse(c *cluster, b *tab) {
 
 	b.open("cluster")
 	b.sees(`[data-key="billing"]`, b.say("count.instances", 2), b.say("executor.ready"), "zone=east", "zone=west", "settle")
-	b.await(`$$("#dispatchers tbody tr").length === 2 && !$("#dispatchers .badge")`)
+	b.await(`$$("#dispatchers tbody tr").length === 2 && !$("#dispatchers .badge:not(.is-live)")`)
 	b.look("cluster-healthy")
 
 	b.open(taskPage("refund"))

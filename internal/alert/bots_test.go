@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -120,7 +121,7 @@ func TestAnswers(t *testing.T) {
 	} {
 		requests := serve(t, c.answer)
 		got, _ := errors.AsType[*failure](sendTo(t, task.Channel{Type: c.kind}, messageOf(&task.Alerts{}, late)))
-		if got == nil || *got != c.want || len(requests) != 1 {
+		if got == nil || !reflect.DeepEqual(*got, c.want) || len(requests) != 1 {
 			t.Errorf("%s: got %#v after %d requests, want %#v", c.kind, got, len(requests), c.want)
 		}
 	}

@@ -29,7 +29,7 @@ func TestOverview(t *testing.T) {
 	a := open(t, New(service, writer), "?window=24h")
 	wantAsked(t, service, "Chart", api.ChartQuery{WindowMs: day})
 	a.says("attention", "Failing 1,200", "Settle accounts failed the bank said no 20 s ago billing · finance", "3 more")
-	a.says("chart-outcomes", "Runs 1,232", "Success rate 99.8%", "Failed 2")
+	a.says("chart-outcomes", "Runs 1,232", "Success rate 97.4%", "Failed 2")
 	a.says("chart-lateness", "Mean 10 ms", "Max 89 ms")
 	a.says("chart-duration", "Mean 1.5 s", "Max 4 s")
 	a.says("actions", "Li Wei retried settle shard 2 1 min ago")

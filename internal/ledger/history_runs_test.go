@@ -150,6 +150,15 @@ func chartsAllTasks(t *trial) {
 	if _, own := t.chart(t.def.ID); all[2] != own[2] {
 		t.Errorf("the same runs make %+v among all, and %+v alone", all[2], own[2])
 	}
+	// The stretch is from 2 to 5.
+	for _, taskID := range []string{"", t.def.ID} {
+		for from, want := range map[int]int{0: 0, 1: 1, 2: 1, 5: 1, 6: 0} {
+			got := t.history(wire.History{Chart: &wire.ChartQuery{TaskID: taskID, From: t.at(from), StepMs: 2000, Buckets: 1, Stretches: true}}).Stretches
+			if len(got) != want || (want == 1 && (got[0].TaskID != t.def.ID || got[0].From != t.at(2) || got[0].Through != t.at(5) || got[0].Reason == "")) {
+				t.Errorf("the chart of %q from %d has the stretches %+v", taskID, from, got)
+			}
+		}
+	}
 }
 
 func chartsOneTask(t *trial) {
