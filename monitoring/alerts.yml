@@ -43,7 +43,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "The ledger of {{ $labels.executor_service }} has gone back, or is not the same for all its instances or dispatchers"
+          summary: "The ledger of {{ $labels.executor_service }} cannot be written, has gone back, or is not the same for all its instances or dispatchers"
 
       - alert: NacronRunStuck
         expr: max by (env, executor_service) (nacron_concerns{kind="stuck"}) > 0

@@ -90,7 +90,7 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: {severity: warning, env: prod, executor_service: shop}
-            exp_annotations: {summary: "The ledger of shop has gone back, or is not the same for all its instances or dispatchers"}
+            exp_annotations: {summary: "The ledger of shop cannot be written, has gone back, or is not the same for all its instances or dispatchers"}
       - alertname: NacronRunStuck
         eval_time: 2m
         exp_alerts:
