@@ -149,7 +149,7 @@ func describeNextFire(t task.Task, now time.Time) string {
 		now = t.StartAt.Add(-time.Nanosecond)
 	}
 	next := s.Next(now)
-	if end := t.CalendarEnd(now.Location()); !end.IsZero() && !next.Before(end) && (t.EndAt.IsZero() || !t.EndAt.Before(end)) {
+	if end := task.CalendarEnd(&t, now.Location()); !end.IsZero() && !next.Before(end) && (t.EndAt.IsZero() || !t.EndAt.Before(end)) {
 		return "waits for its calendar"
 	}
 	if next.IsZero() || (!t.EndAt.IsZero() && next.After(t.EndAt)) {

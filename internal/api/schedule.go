@@ -24,7 +24,7 @@ func Instants(t *task.Task, zone *time.Location, after int64, count int) []int64
 	if err != nil || t.FixedDelay > 0 {
 		return instants
 	}
-	unknown := t.CalendarEnd(zone)
+	unknown := task.CalendarEnd(t, zone)
 	for at := time.UnixMilli(max(after, millis(t.StartAt)-1)); len(instants) < count; {
 		if at = schedule.Next(at); at.IsZero() || (!t.EndAt.IsZero() && at.After(t.EndAt)) || (!unknown.IsZero() && !at.Before(unknown)) {
 			break

@@ -166,7 +166,7 @@ func (in *Inspector) findPauser(ctx context.Context, e *entry, state wire.TaskSt
 
 // pastCalendar says that the task would run at an instant if that is on a working day, and that nobody knows whether it is.
 func (in *Inspector) pastCalendar(e *entry, instant int64) bool {
-	if end := e.CalendarEnd(in.zoneOf(e)); end.IsZero() || instant < end.UnixMilli() {
+	if end := task.CalendarEnd(e.Task, in.zoneOf(e)); end.IsZero() || instant < end.UnixMilli() {
 		return false
 	}
 	anyDay := *e.Task

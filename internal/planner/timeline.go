@@ -137,9 +137,9 @@ func compile(s spec, zone *time.Location) *timetable {
 	if s.Calendar != nil {
 		undated := s
 		undated.Calendar, undated.LocalZone = nil, ""
-		table.days, table.zone, table.undated = s.Calendar, def.Zone(zone), &undated
+		table.days, table.zone, table.undated = s.Calendar, task.ZoneOf(&def, zone), &undated
 	}
-	if end := def.CalendarEnd(zone); !end.IsZero() {
+	if end := task.CalendarEnd(&def, zone); !end.IsZero() {
 		table.known = end.UnixMilli() - 1
 	}
 	return table

@@ -85,7 +85,7 @@ func MidnightWarning(t *Task, now time.Time) error {
 	if t.Every == 0 || !t.StartAt.IsZero() || (t.Every%day != 0 && day%t.Every != 0) {
 		return nil
 	}
-	now = now.In(t.Zone(now.Location()))
+	now = now.In(ZoneOf(t, now.Location()))
 	_, seconds := now.Zone()
 	period := min(t.Every, day)
 	first := (time.Duration(seconds)*time.Second + day) % period

@@ -11,8 +11,8 @@ import (
 
 const calendarNoticeDays = 30
 
-// Zone returns the zone that the task's dates are in. fallback is for a task that names none.
-func (t Task) Zone(fallback *time.Location) *time.Location {
+// ZoneOf returns the zone that the task's dates are in. fallback is for a task that names none.
+func ZoneOf(t *Task, fallback *time.Location) *time.Location {
 	if t.Timezone != "" {
 		if zone, err := schedule.Zone(t.Timezone); err == nil {
 			return zone
@@ -23,7 +23,7 @@ func (t Task) Zone(fallback *time.Location) *time.Location {
 
 // CalendarEnd returns the first instant for which the task's working days are not known, or zero if there is none. That
 // is the midnight after ValidUntil. A CalendarDay that counts from the end of a month needs all of that month.
-func (t Task) CalendarEnd(fallback *time.Location) time.Time {
+func CalendarEnd(t *Task, fallback *time.Location) time.Time {
 	if t.Calendar == nil {
 		return time.Time{}
 	}
@@ -35,24 +35,16 @@ func (t Task) CalendarEnd(fallback *time.Location) time.Time {
 	if t.CalendarDay < 0 {
 		day = 1
 	}
-	end := time.Date(year, month, day, 0, 0, 0, 0, t.Zone(fallback))
+	end := time.Date(year, month, day, 0, 0, 0, 0, ZoneOf(t, fallback))
 	if end.Day() != day { // the clocks skip that midnight
 		_, end = end.ZoneBounds()
 	}
 	return end
 }
 
-// CalendarRunsOut returns the task's CalendarEnd from 30 days before its last known day, and otherwise zero. It is zero
-// too for a task that is disabled, or ends while the calendar is valid. now gives the zone for a task that names none.
-func (t Task) CalendarRunsOut(now time.Time) time.Time {
-	end := t.CalendarEnd(now.Location())
-	if end.IsZero() || !t.Enabled || now.Before(end.AddDate(0, 0, -calendarNoticeDays-1)) || (!t.EndAt.IsZero() && t.EndAt.Before(end)) {
-		return time.Time{}
-	}
-	return end
-}
-
-// CalendarWarning words CalendarRunsOut, or is empty. The text changes only once, when the end has come.
+// CalendarWarning says that the task's calendar is running out, from 30 days before its last known day, and is otherwise
+// empty. The text changes only once, when the end has come. It is empty too for a task that is disabled, or ends while
+// the calendar is valid. now gives the zone for a task that names none.
 func (t Task) CalendarWarning(now time.Time) string {
 	if notice := CalendarNotice(&t, now); notice != nil {
 		return notice.Error()
@@ -62,8 +54,8 @@ func (t Task) CalendarWarning(now time.Time) string {
 
 // CalendarNotice is [Task.CalendarWarning] as a phrase, or nil.
 func CalendarNotice(t *Task, now time.Time) error {
-	end := t.CalendarRunsOut(now)
-	if end.IsZero() {
+	end := CalendarEnd(t, now.Location())
+	if end.IsZero() || !t.Enabled || now.Before(end.AddDate(0, 0, -calendarNoticeDays-1)) || (!t.EndAt.IsZero() && t.EndAt.Before(end)) {
 		return nil
 	}
 	name, last := phrase.New("its calendar"), end.Add(-time.Nanosecond).Format(time.DateOnly)

@@ -19,7 +19,7 @@ func TestCalendarEnd(t *testing.T) {
 		{"", "", 0, "0001-01-01T00:00:00Z"},
 	} {
 		task := Task{Timezone: c.zone, CalendarDay: c.day, Calendar: &Calendar{ValidUntil: c.validUntil}}
-		if got := task.CalendarEnd(time.UTC).Format(time.RFC3339); got != c.want {
+		if got := CalendarEnd(&task, time.UTC).Format(time.RFC3339); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}
