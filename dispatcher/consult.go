@@ -2,9 +2,9 @@ package dispatcher
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
+
+	"github.com/nacron/nacron/internal/phrase"
 )
 
 const (
@@ -14,8 +14,8 @@ const (
 )
 
 var (
-	errStopped  = errors.New("the dispatcher has stopped")
-	errNoAnswer = fmt.Errorf("no answer within %s", consultPatience)
+	errStopped  = phrase.Errorf("the dispatcher has stopped")
+	errNoAnswer = phrase.Errorf("no answer within %s", consultPatience)
 )
 
 // consult has the loop run question once there is a list, and waits for its one call of answer, which is due by until.
@@ -48,9 +48,9 @@ func consult[T any](ctx context.Context, d *Dispatcher, question func(until time
 		case <-patience.C:
 			switch {
 			case !d.ran.Load():
-				return value, fmt.Errorf("%w: Run has not been called", errNoAnswer)
+				return value, phrase.Errorf("%w: Run has not been called", errNoAnswer)
 			case listed != nil:
-				return value, fmt.Errorf("%w: there is no task list yet, and the log says why", errNoAnswer)
+				return value, phrase.Errorf("%w: there is no task list yet, and the log says why", errNoAnswer)
 			}
 			return value, errNoAnswer
 		}

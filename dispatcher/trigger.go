@@ -13,7 +13,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/nacron/nacron/internal/form"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -77,7 +79,7 @@ func (d *Dispatcher) offer(ctx context.Context, taskID string, requests ...wire.
 func (r Request) encode(now time.Time) (request wire.Request, err error) {
 	switch {
 	case len(r.Key) > maxKeyBytes:
-		return request, fmt.Errorf("the key has %d bytes, and the limit is %d", len(r.Key), maxKeyBytes)
+		return request, phrase.Errorf("the key has %d bytes, and the limit is %d", len(r.Key), maxKeyBytes)
 	case r.Key == "":
 		request.Part = "#manual-" + rand.Text()
 	case plainKey.MatchString(r.Key):
@@ -95,7 +97,7 @@ func (r Request) encode(now time.Time) (request wire.Request, err error) {
 		request.TriggerTime = r.TriggerTime.UnixMilli()
 	}
 	if request.Params, err = encodeParams(r.Params); err != nil {
-		return request, fmt.Errorf("the params: %w", err)
+		return request, phrase.Errorf("the params: %w", err)
 	}
 	return request, request.Check()
 }
@@ -111,6 +113,9 @@ func encodeParams(params any) (json.RawMessage, error) {
 	text := bytes.TrimSpace(buffer.Bytes())
 	if string(text) == "null" {
 		return nil, nil
+	}
+	if len(text) > task.MaxParamsBytes {
+		return nil, phrase.Errorf("they are over the limit of %d bytes", task.MaxParamsBytes)
 	}
 	if !utf8.Valid(text) {
 		return nil, errors.New("they hold raw JSON that is not UTF-8")
@@ -128,5 +133,5 @@ func encodeParams(params any) (json.RawMessage, error) {
 			return text, nil
 		}
 	}
-	return nil, fmt.Errorf("they are nested more than %d levels deep", maxParamsDepth)
+	return nil, phrase.Errorf("they are nested more than %d levels deep", maxParamsDepth)
 }

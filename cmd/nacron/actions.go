@@ -31,8 +31,13 @@ func newCancelCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if cancelled.Outcome == protocol.Cancelled {
-			return r.answer(cancelled, singleLine(cancelled.BatchID)+" is cancelled\n")
+		switch id := singleLine(cancelled.BatchID); {
+		case cancelled.Outcome == protocol.Cancelled && cancelled.Already:
+			return r.answer(cancelled, id+" had been cancelled already\n")
+		case cancelled.Outcome == protocol.Cancelled:
+			return r.answer(cancelled, id+" is cancelled\n")
+		case cancelled.Outcome == protocol.Failed && !cancelled.Already:
+			return r.answer(cancelled, id+" is stopped, and counts as failed since a shard had failed before\n")
 		}
 		if err := r.answer(cancelled, ""); err != nil {
 			return err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,14 +12,7 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-const (
-	maxBackfillInstants = 10_000
-	passedSucceeded     = "succeeded"
-	passedOpen          = "open"
-	passedPartial       = "partial"
-	passedUnknown       = "unknown"
-	passedRescheduled   = "rescheduled"
-)
+const maxBackfillInstants = 10_000
 
 type backfillOptions struct {
 	requestOptions
@@ -78,20 +72,21 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 	if err != nil {
 		return err
 	}
-	b := api.Backfill{TaskID: t.ID, Force: o.force, Key: o.key, Params: o.params, DryRun: true}
+	b := api.Backfill{TaskID: t.ID, Force: o.force, Key: o.key, Params: o.params}
 	if b.From, b.To, err = parseRange(o.from, o.to, t.Schedule); err != nil {
 		return err
 	}
 	if b.From >= t.Now {
 		return fmt.Errorf("--from %q is in the future", o.from)
 	}
+	growing := b.To > t.Now
 	if b.To = min(b.To, t.Now); o.cancel {
-		return r.cancelBackfill(ctx, api.RunQuery{TaskID: t.ID, From: b.From, To: b.To})
+		return r.cancelBackfill(ctx, api.Stop{TaskID: t.ID, From: b.From, To: b.To})
 	}
 
 	// A dry run comes first, so that a range which is too long is refused before any of it has been requested.
 	zone := zoneOf(t.Schedule)
-	instants, err := r.allInstants(ctx, b, func(int) {})
+	instants, err := r.plan(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -99,13 +94,15 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 		return fmt.Errorf("the schedule of %s has no instant from %s to %s", t.ID, formatTime(b.From, zone), formatTime(b.To, zone))
 	}
 	if !o.dryRun {
-		total := len(instants)
-		b.DryRun = false
-		if instants, err = r.allInstants(ctx, b, func(done int) { r.showRequested(done, total) }); err != nil {
+		if err := r.requestPlanned(ctx, b, instants); err != nil {
 			return o.inDoubt(err)
 		}
 	}
 	r.note("%s", summarizeInstants(instants, o.dryRun))
+	if o.dryRun && growing {
+		last := time.UnixMilli(instants[len(instants)-1].TriggerTime).In(zone)
+		r.note("the range has not ended; to run these instants and no later ones, give --to %s", last.Format(time.RFC3339Nano))
+	}
 	if o.force && !o.dryRun && !r.cmd.Flags().Changed("key") {
 		r.note("to come back to these runs, and start no others, repeat the command with --key %s", o.key)
 	}
@@ -122,16 +119,16 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 	return p.verdict()
 }
 
-func (r *remote) allInstants(ctx context.Context, b api.Backfill, progress func(done int)) (instants []filledInstant, err error) {
-	for b.From != 0 {
-		progress(len(instants))
+// plan makes dry runs of the whole range.
+func (r *remote) plan(ctx context.Context, b api.Backfill) (instants []filledInstant, err error) {
+	for b.DryRun = true; b.From != 0; {
 		page, err := r.Backfill(ctx, b)
 		if err != nil {
 			return nil, err
 		}
 		for _, instant := range page.Instants {
 			filled := filledInstant{Instant: instant}
-			if instant.PassedOver == passedSucceeded {
+			if instant.PassedOver == api.PassSucceeded {
 				filled.Outcome = protocol.Succeeded
 			}
 			instants = append(instants, filled)
@@ -144,8 +141,38 @@ func (r *remote) allInstants(ctx context.Context, b api.Backfill, progress func(
 	return instants, nil
 }
 
+// requestPlanned requests the runs that were planned, and no others.
+func (r *remote) requestPlanned(ctx context.Context, b api.Backfill, instants []filledInstant) error {
+	done := 0
+	for page := range slices.Chunk(instants, api.MaxBackfill) {
+		r.showRequested(done, len(instants))
+		b.From, b.To, b.Seen = page[0].TriggerTime, page[len(page)-1].TriggerTime, nil
+		planned := map[string]*filledInstant{}
+		for i, instant := range page {
+			if instant.PassedOver == "" {
+				b.Seen, planned[instant.BatchID] = append(b.Seen, instant.BatchID), &page[i]
+			}
+		}
+		if done += len(page); b.Seen == nil {
+			continue
+		}
+		answer, err := r.Backfill(ctx, b)
+		if err != nil && done > len(page) {
+			return fmt.Errorf("after the first %d instants: %w", done-len(page), err)
+		} else if err != nil {
+			return err
+		}
+		for _, instant := range answer.Instants {
+			if filled := planned[instant.BatchID]; filled != nil {
+				filled.Instant = instant
+			}
+		}
+	}
+	return nil
+}
+
 func summarizeInstants(instants []filledInstant, dryRun bool) string {
-	counts := map[string]int{}
+	counts := map[api.Pass]int{}
 	for _, instant := range instants {
 		counts[instant.PassedOver]++
 	}
@@ -154,19 +181,22 @@ func summarizeInstants(instants []filledInstant, dryRun bool) string {
 		verb = "would be run"
 	}
 	text := fmt.Sprintf("%s: %d %s", counted(len(instants), "instant"), counts[""], verb)
-	if n := counts[passedSucceeded]; n > 0 {
+	if n := counts[api.PassSucceeded]; n > 0 {
 		text += fmt.Sprintf(", %d succeeded before", n)
 	}
-	if n := counts[passedPartial]; n > 0 {
+	if n := counts[api.PassPartial]; n > 0 {
 		text += fmt.Sprintf(", %d left alone as partly committed", n)
 	}
-	if n := counts[passedUnknown]; n > 0 {
+	if n := counts[api.PassUnknown]; n > 0 {
 		text += fmt.Sprintf(", %d left alone as their fate is unknown", n)
 	}
-	if n := counts[passedRescheduled]; n > 0 {
+	if n := counts[api.PassRescheduled]; n > 0 {
 		text += fmt.Sprintf(", %d left alone since a former schedule had a run about that time", n)
 	}
-	if n := counts[passedOpen]; n > 0 {
+	if n := counts[api.PassRequested]; n > 0 {
+		text += fmt.Sprintf(", %d had been requested already", n)
+	}
+	if n := counts[api.PassOpen]; n > 0 {
 		text += fmt.Sprintf(", %d already under way", n)
 	}
 	return text
@@ -178,14 +208,16 @@ func instantsTable(instants []filledInstant, dryRun bool, zone *time.Location) t
 	for _, instant := range instants {
 		action, batchID := "requested", instant.BatchID
 		switch {
-		case instant.PassedOver == passedSucceeded:
+		case instant.PassedOver == api.PassSucceeded:
 			action = "none: succeeded"
-		case instant.PassedOver == passedPartial:
+		case instant.PassedOver == api.PassPartial:
 			action = "none: partly committed"
-		case instant.PassedOver == passedUnknown:
+		case instant.PassedOver == api.PassUnknown:
 			action = "none: its fate is unknown"
-		case instant.PassedOver == passedRescheduled:
+		case instant.PassedOver == api.PassRescheduled:
 			action = "none: ran at another time"
+		case instant.PassedOver == api.PassRequested:
+			action = "none: requested already"
 		case instant.PassedOver != "":
 			action = "none: under way"
 		case dryRun:

@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"math"
-	"strings"
+	"fmt"
 
 	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // cancelReport is what backfill --cancel prints with --json.
@@ -14,30 +12,22 @@ type cancelReport struct {
 	Runs []api.Cancelled `json:"runs"`
 }
 
-// cancelBackfill takes the latest first, so that cancelling one does not let the next start.
-func (r *remote) cancelBackfill(ctx context.Context, q api.RunQuery) error {
-	page, err := r.readRuns(ctx, q, math.MaxInt)
-	if err != nil {
-		return err
-	}
-	if len(page.Missing) > 0 {
-		return &api.Error{Code: api.Unavailable, Message: "nothing was cancelled, since the task's runs cannot be read"}
-	}
+func (r *remote) cancelBackfill(ctx context.Context, s api.Stop) error {
 	report := cancelReport{[]api.Cancelled{}}
 	cancelled := 0
-	for _, run := range page.Runs {
-		if run.Outcome != "" || (!strings.Contains(run.BatchID, "#rerun-") && !strings.Contains(run.BatchID, "#retry-")) {
-			continue
-		}
-		answer, err := r.Cancel(ctx, run.BatchID)
+	for s.To != 0 {
+		page, err := r.StopBackfill(ctx, s)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w\nsome runs may have been cancelled, and it is safe to repeat the command", err)
 		}
-		if report.Runs = append(report.Runs, answer); answer.Outcome == protocol.Cancelled {
-			cancelled++
-		} else {
-			r.note("%s has %s", run.BatchID, answer.Outcome)
+		for _, run := range page.Runs {
+			if run.Already {
+				r.note("%s has %s", run.BatchID, run.Outcome)
+			} else {
+				cancelled++
+			}
 		}
+		report.Runs, s.To = append(report.Runs, page.Runs...), page.Next
 	}
 	return r.answer(report, counted(cancelled, "run")+" cancelled\n")
 }

@@ -37,7 +37,7 @@ type backfillProgress struct {
 
 func (p *backfillProgress) await(ctx context.Context, instants []filledInstant) error {
 	for i := range instants {
-		if instants[i].Outcome == "" && instants[i].PassedOver != passedRescheduled {
+		if instants[i].Outcome == "" && instants[i].PassedOver != api.PassRescheduled {
 			p.open = append(p.open, &instants[i])
 		}
 	}

@@ -129,7 +129,7 @@ func TestSlipsAreRefusedBeforeAnyAction(t *testing.T) {
 		"tasks --state broken":      "is not one of ok, paused",
 		"tasks a --owner ann":       "--owner does not go with one task",
 		"logs a@1 --shard -1":       "negative",
-		"run a@1":                   "a batch ID goes with --failed-shards",
+		"run a@1 --for " + at:       "--for does not go with it",
 		"run a --failed-shards":     "needs one run",
 		"run a --force":             "--force goes with --for",
 		"run a --for=":              "--for is empty",

@@ -21,13 +21,14 @@ type runOptions struct {
 func newRunCommand() *cobra.Command {
 	var o runOptions
 	cmd := remoteCommand(&cobra.Command{
-		Use:   "run (TASK [--for TIME] | BATCH_ID --failed-shards)",
+		Use:   "run (TASK [--for TIME] | BATCH_ID) [--failed-shards]",
 		Short: "Run a task now, or a past instant or failed shards again",
 		Long: "Ask for a run, and print its batch ID once the task's ledger has stored it.\n" +
+			"Given a batch ID, it runs that run's instant again, with the same params and parent, unless it has succeeded.\n" +
 			"With --wait, the exit status is 0 if it succeeds, 2 if it fails, 3 if it is cancelled and 4 if it is skipped.",
 		Example: `  nacron run settle --params '{"shop": 7}' --wait` + "\n" + `  nacron run settle --for "2027-01-31 09:00"` + "\n" +
 			"  nacron run settle@1798761600000 --failed-shards",
-		Args:              oneArgument("a task ID, or a batch ID with --failed-shards"),
+		Args:              oneArgument("a task ID or a batch ID"),
 		ValidArgsFunction: completeIDs(true),
 	}, func(ctx context.Context, r *remote, args []string) error {
 		if err := o.check(r.cmd, args[0]); err != nil {
@@ -46,6 +47,7 @@ func newRunCommand() *cobra.Command {
 		return r.awaitOutcome(ctx, requested.BatchID, zone)
 	})
 	o.addFlags(cmd)
+	cmd.Flags().Lookup("force").Usage += "; with --failed-shards, retry a run that is partial or unknown"
 	cmd.Flags().StringVar(&o.instant, "for", "", "run the past instant at this `TIME`, unless it has succeeded")
 	cmd.Flags().BoolVar(&o.failedShards, "failed-shards", false, "run again only what did not succeed in a failed or cancelled run")
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "wait for the outcome, and tell it by the exit status")
@@ -53,30 +55,35 @@ func newRunCommand() *cobra.Command {
 }
 
 func (o *runOptions) check(cmd *cobra.Command, arg string) error {
+	again := isBatchID(arg) || o.instant != ""
 	switch {
-	case isBatchID(arg) && !o.failedShards:
-		return errors.New("a batch ID goes with --failed-shards; to run all of an instant again, give the task and --for")
-	case o.failedShards && isBatchID(arg) == (o.instant != ""):
+	case isBatchID(arg) && o.instant != "":
+		return errors.New("a batch ID names its instant, so --for does not go with it")
+	case o.failedShards && !again:
 		return errors.New("--failed-shards needs one run: a batch ID, or a task and --for")
 	case o.failedShards:
-		return refuseFlags(cmd, "--failed-shards", "params", "key", "force")
-	case o.force && o.instant == "":
-		return errors.New("--force goes with --for")
+		return refuseFlags(cmd, "--failed-shards", "params", "key")
+	case o.force && !again:
+		return errors.New("--force goes with --for, or with a batch ID")
 	}
-	return o.complete(cmd, o.force || o.instant == "")
+	return o.complete(cmd, o.force || !again)
 }
 
 // requestedRun is what run prints with --json.
 type requestedRun struct {
-	BatchID    string `json:"batchId"`
-	PassedOver string `json:"passedOver,omitempty"`
+	BatchID    string   `json:"batchId"`
+	PassedOver api.Pass `json:"passedOver,omitempty"`
 }
 
 func (o *runOptions) request(ctx context.Context, r *remote, arg string) (run requestedRun, zone *time.Location, err error) {
 	if isBatchID(arg) {
 		id, zone, err := r.resolveRun(ctx, arg)
-		if err == nil {
+		switch {
+		case err != nil:
+		case o.failedShards:
 			run, err = o.retry(ctx, r, id)
+		default:
+			run, err = o.requestInstant(ctx, r, id)
 		}
 		return run, zone, err
 	}
@@ -87,7 +94,12 @@ func (o *runOptions) request(ctx context.Context, r *remote, arg string) (run re
 	zone = zoneOf(t.Schedule)
 	if o.instant == "" {
 		now, err := r.Trigger(ctx, api.Trigger{TaskID: t.ID, Key: o.key, Params: o.params})
-		return requestedRun{BatchID: now.BatchID}, zone, o.inDoubt(err)
+		if now.Repeated {
+			r.note("nothing was started: this key has its run already")
+			run.PassedOver = api.PassRequested
+		}
+		run.BatchID = now.BatchID
+		return run, zone, o.inDoubt(err)
 	}
 	at, err := r.resolveInstant(ctx, t, "--for", o.instant)
 	switch {
@@ -95,7 +107,7 @@ func (o *runOptions) request(ctx context.Context, r *remote, arg string) (run re
 	case o.failedShards:
 		run, err = o.retry(ctx, r, protocol.BatchID{TaskID: t.ID, TriggerTime: at})
 	default:
-		run, err = o.requestInstant(ctx, r, t, at)
+		run, err = o.requestInstant(ctx, r, protocol.BatchID{TaskID: t.ID, TriggerTime: at})
 	}
 	return run, zone, err
 }
@@ -109,12 +121,23 @@ func (o *runOptions) retry(ctx context.Context, r *remote, id protocol.BatchID) 
 		r.note("nothing was started: that run has its retry; if that has failed too, give its batch ID")
 		return requestedRun{BatchID: before.RetriedAs, PassedOver: "retried"}, nil
 	}
-	retry, err := r.Retry(ctx, id.String())
+	request := api.Retry{BatchID: id.String()}
+	if o.force {
+		request.Seen = api.Risk(before.RunDetail)
+	}
+	retry, err := r.Retry(ctx, request)
+	if hasCode(err, api.Conflict) && api.Risk(before.RunDetail) != request.Seen {
+		err = fmt.Errorf("%w\n--force confirms it", err)
+	}
 	return requestedRun{BatchID: retry.BatchID}, o.inDoubt(err)
 }
 
-func (o *runOptions) requestInstant(ctx context.Context, r *remote, t api.TaskDetail, at int64) (requestedRun, error) {
-	filled, err := r.Backfill(ctx, api.Backfill{TaskID: t.ID, From: at, To: at, Force: o.force, Key: o.key, Params: o.params})
+func (o *runOptions) requestInstant(ctx context.Context, r *remote, id protocol.BatchID) (requestedRun, error) {
+	b := api.Backfill{TaskID: id.TaskID, From: id.TriggerTime, To: id.TriggerTime, Force: o.force, Key: o.key, Params: o.params}
+	if id.Part != "" {
+		b.Like = id.String()
+	}
+	filled, err := r.Backfill(ctx, b)
 	if err != nil {
 		return requestedRun{}, o.inDoubt(err)
 	}
@@ -123,13 +146,15 @@ func (o *runOptions) requestInstant(ctx context.Context, r *remote, t api.TaskDe
 	}
 	switch filled.Instants[0].PassedOver {
 	case "":
-	case passedSucceeded:
+	case api.PassSucceeded:
 		r.note("nothing was started: that instant has succeeded; --force runs it again")
-	case passedPartial:
-		r.note("nothing was started: that instant's run has committed part of its work; look at that, and then use --failed-shards")
-	case passedUnknown:
-		r.note("nothing was started: that instant's run may have done its work; find out, and then use --failed-shards")
-	case passedRescheduled:
+	case api.PassPartial:
+		r.note("nothing was started: that instant's run has committed part of its work; look at that, and then use --failed-shards --force")
+	case api.PassUnknown:
+		r.note("nothing was started: that instant's run may have done its work; find out, and then use --failed-shards --force")
+	case api.PassRequested:
+		r.note("nothing was started: this key has its run already")
+	case api.PassRescheduled:
 		r.note("nothing was started: a former schedule had a run about that time; --force runs it all the same")
 	default:
 		r.note("nothing was started: that instant has a run with no outcome yet")

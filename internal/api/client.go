@@ -78,9 +78,19 @@ func (c *Client) Backfill(ctx context.Context, b Backfill) (Backfilled, error) {
 	return call[Backfilled](ctx, c, "backfill", nil, b)
 }
 
+// Backfills implements [Service].
+func (c *Client) Backfills(ctx context.Context, taskID string) (Backfills, error) {
+	return call[Backfills](ctx, c, "backfills", taskParams(&taskID), nil)
+}
+
+// StopBackfill implements [Service].
+func (c *Client) StopBackfill(ctx context.Context, s Stop) (Stopped, error) {
+	return call[Stopped](ctx, c, "stop", nil, s)
+}
+
 // Retry implements [Service].
-func (c *Client) Retry(ctx context.Context, batchID string) (Requested, error) {
-	return call[Requested](ctx, c, "retry", nil, runRef{batchID})
+func (c *Client) Retry(ctx context.Context, r Retry) (Requested, error) {
+	return call[Requested](ctx, c, "retry", nil, r)
 }
 
 // Cancel implements [Service].

@@ -39,6 +39,10 @@ func fill(v reflect.Value, text string, n int) {
 	case reflect.Bool:
 		v.SetBool(text != "..")
 	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.String {
+			v.Set(reflect.ValueOf([]string{text}))
+			return
+		}
 		v.Set(reflect.ValueOf(json.RawMessage(`{"a":"<&>","n":12345678901234567890}`)))
 	default:
 		v.SetInt(int64(n) << 20)

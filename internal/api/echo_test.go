@@ -58,7 +58,15 @@ func (e *echo) Backfill(ctx context.Context, in Backfill) (Backfilled, error) {
 	return echoed[Backfilled](ctx, e, "Backfill", in)
 }
 
-func (e *echo) Retry(ctx context.Context, in string) (Requested, error) {
+func (e *echo) Backfills(ctx context.Context, in string) (Backfills, error) {
+	return echoed[Backfills](ctx, e, "Backfills", in)
+}
+
+func (e *echo) StopBackfill(ctx context.Context, in Stop) (Stopped, error) {
+	return echoed[Stopped](ctx, e, "StopBackfill", in)
+}
+
+func (e *echo) Retry(ctx context.Context, in Retry) (Requested, error) {
 	return echoed[Requested](ctx, e, "Retry", in)
 }
 

@@ -45,11 +45,14 @@ var routes = map[string]route{
 	"run":      get(runParams, Service.Run),
 	"list":     get(listParams, Service.List),
 
+	"backfills": get(taskParams, Service.Backfills),
+
 	"check":    post(MaxEditBytes, Service.Check),
 	"publish":  post(MaxEditBytes, Service.Publish),
 	"trigger":  post(maxBodyBytes, Service.Trigger),
 	"backfill": post(maxBodyBytes, Service.Backfill),
-	"retry":    post(maxBodyBytes, func(s Service, ctx context.Context, r runRef) (Requested, error) { return s.Retry(ctx, r.BatchID) }),
+	"retry":    post(maxBodyBytes, Service.Retry),
+	"stop":     post(maxBodyBytes, Service.StopBackfill),
 	"cancel":   post(maxBodyBytes, func(s Service, ctx context.Context, r runRef) (Cancelled, error) { return s.Cancel(ctx, r.BatchID) }),
 	"pause":    post(maxBodyBytes, setEnabled(false)),
 	"resume":   post(maxBodyBytes, setEnabled(true)),
@@ -97,6 +100,10 @@ func missingField(body any) string {
 		field, id = "taskId", b.TaskID
 	case Backfill:
 		field, id = "taskId", b.TaskID
+	case Stop:
+		field, id = "taskId", b.TaskID
+	case Retry:
+		field, id = "batchId", b.BatchID
 	case taskRef:
 		field, id = "taskId", b.TaskID
 	case runRef:

@@ -23,6 +23,7 @@ type Service interface {
 	Runs(context.Context, RunQuery) (RunPage, error)
 	// Run takes a batch ID. The logs are those of the shard that it names, or else of shard 0.
 	Run(ctx context.Context, batchID string) (RunDetail, error)
+	Backfills(ctx context.Context, taskID string) (Backfills, error)
 	Cluster(context.Context) (Cluster, error)
 	// List reads a list from its source. An empty name is the environment's own list.
 	List(ctx context.Context, name string) (ListText, error)
@@ -31,8 +32,9 @@ type Service interface {
 
 	Trigger(context.Context, Trigger) (Requested, error)
 	Backfill(context.Context, Backfill) (Backfilled, error)
-	// Retry runs again those shards of a failed or cancelled run that did not succeed. Repeating it gives the same run.
-	Retry(ctx context.Context, batchID string) (Requested, error)
+	StopBackfill(context.Context, Stop) (Stopped, error)
+	// Retry gives the same run when it is repeated.
+	Retry(context.Context, Retry) (Requested, error)
 	Cancel(ctx context.Context, batchID string) (Cancelled, error)
 	// SetEnabled pauses or resumes a task by editing its list.
 	SetEnabled(ctx context.Context, id string, enabled bool) (Published, error)

@@ -2,12 +2,17 @@ package api
 
 import (
 	"encoding/json"
+	"slices"
 
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // MaxBackfill is how many instants one [Backfill] takes.
 const MaxBackfill = 500
+
+// Each action has an optional Seen, which is what its caller was shown. The action then does that, or is refused as a
+// [Conflict].
 
 // Trigger asks for a run now.
 type Trigger struct {
@@ -16,11 +21,32 @@ type Trigger struct {
 	Key string `json:"key,omitempty"`
 	// Params, if set, replace the task's.
 	Params json.RawMessage `json:"params,omitempty"`
+	// Seen are the task's params.
+	Seen json.RawMessage `json:"seen,omitempty"`
+}
+
+// Retry runs again those shards of a failed or cancelled run that did not succeed.
+type Retry struct {
+	BatchID string `json:"batchId"`
+	// Seen is the run's [Risk]. A run that has one is not retried without it.
+	Seen protocol.Reason `json:"seen,omitempty"`
+}
+
+// Risk says why a retry of a run would or might repeat work: "partial", "unknown", or nothing.
+func Risk(run wire.RunDetail) protocol.Reason {
+	for _, reason := range []protocol.Reason{protocol.ReasonPartial, protocol.ReasonUnknown} {
+		if slices.ContainsFunc(run.Shards, func(s wire.ShardDetail) bool { return s.Outcome == protocol.Failed && s.Reason == reason }) {
+			return reason
+		}
+	}
+	return ""
 }
 
 // Requested names a run that its ledger has stored.
 type Requested struct {
 	BatchID string `json:"batchId"`
+	// Repeated says that an earlier call had stored it.
+	Repeated bool `json:"repeated,omitempty"`
 }
 
 // Backfill runs a task's past instants from From to To, both inclusive. If they are equal it is that instant, which
@@ -33,8 +59,12 @@ type Backfill struct {
 	Force  bool            `json:"force,omitempty"`
 	Key    string          `json:"key,omitempty"`
 	Params json.RawMessage `json:"params,omitempty"`
+	// Like is a run of the one instant, whose params and parent the new run keeps.
+	Like string `json:"like,omitempty"`
 	// DryRun requests nothing.
 	DryRun bool `json:"dryRun,omitempty"`
+	// Seen, unless nil, has the batch ID of each instant that a dry run did not pass over. No other is run or answered.
+	Seen []string `json:"seen,omitzero"`
 }
 
 // Backfilled has the range's first [MaxBackfill] instants, in order.
@@ -49,15 +79,45 @@ type Instant struct {
 	TriggerTime int64 `json:"triggerTime"`
 	// BatchID is the run that was requested, or the one for which the instant is passed over.
 	BatchID string `json:"batchId"`
-	// PassedOver is empty, "succeeded", "open" for a run that has no outcome yet, "partial" or "unknown" for one that
-	// failed so, or "rescheduled" for one that a former schedule had about that time.
-	PassedOver string `json:"passedOver,omitempty"`
+	// PassedOver is empty if this call has requested the run.
+	PassedOver Pass `json:"passedOver,omitempty"`
 }
 
-// Cancelled has a run's outcome after a cancel, which is another if that came first.
+// Pass is why a backfill requests nothing for an instant.
+type Pass string
+
+// What the instant's run is.
+const (
+	PassSucceeded   Pass = "succeeded"
+	PassOpen        Pass = "open" // it has no outcome yet
+	PassPartial     Pass = "partial"
+	PassUnknown     Pass = "unknown"
+	PassRescheduled Pass = "rescheduled" // a former schedule's, for the same period
+	PassRequested   Pass = "requested"   // the very run that this call would make
+)
+
+// Stop cancels the reruns and retries from From to To that have no outcome.
+type Stop struct {
+	TaskID string `json:"taskId"`
+	From   int64  `json:"from"`
+	To     int64  `json:"to"`
+	// Seen is the Now of a read. Runs that were asked for since are left alone.
+	Seen int64 `json:"seen,omitempty"`
+}
+
+// Stopped has up to [MaxBackfill] runs, the latest first.
+type Stopped struct {
+	Runs []Cancelled `json:"runs"`
+	// Next, if set, is the To with which to go on.
+	Next int64 `json:"next,omitempty"`
+}
+
+// Cancelled has a run's outcome after a cancel. That is "failed" if one of its shards had failed before.
 type Cancelled struct {
 	BatchID string           `json:"batchId"`
 	Outcome protocol.Outcome `json:"outcome"`
+	// Already says that the run had its outcome before this call, which has changed nothing.
+	Already bool `json:"already,omitempty"`
 }
 
 // ListText is a list as its source has it now. Both are empty for a list that does not exist yet.

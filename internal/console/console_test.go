@@ -62,7 +62,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		}
 		return tags
 	}
-	plain, marked := New(failing(""), writer), New(failing(markup), writer)
+	plain, marked := New(failing(strings.Repeat("x", len(markup))), writer), New(failing(markup), writer)
 	for _, target := range everyPage {
 		a := open(t, marked, target)
 		a.says("", markup)

@@ -23,6 +23,7 @@ type fake struct {
 	task     api.TaskDetail
 	runs     api.RunPage
 	run      api.RunDetail
+	filling  api.Backfills
 	cluster  api.Cluster
 	list     api.ListText
 	review   api.Review
@@ -65,6 +66,10 @@ func (f *fake) Runs(_ context.Context, q api.RunQuery) (api.RunPage, error) {
 
 func (f *fake) Run(_ context.Context, batchID string) (api.RunDetail, error) {
 	return f.run, f.note("Run", batchID)
+}
+
+func (f *fake) Backfills(_ context.Context, id string) (api.Backfills, error) {
+	return f.filling, f.note("Backfills", id)
 }
 
 func (f *fake) Cluster(context.Context) (api.Cluster, error) {
@@ -118,6 +123,8 @@ func failing(text string) *fake {
 		overview: api.Overview{Env: "prod", Now: now, Concerns: concerns, Counts: map[api.Kind]int{api.Failed: 1200}, Tasks: 100_000, Paused: 3,
 			Notes: notes, Missing: missing},
 		chart: chart,
+		filling: api.Backfills{Now: now, Backfills: []api.Progress{{Span: api.Span{From: at - day, To: at - hour, Total: 24, Forced: true},
+			User: "Li Wei" + text, Succeeded: 9, Failed: 1, Left: 14, Current: id}}},
 		tasks: api.TaskPage{Now: now, Tasks: []api.Task{task, {ID: "..", Service: "billing", State: api.StatePaused}}, Total: 100_000,
 			Services: []string{"billing"}, Owners: []string{task.Owner}, Missing: missing},
 		task: api.TaskDetail{Task: task, Now: now, Parents: []string{"close"}, Children: []string{"对账"}, Concerns: concerns[:1], Notes: notes,

@@ -31,6 +31,22 @@ func actions(notes []wire.Note) (all []action) {
 	return all
 }
 
+// noteDetail words what a backfill has requested, in the viewer's zone. Any other detail is a name or an ID.
+func (v *viewer) noteDetail(n wire.Note) string {
+	span, ok := api.ParseSpan(n.Detail)
+	if n.Action != "backfill" || !ok {
+		return n.Detail
+	}
+	text := v.instant(span.From)
+	if span.Total > 1 {
+		text = v.say("backfills.span", span.Total, text, v.instant(span.To))
+	}
+	if span.Forced {
+		text += " · " + v.say("backfills.forced")
+	}
+	return text
+}
+
 // user translates the mark on a name that nobody has checked.
 func (v *viewer) user(name string) string {
 	if given, marked := strings.CutSuffix(name, api.SelfDeclared); marked {

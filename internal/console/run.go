@@ -34,8 +34,10 @@ type runData struct {
 
 	// DoneAs is a later run of the instant that has succeeded, where this one has not.
 	DoneAs string
-	// Partial says that a retry would repeat work, and Unknown that it might.
-	Partial, Unknown bool
+	// Risk says that a retry would repeat work, or that it might.
+	Risk protocol.Reason
+	// Repeated says that the press which has led here found the run made by an earlier one.
+	Repeated bool
 
 	CanCancel, CanRetry, CanRepeat bool
 }
@@ -76,6 +78,7 @@ func (c *console) run(r *http.Request, v *viewer) (page, error) {
 	}
 	v.now = d.Now
 	d.complete(id, task)
+	d.Repeated = query.Has("repeated")
 	p := page{name: "run", Title: d.TaskName + " · " + v.instant(d.Instant), Section: "tasks", Refresh: usualRefresh,
 		Missing: d.Missing, Data: d}
 	if d.CanCancel {
@@ -100,14 +103,16 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 	} else if task.Definition != nil {
 		d.Params = d.Form.Params
 	}
+	if d.Request != nil {
+		d.Form.Like, d.Form.Params = d.BatchID, cmp.Or(d.Params, d.Form.Params)
+	}
 	for _, other := range d.SameInstant {
 		if from := origin(other.BatchID); other.Outcome == protocol.Succeeded && d.Outcome != protocol.Succeeded &&
 			origin(d.BatchID) != "child" && from != "child" && other.DueAt > d.DueAt {
 			d.DoneAs = other.BatchID
 		}
 	}
-	d.Partial = slices.ContainsFunc(d.Shards, func(s wire.ShardDetail) bool { return s.Reason == protocol.ReasonPartial })
-	d.Unknown = slices.ContainsFunc(d.Shards, func(s wire.ShardDetail) bool { return s.Reason == protocol.ReasonUnknown })
+	d.Risk = api.Risk(d.RunDetail.RunDetail)
 	d.CanCancel = d.Status == running || d.Status == retrying || d.Status == pending
 	d.CanRetry = d.RetriedAs == "" && d.DoneAs == "" && (d.Outcome == protocol.Failed || d.Outcome == protocol.Cancelled)
 	d.CanRepeat = !d.CanCancel && id.TriggerTime <= d.Now

@@ -31,6 +31,7 @@ type taskData struct {
 	History  api.RunPage
 	// HistoryError leaves the rest of the page standing.
 	HistoryError string
+	Backfills    api.Backfills
 }
 
 // field is one of a definition's.
@@ -43,6 +44,8 @@ type field struct {
 type requestForm struct {
 	TaskID, Params string
 	From, To       int64
+	// Like is the run whose params and parent the new one is to have.
+	Like string
 }
 
 func (c *console) task(r *http.Request, v *viewer) (page, error) {
@@ -62,9 +65,10 @@ func (c *console) task(r *http.Request, v *viewer) (page, error) {
 	reads.Go(func() {
 		var err error
 		if d.History, err = c.service.Runs(r.Context(), d.Query); err != nil {
-			d.HistoryError = err.Error()
+			d.HistoryError = v.phrases.Word(err)
 		}
 	})
+	reads.Go(func() { d.Backfills, _ = c.service.Backfills(r.Context(), d.Query.TaskID) }) // Task fails for the same cause
 	if d.TaskDetail, err = c.service.Task(r.Context(), d.Query.TaskID); err == nil {
 		d.Trend = c.trend(r, v, "task", d.ID, windowFor(d.Task))
 	}
@@ -81,7 +85,7 @@ func (c *console) task(r *http.Request, v *viewer) (page, error) {
 		d.Ask = d.Recent[i].TriggerTime
 	}
 	return page{name: "task", Title: cmp.Or(d.Name, d.ID), Section: "tasks", Refresh: usualRefresh,
-		Missing: gaps(d.Missing, d.History.Missing, d.Trend.missing), Data: d}, nil
+		Missing: gaps(d.Missing, d.History.Missing, d.Backfills.Missing, d.Trend.missing), Data: d}, nil
 }
 
 // fields returns a definition's fields in their order.

@@ -1,6 +1,10 @@
 package health
 
-import "github.com/nacron/nacron/internal/phrase"
+import (
+	"slices"
+
+	"github.com/nacron/nacron/internal/phrase"
+)
 
 // Explain returns a cause as a catalogue can word it: why if there is one, or else what can be made of its English.
 func Explain(why error, english string) error {
@@ -14,30 +18,9 @@ func Explain(why error, english string) error {
 // English. Any other text, such as a handler's own error, stays as it is.
 func Recognize(text string) error { return written.Recognize(text) }
 
-var written = phrase.Patterns{
-	// How attempts end, in the Go executor and the starter.
-	phrase.Known("timeout: the handler took longer than the task's timeoutMs of %s"),
-	phrase.Known("timeout: the handler took longer than PostgreSQL's transaction_timeout: %w"),
-	phrase.Known("part of the work may be committed, so it is not retried: %w"),
-	phrase.Known("attempt %s committed some of its work before it was cut off"),
-	phrase.Known("the transaction ended under the handler, which went on: a COMMIT or ROLLBACK does that, and on MySQL also DDL or a deadlock%s"),
-	phrase.Known("the transaction ended under the handler, which went on. A COMMIT or ROLLBACK does that; on MySQL also DDL or a deadlock, " +
-		"and on PostgreSQL any statement that fails: %w"),
-	phrase.Known("could not begin a transaction: %w"),
-	phrase.Known("could not begin a transaction within %s ms"),
-	phrase.Known("could not read what earlier attempts have committed: %w"),
-	phrase.Known("lost the database connection: %w"),
-	phrase.Known("the connection no longer leads to the database's primary"),
-	phrase.Known("the database is read-only, as during a switchover: %w"),
-	phrase.Known("the database did not answer at the end of the transaction"),
-	phrase.Known("the database has gone back, and lost steps that this attempt had committed"),
-	phrase.Known("the executor is shutting down"),
-	phrase.Known("the executor could not renew its lease, so another may take the run over"),
-	phrase.Known("the executor at %s stopped renewing its lease"),
-	phrase.Known("the run was cancelled, or another attempt took it over"),
-	phrase.Known("a later broadcast has replaced this one"),
-	phrase.Known("no executor takes the run: %w"),
+var written = slices.Concat(troubles, attemptErrors)
 
+var troubles = phrase.Patterns{
 	// Why a run is stuck.
 	phrase.Known("attempt %s has ended (%s), and its handler has not returned. It has no transaction, so it holds " +
 		"the task until it returns or the executor at %s is restarted"),

@@ -25,20 +25,32 @@ func (in *Inspector) Trigger(ctx context.Context, t api.Trigger) (api.Requested,
 	if err != nil {
 		return api.Requested{}, refuse(api.Invalid, "%v", err)
 	}
-	if _, err := in.state(ctx, e); err != nil {
-		return api.Requested{}, err
+	if t.Seen != nil && !sameJSON(t.Seen, paramsOf(e)) {
+		return api.Requested{}, refuse(api.Conflict, "the task's params have changed since you saw them, and are now %.300s: look at them, and ask again", paramsOf(e))
 	}
-	batchID, err := in.offer(ctx, e, request)
+	ledger, err := in.state(ctx, e)
 	if err != nil {
 		return api.Requested{}, err
 	}
+	id, err := in.offer(ctx, e, request)
+	if err != nil {
+		return api.Requested{}, err
+	}
+	batchID := id.String()
 	in.note(ctx, e.ExecutorService, wire.Note{TaskID: e.ID, Key: batchID, Action: "run", BatchID: batchID})
 	// If this read fails the run is stored all the same, and its page shows its params.
 	answer, _ := in.history(ctx, e.ExecutorService, wire.History{Run: batchID})
 	if answer.Run != nil && answer.Run.Request != nil && !sameJSON(answer.Run.Request.Params, request.Params) {
 		return api.Requested{}, refuse(api.Conflict, "nothing more was started: this request was made before with other params, and its run is %s", batchID)
 	}
-	return api.Requested{BatchID: batchID}, nil
+	return api.Requested{BatchID: batchID, Repeated: t.Key != "" && id.TriggerTime < ledger.Now}, nil
+}
+
+func paramsOf(e *entry) json.RawMessage {
+	if len(e.Params) == 0 {
+		return json.RawMessage("{}")
+	}
+	return e.Params
 }
 
 // sameJSON overlooks the spaces and escapes that change on the way to a ledger.
@@ -65,24 +77,24 @@ func (in *Inspector) state(ctx context.Context, e *entry) (wire.SyncAnswer, erro
 	return answer, nil
 }
 
-func (in *Inspector) offer(ctx context.Context, e *entry, requests ...wire.Request) (batchID string, err error) {
+func (in *Inspector) offer(ctx context.Context, e *entry, requests ...wire.Request) (protocol.BatchID, error) {
 	id, err := in.cfg.Offer(ctx, e.ID, requests...)
 	switch {
 	case errors.Is(err, planner.ErrUnknownTask):
-		return "", refuse(api.NotFound, "task %q: %v", e.ID, err)
+		return id, refuse(api.NotFound, "task %q: %v", e.ID, err)
 	case errors.Is(err, planner.ErrNoRetry) || errors.Is(err, planner.ErrTooOld):
-		return "", refuse(api.Conflict, "task %q: %v", e.ID, err)
+		return id, refuse(api.Conflict, "task %q: %v", e.ID, err)
 	case err != nil:
 		in.cfg.Logger.Warn("an operator has asked for a run, which may or may not have been stored", "user", api.UserOf(ctx).Name,
 			"taskId", e.ID, "part", requests[0].Part, "runs", len(requests), "error", err)
-		return "", refuse(api.Unavailable, "task %q: %v; the run may have been stored even so", e.ID, err)
+		return id, refuse(api.Unavailable, "task %q: %v; the run may have been stored even so", e.ID, err)
 	}
-	return id.String(), nil
+	return id, nil
 }
 
 // Retry implements [api.Service].
-func (in *Inspector) Retry(ctx context.Context, batchID string) (api.Requested, error) {
-	id, _, err := in.parse(batchID)
+func (in *Inspector) Retry(ctx context.Context, r api.Retry) (api.Requested, error) {
+	id, _, err := in.parse(r.BatchID)
 	if err != nil {
 		return api.Requested{}, err
 	}
@@ -90,7 +102,7 @@ func (in *Inspector) Retry(ctx context.Context, batchID string) (api.Requested, 
 	if err != nil {
 		return api.Requested{}, err
 	}
-	request, err := in.retry(ctx, e, whole(id), nil)
+	run, err := in.toBeRetried(ctx, e, whole(id))
 	if err != nil {
 		return api.Requested{}, err
 	}
@@ -98,39 +110,64 @@ func (in *Inspector) Retry(ctx context.Context, batchID string) (api.Requested, 
 	if err != nil {
 		return api.Requested{}, err
 	}
+	if made := retryOf(id).String(); holds(runs, made) {
+		return api.Requested{BatchID: made, Repeated: true}, nil
+	}
 	chains := chainsOf(runs)
 	for _, c := range chains {
 		if later := c.supersededBy(chains); later != "" && c.last().BatchID == whole(id).String() {
 			return api.Requested{}, refuse(api.Conflict, "this instant has been run again since, so a retry would repeat work: see %s", later)
 		}
 	}
-	if batchID, err = in.offer(ctx, e, request); err == nil {
-		in.note(ctx, e.ExecutorService, wire.Note{TaskID: e.ID, Key: batchID, Action: "retry", BatchID: batchID, Detail: whole(id).String()})
+	switch risk := api.Risk(run); {
+	case risk == "" || risk == r.Seen:
+	case risk == protocol.ReasonPartial:
+		return api.Requested{}, refuse(api.Conflict, "run %s has failed as partial, so a retry would repeat work that it has committed: look at that first, and confirm it", run.BatchID)
+	default:
+		return api.Requested{}, refuse(api.Conflict, "the fate of run %s is unknown, so a retry might do its work twice: find out first, and confirm it", run.BatchID)
 	}
-	return api.Requested{BatchID: batchID}, err
+	retry, err := in.offer(ctx, e, retryRequest(run))
+	if err != nil {
+		return api.Requested{}, err
+	}
+	in.note(ctx, e.ExecutorService, wire.Note{TaskID: e.ID, Key: retry.String(), Action: "retry", BatchID: retry.String(), Detail: run.BatchID})
+	return api.Requested{BatchID: retry.String()}, nil
 }
 
-// retry returns the request for the one run that may take another's place. It has that one's params, unless it is given some.
-func (in *Inspector) retry(ctx context.Context, e *entry, id protocol.BatchID, params json.RawMessage) (request wire.Request, err error) {
-	answer, err := in.history(ctx, e.ExecutorService, wire.History{Run: id.String()})
-	switch run := answer.Run; {
+// recorded reads a run that the ledger must have.
+func (in *Inspector) recorded(ctx context.Context, e *entry, batchID string) (wire.RunDetail, error) {
+	switch answer, err := in.history(ctx, e.ExecutorService, wire.History{Run: batchID}); {
 	case err != nil:
-		return request, failure(err)
-	case run == nil:
-		return request, refuse(api.NotFound, "the ledger has no run %s", id)
+		return wire.RunDetail{}, failure(err)
+	case answer.Run == nil:
+		return wire.RunDetail{}, refuse(api.NotFound, "the ledger has no run %s", batchID)
+	default:
+		return *answer.Run, nil
+	}
+}
+
+func (in *Inspector) toBeRetried(ctx context.Context, e *entry, id protocol.BatchID) (wire.RunDetail, error) {
+	run, err := in.recorded(ctx, e, id.String())
+	switch {
+	case err != nil:
 	case run.Outcome == "":
-		return request, refuse(api.Conflict, "run %s has no outcome yet", id)
+		err = refuse(api.Conflict, "run %s has no outcome yet", id)
 	case run.Outcome == protocol.Succeeded:
-		return request, refuse(api.Conflict, "run %s has succeeded, so there is nothing to retry", id)
+		err = refuse(api.Conflict, "run %s has succeeded, so there is nothing to retry", id)
 	case !retriable(run.RunSummary):
-		return request, refuse(api.Conflict, "run %s was skipped, so there is nothing to retry: run its instant again", id)
+		err = refuse(api.Conflict, "run %s was skipped, so there is nothing to retry: run its instant again", id)
 	}
-	request = *cmp.Or(answer.Run.Request, &wire.Request{})
-	request.Part, request.TriggerTime, request.Since, request.Retries = retryOf(id).Part, id.TriggerTime, 0, id.String()
-	if params != nil {
-		request.Params = params
-	}
-	return request, nil
+	return run, err
+}
+
+// retryRequest is for the one run that may take another's place. It has that one's params and parent.
+func retryRequest(run wire.RunDetail) wire.Request {
+	old := cmp.Or(run.Request, &wire.Request{})
+	return wire.Request{Part: wire.RetryPart(run.BatchID), TriggerTime: run.TriggerTime, Retries: run.BatchID, Params: old.Params, Parent: old.Parent}
+}
+
+func holds(runs []wire.RunSummary, batchID string) bool {
+	return slices.ContainsFunc(runs, func(r wire.RunSummary) bool { return r.BatchID == batchID })
 }
 
 // retriable says that a run has ended without success, and that part of its work may stand.
@@ -155,24 +192,41 @@ func (in *Inspector) Cancel(ctx context.Context, batchID string) (api.Cancelled,
 	if run.Wait != nil && run.Wait.Cause == api.NotDue {
 		return api.Cancelled{}, refuse(api.Conflict, "run %s is not due yet, so it cannot be cancelled: pause the task to keep it from running", batchID)
 	}
-	answer, err := ask[protocol.Answer](ctx, in, e.ExecutorService, wire.CancelPath, wire.Cancel{Env: in.cfg.Env, BatchID: batchID})
+	cancelled, err := in.cancel(ctx, e, id, run.RunDetail)
+	if err != nil {
+		return cancelled, err
+	}
+	if !cancelled.Already {
+		in.note(ctx, e.ExecutorService, cancelNote(id))
+	}
+	return cancelled, nil
+}
+
+// cancel is given the run as it was just before.
+func (in *Inspector) cancel(ctx context.Context, e *entry, id protocol.BatchID, before wire.RunDetail) (api.Cancelled, error) {
+	answer, err := ask[protocol.Answer](ctx, in, e.ExecutorService, wire.CancelPath, wire.Cancel{Env: in.cfg.Env, BatchID: id.String()})
 	if err != nil {
 		return api.Cancelled{}, failure(err)
 	}
 	if answer.Outcome == "" {
 		return api.Cancelled{}, refuse(api.Unavailable, "the ledger could not cancel the run yet (%s %s): try again", answer.Status, answer.Reason)
 	}
-	if answer.Status == protocol.StatusSuccess || (run.Outcome == "" && answer.Outcome == protocol.Cancelled) {
-		note := wire.Note{TaskID: e.ID, Key: batchID, Action: "cancel", BatchID: whole(id).String()}
-		if id.Sharded {
-			note.Detail = batchID
-		}
-		in.note(ctx, e.ExecutorService, note)
-	}
-	if !id.Sharded && run.ShardTotal > 1 { // a shard that had failed outweighs those that are cancelled
-		if after, _ := in.history(ctx, e.ExecutorService, wire.History{Run: batchID}); after.Run != nil {
-			answer.Outcome = cmp.Or(after.Run.Outcome, answer.Outcome)
+	hadEnded := before.Outcome != "" ||
+		(id.Sharded && slices.ContainsFunc(before.Shards, func(s wire.ShardDetail) bool { return s.Index == id.Shard && s.Outcome != "" }))
+	// The call may have gone to two instances, of which the one that answers came second.
+	ours := answer.Status == protocol.StatusSuccess || (!hadEnded && answer.Reason == protocol.ReasonRequested)
+	if !id.Sharded && before.ShardTotal > 1 { // a shard that had failed outweighs those that are cancelled
+		if after, err := in.recorded(ctx, e, id.String()); err == nil {
+			answer.Outcome = cmp.Or(after.Outcome, answer.Outcome)
 		}
 	}
-	return api.Cancelled{BatchID: batchID, Outcome: answer.Outcome}, nil
+	return api.Cancelled{BatchID: id.String(), Outcome: answer.Outcome, Already: !ours}, nil
+}
+
+func cancelNote(id protocol.BatchID) wire.Note {
+	note := wire.Note{TaskID: id.TaskID, Key: id.String(), Action: "cancel", BatchID: whole(id).String()}
+	if id.Sharded {
+		note.Detail = id.String()
+	}
+	return note
 }

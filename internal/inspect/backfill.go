@@ -6,26 +6,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/nacron/nacron/internal/api"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-const (
-	// maxBackfillRecords bounds the runs that one backfill reads.
-	maxBackfillRecords = 50 * wire.MaxHistoryRuns
-	offersAtOnce       = 32
-)
+// maxBackfillRecords bounds the runs that one backfill reads.
+const maxBackfillRecords = 50 * wire.MaxHistoryRuns
 
 // rerun is what a backfill is to do about one instant: nothing, retry a run, or request a new one with this part.
 type rerun struct {
 	api.Instant
-	retry protocol.BatchID
-	part  string
-	// retried is the run that retry names.
 	retried wire.RunSummary
+	part    string
 }
 
 // Backfill implements [api.Service]. Without Force, a run's name is derived from what the ledger has of its instant, so
@@ -43,6 +37,8 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 		return result, refuse(api.Invalid, "a backfill needs a from, and a to that is not before it")
 	case b.Force && b.Key == "" && !b.DryRun:
 		return result, refuse(api.Invalid, "a forced backfill needs a key, so that repeating it runs nothing twice")
+	case len(b.Seen) > api.MaxBackfill:
+		return result, refuse(api.Invalid, "a backfill takes at most %d runs at a time", api.MaxBackfill)
 	case b.From < b.To && !hasTimetable(e):
 		return result, refuse(api.Invalid, "task %q has no fixed instants to go through: name one instant", e.ID)
 	}
@@ -73,6 +69,10 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 	if err != nil {
 		return result, err
 	}
+	like, err := in.like(ctx, e, b)
+	if err != nil {
+		return result, err
+	}
 	var former map[int64]string
 	switch recorded := slices.ContainsFunc(records[b.From], func(r wire.RunSummary) bool { return r.TriggerTime == b.From }); {
 	case b.Force:
@@ -86,16 +86,33 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 	reruns := make([]rerun, len(instants))
 	for i, instant := range instants {
 		owed := owes(ledger.Tasks[0], instant) && in.hasInstant(e, ledger.Tasks[0], instant)
-		r := decide(b, instant, records[instant], owed)
+		r := decide(b, instant, records[instant], owed, like.BatchID)
 		if r.PassedOver == "" && len(records[instant]) == 0 && former[instant] != "" {
-			r.BatchID, r.PassedOver = former[instant], "rescheduled"
+			r.BatchID, r.PassedOver = former[instant], api.PassRescheduled
 		}
 		if reruns[i], err = in.spare(ctx, e, r); err != nil {
 			return result, err
 		}
 	}
+	if b.Seen != nil {
+		if reruns, err = asSeen(reruns, b.Seen, records); err != nil {
+			return api.Backfilled{}, err
+		}
+		result.Next = 0
+	}
+	if b.From == b.To && b.Like == "" && len(reruns) == 1 && reruns[0].PassedOver == "" && reruns[0].part != "" && !in.hasInstant(e, ledger.Tasks[0], b.From) {
+		if like, err = in.onlyRequested(ctx, e, b.From, records[b.From]); err != nil {
+			return result, err
+		}
+	}
+	if like.Request != nil {
+		if template.Parent = like.Request.Parent; template.Params == nil {
+			template.Params = like.Request.Params
+		}
+	}
 	if !b.DryRun {
-		err = in.request(ctx, e, reruns, template, b.Force)
+		// A backfill that was confirmed is not left half stored because its caller has gone.
+		err = in.request(context.WithoutCancel(ctx), e, reruns, template, b.Force)
 	}
 	result.Instants = make([]api.Instant, len(reruns))
 	for i, r := range reruns {
@@ -135,8 +152,9 @@ func (in *Inspector) runsBetween(ctx context.Context, e *entry, from, to int64) 
 	return nil, refuse(api.TooLarge, "the task has over %d runs in and around this range: take a shorter one", maxBackfillRecords)
 }
 
-// decide is given the runs at an instant, and whether the schedule has yet to settle it.
-func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool) rerun {
+// decide is given the runs at an instant, and whether the schedule has yet to settle it. like, if set, is the run
+// that is meant, where others at the instant may be for other parents or requests.
+func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool, like string) rerun {
 	r := rerun{Instant: api.Instant{TriggerTime: instant}}
 	id := protocol.BatchID{TaskID: b.TaskID, TriggerTime: instant}
 	slices.SortFunc(runs, func(x, y wire.RunSummary) int { return strings.Compare(x.BatchID, y.BatchID) })
@@ -146,28 +164,30 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool) re
 		}
 		return ""
 	}
-	has := func(id protocol.BatchID) bool {
-		return first(func(x wire.RunSummary) bool { return x.BatchID == id.String() }) != ""
-	}
 	forced := id
 	forced.Part = wire.RerunPart + fmt.Sprintf("%d:%.8x", instant, sha256.Sum256([]byte(b.Key)))
-	succeeded := first(func(x wire.RunSummary) bool { return x.Outcome == protocol.Succeeded })
+	chains := chainsLike(chainsOf(runs), like)
+	succeeded := first(func(x wire.RunSummary) bool {
+		return x.Outcome == protocol.Succeeded && (like == "" || slices.ContainsFunc(chains, func(c chain) bool { return holds(c, x.BatchID) }))
+	})
 	open := first(func(x wire.RunSummary) bool { return x.Outcome == "" })
 	if owed && first(func(x wire.RunSummary) bool { return !strings.Contains(x.BatchID, "#") }) == "" {
 		open = id.String()
 	}
-	switch failed, hasFailed := toRetry(chainsOf(runs)); {
-	case b.Force && (open == "" || has(forced)):
+	switch failed, hasFailed := toRetry(chains); {
+	case b.Force && holds(runs, forced.String()):
+		r.BatchID, r.PassedOver = forced.String(), api.PassRequested
+	case b.Force && open == "":
 		r.part, r.BatchID = forced.Part, forced.String()
 	case succeeded != "" && !b.Force:
-		r.BatchID, r.PassedOver = succeeded, "succeeded"
+		r.BatchID, r.PassedOver = succeeded, api.PassSucceeded
 	case open != "":
-		r.BatchID, r.PassedOver = open, "open"
+		r.BatchID, r.PassedOver = open, api.PassOpen
 	case hasFailed: // its shards and steps that have committed must not run again
-		r.retry, _ = protocol.ParseBatchID(failed.BatchID)
-		r.BatchID, r.retried = retryOf(r.retry).String(), failed
+		id.Part = wire.RetryPart(failed.BatchID)
+		r.BatchID, r.retried = id.String(), failed
 	default:
-		for n := 1; id.Part == "" || has(id); n++ {
+		for n := 1; id.Part == "" || holds(runs, id.String()); n++ {
 			id.Part = wire.RerunPart + fmt.Sprintf("%d-%d", instant, n)
 		}
 		r.part, r.BatchID = id.Part, id.String()
@@ -178,54 +198,15 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool) re
 // spare passes over a failed run of which some work was committed outside its transaction, or may have been. To repeat
 // that is for a person to decide, run by run.
 func (in *Inspector) spare(ctx context.Context, e *entry, r rerun) (rerun, error) {
-	reasons := []protocol.Reason{r.retried.Reason}
+	run := wire.RunDetail{Shards: []wire.ShardDetail{{Outcome: r.retried.Outcome, Reason: r.retried.Reason}}}
 	if r.retried.Outcome == protocol.Failed && r.retried.ShardTotal > 1 {
-		answer, err := in.history(ctx, e.ExecutorService, wire.History{Run: r.retried.BatchID})
-		if err != nil {
-			return r, failure(err)
-		}
-		if answer.Run != nil {
-			for _, s := range answer.Run.Shards {
-				reasons = append(reasons, s.Reason)
-			}
+		var err error
+		if run, err = in.recorded(ctx, e, r.retried.BatchID); err != nil {
+			return r, err
 		}
 	}
-	for _, reason := range []protocol.Reason{protocol.ReasonUnknown, protocol.ReasonPartial} {
-		if slices.Contains(reasons, reason) {
-			r.BatchID, r.PassedOver = r.retried.BatchID, string(reason)
-		}
+	if risk := api.Risk(run); risk != "" {
+		r.BatchID, r.PassedOver = r.retried.BatchID, api.Pass(risk)
 	}
 	return r, nil
-}
-
-// request stores the reruns. The earliest go first, since a day's accounts may build on the last's.
-func (in *Inspector) request(ctx context.Context, e *entry, reruns []rerun, template wire.Request, forced bool) (err error) {
-	reruns = slices.DeleteFunc(slices.Clone(reruns), func(r rerun) bool { return r.PassedOver != "" })
-	if len(reruns) == 0 {
-		return nil
-	}
-	note := wire.Note{TaskID: e.ID, Key: reruns[0].BatchID, Action: "backfill", BatchID: reruns[0].BatchID, Detail: in.format(reruns[0].TriggerTime)}
-	if n := len(reruns); n > 1 {
-		note.Detail += fmt.Sprintf(" – %s (%d)", in.format(reruns[n-1].TriggerTime), n)
-	}
-	if forced {
-		note.Detail += ", forced"
-	}
-	noted := sync.OnceFunc(func() { in.note(ctx, e.ExecutorService, note) })
-	for some := range slices.Chunk(reruns, offersAtOnce) {
-		requests := make([]wire.Request, len(some))
-		for i, r := range some {
-			requests[i] = wire.Request{Part: r.part, TriggerTime: r.TriggerTime, Params: template.Params}
-			if r.part == "" {
-				if requests[i], err = in.retry(ctx, e, r.retry, template.Params); err != nil {
-					return err
-				}
-			}
-		}
-		if _, err := in.offer(ctx, e, requests...); err != nil {
-			return err
-		}
-		noted()
-	}
-	return nil
 }

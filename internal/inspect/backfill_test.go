@@ -92,9 +92,9 @@ func TestAFailedRunIsRetriedWithoutItsShardsThatSucceeded(t *testing.T) {
 	o.awaitOutcome(first, protocol.Failed)
 
 	s.failing.Store(0b100)
-	second := must(o.Retry(t.Context(), first+"#shard-1"))(t).BatchID
+	second := must(o.Retry(t.Context(), api.Retry{BatchID: first + "#shard-1"}))(t).BatchID
 	o.awaitOutcome(second, protocol.Failed)
-	if again := must(o.Retry(t.Context(), first))(t).BatchID; again != second || must(o.Run(t.Context(), first))(t).RetriedAs != second {
+	if again := must(o.Retry(t.Context(), api.Retry{BatchID: first}))(t).BatchID; again != second || must(o.Run(t.Context(), first))(t).RetriedAs != second {
 		t.Errorf("the run was retried as %s and as %s", second, again)
 	}
 
@@ -109,7 +109,7 @@ func TestAFailedRunIsRetriedWithoutItsShardsThatSucceeded(t *testing.T) {
 	if s.db.Raw("SELECT DISTINCT params FROM work WHERE task_id = 'a'").Scan(&params); !slices.Equal(params, []string{`{"day":7}`}) || len(s.work("b")) != 1 {
 		t.Errorf("the shards had the params %v, and the child committed %v", params, s.work("b"))
 	}
-	if code := codeOf(o.Retry(t.Context(), third)); code != api.Conflict {
+	if code := codeOf(o.Retry(t.Context(), api.Retry{BatchID: third})); code != api.Conflict {
 		t.Errorf("retrying a success gave %s", code)
 	}
 }
@@ -172,7 +172,7 @@ func TestBackfillDoesNotRepeatWhatAFormerScheduleRan(t *testing.T) {
 	o.awaitTask("a", func(d api.TaskDetail) bool { return d.Schedule.Cron == cron })
 	var got []string
 	for _, instant := range o.backfill(api.Backfill{TaskID: "a", From: moved - 3*hour, To: moved, DryRun: true}).Instants {
-		got = append(got, instant.PassedOver)
+		got = append(got, string(instant.PassedOver))
 	}
 	if want := []string{"", "rescheduled", "rescheduled", "rescheduled"}; !slices.Equal(got, want) {
 		t.Errorf("it passed over %q, want %q", got, want)
@@ -203,7 +203,7 @@ func TestARunIsNotRetriedOnceItsInstantHasBeenRunAnew(t *testing.T) {
 	s.failing.Store(0b10)
 	o.awaitAll(o.backfill(api.Backfill{TaskID: "a", From: past, To: past, Force: true, Key: "k"}), protocol.Failed)
 	s.failing.Store(0)
-	if code := codeOf(o.Retry(t.Context(), first.BatchID)); code != api.Conflict {
+	if code := codeOf(o.Retry(t.Context(), api.Retry{BatchID: first.BatchID})); code != api.Conflict {
 		t.Errorf("the retry gave %s", code)
 	}
 	o.awaitAll(o.backfill(b), protocol.Succeeded)
@@ -218,7 +218,7 @@ func TestARunIsNotRetriedOnceItsInstantHasBeenRunAnew(t *testing.T) {
 func TestAKeyIsNotTakenForOtherParams(t *testing.T) {
 	o := newSite(t, "taskId: a").start()
 	first := must(o.Trigger(t.Context(), api.Trigger{TaskID: "a", Key: "k", Params: json.RawMessage(`{"a": "<"}`)}))(t)
-	if again := must(o.Trigger(t.Context(), api.Trigger{TaskID: "a", Key: "k", Params: json.RawMessage(`{"a":"<"}`)}))(t); again != first {
+	if again := must(o.Trigger(t.Context(), api.Trigger{TaskID: "a", Key: "k", Params: json.RawMessage(`{"a":"<"}`)}))(t); again.BatchID != first.BatchID {
 		t.Errorf("the runs are %v and %v", first, again)
 	}
 	if code := codeOf(o.Trigger(t.Context(), api.Trigger{TaskID: "a", Key: "k"})); code != api.Conflict {

@@ -48,6 +48,18 @@ func (c chain) supersededBy(chains []chain) string {
 	return ""
 }
 
+// chainsLike leaves out what another parent or request has run at the instant of like, which is other work. A rerun does
+// not say whose work it repeats, so it stays, and if like is one then all do.
+func chainsLike(chains []chain, like string) []chain {
+	own := func(c chain) bool {
+		return strings.Contains(c[0].BatchID, "#") && !strings.Contains(c[0].BatchID, wire.RerunPart)
+	}
+	if !slices.ContainsFunc(chains, func(c chain) bool { return own(c) && holds(c, like) }) {
+		return chains
+	}
+	return slices.DeleteFunc(chains, func(c chain) bool { return own(c) && !holds(c, like) })
+}
+
 // toRetry returns the run from which an instant that has not succeeded goes on, if any has failed or was cancelled.
 func toRetry(chains []chain) (run wire.RunSummary, found bool) {
 	for _, c := range chains {

@@ -49,7 +49,7 @@ func TestActionsAreTakenOnceAndNoted(t *testing.T) {
 	s := newSite(t, "taskId: a, executorMethod: hold, timeoutMs: 0, "+schedule)
 	o, ctx := s.start(), t.Context()
 	first := must(o.Trigger(ctx, api.Trigger{TaskID: "a", Key: "click"}))(t)
-	if second := must(o.Trigger(ctx, api.Trigger{TaskID: "a", Key: "click"}))(t); second != first {
+	if second := must(o.Trigger(ctx, api.Trigger{TaskID: "a", Key: "click"}))(t); first.Repeated || second.BatchID != first.BatchID {
 		t.Errorf("one key made %v and %v", first, second)
 	}
 	o.awaitRun(first.BatchID, "is running", func(r api.RunDetail) bool { return r.Running })

@@ -131,6 +131,12 @@ func (s *site) executor(service string, db *gorm.DB) (stop func()) {
 		}
 		return ctx.Err()
 	})
+	e.HandleWithoutTx("half", func(ctx context.Context, run executor.Run) error {
+		if run.ShardIndex > 0 {
+			<-ctx.Done()
+		}
+		return errors.New("the bank did not answer")
+	})
 	e.HandleWithoutTx("deaf", func(context.Context, executor.Run) error { <-s.release; return nil })
 	server.Config.Handler = e
 	server.Start()

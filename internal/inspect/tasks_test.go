@@ -87,7 +87,7 @@ func TestTheClusterShowsWhoHoldsWhichList(t *testing.T) {
 	}
 	agree(2)
 	shop := cluster.Services[0]
-	if x := shop.Executors[0]; !slices.Equal(x.Handlers, []string{"commit", "deaf", "hold", "work"}) || x.Weight != 1 || len(x.Tags) != 1 || !slices.Equal(shop.MissingHandlers, []string{"wirk"}) {
+	if x := shop.Executors[0]; !slices.Equal(x.Handlers, []string{"commit", "deaf", "half", "hold", "work"}) || x.Weight != 1 || len(x.Tags) != 1 || !slices.Equal(shop.MissingHandlers, []string{"wirk"}) {
 		t.Errorf("the service is %+v", shop)
 	}
 	s.publish(list("taskId: a"))

@@ -1,11 +1,10 @@
 package planner
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -18,13 +17,13 @@ const (
 )
 
 // ErrUnknownTask is wrapped by the error for a task that is in none of the lists.
-var ErrUnknownTask = errors.New("no such task")
+var ErrUnknownTask = phrase.Errorf("no such task")
 
 // ErrNoRetry is wrapped by the error for a retry of a run that has not failed or been cancelled.
-var ErrNoRetry = errors.New("the run cannot be retried")
+var ErrNoRetry = phrase.Errorf("the run cannot be retried")
 
 // ErrTooOld is the error for a run that the ledger could not tell from one that it has pruned.
-var ErrTooOld = errors.New("its trigger time is before the ledger's retention")
+var ErrTooOld = phrase.Errorf("its trigger time is before the ledger's retention")
 
 // Offer is a run outside the schedule, on its way to its task's ledger.
 type Offer struct {
@@ -39,22 +38,22 @@ type Offer struct {
 func (p *Planner) Offer(taskID string, o Offer) {
 	j := p.jobs[taskID]
 	if j == nil || j.def == nil {
-		o.Done(protocol.BatchID{}, fmt.Errorf("%w in this dispatcher's lists", ErrUnknownTask))
+		o.Done(protocol.BatchID{}, phrase.Errorf("%w in this dispatcher's lists", ErrUnknownTask))
 		return
 	}
 	err := o.Request.Check()
 	switch t := j.current(); {
 	case err != nil: // an executor would refuse the whole sync
 	case j.def.Mode == task.ModeBroadcast:
-		err = errors.New("a broadcast task runs only on its schedule")
+		err = phrase.Errorf("a broadcast task runs only on its schedule")
 	case t == nil || t.hosted():
-		err = fmt.Errorf("this dispatcher cannot reach the executors of %q, which takes one of its replicas, or a secret if it has none", j.def.ExecutorService)
+		err = phrase.Errorf("this dispatcher cannot reach the executors of %q, which takes one of its replicas, or a secret if it has none", j.def.ExecutorService)
 	case t.svc.level == Minimal:
-		err = errors.New("its service's executors have no ledger to store the request in")
+		err = phrase.Errorf("its service's executors have no ledger to store the request in")
 	case o.Until == Never && slices.ContainsFunc(t.offers, func(x Offer) bool { return x.Until == Never && x.Request.Part == o.Request.Part }):
 		return // a parent's entry has been read again
 	case len(t.offers) >= maxOffers:
-		err = fmt.Errorf("%d of its requests are waiting to be stored already", maxOffers)
+		err = phrase.Errorf("%d of its requests are waiting to be stored already", maxOffers)
 	default:
 		t.offers = append(t.offers, o)
 		t.touch()
@@ -68,17 +67,19 @@ func (t *track) tendOffers() {
 	t.answerOffers(func(o Offer) (int64, error) {
 		switch {
 		case t.retired():
-			return 0, errors.New("the task was moved or removed meanwhile")
+			return 0, phrase.Errorf("the task was moved or removed meanwhile")
 		case t.svc.level == Minimal:
-			return 0, errors.New("its service's executors have no ledger to store the request in")
+			return 0, phrase.Errorf("its service's executors have no ledger to store the request in")
 		case o.Until == Never || !t.due(o.Until):
 			return 0, nil
 		case !t.svc.reachable():
-			return 0, errors.New("its service has no instance")
+			return 0, phrase.Errorf("its service has no instance")
 		case t.movedAway():
-			return 0, errors.New("its ledger has it on another service than this dispatcher's list does")
+			return 0, phrase.Errorf("its ledger has it on another service than this dispatcher's list does")
+		case t.svc.trouble != nil:
+			return 0, phrase.Errorf("its ledger has not confirmed the request in time: %w", t.svc.trouble)
 		}
-		return 0, errors.Join(errors.New("its ledger has not confirmed the request in time"), t.svc.trouble)
+		return 0, phrase.Errorf("its ledger has not confirmed the request in time")
 	})
 	if len(t.offers) > 0 && t.svc.reachable() {
 		t.ask(t.p.now)
@@ -111,7 +112,7 @@ func (t *track) learnOffers(state wire.TaskState, prunedBefore int64) {
 		case r.TriggerTime != 0 && r.TriggerTime < prunedBefore:
 			return 0, ErrTooOld
 		case state.Refused[r.Part] != "":
-			return 0, fmt.Errorf("%w: %s", ErrNoRetry, state.Refused[r.Part])
+			return 0, phrase.Errorf("%w: %s", ErrNoRetry, state.Refused[r.Part])
 		}
 		return 0, nil
 	})

@@ -1,13 +1,13 @@
 // @ts-check
-// The actions that are one call to the API.
-import { call } from "./api.js";
-import { onSubmit, paramsOf } from "./dialogs.js";
+// The actions that are one call to the API. Each sends what its dialog has shown, and says what came of it.
+import { call, Refusal } from "./api.js";
+import { onSubmit, paramsOf, renewKey, update } from "./dialogs.js";
 import { refresh } from "./live.js";
-import { say, toast } from "./page.js";
+import { one, say, toast } from "./page.js";
 
-/** @param {string} batchId */
-export function showRun(batchId) {
-  location.assign(`run?id=${encodeURIComponent(batchId)}`);
+/** @param {{batchId: string, repeated?: boolean}} run repeated says that an earlier press had made it */
+export function showRun({ batchId, repeated }) {
+  location.assign(`run?id=${encodeURIComponent(batchId)}${repeated ? "&repeated=yes" : ""}`);
 }
 
 /** @param {string} text */
@@ -17,16 +17,56 @@ function done(text) {
   setTimeout(refresh, 1000); // a list takes a moment to come back from Nacos
 }
 
+/** @param {unknown} error */
+export function isConflict(error) {
+  return error instanceof Refusal && error.code === "conflict";
+}
+
+/** @param {HTMLFormElement} form */
+async function trigger(form) {
+  const field = one("[name=params]", HTMLTextAreaElement, form);
+  const seen = field.defaultValue;
+  try {
+    showRun(await call("trigger", { taskId: form.dataset.task, key: form.dataset.key }, { params: paramsOf(form), seen }));
+  } catch (error) {
+    // With the task's params unchanged, the conflict is a run that this key has made with others. The user is told of
+    // that run now, so the next press is for a new one.
+    if (isConflict(error) && (await update(form, { told: true })) && field.defaultValue === seen) renewKey(form);
+    throw error;
+  }
+}
+
+/** @param {HTMLFormElement} form */
+async function retry(form) {
+  try {
+    showRun(await call("retry", { batchId: form.dataset.run, seen: new FormData(form).get("seen") ?? "" }));
+  } catch (error) {
+    if (isConflict(error)) await update(form, { told: true });
+    throw error;
+  }
+}
+
+/** @param {HTMLFormElement} form */
+async function stop(form) {
+  const { task, from, seen } = form.dataset;
+  let cancelled = 0;
+  for (let to = Number(form.dataset.to); to; ) {
+    /** @type {{runs: {already?: boolean}[], next?: number}} */
+    const { runs, next } = await call("stop", { taskId: task, from: Number(from), to, seen: Number(seen) });
+    cancelled += runs.filter((run) => !run.already).length;
+    to = next ?? 0;
+  }
+  done(cancelled ? say("stopped", cancelled) : say("stoppedNothing"));
+}
+
 export function startActions() {
-  onSubmit("trigger", async (form) => {
-    showRun((await call("trigger", { taskId: form.dataset.task, key: form.dataset.key }, paramsOf(form))).batchId);
-  });
-  onSubmit("retry", async (form) => {
-    showRun((await call("retry", { batchId: form.dataset.run })).batchId);
-  });
+  onSubmit("trigger", trigger);
+  onSubmit("retry", retry);
+  onSubmit("stop", stop);
   onSubmit("cancel", async (form) => {
-    const { outcome } = await call("cancel", { batchId: form.dataset.run });
-    done(outcome === "cancelled" ? say("cancelled") : say("tooLate"));
+    const { outcome, already } = await call("cancel", { batchId: form.dataset.run });
+    if (already) done(say(`ended.${outcome}`));
+    else done(outcome === "failed" ? say("cancelledAndFailed") : say("cancelled"));
   });
   onSubmit("pause", async (form) => {
     await call("pause", { taskId: form.dataset.task });

@@ -44,13 +44,22 @@ export function parse(html) {
 }
 
 /**
- * Posts to a route of the API.
+ * Posts to a route of the API. Every action is safe to repeat, and the error says so if the answer is not the API's own.
  * @param {string} route
  * @param {object} fields
- * @param {string} [params] JSON, which is sent as it was typed: parsing it would round a long order number
+ * @param {Record<string, string | undefined>} [typed] fields of JSON that are sent as they are written: parsing them
+ *   would round a long order number
  */
-export async function call(route, fields, params) {
+export async function call(route, fields, typed = {}) {
   let body = JSON.stringify(fields);
-  if (params !== undefined) body = `${body.slice(0, -1)},"params":${params}}`;
-  return (await request(`api/v1/${route}`, body)).json();
+  for (const [name, json] of Object.entries(typed)) {
+    if (json !== undefined) body = `${body.slice(0, -1)},"${name}":${json}}`;
+  }
+  try {
+    return await (await request(`api/v1/${route}`, body)).json();
+  } catch (error) {
+    if (error instanceof Refusal && error.code) throw error;
+    const cause = error instanceof Refusal ? error.message : say("offline");
+    throw new Refusal("", "dryRun" in fields && fields.dryRun ? cause : say("inDoubt", cause));
+  }
 }

@@ -1,6 +1,6 @@
 // @ts-check
-// The dialog that runs past instants. Nothing runs until the user has seen a dry run of the same request.
-import { showRun } from "./actions.js";
+// The dialog that runs past instants. It runs what the user has seen in a dry run, and nothing else.
+import { isConflict, showRun } from "./actions.js";
 import { call } from "./api.js";
 import { onSubmit, paramsOf } from "./dialogs.js";
 import { refresh } from "./live.js";
@@ -27,6 +27,8 @@ export function startBackfill() {
   const preview = one("[data-preview]", HTMLElement, form);
   const run = one("[value=run]", HTMLButtonElement, form);
 
+  /** @type {{runs: string[], next?: number}} what the preview shows */
+  let shown = { runs: [] };
   let edits = 0;
   const forget = () => {
     edits++;
@@ -36,20 +38,31 @@ export function startBackfill() {
   form.addEventListener("reset", forget);
 
   /**
-   * @param {boolean} dryRun
+   * @param {{dryRun: true} | {seen: string[]}} step
    * @returns {Promise<Backfilled>}
    */
-  const send = (dryRun) => {
-    const range = { from: instantIn(from), to: instantIn(to) };
-    return call("backfill", { taskId: form.dataset.task, key: form.dataset.key, ...range, force: force.checked, dryRun }, paramsOf(form));
+  const send = (step) => {
+    const { task, key, like } = form.dataset;
+    return call("backfill", { taskId: task, key, like, from: instantIn(from), to: instantIn(to), force: force.checked, ...step }, { params: paramsOf(form) });
   };
 
+  // A forced run is named by the form's key. Once the user has seen that a press with a lost answer has made such runs,
+  // the dialog is for a new request when it is next opened.
+  let spent = false;
+  form.closest("dialog")?.addEventListener("close", () => {
+    if (spent) delete form.dataset.key;
+    spent = false;
+  });
+
   const showPlan = async () => {
+    forget();
     const asked = edits;
-    const plan = await send(true);
+    const plan = await send({ dryRun: true });
     if (asked !== edits) return;
     const instants = plan.instants ?? [];
-    const count = instants.filter((each) => !each.passedOver).length;
+    shown = { runs: instants.filter((each) => !each.passedOver).map((each) => each.batchId), next: plan.next };
+    spent ||= instants.some((each) => each.passedOver === "requested");
+    const count = shown.runs.length;
     const summary = instants.length ? say("plan", count, instants.length - count) : say("planEmpty");
     one("p", HTMLElement, preview).textContent = plan.next ? `${summary} ${say("planMore", instants.length)}` : summary;
     one("ol", HTMLElement, preview).replaceChildren(
@@ -66,15 +79,19 @@ export function startBackfill() {
       await showPlan();
       return "stay";
     }
-    const { instants, next } = await send(false);
-    const requested = (instants ?? []).filter((each) => !each.passedOver);
-    if (!next && requested.length === 1 && requested[0]) return showRun(requested[0].batchId);
-    toast(say("requested", requested.length));
+    const { runs, next } = shown;
+    const answer = await send({ seen: runs }).catch(async (error) => {
+      if (isConflict(error)) await showPlan();
+      throw error;
+    });
+    const instants = answer.instants ?? [];
+    const repeated = instants.filter((each) => each.passedOver).length;
+    if (!next && instants.length === 1 && instants[0]) return showRun({ batchId: instants[0].batchId, repeated: repeated > 0 });
+    toast(repeated ? say("requestedBefore", instants.length - repeated, repeated) : say("requested", instants.length));
     refresh();
     if (!next) return undefined;
     from.dataset.instant = String(next);
     from.value = fieldValue(next);
-    forget();
     await showPlan();
     return "stay";
   });
