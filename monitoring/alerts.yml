@@ -52,6 +52,13 @@ groups:
         annotations:
           summary: "Tasks of {{ $labels.executor_service }} with a run that is stuck: {{ $value }}"
 
+      - alert: NacronCalendarEnds
+        expr: max by (env, executor_service) (nacron_concerns{kind="calendar"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tasks of {{ $labels.executor_service }} whose calendar has run out, or will within 30 days: {{ $value }}"
+
       - alert: NacronRunFailed
         expr: |
           sum by (env, executor_service) (

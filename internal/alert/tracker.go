@@ -121,7 +121,8 @@ func (t *tracker) see(c *api.Concern, now time.Time) {
 	case st.round == t.round:
 		return
 	case standing(c.Kind):
-		if st.state != firing || (c.Kind == api.Rejected && c.Detail != st.latest.Detail) || (c.Cause == api.WentBack && c.At != st.latest.At) {
+		reworded := (c.Kind == api.Rejected || c.Kind == api.Calendar) && c.Detail != st.latest.Detail
+		if st.state != firing || reworded || (c.Cause == api.WentBack && c.At != st.latest.At) {
 			times = 1
 		}
 	case c.Count > st.latest.Count:

@@ -137,6 +137,9 @@ func TestStories(t *testing.T) {
 		{name: "overdue twice", world: during(late, span{minute, 10 * minute}, span{20 * minute, 30 * minute}),
 			want: "1m0s firing 1, 10m0s ended 0, 20m0s firing 1, 31m0s ended 0"},
 		{name: "a second bad edit", world: edits, want: "0s firing 1, 10m0s firing 1, 21m0s ended 0"},
+		{name: "a calendar is told again when it has run out", want: "0s firing 1, 2h0m0s firing 1", world: func(now time.Duration) []api.Concern {
+			return []api.Concern{{Kind: api.Calendar, List: "list", TaskID: "a", Detail: fmt.Sprint(now >= 2*hour)}}
+		}},
 		{name: "waiting", world: during(api.Concern{Kind: api.Waiting, List: "list"}, span{minute, hour})},
 
 		{name: "a start repeats no failure", world: failsIn(span{-minute, -minute + 1})},

@@ -64,6 +64,8 @@ const (
 	InstanceDown Cause = "instance_down" // an instance is listed, and does not answer
 	Replaced     Cause = "replaced"      // each run is cancelled by the next
 	Unending     Cause = "unending"      // a run has been at work for far longer than the task's others
+	// CalendarEnding turns into [CalendarEnded] once the calendar's validUntil has passed.
+	CalendarEnding Cause = "calendar_ending"
 )
 
 // TooMany is the cause of a [Gap] for a ledger that has more tasks in trouble than it tells of.
@@ -104,6 +106,7 @@ const (
 	Waiting  Kind = "waiting"  // no executor can take the task's runs, whether or not one is due
 	Ledger   Kind = "ledger"   // a service's ledger cannot be written, or is not as its dispatchers know it
 	Degraded Kind = "degraded" // a service takes runs, but one of its instances has gone or takes none
+	Calendar Kind = "calendar" // the task's calendar has run out, or will within 30 days
 	Rejected Kind = "rejected" // an entry, or a whole list, is not in force as it is written
 	Nacos    Kind = "nacos"    // Nacos refuses this dispatcher's password, or gives it a beta release or an old version of a list
 )
@@ -127,7 +130,7 @@ type Concern struct {
 	BatchID string `json:"batchId,omitempty"`
 	// At is when that run failed, became slow or stuck, or was due; or when the concern was first seen.
 	At int64 `json:"at"`
-	// Cause is why a task is overdue, waiting or stuck, or what is wrong with a service.
+	// Cause is why a task is overdue, waiting or stuck, how its calendar stands, or what is wrong with a service.
 	Cause Cause `json:"cause,omitempty"`
 	// Detail is the run's error, or the cause in English. That of a rejected edit names its line.
 	Detail string `json:"detail,omitempty"`

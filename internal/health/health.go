@@ -24,7 +24,7 @@ const KeptFor = 10 * time.Minute
 func OverdueAfter() int64 { return cmp.Or(testknob.MisfireAfter, time.Minute).Milliseconds() }
 
 // Gravity has every kind of concern, the gravest first.
-var Gravity = []api.Kind{api.Ledger, api.Rejected, api.Nacos, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Degraded, api.Slow}
+var Gravity = []api.Kind{api.Ledger, api.Rejected, api.Nacos, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Calendar, api.Degraded, api.Slow}
 
 // Facts are what is known of a task at one moment.
 type Facts struct {
@@ -79,7 +79,27 @@ func Of(f *Facts) (concerns []api.Concern) {
 		}
 		concerns = append(concerns, c)
 	}
+	if c := f.calendar(); c != nil {
+		concerns = append(concerns, *c)
+	}
 	return concerns
+}
+
+// calendar is a concern of its own, since a task that waits for its calendar owes no run, and so is never overdue.
+func (f *Facts) calendar() *api.Concern {
+	if f.Task.Calendar == nil {
+		return nil
+	}
+	now := time.UnixMilli(f.Now).In(f.Zone)
+	notice := task.CalendarNotice(f.Task, now)
+	if notice == nil {
+		return nil
+	}
+	c := api.Because(api.CalendarEnding, notice).Concern(api.Calendar)
+	if end := task.CalendarEnd(f.Task, f.Zone); !now.Before(end) {
+		c.Cause, c.At = api.CalendarEnded, end.UnixMilli()
+	}
+	return &c
 }
 
 func marked(kind api.Kind, m *wire.Mark) api.Concern {

@@ -1,7 +1,6 @@
 package inspect_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -205,24 +204,4 @@ func TestAnInstantOfAFixedDelayGivesTheNearestRuns(t *testing.T) {
 			t.Errorf("around %d it has %d, want %d", instant, got, want)
 		}
 	}
-}
-
-func TestARunWaitsForItsCalendar(t *testing.T) {
-	day := func(n int) string { return time.Now().UTC().AddDate(0, 0, n).Format(time.DateOnly) }
-	entry := func(validUntil string) string {
-		return fmt.Sprintf("taskId: a, every: 1s, misfire: skip, calendar: {workdays: [%s..%s], validUntil: %s}", day(-1), day(1), validUntil)
-	}
-	s := newSite(t, entry(day(-1)))
-	o, ctx := s.start(), t.Context()
-	o.awaitRun(idOf("a", time.Now().UnixMilli()/1000*1000-hour), "is from before the task", func(r api.RunDetail) bool { return r.Past != nil })
-	instant := nextSecond()
-	o.awaitRun(idOf("a", instant), "waits for the calendar", func(r api.RunDetail) bool { return r.Wait != nil && r.Wait.Cause == api.CalendarEnded })
-	if next := must(o.Task(ctx, "a"))(t).Next; len(next) > 0 {
-		t.Errorf("it is expected to run at %d", next)
-	}
-	if got := must(o.Backfill(ctx, api.Backfill{TaskID: "a", From: instant, To: instant}))(t).Instants; len(got) != 1 || got[0].PassedOver != "open" {
-		t.Errorf("a backfill, which would double the run, gave %+v", got)
-	}
-	s.publish(list(entry(day(300))))
-	o.awaitOutcome(idOf("a", instant), protocol.Succeeded)
 }

@@ -114,8 +114,9 @@ func (s *sentry) look(ctx context.Context, c *catalog) *report {
 	}
 	for _, id := range slices.Sorted(maps.Keys(requests)) { // the children that are other services' tasks
 		for _, concern := range s.judge(c.find(id), &health.Facts{Late: requests[id]}) {
-			concern.SeenOn = s.service
-			r.concerns = append(r.concerns, concern)
+			if concern.SeenOn = s.service; concern.Kind == api.Overdue { // the rest is for its own service's sentry to tell
+				r.concerns = append(r.concerns, concern)
+			}
 		}
 	}
 	for _, concern := range s.fleet.Judge(s.executors, now()) {

@@ -176,7 +176,8 @@ func (in *Inspector) sumUp(c *catalog, sentries []*sentry) *Round {
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
 	r.Unsure = func(concern api.Concern) bool {
 		service := cmp.Or(concern.SeenOn, concern.Service)
-		return !concern.Kind.OfList() && !concern.Kind.OfService() && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
+		fromLedger := !concern.Kind.OfList() && !concern.Kind.OfService() && concern.Kind != api.Calendar
+		return fromLedger && (r.gaps[service] != nil || (cut[service] && concern.Kind != api.Overdue))
 	}
 	return r
 }

@@ -31,7 +31,7 @@ type Channel struct {
 	Env string `json:"env"`
 	// Owners keeps it to their tasks, where "*" is everything. With none, it gets what no owner's channel takes.
 	Owners []string `json:"owners,omitempty"`
-	// Kinds keeps it to some of "failed", "slow", "stuck", "overdue", "rejected", "ledger" and "nacos".
+	// Kinds keeps it to some of "failed", "slow", "stuck", "overdue", "rejected", "ledger", "calendar" and "nacos".
 	Kinds []string `json:"kinds,omitempty"`
 	// Mention has user IDs, mobile numbers or "all", for a chat. To has the addresses, for mail.
 	Mention []string `json:"mention,omitempty"`

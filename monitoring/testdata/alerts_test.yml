@@ -66,6 +66,7 @@ tests:
       - {series: 'nacron_concerns{env="prod", instance="b", executor_service="shop", kind="waiting"}', values: 3x20}
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="failed"}', values: 1x8 stale _ 1x9}
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="stuck"}', values: 1x20}
+      - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="calendar"}', values: 4x20}
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="ledger"}', values: 1x20}
       - {series: 'nacron_list_faults{env="prod", instance="a"}', values: 1x20}
       - {series: 'nacron_list_faults{env="prod", instance="b"}', values: 1x20}
@@ -91,6 +92,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, env: prod, executor_service: shop}
             exp_annotations: {summary: "The ledger of shop cannot be written, has gone back, or is not the same for all its instances or dispatchers"}
+      - alertname: NacronCalendarEnds
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, env: prod, executor_service: shop}
+            exp_annotations: {summary: "Tasks of shop whose calendar has run out, or will within 30 days: 4"}
       - alertname: NacronRunStuck
         eval_time: 2m
         exp_alerts:
