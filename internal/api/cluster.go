@@ -49,6 +49,7 @@ const (
 	Minimal  ExecutorState = "minimal"  // it has only the trigger route
 	LeftOut  ExecutorState = "left_out" // it is minimal, and gets no run because its service has had a ledger
 	Faulty   ExecutorState = "faulty"   // it answers, and cannot use its database
+	Astray   ExecutorState = "stray"    // it has another database than its service, and gets no run
 	Replica  ExecutorState = "replica"  // it is in another dispatcher's process, and cannot be asked
 )
 

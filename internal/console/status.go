@@ -40,7 +40,7 @@ var icons = map[string]string{
 	"skipped": "skip", "cancelled": "ban",
 	running: "spin", retrying: "again", "paused": "pause",
 	"slow": "timer", "stuck": "lock", "ledger": "warn", "nacos": "plug", "overdue": "clock", "waiting": "plug", "rejected": "file", "not_ready": "clock",
-	"calendar": "calendar", "degraded": "server", "faulty": "cross", "left_out": "ban", "live": "check", "silent": "cross",
+	"calendar": "calendar", "degraded": "server", "faulty": "cross", "left_out": "ban", "stray": "ban", "live": "check", "silent": "cross",
 }
 
 func icon(status any) string {

@@ -85,7 +85,10 @@ func (f *Fleet) follow(executors []api.Executor, now int64) {
 	}
 	listed := map[string]bool{}
 	for _, x := range executors {
-		listed[x.Address] = true
+		if listed[x.Address] = true; x.State == api.Astray { // it takes no run, so it will not be missed
+			delete(f.joined, x.Address)
+			delete(f.successors, x.Address)
+		}
 	}
 	for _, address := range slices.Sorted(maps.Keys(f.joined)) {
 		if joined := f.joined[address]; !listed[address] {
@@ -97,7 +100,7 @@ func (f *Fleet) follow(executors []api.Executor, now int64) {
 		}
 	}
 	for _, x := range executors {
-		if _, known := f.joined[x.Address]; !known {
+		if _, known := f.joined[x.Address]; !known && x.State != api.Astray {
 			if f.joined[x.Address] = now; len(f.gone) > 0 {
 				i := max(0, slices.IndexFunc(f.gone, func(d departure) bool { return d.address == x.Address }))
 				f.gone, f.successors[x.Address] = slices.Delete(f.gone, i, i+1), true

@@ -109,7 +109,7 @@ func TestEachFaultOfADatabaseHasItsOwnCause(t *testing.T) {
 }
 
 func TestAFleetTellsALossFromADeployAndAScaleDown(t *testing.T) {
-	// A step is the minute, the instances, and after a colon the concerns. "a!" is down, "a?" faulty, and "a-" left out.
+	// A step is the minute, the instances, and after a colon the concerns. "a!" is down, "a?" faulty, "a-" left out, and "a~" a stray.
 	for name, steps := range map[string][]string{
 		"a crash":                   {"0 a b:", "1 a: degraded instance_gone", "5 a b:"},
 		"a successor comes later":   {"0 a b:", "1 a: degraded instance_gone", "2 a c:"},
@@ -120,6 +120,7 @@ func TestAFleetTellsALossFromADeployAndAScaleDown(t *testing.T) {
 		"a crash after a scale-up":  {"0 a:", "1 a b:", "9 b: degraded instance_gone"},
 		"none is left":              {"0 a b:", "1:", "2 a: degraded instance_gone", "3 a b:"},
 		"listed, and of no use":     {"0 a b!: degraded instance_down", "30 a b?: degraded read_only", "31 a b-: degraded ledger_gone", "32 a b:"},
+		"a stray is stopped":        {"0 a:", "1 a b:", "2 a b~:", "3 a:"},
 		"no instance can write":     {"0 a? b?:", "1 a? b?: ledger read_only", "2 a b:"},
 		"a switchover, and another": {"0 a?:", "1 a:", "2 a?:"},
 	} {
@@ -130,7 +131,7 @@ func TestAFleetTellsALossFromADeployAndAScaleDown(t *testing.T) {
 			_, _ = fmt.Sscan(fields[0], &at)
 			var executors []api.Executor
 			for _, x := range fields[1:] {
-				state := map[string]api.ExecutorState{"": api.Ready, "!": api.Down, "?": api.Faulty, "-": api.LeftOut}[x[1:]]
+				state := map[string]api.ExecutorState{"": api.Ready, "!": api.Down, "?": api.Faulty, "-": api.LeftOut, "~": api.Astray}[x[1:]]
 				executors = append(executors, api.Executor{Address: x[:1], State: state, Error: "in a read-only transaction"})
 			}
 			if got := tell(f.Judge(executors, noon+at*minute)); got != strings.TrimSpace(want) {

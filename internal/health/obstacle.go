@@ -84,6 +84,8 @@ func nobody(executors []api.Executor) *api.Wait {
 		return api.Because(api.NoInstance, phrase.New("its service has no instance"))
 	case first(executors, api.NotReady) != nil:
 		return api.Because(api.Unreachable, phrase.New("no instance of its service is ready"))
+	case first(executors, api.Astray) != nil:
+		return api.Because(api.Unreachable, phrase.New("no instance has the database that it has been using"))
 	case down != nil:
 		return api.Because(api.Unreachable, phrase.New("no instance of its service answers: %w", Recognize(down.Error)))
 	}

@@ -33,6 +33,8 @@ var troubles = phrase.Patterns{
 	phrase.Known("it has yet to answer"),
 	phrase.Known("its executors have no ledger"),
 	phrase.Known("no answer within %s"),
+	phrase.Known(`Get "%s": %w`),
+	phrase.Known(`Post "%s": %w`),
 	phrase.Known("no instance has the database that it has been using"),
 	phrase.Known("this dispatcher cannot reach it: that takes one of its replicas, or a secret if it has none"),
 	phrase.Known("the connection pool is exhausted: %w"),

@@ -78,14 +78,17 @@ func (s *service) listed() []planner.Instance {
 	return s.instances
 }
 
-// leaveOut marks the executors that the planner gives no run for being minimal.
+// leaveOut marks the executors that the planner gives no run: for being minimal, or for having another database.
 func (s *service) leaveOut(executors []api.Executor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hadLedger = s.hadLedger || len(answering(executors)) > 0
 	for i := range executors {
-		if s.hadLedger && executors[i].State == api.Minimal {
-			executors[i].State = api.LeftOut
+		switch x := &executors[i]; {
+		case s.hadLedger && x.State == api.Minimal:
+			x.State = api.LeftOut
+		case x.State == api.Ready && slices.Contains(s.ledger.Strays, x.Address):
+			x.State = api.Astray
 		}
 	}
 }
