@@ -28,6 +28,7 @@ var attemptErrors = phrase.Patterns{
 	phrase.Known("a later broadcast has replaced this one"),
 	phrase.Known("no executor takes the run: %w"),
 	phrase.Known("the attempt has ended"),
+	phrase.Known("the ledger has gone back, and lost the record of how the attempt ended"),
 	phrase.Known("the handler ended its goroutine without returning"),
 	phrase.Known("could not record the work: %w"),
 	phrase.Known("the database refused the COMMIT: %w"),

@@ -47,7 +47,7 @@ func (t *track) learn(r *Request, ask wire.TaskSync, answer *wire.SyncAnswer, st
 		t.line[i].pace = state.Next
 	}
 	if ask.Pending {
-		t.absorbPending(r.sentAt, state)
+		t.absorbPending(r.sentAt, ask.Done, state)
 	}
 	t.learnOffers(state, answer.PrunedBefore)
 	undone := slices.ContainsFunc(ask.Done, func(k wire.PendingKey) bool { return slices.Contains(t.pending.get().done, k) })

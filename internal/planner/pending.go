@@ -52,7 +52,8 @@ func (t *track) lookPending() {
 }
 
 // absorbPending takes in the task's earliest entries. One that is not among them is done, or will be read again.
-func (t *track) absorbPending(askedAt time.Duration, state wire.TaskState) {
+// told are those that the same sync has said are done.
+func (t *track) absorbPending(askedAt time.Duration, told []wire.PendingKey, state wire.TaskState) {
 	p := t.pending.edit()
 	known, done := slices.Clone(t.requested), p.done
 	p.unread = p.unread && p.markedAt > askedAt
@@ -64,8 +65,10 @@ func (t *track) absorbPending(askedAt time.Duration, state wire.TaskState) {
 		}
 		p.left++
 		finished := entry.Run != nil && entry.Run.Outcome != ""
+		// A run that had ended before the ledger was asked, and has no outcome there, has lost it in a failover.
+		lost := !finished && slices.Contains(told, entry.PendingKey)
 		switch {
-		case slices.Contains(done, entry.PendingKey) || (finished && entry.Results == nil):
+		case (slices.Contains(done, entry.PendingKey) && !lost) || (finished && entry.Results == nil):
 			p.finish(entry.PendingKey)
 		case finished:
 			t.handOver(entry)
