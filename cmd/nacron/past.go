@@ -33,13 +33,15 @@ func describePast(past api.Past, reason protocol.Reason, zone *time.Location) st
 	switch {
 	case past.User != "":
 		text = "the task was paused by " + past.User
+	case past.Cause == api.NotScheduled:
+		text += "; it was in force"
 	case past.Cause == api.Unrecorded && reason != "":
 		text = "nothing was recorded about why it did not start in time"
 	}
 	if past.Until != 0 {
-		text += ", from " + formatTime(past.Since, zone) + " until " + formatTime(past.Until, zone)
+		text += " from " + formatTime(past.Since, zone) + " until " + formatTime(past.Until, zone)
 	} else if past.Since != 0 {
-		text += ", from " + formatTime(past.Since, zone) + " on"
+		text += " from " + formatTime(past.Since, zone) + " on"
 	}
 	if past.Cause == api.Paused && past.User == "" {
 		text += "; who did that is not recorded"

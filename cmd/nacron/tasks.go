@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -159,7 +160,11 @@ func (r *remote) showTask(ctx context.Context, id string) error {
 	for _, c := range t.Concerns {
 		concerns.add(string(c.Kind), formatTime(c.At, zone), cmp.Or(c.BatchID, "-"), wire.Abridge(singleLine(c.Detail), 400))
 	}
-	text := facts.String() + concerns.section() + runsTable(t.Recent, nil, t.Now, zone).section() + notesTable(t.Notes, zone).section()
+	var causes api.RunPage
+	if slices.ContainsFunc(t.Recent, wire.RunSummary.Missed) { // the task is worth showing even if they cannot be read
+		causes, _ = r.Runs(ctx, api.RunQuery{TaskID: id, Limit: len(t.Recent)})
+	}
+	text := facts.String() + concerns.section() + runsTable(t.Recent, causes.Past, t.Now, zone).section() + notesTable(t.Notes, zone).section()
 	if definition := new(bytes.Buffer); json.Indent(definition, t.Definition, "", "  ") == nil {
 		text += "\nDefinition:\n" + indented(definition.String())
 	}
