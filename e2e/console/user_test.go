@@ -44,6 +44,11 @@ func (b *tab) await(format string, args ...any) {
 	}
 }
 
+// either is for the texts that the catalogue does not have by key.
+func (b *tab) either(english, chinese string) string {
+	return map[string]string{"en": english, "zh-CN": chinese}[b.language]
+}
+
 func (b *tab) open(page string) {
 	b.t.Helper()
 	must(b, chromedp.Navigate(b.base+page))
