@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"path"
@@ -26,11 +27,15 @@ type ConsoleConfig struct {
 // Console returns the web console and its JSON API, which answer while [Dispatcher.Run] runs. From this call on, the
 // dispatcher asks each ledger every few seconds what needs attention.
 func (d *Dispatcher) Console(cfg ConsoleConfig) (http.Handler, error) {
-	access := api.Access{ReadToken: cfg.ReadToken, WriteToken: cfg.WriteToken, User: cfg.User, Guard: api.NewGuard(d.log)}
+	access := api.Access{ReadToken: cfg.ReadToken, WriteToken: cfg.WriteToken, User: cfg.User, Guard: api.NewGuard(d.log),
+		SignedOut: d.signedOut, Realm: d.cfg.Group + " " + d.cfg.Env}
 	if err := access.Check(); err != nil {
 		return nil, fmt.Errorf("dispatcher: ConsoleConfig: %w", err)
 	}
 	d.inspector.Want()
+	if access.HasTokens() {
+		d.markTokens()
+	}
 	prefix := strings.TrimSuffix(path.Clean("/"+cfg.Prefix), "/")
 	pages := http.StripPrefix(prefix, console.New(d.inspector, access))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -44,4 +49,15 @@ func (d *Dispatcher) Console(cfg ConsoleConfig) (http.Handler, error) {
 			http.Error(w, fmt.Sprintf("this console is served under %s/ (ConsoleConfig.Prefix)", prefix), http.StatusNotFound)
 		}
 	}), nil
+}
+
+// shareSignOuts begins once there is a console to sign in to, and goes on until ctx ends.
+func (d *Dispatcher) shareSignOuts(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-d.hasTokens:
+		if d.cfg.Nacos != nil {
+			d.signedOut.Share(ctx, d.cfg.Nacos, d.cfg.Group, d.cfg.Env)
+		}
+	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/metrics"
 	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/signout"
 	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/internal/tracing"
 )
@@ -49,6 +50,10 @@ type Dispatcher struct {
 	// listed is closed once the first lists are among the events, and stopped once no event will be run.
 	listed, stopped chan struct{}
 	markListed      func()
+	// hasTokens is closed once it has a console with tokens, whose sessions signedOut ends.
+	hasTokens  chan struct{}
+	markTokens func()
+	signedOut  *signout.Record
 	// beats takes the planner's, for this dispatcher's Nacos entry.
 	beats chan int64
 
@@ -81,6 +86,8 @@ func New(cfg Config) (*Dispatcher, error) {
 		listed: make(chan struct{}), stopped: make(chan struct{}), events: make(chan func(), 256), beats: make(chan int64, 1),
 		watching: map[string]context.CancelFunc{}}
 	d.sources, d.markListed = d.cfg.sources(), sync.OnceFunc(func() { close(d.listed) })
+	d.hasTokens, d.signedOut = make(chan struct{}), signout.Open(newCache(&cfg, "signed-out").path, d.log)
+	d.markTokens = sync.OnceFunc(func() { close(d.hasTokens) })
 	var lists []string
 	for _, s := range d.sources {
 		lists = append(lists, s.name)
@@ -122,6 +129,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	d.watchers.Go(func() { stop(d.followLists(ctx)) })
 	d.watchers.Go(func() { d.operate(ctx) })
 	d.watchers.Go(func() { d.inspector.Deliver(ctx) })
+	d.watchers.Go(func() { d.shareSignOuts(ctx) })
 	d.loop(ctx, requestCtx)
 	d.setTime()
 	d.planner.Stop()

@@ -25,11 +25,14 @@ func (d *Dispatcher) newInspector() *inspect.Inspector {
 		}
 		return lists
 	}}
+	edits.Misspelt = func(ctx context.Context, tasks []*task.Task) map[string]error {
+		return d.inspector.Misspelt(ctx, tasks)
+	}
 	for _, s := range d.sources {
 		edits.Sources = append(edits.Sources, s.place)
 	}
 	return inspect.New(inspect.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Logger: d.log, Editor: listedit.New(edits),
-		Call: d.call, Offer: d.offer, Status: d.plan, Spool: d.spool(),
+		Call: d.call, Offer: d.offer, Status: d.plan, Spool: d.spool(), Services: d.servicesBeside, Instances: d.instancesNow,
 		Request: func(key string, params json.RawMessage) (wire.Request, error) {
 			return Request{Key: key, Params: params}.encode(time.Time{})
 		}})

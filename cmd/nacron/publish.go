@@ -18,7 +18,7 @@ import (
 )
 
 type publishOptions struct {
-	list        string
+	list, base  string
 	yes, dryRun bool
 }
 
@@ -40,6 +40,7 @@ func newPublishCommand() *cobra.Command {
 		Args:    oneArgument("a task list, or - for standard input"),
 	}, o.publish)
 	cmd.Flags().StringVar(&o.list, "list", "", "the `NAME` of the list to replace: its data ID or path (default the environment's own)")
+	cmd.Flags().StringVar(&o.base, "base", "", "the `FILE` that yours was made from; what others have changed since is then kept")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only check, and show the difference")
 	return cmd
@@ -57,11 +58,24 @@ func (o *publishOptions) publish(ctx context.Context, r *remote, args []string) 
 	if edit.Content, err = listText(source, data); err != nil {
 		return err
 	}
+	if r.cmd.Flags().Changed("base") {
+		if edit.Original, err = readBase(r.cmd, o.base); err != nil {
+			return err
+		}
+	}
 	var report publishReport
 	if report.Review, err = r.Check(ctx, edit); err != nil {
 		return err
 	}
 	review, faults := report.Review, 0
+	if len(review.Conflicts) > 0 {
+		return errors.Join(r.answer(report, ""), fmt.Errorf("nothing was published: somebody else has changed %s too; make your edit on the present list",
+			singleLine(strings.Join(review.Conflicts, ", "))))
+	}
+	if review.Present != "" {
+		r.note("the list has changed since %s, and those changes are kept", o.base)
+		source, edit.Content, edit.Original = source+" (merged)", review.Merged, review.Present
+	}
 	for _, p := range review.Problems {
 		shown := task.Problem{Source: source, Line: p.Line, TaskID: p.TaskID, Message: p.Message, Warning: p.Warning}
 		if p.Note {
@@ -101,6 +115,14 @@ func (o *publishOptions) publish(ctx context.Context, r *remote, args []string) 
 	}
 	report.Published = &published
 	return r.answer(report, singleLine(fmt.Sprintf("published %s: %s, checksum %s", published.Name, counted(review.Tasks, "task"), published.Checksum))+"\n")
+}
+
+func readBase(cmd *cobra.Command, path string) (string, error) {
+	source, data, err := readListArgument(cmd, path)
+	if err != nil {
+		return "", fmt.Errorf("--base: %w", err)
+	}
+	return listText(source, data)
 }
 
 // listText returns a file as the parser reads it: UTF-8 with no byte order mark, and "\n" for line ends.

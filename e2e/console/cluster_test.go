@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -45,10 +46,17 @@ type cluster struct {
 	db     *gorm.DB
 	// withTokens and withUser are the consoles of the two dispatchers, and otherSite has a link to the first.
 	withTokens, withUser, otherSite string
-	stopMailer                      func()
+	// alsoWithTokens is a further console of the second dispatcher.
+	alsoWithTokens string
+	stopMailer     func()
+	// inSpring names the services whose executors are Java programs. dsns tells them where a database is.
+	inSpring []string
+	dsns     map[*gorm.DB]string
 
 	// bankIsDown fails one shard of a settlement.
 	bankIsDown atomic.Bool
+	// proceed lets one waiting handler go on.
+	proceed chan struct{}
 	// proxy is what a proxy before the consoles does.
 	proxy atomic.Int32
 }
@@ -62,8 +70,8 @@ const (
 // effect is a row that a handler has committed.
 type effect struct{ TaskID, BatchID, Params string }
 
-func startCluster(t *testing.T) *cluster {
-	c := &cluster{t: t, config: testservers.Nacos2(t), secret: rand.Text()}
+func startCluster(t *testing.T, inSpring ...string) *cluster {
+	c := &cluster{t: t, config: testservers.Nacos2(t), secret: rand.Text(), inSpring: inSpring, dsns: map[*gorm.DB]string{}, proceed: make(chan struct{})}
 	c.client, c.db = c.connect(), c.database()
 	c.startExecutor("billing", c.db, 2, "east")
 	c.startExecutor("billing", c.db, 1, "west")
@@ -71,7 +79,8 @@ func startCluster(t *testing.T) *cluster {
 
 	router := gin.New()
 	c.mount(router, dispatcher.ConsoleConfig{Prefix: "/ops/nacron", ReadToken: readToken, WriteToken: writeToken})
-	c.mount(router, dispatcher.ConsoleConfig{Prefix: "/staff", User: func(*http.Request) (string, bool) { return "Grace", true }})
+	c.mount(router, dispatcher.ConsoleConfig{Prefix: "/staff", User: func(*http.Request) (string, bool) { return "Grace", true }},
+		dispatcher.ConsoleConfig{Prefix: "/second", ReadToken: readToken, WriteToken: writeToken})
 	router.GET("/message", func(g *gin.Context) {
 		g.Data(http.StatusOK, "text/html", fmt.Appendf(nil, `<link rel="icon" href="data:,"><a href="%stask?id=settle">alert</a>`, c.withTokens))
 	})
@@ -80,6 +89,7 @@ func startCluster(t *testing.T) *cluster {
 	port := server.Listener.Addr().(*net.TCPAddr).Port
 	c.withTokens = fmt.Sprintf("http://%s:%d/ops/nacron/", consoleHost, port)
 	c.withUser = fmt.Sprintf("http://%s:%d/staff/", consoleHost, port)
+	c.alsoWithTokens = fmt.Sprintf("http://%s:%d/second/", consoleHost, port)
 	c.otherSite = fmt.Sprintf("http://%s:%d/message", otherHost, port)
 	return c
 }
@@ -105,8 +115,10 @@ func (c *cluster) connect() (client *nacos.Client) {
 
 func (c *cluster) database() *gorm.DB {
 	server := testservers.MySQL(c.t)
-	db, err := gorm.Open(server.Dialector(server.Create(c.t)), &gorm.Config{Logger: logger.Discard})
+	dsn := server.Create(c.t)
+	db, err := gorm.Open(server.Dialector(dsn), &gorm.Config{Logger: logger.Discard})
 	c.check(err)
+	c.dsns[db] = dsn
 	pool, err := db.DB()
 	c.check(err)
 	c.t.Cleanup(func() { _ = pool.Close() })
@@ -128,6 +140,9 @@ func (c *cluster) background(run func(context.Context) error) (stop func()) {
 }
 
 func (c *cluster) startExecutor(service string, db *gorm.DB, weight float64, zone string) (stop func()) {
+	if slices.Contains(c.inSpring, service) {
+		return c.startSpring(service, db, weight, zone)
+	}
 	server := httptest.NewUnstartedServer(nil)
 	c.t.Cleanup(server.Close)
 	e, err := executor.New(executor.Config{Env: "prod", DB: db, Secret: c.secret, Nacos: c.connect(), Service: service, IP: "127.0.0.1",
@@ -168,12 +183,15 @@ func work(_ context.Context, run executor.Run, tx *gorm.DB) error {
 	return tx.Create(&effect{run.TaskID, run.BatchID, string(run.Params)}).Error
 }
 
-func (c *cluster) mount(router *gin.Engine, config dispatcher.ConsoleConfig) {
+// mount starts a dispatcher, with a console for each config.
+func (c *cluster) mount(router *gin.Engine, configs ...dispatcher.ConsoleConfig) {
 	d, err := dispatcher.New(dispatcher.Config{Env: "prod", Secret: c.secret, Nacos: c.connect(), Logger: quiet})
 	c.check(err)
-	console, err := d.Console(config)
-	c.check(err)
-	router.Any(config.Prefix+"/*page", gin.WrapH(console))
+	for _, config := range configs {
+		console, err := d.Console(config)
+		c.check(err)
+		router.Any(config.Prefix+"/*page", gin.WrapH(console))
+	}
 	c.background(d.Run)
 }
 

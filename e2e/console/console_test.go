@@ -64,7 +64,7 @@ func TestConsole(t *testing.T) {
 	for _, language := range []string{"en", "zh-CN"} {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()
-			c := startCluster(t)
+			c := startCluster(t, inSpring(language, "billing")...)
 			b := newTab(browser, t, c.withTokens, language)
 			for _, step := range []struct {
 				name string
@@ -75,6 +75,7 @@ func TestConsole(t *testing.T) {
 				{"publish the first list", publishTheFirstList},
 				{"browse", browse},
 				{"search", search},
+				{"search with an input method", searchWithAnInputMethod},
 				{"switches", switches},
 				{"run now", runNow},
 				{"run past instants", runPastInstants},
@@ -83,11 +84,17 @@ func TestConsole(t *testing.T) {
 				{"retry failed shards", retryFailedShards},
 				{"markup stays text", markupStaysText},
 				{"ask about an instant", askAboutAnInstant},
+				{"keep the keyboard's place", keepTheKeyboardsPlace},
+				{"write as people do", writeAsPeopleDo},
+				{"misspell a handler and a service", misspell},
+				{"edit with an input method", editWithAnInputMethod},
+				{"merge two people's edits", mergeEdits},
 				{"edit with CRLF", editWithCRLF},
 				{"lose a race to publish", loseARace},
 				{"with a service down", withAServiceDown},
 				{"the host names the user", theHostNamesTheUser},
 				{"read only", readOnly},
+				{"sign out", signOut},
 			} {
 				passed := t.Run(step.name, func(t *testing.T) {
 					b.t = t

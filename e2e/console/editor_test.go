@@ -22,7 +22,7 @@ func publishTheFirstList(c *cluster, b *tab) {
 	b.look("editor-empty")
 
 	b.fill("#text", strings.Replace(taskList(), "shards: 4", "shrads: 4", 1))
-	b.sees("[data-line]", "shrads", b.say("review.line", 18))
+	b.sees("[data-line]", "shrads", b.say("review.line", 18), b.either("unknown field", "未知字段"))
 	b.await(`$("#open-publish").disabled`)
 	b.press("[data-line]")
 	b.await(`document.activeElement.id === "text" && $("#text").value.slice(0, $("#text").selectionStart).endsWith("shrads: 4")`)
@@ -33,6 +33,86 @@ func publishTheFirstList(c *cluster, b *tab) {
 	b.sees("#problems", b.say("review.valid"), b.say("count.tasks", 59))
 	b.confirm("publish")
 	wantList(c, b, taskList())
+}
+
+func writeAsPeopleDo(_ *cluster, b *tab) {
+	const hourly = `cron: "0 0 * * * ?"`
+	b.open("list")
+	last := hourly
+	write := func(text string) {
+		b.t.Helper()
+		b.replace(last, text)
+		last = text
+	}
+	for _, spelling := range []struct{ text, shown string }{
+		{`cron: "0 7/60 * * * ?"`, ":07:00 UTC+8"},
+		{`cron: "CRON_TZ=Asia/Tokyo 30 4 * * *"`, "03:30:00 UTC+8"},
+		{`cron: "@every 90s"`, ":30 UTC+8"},
+		{`cron: "0 0 9 * * 1-7"`, "09:00:00 UTC+8"},
+	} {
+		write(spelling.text)
+		b.sees("#changes", "hourly_report", spelling.shown)
+		b.sees("#problems", b.say("review.valid"))
+	}
+	write(`cron: "0 0 1 ? * 1"`)
+	b.sees(".problem.is-note", b.either("1 is Sunday", "1 是周日"), `"SUN"`)
+	write("every: 1d")
+	b.sees(".problem", "08:00", `cron: "0 0 0 * * ?"`, b.either("local midnight", "零点"))
+	b.look("editor-midnight")
+	write(hourly + "\n    params: {days:\u00a07}")
+	b.sees(".problem", "U+00A0", b.say("review.line", 14))
+	b.await(`$("#open-publish").disabled`)
+	b.look("editor-pasted")
+	write(hourly + "\n    executorMethod: work#注释")
+	b.sees(".problem", b.either("a comment starts", "注释要以"), b.say("review.line", 14))
+	write(hourly)
+	b.sees("#edit-state", b.say("script.unchanged"))
+}
+
+func misspell(c *cluster, b *tab) {
+	before := c.list()
+	b.replace("executorMethod: settle", "executorMethod: setle")
+	b.replace("executorService: mailer", "executorService: mailler")
+	b.sees(".problem", `"setle"`, b.either(`the nearest live handler is "settle"`, `最接近的在线处理器是 "settle"`))
+	b.sees(".problem", `"mailler"`, b.either(`the nearest live service is "mailer"`, `最接近的在线服务是 "mailer"`))
+	b.look("editor-misspelt")
+	b.press("[data-open=publish]")
+	b.sees("#doubts", `"settle"`, `"mailer"`)
+	b.look("dialog-misspelt")
+	b.press("#publish [data-close]")
+	b.fill("#text", before)
+	b.sees("#edit-state", b.say("script.unchanged"))
+}
+
+// mergeEdits has two people on two dispatchers.
+func mergeEdits(c *cluster, b *tab) {
+	want := c.list()
+	grace := newTab(b.ctx, b.t, c.withUser, b.language)
+	rename := func(who *tab, from, to string) {
+		who.replace(from, to)
+		want = strings.Replace(want, from, to, 1)
+	}
+	b.open("list")
+	grace.open("list")
+	rename(b, "Reconcile payments", "Reconcile all payments")
+	rename(grace, "owner: growth", "owner: mail")
+	b.press("[data-open=publish]")
+	grace.confirm("publish")
+	grace.sees("#toast", b.say("script.published"))
+	b.tolerate(http.StatusConflict)
+	b.press(lastButton)
+	wantList(c, b, want)
+	b.await(`$("#text").value === %s`, want)
+
+	// Her page is now behind, and takes his edit in while she types.
+	rename(grace, "owner: mail", "owner: growth")
+	grace.sees("#merged")
+	grace.await(`$("#text").value === %s && $("#text").value.slice(0, $("#text").selectionStart).endsWith("owner: growth")`, want)
+	grace.look("editor-merged")
+	grace.press("[data-open=publish]")
+	grace.await(`$$("#diff .removed").length === 1 && $("#overwrite").hidden`)
+	grace.press(lastButton)
+	wantList(c, grace, want)
 }
 
 func editWithCRLF(c *cluster, b *tab) {
@@ -51,12 +131,13 @@ func editWithCRLF(c *cluster, b *tab) {
 	wantList(c, b, strings.Replace(list, "Hourly sales report", "Sales report\r\n    timeoutMs: 5000", 1))
 }
 
+// In loseARace both change one task. What else the winner has changed is kept.
 func loseARace(c *cluster, b *tab) {
 	before := c.list()
 	b.open("list")
 	b.replace("Refund an order", "Refund as I would name it")
 	b.press("[data-open=publish]")
-	theirs := strings.Replace(before, "Export the order book", "Export as they would name it", 1)
+	theirs := strings.NewReplacer("Refund an order", "Refund as they would name it", "Export the order book", "Export all").Replace(before)
 	c.publish(theirs)
 
 	b.tolerate(http.StatusConflict)
@@ -67,7 +148,7 @@ func loseARace(c *cluster, b *tab) {
 	b.press(lastButton)
 	b.await(`document.activeElement.name === "overwrite"`)
 	b.press("#publish [data-close]")
-	b.sees("#conflict", b.say("editor.conflict"))
+	b.sees("#conflict", b.say("editor.conflict"), b.say("script.bothChanged", "refund"))
 	b.await(`$("#text").value.includes("as I would name it")`)
 	b.look("editor-conflict")
 	if c.list() != theirs {
@@ -77,6 +158,6 @@ func loseARace(c *cluster, b *tab) {
 	b.press("[data-open=publish]")
 	b.tick("[name=overwrite]")
 	b.press(lastButton)
-	wantList(c, b, strings.Replace(before, "Refund an order", "Refund as I would name it", 1))
+	wantList(c, b, strings.Replace(theirs, "as they would", "as I would", 1))
 	b.lacks("#conflict")
 }

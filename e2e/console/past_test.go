@@ -17,7 +17,7 @@ func TestWhyAnInstantDidNotRun(t *testing.T) {
 	for _, language := range []string{"en", "zh-CN"} {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()
-			c := startCluster(t)
+			c := startCluster(t, inSpring(language, "archive")...)
 			db := c.database()
 			stop := c.startExecutor("archive", db, 1, "east")
 			soon := day(20)

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/signout"
 )
 
 // SelfDeclared follows the name that the holder of a token has given.
@@ -36,6 +37,11 @@ type Access struct {
 	User func(*http.Request) (name string, canWrite bool)
 	// Guard, if set, hears of each wrong token.
 	Guard *Guard
+	// SignedOut, if set, refuses a copy of a cookie whose user has signed out.
+	SignedOut *signout.Record
+	// Realm names the dispatchers that share that record. Any other would not hear of a sign-out, so it takes none of
+	// their cookies, even if it has the same token.
+	Realm string
 }
 
 // Check says what is wrong with a. Until that is put right, a admits nobody.
@@ -90,8 +96,10 @@ func (a Access) Identify(r *http.Request) (User, *Error) {
 		return declaredInHeader(r, g.label, g.canWrite)
 	}
 	for _, g := range a.grants() {
-		if name, ok := g.session(r); ok {
-			return declared(name, g.label, g.canWrite)
+		for s, name := range g.sessions(r) {
+			if !a.SignedOut.Has(s) {
+				return declared(name, g.label, g.canWrite)
+			}
 		}
 	}
 	return User{}, Errorf(Unauthorized, `this console needs a token: sign in, or send "Authorization: Bearer TOKEN"`)
@@ -99,13 +107,13 @@ func (a Access) Identify(r *http.Request) (User, *Error) {
 
 // grant is a token and what it allows.
 type grant struct {
-	token, label string
-	canWrite     bool
+	token, realm, label string
+	canWrite            bool
 }
 
 // grants has the tokens that are set, the stronger first.
 func (a Access) grants() (grants []grant) {
-	for _, g := range []grant{{a.WriteToken, "write token", true}, {a.ReadToken, "read token", false}} {
+	for _, g := range []grant{{a.WriteToken, a.Realm, "write token", true}, {a.ReadToken, a.Realm, "read token", false}} {
 		if g.token != "" {
 			grants = append(grants, g)
 		}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/nacron/nacron/internal/signout"
 )
 
 const (
@@ -197,5 +199,29 @@ func TestTheCookieIsSecureOverHTTPS(t *testing.T) {
 	}
 	if !signIn(t, tokens, readToken, "", "X-Forwarded-Proto", "https")[0].Secure {
 		t.Error("not behind a proxy")
+	}
+}
+
+func TestACopyOfACookieIsRefusedOnceItsUserHasSignedOutOrInAgain(t *testing.T) {
+	access := tokens
+	access.SignedOut = signout.Open("", nil)
+	first, twin := sent(signIn(t, access, writeToken, "ann")[0]), sent(signIn(t, access, writeToken, "ann")[0])
+	access.SignOut(httptest.NewRecorder(), localRequest("POST", "/", "", "Cookie", first))
+	if got, other := identity(access, "Cookie", first), identity(access, "Cookie", twin); !strings.HasPrefix(got, "unauthorized") || other[:3] != "ann" {
+		t.Errorf("the copy: %s; her other browser: %s", got, other)
+	}
+	set := signIn(t, access, writeToken, "bob", "Cookie", twin)
+	if got, next := identity(access, "Cookie", twin), identity(access, "Cookie", sent(set[len(set)-1])); !strings.HasPrefix(got, "unauthorized") || next[:3] != "bob" {
+		t.Errorf("the replaced cookie: %s; the new one: %s", got, next)
+	}
+}
+
+func TestACookieIsNotTakenWhereItsSignOutWouldNotBeHeard(t *testing.T) {
+	prod, staging := tokens, tokens
+	prod.Realm, staging.Realm = "prod", "staging"
+	cookie := signIn(t, prod, writeToken, "ann")[0]
+	cookie.Name = signIn(t, staging, writeToken, "bob")[0].Name
+	if got := identity(staging, "Cookie", sent(cookie)); !strings.HasPrefix(got, "unauthorized") {
+		t.Error(got)
 	}
 }

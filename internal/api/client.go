@@ -62,7 +62,7 @@ func (c *Client) Publish(ctx context.Context, e Edit) (Published, error) {
 
 // callWithEdit refuses bytes that JSON would replace without a word.
 func callWithEdit[Out any](ctx context.Context, c *Client, name string, e Edit) (out Out, err error) {
-	if !utf8.ValidString(e.Content) {
+	if !utf8.ValidString(e.Content) || !utf8.ValidString(e.Original) {
 		return out, Errorf(Invalid, "the list is not UTF-8")
 	}
 	return call[Out](ctx, c, name, nil, e)

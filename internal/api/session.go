@@ -2,12 +2,16 @@ package api
 
 import (
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"iter"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/signout"
 )
 
 const sessionLife = 12 * time.Hour
@@ -31,18 +35,20 @@ func (a Access) SignIn(w http.ResponseWriter, r *http.Request, token, name strin
 	if _, err := declared(name, g.label, g.canWrite); err != nil {
 		return err
 	}
-	if !g.canWrite {
-		a.SignOut(w, r) // or a cookie of the write token would still prevail
-	}
+	// The browser is about to lose its earlier cookie, and with it the means to sign that session out.
+	a.SignOut(w, r)
 	claim := strconv.FormatInt(time.Now().Add(sessionLife).Unix(), 10) + "." +
-		base64.RawURLEncoding.EncodeToString([]byte(strings.TrimSpace(name)))
+		base64.RawURLEncoding.EncodeToString([]byte(strings.TrimSpace(name))) + "." + rand.Text()[:16]
 	g.setCookie(w, r, claim+"."+g.sign("session "+claim), int(sessionLife.Seconds()))
 	return nil
 }
 
-// SignOut removes what [Access.SignIn] has set.
+// SignOut ends the request's sessions, and removes what [Access.SignIn] has set.
 func (a Access) SignOut(w http.ResponseWriter, r *http.Request) {
 	for _, g := range a.grants() {
+		for s := range g.sessions(r) {
+			a.SignedOut.Add(s)
+		}
 		// A cookie's name would let a stranger test guesses at the token, so it goes only to those who have it.
 		if _, err := r.Cookie(g.cookieName()); err == nil {
 			g.setCookie(w, r, "", -1)
@@ -58,27 +64,29 @@ func RequireSameOrigin(r *http.Request) *Error {
 	return nil
 }
 
-// session returns the name in the request's cookie, if the token has signed that and it has not expired.
-func (g grant) session(r *http.Request) (name string, ok bool) {
-	for _, cookie := range r.CookiesNamed(g.cookieName()) {
-		parts := strings.SplitN(cookie.Value, ".", 3)
-		if len(parts) != 3 || !hmac.Equal([]byte(parts[2]), []byte(g.sign("session "+parts[0]+"."+parts[1]))) {
-			continue
-		}
-		expires, _ := strconv.ParseInt(parts[0], 10, 64)
-		if name, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil && time.Now().Unix() < expires {
-			return string(name), true
+// sessions yields those of the request's cookies that the token has signed and that have not expired, with their users' names.
+func (g grant) sessions(r *http.Request) iter.Seq2[signout.Session, string] {
+	return func(yield func(signout.Session, string) bool) {
+		for _, cookie := range r.CookiesNamed(g.cookieName()) {
+			parts := strings.SplitN(cookie.Value, ".", 4)
+			if len(parts) != 4 || !hmac.Equal([]byte(parts[3]), []byte(g.sign("session "+strings.Join(parts[:3], ".")))) {
+				continue
+			}
+			s := signout.Session{CanWrite: g.canWrite, ID: parts[2]}
+			s.Expires, _ = strconv.ParseInt(parts[0], 10, 64)
+			if name, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil && time.Now().Unix() < s.Expires && !yield(s, string(name)) {
+				return
+			}
 		}
 	}
-	return "", false
 }
 
-// cookieName depends on the token, since browsers do not keep the cookies of a host's ports apart.
+// cookieName depends on the token and the realm, since browsers do not keep the cookies of a host's ports apart.
 func (g grant) cookieName() string { return "nacron_" + g.sign("cookie name")[:8] }
 
 func (g grant) sign(text string) string {
 	mac := hmac.New(sha256.New, []byte(g.token))
-	mac.Write([]byte(text))
+	mac.Write([]byte(g.realm + "\n" + text))
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 

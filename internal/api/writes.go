@@ -135,6 +135,8 @@ type Edit struct {
 	// Base is the checksum of the text that it replaces, or empty if there is none. A publish is refused if the source
 	// has another, or if the text has a fault.
 	Base string `json:"base"`
+	// Original is the text that Content was made from. With it, what others have changed since is merged and not refused.
+	Original string `json:"original,omitempty"`
 }
 
 // Review is what an [Edit] would do.
@@ -148,6 +150,11 @@ type Review struct {
 	// Changes has the first 200 tasks that differ, and MoreChanges counts the rest.
 	Changes     []Change `json:"changes"`
 	MoreChanges int      `json:"moreChanges,omitempty"`
+	// Present is the source's text, if that is not the edit's Original. The review is then of Merged, which has the changes
+	// of both. Conflicts names the first 200 tasks or top-level keys in which it has the edit's in place of theirs.
+	Present   string   `json:"present,omitempty"`
+	Merged    string   `json:"merged,omitempty"`
+	Conflicts []string `json:"conflicts,omitempty"`
 }
 
 // Problem is a fault in a list, or a warning.

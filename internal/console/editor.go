@@ -55,6 +55,21 @@ type reviewData struct {
 	MoreLines            int
 }
 
+// Doubts are the warnings about the tasks that change, which the dialog repeats.
+func (d reviewData) Doubts() []api.Problem {
+	return slices.DeleteFunc(slices.Clone(d.Problems), func(p api.Problem) bool {
+		return p.Note || !slices.ContainsFunc(d.Changes, func(c api.Change) bool { return c.TaskID == p.TaskID })
+	})
+}
+
+// Merge is for the script, which puts the merged text in the editor.
+func (d reviewData) Merge() map[string]any {
+	if d.Present == "" {
+		return nil
+	}
+	return map[string]any{"present": d.Present, "merged": d.Merged, "conflicts": d.Conflicts}
+}
+
 type diffLine struct{ Class, Text string }
 
 // review draws the service's check of an edit, so that the script needs no words for schedules. It changes nothing.

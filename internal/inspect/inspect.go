@@ -39,6 +39,9 @@ type Config struct {
 	Status func(ctx context.Context, taskID string) (planner.TaskStatus, error)
 	// Spool may be nil.
 	Spool Spool
+	// Services returns the names of those that are where the named one would be, and Instances those of any service.
+	Services  func(ctx context.Context, beside string) ([]string, error)
+	Instances func(ctx context.Context, service string) ([]planner.Instance, error)
 }
 
 // List is one of the dispatcher's task lists.

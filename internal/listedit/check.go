@@ -30,22 +30,13 @@ func (e *Editor) Check(ctx context.Context, edit api.Edit) (api.Review, error) {
 	if err != nil {
 		return api.Review{}, err
 	}
-	if err := e.checking.take(ctx); err != nil {
+	review, v, err := e.assess(ctx, l, edit)
+	if err != nil {
 		return api.Review{}, err
 	}
-	defer e.checking.release()
-	old, err := e.storeOf(l.Source).read(ctx)
-	if err != nil {
-		return api.Review{}, failure(err)
-	}
-
-	text, now := []byte(edit.Content), time.Now().In(e.cfg.Zone)
-	v := e.judge(l, old, text)
-	review := api.Review{
-		Name: l.Name, Checksum: checksum(old), Diff: unified(l.Name, old, text), Tasks: len(v.parsed.Tasks),
-		Problems: problems(l.Name, slices.Concat(v.faults, v.timeWarnings(now), v.warnings), v.weekdayNotes()),
-		Changes:  []api.Change{}, MoreChanges: max(0, len(v.changes)-maxChanges),
-	}
+	now := time.Now().In(e.cfg.Zone)
+	review.Problems = problems(l.Name, slices.Concat(v.faults, e.misspelt(ctx, v), v.timeWarnings(now), v.warnings), v.weekdayNotes())
+	review.Changes, review.MoreChanges = []api.Change{}, max(0, len(v.changes)-maxChanges)
 	for _, c := range v.changes[:len(v.changes)-review.MoreChanges] {
 		next := []int64{}
 		if c.Kind != removed {
@@ -55,6 +46,46 @@ func (e *Editor) Check(ctx context.Context, edit api.Edit) (api.Review, error) {
 			api.Change{TaskID: c.Task.ID, Kind: c.Kind, Enabled: c.Task.Enabled, Schedule: api.ScheduleOf(c.Task), Next: next})
 	}
 	return review, nil
+}
+
+// assess is the part of a check that takes processor time.
+func (e *Editor) assess(ctx context.Context, l *list, edit api.Edit) (review api.Review, v verdict, err error) {
+	if err := e.checking.take(ctx); err != nil {
+		return review, v, err
+	}
+	defer e.checking.release()
+	old, err := e.storeOf(l.Source).read(ctx)
+	if err != nil {
+		return review, v, failure(err)
+	}
+	text := edit.Content
+	if canMerge(edit, old) {
+		text, review.Conflicts = merge(edit.Original, edit.Content, string(old))
+		review.Present, review.Merged, review.Conflicts = string(old), text, review.Conflicts[:min(len(review.Conflicts), maxChanges)]
+	}
+	v = e.judge(l, old, []byte(text))
+	review.Name, review.Checksum, review.Diff, review.Tasks = l.Name, checksum(old), unified(l.Name, old, []byte(text)), len(v.parsed.Tasks)
+	return review, v, nil
+}
+
+// misspelt is only about the tasks that change. The console's other pages tell of those that are in force.
+func (e *Editor) misspelt(ctx context.Context, v verdict) (warnings []task.Problem) {
+	var tasks []*task.Task
+	for _, c := range v.changes {
+		if c.Kind != removed {
+			tasks = append(tasks, c.Task)
+		}
+	}
+	if e.cfg.Misspelt == nil || len(tasks) == 0 {
+		return nil
+	}
+	found := e.cfg.Misspelt(ctx, tasks)
+	for _, t := range tasks {
+		if warning := found[t.ID]; warning != nil {
+			warnings = append(warnings, v.parsed.Warning(t.ID, warning))
+		}
+	}
+	return warnings
 }
 
 // timeWarnings are those that the parser cannot give, since it reads no clock.

@@ -29,6 +29,8 @@ type Config struct {
 	Sources []Source
 	// InForce returns the lists in force, in the order of Sources. They are not changed.
 	InForce func() []task.List
+	// Misspelt, if set, returns warnings about the services and handlers that tasks name, by task ID.
+	Misspelt func(context.Context, []*task.Task) map[string]error
 }
 
 // Source has one of DataID, Path and App.

@@ -87,6 +87,8 @@ type Driver interface {
 	// Subscribe asks for pushes and returns the present list. It may be repeated.
 	Subscribe(ctx context.Context, service Key) ([]Instance, error)
 	Unsubscribe(ctx context.Context, service Key) error
+	// Services returns the names of up to limit services of a group. Some may have no instance.
+	Services(ctx context.Context, group string, limit int) ([]string, error)
 	// Register replaces this connection's one instance of the service.
 	Register(ctx context.Context, service Key, instance Instance) error
 	Deregister(ctx context.Context, service Key, instance Instance) error

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -146,6 +147,21 @@ func (c *conn) Subscribe(ctx context.Context, service nacosdriver.Key) (instance
 
 func (c *conn) Unsubscribe(ctx context.Context, service nacosdriver.Key) error {
 	return c.serve(ctx, func(*Server) { delete(c.subscribed, service) })
+}
+
+func (c *conn) Services(ctx context.Context, group string, limit int) (names []string, err error) {
+	err = c.serve(ctx, func(s *Server) {
+		keys := slices.Collect(maps.Keys(s.foreign))
+		for _, other := range s.conns {
+			keys = slices.AppendSeq(keys, maps.Keys(other.registered))
+		}
+		for _, key := range keys {
+			if key.Group == group && len(names) < limit && !slices.Contains(names, key.Name) {
+				names = append(names, key.Name)
+			}
+		}
+	})
+	return names, err
 }
 
 func (c *conn) Register(ctx context.Context, service nacosdriver.Key, instance nacosdriver.Instance) error {

@@ -128,6 +128,19 @@ var contract = map[string]func(*testing.T, world){
 		}
 	},
 
+	"a group's services are listed": func(t *testing.T, w world) {
+		client := w.client()
+		for _, service := range []string{"orders", "billing", "TEAM@@mailer"} {
+			register(t, client, service, nacos.Instance{Port: 1})
+			watchService(t, client, service).await("1", nil)
+		}
+		for group, want := range map[string]string{"": "billing orders", "TEAM": "TEAM@@mailer", "NONE": ""} {
+			if names, err := client.Services(t.Context(), group); err != nil || strings.Join(names, " ") != want {
+				t.Errorf("group %q has %q, %v", group, names, err)
+			}
+		}
+	},
+
 	"a client has one instance of a service at a time": func(t *testing.T, w world) {
 		client := w.client()
 		leave := register(t, client, "orders", nacos.Instance{Port: 1})

@@ -130,6 +130,14 @@ func (d *sdkDriver) Unsubscribe(ctx context.Context, service nacosdriver.Key) er
 	return err
 }
 
+func (d *sdkDriver) Services(ctx context.Context, group string, limit int) ([]string, error) {
+	response, err := ask[struct{ ServiceNames []string }](ctx, d, rpc_request.NewServiceListRequest(d.namespace.String(), "", group, 1, limit, ""))
+	if err != nil {
+		return nil, d.explainPublic(err)
+	}
+	return response.ServiceNames, nil
+}
+
 func (d *sdkDriver) Register(ctx context.Context, service nacosdriver.Key, instance nacosdriver.Instance) error {
 	return d.instanceRequest(ctx, "registerInstance", service, instance)
 }

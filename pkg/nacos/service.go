@@ -50,6 +50,33 @@ func (c *Client) WatchService(ctx context.Context, service string, fn func(insta
 	return c.watch(ctx, &c.services, key, c.driver.Unsubscribe, w.look)
 }
 
+const maxServices = 10_000
+
+// Services returns the sorted names of a group's services, as [Client.WatchService] takes them. An empty group means
+// DEFAULT_GROUP. Nacos goes on listing a service for a while after its last instance has gone. It fails if there are
+// more than 10,000.
+func (c *Client) Services(ctx context.Context, group string) (names []string, err error) {
+	group = cmp.Or(group, defaultGroup)
+	if err = checkGroup(group); err != nil {
+		return nil, err
+	}
+	err = c.call(ctx, func(ctx context.Context) (err error) {
+		names, err = c.driver.Services(ctx, group, maxServices+1)
+		return err
+	})
+	if err == nil && len(names) > maxServices {
+		err = fmt.Errorf("there are more than %d", maxServices)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing the services of group %q: %w", group, err)
+	}
+	for i := 0; i < len(names) && group != defaultGroup; i++ {
+		names[i] = group + "@@" + names[i]
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
 type serviceWatch struct {
 	client *Client
 	key    nacosdriver.Key

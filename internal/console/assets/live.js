@@ -1,6 +1,7 @@
 // @ts-check
 // Asks for the page again while it is visible, and says so when it cannot.
 import { parse, request } from "./api.js";
+import { keepingFocus } from "./focus.js";
 import { followLogs, morph } from "./morph.js";
 import { instant, messageOf, one, say } from "./page.js";
 
@@ -52,7 +53,7 @@ export async function refresh({ politely = false } = {}) {
     if (politely && selecting()) {
       show("held");
     } else {
-      morph(live, one("#live", HTMLElement, fresh));
+      keepingFocus(live, () => morph(live, one("#live", HTMLElement, fresh)));
       updatedAt = Date.now();
       show("live");
     }

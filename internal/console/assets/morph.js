@@ -25,7 +25,8 @@ export function morph(old, fresh) {
 
   const follows = old.hasAttribute("data-follow") && old.scrollHeight - old.scrollTop - old.clientHeight < 30;
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && !KEPT.includes(name)) old.removeAttribute(name);
+    const holdsFocus = name === "tabindex" && old === document.activeElement;
+    if (!fresh.hasAttribute(name) && !KEPT.includes(name) && !holdsFocus) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
@@ -52,11 +53,11 @@ function morphChildren(old, fresh) {
 
   let next = old.firstChild;
   for (const { child, match } of pairs) {
-    // An element that is moved loses its focus and scroll, so the text before it gives way instead.
-    while (match instanceof Element && next && !(next instanceof Element)) {
-      const text = next;
+    // An element that is moved loses its focus and scroll, so the text before it gives way, and to the focus all does.
+    while (match instanceof Element && next && next !== match && (!(next instanceof Element) || match.contains(document.activeElement))) {
+      const before = next;
       next = next.nextSibling;
-      text.remove();
+      before.remove();
     }
     if (match && match === next) next = match.nextSibling;
     else old.insertBefore(match ?? child, next);

@@ -1,7 +1,7 @@
 // @ts-check
 // Filters and links that change the page in place, and "/" for search.
 import { refresh } from "./live.js";
-import { on } from "./page.js";
+import { on, onTyped } from "./page.js";
 
 const TYPING_PAUSE_MS = 200;
 
@@ -25,10 +25,11 @@ function filter(form) {
 
 export function startNavigation() {
   let timer = 0;
-  on("input", "[data-filter]", (form) => {
-    clearTimeout(timer);
+  const wait = () => clearTimeout(timer);
+  onTyped("[data-filter]", (form) => {
+    wait();
     timer = setTimeout(filter, TYPING_PAUSE_MS, form);
-  });
+  }, wait);
   on("submit", "[data-filter]", (form, event) => {
     event.preventDefault();
     filter(form);

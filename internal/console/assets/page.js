@@ -46,6 +46,19 @@ export function on(type, selector, listener) {
 }
 
 /**
+ * Calls typed after each change of a field within a selector. While an input method is composing, what the field shows is
+ * not yet its user's text, so composing is called in its place.
+ * @param {string} selector
+ * @param {(element: HTMLElement) => void} typed
+ * @param {() => void} composing
+ */
+export function onTyped(selector, typed, composing) {
+  on("compositionstart", selector, composing);
+  on("input", selector, (element, event) => (event instanceof InputEvent && event.isComposing ? composing() : typed(element)));
+  on("compositionend", selector, typed); // Chrome's last input event comes before this
+}
+
+/**
  * Makes an element. Strings become text, never markup.
  * @param {string} tag
  * @param {string} className

@@ -59,6 +59,27 @@ export class Painter {
   }
 
   /**
+   * Replaces the text, and keeps the caret after what it was after, and at the same height on the screen.
+   * @param {string} value
+   */
+  replace(value) {
+    const { value: old, selectionEnd: caret, scrollTop, scrollLeft } = this.text;
+    this.text.value = value;
+    const fresh = this.text.value; // with "\n" for its line ends
+    let at = Math.min(caret, fresh.length);
+    for (let length = caret; length > 0; length >>= 1) {
+      const found = fresh.indexOf(old.slice(caret - length, caret));
+      if (found < 0) continue;
+      at = found + length;
+      break;
+    }
+    const linesAdded = fresh.slice(0, at).split("\n").length - old.slice(0, caret).split("\n").length;
+    this.text.setSelectionRange(at, at);
+    this.text.scrollTo(scrollLeft, scrollTop + linesAdded * LINE_HEIGHT);
+    this.read();
+  }
+
+  /**
    * Brings a line into view, with the caret at its end.
    * @param {number} number counts from 1
    */

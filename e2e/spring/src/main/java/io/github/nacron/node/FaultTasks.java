@@ -6,12 +6,14 @@ import java.lang.management.ManagementFactory;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
+import org.springframework.context.annotation.Profile;
 import org.springframework.dao.DataAccessException;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.stereotype.Component;
 
 /** The handlers of e2e/faults/node. Those that a rolling restart adds are left to the Go executors. */
 @Component
+@Profile("!console")
 class FaultTasks {
     static class Params {
         public int slowMs, takesMs, steps;
