@@ -9,6 +9,7 @@ import (
 
 	"github.com/nacron/nacron/internal/keptlog"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -27,10 +28,10 @@ func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) prot
 
 	var answer protocol.Answer
 	if h.withTx != nil { // handlerFor has seen to it that there is a database
-		answer = inSQL.Transact(func(ctx context.Context, tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
+		answer = inSQL.Transact(func(ctx context.Context, tx *gorm.DB) error { return logIfLong(run, h.withTx(ctx, run, tx)) })
 	} else {
 		run.steps = inSQL
-		answer = a.Perform(func(ctx context.Context) error { return h.withoutTx(ctx, run) })
+		answer = a.Perform(func(ctx context.Context) error { return logIfLong(run, h.withoutTx(ctx, run)) })
 	}
 	answer.DurationMs = time.Since(began).Milliseconds()
 
@@ -80,4 +81,12 @@ func watchPace(a ledger.Claimed, t protocol.Trigger, log *slog.Logger) (end func
 			log.Warn("could not mark the run as slow in the ledger in time")
 		}
 	}
+}
+
+// logIfLong puts a handler's error where it can be read, if the ledger will abridge it.
+func logIfLong(run Run, err error) error {
+	if err != nil && len(err.Error()) > wire.MaxErrorBytes {
+		run.Logger.Warn("the handler has returned a long error", "error", err.Error())
+	}
+	return err
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gin-gonic/gin"
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
@@ -66,7 +67,7 @@ func startDesk(t *testing.T) desk {
 		return wait(ctx, run, tx)
 	})
 	e.Handle("wordy", func(context.Context, executor.Run, *gorm.DB) error {
-		return errors.New(strings.Repeat("row 4711 has no account; ", 100) + "the last straw")
+		return errors.New(strings.Repeat("row 4711 has no account; ", 50) + "the odd one out; " + strings.Repeat("row 4712 has no account; ", 50))
 	})
 	server.Config.Handler = e
 	server.Start()
@@ -77,6 +78,7 @@ func startDesk(t *testing.T) desk {
 
 // TestActionsDoWhatTheyShowed has things change behind the user's back.
 func TestActionsDoWhatTheyShowed(t *testing.T) {
+	gin.SetMode(gin.ReleaseMode)
 	browser := startBrowser(t)
 	for _, language := range []string{"en", "zh-CN"} {
 		t.Run(language, func(t *testing.T) {
@@ -311,7 +313,8 @@ func (d desk) errors(b *tab) {
 	b.await("!" + clipped)
 	b.look("task-long-error-unfolded")
 	b.follow("#history details a")
-	b.sees("#attempts", b.say("error.cut"), "the last straw")
+	b.sees("#attempts", b.say("error.cut"))
+	b.sees("#attempts .log", "the odd one out")
 	b.look("run-long-error")
 }
 

@@ -3,13 +3,15 @@ package console
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/nacron/nacron/internal/wire"
 )
 
 const (
 	// An error with more characters than foldedOver does not fit two lines of a list, on the widest screen either.
 	foldedOver = 240
 	// An error of about listedBytes may have been cut for a list, and one of about keptBytes by the ledger.
-	listedBytes, keptBytes = 500, 2040
+	listedBytes, keptBytes = 500, wire.MaxErrorBytes - 2*utf8.UTFMax
 )
 
 // shownError is what the templates "error" and "wholeError" draw.

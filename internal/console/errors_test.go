@@ -86,5 +86,5 @@ func TestALongErrorCanBeReadWhole(t *testing.T) {
 	for page, part := range map[string]string{"": "attention", "task?id=settle": "history", runPage: "shards"} {
 		open(t, handler, page).says(part, "to the end", "Show all", "Read the whole error")
 	}
-	open(t, handler, runPage).says("attempts", "to the end", "log has all")
+	open(t, handler, runPage).says("attempts", "to the end", "log has more")
 }

@@ -60,6 +60,8 @@ func origin(batchID string) string {
 		return "child"
 	case strings.HasPrefix(id.Part, "#retry-"):
 		return "retry"
+	case strings.HasPrefix(id.Part, wire.RerunPart):
+		return "rerun"
 	}
 	return "request"
 }

@@ -2,6 +2,9 @@ package wire
 
 import "strings"
 
+// MaxErrorBytes is how much a ledger keeps of an attempt's error.
+const MaxErrorBytes = 2048
+
 // Abridge returns at most limit bytes of an error's text, as valid UTF-8. It leaves out the middle, because the start
 // says what failed and the end has the root cause.
 func Abridge(text string, limit int) string {

@@ -15,7 +15,6 @@ const (
 	freeLosses = 3
 	// freeInterruptions is the same for attempts that were interrupted. With their pauses, they take 40 minutes.
 	freeInterruptions = 100
-	maxErrorBytes     = 2048
 )
 
 // Key names a run within its task.
@@ -134,7 +133,7 @@ func (a *Attempt) leased(m Moment) bool { return a.LeaseUntil+m.Grace >= m.Now }
 func (a *Attempt) live(m Moment) bool { return a.Failure == "" && a.leased(m) }
 
 func (b *Book) fail(a *Attempt, failure protocol.Reason, message string, m Moment) {
-	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, wire.Abridge(message, maxErrorBytes), m.Now, m.Now
+	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, wire.Abridge(message, wire.MaxErrorBytes), m.Now, m.Now
 	b.Failed = append(b.Failed, a)
 }
 
