@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -85,8 +86,7 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 	}
 	reruns := make([]rerun, len(instants))
 	for i, instant := range instants {
-		owed := owes(ledger.Tasks[0], instant) && in.hasInstant(e, ledger.Tasks[0], instant)
-		r := decide(b, instant, records[instant], owed, like.BatchID)
+		r := decide(b, instant, records[instant], in.willRun(e, ledger.Tasks[0], instant), like.BatchID)
 		if r.PassedOver == "" && len(records[instant]) == 0 && former[instant] != "" {
 			r.BatchID, r.PassedOver = former[instant], api.PassRescheduled
 		}
@@ -119,6 +119,13 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 		result.Instants[i] = r.Instant
 	}
 	return result, err
+}
+
+// willRun says that the schedule has yet to settle a run at the instant. The task's own schedule counts only in the
+// ledger's last period, since the ledger may be about to hear of it.
+func (in *Inspector) willRun(e *entry, state wire.TaskState, instant int64) bool {
+	return owes(state, instant) && (planner.Expects(state, in.zoneOf(e), instant) || in.pastCalendar(e, instant) ||
+		(instant > state.Periods[len(state.Periods)-1].Since && in.hasInstant(e, state, instant)))
 }
 
 // records returns the runs at each of the instants, which are in order, and the stretches that hold it.

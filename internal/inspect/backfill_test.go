@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -178,6 +179,38 @@ func TestBackfillDoesNotRepeatWhatAFormerScheduleRan(t *testing.T) {
 		t.Errorf("it passed over %q, want %q", got, want)
 	}
 	o.awaitAll(o.backfill(api.Backfill{TaskID: "a", From: moved, To: moved, Force: true, Key: "k"}), protocol.Succeeded)
+}
+
+func TestBackfillDoesNotRepeatWhatASparserScheduleRan(t *testing.T) {
+	_, past := hourly()
+	entry := func(id string, startAt int64, minutes ...int64) string {
+		var fields []string
+		for _, m := range minutes {
+			fields = append(fields, fmt.Sprint(time.UnixMilli(past+m*60_000).UTC().Minute()))
+		}
+		return fmt.Sprintf("taskId: %s, cron: '0 %s * * * ?', startAt: '%s'", id, strings.Join(fields, ","), time.UnixMilli(startAt).UTC().Format(time.RFC3339))
+	}
+	// "ran" makes up its last three hours, "missed" skips them, and "idle" has had no instant.
+	tasks := func(minutes ...int64) []string {
+		return []string{entry("ran", past-2*hour, minutes...) + ", misfire: all", entry("missed", past-2*hour, minutes...) + ", misfire: skip",
+			entry("idle", past+1000, minutes...)}
+	}
+	s := newSite(t, tasks(0)...)
+	o := s.start()
+	o.awaitOutcome(idOf("ran", past), protocol.Succeeded)
+	o.awaitOutcome(idOf("missed", past), protocol.Skipped)
+	s.publish(list(tasks(0, 10, 20)...))
+	for id, want := range map[string]string{
+		"ran":    `["rescheduled" "rescheduled" "succeeded" "rescheduled" "rescheduled"]`,
+		"missed": `["" "" "" "" ""]`,
+		"idle":   `["" ""]`,
+	} {
+		testproc.Eventually(t, id+" has a period that has ended, and passes over "+want, func() bool {
+			ended := must(o.Run(t.Context(), idOf(id, past+600_000)))(t).Past
+			got := passes(o.backfill(api.Backfill{TaskID: id, From: past - hour + 1, To: past + hour/3, DryRun: true}))
+			return ended != nil && ended.Until != 0 && fmt.Sprintf("%q", got) == want
+		})
+	}
 }
 
 func TestBackfillRefusesWhatWouldRunTwice(t *testing.T) {

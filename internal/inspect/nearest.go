@@ -17,7 +17,9 @@ const (
 
 // nearest returns the scheduled runs on either side of an instant, as far as they can be read, or nil if there are none.
 func (in *Inspector) nearest(ctx context.Context, e *entry, instant, now int64) *api.Nearest {
-	n := api.Nearest{Before: in.runBefore(ctx, e, instant), After: in.runAfter(ctx, e, instant, now)}
+	var n api.Nearest
+	n.Before, _ = in.runBefore(ctx, e, instant)
+	n.After, _ = in.runAfter(ctx, e, instant, now)
 	if n == (api.Nearest{}) {
 		return nil
 	}
@@ -26,27 +28,30 @@ func (in *Inspector) nearest(ctx context.Context, e *entry, instant, now int64) 
 
 func onSchedule(r wire.RunSummary) bool { return !strings.Contains(r.BatchID, "#") }
 
-func (in *Inspector) runBefore(ctx context.Context, e *entry, instant int64) *wire.RunSummary {
+func (in *Inspector) runBefore(ctx context.Context, e *entry, instant int64) (*wire.RunSummary, error) {
 	q := wire.RunsQuery{TaskID: e.ID, To: instant, Limit: nearestPage}
 	for range nearestReads {
-		page, _ := in.history(ctx, e.ExecutorService, wire.History{Runs: &q})
+		page, err := in.history(ctx, e.ExecutorService, wire.History{Runs: &q})
+		if err != nil {
+			return nil, err
+		}
 		if i := slices.IndexFunc(page.Runs, onSchedule); i >= 0 {
-			return &page.Runs[i]
+			return &page.Runs[i], nil
 		}
 		if q.Before = page.Next; q.Before == "" {
 			break
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // runAfter halves the time that is left to search, since a ledger reads runs from the latest back.
-func (in *Inspector) runAfter(ctx context.Context, e *entry, instant, now int64) (earliest *wire.RunSummary) {
+func (in *Inspector) runAfter(ctx context.Context, e *entry, instant, now int64) (earliest *wire.RunSummary, _ error) {
 	from, to, last := instant+1, now, now
 	for reads := 0; from <= last && reads < nearestReads; reads++ {
 		page, err := in.history(ctx, e.ExecutorService, wire.History{Runs: &wire.RunsQuery{TaskID: e.ID, From: from, To: to, Limit: nearestPage}})
 		if err != nil {
-			return nil
+			return nil, err
 		}
 		for i, r := range page.Runs {
 			if onSchedule(r) {
@@ -61,7 +66,7 @@ func (in *Inspector) runAfter(ctx context.Context, e *entry, instant, now int64)
 		to = from + (to-from)/2
 	}
 	if from <= last {
-		return nil
+		return nil, nil
 	}
-	return earliest
+	return earliest, nil
 }
