@@ -18,7 +18,7 @@ func (businessError) Error() string   { return "could not settle" }
 func (e businessError) Unwrap() error { return e.cause }
 
 func TestAFailuresMarkHasItsRootCause(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, d *database) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
 		s, root := d.start(t), errors.New("Deadlock found")
 		for _, err := range []error{businessError{root}, fmt.Errorf("could not settle: %s: %w", strings.Repeat("结算", 1000), root)} {
 			run := s.handleWithoutTx(func(context.Context, executor.Run) error { return err })

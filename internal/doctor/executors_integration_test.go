@@ -61,7 +61,7 @@ func executorFaults() faults {
 		"only broadcasts": func(s *site) {
 			s.list("- {taskId: b, every: 1h, mode: broadcast}")
 			s.executor(func(c *executor.Config) { c.BroadcastOnly = true })
-			s.want(`failed ledger [^|]*\| a is not a broadcast \| Give`)
+			s.want(`failed ledger [^|]*\| a: [^|]*take only broadcasts \| Give`)
 		},
 		"tags and handlers": func(s *site) {
 			s.list("- {taskId: west, tags: {zone: west}}", "- {taskId: typo, executorMethod: wirk}", "- {taskId: rolling, executorMethod: new}",

@@ -149,5 +149,5 @@ func TestAReadOnlyDatabaseIsNoBrokenIndex(t *testing.T) {
 	must(t, err)
 	pool.SetMaxIdleConns(0) // the setting is for new connections
 	pool.SetMaxIdleConns(2)
-	wantLines(t, examine(t, withoutNacos(t, listFor("svc"), running.URL)), "failed ledger .*cannot be written.*read-only")
+	wantLines(t, examine(t, withoutNacos(t, listFor("svc"), running.URL)), "failed ledger .*the database is read-only.*Point the executors at the primary")
 }

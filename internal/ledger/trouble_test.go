@@ -42,7 +42,7 @@ func TestMarksLogsAndNotesGoWithTheRetention(t *testing.T) {
 		fail()
 		f.exec("INSERT INTO nacron_note VALUES ('prod', 'settle', 'old', 1, '', '', '', ''), ('prod', 'settle', 'new', ?, '', '', '', '')",
 			time.Now().Add(time.Hour).UnixMilli())
-		if mark := f.troubles(l)[0].Failed; mark.Reason != protocol.ReasonError || mark.Error != strings.Repeat("单", 170) {
+		if mark := f.troubles(l)[0].Failed; mark.Reason != protocol.ReasonError || mark.Error != strings.Repeat("单", 85)+" … "+strings.Repeat("单", 83) {
 			f.Errorf("the mark is %+v", mark)
 		}
 		f.eventually("the mark to be pruned", func() bool {
