@@ -5,8 +5,6 @@ package console
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -148,39 +146,10 @@ func (c *cluster) startExecutor(service string, db *gorm.DB, weight float64, zon
 	e, err := executor.New(executor.Config{Env: "prod", DB: db, Secret: c.secret, Nacos: c.connect(), Service: service, IP: "127.0.0.1",
 		Port: server.Listener.Addr().(*net.TCPAddr).Port, Weight: weight, Tags: map[string]string{"zone": zone}, DrainTimeout: time.Second, Logger: quiet})
 	c.check(err)
-	e.Handle("work", work)
-	e.Handle("settle", func(ctx context.Context, run executor.Run, tx *gorm.DB) error {
-		if run.ShardIndex == 2 && c.bankIsDown.Load() {
-			run.Logger.Warn("asking the bank", "accounts", 412)
-			return errors.New("the bank answered 503 Service Unavailable")
-		}
-		return errors.Join(work(ctx, run, tx), run.SetResult(map[string]int{"accounts": 400 + run.ShardIndex}))
-	})
-	e.HandleWithoutTx("export", func(ctx context.Context, run executor.Run) error {
-		for page := 1; ctx.Err() == nil; page++ {
-			run.Logger.Info("exported", "page", page)
-			time.Sleep(time.Duration(2*page) * time.Millisecond) // soon more than a screen, and never more than a log holds
-		}
-		return ctx.Err()
-	})
+	c.handle(e)
 	server.Config.Handler = e
 	server.Start()
 	return c.background(e.Run)
-}
-
-// work commits a row and logs its params' memo. With "fail" it fails with that memo instead.
-func work(_ context.Context, run executor.Run, tx *gorm.DB) error {
-	var params struct {
-		Memo string
-		Fail bool
-	}
-	if err := json.Unmarshal(run.Params, &params); err != nil {
-		return err
-	}
-	if run.Logger.Info("working " + params.Memo); params.Fail {
-		return errors.New(params.Memo)
-	}
-	return tx.Create(&effect{run.TaskID, run.BatchID, string(run.Params)}).Error
 }
 
 // mount starts a dispatcher, with a console for each config.

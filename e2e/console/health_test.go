@@ -51,7 +51,7 @@ tasks:
 func TestWhatNeedsAttention(t *testing.T) {
 	testknob.MisfireAfter = 10 * time.Second // no other test runs meanwhile
 	t.Cleanup(func() { testknob.MisfireAfter = 0 })
-	browser, c := startBrowser(t), startCluster(t)
+	browser, c := startBrowser(t), startCluster(t, inSpring("en", "billing", "stock", "archive")...)
 	archive, stock, legacy := c.database(), c.database(), c.database()
 	c.startExecutor("archive", archive, 1, "east")
 	c.startExecutor("stock", stock, 1, "east")

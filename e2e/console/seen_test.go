@@ -3,21 +3,15 @@
 package console
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gin-gonic/gin"
-	"gorm.io/gorm"
 
-	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/testproc"
 )
 
@@ -35,43 +29,11 @@ tasks:
 `
 
 // desk is a cluster with a further service, whose handlers "wait" and "leak" go on when they are told to.
-type desk struct {
-	*cluster
-	proceed chan struct{}
-}
+type desk struct{ *cluster }
 
-func startDesk(t *testing.T) desk {
-	d := desk{startCluster(t), make(chan struct{})}
-	server := httptest.NewUnstartedServer(nil)
-	t.Cleanup(server.Close)
-	e, err := executor.New(executor.Config{Env: "prod", DB: d.db, Secret: d.secret, Nacos: d.connect(), Service: "desk", IP: "127.0.0.1",
-		Port: server.Listener.Addr().(*net.TCPAddr).Port, DrainTimeout: time.Millisecond, Logger: quiet})
-	d.check(err)
-	wait := func(ctx context.Context, run executor.Run, tx *gorm.DB) error {
-		select {
-		case <-d.proceed:
-			return work(ctx, run, tx)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	e.Handle("work", work)
-	e.Handle("wait", wait)
-	e.Handle("leak", func(ctx context.Context, run executor.Run, tx *gorm.DB) error {
-		return errors.Join(wait(ctx, run, tx), tx.Exec("COMMIT").Error, errors.New("the bank hung up"))
-	})
-	e.Handle("half", func(ctx context.Context, run executor.Run, tx *gorm.DB) error {
-		if run.ShardIndex == 0 {
-			return errors.New("the bank hung up")
-		}
-		return wait(ctx, run, tx)
-	})
-	e.Handle("wordy", func(context.Context, executor.Run, *gorm.DB) error {
-		return errors.New(strings.Repeat("row 4711 has no account; ", 50) + "the odd one out; " + strings.Repeat("row 4712 has no account; ", 50))
-	})
-	server.Config.Handler = e
-	server.Start()
-	d.background(e.Run)
+func startDesk(t *testing.T, language string) desk {
+	d := desk{startCluster(t, inSpring(language, "desk")...)}
+	d.startExecutor("desk", d.db, 1, "east")
 	d.publish(deskList)
 	return d
 }
@@ -83,7 +45,7 @@ func TestActionsDoWhatTheyShowed(t *testing.T) {
 	for _, language := range []string{"en", "zh-CN"} {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()
-			d := startDesk(t)
+			d := startDesk(t, language)
 			b := newTab(browser, t, d.withUser, language)
 			b.tolerate(http.StatusConflict)
 			b.tolerate(http.StatusBadGateway)
@@ -196,10 +158,10 @@ func (d desk) turnsPartial(b *tab) {
 	b.shows("running")
 	d.proceed <- struct{}{}
 	b.shows("failed")
-	b.sees("#why", inLanguage(b, "part of the work may be committed", "部分工作可能已经提交，因此不再重试"), "the bank hung up")
+	b.sees("#why", b.either("part of the work may be committed", "部分工作可能已经提交，因此不再重试"), "the bank hung up")
 	// This confirms before the dialog can have caught up.
 	b.await(`($("[data-open=retry]").click(), $("#retry form").requestSubmit(), true)`)
-	b.sees("#retry [data-error]", inLanguage(b, "would repeat work", "重试会把这部分再做一遍"))
+	b.sees("#retry [data-error]", b.either("would repeat work", "重试会把这部分再做一遍"))
 	b.sees("#retry", b.say("retry.partial"))
 	b.look("dialog-retry-refused")
 	b.tick("#retry [name=seen]")
@@ -208,10 +170,6 @@ func (d desk) turnsPartial(b *tab) {
 	b.confirm("cancel")
 	b.sees("#toast", b.say("script.cancelled"))
 	wantRuns(b, "transfer", 2)
-}
-
-func inLanguage(b *tab, english, chinese string) string {
-	return map[string]string{"en": english, "zh-CN": chinese}[b.language]
 }
 
 // setOrder edits the params of "refund", and waits until the page's dispatcher has them.
@@ -228,7 +186,7 @@ func (d desk) paramsChange(b *tab) {
 
 	d.setOrder(b, 3)
 	b.press(lastButton)
-	b.sees("#trigger [data-error]", inLanguage(b, "params have changed", "参数在你查看之后改过了"))
+	b.sees("#trigger [data-error]", b.either("params have changed", "参数在你查看之后改过了"))
 	b.await(`$("#trigger textarea").value.includes("3")`)
 
 	// An answer is lost, and the next press is for other params.
@@ -239,7 +197,7 @@ func (d desk) paramsChange(b *tab) {
 	d.ran(b, "refund", 1)
 	b.fill("#trigger textarea", `{"order": 4}`)
 	b.press(lastButton)
-	b.sees("#trigger [data-error]", inLanguage(b, "nothing more was started", "没有发起新的执行"))
+	b.sees("#trigger [data-error]", b.either("nothing more was started", "没有发起新的执行"))
 
 	// The next answer never comes.
 	b.await(`(real => window.fetch = (...args) => args[1].method ? (window.fetch = real, real(...args), new Promise(() => {})) : real(...args))(window.fetch)`)
@@ -293,7 +251,7 @@ func (d desk) cancel(b *tab) {
 }
 
 func (d desk) errors(b *tab) {
-	timeout := inLanguage(b, "took longer than the task's timeoutMs of 100", "超过了任务的 timeoutMs（100 毫秒）")
+	timeout := b.either("took longer than the task's timeoutMs of 100", "超过了任务的 timeoutMs（100 毫秒）")
 	b.open(taskPage("late"))
 	b.arrives(func() { b.confirm("trigger") })
 	b.sees("#why", timeout)

@@ -88,7 +88,10 @@ class ConsoleTasks {
 
     @NacronTask("wordy")
     void wordy() {
-        throw new IllegalStateException(
-                String.join("", Collections.nCopies(100, "row 4711 has no account; ")) + "the last straw");
+        throw new IllegalStateException(rowsOf(4711) + "the odd one out; " + rowsOf(4712));
+    }
+
+    private static String rowsOf(int number) {
+        return String.join("", Collections.nCopies(50, "row " + number + " has no account; "));
     }
 }
