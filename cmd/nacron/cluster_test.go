@@ -77,6 +77,7 @@ func startShop(t *testing.T, entries string) *shopCluster {
 		must(err)
 		exec.Handle("settle", c.settle)
 		exec.HandleWithoutTx("hold", c.hold)
+		exec.Handle("commit", func(_ context.Context, _ executor.Run, tx *gorm.DB) error { return tx.Exec("COMMIT").Error })
 		server := httptest.NewServer(exec)
 		t.Cleanup(server.Close)
 		start(exec.Run)

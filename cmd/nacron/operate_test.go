@@ -75,6 +75,33 @@ func TestRetryOnlyTheFailedShards(t *testing.T) {
 	c.try("run", retry, "--failed-shards").want(1, "has succeeded")
 }
 
+func TestAPartialRunIsRetriedOnlyByForce(t *testing.T) {
+	c := startShop(t, "- {taskId: pay, executorMethod: commit}\n")
+	id := c.try("run", "pay", "--wait").want(2).line()
+	c.try("run", id, "--failed-shards").want(1, "has failed as partial", "--force confirms it")
+	c.do("run", id).want(0, "nothing was started", "--failed-shards --force")
+	c.do("run", id, "--failed-shards", "--force").want(0, "#retry-")
+}
+
+func TestARequestedRunIsRunAgainWithItsParams(t *testing.T) {
+	c := startShop(t, "- {taskId: refund, params: [1]}\n")
+	id := c.do("run", "refund", "--params", "[7]", "--wait").line()
+	c.do("run", id).want(0, "nothing was started: that instant has succeeded")
+	again := []string{"run", id, "--force", "--key", "audit", "--wait"}
+	c.do(again...).want(0, "#rerun-")
+	c.do(again...).want(0, "nothing was started: this key has its run already")
+	c.wantSettlements(2, "params = '[7]'")
+}
+
+func TestADryRunOfAnOpenRangeSaysHowToRunJustThat(t *testing.T) {
+	c := startShop(t, "- {taskId: tick, every: 1s, enabled: false}\n")
+	from := []string{"backfill", "tick", "--from", time.Now().Add(-3 * time.Second).Format(time.RFC3339)}
+	plan := c.until("would run", slices.Concat(from, []string{"--to", time.Now().Add(time.Hour).Format(time.RFC3339), "--dry-run"})...)
+	_, to, _ := strings.Cut(plan.stderr, "give --to ")
+	c.do(slices.Concat(from, []string{"--to", strings.TrimSpace(to)})...)
+	c.wantSettlements(int64(strings.Count(plan.stdout, "would run")), "1 = 1")
+}
+
 func TestBackfillRunsEachInstantOnce(t *testing.T) {
 	// Its hour is half a day away, so the schedule itself runs nothing during the test.
 	zone := zoneOf(api.Schedule{Timezone: "Asia/Shanghai"})

@@ -42,6 +42,11 @@ var troubles = phrase.Patterns{
 	phrase.Known("it gave no connection within %s ms"),
 	phrase.Known("http%s: unavailable: the ledger is out of reach: %w"),
 
+	// Why a ledger refuses a cancel.
+	phrase.Known("the ledger has pruned this run"),
+	phrase.Known("this run has not started, or has no such shard"),
+	phrase.Known("this run is not due yet, or its task is not in this ledger"),
+
 	// Why a ledger keeps to another list.
 	phrase.Known("this dispatcher does not fire %s tasks, such as %s: %w"),
 	phrase.Known("this dispatcher does not fire %s: %w"),

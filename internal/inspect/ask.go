@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -147,7 +148,7 @@ func failure(err error) error {
 		if refusal.Code == protocol.CodeMalformed {
 			return refuse(api.Invalid, "%s", refusal.Message)
 		}
-		return refuse(api.Conflict, "%s", refusal.Message)
+		return refuse(api.Conflict, "%v", health.Recognize(refusal.Message))
 	}
 	if g, ok := errors.AsType[*gap](err); ok && (g.cause == api.NoLedger || g.cause == api.Embedded) {
 		return refuse(api.Unsupported, "%v", err)

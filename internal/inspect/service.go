@@ -2,11 +2,12 @@ package inspect
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/health"
+	"github.com/nacron/nacron/internal/phrase"
 	"github.com/nacron/nacron/internal/planner"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -34,7 +35,12 @@ type gap struct {
 	text    string
 }
 
-func (g *gap) Error() string { return fmt.Sprintf("service %q: %s", g.service, g.text) }
+func (g *gap) Error() string { return g.Phrase().Error() }
+
+// Phrase implements [phrase.Carrier].
+func (g *gap) Phrase() *phrase.Phrase {
+	return phrase.New("service %q: %w", g.service, health.Recognize(g.text))
+}
 
 func errBeyondReach(service string) error {
 	return &gap{service, api.Embedded, "this dispatcher cannot reach it: that takes one of its replicas, or a secret if it has none"}
