@@ -189,6 +189,6 @@ func withAServiceDown(c *cluster, b *tab) {
 	b.tolerate(http.StatusServiceUnavailable)
 	b.open(taskPage("newsletter"))
 	b.confirm("trigger")
-	b.sees("dialog[open] [data-error]", inLanguage(b, `service "mailer"`, `服务 "mailer"`))
+	b.sees("dialog[open] [data-error]", b.either(`service "mailer"`, `服务 "mailer"`))
 	b.look("dialog-refused")
 }
