@@ -165,7 +165,8 @@ final class Broadcasts {
                 troubles.add(t);
             }
         });
-        troubles.sort(Comparator.comparing((SyncAnswer.Troubled t) -> t.failed.over).thenComparingLong(t -> -t.failed.at));
+        troubles.sort(
+                Comparator.comparing((SyncAnswer.Troubled t) -> t.failed.over).thenComparingLong(t -> -t.failed.at));
         return troubles.subList(0, Math.min(troubles.size(), MAX_TROUBLES));
     }
 

@@ -29,7 +29,8 @@ final class Chart {
                 .forEach(s -> count(answer.chart.get((int) ((s.time - q.from) / q.stepMs)), s));
         if (q.stretches && samples.from <= through) {
             answer.stretches = source.stretches(q.taskId, samples.from, through).stream()
-                    .sorted(Comparator.comparingLong((Stretch s) -> -s.from).thenComparing(s -> s.taskId, Text::compare))
+                    .sorted(Comparator.comparingLong((Stretch s) -> -s.from)
+                            .thenComparing(s -> s.taskId, Text::compare))
                     .limit(Stretch.MAX)
                     .collect(Collectors.toList());
         }

@@ -11,7 +11,6 @@ final class Faults {
     private static final long LASTS_MS = 15_000;
 
     private static final int DISK_FULL = 1021, TABLE_FULL = 1114, CANNOT_LOG_STATEMENT = 1665;
-
     private String away, refused, starved;
     private long refusedAt, starvedAt;
 

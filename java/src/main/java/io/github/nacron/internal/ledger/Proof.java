@@ -85,7 +85,8 @@ final class Proof {
             s.insert(t.insert(), distinct);
         } catch (SQLException e) {
             if (Faults.isFull(e)) {
-                throw new SQLException("the database has no space left, so free some or add more: " + e.getMessage(), e);
+                throw new SQLException(
+                        "the database has no space left, so free some or add more: " + e.getMessage(), e);
             }
             if (Faults.isUnloggable(e)) {
                 throw new SQLException(

@@ -15,16 +15,23 @@ final class Stretches {
     static List<Stretch> read(Session s, String taskId, long from, long through) throws SQLException {
         // Most of the time no task has skipped anything, which their rows tell.
         Sql tasks = new Sql("SELECT task_id FROM nacron_task WHERE env = ? AND skipped_through >= ?", s.db.env, from);
-        List<String> ids = s.list((taskId.isEmpty() ? tasks : tasks.add(" AND task_id = ?", taskId)).add(LIMIT), Row::text);
+        List<String> ids =
+                s.list((taskId.isEmpty() ? tasks : tasks.add(" AND task_id = ?", taskId)).add(LIMIT), Row::text);
         List<Stretch> stretches = new ArrayList<>();
         if (ids.isEmpty()) {
             return stretches;
         }
         Sql within = taskId.isEmpty()
-                ? new Sql(" FROM nacron_batch r" + s.db.dialect.byKey() + " WHERE r.env = ? AND r.trigger_time BETWEEN ? AND ?", s.db.env, from, through)
+                ? new Sql(
+                        " FROM nacron_batch r" + s.db.dialect.byKey()
+                                + " WHERE r.env = ? AND r.trigger_time BETWEEN ? AND ?",
+                        s.db.env,
+                        from,
+                        through)
                 : Listings.scheduled(s, Table.BATCH, taskId, from, through);
         stretches.addAll(s.list(
-                new Sql(SELECT).add(within).add(" AND r.through_time > r.trigger_time" + Listings.NEWEST_FIRST + LIMIT), Stretches::stretch));
+                new Sql(SELECT).add(within).add(" AND r.through_time > r.trigger_time" + Listings.NEWEST_FIRST + LIMIT),
+                Stretches::stretch));
         // No scheduled run has a row inside a stretch, so one that began earlier can only be the task's row before.
         for (List<String> some : Sql.chunks(ids, Sql.CHUNK)) {
             List<Sql> queries = new ArrayList<>();
