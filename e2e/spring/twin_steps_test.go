@@ -156,7 +156,8 @@ func (s *script) request() wire.Request {
 		}
 		return wire.Request{Part: retry.part, TriggerTime: old.time, Retries: id}
 	}
-	r := wire.Request{Part: fmt.Sprint(pick(s, "#asked-", wire.RerunPart), s.IntN(10)), Since: pick(s, 0, s.recent(), forever),
+	n := s.IntN(20)
+	r := wire.Request{Part: fmt.Sprint([]string{"#asked-", wire.RerunPart}[n%2], n), Since: pick(s, 0, s.recent(), forever),
 		Params: pick(s, nil, json.RawMessage(`{"n": 1.50, "big": 12345678901234567890123, "text": `+encode(pick(s, texts...))+`}`))}
 	if s.chance(85) {
 		r.TriggerTime = s.name(run{s.recent(), r.Part, pick(s, 1, 2)}).time
