@@ -62,6 +62,8 @@ type list struct {
 	// trouble is the last error that was logged. fault is the last that was no outage, while it stands.
 	trouble string
 	fault   string
+	// problem is fault, if that is one of the list's text.
+	problem error
 	// worry is what is wrong between Nacos and this dispatcher, short of an outage.
 	worry string
 }
@@ -203,7 +205,7 @@ func (k *keeper) confirm(ctx context.Context, l *list, at time.Duration) {
 	if l.trouble != "" {
 		k.log.Info("the task list can be read again", "source", l.label)
 	}
-	l.confirmed, l.trouble, l.fault = at, "", ""
+	l.confirmed, l.trouble, l.fault, l.problem = at, "", "", nil
 	if !l.unsent {
 		k.post(ctx, func() { k.planner.Confirm(l.name, at) })
 	}
@@ -217,6 +219,9 @@ func (k *keeper) fail(l *list, err error) {
 	attrs := []any{"source", l.label, "error", err}
 	if !errors.Is(err, nacos.ErrUnreachable) {
 		k.meter.Reloaded(false)
+		if l.problem = nil; errors.As(err, new(task.Problem)) {
+			l.problem = err
+		}
 		if l.fault = l.trouble; l.advice != "" {
 			attrs = append(attrs, "advice", l.advice)
 		}

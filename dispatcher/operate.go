@@ -60,7 +60,7 @@ func (k *keeper) share(checksum string) {
 	var lists []inspect.List
 	for _, l := range k.lists {
 		lists = append(lists, inspect.List{List: l.running, Name: l.label, Key: planner.ListKey(l.name), Editable: l.place.App == "",
-			Trouble: l.trouble, Fault: l.fault, Worry: l.worry})
+			Trouble: l.trouble, Fault: l.fault, Why: l.problem, Worry: l.worry})
 	}
 	k.inspector.SetLists(lists, checksum)
 }

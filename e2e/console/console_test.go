@@ -91,6 +91,7 @@ func TestConsole(t *testing.T) {
 				{"merge two people's edits", mergeEdits},
 				{"edit with CRLF", editWithCRLF},
 				{"lose a race to publish", loseARace},
+				{"mend a list that is not in force", mendABrokenList},
 				{"with a service down", withAServiceDown},
 				{"the host names the user", theHostNamesTheUser},
 				{"read only", readOnly},

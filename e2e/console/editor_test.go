@@ -161,3 +161,17 @@ func loseARace(c *cluster, b *tab) {
 	wantList(c, b, strings.Replace(theirs, "as they would", "as I would", 1))
 	b.lacks("#conflict")
 }
+
+func mendABrokenList(c *cluster, b *tab) {
+	good := c.list()
+	c.publish(strings.Replace(good, "    owner: orders", "\u00a0   owner: orders", 1))
+	for _, page := range [][2]string{{"cluster", ".detail"}, {"", "#attention"}, {"list", "#rejected"}} {
+		b.open(page[0])
+		b.sees(page[1], dataID+":7", "U+00A0", b.either("non-breaking space", "不换行空格"))
+	}
+	b.look("editor-rejected")
+	b.replace("\u00a0", " ")
+	b.confirm("publish")
+	wantList(c, b, good)
+	b.lacks("#rejected")
+}

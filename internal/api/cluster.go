@@ -86,6 +86,7 @@ type List struct {
 	Tasks    int    `json:"tasks"`
 	// Editable is false for a set of JSON configs, whose tasks can still be paused.
 	Editable bool `json:"editable"`
-	// Error says why the source's present content is not in force.
+	// Error says why the source's present content is not in force. Why is as in a [Wait].
 	Error string `json:"error,omitempty"`
+	Why   error  `json:"-"`
 }

@@ -42,7 +42,7 @@ func (c *console) editor(r *http.Request, v *viewer) (page, error) {
 			d.Lists = append(d.Lists, list)
 		}
 		if list.Name == d.Text.Name {
-			d.Error = list.Error
+			d.Error = v.why(list.Why, list.Error)
 		}
 	}
 	return page{name: "editor", Title: v.say("nav.list"), Section: "list", Data: d}, nil

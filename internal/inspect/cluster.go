@@ -37,7 +37,11 @@ func (in *Inspector) Cluster(ctx context.Context) (api.Cluster, error) {
 	own := peers[slices.IndexFunc(peers, func(p Peer) bool { return p.ID == in.cfg.Self.ID })].Checksum
 	var held []string
 	for _, l := range c.lists {
-		cluster.Lists = append(cluster.Lists, api.List{Name: l.Name, Checksum: l.Checksum, Tasks: len(l.Tasks), Editable: l.Editable, Error: l.Trouble})
+		list := api.List{Name: l.Name, Checksum: l.Checksum, Tasks: len(l.Tasks), Editable: l.Editable, Error: l.Trouble}
+		if l.Trouble == l.Fault {
+			list.Why = l.Why
+		}
+		cluster.Lists = append(cluster.Lists, list)
 		if l.Checksum != "" {
 			held = append(held, l.Key)
 		}

@@ -53,6 +53,8 @@ type List struct {
 	// Trouble is why its source's content is not in force. Fault is the last that was no outage.
 	Trouble string
 	Fault   string
+	// Why, if set, is Fault as a phrase.
+	Why error
 	// Worry is what is wrong between Nacos and this dispatcher. It may be the Fault.
 	Worry string
 }

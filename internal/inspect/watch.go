@@ -189,7 +189,7 @@ func (in *Inspector) rejections(c *catalog) (concerns []api.Concern) {
 			concerns = append(concerns, api.Concern{Kind: api.Nacos, List: l.Name, Detail: l.Worry, Own: true})
 		}
 		if l.Fault != "" && l.Fault != l.Worry {
-			concerns = append(concerns, api.Concern{Kind: api.Rejected, List: l.Name, Detail: l.Fault})
+			concerns = append(concerns, api.Concern{Kind: api.Rejected, List: l.Name, Detail: l.Fault, Why: l.Why})
 			continue
 		}
 		told := map[string]bool{}
