@@ -13,11 +13,11 @@ func TestAReviewNamesTheNearestLiveServiceOrHandler(t *testing.T) {
 	s := newSite(t, "taskId: old, executorMethod: gone")
 	s.executor("invoices", openDatabase(t)) // no list names it yet
 	o := s.start()
-	text := list("taskId: old, executorMethod: gone", "taskId: good", "taskId: a, executorMethod: wrok", "taskId: b, executorService: Shop",
+	text := list("taskId: old, executorMethod: gone", "taskId: good", "taskId: a, executorMethod: worx", "taskId: b, executorService: Shop",
 		"taskId: c, executorService: invoice", "taskId: d, executorService: invoices, executorMethod: hodl", "taskId: e, executorService: invoices",
 		"taskId: f, executorService: TEAM@@shop")
 	want := []string{
-		`a: no instance of "shop" has the handler "wrok" now, so its runs will wait; the nearest live handler is "work"`,
+		`a: no instance of "shop" has the handler "worx" now, so its runs will wait; the nearest live handler is "work"`,
 		`b: service "Shop" has no instance now, so its runs will wait; the nearest live service is "shop"`,
 		`c: service "invoice" has no instance now, so its runs will wait; the nearest live service is "invoices"`,
 		`d: no instance of "invoices" has the handler "hodl" now, so its runs will wait; the nearest live handler is "hold"`,
