@@ -85,7 +85,7 @@ func (in *Inspector) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, 
 			t.Recent = append(t.Recent, answers[slices.Index(services, t.Service)].Recent[t.ID]...)
 		}
 	}
-	page.Missing = append(gaps, round.untold()...)
+	page.Missing = slices.Concat(gaps, round.untold())
 	for _, service := range c.services { // any of their tasks may be in that state
 		if q.State != "" && q.State != api.StatePaused && byService[service] == nil && cmp.Or(q.Service, service) == service {
 			page.Missing = append(page.Missing, round.gaps[service]...)
