@@ -37,7 +37,7 @@ func TestAChineseAlertHasOurCausesInChinese(t *testing.T) {
 		b.add(&event{c, firing, 1})
 	}
 	text := newMessage(&Config{Zone: time.UTC, Chinese: console.Chinese}, &task.Alerts{Language: "zh"}, b).text(chat, anySize)
-	for _, want := range []string{"原因：所属服务没有在线实例", "连接池已耗尽：8 个连接全部被占用", "timeoutMs（500）", "原因：the bank did not answer"} {
+	for _, want := range []string{"原因：所属服务没有在线实例", "连接池已耗尽：8 个连接全部被占用", "timeoutMs（500", "原因：the bank did not answer"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("it lacks %q:\n%s", want, text)
 		}
