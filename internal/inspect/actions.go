@@ -119,9 +119,9 @@ func (in *Inspector) Retry(ctx context.Context, r api.Retry) (api.Requested, err
 			return api.Requested{}, refuse(api.Conflict, "this instant has been run again since, so a retry would repeat work: see %s", later)
 		}
 	}
-	switch risk := api.Risk(run); {
-	case risk == "" || risk == r.Seen:
-	case risk == protocol.ReasonPartial:
+	switch api.Risk(run) {
+	case "", r.Seen:
+	case protocol.ReasonPartial:
 		return api.Requested{}, refuse(api.Conflict, "run %s has failed as partial, so a retry would repeat work that it has committed: look at that first, and confirm it", run.BatchID)
 	default:
 		return api.Requested{}, refuse(api.Conflict, "the fate of run %s is unknown, so a retry might do its work twice: find out first, and confirm it", run.BatchID)

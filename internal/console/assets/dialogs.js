@@ -21,7 +21,8 @@ export function startDialogs() {
     const dialog = one(`#${button.dataset.open}`, HTMLDialogElement);
     if (dialog.open) return;
     const form = one("form", HTMLFormElement, dialog);
-    const { open: _, about, ...subject } = button.dataset;
+    const { about, ...subject } = button.dataset;
+    delete subject.open;
     Object.assign(form.dataset, subject);
     if (about) one("[data-about-text]", HTMLElement, form).textContent = about;
     form.reset();
