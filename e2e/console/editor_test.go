@@ -3,6 +3,7 @@
 package console
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 )
@@ -164,10 +165,12 @@ func loseARace(c *cluster, b *tab) {
 
 func mendABrokenList(c *cluster, b *tab) {
 	good := c.list()
+	above, _, _ := strings.Cut(good, "    owner: orders")
+	place := fmt.Sprint(dataID, ":", strings.Count(above, "\n")+1)
 	c.publish(strings.Replace(good, "    owner: orders", "\u00a0   owner: orders", 1))
 	for _, page := range [][2]string{{"cluster", ".detail"}, {"", "#attention"}, {"list", "#rejected"}} {
 		b.open(page[0])
-		b.sees(page[1], dataID+":7", "U+00A0", b.either("non-breaking space", "不换行空格"))
+		b.sees(page[1], place, "U+00A0", b.either("non-breaking space", "不换行空格"))
 	}
 	b.look("editor-rejected")
 	b.replace("\u00a0", " ")
