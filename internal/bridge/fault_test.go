@@ -25,6 +25,16 @@ func TestTheHandOverIsRecordedBeforeItIsSent(t *testing.T) {
 	n.expect(run, answer(), protocol.Succeeded, protocol.ReasonInterrupted, "")
 }
 
+func TestARunThatALedgerMayHaveLostIsNotHandedOver(t *testing.T) {
+	s, m := newSite(t, inSQLite), newMock(t)
+	n, run := s.start(m), runOf("report", 0)
+	run.RetryCount, run.InDoubt = 3, true
+	n.expect(run, n.drive(run)(), protocol.Failed, protocol.ReasonUnknown)
+	if text := n.attempts(run)[0].Error; !strings.Contains(text, "has gone back") || len(m.taken()) > 0 {
+		t.Errorf("the error is %q, and %d jobs were sent", text, len(m.taken()))
+	}
+}
+
 func TestAJobIsAdoptedAndNotStartedAgain(t *testing.T) {
 	onEachEngine(t, func(s *site) {
 		m := newMock(s.T)

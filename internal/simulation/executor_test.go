@@ -163,8 +163,14 @@ func (e *executor) sync(c *call, m book.Moment) {
 			w.recorded[t.TaskID] = append(slices.Clip(w.recorded[t.TaskID]), record{w.now, c.edition})
 		}
 	}
+	if e.isBridge() {
+		answer.Instances = 1
+	}
 	c.reply(planner.Reply{Sync: &answer})
 }
+
+// isBridge says that it stands for an XXL-JOB bridge with one executor behind it.
+func (e *executor) isBridge() bool { return e.name[0] == 'x' }
 
 // disown ends those of the attempts that were read which this executor has done with.
 func (e *executor) disown(state wire.TaskState, m book.Moment) {
@@ -246,6 +252,8 @@ func (e *executor) finish(f *flight, t protocol.Trigger, m book.Moment) *protoco
 	switch {
 	case f.ousted:
 		finish.Failure = protocol.ReasonLost
+	case t.InDoubt:
+		finish.Trigger.RetryCount, finish.Failure = 0, protocol.ReasonUnknown
 	case f.attempt.Number <= behaviourOf(t.Params).Fail || e.broken(t, f.key):
 		finish.Failure = protocol.ReasonError
 	case e.ledger.Commit(t.TaskID, *f.attempt, strconv.Itoa(t.ShardIndex), m.Now):

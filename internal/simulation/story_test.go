@@ -28,7 +28,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 // TestStories plays each file in testdata. A story starts at 0:00.5, and each line is a step:
 //
 //	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
-//	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one,
+//	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one, x1 a bridge,
 //	                      b1 one of the service "bare" with no database, c1 such a one of "main", and r1 a replica of the service "app"
 //	haunt NAME...         kill dispatchers, and have Nacos list them for three more minutes
 //	stale, fresh NAME...  their Nacos node goes on serving the present list, and ends that
