@@ -31,13 +31,14 @@ type verdict struct {
 type checker struct {
 	editions []edition
 	all      map[string]history
+	commits  commits
 	// starts are the times at which each plain task's runs started, sorted.
 	starts map[string][]int64
 }
 
 // check judges every instant up to through that is scheduled or has any record.
-func check(editions []edition, all map[string]history, through int64) []verdict {
-	c := checker{editions: editions, all: all, starts: map[string][]int64{}}
+func check(editions []edition, all map[string]history, seen commits, through int64) []verdict {
+	c := checker{editions: editions, all: all, commits: seen, starts: map[string][]int64{}}
 	for id, h := range all {
 		for instant := range h {
 			if p := h[instant][0]; strings.HasPrefix(id, "plain") && len(p.attempts) > 0 {

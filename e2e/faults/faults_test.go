@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -64,6 +65,7 @@ func catalogue() []fault {
 		fault{"database stalled 10 s", "", executors, stallDatabase},
 		fault{"database killed and restarted", "", executors, func(c *cluster, _ *rand.Rand) { c.server.Kill(); c.server.Start() }},
 		fault{"stepped job killed midway", "", executors, killAt("midway", executors)},
+		fault{"COMMIT held past the next instant", "", executors, holdCommits},
 		fault{"cancel races COMMIT", "", executors, raceCancel},
 		fault{"pruned batch ID sent again", "", executors, resendPruned},
 		fault{"clocks 30 s off, and stepping", "", dispatchers, stepClocks},
@@ -179,6 +181,19 @@ func stallDatabase(c *cluster, r *rand.Rand) {
 	c.server.Signal(syscall.SIGSTOP)
 	defer c.server.Signal(syscall.SIGCONT)
 	time.Sleep(10 * time.Second)
+}
+
+// holdCommits has the next runs come due while these have their outcomes written and not committed.
+func holdCommits(c *cluster, _ *rand.Rand) {
+	sleepUntil(900 * time.Millisecond)
+	var held sync.WaitGroup
+	for _, e := range c.executors {
+		if e.boot == "" {
+			held.Go(func() { e.control("/trap/commit?hold=1800ms") })
+		}
+	}
+	held.Wait()
+	time.Sleep(2 * time.Second)
 }
 
 // raceCancel cancels runs at about the time of their COMMIT, first with that held for a moment and then unaided.

@@ -12,10 +12,6 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// commitLag is how long after its finished_at, in milliseconds, an outcome may still be uncommitted: a trap holds a
-// COMMIT for 400. The next run is a second later, so a skip behind a run that had ended is still caught.
-const commitLag = 500
-
 // judge returns how the run breaks the promise, if it does. previous is the task's last run that had an attempt.
 func (c checker) judge(v verdict, def *task.Task, h history, previous *past) (broken, why string) {
 	switch {
@@ -99,7 +95,7 @@ func (c checker) calledFor(v verdict, def *task.Task, h history, previous *past)
 	case protocol.ReasonError:
 		return v.taskID == "failing" && v.failures(protocol.ReasonError) == def.RetryCount+1
 	case protocol.ReasonOverlap:
-		return def.Overlap == task.OverlapSkip && len(previous.outcomes) > 0 && previous.outcomes[0].finishedAt >= o.finishedAt-commitLag
+		return def.Overlap == task.OverlapSkip && len(previous.outcomes) > 0 && c.commits.heldUntil(previous.outcomes[0]) >= o.finishedAt
 	case protocol.ReasonReplaced:
 		successor := h.at(next(def, v.instant), 0)
 		return def.Overlap == task.OverlapReplace && len(successor.attempts) > 0 && successor.attempts[0].startedAt == o.finishedAt

@@ -33,6 +33,7 @@ func TestFaults(t *testing.T) {
 		t.Fatalf("no fault matches %q", *only)
 	}
 	s := &suite{cluster: startCluster(t)}
+	endWatch := s.watchCommits()
 	// The books are checked even if the cluster never recovers from a fault.
 	var run sync.WaitGroup
 	run.Go(func() {
@@ -47,7 +48,7 @@ func TestFaults(t *testing.T) {
 		}
 	})
 	run.Wait()
-	s.audit()
+	s.audit(endWatch)
 }
 
 type suite struct {
@@ -135,18 +136,21 @@ func (s *suite) mixFaults(faults []fault) {
 	}
 }
 
-func (s *suite) audit() {
+func (s *suite) audit(endWatch func() commits) {
 	t := s.t
 	through := time.Now().UnixMilli()
 	var verdicts []verdict
+	time.Sleep(5 * time.Second) // a slow run that has had others skipped before through has yet to commit
+	seen := endWatch()
 	// Slow and retried runs need a little longer. What has no outcome after that is stuck or lost.
 	drains(func() int {
 		time.Sleep(2 * time.Second) // a check takes CPU from the cluster
-		verdicts = check(s.list.editions, s.read(), through)
+		verdicts = check(s.list.editions, s.read(), seen, through)
 		return len(slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return len(v.outcomes) > 0 || v.broken == "" }))
 	})
 	fmt.Printf("\nseed %d, %s\n", *seed, s.name)
 	report(os.Stdout, s.windows, verdicts)
+	fmt.Println(seen)
 	fmt.Printf("With no fault, an attempt or a skip took %.3f requests from one dispatcher, and %.3f from three.\n\n",
 		s.alone.perRun(), s.withStandbys.perRun())
 

@@ -23,18 +23,20 @@ import (
 // The points are in the handlers, or found in what the database driver writes, so the product has no hook for them.
 type trap struct {
 	point  string
+	holds  time.Duration
 	sprung chan struct{}
 	until  atomic.Pointer[time.Time]
 }
 
-const trapHolds = 400 * time.Millisecond
-
 var armed atomic.Pointer[trap]
 
-// armTraps serves POST /trap/{point}, which answers once something is held there.
+// armTraps serves POST /trap/{point}, which answers once something is held there. The parameter "hold" says for how long.
 func armTraps(mux *http.ServeMux) {
 	mux.HandleFunc("POST /trap/{point}", func(_ http.ResponseWriter, r *http.Request) {
-		t := &trap{point: r.PathValue("point"), sprung: make(chan struct{})}
+		t := &trap{point: r.PathValue("point"), holds: 400 * time.Millisecond, sprung: make(chan struct{})}
+		if hold, err := time.ParseDuration(r.FormValue("hold")); err == nil {
+			t.holds = hold
+		}
 		armed.Store(t)
 		select {
 		case <-t.sprung:
@@ -83,7 +85,7 @@ func pass(point string) bool {
 	if t == nil || t.point != point {
 		return false
 	}
-	if until := time.Now().Add(trapHolds); t.until.CompareAndSwap(nil, &until) {
+	if until := time.Now().Add(t.holds); t.until.CompareAndSwap(nil, &until) {
 		close(t.sprung)
 	}
 	left := time.Until(*t.until.Load())
