@@ -32,6 +32,8 @@ func TestSpringOrdersFollowTheListUnderBothBoots(t *testing.T) {
 	s := newSite(t, limitedNacos3(t))
 	start := func(boot testjava.Boot, more ...string) server {
 		addr := testproc.FreeAddr(t)
+		// On a busy machine, Alibaba's client takes longer to connect than it allows itself. With this it registers later.
+		more = append(more, "--spring.cloud.nacos.discovery.fail-fast=false")
 		p := boot.Orders(t, []string{"NACRON_SECRET=" + s.secret}, s.springArgs(addr, "--spring.cloud.nacos.discovery.", more...)...)
 		p.Await("registered in Nacos with the application")
 		return server{p, addr}
