@@ -45,8 +45,9 @@ class LineTest {
                         held.add(line.session());
                         return held.size() == 3;
                     });
-            line.session().send(db.dialect.beginWrite());
-            assertThat(state(line.session(), settings)).startsWith(postgres ? "1s 5s" : "1 5");
+            Session last = line.session();
+            last.send(db.dialect.beginWrite());
+            assertThat(state(last, settings)).startsWith(postgres ? "1s 5s" : "1 5");
             line.close();
 
             try (Connection first = pool.getConnection();
