@@ -156,6 +156,33 @@ func TestConnectionsThatGoSilentAreLeftBehind(t *testing.T) {
 	})
 }
 
+func TestATimeoutWhileTheDatabaseIsSilentSpendsNoRetry(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, d *database) {
+		address := testservers.NewAddress(t, testservers.AddrOf(d.dsn))
+		s, g := d.start(t, using(d.warmPool(t, testservers.Via(d.dsn, address.Addr)))), newGate(t)
+		runs := map[string]protocol.Trigger{
+			"a transaction": s.handle(func(ctx context.Context, run executor.Run, tx *gorm.DB) error {
+				return errors.Join(g.pass(ctx), pay(tx, run, "paid"))
+			}),
+			"a step": s.handleWithoutTx(func(ctx context.Context, run executor.Run) error {
+				_ = g.pass(ctx)
+				return run.Step(ctx, "only", func(tx *gorm.DB) error { return pay(tx, run, "paid") })
+			}),
+		}
+		for name, run := range runs {
+			run.TimeoutMs = 3000
+			runs[name] = run
+			s.sendAsync(t, run)
+			g.awaitArrival(t)
+		}
+		thaw := address.Freeze()
+		g.open()
+		time.Sleep(9 * time.Second) // for the timeouts, and for the writer's own
+		thaw()
+		d.wantPaidWithoutARetry(t, s, runs)
+	})
+}
+
 // wantRecovery has handlers at work, with no timeout, when fail leaves every connection without an answer. To try the
 // idle ones in turn would take longer than the test waits.
 func wantRecovery(t *testing.T, d *database, dsn string, address *testservers.Address, fail func()) {

@@ -94,6 +94,27 @@ func TestTheStarterFollowsThePrimary(t *testing.T) {
 	t.Log("all runs had succeeded after", time.Since(failed).Round(100*time.Millisecond))
 }
 
+func TestTheStarterExcusesATimeoutWhileTheDatabaseIsSilent(t *testing.T) {
+	t.Parallel()
+	server := testservers.Postgres(t)
+	dsn := server.Create(t)
+	address := testservers.NewAddress(t, testservers.AddrOf(dsn))
+	n := startNodeVia(t, testjava.Boot2, server, dsn, testjava.DataSource(t, testservers.Via(dsn, address.Addr))...)
+	n.begin(t, newJob("limited", "conformanceWrite", `{"sleepMs": 60000}`, 3000))
+	testproc.Eventually(t, "its transaction", func() bool { return n.count(t, advisoryLocks) == 1 })
+	thaw := address.Freeze()
+	defer thaw()
+	n.Await("database is away")
+	thaw()
+	const ended = "SELECT COUNT(*) FROM nacron_attempt WHERE failure "
+	testproc.Eventually(t, "the attempt's end", func() bool { return n.count(t, ended+"<> ''") == 1 })
+	if n.count(t, ended+"= 'interrupted' AND error LIKE '%was away%'") != 1 {
+		t.Error("the timeout has spent a retry")
+	}
+}
+
+const advisoryLocks = "SELECT COUNT(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database WHERE locktype = 'advisory' AND datname = current_database()"
+
 func TestTheStarterBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	const size = 6
@@ -143,13 +164,12 @@ func TestTheStarterBehindPgBouncer(t *testing.T) {
 
 	// A Go executor takes over from it while it is cut off, and ends its transaction.
 	taken := n.begin(t, newJob("taken", "conformanceWrite", `{"sleepMs": 1000}`, 0))
-	const locks = "SELECT COUNT(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database WHERE locktype = 'advisory' AND datname = current_database()"
-	testproc.Eventually(t, "its transaction", func() bool { return n.count(t, locks) == 1 })
+	testproc.Eventually(t, "its transaction", func() bool { return n.count(t, advisoryLocks) == 1 })
 	thaw := cutOff.Freeze()
 	defer thaw()
 	w := newWorldOn(t, server, pooled)
 	(&node{addr: w.addrs[0], secret: w.secret, db: n.db}).wantDone(t, taken, "lost")
-	if left := n.count(t, locks); left != 0 {
+	if left := n.count(t, advisoryLocks); left != 0 {
 		t.Errorf("%d transactions are still open", left)
 	}
 	thaw()

@@ -122,6 +122,7 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 		p.failure = errStepsLost
 	}
 	p.Excuse(a.ledger.switchedOver)
+	p.failure = a.ledger.excuseTimeout(p.failure)
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
 	return p.Record(book.Finish{Trigger: a.trigger, Attempt: a.row, Result: a.leftResult()}, a.ledger.record, a.ledger.stopped)

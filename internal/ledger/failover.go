@@ -14,6 +14,8 @@ import (
 const (
 	// SwitchoverLasts is for how long after a refusal the service's connections may still lead to the old primary.
 	SwitchoverLasts = time.Minute
+	// absenceLingers is for how long after a failed round of the writer a timeout is still put down to the database.
+	absenceLingers = 2 * roundTimeout
 	// dropEvery spares the host, whose reads may still work, a new connection for each of them.
 	dropEvery = time.Second
 	// dropWait is for the driver's own check of an idle connection, which a frozen server does not answer.
@@ -46,6 +48,15 @@ func (f *failure) excuse(switchedOver func() bool) *failure {
 // Excuse spares a retry if the handler has failed because of a switchover.
 func (p *Performed) Excuse(switchedOver func() bool) { p.failure = p.failure.excuse(switchedOver) }
 
+// excuseTimeout makes an interruption of a timeout that has passed while the database was away. A failover often
+// takes longer than a task's timeout.
+func (l *Ledger) excuseTimeout(f *failure) *failure {
+	if f == nil || f.reason != protocol.ReasonTimeout || !l.wasAway() {
+		return f
+	}
+	return &failure{protocol.ReasonInterrupted, fmt.Errorf("the database was away, as during a failover: %w", f.err)}
+}
+
 // failover is what this process knows of the primary's moves. The pool is the host's, and knows nothing of them.
 type failover struct {
 	mu sync.Mutex
@@ -53,6 +64,8 @@ type failover struct {
 	refused, dropped time.Time
 	// stale: the pool may hold connections to a server that is read-only or silent.
 	stale bool
+	// missed is when a round of the writer last failed.
+	missed time.Time
 	// era ends when the writer has found the primary again.
 	era    context.Context
 	endEra context.CancelCauseFunc
@@ -70,6 +83,29 @@ func (l *Ledger) noteSilence() {
 	l.failover.stale = true
 }
 
+func (l *Ledger) noteAbsence() {
+	l.failover.mu.Lock()
+	defer l.failover.mu.Unlock()
+	l.failover.missed = time.Now()
+}
+
+// tryWrite changes nothing. The writer notes it if it fails.
+func (l *Ledger) tryWrite() error {
+	return l.submit(context.Background(), request{call: func(ctx context.Context, q querier) error {
+		return l.send(ctx, q, "UPDATE nacron_executor SET lease_until = lease_until WHERE env = ? AND executor_id = ?", l.Env, l.id)
+	}})
+}
+
+// wasAway tries a write, unless one has failed a moment ago.
+func (l *Ledger) wasAway() bool {
+	lately := func() bool {
+		l.failover.mu.Lock()
+		defer l.failover.mu.Unlock()
+		return time.Since(l.failover.missed) < absenceLingers
+	}
+	return !l.dialect.oneWriter && (lately() || l.tryWrite() != nil || lately())
+}
+
 // switchedOver tries a write, unless one was refused a moment ago.
 func (l *Ledger) switchedOver() bool {
 	refused := func() bool {
@@ -80,13 +116,8 @@ func (l *Ledger) switchedOver() bool {
 	if l.dialect.oneWriter {
 		return false
 	}
-	if !refused() {
-		err := l.submit(context.Background(), request{call: func(ctx context.Context, q querier) error {
-			return l.send(ctx, q, "UPDATE nacron_executor SET lease_until = lease_until WHERE env = ? AND executor_id = ?", l.Env, l.id)
-		}})
-		if !IsReadOnly(err) && !refused() {
-			return false
-		}
+	if !refused() && !IsReadOnly(l.tryWrite()) && !refused() {
+		return false
 	}
 	l.noteReadOnly()
 	return true

@@ -60,7 +60,7 @@ func (a *Attempt) transact(ctx context.Context, j job) *failure {
 	return t.witnesses.judge(outside.judge(t.excuse(f)), t.undone.Load())
 }
 
-// excuse spares a retry if the transaction has failed because of a switchover, whatever the handler made of the error.
+// excuse spares a retry if the transaction has failed because the primary moves, whatever the handler made of the error.
 func (t *transaction) excuse(f *failure) *failure {
 	if f == nil {
 		return nil
@@ -74,7 +74,7 @@ func (t *transaction) excuse(f *failure) *failure {
 	if t.guard == nil && IsReadOnly(f) || t.guard != nil && t.guard.readOnly.Load() != nil && t.stayedOurs.Load() {
 		t.noteReadOnly()
 	}
-	return f.excuse(t.switchedOver)
+	return t.excuseTimeout(f.excuse(t.switchedOver))
 }
 
 func (t *transaction) run(ctx context.Context, j job) *failure {

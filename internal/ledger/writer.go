@@ -239,8 +239,10 @@ func (w *writer) noteHealth(ctx context.Context, err error) {
 	case err == nil && w.away:
 		w.Logger.Info("the ledger's database is back")
 	}
-	w.away = err != nil
 	w.NoteRenewal(err)
+	if w.away = err != nil; w.away {
+		w.noteAbsence()
+	}
 }
 
 func (w *writer) disconnect() {

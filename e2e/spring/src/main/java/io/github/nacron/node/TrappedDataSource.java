@@ -5,6 +5,7 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
+import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.Properties;
 import org.slf4j.MDC;
@@ -16,8 +17,11 @@ class TrappedDataSource extends DriverManagerDataSource {
         super(url, username, password);
     }
 
+    /** As the data source does that Hikari makes from a URL. Without it, a handshake has no time limit. */
     @Override
-    public void setLoginTimeout(int seconds) {}
+    public void setLoginTimeout(int seconds) {
+        DriverManager.setLoginTimeout(seconds);
+    }
 
     @Override
     protected Connection getConnectionFromDriverManager(String url, Properties properties) throws SQLException {

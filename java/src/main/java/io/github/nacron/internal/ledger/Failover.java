@@ -18,6 +18,8 @@ final class Failover {
     private static final String MOVED = "the connection no longer leads to the database's primary";
     /** For how long after a refusal the application's connections may still lead to the old primary. */
     private static final long SWITCHOVER_MS = 60_000;
+    /** For how long after a failed round of the writer a timeout is still put down to the database. */
+    private static final long ABSENCE_LINGERS_MS = 10_000;
     /** Spares the application, whose reads may still work, a new connection for each of them. */
     private static final long DROP_EVERY_MS = 1000;
 
@@ -35,6 +37,7 @@ final class Failover {
     private final AtomicBoolean stale = new AtomicBoolean();
 
     private volatile long refusedAt = Threads.millis() - SWITCHOVER_MS;
+    private volatile long missedAt = Threads.millis() - ABSENCE_LINGERS_MS;
     // Only the writer uses these. Suspect: since its last good round, the server has been read-only or silent.
     private long droppedAt = Threads.millis() - DROP_EVERY_MS;
     private boolean suspect;
@@ -49,6 +52,7 @@ final class Failover {
     }
 
     void writerFailed(Throwable e) {
+        missedAt = Threads.millis();
         if (Failure.isReadOnly(e)) {
             suspect = true;
             noteReadOnly();
@@ -60,24 +64,40 @@ final class Failover {
 
     /**
      * Makes an interruption of a refused write, if the ledger's own server has refused writes too. A handler that writes
-     * to a replica by mistake fails like any other.
+     * to a replica by mistake fails like any other. It does the same for a timeout that has passed while the database
+     * was away, since a failover often takes longer than a task's timeout.
      */
     Failure excuse(Failure f, Ledger ledger) {
+        if (f != null && Reason.TIMEOUT.equals(f.reason)) {
+            if (!awayLately()) {
+                tryWrite(ledger);
+            }
+            return awayLately() ? f.as(Reason.INTERRUPTED, "the database was away, as during a failover") : f;
+        }
         if (f == null || !EXCUSABLE.contains(f.reason) || !Failure.isReadOnly(f)) {
             return f;
         }
-        if (!refusedLately()) { // the writer notes it if this is refused
-            Sql nothing = new Sql(
-                    "UPDATE nacron_executor SET lease_until = lease_until WHERE env = ? AND executor_id = ?",
-                    db.env,
-                    ledger.lease.id);
-            Failure.in(() -> ledger.writer.call(s -> s.update(nothing) > 0));
+        if (!refusedLately()) {
+            tryWrite(ledger);
         }
         if (!refusedLately()) {
             return f;
         }
         noteReadOnly();
         return f.as(Reason.INTERRUPTED, "the database is read-only, as during a switchover");
+    }
+
+    /** Changes nothing. The writer notes it if it fails. */
+    private void tryWrite(Ledger ledger) {
+        Sql nothing = new Sql(
+                "UPDATE nacron_executor SET lease_until = lease_until WHERE env = ? AND executor_id = ?",
+                db.env,
+                ledger.lease.id);
+        Failure.in(() -> ledger.writer.call(s -> s.update(nothing) > 0));
+    }
+
+    private boolean awayLately() {
+        return Threads.millis() - missedAt < ABSENCE_LINGERS_MS;
     }
 
     private boolean refusedLately() {
