@@ -50,8 +50,9 @@ func productionFaults() []fault {
 		return faults
 	}
 	return append(faults,
-		fault{"switchover", "", executors, func(c *cluster, _ *rand.Rand) { c.switchOver(false) }},
-		fault{"the primary freezes, and the address moves", "", executors, func(c *cluster, _ *rand.Rand) { c.switchOver(true) }},
+		fault{"switchover", "", executors, func(c *cluster, _ *rand.Rand) { c.switchOver(false, 5*time.Second) }},
+		fault{"the primary freezes, and the address moves", "", executors, func(c *cluster, _ *rand.Rand) { c.switchOver(true, 0) }},
+		fault{"the primary freezes for longer than the tasks' timeout", "", executors, func(c *cluster, _ *rand.Rand) { c.switchOver(true, 33*time.Second) }},
 		fault{"failover to a replica 15 s behind", "", executors, func(c *cluster, _ *rand.Rand) {
 			c.pair.CatchUp()
 			c.pair.Lag()
@@ -164,14 +165,16 @@ func joinLaptop(c *cluster, _ *rand.Rand) {
 	n.stop()
 }
 
-func (c *cluster) switchOver(frozen bool) {
+// switchOver catches runs in the middle of their transactions. Later ones cannot be claimed, and only wait.
+func (c *cluster) switchOver(frozen bool, takes time.Duration) {
 	old := c.pair.Primary
+	c.executors[0].trap("inside?hold=2s")
 	c.pair.Demote()
 	if frozen {
+		c.pair.Lag() // it has caught up, and would not stop while it waits for a frozen server
 		old.Signal(syscall.SIGSTOP)
-	} else {
-		time.Sleep(5 * time.Second)
 	}
+	time.Sleep(takes)
 	follow := c.pair.Exchange()
 	if frozen {
 		c.recover()

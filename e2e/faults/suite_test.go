@@ -37,7 +37,9 @@ func TestFaults(t *testing.T) {
 	// The books are checked even if the cluster never recovers from a fault.
 	var run sync.WaitGroup
 	run.Go(func() {
-		s.measureCalm()
+		if *only == "" {
+			s.measureCalm()
+		}
 		if *mix > 0 {
 			s.mixFaults(faults)
 			return
@@ -80,7 +82,7 @@ func (t traffic) perRun() float64 { return float64(t.requests) / float64(t.runs)
 // measureCalm counts the requests with no fault, and then those of one dispatcher alone.
 func (s *suite) measureCalm() {
 	s.cause(fault{name: "none", do: func(*cluster, *rand.Rand) { s.withStandbys = s.measureTraffic() }}, nil)
-	s.cause(fault{name: "two dispatchers stopped", do: func(c *cluster, _ *rand.Rand) {
+	s.cause(fault{name: "all dispatchers but one stopped", do: func(c *cluster, _ *rand.Rand) {
 		for _, n := range c.dispatchers[1:] {
 			n.stop()
 		}
@@ -151,8 +153,10 @@ func (s *suite) audit(endWatch func() commits) {
 	fmt.Printf("\nseed %d, %s\n", *seed, s.name)
 	report(os.Stdout, s.windows, verdicts)
 	fmt.Println(seen)
-	fmt.Printf("With no fault, an attempt or a skip took %.3f requests from one dispatcher, and %.3f from three.\n\n",
-		s.alone.perRun(), s.withStandbys.perRun())
+	if s.alone.runs > 0 {
+		fmt.Printf("With no fault, an attempt or a skip took %.3f requests from one dispatcher, and %.3f from %d.\n\n",
+			s.alone.perRun(), s.withStandbys.perRun(), len(s.dispatchers))
+	}
 
 	broken := slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return v.broken == "" })
 	for _, v := range broken[:min(len(broken), 30)] {
