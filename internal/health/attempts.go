@@ -19,6 +19,7 @@ var attemptErrors = phrase.Patterns{
 	phrase.Known("lost the database connection: %w"),
 	phrase.Known("the connection no longer leads to the database's primary"),
 	phrase.Known("the database is read-only, as during a switchover: %w"),
+	phrase.Known("the database was away, as during a failover: %w"),
 	phrase.Known("the database did not answer at the end of the transaction"),
 	phrase.Known("the database has gone back, and lost steps that this attempt had committed"),
 	phrase.Known("the executor is shutting down"),
