@@ -18,8 +18,8 @@ type Faults struct {
 	mu sync.Mutex
 	// away is the error of the last renewal of the lease.
 	away error
-	// refused is the last error of a single write that has one of the causes of package dbfault. A full disk may refuse
-	// new rows and still let the lease be renewed.
+	// refused is the last error of a single write that may last while the lease is renewed, as when a full disk refuses
+	// only new rows.
 	refused, starved lapsing
 }
 
@@ -35,9 +35,13 @@ func (f *Faults) NoteRenewal(err error) {
 	f.away = err
 }
 
-// NoteWrite takes the error of any other write.
+// NoteWrite takes the error of any other write. A server that is read-only refuses the renewal too, so that fault is
+// left to end with the switchover.
 func (f *Faults) NoteWrite(err error) {
-	if err != nil && dbfault.Of(err.Error()) != "" {
+	if err == nil {
+		return
+	}
+	if fault := dbfault.Of(err.Error()); fault == dbfault.DiskFull || fault == dbfault.BinlogFormat {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.refused = lapsing{err, time.Now()}
