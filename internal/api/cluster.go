@@ -36,6 +36,8 @@ type Executor struct {
 	// BroadcastOnly is set once it is known to keep no ledger. Broadcasts has those that have failed on it.
 	BroadcastOnly bool           `json:"-"`
 	Broadcasts    []wire.Trouble `json:"-"`
+	// StartedAt is known only of a replica.
+	StartedAt int64 `json:"-"`
 }
 
 // ExecutorState is how an executor has answered just now.

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ const maxNamed = 10
 // Fleet judges a service by its instances. It remembers them, to tell one that has gone from a deploy or a scale-down.
 // The zero value is ready for use.
 type Fleet struct {
-	// joined has when each instance was first listed, or 0 for those that were there at the first look.
+	// joined has when each instance started, or else when it was first listed, or 0 if it was there at the first look.
 	joined map[string]int64
 	// successors are the instances that have taken the place of another already.
 	successors map[string]bool
@@ -80,7 +81,7 @@ func (f *Fleet) follow(executors []api.Executor, now int64) {
 	if f.joined == nil {
 		f.joined, f.successors = map[string]int64{}, map[string]bool{}
 		for _, x := range executors {
-			f.joined[x.Address] = 0
+			f.joined[x.Address] = x.StartedAt
 		}
 	}
 	listed := map[string]bool{}
@@ -101,7 +102,7 @@ func (f *Fleet) follow(executors []api.Executor, now int64) {
 	}
 	for _, x := range executors {
 		if _, known := f.joined[x.Address]; !known && x.State != api.Astray {
-			if f.joined[x.Address] = now; len(f.gone) > 0 {
+			if f.joined[x.Address] = cmp.Or(x.StartedAt, now); len(f.gone) > 0 {
 				i := max(0, slices.IndexFunc(f.gone, func(d departure) bool { return d.address == x.Address }))
 				f.gone, f.successors[x.Address] = slices.Delete(f.gone, i, i+1), true
 			}

@@ -141,6 +141,25 @@ func TestAFleetTellsALossFromADeployAndAScaleDown(t *testing.T) {
 	}
 }
 
+// A replica of an embedded service is itself part of the deploy, so it never sees the fleet as it was before.
+func TestANewReplicaTellsItsOwnDeployFromALoss(t *testing.T) {
+	startedAt := map[rune]int64{'a': noon - hour, 'b': noon - hour, 'c': noon - 30*second, 'd': noon}
+	for steps, want := range map[string]string{"abc bc bcd cd": "", "bcd cd": "", "abc c": "degraded instance_gone", "cd d": "degraded instance_gone"} {
+		var f Fleet
+		var got string
+		for i, replicas := range strings.Fields(steps) {
+			var executors []api.Executor
+			for _, x := range replicas {
+				executors = append(executors, api.Executor{Address: string(x), State: api.Replica, StartedAt: startedAt[x]})
+			}
+			got = tell(f.Judge(executors, noon+int64(i)*10*second))
+		}
+		if got != want {
+			t.Errorf("%q gave %q", steps, got)
+		}
+	}
+}
+
 func TestAStretchIsCountedByItsInstants(t *testing.T) {
 	outage := wire.Stretch{From: noon, Through: noon + 99*minute, Reason: protocol.ReasonMisfire}
 	all := Span{Through: noon + 9*hour}

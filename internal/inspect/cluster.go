@@ -78,7 +78,7 @@ func (in *Inspector) executors(ctx context.Context, service string) []api.Execut
 	peers, _ := in.everyone()
 	for _, p := range peers {
 		if p.Serves == service && p.ID != in.cfg.Self.ID {
-			x := api.Executor{Address: p.ID, State: api.Replica, Weight: 1, Tags: p.Tags}
+			x := api.Executor{Address: p.ID, State: api.Replica, Weight: 1, Tags: p.Tags, StartedAt: p.StartedAt}
 			if p.State == api.Silent {
 				x.State, x.Error = api.Down, "no answer within "+silentAfter.String()
 			}
@@ -93,7 +93,7 @@ func (in *Inspector) probe(ctx context.Context, instance planner.Instance) api.E
 	defer cancel()
 	x := api.Executor{Address: instance.URL, Weight: instance.Weight, Tags: maps.Clone(instance.Tags)}
 	if instance.URL == planner.LocalURL {
-		x.Address = in.cfg.Self.ID
+		x.Address, x.StartedAt = in.cfg.Self.ID, in.cfg.Self.StartedAt
 	}
 	maps.DeleteFunc(x.Tags, func(key, _ string) bool { return strings.HasPrefix(key, "nacron.") })
 	var info wire.Info
