@@ -74,7 +74,7 @@ func misspell(c *cluster, b *tab) {
 	before := c.list()
 	b.replace("executorMethod: settle", "executorMethod: setle")
 	b.replace("executorService: mailer", "executorService: mailler")
-	b.sees(".problem", `"setle"`, b.either(`the nearest live handler is "settle"`, `最接近的在线处理器是 "settle"`))
+	b.sees(".problem", `"setle"`, b.either(`the nearest live handler is "settle"`, `最接近的在线处理函数是 "settle"`))
 	b.sees(".problem", `"mailler"`, b.either(`the nearest live service is "mailer"`, `最接近的在线服务是 "mailer"`))
 	b.look("editor-misspelt")
 	b.press("[data-open=publish]")

@@ -54,7 +54,7 @@ var languages = map[string]*words{
 			"stuck": "%d 项卡住", "ledger": "%d 项台账异常", "nacos": "%d 项 Nacos 异常", "calendar": "%d 项日历需要续期",
 			"recovered": "%d 项已恢复", "ended": "%d 项已结束"},
 		colon: "：", comma: "，", name: "（%s）",
-		owner: "负责人", service: "服务", run: "批次", time: "时间", list: "任务列表", cause: "原因",
+		owner: "负责人", service: "服务", run: "批次", time: "时间", list: "任务清单", cause: "原因",
 		more:      "……另有 %d 项",
 		testTitle: "测试",
 		testText:  "这是告警通道 %s 的测试消息，无需处理。",

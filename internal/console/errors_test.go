@@ -15,7 +15,7 @@ func TestStoredErrorsAreWordedAndAHandlersOwnTextStays(t *testing.T) {
 	t.Parallel()
 	all := loadCatalogues()
 	for english, want := range map[string]string{
-		"timeout: the handler took longer than the task's timeoutMs of 300":                                                  "超时：处理器的运行时间超过了任务的 timeoutMs（300 毫秒）",
+		"timeout: the handler took longer than the task's timeoutMs of 300":                                                  "超时：处理函数的运行时间超过了任务的 timeoutMs（300 毫秒）",
 		"the executor at 10.0.0.7:8080 stopped renewing its lease":                                                           "位于 10.0.0.7:8080 的执行器停止了续租",
 		"could not begin a transaction within 5000 ms":                                                                       "5000 毫秒内未能开启事务",
 		"part of the work may be committed, so it is not retried: step \"pay\": lost the database connection: EOF {0}\nat 1": "部分工作可能已经提交，因此不再重试：步骤“pay”：数据库连接已断开：EOF {0}\nat 1",

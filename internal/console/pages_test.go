@@ -36,7 +36,7 @@ func TestOverview(t *testing.T) {
 	a.linksTo("tasks?state=failed", runPage, "list?name=schedule-tasks-prod.yaml", "./?window=7d")
 
 	service.overview.Concerns = []api.Concern{{Kind: api.Waiting, TaskID: "mail", Cause: api.NoHandler, Detail: "sendMail"}}
-	open(t, New(service, writer), "", "Accept-Language", "zh").says("attention", "没有实例注册这个处理器 sendMail")
+	open(t, New(service, writer), "", "Accept-Language", "zh").says("attention", "没有实例注册这个处理函数 sendMail")
 
 	service = empty()
 	open(t, New(service, writer), "").says("first-task", "No tasks yet")
