@@ -13,6 +13,8 @@ const (
 	// A task has a first-ranked dispatcher and two standbys, which look one and two standbySteps after it.
 	ranks       = 3
 	standbyStep = 2 * time.Second
+	// standsByFor is how long after an edit every dispatcher that has heard of it stands by for the task.
+	standsByFor = 10 * time.Second
 	// outsider is the rank of a dispatcher that must leave the task to others.
 	outsider = -1
 )
@@ -107,12 +109,15 @@ func (p *Planner) hosted(l *list, s *service) bool {
 }
 
 // responsible says that this dispatcher sends the task or stands by for it. It does so whatever its rank when those
-// before it may be gone, may have started after the task's entry went bad and so have no definition, or may be unable
-// to reach a child's service.
+// before it may be gone, may have started after the task's entry went bad and so have no definition, may be unable
+// to reach a child's service, or may be on a stale Nacos node and so not tell the ledger of an edit.
 func (t *track) responsible() bool {
 	ranked := t.rank < ranks-1 || (t.rank < ranks && !t.job.list.crowded)
-	return t.rank != outsider && (ranked || t.p.cover.covering || t.p.isolated || t.job.list.rejected[t.job.id] || t.pending.get().any())
+	return t.rank != outsider && (ranked || t.p.cover.covering || t.p.isolated || t.job.list.rejected[t.job.id] || t.pending.get().any() ||
+		t.justEdited())
 }
+
+func (t *track) justEdited() bool { return t.job.version > 1 && !t.due(t.job.seenAt+standsByFor) }
 
 // delay is how long this dispatcher leaves the task's runs to those ranked before it.
 func (t *track) delay() time.Duration { return time.Duration(min(t.rank, ranks-1)) * standbyStep }
