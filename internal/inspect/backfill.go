@@ -178,7 +178,7 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool, li
 		return x.Outcome == protocol.Succeeded && (like == "" || slices.ContainsFunc(chains, func(c chain) bool { return holds(c, x.BatchID) }))
 	})
 	open := first(func(x wire.RunSummary) bool { return x.Outcome == "" })
-	if owed && first(func(x wire.RunSummary) bool { return !strings.Contains(x.BatchID, "#") }) == "" {
+	if owed && first(onSchedule) == "" {
 		open = id.String()
 	}
 	switch failed, hasFailed := toRetry(chains); {

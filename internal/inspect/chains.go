@@ -52,7 +52,7 @@ func (c chain) supersededBy(chains []chain) string {
 // not say whose work it repeats, so it stays, and if like is one then all do.
 func chainsLike(chains []chain, like string) []chain {
 	own := func(c chain) bool {
-		return strings.Contains(c[0].BatchID, "#") && !strings.Contains(c[0].BatchID, wire.RerunPart)
+		return !onSchedule(c[0]) && !strings.Contains(c[0].BatchID, wire.RerunPart)
 	}
 	if !slices.ContainsFunc(chains, func(c chain) bool { return own(c) && holds(c, like) }) {
 		return chains

@@ -48,7 +48,7 @@ func (in *Inspector) movedRuns(ctx context.Context, e *entry, instants []int64, 
 	}
 	runs = slices.DeleteFunc(runs, func(r wire.RunSummary) bool {
 		_, known := slices.BinarySearch(instants, r.TriggerTime)
-		ofSchedule := !strings.Contains(r.BatchID, "#") || strings.Contains(r.BatchID, wire.RerunPart)
+		ofSchedule := onSchedule(r) || strings.Contains(r.BatchID, wire.RerunPart)
 		return known || !ofSchedule || r.Outcome == protocol.Skipped || in.hasInstant(e, ledger.Tasks[0], r.TriggerTime)
 	})
 	slices.Reverse(runs)

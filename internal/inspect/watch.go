@@ -13,7 +13,6 @@ import (
 	"github.com/nacron/nacron/internal/api"
 	"github.com/nacron/nacron/internal/health"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/pkg/schedule"
 )
 
 const (
@@ -210,10 +209,7 @@ func (in *Inspector) rejections(c *catalog) (concerns []api.Concern) {
 
 // attribute says whose a concern is.
 func (in *Inspector) attribute(c *api.Concern, e *entry) {
-	c.List, c.TaskID, c.Name, c.Owner, c.Service, c.Zone = e.list.Name, e.ID, e.Name, e.Owner, e.ExecutorService, in.zoneOf(e)
-	if e.Timezone != "" {
-		c.Zone, _ = schedule.Zone(e.Timezone) // the list was checked
-	}
+	c.List, c.TaskID, c.Name, c.Owner, c.Service, c.Zone = e.list.Name, e.ID, e.Name, e.Owner, e.ExecutorService, task.ZoneOf(e.Task, in.zoneOf(e))
 }
 
 type concernKey struct {

@@ -102,9 +102,9 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 
 // explain names the cause of an error at the start that any statement may have met.
 func explain(err error) error {
-	switch {
-	case nameFault(err) != nil:
-		return nameFault(err)
+	switch fault := nameFault(err); {
+	case fault != nil:
+		return fault
 	case IsReadOnly(err):
 		return dbfault.ReadOnly.Explain(err)
 	case sqlState(err) == "42P05" || sqlState(err) == "26000":

@@ -1,6 +1,6 @@
 // @ts-check
 // The actions that are one call to the API. Each sends what its dialog has shown, and says what came of it.
-import { call, Refusal } from "./api.js";
+import { call, isConflict } from "./api.js";
 import { onSubmit, paramsOf, renewKey, update } from "./dialogs.js";
 import { refresh } from "./live.js";
 import { one, say, toast } from "./page.js";
@@ -15,11 +15,6 @@ function done(text) {
   toast(text);
   refresh();
   setTimeout(refresh, 1000); // a list takes a moment to come back from Nacos
-}
-
-/** @param {unknown} error */
-export function isConflict(error) {
-  return error instanceof Refusal && error.code === "conflict";
 }
 
 /** @param {HTMLFormElement} form */

@@ -16,6 +16,11 @@ export class Refusal extends Error {
   }
 }
 
+/** @param {unknown} error */
+export function isConflict(error) {
+  return error instanceof Refusal && error.code === "conflict";
+}
+
 /**
  * Returns an answer whose status is 200, or throws a Refusal.
  * @param {string} url

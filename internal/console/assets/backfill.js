@@ -1,7 +1,7 @@
 // @ts-check
 // The dialog that runs past instants. It runs what the user has seen in a dry run, and nothing else.
-import { isConflict, showRun } from "./actions.js";
-import { call } from "./api.js";
+import { showRun } from "./actions.js";
+import { call, isConflict } from "./api.js";
 import { onSubmit, paramsOf } from "./dialogs.js";
 import { refresh } from "./live.js";
 import { fieldValue, instant, inUTC, make, one, say, toast } from "./page.js";

@@ -1,6 +1,6 @@
 // @ts-check
 // The list editor: checks as the user types, takes in what others publish meanwhile, and publishes by compare-and-swap.
-import { call, parse, Refusal, request } from "./api.js";
+import { call, isConflict, parse, Refusal, request } from "./api.js";
 import { onSubmit } from "./dialogs.js";
 import { withEndingsOf } from "./endings.js";
 import { keepingFocus } from "./focus.js";
@@ -25,11 +25,6 @@ if (!text.readOnly) startEditing();
 /** @param {object} edit */
 async function review(edit) {
   return parse(await (await request("review", JSON.stringify(edit))).text());
-}
-
-/** @param {unknown} error */
-function isConflict(error) {
-  return error instanceof Refusal && error.code === "conflict";
 }
 
 /**
