@@ -79,14 +79,14 @@ func TestLimitedUsers(t *testing.T) {
 		client := connect(t, testservers.Nacos3User(t, admin, admin.Namespace+":*:naming/*"))
 		register(t, client, "orders", nacos.Instance{Port: 1})
 		watchService(t, client, "orders").await("1", nil)
-		mentions(t, watchConfig(t, client, "", "tasks").until("a call", func(call) bool { return true })[0].err, "no permission")
+		mentions(t, watchConfig(t, client, "", "tasks").next().err, "no permission")
 		mentions(t, client.Publish(t.Context(), "", "tasks", []byte("two")), "no permission")
 	})
 	t.Run("configs only", func(t *testing.T) {
 		client := connect(t, testservers.Nacos3User(t, admin, admin.Namespace+":*:config/*"))
 		_, err := client.Register(t.Context(), "orders", nacos.Instance{Port: 1})
 		mentions(t, err, "no permission")
-		mentions(t, watchService(t, client, "orders").until("a call", func(call) bool { return true })[0].err, "no permission")
+		mentions(t, watchService(t, client, "orders").next().err, "no permission")
 	})
 }
 

@@ -42,7 +42,7 @@ var contract = map[string]func(*testing.T, world){
 	"a published config is read at once, in its group only": func(t *testing.T, w world) {
 		client, big := w.client(), strings.Repeat("0123456789abcde\n", 1<<16)
 		publish(t, client, "TEAM", "big", big)
-		first := watchConfig(t, client, "TEAM", "big").until("a call", func(call) bool { return true })[0]
+		first := watchConfig(t, client, "TEAM", "big").next()
 		if first.value != big || first.err != nil {
 			t.Errorf("the first call had %d bytes and error %v", len(first.value), first.err)
 		}

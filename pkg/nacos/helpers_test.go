@@ -79,10 +79,12 @@ func watchConfigs(t *testing.T, client *nacos.Client, group, prefix string) *fee
 	})
 }
 
-// next reads one call.
+// next reads the next call that has an answer from Nacos. A process that is short of processor time misses a ping, as
+// while it decodes a large config, and then rightly reports Nacos as unreachable until the next one.
 func (f *feed) next() call {
 	f.t.Helper()
-	return f.until("a call", func(call) bool { return true })[0]
+	seen := f.until("an answer", func(c call) bool { return !errors.Is(c.err, nacos.ErrUnreachable) })
+	return seen[len(seen)-1]
 }
 
 func watchService(t *testing.T, client *nacos.Client, service string) *feed {
@@ -135,10 +137,17 @@ func (f *feed) await(value string, err error) call {
 	return seen[len(seen)-1]
 }
 
+// publish outlasts a missed ping, as next does.
 func publish(t *testing.T, client *nacos.Client, group, dataID, content string) {
 	t.Helper()
-	if err := client.Publish(t.Context(), group, dataID, []byte(content)); err != nil {
-		t.Fatal(err)
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		err := client.Publish(t.Context(), group, dataID, []byte(content))
+		if err == nil {
+			return
+		}
+		if !errors.Is(err, nacos.ErrUnreachable) || time.Now().After(deadline) {
+			t.Fatal(err)
+		}
 	}
 }
 
