@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/nacron/nacron"
 	"github.com/nacron/nacron/executor/redisledger"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func TestRequestAndItsChildRunOnARedisLedger(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 var profiles = flag.String("profiles", "", "a folder for each window's profiles, of every process and of MySQL's statements, which slows it a little")

@@ -13,8 +13,8 @@ import (
 
 	"github.com/nacron/nacron/bench/shop"
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron"
-	"github.com/nacron/nacron/internal/nacostest"
-	"github.com/nacron/nacron/internal/testcompat"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 )
 
 const module = "github.com/nacron/nacron"
@@ -169,7 +169,7 @@ func TestTheGoAPIIsAsRecorded(t *testing.T) {
 		}
 	}
 	// A user only passes these on, from one of our packages to another.
-	opaque := regexp.MustCompile(`\*internal/local\.Executor$|^(executor\.Ledger interface)\{.*`)
+	opaque := regexp.MustCompile(`\*internal/wire/local\.Executor$|^(executor\.Ledger interface)\{.*`)
 	for i, line := range s.lines {
 		if s.lines[i] = opaque.ReplaceAllString(line, "$1 (opaque)"); strings.Contains(s.lines[i], "internal/") && !strings.Contains(line, `"/internal/`) {
 			t.Errorf("a public signature names an internal type: %s", line)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 )
 
 // forSpring matches the classes that are public only because Spring needs that.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/executor/redisledger"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func TestOpensALedgerOfVersion1OnEachServer(t *testing.T) {

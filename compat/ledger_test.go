@@ -13,7 +13,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 )
 
 // store is an empty place for a ledger.

@@ -9,9 +9,9 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/bundle"
-	"github.com/nacron/nacron/internal/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/bundle"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -55,7 +55,7 @@ func TestTheExecutorsRoutesAreAsRecorded(t *testing.T) {
 func TestTheWordsInMessagesAreAsRecorded(t *testing.T) {
 	t.Parallel()
 	var lines []string
-	for where, path := range map[string]string{"protocol": "/internal/wire", "api": "/internal/api"} {
+	for where, path := range map[string]string{"protocol": "/internal/wire", "api": "/internal/ops/api"} {
 		for _, object := range exported(load(module + path)[0]) {
 			word, isConstant := object.(*types.Const)
 			if kind, named := object.Type().(*types.Named); isConstant && named {

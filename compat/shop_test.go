@@ -19,8 +19,8 @@ import (
 
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testcompat"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testcompat"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )

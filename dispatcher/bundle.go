@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nacron/nacron/internal/bundle"
-	"github.com/nacron/nacron/internal/planner"
-	"github.com/nacron/nacron/internal/tracing"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/wire/bundle"
+	"github.com/nacron/nacron/internal/wire/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
-	"github.com/nacron/nacron/internal/lastgood"
+	"github.com/nacron/nacron/internal/tasklist/lastgood"
 )
 
 // cache is one last good list on disk. With an empty path there is none.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
 // cacheName is part of the format: a release that chose another would not find the list of the one before.

@@ -8,11 +8,11 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/nacron/nacron/internal/bounds"
-	"github.com/nacron/nacron/internal/inspect"
-	"github.com/nacron/nacron/internal/local"
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -37,7 +37,7 @@ func (d *Dispatcher) call(ctx context.Context, url, path string, request, answer
 	}
 	defer response.Body.Close()
 	if body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxSyncAnswerSize)); err == nil {
-		err = bounds.CheckAnswer(body)
+		err = limits.CheckAnswer(body)
 	}
 	if err != nil {
 		return fmt.Errorf("could not read the answer of %s: %w", url, err)

@@ -13,12 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nacron/nacron/internal/bounds"
-	"github.com/nacron/nacron/internal/intake"
-	"github.com/nacron/nacron/internal/planner"
-	"github.com/nacron/nacron/internal/testknob"
-	"github.com/nacron/nacron/internal/tracing"
+	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/intake"
+	"github.com/nacron/nacron/internal/wire/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -109,10 +109,10 @@ func (c *client) exchange(ctx context.Context, r *planner.Request, message any) 
 
 // checkAnswer refuses a body that would take far more memory than its size. sync is nil for any other request.
 func checkAnswer(sync *wire.Sync, body []byte) error {
-	if sync != nil && len(bounds.Outline[struct{ Tasks bounds.Counted }](body).Tasks) > len(sync.Tasks) {
+	if sync != nil && len(limits.Outline[struct{ Tasks limits.Counted }](body).Tasks) > len(sync.Tasks) {
 		return errors.New("the answer has more tasks than the request")
 	}
-	return bounds.CheckAnswer(body)
+	return limits.CheckAnswer(body)
 }
 
 // silence is the error for a request whose time has run out. A minimal executor is given the task's own timeout.

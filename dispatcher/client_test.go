@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/intake"
-	"github.com/nacron/nacron/internal/planner"
-	"github.com/nacron/nacron/internal/testinput"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/testkit/testinput"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/intake"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/nacostest"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testcompat"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

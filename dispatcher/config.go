@@ -14,11 +14,11 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/nacron/nacron/internal/form"
-	"github.com/nacron/nacron/internal/local"
-	"github.com/nacron/nacron/internal/planner"
-	"github.com/nacron/nacron/internal/routing"
+	"github.com/nacron/nacron/internal/base/names"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -27,8 +27,8 @@ const maxDataIDs = 64
 
 // What Nacos takes as a data ID. An app's name is shorter, to leave room in a task ID.
 var (
-	dataIDForm = form.New(`^[\w.:-]+$`, 255)
-	appForm    = form.New(`^[\w.:-]+$`, 100)
+	dataIDForm = names.New(`^[\w.:-]+$`, 255)
+	appForm    = names.New(`^[\w.:-]+$`, 100)
 )
 
 // Config sets a dispatcher up. Env is required, one of Secret and Local, and one of Nacos and TaskFile.

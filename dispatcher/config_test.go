@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/local"
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/wire/local"
 )
 
 func TestNewRefuses(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/console"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/console"
 )
 
 // ConsoleConfig says where the console is mounted, and who may use it. With no token and no User, it serves only

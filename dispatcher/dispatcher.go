@@ -17,13 +17,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nacron/nacron/internal/inspect"
-	"github.com/nacron/nacron/internal/local"
-	"github.com/nacron/nacron/internal/metrics"
-	"github.com/nacron/nacron/internal/planner"
-	"github.com/nacron/nacron/internal/signout"
-	"github.com/nacron/nacron/internal/testknob"
-	"github.com/nacron/nacron/internal/tracing"
+	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/ops/inspect"
+	"github.com/nacron/nacron/internal/ops/metrics"
+	"github.com/nacron/nacron/internal/ops/signout"
+	"github.com/nacron/nacron/internal/wire/local"
+	"github.com/nacron/nacron/internal/wire/tracing"
 )
 
 const (

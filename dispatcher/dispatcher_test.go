@@ -18,8 +18,8 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/nacostest"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
 )

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nacron/nacron/internal/planner"
-	"github.com/nacron/nacron/internal/routing"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 )

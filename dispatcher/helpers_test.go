@@ -15,8 +15,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nacron/nacron/internal/nacostest"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

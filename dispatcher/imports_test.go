@@ -17,11 +17,11 @@ func TestPackagesKeepToTheirImports(t *testing.T) {
 		field, forbidden string
 	}{
 		{"dispatcher", "", "Deps", "^" + module + "(executor|internal/ledger$)|^gorm.io/|" + drivers},
-		{"executor", "", "Deps", "^" + module + "(dispatcher|internal/planner)|" + drivers},
+		{"executor", "", "Deps", "^" + module + "(dispatcher|internal/dispatch/planner)|" + drivers},
 		{"executor", "", "Deps", "^" + module + "internal/(console|alert|api|inspect|metrics)$|^github.com/wneessen/"},
 		{"", "", "Deps", "^github.com/redis/|" + drivers},
 		{"...", "pkg/nacos|bench/shop", "Imports", "^github.com/nacos-group/"},
-		{"internal/planner", "", "Imports", "^(net|os|syscall|database|io/fs)(/|$)"},
+		{"internal/dispatch/planner", "", "Imports", "^(net|os|syscall|database|io/fs)(/|$)"},
 		{"examples/minimal", "", "Imports", `\.`},
 	} {
 		format := "{{range ." + rule.field + "}}{{$.ImportPath}} {{.}}\n{{end}}"

@@ -12,10 +12,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/lastgood"
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist/lastgood"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
 // inForce returns a dispatcher's nth list, once it has had time to read it and to keep it.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/inspect"
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/internal/task"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
 func TestBadEntryKeepsItsLastGoodDefinition(t *testing.T) {

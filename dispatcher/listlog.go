@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testknob"
 )
 
 // maxLogged bounds the lines of each kind that one reload logs.

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nacron/nacron/internal/inspect"
-	"github.com/nacron/nacron/internal/lastgood"
+	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/internal/tasklist/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

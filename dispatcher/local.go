@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/nacron/nacron/internal/local"
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

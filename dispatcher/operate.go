@@ -6,19 +6,19 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/nacron/nacron/internal/alert"
-	"github.com/nacron/nacron/internal/console"
-	"github.com/nacron/nacron/internal/inspect"
-	"github.com/nacron/nacron/internal/listedit"
-	"github.com/nacron/nacron/internal/metrics"
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/ops/alert"
+	"github.com/nacron/nacron/internal/ops/console"
+	"github.com/nacron/nacron/internal/ops/inspect"
+	"github.com/nacron/nacron/internal/ops/metrics"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/internal/tasklist/edit"
 	"github.com/nacron/nacron/internal/wire"
 )
 
 func (d *Dispatcher) newInspector() *inspect.Inspector {
-	edits := listedit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, InForce: func() []task.List {
+	edits := edit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, InForce: func() []task.List {
 		lists := make([]task.List, len(d.sources))
 		for i, l := range d.inspector.Lists() {
 			lists[i] = l.List
@@ -31,7 +31,7 @@ func (d *Dispatcher) newInspector() *inspect.Inspector {
 	for _, s := range d.sources {
 		edits.Sources = append(edits.Sources, s.place)
 	}
-	return inspect.New(inspect.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Logger: d.log, Editor: listedit.New(edits),
+	return inspect.New(inspect.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Logger: d.log, Editor: edit.New(edits),
 		Call: d.call, Offer: d.offer, Status: d.plan, Spool: d.spool(), Services: d.servicesBeside, Instances: d.instancesNow,
 		Request: func(key string, params json.RawMessage) (wire.Request, error) {
 			return Request{Key: key, Params: params}.encode(time.Time{})

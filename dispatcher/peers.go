@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nacron/nacron/internal/inspect"
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/nacron/nacron/internal/local"
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/wire/local"
 )
 
 // errand is one of the planner's requests on its way. Its context has its span, if it is a trigger.

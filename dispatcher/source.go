@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nacron/nacron/internal/lastgood"
-	"github.com/nacron/nacron/internal/listedit"
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist/edit"
+	"github.com/nacron/nacron/internal/tasklist/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -19,7 +19,7 @@ type source struct {
 	// name is the same for the dispatchers that hold the same list. label is for messages.
 	name, label string
 	// place is where an operator edits it.
-	place listedit.Source
+	place edit.Source
 	// optional: that it does not exist is no error.
 	optional bool
 	// advice is logged with any error but an outage.
@@ -67,14 +67,14 @@ func fileSource(path string) source {
 		watchFile(ctx, path, func(content []byte, err error) { parse(nacos.Version{Content: content}, err) })
 		return nil
 	}
-	return source{name: planner.FileList + filepath.Base(path), label: path, place: listedit.Source{Name: path, Path: path}, watch: watch}
+	return source{name: planner.FileList + filepath.Base(path), label: path, place: edit.Source{Name: path, Path: path}, watch: watch}
 }
 
 func (c *Config) dataIDSource(dataID string) source {
 	watch := func(ctx context.Context, known stamps, fn func(reading)) error {
 		return c.Nacos.WatchVersion(ctx, c.Group, dataID, known[dataID], parseChanges(dataID, fn))
 	}
-	return source{name: c.Group + "/" + dataID, label: dataID, place: listedit.Source{Name: dataID, Group: c.Group, DataID: dataID},
+	return source{name: c.Group + "/" + dataID, label: dataID, place: edit.Source{Name: dataID, Group: c.Group, DataID: dataID},
 		kept: lastgood.NewConfig(c.Nacos, c.Group, c.Env, dataID), watch: watch}
 }
 
@@ -133,7 +133,7 @@ func (c *Config) appSource() source {
 			fn(r)
 		})
 	}
-	return source{name: task.ConfigGroup + "/" + label, label: label, place: listedit.Source{Name: label, App: c.App}, watch: watch,
+	return source{name: task.ConfigGroup + "/" + label, label: label, place: edit.Source{Name: label, App: c.App}, watch: watch,
 		kept:   lastgood.NewConfig(c.Nacos, c.Group, c.Env, label),
 		advice: "the other lists work on; if Nacos refuses the search for these configs, give the Nacos client a login that may read the namespace"}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
-	"github.com/nacron/nacron/internal/inspect"
+	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

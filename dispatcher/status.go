@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/dispatch/planner"
 )
 
 // Status is a dispatcher's hold on its task lists.

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/dispatch/planner"
 )
 
 const thinEvery = 30 * time.Second

@@ -4,8 +4,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/nacron/nacron/internal/planner"
-	"github.com/nacron/nacron/internal/tracing"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/wire/tracing"
 )
 
 // Each trigger is a trace of its own, whatever span the context of Run may hold.

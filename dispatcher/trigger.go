@@ -12,11 +12,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/nacron/nacron/internal/form"
-	"github.com/nacron/nacron/internal/phrase"
-	"github.com/nacron/nacron/internal/planner"
+	"github.com/nacron/nacron/internal/base/names"
+	"github.com/nacron/nacron/internal/base/phrase"
+	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testknob"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -27,7 +27,7 @@ const (
 	maxParamsDepth = 32
 )
 
-var plainKey = form.New(`^[\w.:-]+$`, 128)
+var plainKey = names.New(`^[\w.:-]+$`, 128)
 
 // ErrUnknownTask is wrapped by the error for a task that is in none of the lists that the dispatcher holds.
 var ErrUnknownTask = planner.ErrUnknownTask

@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nacron/nacron/internal/nacostest"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
 func TestRequestsThatAreRefusedAtOnce(t *testing.T) {

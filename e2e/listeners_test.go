@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // checkNoListener takes programs that have printed their process ID.

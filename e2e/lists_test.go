@@ -12,7 +12,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func TestJSONConfigIsFoundEditedAndDeletedWithNoRestart(t *testing.T) {

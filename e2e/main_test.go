@@ -8,7 +8,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // programs is the folder of the built programs.

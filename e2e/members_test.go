@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/internal/wire"
 )
 

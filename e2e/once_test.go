@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

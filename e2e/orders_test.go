@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

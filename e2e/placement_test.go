@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func TestTagsWaitVisiblyAndPreferFallsBack(t *testing.T) {

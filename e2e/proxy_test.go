@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 // refuseSearches returns the address of a proxy that treats a client with no login as a stock Nacos 3 does: it

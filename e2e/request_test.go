@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 // window is how many of a task's latest runs must keep its route's promise. A dispatcher rightly steers round an

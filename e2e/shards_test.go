@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func TestShardsTouchEachRowOnceAndTheirChildOutlivesTheDispatchers(t *testing.T) {

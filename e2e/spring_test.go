@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testjava"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testjava"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/nacron/nacron/internal/keptlog"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/attemptlog"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -17,7 +17,7 @@ import (
 func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) protocol.Answer {
 	began := time.Now()
 	log := e.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Number())
-	kept := keptlog.New(a.SaveLog)
+	kept := attemptlog.New(a.SaveLog)
 	endWatch := watchPace(a, t, log)
 	run := runFor(t, a.Number(), slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(kept, nil))))
 	run.keepResult = a.SetResult

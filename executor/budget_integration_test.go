@@ -14,8 +14,8 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/local"
 )
 
 // hold is a handler that keeps its connection, and no lock, at the gate.

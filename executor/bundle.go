@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/nacron/nacron/internal/bundle"
-	"github.com/nacron/nacron/internal/tracing"
+	"github.com/nacron/nacron/internal/wire/bundle"
+	"github.com/nacron/nacron/internal/wire/tracing"
 )
 
 // bundleHold is the longest that one attempt keeps back the answers of the others in its bundle.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nacron/nacron/internal/bundle"
+	"github.com/nacron/nacron/internal/wire/bundle"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

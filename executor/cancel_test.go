@@ -8,7 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

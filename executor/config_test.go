@@ -12,7 +12,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
 type sqlServer struct{ gorm.Dialector }
@@ -72,6 +72,6 @@ func TestAServiceLinksOnlyItsOwnDriver(t *testing.T) {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
 	wantText(t, string(out), "gorm.io/gorm\n")
-	unwanted := regexp.MustCompile(`.*(sqlite|mysql|gorm\.io/driver|nacron/dispatcher|nacron/internal/planner).*`)
+	unwanted := regexp.MustCompile(`.*(sqlite|mysql|gorm\.io/driver|nacron/dispatcher|nacron/internal/dispatch/planner).*`)
 	wantEqual(t, "unwanted imports", unwanted.FindAllString(string(out), -1), nil)
 }

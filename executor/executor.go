@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nacron/nacron/internal/budget"
-	"github.com/nacron/nacron/internal/intake"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/budget"
+	"github.com/nacron/nacron/internal/wire/intake"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -8,7 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // gate holds handlers at a point of the test's choosing.

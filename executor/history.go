@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/nacron/nacron/internal/budget"
+	"github.com/nacron/nacron/internal/ledger/budget"
 	"github.com/nacron/nacron/internal/ledger/history"
 	"github.com/nacron/nacron/internal/wire"
 )

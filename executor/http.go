@@ -14,10 +14,10 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/nacron/nacron/internal/bundle"
-	"github.com/nacron/nacron/internal/intake"
-	"github.com/nacron/nacron/internal/tracing"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/bundle"
+	"github.com/nacron/nacron/internal/wire/intake"
+	"github.com/nacron/nacron/internal/wire/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

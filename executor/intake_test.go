@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/intake"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/intake"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -13,8 +13,8 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/nacostest"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

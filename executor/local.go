@@ -4,8 +4,8 @@ import (
 	"context"
 	"maps"
 
-	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

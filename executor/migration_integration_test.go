@@ -9,8 +9,8 @@ import (
 
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/ledger"
-	"github.com/nacron/nacron/internal/testcompat"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 func TestAnAccountThatMayNotUpgradeIsToldWhatToRun(t *testing.T) {

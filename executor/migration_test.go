@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 )
 
 // restoreVersion1 gives the database the tables and rows that the first release has written.

@@ -10,7 +10,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 func TestAWriteThroughTheOuterDBIsNotRepeated(t *testing.T) {

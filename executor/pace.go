@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/budget"
+	"github.com/nacron/nacron/internal/ledger/budget"
 	"github.com/nacron/nacron/internal/ledger/history"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"

@@ -12,7 +12,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

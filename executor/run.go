@@ -13,7 +13,7 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/nacron/nacron/internal/bounds"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -52,7 +52,7 @@ func runFor(t protocol.Trigger, attempt int, log *slog.Logger) Run {
 // A broadcast has no children, and keeps no result.
 func (r Run) SetResult(v any) error {
 	text, err := encode(v)
-	limit := min(bounds.MaxResultBytes, bounds.MaxResultsBytes/max(r.ShardTotal, 1))
+	limit := min(limits.MaxResultBytes, limits.MaxResultsBytes/max(r.ShardTotal, 1))
 	switch {
 	case err != nil:
 		return fmt.Errorf("executor: the result cannot be written as JSON: %w", err)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func init() {

@@ -21,7 +21,7 @@ import (
 
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )

@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"gorm.io/gorm"
 
-	"github.com/nacron/nacron/internal/tracing"
+	"github.com/nacron/nacron/internal/wire/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 )
 
 // A metric's labels are on its line, since one more would change what a query returns.

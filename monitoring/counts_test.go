@@ -12,7 +12,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // sums adds up the counters and the histograms' counts, by name and by the label that tells them apart in a service.

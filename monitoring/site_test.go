@@ -19,7 +19,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
 // site is an executor of the service "shop" on SQLite, and a Nacos for its dispatchers.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/planner"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // lineage describes a span and those above it, from the root down.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/alert"
+	"github.com/nacron/nacron/internal/ops/alert"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/nacos"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
 )
 
 // cancelReport is what backfill --cancel prints with --json.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nacron/nacron/internal/bridge"
+	"github.com/nacron/nacron/internal/xxljob/bridge"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

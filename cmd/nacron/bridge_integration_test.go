@@ -5,7 +5,7 @@ package main
 import (
 	"testing"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 // With autocommit off, a callback would be acknowledged and never committed.

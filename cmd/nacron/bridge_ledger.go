@@ -19,7 +19,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
-	"github.com/nacron/nacron/internal/mysqldsn"
+	"github.com/nacron/nacron/internal/base/mysqldsn"
 )
 
 const bridgeConnections = 16

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/bridge"
-	"github.com/nacron/nacron/internal/form"
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
+	"github.com/nacron/nacron/internal/base/names"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/xxljob/bridge"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 	xxlDefaultToken = "default_token"
 )
 
-var xxlTokenPattern = form.New(`^[!-~]([ -~]*[!-~])?$`, 1000)
+var xxlTokenPattern = names.New(`^[!-~]([ -~]*[!-~])?$`, 1000)
 
 type bridgeOptions struct {
 	bridge                                            bridge.Config

@@ -18,7 +18,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // shopCluster is a dispatcher with its console, two executors and SQLite, in this process.

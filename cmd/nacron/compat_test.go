@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/nacron/nacron/internal/conformance"
-	"github.com/nacron/nacron/internal/doctor"
-	"github.com/nacron/nacron/internal/testcompat"
+	"github.com/nacron/nacron/internal/testkit/testcompat"
+	"github.com/nacron/nacron/internal/tools/conformance"
+	"github.com/nacron/nacron/internal/tools/doctor"
 )
 
 func commandLines(cmd *cobra.Command) []string {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/conformance"
+	"github.com/nacron/nacron/internal/tools/conformance"
 )
 
 func newConformanceCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/conformance"
+	"github.com/nacron/nacron/internal/tools/conformance"
 )
 
 func TestConformanceFailsAndShowsAnExecutorsTextAsText(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/demo"
+	"github.com/nacron/nacron/internal/tools/demo"
 )
 
 func newDemoCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/doctor"
+	"github.com/nacron/nacron/internal/tools/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/doctor"
+	"github.com/nacron/nacron/internal/tools/doctor"
 	"github.com/nacron/nacron/internal/wire"
 )
 

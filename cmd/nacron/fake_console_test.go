@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
 )
 
 // fakeConsole gives the answers that a real one cannot be made to give on demand.

@@ -20,9 +20,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/doctor"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/tools/doctor"
 )
 
 var healthSeed = flag.Uint64("health-seed", 1, "the seed of TestEveryViewOfHealthAgreesWithTheLedger")

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/xxlimport"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/xxljob/importer"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -31,7 +31,7 @@ func refuseImportArguments(_ *cobra.Command, args []string) error {
 }
 
 func newImportXXLJobCommand() *cobra.Command {
-	var cfg xxlimport.Config
+	var cfg importer.Config
 	var zone, startAt string
 	cmd := &cobra.Command{
 		Use:   "xxl-job",
@@ -58,7 +58,7 @@ func newImportXXLJobCommand() *cobra.Command {
 				}
 			}
 			cfg.Now = time.Now()
-			result, err := xxlimport.Import(cmd.Context(), cfg)
+			result, err := importer.Import(cmd.Context(), cfg)
 			if err != nil {
 				return err
 			}

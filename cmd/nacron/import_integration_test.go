@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func TestImportFromAJDBCURLPassesCheck(t *testing.T) {
@@ -21,7 +21,7 @@ func TestImportFromAJDBCURLPassesCheck(t *testing.T) {
 	}
 	defer db.Close()
 	for _, name := range []string{"tables.sql", "jobs.sql"} {
-		statements, err := os.ReadFile("../../internal/xxlimport/testdata/" + name)
+		statements, err := os.ReadFile("../../internal/xxljob/importer/testdata/" + name)
 		if err == nil {
 			_, err = db.Exec(string(statements))
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 

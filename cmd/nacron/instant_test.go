@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
 )
 
 func TestTypedTimes(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/nacron/nacron/internal/testinput"
+	"github.com/nacron/nacron/internal/testkit/testinput"
 )
 
 func TestServeDropsASlowOrEndlessCaller(t *testing.T) {

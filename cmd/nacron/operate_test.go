@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

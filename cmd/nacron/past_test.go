@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/crontext"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/words"
 )
 
 type publishOptions struct {
@@ -161,7 +161,7 @@ func describeReview(review api.Review) string {
 		case len(c.Next) > 0:
 			next = formatTime(c.Next[0], zoneOf(c.Schedule))
 		}
-		changes.add(c.TaskID, c.Kind, clipped(words.Schedule(c.Schedule, words.English), 60), next)
+		changes.add(c.TaskID, c.Kind, clipped(crontext.Schedule(c.Schedule, crontext.English), 60), next)
 	}
 	if review.MoreChanges > 0 {
 		changes.add(fmt.Sprintf("and %d more", review.MoreChanges))

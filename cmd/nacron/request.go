@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nacron/nacron/internal/ledger"
-	"github.com/nacron/nacron/internal/taskschema"
+	"github.com/nacron/nacron/internal/tasklist/schema"
 	"github.com/nacron/nacron/sql"
 )
 
@@ -28,7 +28,7 @@ func newSchemaCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			content := taskschema.JSON
+			content := schema.JSON
 			switch {
 			case args[0] == "tasks" && bridge:
 				err = errors.New("--bridge goes with mysql, postgres or sqlite")

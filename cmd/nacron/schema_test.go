@@ -8,7 +8,7 @@ import (
 
 func TestSchemaPrintsTheCommittedFiles(t *testing.T) {
 	for name, path := range map[string]string{"mysql": "sql/mysql.sql", "postgres": "sql/postgres.sql", "sqlite": "sql/sqlite.sql",
-		"mysql --from 1": "sql/migrations/2/mysql.sql", "postgres --bridge": "sql/bridge/postgres.sql", "tasks": "internal/taskschema/tasks.schema.json"} {
+		"mysql --from 1": "sql/migrations/2/mysql.sql", "postgres --bridge": "sql/bridge/postgres.sql", "tasks": "internal/tasklist/schema/tasks.schema.json"} {
 		want, err := os.ReadFile("../../" + path)
 		if err != nil {
 			t.Fatal(err)

@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/nacostest"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/crontext"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/words"
 )
 
 const (
@@ -98,7 +98,7 @@ func (r *remote) listTasks(ctx context.Context, q api.TaskQuery) error {
 		if len(t.Recent) > 0 {
 			last = runState(t.Recent[0])
 		}
-		table.add(t.ID, states(t), clipped(words.Schedule(t.Schedule, words.English), 48), next, last, t.Service, clipped(singleLine(t.Name), 40))
+		table.add(t.ID, states(t), clipped(crontext.Schedule(t.Schedule, crontext.English), 48), next, last, t.Service, clipped(singleLine(t.Name), 40))
 	}
 	err := r.answer(all, table.String())
 	if len(all.Tasks) < all.Total {
@@ -150,7 +150,7 @@ func (r *remote) showTask(ctx context.Context, id string) error {
 	facts.field("Name", t.Name)
 	facts.field("Owner", t.Owner)
 	facts.field("State", states(t.Task))
-	facts.field("Schedule", words.Schedule(t.Schedule, words.English))
+	facts.field("Schedule", crontext.Schedule(t.Schedule, crontext.English))
 	facts.field("Next", strings.Join(next, ", "))
 	facts.field("Handler", t.Method+" on "+t.Service)
 	facts.field("Parents", strings.Join(t.Parents, ", "))

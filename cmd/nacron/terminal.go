@@ -13,7 +13,7 @@ import (
 	"github.com/rivo/uniseg"
 	"golang.org/x/term"
 
-	"github.com/nacron/nacron/internal/escape"
+	"github.com/nacron/nacron/internal/base/escape"
 )
 
 // printable escapes whatever a terminal would obey rather than show, except

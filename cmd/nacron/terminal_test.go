@@ -12,7 +12,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/nacron/nacron/internal/api"
+	"github.com/nacron/nacron/internal/ops/api"
 )
 
 // onTerminal runs a command on a pseudo-terminal, and returns its screen and its keyboard.

@@ -21,7 +21,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 var shots = flag.String("shots", "", "a folder for pictures of every page: light and dark, phone and desktop")
@@ -114,7 +114,7 @@ func (b *tab) tolerate(status int) {
 
 func wordsOf(t *testing.T, language string) (words map[string]string) {
 	t.Helper()
-	parts, _ := filepath.Glob("../../internal/console/languages/" + language + "/*.json") // the pattern is well formed
+	parts, _ := filepath.Glob("../../internal/ops/console/languages/" + language + "/*.json") // the pattern is well formed
 	for _, part := range parts {
 		content, err := os.ReadFile(part)
 		if err == nil {

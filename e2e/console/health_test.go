@@ -17,9 +17,9 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/testknob"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
 )

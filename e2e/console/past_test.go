@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // TestWhyAnInstantDidNotRun acts on one dispatcher's console, and reads the record on the other's.

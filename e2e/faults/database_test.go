@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 var onPostgres = flag.Bool("postgres", false, "keep the ledger in PostgreSQL, in place of MySQL")

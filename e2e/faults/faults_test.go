@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )

@@ -8,7 +8,7 @@ import (
 	"net"
 	"strings"
 
-	"github.com/nacron/nacron/internal/testjava"
+	"github.com/nacron/nacron/internal/testkit/testjava"
 )
 
 var withJava = flag.Bool("java", false, "run two executors in Go and two in Java, in place of three in Go")

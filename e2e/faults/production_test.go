@@ -14,7 +14,7 @@ import (
 
 	_ "github.com/glebarez/sqlite" // for the stray's database
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 var production = flag.Bool("production", false, "use a cluster of three Nacos nodes with login, five dispatchers, and MySQL with a replica or PostgreSQL behind PgBouncer")

@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/nacosdriver"
-	"github.com/nacron/nacron/internal/testjava"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
+	"github.com/nacron/nacron/internal/testkit/testjava"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // block returns the first of a page's code blocks in a language that contains text.

@@ -6,9 +6,9 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/nacron/nacron/internal/conformance"
-	"github.com/nacron/nacron/internal/testjava"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testjava"
+	"github.com/nacron/nacron/internal/testkit/testservers"
+	"github.com/nacron/nacron/internal/tools/conformance"
 )
 
 var everyPair = flag.Bool("every-pair", false, "check each Boot on each database, in place of one Boot a database")

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testjava"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testjava"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 // job is a run of a task of its own, with no retry.

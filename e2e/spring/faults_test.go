@@ -23,12 +23,12 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/doctor"
-	"github.com/nacron/nacron/internal/testjava"
-	"github.com/nacron/nacron/internal/testknob"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/testkit/testjava"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
+	"github.com/nacron/nacron/internal/tools/doctor"
 )
 
 func init() { testknob.MisfireAfter = 4 * time.Second } // no other test here has a dispatcher

@@ -8,9 +8,9 @@ import (
 	"net"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testjava"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testjava"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 const env = "prod"

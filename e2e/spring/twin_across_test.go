@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 func triggerFor(instant int64, handler, params string) string {

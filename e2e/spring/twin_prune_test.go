@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // pruning lets the horizon advance from each thing that should hold it back to the next, past those that should not.

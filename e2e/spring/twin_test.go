@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testjava"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testjava"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 var (

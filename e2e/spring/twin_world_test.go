@@ -21,10 +21,10 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/conformance/handlers"
-	"github.com/nacron/nacron/internal/testjava"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testjava"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
+	"github.com/nacron/nacron/internal/tools/conformance/handlers"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 func TestAHandlerThatIgnoresItsKillHoldsItsTask(t *testing.T) {

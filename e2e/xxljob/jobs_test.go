@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func TestImportedJobsRunOnUnchangedExecutors(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // nacron is the built program.

@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/api"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -131,7 +131,7 @@ func (s *site) adopt(jobs ...string) {
 	dsn := testservers.MySQL(s).Create(s)
 	db := must(sql.Open("mysql", dsn+"&multiStatements=true"))
 	defer db.Close()
-	must(db.Exec(string(must(os.ReadFile("../../internal/xxlimport/testdata/tables.sql")))))
+	must(db.Exec(string(must(os.ReadFile("../../internal/xxljob/importer/testdata/tables.sql")))))
 	must(db.Exec("INSERT INTO xxl_job_group (id, app_name) VALUES (1, ?)", app))
 	for i, job := range jobs {
 		must(db.Exec("INSERT INTO xxl_job_info SET id = ?, trigger_status = 1, "+job, i+1))

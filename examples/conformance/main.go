@@ -22,7 +22,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/conformance/handlers"
+	"github.com/nacron/nacron/internal/tools/conformance/handlers"
 )
 
 var (

@@ -15,8 +15,8 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/nacron/nacron"
-	"github.com/nacron/nacron/internal/nacostest"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 func TestTwoReplicasRunTheThreeTasks(t *testing.T) {

@@ -20,11 +20,11 @@ import (
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/executor/redisledger"
 	"github.com/nacron/nacron/internal/ledger"
-	"github.com/nacron/nacron/internal/local"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testproc"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

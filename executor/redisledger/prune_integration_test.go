@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/local"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

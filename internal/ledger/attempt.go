@@ -11,7 +11,7 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -19,9 +19,9 @@ import (
 type Attempt struct {
 	ledger  *Ledger
 	trigger protocol.Trigger
-	row     book.Attempt
+	row     rules.Attempt
 	// predecessor is the attempt before this one, if that was lost.
-	predecessor *book.Attempt
+	predecessor *rules.Attempt
 	leave       func()
 
 	// ctx ends when the attempt must stop; its cause says why.
@@ -49,7 +49,7 @@ func (l *Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.Batc
 }
 
 func (l *Ledger) claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (*Attempt, protocol.Answer, error) {
-	op := &book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: l.id, Instance: l.Instance, WithoutTx: withoutTx}
+	op := &rules.Claim{Trigger: t, Key: rules.KeyOf(id), Executor: l.id, Instance: l.Instance, WithoutTx: withoutTx}
 	defer l.atWork.Enter(t.TaskID, op.Key)()
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -59,7 +59,7 @@ func (l *Ledger) claim(ctx context.Context, t protocol.Trigger, id protocol.Batc
 	switch {
 	case errors.Is(err, errInDoubt) && op.Attempt != nil:
 		// If it did commit, it would look alive for as long as this process holds its lease.
-		l.record(&book.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonInterrupted, Error: err.Error()})
+		l.record(&rules.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonInterrupted, Error: err.Error()})
 		return nil, protocol.Answer{}, err
 	case err != nil:
 		return nil, protocol.Answer{}, err
@@ -91,7 +91,7 @@ func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.
 	}
 	l := a.ledger
 	f := a.transact(a.ctx, job{limit: a.withTimeout, work: work, last: true, seal: func(ctx context.Context, tx *sql.Tx) error {
-		row := l.outcomeRow(a.trigger.TaskID, &book.Outcome{Key: a.row.Key, ShardTotal: a.row.ShardTotal,
+		row := l.outcomeRow(a.trigger.TaskID, &rules.Outcome{Key: a.row.Key, ShardTotal: a.row.ShardTotal,
 			BatchID: a.row.BatchID, Through: a.row.Time, Outcome: protocol.Succeeded, Attempt: a.row.Number, Result: a.leftResult()})
 		return l.insertNow(ctx, tx, "INSERT INTO nacron_batch", outcomeColumns, "", row[:len(row)-1])
 	}})
@@ -125,13 +125,13 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	p.failure = a.ledger.excuseTimeout(p.failure)
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
-	return p.Record(book.Finish{Trigger: a.trigger, Attempt: a.row, Result: a.leftResult()}, a.ledger.record, a.ledger.stopped)
+	return p.Record(rules.Finish{Trigger: a.trigger, Attempt: a.row, Result: a.leftResult()}, a.ledger.record, a.ledger.stopped)
 }
 
 func (a *Attempt) finish(f *failure) protocol.Answer {
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
-	return a.ledger.record(&book.Finish{Trigger: a.trigger, Attempt: a.row, Failure: f.reason, Error: f.Error()})
+	return a.ledger.record(&rules.Finish{Trigger: a.trigger, Attempt: a.row, Failure: f.reason, Error: f.Error()})
 }
 
 func (a *Attempt) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -147,9 +147,9 @@ func (a *Attempt) close() {
 
 // record writes how an attempt ended. It insists, because the attempt of an executor that keeps its lease is never
 // taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
-func (l *Ledger) record(op *book.Finish) protocol.Answer {
+func (l *Ledger) record(op *rules.Finish) protocol.Answer {
 	if err := l.insist(func(ctx context.Context) error { return l.write(ctx, op) }); err != nil {
-		return protocol.Answer{Status: protocol.StatusRunning, Attempt: op.Attempt.Number, RetryAfterMs: book.AskAgainMs}
+		return protocol.Answer{Status: protocol.StatusRunning, Attempt: op.Attempt.Number, RetryAfterMs: rules.AskAgainMs}
 	}
 	return op.Answer
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // AtWork knows the runs that this process has a claim, an attempt or a handler for. An attempt of its own that is open in
@@ -16,11 +16,11 @@ type AtWork struct {
 
 type runKey struct {
 	taskID string
-	book.Key
+	rules.Key
 }
 
 // Enter must come before the claim.
-func (w *AtWork) Enter(taskID string, k book.Key) (leave func()) {
+func (w *AtWork) Enter(taskID string, k rules.Key) (leave func()) {
 	count := func(change int) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -37,21 +37,21 @@ func (w *AtWork) Enter(taskID string, k book.Key) (leave func()) {
 }
 
 // During returns work, made to count until it returns.
-func (w *AtWork) During(taskID string, k book.Key, work func(context.Context) error) func(context.Context) error {
+func (w *AtWork) During(taskID string, k rules.Key, work func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		defer w.Enter(taskID, k)()
 		return work(ctx)
 	}
 }
 
-func (w *AtWork) has(taskID string, k book.Key) bool {
+func (w *AtWork) has(taskID string, k rules.Key) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.runs[runKey{taskID, k}] > 0
 }
 
 // Disown has write end the attempts of the book that the executor has done with. If that fails, the next read finds them.
-func (w *AtWork) Disown(b *book.Book, executor string, m book.Moment, write func(context.Context, book.Op) error) {
+func (w *AtWork) Disown(b *rules.Book, executor string, m rules.Moment, write func(context.Context, rules.Op) error) {
 	for _, op := range b.Forgotten(executor, w.has, m) {
 		go func() {
 			ctx, cancel := context.WithTimeout(context.Background(), syncWriteWait)

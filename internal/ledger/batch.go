@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // commit applies the ops in one transaction, and returns the tasks whose rows it could lock. It leaves out the ops
 // of the others, so that a task held by a slow or frozen executor delays no other.
-func (w *writer) commit(ctx context.Context, ops []book.Op, thorough bool) (shelf, error) {
+func (w *writer) commit(ctx context.Context, ops []rules.Op, thorough bool) (shelf, error) {
 	if err := w.send(ctx, w.conn, w.dialect.begin); err != nil {
 		return nil, err
 	}
@@ -31,23 +31,23 @@ func (w *writer) commit(ctx context.Context, ops []book.Op, thorough bool) (shel
 	return books, nil
 }
 
-func (w *writer) apply(ctx context.Context, ops []book.Op, thorough bool) (shelf, error) {
+func (w *writer) apply(ctx context.Context, ops []rules.Op, thorough bool) (shelf, error) {
 	books, err := w.loadTasks(ctx, w.conn, taskIDs(ops), w.dialect.lockRows+w.dialect.skipLocked)
 	if err != nil || len(books) == 0 {
 		return books, err
 	}
-	ops = slices.DeleteFunc(slices.Clone(ops), func(op book.Op) bool { return books[op.Task()] == nil })
-	before := map[string]book.Task{}
+	ops = slices.DeleteFunc(slices.Clone(ops), func(op rules.Op) bool { return books[op.Task()] == nil })
+	before := map[string]rules.Task{}
 	var ranges []wanted
 	var parts [][]any
 	for _, op := range ops {
-		if requester, ok := op.(book.Requester); ok {
+		if requester, ok := op.(rules.Requester); ok {
 			parts = append(parts, w.requestKeys(op.Task(), requester.Parts())...)
 		}
 		t := books[op.Task()].Task
 		before[op.Task()] = t
 		// By the task's row, most claims are for a run that has no record. A row that was lost says nothing of them.
-		_, claim := op.(*book.Claim)
+		_, claim := op.(*rules.Claim)
 		trusting := claim && !thorough && t.Latest > 0
 		for _, r := range op.Reads(t) {
 			if !trusting || r.Part != "" || r.From <= t.Latest {
@@ -76,7 +76,7 @@ func (w *writer) apply(ctx context.Context, ops []book.Op, thorough bool) (shelf
 	return books, w.storeExtras(ctx, ops)
 }
 
-func (w *writer) store(ctx context.Context, books shelf, before map[string]book.Task) error {
+func (w *writer) store(ctx context.Context, books shelf, before map[string]rules.Task) error {
 	var tasks, positions, started, decided [][]any
 	for _, id := range slices.Sorted(maps.Keys(books)) {
 		b := books[id]
@@ -131,7 +131,7 @@ func (w *writer) updateTasks(ctx context.Context, fields string, rows [][]any) e
 	return w.insert(ctx, w.conn, "INSERT INTO nacron_task (env, task_id, "+fields+")", update, rows...)
 }
 
-func (w *writer) storeFailures(ctx context.Context, b *book.Book) error {
+func (w *writer) storeFailures(ctx context.Context, b *rules.Book) error {
 	// A frozen attempt may hold the very rows that are written next.
 	for _, a := range b.Evicted {
 		if err := w.killInTransaction(ctx, lockName(a)); err != nil {
@@ -169,7 +169,7 @@ func (w *writer) createTasks(ctx context.Context, ids []string) error {
 }
 
 // taskIDs are sorted, so that two executors creating the same rows cannot deadlock.
-func taskIDs(ops []book.Op) []string {
+func taskIDs(ops []rules.Op) []string {
 	ids := make([]string, len(ops))
 	for i, op := range ops {
 		ids[i] = op.Task()

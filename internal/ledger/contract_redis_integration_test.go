@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/internal/ledger/redisstore"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
 func init() {

@@ -16,8 +16,8 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/nacron/nacron/internal/ledger"
-	"github.com/nacron/nacron/internal/ledger/book"
-	"github.com/nacron/nacron/internal/ledger/model"
+	"github.com/nacron/nacron/internal/ledger/memstore"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -143,22 +143,22 @@ func (m storeMember) slow() { m.code((*m.last).(ledger.SlowMarker).MarkSlow(m.t.
 func (m storeMember) leave() { m.close() }
 
 type modelMember struct {
-	l    *model.Ledger
+	l    *memstore.Ledger
 	id   string
-	last *book.Slow
+	last *rules.Slow
 }
 
 func openModel(*testing.T) func() member {
-	l := model.New()
+	l := memstore.New()
 	return func() member {
 		id := fmt.Sprint("member", len(l.Leases))
 		l.Leases[id] = time.Now().Add(time.Hour).UnixMilli()
-		return modelMember{l, id, &book.Slow{}}
+		return modelMember{l, id, &rules.Slow{}}
 	}
 }
 
-func present() book.Moment {
-	return book.Moment{Now: time.Now().UnixMilli(), PrunedBefore: time.Now().Add(-contractRetention).UnixMilli()}
+func present() rules.Moment {
+	return rules.Moment{Now: time.Now().UnixMilli(), PrunedBefore: time.Now().Add(-contractRetention).UnixMilli()}
 }
 
 func codeOf(r *protocol.Refusal) protocol.Code {
@@ -170,13 +170,13 @@ func codeOf(r *protocol.Refusal) protocol.Code {
 
 func (m modelMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protocol.Answer, protocol.Code) {
 	id, _ := protocol.ParseBatchID(t.BatchID)
-	op := &book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: m.id}
+	op := &rules.Claim{Trigger: t, Key: rules.KeyOf(id), Executor: m.id}
 	if m.l.Apply(op, present()); op.Attempt == nil {
 		return nil, op.Answer, codeOf(op.Refusal)
 	}
-	*m.last = book.Slow{TaskID: t.TaskID, Key: op.Key}
+	*m.last = rules.Slow{TaskID: t.TaskID, Key: op.Key}
 	return func(succeed bool) protocol.Answer {
-		finish := &book.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonError}
+		finish := &rules.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonError}
 		if succeed && m.l.Commit(t.TaskID, *op.Attempt, string(t.Params), present().Now) {
 			return protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded, Attempt: op.Attempt.Number}
 		}
@@ -188,7 +188,7 @@ func (m modelMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, prot
 func (m modelMember) sync(s wire.Sync) wire.SyncAnswer { return m.l.Sync(s, present()) }
 
 func (m modelMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code) {
-	op := &book.Cancel{ID: id}
+	op := &rules.Cancel{ID: id}
 	m.l.Apply(op, present())
 	return op.Answer, codeOf(op.Refusal)
 }

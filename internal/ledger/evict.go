@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // lockName is the named lock that an attempt's connection holds, by which others can find that connection. A stored
 // connection ID would not do, as the pool reuses the connection. Names are server-wide and at most 64 characters.
-func lockName(a *book.Attempt) string {
+func lockName(a *rules.Attempt) string {
 	return fmt.Sprintf("nacron:%.24x", sha256.Sum256(fmt.Appendf(nil, "%s %s %d", a.Executor, a.BatchID, a.Number)))
 }
 

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nacron/nacron/internal/budget"
-	"github.com/nacron/nacron/internal/dbfault"
+	"github.com/nacron/nacron/internal/base/dbfault"
+	"github.com/nacron/nacron/internal/ledger/budget"
 )
 
 // refusalLasts is how long a refused write or a starved read counts. Dispatchers repeat both far sooner.

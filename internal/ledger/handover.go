@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -28,7 +28,7 @@ type extended interface {
 	store(context.Context, SQL) error
 }
 
-func (w *writer) storeExtras(ctx context.Context, ops []book.Op) error {
+func (w *writer) storeExtras(ctx context.Context, ops []rules.Op) error {
 	for _, op := range ops {
 		if x, ok := op.(extended); ok {
 			if err := x.store(ctx, SQL{ledger: w.Ledger, q: w.conn, inWriter: true}); err != nil {
@@ -70,7 +70,7 @@ func (a *Attempt) Doubt(cause error) protocol.Answer {
 	defer a.close()
 	last := a.trigger
 	last.RetryCount = 0
-	return a.ledger.record(&book.Finish{Trigger: last, Attempt: a.row, Failure: protocol.ReasonUnknown, Error: cause.Error()})
+	return a.ledger.record(&rules.Finish{Trigger: last, Attempt: a.row, Failure: protocol.ReasonUnknown, Error: cause.Error()})
 }
 
 type handOver struct {
@@ -83,9 +83,9 @@ type handOver struct {
 
 func (h *handOver) Task() string { return h.attempt.trigger.TaskID }
 
-func (h *handOver) Reads(book.Task) []book.Range { return []book.Range{h.attempt.row.Range()} }
+func (h *handOver) Reads(rules.Task) []rules.Range { return []rules.Range{h.attempt.row.Range()} }
 
-func (h *handOver) Apply(b *book.Book, _ book.Moment) {
+func (h *handOver) Apply(b *rules.Book, _ rules.Moment) {
 	h.open = false
 	for _, a := range b.Attempts {
 		if mine := h.attempt.row; a.Key == mine.Key && a.Number == mine.Number && a.Executor == mine.Executor && a.Failure == "" {
@@ -112,7 +112,7 @@ type HandedOver struct{ attempt *Attempt }
 
 // HandedOver returns that attempt at the run which t asked for.
 func (l *Ledger) HandedOver(t protocol.Trigger, id protocol.BatchID, number int) HandedOver {
-	row := book.Attempt{Key: book.KeyOf(id), Number: number, Executor: handedOver}
+	row := rules.Attempt{Key: rules.KeyOf(id), Number: number, Executor: handedOver}
 	return HandedOver{&Attempt{ledger: l, trigger: t, row: row, ctx: context.Background()}}
 }
 
@@ -127,7 +127,7 @@ func (h HandedOver) MarkSlow(ctx context.Context) error { return h.attempt.MarkS
 // Finish records how the attempt ended, unless it has ended already. With no failure, text is the run's result, and
 // otherwise the error.
 func (h HandedOver) Finish(ctx context.Context, failure protocol.Reason, text string, extra Extra) (protocol.Answer, error) {
-	op := finishWith{&book.Finish{Trigger: h.attempt.trigger, Attempt: h.attempt.row, Failure: failure, Error: text, Result: text}, extra}
+	op := finishWith{&rules.Finish{Trigger: h.attempt.trigger, Attempt: h.attempt.row, Failure: failure, Error: text, Result: text}, extra}
 	err := h.attempt.ledger.write(ctx, op)
 	return op.Answer, err
 }
@@ -135,7 +135,7 @@ func (h HandedOver) Finish(ctx context.Context, failure protocol.Reason, text st
 // Linger is [HandedOver.Finish] for a handler that has outlasted its attempt by that long. It holds the task until
 // Finish is called.
 func (h HandedOver) Linger(ctx context.Context, failure protocol.Reason, text string, by time.Duration, extra Extra) (protocol.Answer, error) {
-	op := finishWith{&book.Finish{Trigger: h.attempt.trigger, Attempt: h.attempt.row, Failure: failure, Error: text,
+	op := finishWith{&rules.Finish{Trigger: h.attempt.trigger, Attempt: h.attempt.row, Failure: failure, Error: text,
 		LingeredMs: max(1, by.Milliseconds())}, extra}
 	err := h.attempt.ledger.write(ctx, op)
 	return op.Answer, err
@@ -150,23 +150,23 @@ func (l *Ledger) FreeHandedOver(ctx context.Context, t protocol.Trigger, id prot
 	if err != nil {
 		return err
 	}
-	var held []book.Attempt
+	var held []rules.Attempt
 	query := "SELECT trigger_time, part, shard, attempt FROM nacron_attempt a WHERE env = ? AND trigger_time IN (?, ?) AND task_id = ? " +
 		"AND executor_id = ? AND failure <> '' AND failed_at = 0 AND " + condition
 	err = s.EachRow(ctx, query, []any{l.Env, id.TriggerTime, holder, id.TaskID, handedOver}, func(scan func(...any) error) error {
-		a := book.Attempt{Executor: handedOver}
+		a := rules.Attempt{Executor: handedOver}
 		err := scan(&a.Time, &a.Part, &a.Shard, &a.Number)
 		held = append(held, a)
 		return err
 	})
 	for i := 0; err == nil && i < len(held); i++ {
-		err = l.write(ctx, &book.Finish{Trigger: t, Attempt: held[i], Failure: protocol.ReasonUnknown})
+		err = l.write(ctx, &rules.Finish{Trigger: t, Attempt: held[i], Failure: protocol.ReasonUnknown})
 	}
 	return err
 }
 
 type finishWith struct {
-	*book.Finish
+	*rules.Finish
 	extra Extra
 }
 

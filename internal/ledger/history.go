@@ -9,8 +9,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -53,15 +53,15 @@ func (p past) ID(ctx context.Context) (id string, err error) {
 	return id, nil
 }
 
-func (p past) Moment(ctx context.Context) (book.Moment, error) {
+func (p past) Moment(ctx context.Context) (rules.Moment, error) {
 	return p.loadRecords(ctx, p.pool, nil, nil, "")
 }
 
-func (p past) Load(ctx context.Context, runs map[string][]book.Key) (map[string]*book.Book, error) {
+func (p past) Load(ctx context.Context, runs map[string][]rules.Key) (map[string]*rules.Book, error) {
 	books := shelf{}
 	var scheduled, requested []selection
 	for _, id := range slices.Sorted(maps.Keys(runs)) {
-		books[id] = &book.Book{TaskID: id}
+		books[id] = &rules.Book{TaskID: id}
 		var instants, parts []any
 		for _, k := range runs[id] {
 			if k.Part == "" {
@@ -122,8 +122,8 @@ func (p past) loadRuns(ctx context.Context, books shelf, s selection, attemptFil
 	})
 }
 
-func (p past) Run(ctx context.Context, taskID string, k book.Key) (history.Records, error) {
-	records := history.Records{Book: &book.Book{TaskID: taskID}, Logs: map[int]string{}, Steps: map[int]int{}}
+func (p past) Run(ctx context.Context, taskID string, k rules.Key) (history.Records, error) {
+	records := history.Records{Book: &rules.Book{TaskID: taskID}, Logs: map[int]string{}, Steps: map[int]int{}}
 	books := shelf{taskID: records.Book}
 	run := selection{where: "env = ? AND task_id = ? AND part = ? AND trigger_time = ?", args: []any{p.Env, taskID, k.Part, k.Time}}
 	// One attempt more than is shown tells when the next was due.

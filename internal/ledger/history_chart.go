@@ -6,8 +6,8 @@ import (
 	"database/sql"
 	"fmt"
 
-	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -46,7 +46,7 @@ func (p past) Samples(ctx context.Context, taskID string, from, through int64) (
 			sampleColumns+" FROM nacron_batch r"+p.byKey+" WHERE r.env = ? AND r.trigger_time BETWEEN ? AND ? ORDER BY r.trigger_time DESC", p.Env, from, through)
 		return samples, from, err
 	}
-	s := p.scheduled("nacron_batch", history.Window{TaskID: taskID, From: from, Before: book.Key{Time: through + 1}})
+	s := p.scheduled("nacron_batch", history.Window{TaskID: taskID, From: from, Before: rules.Key{Time: through + 1}})
 	if err := read("SELECT r.trigger_time, 0, "+sampleColumns+s.from+s.order, s.args...); err != nil {
 		return nil, 0, err
 	}

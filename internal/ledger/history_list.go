@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // maxSifted is how many rows of a table one listing looks through for an outcome.
@@ -108,7 +108,7 @@ func (p past) sift(ctx context.Context, w history.Window, into *history.Listing)
 
 // stretch finds the one that reaches a window. No scheduled run has a row inside it, so it can only be the row before.
 func (p past) stretch(w history.Window, into *history.Listing) *probe {
-	s := p.scheduled("nacron_batch", history.Window{TaskID: w.TaskID, Before: book.Key{Time: w.From}})
+	s := p.scheduled("nacron_batch", history.Window{TaskID: w.TaskID, Before: rules.Key{Time: w.From}})
 	return &probe{query: "SELECT trigger_time, part, 1 AS shard_total FROM (SELECT r.trigger_time, r.part, r.through_time" +
 		s.from + s.order + " LIMIT 1) s WHERE through_time >= ?", args: append(s.args, w.From), full: 2, listing: into}
 }

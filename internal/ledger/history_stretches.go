@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -19,7 +19,7 @@ func (p past) Stretches(ctx context.Context, taskID string, from, through int64)
 	within := span{from: " FROM nacron_batch r" + p.byKey + " WHERE r.env = ? AND r.trigger_time BETWEEN ? AND ?", args: []any{p.Env, from, through}}
 	if taskID != "" {
 		query, args = query+" AND task_id = ?", append(args, taskID)
-		within = p.scheduled("nacron_batch", history.Window{TaskID: taskID, From: from, Before: book.Key{Time: through + 1}})
+		within = p.scheduled("nacron_batch", history.Window{TaskID: taskID, From: from, Before: rules.Key{Time: through + 1}})
 	}
 	limit := fmt.Sprint(" LIMIT ", wire.MaxStretches)
 	var ids []string
@@ -45,7 +45,7 @@ func (p past) Stretches(ctx context.Context, taskID string, from, through int64)
 		var queries []string
 		args = nil
 		for _, id := range some {
-			s := p.scheduled("nacron_batch", history.Window{TaskID: id, Before: book.Key{Time: from}})
+			s := p.scheduled("nacron_batch", history.Window{TaskID: id, Before: rules.Key{Time: from}})
 			queries = append(queries, "SELECT * FROM (SELECT "+stretchColumns+s.from+s.order+" LIMIT 1) s WHERE through_time >= ?")
 			args = append(append(args, s.args...), from)
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // defaultLease, with a dispatcher's next look, keeps a takeover within 15 s. It is renewed four times a lease.
@@ -40,7 +40,7 @@ func (w *writer) stopOusted(ctx context.Context) error {
 	for key := range w.attempts.Range {
 		a := key.(*Attempt)
 		id := a.trigger.TaskID
-		books[id] = &book.Book{TaskID: id}
+		books[id] = &rules.Book{TaskID: id}
 		ranges = append(ranges, wanted{id, a.row.Range()})
 	}
 	for _, s := range w.selections(books, ranges) {
@@ -55,7 +55,7 @@ func (w *writer) stopOusted(ctx context.Context) error {
 	return nil
 }
 
-func (l *Ledger) stopEvicted(b *book.Book) {
+func (l *Ledger) stopEvicted(b *rules.Book) {
 	for _, evicted := range b.Evicted {
 		for key := range l.attempts.Range {
 			if a := key.(*Attempt); a.row.BatchID == evicted.BatchID && a.row.Number == evicted.Number {

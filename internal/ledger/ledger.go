@@ -1,4 +1,4 @@
-// Package ledger owns an executor's tables: it keeps the rules of package book in a SQL database, and runs a
+// Package ledger owns an executor's tables: it keeps the rules of package rules in a SQL database, and runs a
 // handler's transaction so that it commits together with the run's outcome or not at all.
 //
 // It imports gorm but no database driver. Its own statements go past gorm, so that no plugin of the host rewrites
@@ -18,8 +18,8 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/nacron/nacron/internal/budget"
-	"github.com/nacron/nacron/internal/dbfault"
+	"github.com/nacron/nacron/internal/base/dbfault"
+	"github.com/nacron/nacron/internal/ledger/budget"
 )
 
 // Config says which ledger to open, and as whom.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testproc"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -9,16 +9,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // shelf holds the books that one batch of work needs, by task ID.
-type shelf map[string]*book.Book
+type shelf map[string]*rules.Book
 
 // wanted is a range of one task's records.
 type wanted struct {
 	taskID string
-	book.Range
+	rules.Range
 }
 
 var taskReads = strings.NewReplacer("periods", "COALESCE(periods, '')", "trouble", "COALESCE(trouble, '')").Replace(taskFields + ", " + pruningFields)
@@ -35,7 +35,7 @@ func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix 
 	}
 	query := "SELECT task_id, " + taskReads + " FROM nacron_task WHERE env = ? AND task_id IN (" + marks(len(ids)) + ")" + suffix
 	return books, l.eachRow(ctx, q, query, args, func(scan scanner) error {
-		b := &book.Book{}
+		b := &rules.Book{}
 		t := &b.Task
 		var periods, trouble string
 		if err := scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
@@ -60,16 +60,16 @@ func decodeColumn(text string, into any) error {
 //
 // The order of its reads matters. Outcomes come after attempts, so that an attempt which commits meanwhile is not
 // taken for a lost one. The pruning horizon comes last, so that a run whose outcome was just pruned is behind it.
-func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges []wanted, attemptFilter string) (book.Moment, error) {
+func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges []wanted, attemptFilter string) (rules.Moment, error) {
 	selections := l.selections(books, ranges)
 	for _, s := range selections {
 		if err := l.loadAttempts(ctx, q, books, s, attemptFilter); err != nil {
-			return book.Moment{}, err
+			return rules.Moment{}, err
 		}
 	}
 	for _, b := range books { // two selections may find the same attempt
 		seen := map[[2]any]bool{}
-		b.Attempts = slices.DeleteFunc(b.Attempts, func(a *book.Attempt) bool {
+		b.Attempts = slices.DeleteFunc(b.Attempts, func(a *rules.Attempt) bool {
 			key := [2]any{a.Key, a.Number}
 			defer func() { seen[key] = true }()
 			return seen[key]
@@ -77,10 +77,10 @@ func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges
 	}
 	for _, s := range append(selections, l.stretches(books, ranges)...) {
 		if err := l.loadOutcomes(ctx, q, books, s); err != nil {
-			return book.Moment{}, err
+			return rules.Moment{}, err
 		}
 	}
-	m := book.Moment{Grace: l.grace.Load()}
+	m := rules.Moment{Grace: l.grace.Load()}
 	query := "SELECT " + l.dialect.now + ", COALESCE(MAX(pruned_before), 0) FROM nacron_env WHERE env = ?"
 	err := l.oneRow(ctx, q, query, l.Env)(&m.Now, &m.PrunedBefore)
 	m.PrunedBefore = max(m.PrunedBefore, l.ownHorizon.Load())
@@ -167,7 +167,7 @@ func (l *Ledger) loadAttempts(ctx context.Context, q querier, books shelf, s sel
 		attemptColumns, leaseUntil, l.hint("nacron_attempt", s), s.where, filter, s.order)
 	return l.eachRow(ctx, q, query, s.args, func(scan scanner) error {
 		var env, taskID string
-		a := &book.Attempt{}
+		a := &rules.Attempt{}
 		if err := scan(&env, &a.Time, &taskID, &a.Part, &a.Shard, &a.Number, &a.ShardTotal, &a.BatchID, &a.Executor,
 			&a.Instance, &a.Caller, &a.Followed, &a.StartedAt, &a.Failure, &a.FailedAt, &a.RetryAt, &a.Error, &a.LeaseUntil); err != nil {
 			return err
@@ -181,7 +181,7 @@ func (l *Ledger) loadOutcomes(ctx context.Context, q querier, books shelf, s sel
 	query := fmt.Sprintf("SELECT %s FROM nacron_batch%s WHERE %s%s", outcomeColumns, l.hint("nacron_batch", s), s.where, s.order)
 	return l.eachRow(ctx, q, query, s.args, func(scan scanner) error {
 		var env, taskID string
-		o := &book.Outcome{}
+		o := &rules.Outcome{}
 		if err := scan(&env, &o.Time, &taskID, &o.Part, &o.Shard, &o.ShardTotal, &o.BatchID, &o.Through, &o.Outcome,
 			&o.Reason, &o.Error, &o.Result, &o.Attempt, &o.FinishedAt); err != nil {
 			return err

@@ -3,7 +3,7 @@ package ledger
 import (
 	"context"
 
-	"github.com/nacron/nacron/internal/budget"
+	"github.com/nacron/nacron/internal/ledger/budget"
 )
 
 // SaveLog keeps the handler's log with the attempt, in place of what was saved before.

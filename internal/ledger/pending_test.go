@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/bounds"
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -16,7 +16,7 @@ import (
 
 func (f *fixture) request(l *Ledger, taskID string, requests ...wire.Request) {
 	f.Helper()
-	f.check(l.write(f.Context(), &book.Sync{TaskID: taskID, Requests: requests}))
+	f.check(l.write(f.Context(), &rules.Sync{TaskID: taskID, Requests: requests}))
 }
 
 func hoursAgo(n time.Duration) int64 { return time.Now().Add(-n * time.Hour).UnixMilli() }
@@ -48,7 +48,7 @@ func TestARecentRequestForAnOldInstantHoldsTheHorizon(t *testing.T) {
 		a, _, err := l.Claim(f.Context(), run, protocol.BatchID{TaskID: "report", TriggerTime: run.TriggerTime, Part: backfill.Part}, testPatience)
 		f.check(err)
 		f.wantAnswer(a.Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
-		f.check(l.write(f.Context(), &book.Sync{TaskID: "report", Done: []wire.PendingKey{{TriggerTime: backfill.TriggerTime, Part: backfill.Part}}}))
+		f.check(l.write(f.Context(), &rules.Sync{TaskID: "report", Done: []wire.PendingKey{{TriggerTime: backfill.TriggerTime, Part: backfill.Part}}}))
 		f.pruneBefore(l, time.Hour)
 		f.want("SELECT part FROM nacron_request")
 	})
@@ -105,14 +105,14 @@ func TestLargeRequestsFitInOneAnswer(t *testing.T) {
 func TestLargeResultsFitInOneAnswer(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
 		l, head := f.open(Config{}), hoursAgo(1)
-		const shards = bounds.MaxResultsBytes / bounds.MaxResultBytes
+		const shards = limits.MaxResultsBytes / limits.MaxResultBytes
 		var tasks []wire.TaskSync
 		for _, id := range []string{"a", "b", "c", "d"} {
 			var outcomes [][]any
 			for instant := head; instant < head+wire.MaxPending; instant++ {
 				for shard := range shards {
-					outcomes = append(outcomes, l.outcomeRow(id, &book.Outcome{Key: book.Key{Time: instant, Shard: shard},
-						ShardTotal: shards, Through: instant, Outcome: protocol.Succeeded, Result: swelling(bounds.MaxResultBytes)}))
+					outcomes = append(outcomes, l.outcomeRow(id, &rules.Outcome{Key: rules.Key{Time: instant, Shard: shard},
+						ShardTotal: shards, Through: instant, Outcome: protocol.Succeeded, Result: swelling(limits.MaxResultBytes)}))
 				}
 				f.exec("INSERT INTO nacron_pending VALUES ('prod', ?, 'child', ?, '')", id, instant)
 			}
@@ -133,7 +133,7 @@ func TestTheRequestsThatHoldTasksFitInOneAnswer(t *testing.T) {
 			f.request(l, id, wire.Request{Part: "#holder", TriggerTime: head, Params: json.RawMessage(swelling(task.MaxParamsBytes))})
 			s.Tasks = append(s.Tasks, wire.TaskSync{TaskID: id, Pending: true})
 			f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_attempt ("+attemptColumns+")", "",
-				l.attemptRow(id, &book.Attempt{Key: book.Key{Time: head, Part: "#holder"}, Number: 1, ShardTotal: 1})))
+				l.attemptRow(id, &rules.Attempt{Key: rules.Key{Time: head, Part: "#holder"}, Number: 1, ShardTotal: 1})))
 		}
 		f.exec("UPDATE nacron_task SET holder_time = ?, holder_part = '#holder'", head)
 		f.exec("UPDATE nacron_pending SET child = 'child'")

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -40,7 +40,7 @@ func withTimeout(ctx context.Context, t protocol.Trigger) (context.Context, cont
 
 // Record fills in op's failure, and has finish write it. A handler that is still at work holds its task, so that is
 // repeated in the background until it has returned or the store has stopped.
-func (p Performed) Record(op book.Finish, finish func(*book.Finish) protocol.Answer, stopped <-chan struct{}) protocol.Answer {
+func (p Performed) Record(op rules.Finish, finish func(*rules.Finish) protocol.Answer, stopped <-chan struct{}) protocol.Answer {
 	if p.failure != nil {
 		op.Failure, op.Error = p.failure.reason, p.failure.Error()
 	}

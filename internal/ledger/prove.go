@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // keyBytes is the longest value of each key column that holds text.
@@ -30,7 +30,7 @@ func (l *Ledger) prove(ctx context.Context) error {
 				"it needs the unique index PRIMARY KEY (%s) and the column types of sql/%s", t.name, err, t.key, l.dialect.schemaFile)
 		}
 	}
-	probe := []wanted{{"probe", book.Range{Through: 1}}}
+	probe := []wanted{{"probe", rules.Range{Through: 1}}}
 	if _, err := l.loadRecords(ctx, l.pool, shelf{"probe": {}}, probe, " AND 1 = 0"); err != nil {
 		return fmt.Errorf("the ledger's tables differ from sql/%s: %w", l.dialect.schemaFile, err)
 	}

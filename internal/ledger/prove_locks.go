@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // plainReads is how many reads must all reach the primary, since a proxy may send only a share to its replicas.
@@ -26,7 +26,7 @@ func (l *Ledger) proveLocks(ctx context.Context) (err error) {
 	if l.dialect.oneWriter {
 		return nil
 	}
-	p := &lockProof{Ledger: l, row: "probe/" + rand.Text(), lock: lockName(&book.Attempt{Executor: l.id})}
+	p := &lockProof{Ledger: l, row: "probe/" + rand.Text(), lock: lockName(&rules.Attempt{Executor: l.id})}
 	if err := l.send(ctx, l.pool, "INSERT INTO nacron_task (env, task_id) VALUES (?, ?)", p.row, p.row); err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -87,7 +87,7 @@ func TestPruningGoesOnByItselfAndPastOneChunk(t *testing.T) {
 		seeder := f.open(Config{})
 		var rows [][]any
 		for i := range 2*pruneChunk + 1 {
-			rows = append(rows, seeder.outcomeRow("old", &book.Outcome{Key: book.Key{Time: int64(i)}}))
+			rows = append(rows, seeder.outcomeRow("old", &rules.Outcome{Key: rules.Key{Time: int64(i)}}))
 		}
 		f.check(seeder.insert(f.Context(), seeder.pool, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", rows...))
 		f.exec("INSERT INTO nacron_executor VALUES ('prod', 'dead', 'gone:8080', 1)")

@@ -1,6 +1,6 @@
 package ledger
 
-import "github.com/nacron/nacron/internal/ledger/book"
+import "github.com/nacron/nacron/internal/ledger/rules"
 
 const (
 	// chunk keeps a statement well inside every database's limits on parameters and on the depth of a condition.
@@ -34,16 +34,16 @@ const (
 )
 
 // runArgs are the values of runColumns, followed by more.
-func (l *Ledger) runArgs(taskID string, k book.Key, more ...any) []any {
+func (l *Ledger) runArgs(taskID string, k rules.Key, more ...any) []any {
 	return append([]any{l.Env, k.Time, taskID, k.Part, k.Shard}, more...)
 }
 
-func (l *Ledger) outcomeRow(taskID string, o *book.Outcome) []any {
+func (l *Ledger) outcomeRow(taskID string, o *rules.Outcome) []any {
 	return l.runArgs(taskID, o.Key, o.ShardTotal, o.BatchID, o.Through, string(o.Outcome), string(o.Reason), o.Error,
 		o.Result, o.Attempt, o.FinishedAt)
 }
 
-func (l *Ledger) attemptRow(taskID string, a *book.Attempt) []any {
+func (l *Ledger) attemptRow(taskID string, a *rules.Attempt) []any {
 	return l.runArgs(taskID, a.Key, a.Number, a.ShardTotal, a.BatchID, a.Executor, a.Instance, a.Caller, a.Followed,
 		a.StartedAt, string(a.Failure), a.FailedAt, a.RetryAt, a.Error)
 }

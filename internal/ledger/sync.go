@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nacron/nacron/internal/budget"
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/budget"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -41,7 +41,7 @@ func (l *Ledger) sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error)
 	var pending []any
 	for _, t := range s.Tasks {
 		if books[t.TaskID] == nil {
-			books[t.TaskID] = &book.Book{TaskID: t.TaskID}
+			books[t.TaskID] = &rules.Book{TaskID: t.TaskID}
 		}
 		if t.Pending {
 			pending = append(pending, t.TaskID)
@@ -53,7 +53,7 @@ func (l *Ledger) sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error)
 	var ranges []wanted
 	var shown, acknowledged [][]any
 	for _, t := range s.Tasks {
-		op := (*book.Sync)(&t)
+		op := (*rules.Sync)(&t)
 		viewed, parts := op.Viewed(books[t.TaskID])
 		for _, r := range viewed {
 			ranges = append(ranges, wanted{t.TaskID, r})
@@ -74,7 +74,7 @@ func (l *Ledger) sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error)
 	}
 	result := wire.SyncAnswer{Now: moment.Now, PrunedBefore: moment.PrunedBefore, Tasks: make([]wire.TaskState, len(ids))}
 	for i, t := range s.Tasks {
-		result.Tasks[i] = (*book.Sync)(&t).View(books[t.TaskID], moment)
+		result.Tasks[i] = (*rules.Sync)(&t).View(books[t.TaskID], moment)
 		l.atWork.Disown(books[t.TaskID], l.id, moment, l.write)
 		if s.Ledger { // the caller takes a record that is missing for one that was lost, so it hears of all that may be pruned
 			result.PrunedBefore = max(result.PrunedBefore, books[t.TaskID].PrunedBefore, moment.Now-l.Retention.Milliseconds())
@@ -92,13 +92,13 @@ func (l *Ledger) sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error)
 }
 
 // syncWrites returns each task's write, once that has committed.
-func (l *Ledger) syncWrites(ctx context.Context, tasks []wire.TaskSync) []atomic.Pointer[book.Noted] {
+func (l *Ledger) syncWrites(ctx context.Context, tasks []wire.TaskSync) []atomic.Pointer[rules.Noted] {
 	ctx, cancel := context.WithTimeout(ctx, syncWriteWait)
 	defer cancel()
 	var writes sync.WaitGroup
-	written := make([]atomic.Pointer[book.Noted], len(tasks))
+	written := make([]atomic.Pointer[rules.Noted], len(tasks))
 	for i, t := range tasks {
-		if op := (&book.Noted{Sync: (*book.Sync)(&t)}); op.Writes() {
+		if op := (&rules.Noted{Sync: (*rules.Sync)(&t)}); op.Writes() {
 			writes.Go(func() {
 				if err := l.write(ctx, op); err != nil {
 					l.Logger.Debug("a dispatcher's report was not written", "taskId", op.TaskID, "error", err)
@@ -143,7 +143,7 @@ func (l *Ledger) listTasks(ctx context.Context, s wire.Sync, answer *wire.SyncAn
 
 // Cancel ends a run as cancelled. An error that is a [*protocol.Refusal] is the caller's fault.
 func (l *Ledger) Cancel(ctx context.Context, id protocol.BatchID) (protocol.Answer, error) {
-	op := &book.Cancel{ID: id}
+	op := &rules.Cancel{ID: id}
 	if l.dialect.oneWriter { // the attempt may hold the lock that this write needs, so it is stopped first
 		for key := range l.attempts.Range {
 			if a := key.(*Attempt); a.trigger.TaskID == id.TaskID && a.row.Time == id.TriggerTime && a.row.Part == id.Part &&

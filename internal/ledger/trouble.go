@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -23,7 +23,7 @@ type SlowMarker interface {
 
 // MarkSlow implements [SlowMarker].
 func (a *Attempt) MarkSlow(ctx context.Context) error {
-	return a.ledger.write(ctx, &book.Slow{TaskID: a.trigger.TaskID, Key: a.row.Key})
+	return a.ledger.write(ctx, &rules.Slow{TaskID: a.trigger.TaskID, Key: a.row.Key})
 }
 
 // WatchAbandoned follows an attempt whose transaction has failed, until its handler has returned or the ledger has
@@ -40,14 +40,14 @@ func (a *Attempt) WatchAbandoned(returned <-chan struct{}, hinders func() bool) 
 		}
 		if told { // a write that fails is made up for by the next, or by the mark's own end
 			ctx, cancel := context.WithTimeout(context.Background(), endTimeout)
-			_ = a.ledger.write(ctx, &book.Abandoned{TaskID: a.trigger.TaskID, Attempt: a.row, Returned: over})
+			_ = a.ledger.write(ctx, &rules.Abandoned{TaskID: a.trigger.TaskID, Attempt: a.row, Returned: over})
 			cancel()
 		}
 	}
 }
 
-func troubleColumn(t book.Trouble) any {
-	if t == (book.Trouble{}) {
+func troubleColumn(t rules.Trouble) any {
+	if t == (rules.Trouble{}) {
 		return nil
 	}
 	text, _ := json.Marshal(t) // it holds only numbers and strings
@@ -55,7 +55,7 @@ func troubleColumn(t book.Trouble) any {
 }
 
 // listTrouble keeps nacron_trouble in step with the tasks' rows. It sends nothing unless a mark was set or has ended.
-func (w *writer) listTrouble(ctx context.Context, books shelf, before map[string]book.Task) error {
+func (w *writer) listTrouble(ctx context.Context, books shelf, before map[string]rules.Task) error {
 	var rows [][]any
 	for _, id := range slices.Sorted(maps.Keys(books)) {
 		if until := books[id].Task.Trouble.ListedUntil(); until != before[id].Trouble.ListedUntil() {
@@ -67,7 +67,7 @@ func (w *writer) listTrouble(ctx context.Context, books shelf, before map[string
 }
 
 // troubles reads the rows of the listed tasks, and records only of those that have started a run since their mark.
-func (l *Ledger) troubles(ctx context.Context, q wire.TroubleQuery, m book.Moment) ([]wire.Trouble, error) {
+func (l *Ledger) troubles(ctx context.Context, q wire.TroubleQuery, m rules.Moment) ([]wire.Trouble, error) {
 	var ids []string
 	const query = "SELECT task_id FROM nacron_trouble WHERE env = ? AND listed_until > ? ORDER BY listed_until DESC LIMIT ?"
 	err := l.eachRow(ctx, l.pool, query, []any{l.Env, min(q.Since, m.Now), wire.MaxTroubles}, func(scan scanner) error {
@@ -86,10 +86,10 @@ func (l *Ledger) troubles(ctx context.Context, q wire.TroubleQuery, m book.Momen
 		maps.Copy(books, loaded)
 	}
 	listed := slices.Collect(maps.Values(books))
-	due := book.ToReview(listed, m)
+	due := rules.ToReview(listed, m)
 	var ranges []wanted
 	for _, b := range due {
-		for _, r := range new(book.Review).Reads(b.Task) {
+		for _, r := range new(rules.Review).Reads(b.Task) {
 			ranges = append(ranges, wanted{b.TaskID, r})
 		}
 	}
@@ -99,17 +99,17 @@ func (l *Ledger) troubles(ctx context.Context, q wire.TroubleQuery, m book.Momen
 		}
 	}
 	Review(ctx, due, m, l.write)
-	return book.Troubles(listed, q, m), nil
+	return rules.Troubles(listed, q, m), nil
 }
 
 // Review brings the marks of books that have their records up to date, and tries to write what has changed. What it
 // cannot write in time, the next sync finds again.
-func Review(ctx context.Context, books []*book.Book, m book.Moment, write func(context.Context, book.Op) error) {
+func Review(ctx context.Context, books []*rules.Book, m rules.Moment, write func(context.Context, rules.Op) error) {
 	ctx, cancel := context.WithTimeout(ctx, reviewWait)
 	defer cancel()
 	var writes sync.WaitGroup
 	for _, b := range books {
-		op, before := &book.Review{TaskID: b.TaskID}, b.Task.Trouble
+		op, before := &rules.Review{TaskID: b.TaskID}, b.Task.Trouble
 		if op.Apply(b, m); b.Task.Trouble != before {
 			writes.Go(func() { _ = write(ctx, op) })
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -65,7 +65,7 @@ func (f *fixture) fillTrouble(l *Ledger, tasks int) {
 	var rows, listed [][]any
 	first := time.Now().Add(-time.Hour).UnixMilli()
 	for n := range tasks {
-		trouble := book.Trouble{Failed: book.Mark{Count: 1, At: first + int64(n), Error: strings.Repeat("x", 200)}}
+		trouble := rules.Trouble{Failed: rules.Mark{Count: 1, At: first + int64(n), Error: strings.Repeat("x", 200)}}
 		rows = append(rows, []any{l.Env, fmt.Sprint("t", n), troubleColumn(trouble)})
 		listed = append(listed, []any{l.Env, fmt.Sprint("t", n), trouble.ListedUntil()})
 	}

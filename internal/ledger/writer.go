@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
 // roundTimeout bounds one round of the writer, so that a database that has gone silent is noticed.
@@ -27,7 +27,7 @@ func (e rolledBack) Unwrap() error { return e.error }
 
 // request is an op, or else a call that needs the writer's connection because the pool may be full.
 type request struct {
-	op   book.Op
+	op   rules.Op
 	call func(context.Context, querier) error
 	done chan error
 	// thorough has the op's records read even if the task's row says that there are none, as it does once it was lost.
@@ -48,7 +48,7 @@ func (l *Ledger) submit(ctx context.Context, r request) error {
 }
 
 // write applies op, waiting for its task's lock as long as ctx allows.
-func (l *Ledger) write(ctx context.Context, op book.Op) error {
+func (l *Ledger) write(ctx context.Context, op rules.Op) error {
 	r := request{op: op}
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		// A duplicate key is a handler that committed while op was giving its run up; op will see that next time.
@@ -184,7 +184,7 @@ func (w *writer) prepare(ctx context.Context) error {
 // serve answers every request. It returns an error only if the connection is no longer good.
 func (w *writer) serve(ctx context.Context, batch []*request) error {
 	var writes []*request
-	var ops []book.Op
+	var ops []rules.Op
 	var callErr error
 	for _, r := range batch {
 		if r.op != nil {

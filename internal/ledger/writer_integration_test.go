@@ -9,16 +9,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // pause is an op that calls a function while its writer holds the task's row.
 type pause func()
 
-func (pause) Task() string                    { return "settle" }
-func (pause) Reads(book.Task) []book.Range    { return nil }
-func (p pause) Apply(*book.Book, book.Moment) { p() }
+func (pause) Task() string                      { return "settle" }
+func (pause) Reads(rules.Task) []rules.Range    { return nil }
+func (p pause) Apply(*rules.Book, rules.Moment) { p() }
 
 func TestAWriterThatFreezesInAClaimLosesItsLocks(t *testing.T) {
 	servers(t).run(t, func(f *fixture) {

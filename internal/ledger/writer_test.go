@@ -9,16 +9,16 @@ import (
 	"github.com/glebarez/sqlite"
 	"gorm.io/gorm"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // clash is an op that the database refuses: it gives one run two outcomes.
 type clash struct{}
 
-func (clash) Task() string                      { return "clash" }
-func (clash) Reads(book.Task) []book.Range      { return nil }
-func (clash) Apply(b *book.Book, _ book.Moment) { b.Decided = []*book.Outcome{{}, {}} }
+func (clash) Task() string                        { return "clash" }
+func (clash) Reads(rules.Task) []rules.Range      { return nil }
+func (clash) Apply(b *rules.Book, _ rules.Moment) { b.Decided = []*rules.Outcome{{}, {}} }
 
 func TestARefusedWriteSparesTheRestOfItsBatch(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
@@ -27,7 +27,7 @@ func TestARefusedWriteSparesTheRestOfItsBatch(t *testing.T) {
 		var batch []*request
 		for _, id := range []string{"a", "b", "clash", "c"} {
 			run := dueRun(id, time.Second)
-			r := &request{op: &book.Claim{Trigger: run, Key: book.Key{Time: run.TriggerTime}, Executor: w.id}, done: make(chan error, 1)}
+			r := &request{op: &rules.Claim{Trigger: run, Key: rules.Key{Time: run.TriggerTime}, Executor: w.id}, done: make(chan error, 1)}
 			if id == "clash" {
 				r.op = clash{}
 			}
@@ -94,12 +94,12 @@ func TestAfterAStallOtherExecutorsGetTimeToRenew(t *testing.T) {
 		f.freeze(other)
 		f.exec("UPDATE nacron_executor SET lease_until = ?", time.Now().Add(-time.Minute).UnixMilli())
 
-		claim := func(renewedAgo time.Duration) *book.Claim {
+		claim := func(renewedAgo time.Duration) *rules.Claim {
 			l, err := Open(f.Context(), other.Config)
 			f.check(err)
 			w := &writer{Ledger: l, renewed: time.Now().Add(-renewedAgo)}
 			defer w.disconnect()
-			op := &book.Claim{Trigger: run, Key: book.Key{Time: run.TriggerTime}, Executor: w.id}
+			op := &rules.Claim{Trigger: run, Key: rules.Key{Time: run.TriggerTime}, Executor: w.id}
 			r := &request{op: op, done: make(chan error, 1)}
 			w.round(f.Context(), []*request{r})
 			f.check(<-r.done)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const maxChannels = 100

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const (

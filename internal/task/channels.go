@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/form"
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/names"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const (
@@ -16,9 +16,9 @@ const (
 )
 
 var (
-	alertEnv    = form.New(`^NACRON_ALERT_[A-Z0-9_]+$`, len("NACRON_ALERT_")+100)
-	channelName = form.New(`^[\pL\pM\pN_.-]+$`, 64)
-	mention     = form.New(`^[\w+][\w.@-]*$`, 64)
+	alertEnv    = names.New(`^NACRON_ALERT_[A-Z0-9_]+$`, len("NACRON_ALERT_")+100)
+	channelName = names.New(`^[\pL\pM\pN_.-]+$`, 64)
+	mention     = names.New(`^[\w+][\w.@-]*$`, 64)
 	mobile      = regexp.MustCompile(`^(1[3-9]\d{9}|\+[\d-]+)$`)
 	address     = regexp.MustCompile(`^[\w+'-]+(\.[\w+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)
 )

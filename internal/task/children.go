@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // maxRounds keeps Link linear, however many faults come to light one behind another.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nacron/nacron/internal/testinput"
+	"github.com/nacron/nacron/internal/testkit/testinput"
 )
 
 // configOf parses the task "pay" of the app "shop.eu".

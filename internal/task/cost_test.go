@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testinput"
+	"github.com/nacron/nacron/internal/testkit/testinput"
 )
 
 // longList has six lines for each task, from line 3.

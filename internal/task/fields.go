@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // field is one key of a task: how it is read, and how it is written back.

@@ -16,11 +16,11 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nacron/nacron/internal/taskschema"
+	"github.com/nacron/nacron/internal/tasklist/schema"
 )
 
 var editorSchema = sync.OnceValue(func() *jsonschema.Schema {
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(taskschema.JSON))
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema.JSON))
 	if err != nil {
 		panic(err)
 	}
@@ -92,7 +92,7 @@ func schemaPlaces(t *testing.T) map[string]place {
 		object
 		Definitions map[string]object
 	}
-	if err := json.Unmarshal(taskschema.JSON, &root); err != nil {
+	if err := json.Unmarshal(schema.JSON, &root); err != nil {
 		t.Fatal(err)
 	}
 	const base = "x-task: &task {taskId: a, executorService: s, executorMethod: m, timezone: UTC, shards: 2}\n" +

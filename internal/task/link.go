@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // Link returns the lists to run, one for each of lists and in their order. lists holds all the lists of a dispatcher,

@@ -1,7 +1,7 @@
 package task
 
 import (
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const maxMetadataPairs = 32

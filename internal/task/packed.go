@@ -3,7 +3,7 @@ package task
 import (
 	"encoding/binary"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // packed holds a series of values in a tenth of the memory of their trees, and each distinct text once. The tasks

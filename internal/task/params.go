@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/form"
+	"github.com/nacron/nacron/internal/base/names"
 )
 
 const maxParamsDepth = 32
@@ -16,7 +16,7 @@ const maxParamsDepth = 32
 var (
 	// An underscore counts only between thousands, so that 2027_01 stays text.
 	decimal = regexp.MustCompile(`^([-+]?)(0|[1-9]\d*|[1-9]\d{0,2}(?:_\d{3})+)?(\.\d*)?([eE][-+]?\d+)?$`)
-	based   = form.New(`^[-+]?0(x[\da-fA-F]+|o[0-7]+|b[01]+)$`, len("-0x")+64)
+	based   = names.New(`^[-+]?0(x[\da-fA-F]+|o[0-7]+|b[01]+)$`, len("-0x")+64)
 	endless = regexp.MustCompile(`^[-+]?\.(?i:inf|nan)$`)
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/nacron/nacron/internal/escape"
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/escape"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // Problem is a fault in a task list, or a warning about it.

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 

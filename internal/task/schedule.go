@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 

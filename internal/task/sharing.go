@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const perInstance = "per-instance"

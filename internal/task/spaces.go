@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"unicode"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // Text that is copied from a web page has other spaces than the plain one, and YAML takes them for letters. They are

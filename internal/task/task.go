@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // Limits that both the task list and an executor's requests are held to.

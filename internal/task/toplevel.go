@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 func (l *List) parse(data []byte) error {

@@ -3,7 +3,7 @@ package task
 import (
 	"strings"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // Bounds on the work that a list can cause, beside MaxListBytes.

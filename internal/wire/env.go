@@ -3,10 +3,10 @@ package wire
 import (
 	"fmt"
 
-	"github.com/nacron/nacron/internal/form"
+	"github.com/nacron/nacron/internal/base/names"
 )
 
-var envName = form.New(`^[\w.:-]+$`, 64)
+var envName = names.New(`^[\w.:-]+$`, 64)
 
 // CheckEnv reports whether env can name an environment. It becomes part of a Nacos data ID and of every ledger key.
 func CheckEnv(env string) error {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/bounds"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -28,8 +28,8 @@ var actionForm = regexp.MustCompile(`^[a-z_]{1,16}$`)
 // ParseHistory reads and checks a request body.
 func ParseHistory(body []byte) (History, error) {
 	var h History
-	type recent struct{ TaskIDs bounds.Counted }
-	if len(bounds.Outline[struct{ Recent recent }](body).Recent.TaskIDs) > MaxRecentTasks {
+	type recent struct{ TaskIDs limits.Counted }
+	if len(limits.Outline[struct{ Recent recent }](body).Recent.TaskIDs) > MaxRecentTasks {
 		return h, fmt.Errorf("recent: it takes at most %d tasks", MaxRecentTasks)
 	}
 	if err := json.Unmarshal(body, &h); err != nil {
@@ -90,8 +90,8 @@ func (q *ChartQuery) check() error {
 		return nil
 	case q.Buckets < 1 || q.Buckets > MaxChartBuckets:
 		return fmt.Errorf("buckets must be 1 to %d", MaxChartBuckets)
-	case q.StepMs < 1 || q.StepMs > bounds.MaxMillis:
-		return fmt.Errorf("stepMs must be 1 to %d", bounds.MaxMillis)
+	case q.StepMs < 1 || q.StepMs > limits.MaxMillis:
+		return fmt.Errorf("stepMs must be 1 to %d", limits.MaxMillis)
 	case q.From < 0 || q.From > maxInstant:
 		return fmt.Errorf("from must be 0 to %d, in epoch milliseconds", maxInstant)
 	case q.TaskID == "":
@@ -125,7 +125,7 @@ var errManyNotes = fmt.Errorf("a request stores at most %d notes", MaxNotes)
 // ParseNotes reads and checks a request body, and cuts each note's User and Detail to the size that a ledger keeps.
 func ParseNotes(body []byte) (Notes, error) {
 	var all Notes
-	if len(bounds.Outline[struct{ Notes bounds.Counted }](body).Notes) > MaxNotes {
+	if len(limits.Outline[struct{ Notes limits.Counted }](body).Notes) > MaxNotes {
 		return all, errManyNotes
 	}
 	if err := json.Unmarshal(body, &all); err != nil {

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/nacron/nacron/internal/bounds"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -45,7 +45,7 @@ func (r Request) Check() error {
 		return nil
 	}
 	_, err := protocol.ParseBatchID(r.Parent.BatchID)
-	return cmp.Or(bounds.CheckResults(r.Parent.Results), err)
+	return cmp.Or(limits.CheckResults(r.Parent.Results), err)
 }
 
 func (r Request) checkRetry() error {
@@ -66,7 +66,7 @@ func (r Request) checkRetry() error {
 func checkPart(part string, triggerTime int64) error {
 	id, err := protocol.ParseBatchID(protocol.BatchID{TaskID: "t", TriggerTime: triggerTime, Part: part}.String())
 	if err != nil || part == "" || id.Part != part {
-		return fmt.Errorf(`%.80q at %d is not a part: "#", then at most %d ASCII letters, digits and "_-.:"`, part, triggerTime, bounds.MaxPartBytes-1)
+		return fmt.Errorf(`%.80q at %d is not a part: "#", then at most %d ASCII letters, digits and "_-.:"`, part, triggerTime, limits.MaxPartBytes-1)
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nacron/nacron/internal/bounds"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -40,12 +40,12 @@ func ParseSync(body []byte) (Sync, error) {
 var errLongSync = fmt.Errorf("a sync names at most %d tasks, %d runs and %d sources", MaxSyncTasks, MaxSyncRuns, MaxSyncSources)
 
 func namesTooMany(body []byte) bool {
-	if top := bounds.Outline[struct{ Tasks, Sources bounds.Counted }](body); len(top.Tasks) > MaxSyncTasks || len(top.Sources) > MaxSyncSources {
+	if top := limits.Outline[struct{ Tasks, Sources limits.Counted }](body); len(top.Tasks) > MaxSyncTasks || len(top.Sources) > MaxSyncSources {
 		return true
 	}
-	type lists struct{ Runs, Cancel, Withdraw, Requests, Done bounds.Counted }
+	type lists struct{ Runs, Cancel, Withdraw, Requests, Done limits.Counted }
 	runs := 0
-	for _, t := range bounds.Outline[struct{ Tasks []lists }](body).Tasks {
+	for _, t := range limits.Outline[struct{ Tasks []lists }](body).Tasks {
 		runs += len(t.Runs) + len(t.Cancel) + len(t.Withdraw) + len(t.Requests) + len(t.Done)
 	}
 	return runs > MaxSyncRuns
@@ -67,8 +67,8 @@ func (t TaskSync) check() error {
 			return fmt.Errorf("%.40q is no reason to skip", t.Skip.Reason)
 		}
 	}
-	if t.Pace != nil && (t.Pace.DelayMs < 1 || t.Pace.DelayMs > bounds.MaxMillis) {
-		return fmt.Errorf("a pace's delayMs must be 1 to %d", bounds.MaxMillis)
+	if t.Pace != nil && (t.Pace.DelayMs < 1 || t.Pace.DelayMs > limits.MaxMillis) {
+		return fmt.Errorf("a pace's delayMs must be 1 to %d", limits.MaxMillis)
 	}
 	for _, w := range t.Withdraw {
 		if w.Reason != protocol.ReasonDisabled && w.Reason != protocol.ReasonCatchUp {

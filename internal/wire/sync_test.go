@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testinput"
+	"github.com/nacron/nacron/internal/testkit/testinput"
 	"github.com/nacron/nacron/internal/wire"
 )
 

@@ -1,7 +1,7 @@
 // Package wire owns the messages of an executor's optional routes, which read and write its ledger. The trigger is in
 // pkg/protocol, and docs/protocol.md describes both. Every instant is in milliseconds since the Unix epoch.
 //
-// Of this module it imports only pkg/protocol, internal/task, internal/bounds and internal/form.
+// Of this module it imports only pkg/protocol, internal/task, internal/base/limits and internal/base/names.
 package wire
 
 import "slices"

@@ -3,7 +3,7 @@
 // and its errors name their cause.
 //
 // It is the only importer of the Nacos SDK. Of this module it imports only
-// internal/nacosdriver and internal/form.
+// internal/base/nacosdriver and internal/base/names.
 package nacos
 
 import (
@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
 var (

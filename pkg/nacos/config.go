@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
 const pollInterval = time.Second

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

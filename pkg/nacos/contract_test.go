@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

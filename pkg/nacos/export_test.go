@@ -3,7 +3,7 @@ package nacos
 import (
 	"time"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
 // LogInAgain spares a test the wait for the next login.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nacron/nacron/internal/form"
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
+	"github.com/nacron/nacron/internal/base/names"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 
 // dataIDPattern is what both Nacos 2 and Nacos 3 accept. They answer anything else with a
 // misleading error, or with a success that stores nothing.
-var dataIDPattern = form.New(`^[\w.:-]+$`, 255)
+var dataIDPattern = names.New(`^[\w.:-]+$`, 255)
 
 func configKey(group, dataID string) (nacosdriver.Key, error) {
 	key := nacosdriver.Key{Group: cmp.Or(group, defaultGroup), Name: dataID}

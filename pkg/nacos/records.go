@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
 // maxRevisions is how many writes may overtake one swap before its history is too long to search.

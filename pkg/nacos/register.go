@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
 // noContent is a checksum that no config has. Nacos takes an empty one for "whatever it holds".

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
-	"github.com/nacron/nacron/internal/testservers"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
+	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
 const (

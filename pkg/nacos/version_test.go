@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nacron/nacron/internal/nacostest"
+	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

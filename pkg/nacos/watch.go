@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nacron/nacron/internal/nacosdriver"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
 // releaseTimeout bounds the courtesy of telling Nacos to stop pushing.

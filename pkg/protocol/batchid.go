@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/nacron/nacron/internal/bounds"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
 )
 
@@ -32,8 +32,8 @@ func ParseBatchID(text string) (BatchID, error) {
 	if err := task.CheckID(m[1]); err != nil {
 		return BatchID{}, fmt.Errorf("batch ID %.80q: %w", text, err)
 	}
-	if len(m[3]) > bounds.MaxPartBytes {
-		return BatchID{}, fmt.Errorf("batch ID %.80q has more than %d bytes of parts", text, bounds.MaxPartBytes)
+	if len(m[3]) > limits.MaxPartBytes {
+		return BatchID{}, fmt.Errorf("batch ID %.80q has more than %d bytes of parts", text, limits.MaxPartBytes)
 	}
 	id := BatchID{TaskID: m[1], Part: m[3], Sharded: m[4] != ""}
 	id.TriggerTime, _ = strconv.ParseInt(m[2], 10, 64) // the form admits only numbers that fit

@@ -2,7 +2,7 @@
 // and request signatures. docs/protocol.md describes the same for other languages, and the optional routes too.
 //
 // Every instant in a message is in milliseconds since the Unix epoch. Of this module the package imports only
-// internal/task and internal/bounds.
+// internal/task and internal/base/limits.
 package protocol
 
 // TriggerPath is the one route that every executor has, after its path prefix.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testinput"
+	"github.com/nacron/nacron/internal/testkit/testinput"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

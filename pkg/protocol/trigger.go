@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nacron/nacron/internal/bounds"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
 )
 
@@ -29,7 +29,7 @@ func (p *Parent) check() error {
 		return nil
 	}
 	_, err := ParseBatchID(p.BatchID)
-	return cmp.Or(bounds.CheckResults(p.Results), err)
+	return cmp.Or(limits.CheckResults(p.Results), err)
 }
 
 // Trigger asks an executor, on [TriggerPath], to make the next attempt at a run.
@@ -122,9 +122,9 @@ func (t *Trigger) Narrow(part string, shard, total int) {
 func ParseTrigger(body []byte) (Trigger, BatchID, error) {
 	t := NewTrigger(task.Default(), 0)
 	t.BatchID = ""
-	if lists := bounds.Outline[struct {
-		Children bounds.Counted
-		Parent   struct{ Results bounds.Counted }
+	if lists := limits.Outline[struct {
+		Children limits.Counted
+		Parent   struct{ Results limits.Counted }
 	}](body); len(lists.Children) > task.MaxChildren || len(lists.Parent.Results) > task.MaxShards {
 		return t, BatchID{}, fmt.Errorf("a trigger has at most %d children, and its parent %d results", task.MaxChildren, task.MaxShards)
 	}
@@ -159,10 +159,10 @@ func (t Trigger) check(id BatchID) error {
 		return fmt.Errorf("maxParallel must not be negative, and there are at most %d children", task.MaxChildren)
 	case t.Broadcast && (id.Part != "" || id.Sharded):
 		return errors.New("a broadcast has no parts or shards")
-	case min(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) < 0 || max(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) > bounds.MaxMillis:
-		return fmt.Errorf("timeoutMs, retryDelayMs and retryMaxDelayMs must be 0 to %d", bounds.MaxMillis)
-	case t.WarnAfterMs < 0 || t.WarnAfterMs > bounds.MaxMillis:
-		return fmt.Errorf("warnAfterMs must be 0 to %d", bounds.MaxMillis)
+	case min(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) < 0 || max(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) > limits.MaxMillis:
+		return fmt.Errorf("timeoutMs, retryDelayMs and retryMaxDelayMs must be 0 to %d", limits.MaxMillis)
+	case t.WarnAfterMs < 0 || t.WarnAfterMs > limits.MaxMillis:
+		return fmt.Errorf("warnAfterMs must be 0 to %d", limits.MaxMillis)
 	case !slices.Contains(overlaps, t.Overlap):
 		return fmt.Errorf("overlap must be one of %v", overlaps)
 	case len(t.Params) > task.MaxParamsBytes:

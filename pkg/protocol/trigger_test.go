@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/testinput"
+	"github.com/nacron/nacron/internal/testkit/testinput"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

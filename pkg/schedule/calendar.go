@@ -10,7 +10,7 @@ import (
 
 	"github.com/gorhill/cronexpr"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 var endOfSchedules = time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, time.UTC).Unix()

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const firstYear, lastYear = 1970, 2099

@@ -3,7 +3,7 @@ package schedule
 import (
 	"time"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // series is the instants first, first+step and so on up to last, in epoch milliseconds.

@@ -1,13 +1,13 @@
 // Package schedule owns the instants at which a task fires: cron expressions,
 // intervals, working days, time zones and the daylight-saving rule.
 //
-// It reads no clock, and of this module imports only internal/phrase.
+// It reads no clock, and of this module imports only internal/base/phrase.
 package schedule
 
 import (
 	"time"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const secondsPerDay = 24 * 60 * 60

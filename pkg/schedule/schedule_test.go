@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/testinput"
+	"github.com/nacron/nacron/internal/testkit/testinput"
 )
 
 func mustCron(t testing.TB, expr, zoneName string) Schedule {

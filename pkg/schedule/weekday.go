@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 // parseWeekdays returns the terms of a weekday field, spelled with names so

@@ -7,7 +7,7 @@ import (
 	"time"
 	_ "time/tzdata" // Small container images have no zone files.
 
-	"github.com/nacron/nacron/internal/phrase"
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const maxZoneBytes = 64

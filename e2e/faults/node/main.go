@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/testknob"
+	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 

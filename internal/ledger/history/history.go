@@ -1,13 +1,13 @@
 // Package history owns the answers to questions about the past: which of a ledger's records to read, how many at most,
 // and what to make of them. A store only fetches records, as a [Source]. Of this module it imports only pkg/protocol,
-// internal/wire and package book.
+// internal/wire and package rules.
 package history
 
 import (
 	"context"
 	"slices"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -16,13 +16,13 @@ import (
 type Source interface {
 	// ID returns what tells this ledger from others, and makes it if there is none.
 	ID(context.Context) (string, error)
-	Moment(context.Context) (book.Moment, error)
+	Moment(context.Context) (rules.Moment, error)
 	// List returns a listing for each window.
 	List(context.Context, []Window) ([]Listing, error)
-	// Load returns, by task, a book that has at least what [book.Book.Summary] needs of the runs, which come newest first.
-	Load(context.Context, map[string][]book.Key) (map[string]*book.Book, error)
+	// Load returns, by task, a book that has at least what [rules.Book.Summary] needs of the runs, which come newest first.
+	Load(context.Context, map[string][]rules.Key) (map[string]*rules.Book, error)
 	// Run returns a run's records, with the logs and the latest [wire.MaxAttempts] attempts of the shard in k.
-	Run(ctx context.Context, taskID string, k book.Key) (Records, error)
+	Run(ctx context.Context, taskID string, k rules.Key) (Records, error)
 	// Samples returns the outcomes of a task, or with no ID of all, from one instant through another. If there are too
 	// many, it has all of them only from the later instant that it returns.
 	Samples(ctx context.Context, taskID string, from, through int64) ([]Sample, int64, error)
@@ -50,7 +50,7 @@ func Read(ctx context.Context, source Source, h wire.History) (wire.HistoryAnswe
 type reader struct {
 	Source
 	query  wire.History
-	moment book.Moment
+	moment rules.Moment
 	answer wire.HistoryAnswer
 }
 
@@ -69,10 +69,10 @@ func (r *reader) readRuns(ctx context.Context) error {
 	w := newWalk(q.TaskID, q.Limit)
 	w.From, w.Outcome = q.From, q.Outcome
 	if q.To != 0 {
-		w.Before = book.Key{Time: q.To + 1}
+		w.Before = rules.Key{Time: q.To + 1}
 	}
-	if id, err := protocol.ParseBatchID(q.Before); err == nil && compare(book.KeyOf(id), w.Before) < 0 {
-		w.Before = book.KeyOf(id)
+	if id, err := protocol.ParseBatchID(q.Before); err == nil && compare(rules.KeyOf(id), w.Before) < 0 {
+		w.Before = rules.KeyOf(id)
 	}
 	runs, err := r.summaries(ctx, []*walk{w})
 	r.answer.Runs = slices.DeleteFunc(runs[q.TaskID], func(s wire.RunSummary) bool { return q.Outcome != "" && s.Outcome != q.Outcome })

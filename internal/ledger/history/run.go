@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -18,7 +18,7 @@ const briefBytes = 512
 // Records is what a ledger has of one run.
 type Records struct {
 	// Book has the whole request.
-	*book.Book
+	*rules.Book
 	// Logs are by attempt, and Steps by shard.
 	Logs  map[int]string
 	Steps map[int]int
@@ -32,11 +32,11 @@ func (r *reader) readRun(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.answer.Run, err = r.detail(ctx, id.TaskID, book.KeyOf(id)); err != nil || r.answer.Run != nil || id.Part != "" {
+	if r.answer.Run, err = r.detail(ctx, id.TaskID, rules.KeyOf(id)); err != nil || r.answer.Run != nil || id.Part != "" {
 		return err
 	}
 	// A window with no instant in it has only the stretch that reaches it.
-	instant := book.Key{Time: id.TriggerTime}
+	instant := rules.Key{Time: id.TriggerTime}
 	listings, err := r.List(ctx, []Window{{TaskID: id.TaskID, From: instant.Time, Before: instant, Rows: 1}})
 	if err == nil && len(listings[0].Entries) > 0 {
 		r.answer.Run, err = r.detail(ctx, id.TaskID, listings[0].Entries[0].Key)
@@ -45,12 +45,12 @@ func (r *reader) readRun(ctx context.Context) error {
 }
 
 // detail returns nil if there is no such run.
-func (r *reader) detail(ctx context.Context, taskID string, k book.Key) (*wire.RunDetail, error) {
+func (r *reader) detail(ctx context.Context, taskID string, k rules.Key) (*wire.RunDetail, error) {
 	records, err := r.Run(ctx, taskID, k)
 	if err != nil {
 		return nil, err
 	}
-	whole := book.Key{Time: k.Time, Part: k.Part}
+	whole := rules.Key{Time: k.Time, Part: k.Part}
 	b := records.Split()[whole]
 	if b == nil {
 		return nil, nil

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -28,7 +28,7 @@ const (
 type Window struct {
 	TaskID string
 	From   int64
-	Before book.Key
+	Before rules.Key
 	// Outcome, if set, lets the source leave out runs that have no shard with it.
 	Outcome protocol.Outcome
 	// Rows is how many of each kind of record are worth reading, newest first.
@@ -38,7 +38,7 @@ type Window struct {
 // Entry stands for one record of a run.
 type Entry struct {
 	// Key names no shard.
-	book.Key
+	rules.Key
 	ShardTotal int
 }
 
@@ -48,17 +48,17 @@ func (e Entry) Compare(other Entry) int { return compare(e.Key, other.Key) }
 // Listing has an entry, or several, for each run of a [Window] from Floor on. It may have others too, in any order.
 type Listing struct {
 	Entries []Entry
-	Floor   book.Key
+	Floor   rules.Key
 }
 
 // Cut says that some kind of record was not read beyond the run k.
-func (l *Listing) Cut(k book.Key) {
+func (l *Listing) Cut(k rules.Key) {
 	if compare(k, l.Floor) > 0 {
 		l.Floor = k
 	}
 }
 
-func compare(x, y book.Key) int {
+func compare(x, y rules.Key) int {
 	return cmp.Or(cmp.Compare(x.Time, y.Time), strings.Compare(x.Part, y.Part))
 }
 
@@ -74,13 +74,13 @@ type walk struct {
 }
 
 func newWalk(taskID string, want int) *walk {
-	return &walk{Window: Window{TaskID: taskID, Before: book.Key{Time: endOfTime}}, want: want, width: 1, price: 1}
+	return &walk{Window: Window{TaskID: taskID, Before: rules.Key{Time: endOfTime}}, want: want, width: 1, price: 1}
 }
 
 // take moves on through a listing for as long as the runs' shards fit in room, and returns how much of it is used.
 func (w *walk) take(l Listing, room int) (used int) {
-	records, shards := map[book.Key]int{}, map[book.Key]int{}
-	var keys []book.Key
+	records, shards := map[rules.Key]int{}, map[rules.Key]int{}
+	var keys []rules.Key
 	for _, e := range l.Entries {
 		if compare(e.Key, l.Floor) < 0 || compare(e.Key, w.Before) >= 0 {
 			continue
@@ -91,14 +91,14 @@ func (w *walk) take(l Listing, room int) (used int) {
 		shards[e.Key] = max(shards[e.Key], e.ShardTotal, 1)
 		w.width = max(w.width, records[e.Key], e.ShardTotal)
 	}
-	slices.SortFunc(keys, func(x, y book.Key) int { return compare(y, x) })
+	slices.SortFunc(keys, func(x, y rules.Key) int { return compare(y, x) })
 	for _, k := range keys {
 		if w.price = shards[k]; len(w.found) == w.want || (len(w.found) > 0 && used+w.price > room) {
 			return used
 		}
 		w.found, w.Before, used = append(w.found, Entry{k, w.price}), k, min(used+w.price, room)
 	}
-	if w.price, w.done = 1, l.Floor == (book.Key{}); !w.done {
+	if w.price, w.done = 1, l.Floor == (rules.Key{}); !w.done {
 		w.Before = l.Floor
 	}
 	return used
@@ -157,13 +157,13 @@ func (r *reader) summaries(ctx context.Context, walks []*walk) (map[string][]wir
 }
 
 // portions parts what the walks have found among calls of Load, in order.
-func portions(walks []*walk) []map[string][]book.Key {
-	var all []map[string][]book.Key
+func portions(walks []*walk) []map[string][]rules.Key {
+	var all []map[string][]rules.Key
 	runs, shards := 0, 0
 	for _, w := range walks {
 		for _, e := range w.found {
 			if runs, shards = runs+1, shards+e.ShardTotal; all == nil || runs > loadRuns || shards > loadShards {
-				all, runs, shards = append(all, map[string][]book.Key{}), 1, e.ShardTotal
+				all, runs, shards = append(all, map[string][]rules.Key{}), 1, e.ShardTotal
 			}
 			last := all[len(all)-1]
 			last[w.TaskID] = append(last[w.TaskID], e.Key)

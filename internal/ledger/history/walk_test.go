@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -20,8 +20,8 @@ type shelves struct {
 	lists, listed, loaded, widest int
 }
 
-func (*shelves) ID(context.Context) (string, error)          { return "test", nil }
-func (*shelves) Moment(context.Context) (book.Moment, error) { return book.Moment{}, nil }
+func (*shelves) ID(context.Context) (string, error)           { return "test", nil }
+func (*shelves) Moment(context.Context) (rules.Moment, error) { return rules.Moment{}, nil }
 
 // List keeps the runs with a part and those without as two kinds of record, which therefore end at different runs.
 func (s *shelves) List(_ context.Context, windows []Window) ([]Listing, error) {
@@ -43,14 +43,14 @@ func (s *shelves) List(_ context.Context, windows []Window) ([]Listing, error) {
 	return listings, nil
 }
 
-func (s *shelves) Load(_ context.Context, runs map[string][]book.Key) (map[string]*book.Book, error) {
-	books, shards := map[string]*book.Book{}, 0
+func (s *shelves) Load(_ context.Context, runs map[string][]rules.Key) (map[string]*rules.Book, error) {
+	books, shards := map[string]*rules.Book{}, 0
 	for id, keys := range runs {
-		books[id] = &book.Book{TaskID: id}
+		books[id] = &rules.Book{TaskID: id}
 		for _, e := range s.runs[id] {
 			if slices.Contains(keys, e.Key) { // one row stands for them all
 				shards += e.ShardTotal
-				books[id].Outcomes = append(books[id].Outcomes, &book.Outcome{Key: e.Key, Through: e.Time, ShardTotal: 1, Outcome: protocol.Succeeded})
+				books[id].Outcomes = append(books[id].Outcomes, &rules.Outcome{Key: e.Key, Through: e.Time, ShardTotal: 1, Outcome: protocol.Succeeded})
 			}
 		}
 	}
@@ -60,7 +60,7 @@ func (s *shelves) Load(_ context.Context, runs map[string][]book.Key) (map[strin
 
 func series(runs, shards int) (all []Entry) {
 	for i := range runs {
-		all = append(all, Entry{book.Key{Time: int64(runs - i)}, shards})
+		all = append(all, Entry{rules.Key{Time: int64(runs - i)}, shards})
 	}
 	return all
 }
@@ -81,7 +81,7 @@ func TestPagesHaveEveryRunOnceWhateverItsShards(t *testing.T) {
 		for instant := int64(60); instant > 0; instant-- {
 			for _, part := range []string{"#b", "#a", ""} {
 				if random.IntN(3) == 0 {
-					s.runs["t"] = append(s.runs["t"], Entry{book.Key{Time: instant, Part: part}, []int{1, 1, 3, 1000}[random.IntN(4)]})
+					s.runs["t"] = append(s.runs["t"], Entry{rules.Key{Time: instant, Part: part}, []int{1, 1, 3, 1000}[random.IntN(4)]})
 					want = append(want, fmt.Sprint("t@", instant, part))
 				}
 			}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger"
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -20,7 +20,7 @@ var logScript = script(`redis.call('SET', KEYS[8], ask.log, 'PX', ask.retention)
 type attempt struct {
 	store   *Store
 	trigger protocol.Trigger
-	row     book.Attempt
+	row     rules.Attempt
 	leave   func()
 
 	// ctx ends when the attempt must stop; its cause says why.
@@ -30,10 +30,10 @@ type attempt struct {
 }
 
 // claim keeps its attempt if it finds that its last write was made after all.
-type claim struct{ book.Claim }
+type claim struct{ rules.Claim }
 
-func (c *claim) Apply(b *book.Book, m book.Moment) {
-	if c.Attempt == nil || !slices.ContainsFunc(b.Attempts, func(a *book.Attempt) bool { return same(a, c.Attempt) && a.Failure == "" }) {
+func (c *claim) Apply(b *rules.Book, m rules.Moment) {
+	if c.Attempt == nil || !slices.ContainsFunc(b.Attempts, func(a *rules.Attempt) bool { return same(a, c.Attempt) && a.Failure == "" }) {
 		c.Claim.Apply(b, m)
 	}
 }
@@ -46,12 +46,12 @@ func (s *Store) Start(ctx context.Context, t protocol.Trigger, id protocol.Batch
 	if err != nil {
 		return nil, protocol.Answer{}, err
 	}
-	op := &claim{book.Claim{Trigger: t, Key: book.KeyOf(id), Executor: s.id, Instance: s.Instance, WithoutTx: withoutTx}}
+	op := &claim{rules.Claim{Trigger: t, Key: rules.KeyOf(id), Executor: s.id, Instance: s.Instance, WithoutTx: withoutTx}}
 	defer s.atWork.Enter(t.TaskID, op.Key)()
 	switch err := s.write(waiting, op); {
 	case err != nil && op.Attempt != nil:
 		// If it was written, it would look alive for as long as this process holds its lease.
-		s.finish(&book.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonInterrupted, Error: "the claim was in doubt: " + err.Error()})
+		s.finish(&rules.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonInterrupted, Error: "the claim was in doubt: " + err.Error()})
 		return nil, protocol.Answer{}, err
 	case err != nil:
 		return nil, protocol.Answer{}, err
@@ -81,13 +81,13 @@ func (a *attempt) Perform(work func(context.Context) error) protocol.Answer {
 	a.stop(nil)
 	a.store.attempts.Delete(a)
 	p.Excuse(a.store.switchedOver)
-	op := book.Finish{Trigger: a.trigger, Attempt: a.row, Result: *cmp.Or(a.result.Load(), new(""))}
+	op := rules.Finish{Trigger: a.trigger, Attempt: a.row, Result: *cmp.Or(a.result.Load(), new(""))}
 	return p.Record(op, a.store.finish, a.store.stopped)
 }
 
 // finish insists until Redis has answered or the store stops, because the attempt of an executor that keeps its lease
 // is never taken over.
-func (s *Store) finish(op *book.Finish) protocol.Answer {
+func (s *Store) finish(op *rules.Finish) protocol.Answer {
 	for {
 		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 		err := s.write(ctx, op)
@@ -98,7 +98,7 @@ func (s *Store) finish(op *book.Finish) protocol.Answer {
 		select {
 		case <-time.After(200 * time.Millisecond):
 		case <-s.stopped:
-			return protocol.Answer{Status: protocol.StatusRunning, Attempt: op.Attempt.Number, RetryAfterMs: book.AskAgainMs}
+			return protocol.Answer{Status: protocol.StatusRunning, Attempt: op.Attempt.Number, RetryAfterMs: rules.AskAgainMs}
 		}
 	}
 }

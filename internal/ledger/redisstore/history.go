@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -57,10 +57,10 @@ func (p past) ID(ctx context.Context) (string, error) {
 	return reply[0][0], nil
 }
 
-func (p past) Moment(ctx context.Context) (book.Moment, error) {
+func (p past) Moment(ctx context.Context) (rules.Moment, error) {
 	reply, err := p.call(ctx, momentScript, p.keys(""), ask{})
 	if err != nil {
-		return book.Moment{}, err
+		return rules.Moment{}, err
 	}
 	return p.momentOf(reply[0]), nil
 }
@@ -89,17 +89,17 @@ func (p past) List(ctx context.Context, windows []history.Window) ([]history.Lis
 
 func entries(triples []string) (all []history.Entry) {
 	for t := range slices.Chunk(triples, 3) {
-		all = append(all, history.Entry{Key: book.Key{Time: number(t[0]), Part: t[1]}, ShardTotal: int(number(t[2]))})
+		all = append(all, history.Entry{Key: rules.Key{Time: number(t[0]), Part: t[1]}, ShardTotal: int(number(t[2]))})
 	}
 	return all
 }
 
-func (p past) Load(ctx context.Context, runs map[string][]book.Key) (map[string]*book.Book, error) {
-	books := map[string]*book.Book{}
+func (p past) Load(ctx context.Context, runs map[string][]rules.Key) (map[string]*rules.Book, error) {
+	books := map[string]*rules.Book{}
 	for id, keys := range runs {
-		var ranges []book.Range
+		var ranges []rules.Range
 		for _, k := range keys {
-			ranges = append(ranges, book.Key{Time: k.Time}.Range()) // it has every part
+			ranges = append(ranges, rules.Key{Time: k.Time}.Range()) // it has every part
 		}
 		snap, err := p.load(ctx, id, wanted{ranges: slices.Compact(ranges)})
 		if err != nil {
@@ -114,7 +114,7 @@ func (p past) Load(ctx context.Context, runs map[string][]book.Key) (map[string]
 }
 
 // loadStubs reads the part, the times and the shard total of each of the runs' requests.
-func (p past) loadStubs(ctx context.Context, taskID string, keys []book.Key) ([]wire.Request, error) {
+func (p past) loadStubs(ctx context.Context, taskID string, keys []rules.Key) ([]wire.Request, error) {
 	var parts, stubs []string
 	for _, k := range keys {
 		if k.Part != "" {
@@ -131,14 +131,14 @@ func (p past) loadStubs(ctx context.Context, taskID string, keys []book.Key) ([]
 	return decodeAll[wire.Request](stubs)
 }
 
-func (p past) Run(ctx context.Context, taskID string, k book.Key) (history.Records, error) {
-	snap, err := p.load(ctx, taskID, wanted{ranges: []book.Range{k.Range()}, parts: []string{k.Part}})
+func (p past) Run(ctx context.Context, taskID string, k rules.Key) (history.Records, error) {
+	snap, err := p.load(ctx, taskID, wanted{ranges: []rules.Range{k.Range()}, parts: []string{k.Part}})
 	if err != nil {
 		return history.Records{}, err
 	}
-	attempts := slices.DeleteFunc(slices.Clone(snap.Attempts), func(a *book.Attempt) bool { return a.Key != k })
+	attempts := slices.DeleteFunc(slices.Clone(snap.Attempts), func(a *rules.Attempt) bool { return a.Key != k })
 	made := len(attempts)
-	attempts = slices.DeleteFunc(attempts, func(a *book.Attempt) bool { return a.Number > 1 && made-a.Number >= wire.MaxAttempts })
+	attempts = slices.DeleteFunc(attempts, func(a *rules.Attempt) bool { return a.Number > 1 && made-a.Number >= wire.MaxAttempts })
 	keys := p.keys("")
 	for _, a := range attempts {
 		keys = append(keys, fmt.Sprintf("%slog:%s:%d", p.prefix, a.BatchID, a.Number))

@@ -5,8 +5,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/nacron/nacron/internal/ledger/book"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -57,11 +57,11 @@ func (p past) Samples(ctx context.Context, taskID string, from, through int64) (
 	}
 	var samples []history.Sample
 	for _, id := range busy {
-		snap, err := p.load(ctx, id, wanted{ranges: []book.Range{{From: from, Through: through}}})
+		snap, err := p.load(ctx, id, wanted{ranges: []rules.Range{{From: from, Through: through}}})
 		if err != nil {
 			return nil, 0, err
 		}
-		keys := make([]book.Key, len(snap.Outcomes))
+		keys := make([]rules.Key, len(snap.Outcomes))
 		for i, o := range snap.Outcomes {
 			keys[i] = o.Key
 		}
@@ -89,7 +89,7 @@ func (p past) Stretches(ctx context.Context, taskID string, from, through int64)
 	reply, err := p.call(ctx, stretchesScript, keys, ask{"count": len(ids), "from": text(from), "most": max(20, wire.MaxStretches/len(ids))})
 	for i, members := range reply {
 		for _, member := range members {
-			var o book.Outcome
+			var o rules.Outcome
 			if err := json.Unmarshal([]byte(member), &o); err != nil {
 				return nil, err
 			}
@@ -120,18 +120,18 @@ func (p past) count(ctx context.Context, ids []string, from, through int64) (bus
 	return busy, records, nil
 }
 
-func samplesOf(b *book.Book) []history.Sample {
-	attempts := map[book.Key][]*book.Attempt{}
+func samplesOf(b *rules.Book) []history.Sample {
+	attempts := map[rules.Key][]*rules.Attempt{}
 	for _, a := range b.Attempts {
 		attempts[a.Key] = append(attempts[a.Key], a)
 	}
-	since := map[book.Key]int64{}
+	since := map[rules.Key]int64{}
 	for _, r := range b.Requests {
-		since[book.Key{Time: r.TriggerTime, Part: r.Part}] = r.Since
+		since[rules.Key{Time: r.TriggerTime, Part: r.Part}] = r.Since
 	}
 	samples := make([]history.Sample, len(b.Outcomes))
 	for i, o := range b.Outcomes {
-		s := history.Sample{Time: o.Time, Outcome: o.Outcome, Attempt: o.Attempt, Since: since[book.Key{Time: o.Time, Part: o.Part}]}
+		s := history.Sample{Time: o.Time, Outcome: o.Outcome, Attempt: o.Attempt, Since: since[rules.Key{Time: o.Time, Part: o.Part}]}
 		for _, a := range attempts[o.Key] {
 			if a.Number == 1 {
 				s.FirstStart = a.StartedAt

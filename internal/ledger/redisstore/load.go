@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -15,7 +15,7 @@ var loadScript = script(lua("load"))
 
 // wanted is what to read besides a task's row.
 type wanted struct {
-	ranges []book.Range
+	ranges []rules.Range
 	parts  []string
 	// pending asks for the head of each of the task's queues.
 	pending bool
@@ -23,13 +23,13 @@ type wanted struct {
 
 // snapshot is part of a task's records as they were at one moment.
 type snapshot struct {
-	*book.Book
-	moment book.Moment
+	*rules.Book
+	moment rules.Moment
 	// version is empty for a task that has no row.
 	version string
 	// row is the task's row as it was loaded, and members has each attempt as it is stored.
 	row     string
-	members map[*book.Attempt]string
+	members map[*rules.Attempt]string
 }
 
 func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, error) {
@@ -47,12 +47,12 @@ func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, e
 	}
 	moment, row, attempts, outcomes, requests, pending, leases := reply[0], reply[1], reply[2], reply[3], reply[4], reply[5], reply[6]
 
-	b := &book.Book{TaskID: taskID}
+	b := &rules.Book{TaskID: taskID}
 	var errs [4]error
-	var rows []book.Task
-	rows, errs[0] = decodeAll[book.Task](row[1:])
-	b.Attempts, errs[1] = decodeAll[*book.Attempt](attempts)
-	b.Outcomes, errs[2] = decodeAll[*book.Outcome](outcomes)
+	var rows []rules.Task
+	rows, errs[0] = decodeAll[rules.Task](row[1:])
+	b.Attempts, errs[1] = decodeAll[*rules.Attempt](attempts)
+	b.Outcomes, errs[2] = decodeAll[*rules.Outcome](outcomes)
 	b.Requests, errs[3] = decodeAll[wire.Request](requests)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, e
 	for _, member := range pending {
 		b.Pending = append(b.Pending, parsePending(member))
 	}
-	leaseOf, members := map[string]int64{}, map[*book.Attempt]string{}
+	leaseOf, members := map[string]int64{}, map[*rules.Attempt]string{}
 	for i := 0; i < len(leases); i += 2 {
 		leaseOf[leases[i]] = number(leases[i+1])
 	}
@@ -71,6 +71,6 @@ func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, e
 	return &snapshot{Book: b, moment: s.momentOf(moment), version: row[0], row: encode(b.Task), members: members}, nil
 }
 
-func (s *Store) momentOf(reply []string) book.Moment {
-	return book.Moment{Now: number(reply[0]), PrunedBefore: number(reply[1]), Grace: s.lease.grace(s.Lease).Milliseconds()}
+func (s *Store) momentOf(reply []string) rules.Moment {
+	return rules.Moment{Now: number(reply[0]), PrunedBefore: number(reply[1]), Grace: s.lease.grace(s.Lease).Milliseconds()}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -61,7 +61,7 @@ func (s *Store) prune(ctx context.Context, turn time.Duration) error {
 	}
 	horizon := s.momentOf(reply[0]).Now - s.Retention.Milliseconds()
 	for _, o := range openings { // oldest first
-		snap, err := s.load(ctx, o.TaskID, wanted{ranges: []book.Range{{From: o.Time, Through: o.Time}}, parts: []string{o.Part}, pending: o.Child != ""})
+		snap, err := s.load(ctx, o.TaskID, wanted{ranges: []rules.Range{{From: o.Time, Through: o.Time}}, parts: []string{o.Part}, pending: o.Child != ""})
 		if err != nil {
 			return err
 		}
@@ -93,11 +93,11 @@ func (o opening) holdsBack(snap *snapshot, horizon int64) bool {
 	}
 	if o.Child != "" {
 		return slices.Contains(snap.Pending, wire.PendingKey{TriggerTime: o.Time, Part: o.Part, Child: o.Child}) &&
-			slices.ContainsFunc(snap.Outcomes, func(r *book.Outcome) bool {
+			slices.ContainsFunc(snap.Outcomes, func(r *rules.Outcome) bool {
 				return r.Time == o.Time && r.Part == o.Part && r.Outcome == protocol.Succeeded
 			})
 	}
-	return slices.ContainsFunc(snap.Attempts, func(a *book.Attempt) bool {
+	return slices.ContainsFunc(snap.Attempts, func(a *rules.Attempt) bool {
 		atWork := a.Failure == "" && a.LeaseUntil+snap.moment.Grace >= snap.moment.Now
 		return a.Key == o.Key && (atWork || a.Lingers(snap.moment) || a.Followed && max(a.StartedAt, a.RetryAt) >= horizon)
 	})

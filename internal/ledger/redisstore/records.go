@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 )
 
-// encode writes a record of package book under its field names, which are therefore part of the format.
+// encode writes a record of package rules under its field names, which are therefore part of the format.
 func encode(record any) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
@@ -29,7 +29,7 @@ func decodeAll[T any](members []string) ([]T, error) {
 }
 
 // attemptMember leaves the lease out, which is its executor's.
-func attemptMember(a book.Attempt) string {
+func attemptMember(a rules.Attempt) string {
 	a.LeaseUntil = 0
 	return encode(a)
 }
@@ -49,7 +49,7 @@ func parsePending(member string) wire.PendingKey {
 // run whose child has yet to be requested.
 type opening struct {
 	TaskID string
-	book.Key
+	rules.Key
 	Request bool
 	Child   string `json:",omitempty"`
 }

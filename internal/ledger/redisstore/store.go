@@ -1,4 +1,4 @@
-// Package redisstore keeps the rules of package book in Redis. It loads what an Op reads, applies the Op, and writes
+// Package redisstore keeps the rules of package rules in Redis. It loads what an Op reads, applies the Op, and writes
 // the changes back with a script that refuses them if the task was written to meanwhile. All times are Redis's.
 //
 // It is the only package of the product that talks to Redis, and only executor/redisledger imports it.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -29,8 +29,8 @@ func (s *Store) Sync(ctx context.Context, request wire.Sync) (wire.SyncAnswer, e
 	group.SetLimit(syncWidth)
 	for i, t := range request.Tasks {
 		group.Go(func() (err error) {
-			decided := s.writeTask(groupCtx, (*book.Sync)(&t))
-			answer.Tasks[i], err = s.viewTask(groupCtx, (*book.Sync)(&t))
+			decided := s.writeTask(groupCtx, (*rules.Sync)(&t))
+			answer.Tasks[i], err = s.viewTask(groupCtx, (*rules.Sync)(&t))
 			answer.Tasks[i].Decided = decided
 			return err
 		})
@@ -59,13 +59,13 @@ func (s *Store) Sync(ctx context.Context, request wire.Sync) (wire.SyncAnswer, e
 	return answer, err
 }
 
-func (s *Store) writeTask(ctx context.Context, op *book.Sync) []wire.Decision {
+func (s *Store) writeTask(ctx context.Context, op *rules.Sync) []wire.Decision {
 	if !op.Writes() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncWriteWait)
 	defer cancel()
-	noted := &book.Noted{Sync: op}
+	noted := &rules.Noted{Sync: op}
 	if err := s.write(ctx, noted); err != nil {
 		s.Logger.Debug("a dispatcher's report was not written", "taskId", op.TaskID, "error", err)
 		return nil
@@ -73,7 +73,7 @@ func (s *Store) writeTask(ctx context.Context, op *book.Sync) []wire.Decision {
 	return noted.Decided
 }
 
-func (s *Store) viewTask(ctx context.Context, op *book.Sync) (wire.TaskState, error) {
+func (s *Store) viewTask(ctx context.Context, op *rules.Sync) (wire.TaskState, error) {
 	head, err := s.load(ctx, op.TaskID, wanted{pending: op.Pending})
 	if err != nil {
 		return wire.TaskState{}, err
@@ -94,7 +94,7 @@ func (s *Store) viewTask(ctx context.Context, op *book.Sync) (wire.TaskState, er
 
 // Cancel implements [ledger.Store].
 func (s *Store) Cancel(ctx context.Context, id protocol.BatchID) (protocol.Answer, error) {
-	op := &book.Cancel{ID: id}
+	op := &rules.Cancel{ID: id}
 	if err := s.write(ctx, op); err != nil {
 		return protocol.Answer{}, err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/nacron/nacron/internal/ledger"
-	"github.com/nacron/nacron/internal/ledger/book"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -25,7 +25,7 @@ var writeScript = script(lua("write"))
 //
 // A write that is refused may still have been made: the client sends a script again when its reply is lost, and by
 // then another executor may have written too. So op must recognise its own work.
-func (s *Store) write(ctx context.Context, op book.Op) error {
+func (s *Store) write(ctx context.Context, op rules.Op) error {
 	turn := s.turns[xxhash.Sum64String(op.Task())%uint64(len(s.turns))]
 	if err := turn.take(ctx); err != nil {
 		return err
@@ -43,13 +43,13 @@ func (s *Store) write(ctx context.Context, op book.Op) error {
 	}
 }
 
-func (s *Store) tryWrite(ctx context.Context, op book.Op) (done bool, err error) {
+func (s *Store) tryWrite(ctx context.Context, op rules.Op) (done bool, err error) {
 	snap, err := s.load(ctx, op.Task(), wanted{})
 	if err != nil {
 		return false, err
 	}
 	w := wanted{ranges: op.Reads(snap.Task)}
-	if requester, ok := op.(book.Requester); ok {
+	if requester, ok := op.(rules.Requester); ok {
 		w.parts = requester.Parts()
 	}
 	if len(w.ranges)+len(w.parts) > 0 {
@@ -65,7 +65,7 @@ func (s *Store) tryWrite(ctx context.Context, op book.Op) (done bool, err error)
 		commands = append(commands, command("ZADD", troubledKey, text(until), snap.TaskID))
 	}
 	// A Finish always writes: the new version shuts out its claim, should that be still on its way to Redis.
-	if _, fence := op.(*book.Finish); !fence && row == snap.row && len(commands) == 0 {
+	if _, fence := op.(*rules.Finish); !fence && row == snap.row && len(commands) == 0 {
 		return true, nil
 	}
 	reply, err := s.call(ctx, writeScript, s.withTroubled(op.Task()), ask{"task": op.Task(), "version": snap.version, "next": rand.Text(),
@@ -85,9 +85,9 @@ func command(name string, k key, args ...string) ask {
 func (snap *snapshot) changes() []ask {
 	var commands []ask
 	add := func(name string, k key, args ...string) { commands = append(commands, command(name, k, args...)) }
-	shard := func(k book.Key) string { return encode(opening{TaskID: snap.TaskID, Key: k}) }
+	shard := func(k rules.Key) string { return encode(opening{TaskID: snap.TaskID, Key: k}) }
 	entry := func(k wire.PendingKey) string {
-		return encode(opening{snap.TaskID, book.Key{Time: k.TriggerTime, Part: k.Part}, k.Child == "", k.Child})
+		return encode(opening{snap.TaskID, rules.Key{Time: k.TriggerTime, Part: k.Part}, k.Child == "", k.Child})
 	}
 	for _, a := range snap.Failed {
 		add("ZREM", attemptsKey, snap.members[a])
@@ -99,7 +99,7 @@ func (snap *snapshot) changes() []ask {
 	}
 	for _, o := range snap.Decided {
 		add("ZADD", outcomesKey, text(o.Time), encode(o))
-		if !slices.ContainsFunc(snap.Attempts, func(a *book.Attempt) bool { return a.Key == o.Key && a.Lingers(snap.moment) }) {
+		if !slices.ContainsFunc(snap.Attempts, func(a *rules.Attempt) bool { return a.Key == o.Key && a.Lingers(snap.moment) }) {
 			add("ZREM", openKey, shard(o.Key))
 		}
 		if o.Through > o.Time {
@@ -138,7 +138,7 @@ func (snap *snapshot) listings() []ask {
 }
 
 // stopEvicted stops the handlers here that a write has ousted. Those elsewhere learn of it as they renew their lease.
-func (s *Store) stopEvicted(b *book.Book) {
+func (s *Store) stopEvicted(b *rules.Book) {
 	for _, evicted := range b.Evicted {
 		for key := range s.attempts.Range {
 			if a := key.(*attempt); a.trigger.TaskID == b.TaskID && same(&a.row, evicted) {
@@ -148,6 +148,6 @@ func (s *Store) stopEvicted(b *book.Book) {
 	}
 }
 
-func same(x, y *book.Attempt) bool {
+func same(x, y *rules.Attempt) bool {
 	return x.Key == y.Key && x.Number == y.Number && x.Executor == y.Executor
 }

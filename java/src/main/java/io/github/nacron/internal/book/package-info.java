@@ -1,6 +1,6 @@
 /**
  * The ledger's rules: who may start an attempt, what a failure costs, which schedule is in force. It does no I/O and
- * reads no clock. Go and Java executors share a ledger, so these are the rules of internal/ledger/book, and
+ * reads no clock. Go and Java executors share a ledger, so these are the rules of internal/ledger/rules, and
  * TestGoAndJavaKeepTheSameLedger in e2e/spring holds the two together. It imports only the protocol.
  */
 package io.github.nacron.internal.book;

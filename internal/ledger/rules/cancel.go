@@ -1,0 +1,51 @@
+package rules
+
+import "github.com/nacron/nacron/pkg/protocol"
+
+// Cancel ends a run as cancelled, unless it has an outcome: one shard if the ID names one, or else all that are
+// left. A run that has not started yet never will.
+type Cancel struct {
+	ID protocol.BatchID
+
+	// The result is one of these two.
+	Refusal *protocol.Refusal
+	Answer  protocol.Answer
+}
+
+// Task implements [Op].
+func (c *Cancel) Task() string { return c.ID.TaskID }
+
+// Reads implements [Op].
+func (c *Cancel) Reads(Task) []Range { return []Range{KeyOf(c.ID).Range()} }
+
+// Parts implements [Requester].
+func (c *Cancel) Parts() []string { return retryParts(c.ID.Part) }
+
+// Apply implements [Op].
+func (c *Cancel) Apply(b *Book, m Moment) {
+	c.Refusal, c.Answer = nil, protocol.Answer{}
+	r := b.run(KeyOf(c.ID))
+	o, _ := r.overall()
+	shards := r.unfinished()
+	if c.ID.Sharded {
+		o, shards = r.outcome(c.ID.Shard), []int{c.ID.Shard}
+	}
+	switch {
+	case o != nil:
+		c.Answer = o.answer(protocol.StatusDuplicated)
+	case !r.started() && r.Time < m.PrunedBefore:
+		c.Refusal = &protocol.Refusal{Code: protocol.CodeTooOld, Message: "the ledger has pruned this run"}
+	case b.strayRetry(r.Key) != nil:
+		c.Refusal = b.strayRetry(r.Key)
+	case c.ID.Sharded && c.ID.Shard >= r.total:
+		c.Refusal = &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "this run has not started, or has no such shard"}
+	case r.total > 0:
+		for _, shard := range shards {
+			c.Answer = b.cancel(r, shard, protocol.ReasonRequested, m).answer(protocol.StatusSuccess)
+		}
+	case r.Time > m.Now || b.Task.Revision == 0:
+		c.Refusal = &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "this run is not due yet, or its task is not in this ledger"}
+	default:
+		c.Answer = b.cancel(r, 0, protocol.ReasonRequested, m).answer(protocol.StatusSuccess)
+	}
+}

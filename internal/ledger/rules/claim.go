@@ -1,0 +1,212 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+const (
+	// AskAgainMs is how soon a caller should ask again about a run that it can only wait for.
+	AskAgainMs = 500
+	// abandonedAfterMs is how long a run that no dispatcher follows may keep its task from others without working.
+	abandonedAfterMs = 60_000
+)
+
+// Claim asks to start the next attempt at a run.
+type Claim struct {
+	Trigger            protocol.Trigger
+	Key                Key
+	Executor, Instance string
+	// WithoutTx says that the handler has no transaction. The executor then owes a [Finish] once it has returned.
+	WithoutTx bool
+
+	// The result is one of these three.
+	Attempt *Attempt
+	Refusal *protocol.Refusal
+	Answer  protocol.Answer
+	// Lost is the attempt that Attempt takes over from, if any.
+	Lost *Attempt
+}
+
+// Task implements [Op].
+func (c *Claim) Task() string { return c.Trigger.TaskID }
+
+// Reads implements [Op].
+func (c *Claim) Reads(t Task) []Range {
+	ranges := append(t.trials(), c.Key.Range())
+	if c.Trigger.Overlap != task.OverlapAllow {
+		ranges = append(ranges, t.Holder.Range())
+	}
+	for _, r := range t.vouched(c.Trigger.Position) {
+		if !slices.Contains(ranges, r) {
+			ranges = append(ranges, r)
+		}
+	}
+	return ranges
+}
+
+// Parts implements [Requester].
+func (c *Claim) Parts() []string { return retryParts(c.Key.Part) }
+
+// Apply implements [Op].
+func (c *Claim) Apply(b *Book, m Moment) {
+	c.Attempt, c.Lost, c.Refusal, c.Answer = nil, nil, nil, protocol.Answer{}
+	current := c.Trigger.Position == nil || b.advance(*c.Trigger.Position, m)
+	r := b.run(c.Key)
+	// This comes before the outcome, or a caller that counts fewer shards would take the run for finished.
+	if r.skipped == nil && r.total != 0 && r.total != c.Trigger.ShardTotal {
+		c.Refusal = &protocol.Refusal{Code: protocol.CodeShardTotal, Message: fmt.Sprintf("this run has %d shards", r.total)}
+		return
+	}
+	if o := r.outcome(c.Key.Shard); o != nil {
+		c.Answer = o.answer(protocol.StatusDuplicated)
+		c.Answer.Repeated = c.Answer.Status == protocol.StatusSkipped
+		return
+	}
+	if c.Refusal = c.refusal(b, m, current); c.Refusal != nil {
+		return
+	}
+	earlier := r.attempts[c.Key.Shard]
+	switch {
+	case c.Key.Time > m.Now:
+		c.Answer = busy(protocol.ReasonEarly, c.Key.Time-m.Now)
+	case len(earlier) > 0:
+		c.Answer = c.retry(b, m, earlier)
+	case !r.started():
+		c.Answer = c.overlap(b, m)
+	}
+	switch {
+	case c.Answer.Status != "":
+	case c.Trigger.MaxParallel > 0 && r.working(m)+r.lingering(m) >= c.Trigger.MaxParallel:
+		c.Answer = busy(protocol.ReasonQueued, AskAgainMs)
+	default:
+		c.start(b, m, r)
+	}
+}
+
+func (c *Claim) refusal(b *Book, m Moment, current bool) *protocol.Refusal {
+	if c.Key.Time < m.PrunedBefore {
+		return &protocol.Refusal{Code: protocol.CodeTooOld, Message: fmt.Sprintf(
+			"the ledger has pruned the runs before %d, so it cannot tell whether this one ran", m.PrunedBefore)}
+	}
+	if !current {
+		return &protocol.Refusal{Code: protocol.CodeStaleList, Message: "the ledger has another revision of this task; sync first"}
+	}
+	return b.strayRetry(c.Key)
+}
+
+// retry returns the answer that keeps a further attempt from starting, if there is one.
+func (c *Claim) retry(b *Book, m Moment, earlier []*Attempt) protocol.Answer {
+	last := earlier[len(earlier)-1]
+	if last.live(m) {
+		return protocol.Answer{Status: protocol.StatusRunning, Attempt: last.Number, RetryAfterMs: AskAgainMs}
+	}
+	if last.Failure == "" {
+		b.fail(last, protocol.ReasonLost, "the executor at "+last.Instance+" stopped renewing its lease", m)
+		b.Evicted = append(b.Evicted, last)
+	}
+	b.setReturned(last, !last.lingers(m), m) // an executor that has lost its lease will not say so
+	switch {
+	case spent(earlier) > c.Trigger.RetryCount:
+		return b.conclude(last, protocol.Failed, last.Failure, m).answer(protocol.StatusFailure)
+	case last.RetryAt > m.Now:
+		answer := busy(protocol.ReasonBackoff, last.RetryAt-m.Now)
+		answer.Failures = spent(earlier)
+		return answer
+	case slices.ContainsFunc(earlier, func(a *Attempt) bool { return a.lingers(m) }):
+		return busy(protocol.ReasonQueued, AskAgainMs)
+	case c.Trigger.Elsewhere && last.Executor == c.Executor:
+		return busy(protocol.ReasonElsewhere, 0)
+	}
+	return protocol.Answer{}
+}
+
+// overlap returns the answer that keeps a run from starting, if there is one. The ledger only keeps runs apart; it
+// is the dispatchers that present them in order.
+func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
+	if c.Trigger.Overlap == task.OverlapAllow {
+		return protocol.Answer{}
+	}
+	holder := b.run(b.Task.Holder)
+	held, reason := holder.unfinished(), protocol.ReasonAbandoned
+	later := c.Key.Time >= holder.Time || c.Key.Part != "" // a request for a past instant would never get its turn
+	switch {
+	case (len(held) == 0 || !holder.wanted(m)) && holder.lingering(m) == 0:
+	case wire.MakesUp(holder.Part): // it is no earlier turn of the schedule, which is what skip and replace are about
+		return busy(protocol.ReasonQueued, AskAgainMs)
+	case later && c.Trigger.Overlap == task.OverlapReplace:
+		reason = protocol.ReasonReplaced
+	case later && c.Trigger.Overlap == task.OverlapSkip:
+		c.reach(b)
+		return b.passOver(b.run(c.Key), protocol.ReasonOverlap, m).answer(protocol.StatusSkipped)
+	default:
+		return busy(protocol.ReasonQueued, AskAgainMs)
+	}
+	for _, shard := range held {
+		b.cancel(holder, shard, reason, m)
+	}
+	if holder.lingering(m) > 0 {
+		return busy(protocol.ReasonQueued, AskAgainMs)
+	}
+	return protocol.Answer{}
+}
+
+// wanted reports whether anyone still sees to a run that has no outcome.
+func (r run) wanted(m Moment) bool {
+	for shard := range r.attempts {
+		a := r.last(shard)
+		active := max(a.StartedAt, a.RetryAt)
+		if o := r.outcome(shard); o != nil {
+			active = o.FinishedAt
+		}
+		if a.Followed || m.Now-active < abandonedAfterMs {
+			return true
+		}
+	}
+	return r.working(m) > 0
+}
+
+func (c *Claim) start(b *Book, m Moment, r run) {
+	previous := r.last(c.Key.Shard)
+	a := &Attempt{Key: c.Key, Number: len(r.attempts[c.Key.Shard]) + 1, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
+		Executor: c.Executor, Instance: c.Instance, Caller: c.Trigger.Caller, StartedAt: m.Now, LeaseUntil: m.Now,
+		Followed: c.Trigger.Position != nil || (previous != nil && previous.Followed)}
+	if c.WithoutTx {
+		a.FailedAt = withoutTx
+	}
+	b.Attempts = append(b.Attempts, a)
+	b.Started = append(b.Started, a)
+	if !r.started() {
+		b.beginTrial(r.Key, c.Trigger, m)
+		b.Task.Holder = r.Key
+	}
+	if !r.started() && a.Followed { // so a run has the children that its task had when it started
+		for _, child := range c.Trigger.Children {
+			b.Queued = append(b.Queued, wire.PendingKey{TriggerTime: r.Time, Part: r.Part, Child: child})
+		}
+	}
+	if r.Part == "" {
+		b.Task.Latest = max(b.Task.Latest, r.Time)
+	}
+	c.reach(b)
+	started := *a // a later Op in the same batch may change a
+	c.Attempt = &started
+	if previous != nil && previous.Failure == protocol.ReasonLost {
+		c.Lost = new(*previous)
+	}
+}
+
+// reach keeps a later report from moving a schedule's end to before a run that the schedule has fired.
+func (c *Claim) reach(b *Book) {
+	if c.Trigger.Position != nil && c.Key.Part == "" {
+		b.Task.Reached = max(b.Task.Reached, c.Key.Time)
+	}
+}
+
+func busy(reason protocol.Reason, retryAfterMs int64) protocol.Answer {
+	return protocol.Answer{Status: protocol.StatusBusy, Reason: reason, RetryAfterMs: retryAfterMs}
+}

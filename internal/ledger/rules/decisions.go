@@ -1,0 +1,24 @@
+package rules
+
+import (
+	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// Noted is a [Sync] that notes the outcomes which it records. They hold once the store has committed it.
+type Noted struct {
+	*Sync
+	Decided []wire.Decision
+}
+
+// Apply implements [Op].
+func (n *Noted) Apply(b *Book, m Moment) {
+	earlier := len(b.Decided)
+	n.Sync.Apply(b, m)
+	n.Decided = nil
+	for _, o := range b.Decided[earlier:] {
+		if o.Outcome != protocol.Succeeded { // a retry takes over the shards that had
+			n.Decided = append(n.Decided, wire.Decision{From: o.Time, Through: o.Through, Outcome: o.Outcome, Reason: o.Reason})
+		}
+	}
+}

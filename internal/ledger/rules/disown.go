@@ -1,0 +1,40 @@
+package rules
+
+import "github.com/nacron/nacron/pkg/protocol"
+
+// Disown ends an attempt that its executor has done with. The ledger has lost the record of that, and would take the
+// attempt for live as long as the executor holds its lease.
+type Disown struct {
+	TaskID  string
+	Attempt Attempt
+}
+
+// Forgotten returns a Disown for each of the executor's attempts that keeps its run waiting, and is not at work.
+func (b *Book) Forgotten(executor string, atWork func(taskID string, k Key) bool, m Moment) (ops []*Disown) {
+	for _, a := range b.Attempts {
+		if a.Executor == executor && !atWork(b.TaskID, a.Key) && (a.lingers(m) || (a.Failure == "" && b.run(a.Key).outcome(a.Shard) == nil)) {
+			ops = append(ops, &Disown{b.TaskID, *a})
+		}
+	}
+	return ops
+}
+
+// Task implements [Op].
+func (d *Disown) Task() string { return d.TaskID }
+
+// Reads implements [Op].
+func (d *Disown) Reads(Task) []Range { return []Range{d.Attempt.Range()} }
+
+// Apply implements [Op]. The attempt may simply have ended since it was read.
+func (d *Disown) Apply(b *Book, m Moment) {
+	r := b.run(d.Attempt.Key)
+	for _, a := range r.attempts[d.Attempt.Shard] {
+		switch {
+		case a.Number != d.Attempt.Number || a.Executor != d.Attempt.Executor || a.StartedAt != d.Attempt.StartedAt:
+		case a.Failure != "":
+			b.setReturned(a, true, m)
+		case r.outcome(a.Shard) == nil:
+			b.fail(a, protocol.ReasonLost, "the ledger has gone back, and lost the record of how the attempt ended", m)
+		}
+	}
+}

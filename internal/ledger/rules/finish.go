@@ -1,0 +1,90 @@
+package rules
+
+import "github.com/nacron/nacron/pkg/protocol"
+
+// Finish records the end of an attempt that did not commit an outcome itself, or may not have. Applying it again
+// gives the same answer.
+type Finish struct {
+	Trigger protocol.Trigger
+	Attempt Attempt
+	// Failure is empty when a handler without a transaction has succeeded.
+	Failure protocol.Reason
+	Error   string
+	// Result is what that handler leaves for the run's children.
+	Result string
+	// LingeredMs is for how long a handler without a transaction has outlasted its attempt, if it has not returned.
+	// The executor applies the Finish again every few seconds meanwhile, and with 0 once it has.
+	LingeredMs int64
+
+	Answer protocol.Answer
+}
+
+// Task implements [Op].
+func (f *Finish) Task() string { return f.Trigger.TaskID }
+
+// Reads implements [Op].
+func (f *Finish) Reads(Task) []Range { return []Range{f.Attempt.Range()} }
+
+// Apply implements [Op].
+func (f *Finish) Apply(b *Book, m Moment) {
+	r := b.run(f.Attempt.Key)
+	attempts := r.attempts[f.Attempt.Shard]
+	var a *Attempt
+	for _, candidate := range attempts {
+		if candidate.Number == f.Attempt.Number && candidate.Executor == f.Attempt.Executor {
+			a = candidate
+		}
+	}
+	o := r.outcome(f.Attempt.Shard)
+	if a != nil && a.Failure == "" {
+		if o == nil {
+			o = f.end(b, m, a, attempts)
+		} else if o.Attempt != a.Number {
+			b.fail(a, protocol.ReasonSuperseded, "", m)
+		}
+	}
+	if a != nil && a.Failure != "" {
+		b.setReturned(a, f.LingeredMs == 0, m)
+		if (f.LingeredMs >= stuckAfterMs && a.lingers(m)) || (o == nil && a.Number == len(attempts) && stalls(attempts, m)) {
+			b.markStuck(a, whyStuck(a, m), m)
+		}
+	}
+	mine := a != nil && o != nil && o.Attempt == a.Number
+	switch {
+	case mine && o.Outcome == protocol.Succeeded:
+		f.Answer = o.answer(protocol.StatusSuccess)
+	case mine:
+		f.Answer = o.answer(protocol.StatusFailure)
+	case o != nil:
+		f.Answer = o.answer(protocol.StatusDuplicated)
+	case a != nil && a.Number == len(attempts):
+		f.Answer = protocol.Answer{Status: protocol.StatusFailure, Reason: a.Failure, Error: a.Error, Attempt: a.Number,
+			RetryAfterMs: max(0, a.RetryAt-m.Now), Failures: spent(attempts)}
+	case a != nil:
+		f.Answer = protocol.Answer{Status: protocol.StatusRunning, Attempt: len(attempts), RetryAfterMs: AskAgainMs}
+	default: // the claim was in doubt, and had not committed
+		f.Answer = busy(protocol.ReasonDatabase, 0)
+	}
+}
+
+// end closes a live attempt, and returns the run's outcome if that gives it one.
+func (f *Finish) end(b *Book, m Moment, a *Attempt, attempts []*Attempt) *Outcome {
+	if f.Failure == "" {
+		o := b.conclude(a, protocol.Succeeded, "", m)
+		o.Result = f.Result
+		return o
+	}
+	before := spent(attempts)
+	b.fail(a, f.Failure, f.Error, m)
+	after := spent(attempts)
+	switch {
+	case f.Failure == protocol.ReasonPartial || after > f.Trigger.RetryCount:
+		return b.conclude(a, protocol.Failed, f.Failure, m)
+	case after > before:
+		a.RetryAt += f.Trigger.BackoffMs(after)
+	case f.Failure == protocol.ReasonInterrupted:
+		// These are not counted, so only a pause keeps a sick executor from filling the ledger with them.
+		a.RetryAt += min(int64(a.Number-1)*AskAgainMs, abandonedAfterMs)
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package console
+
+import (
+	"strings"
+
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/wire"
+)
+
+// onePublish is how far apart, in milliseconds, the notes of one publish may have been stored.
+const onePublish = 2000
+
+// action is a note, or with More the first of those that one publish has left on many tasks.
+type action struct {
+	wire.Note
+	More bool
+}
+
+func actions(notes []wire.Note) (all []action) {
+	for _, n := range notes {
+		if len(all) > 0 {
+			last := &all[len(all)-1]
+			if n.Action == "publish" && last.Action == n.Action && last.User == n.User && last.Detail == n.Detail &&
+				last.TaskID != n.TaskID && last.At-n.At <= onePublish {
+				last.More = true
+				continue
+			}
+		}
+		all = append(all, action{Note: n})
+	}
+	return all
+}
+
+// noteDetail words what a backfill has requested, in the viewer's zone. Any other detail is a name or an ID.
+func (v *viewer) noteDetail(n wire.Note) string {
+	span, ok := api.ParseSpan(n.Detail)
+	if n.Action != "backfill" || !ok {
+		return n.Detail
+	}
+	text := v.instant(span.From)
+	if span.Total > 1 {
+		text = v.say("backfills.span", span.Total, text, v.instant(span.To))
+	}
+	if span.Forced {
+		text += " · " + v.say("backfills.forced")
+	}
+	return text
+}
+
+// user translates the mark on a name that nobody has checked.
+func (v *viewer) user(name string) string {
+	if given, marked := strings.CutSuffix(name, api.SelfDeclared); marked {
+		return v.say("user.selfDeclared", given)
+	}
+	return name
+}

@@ -1,0 +1,162 @@
+// Package edit owns an operator's edits of the task lists: reading, checking and publishing a text, and pausing a
+// task. Every write is a compare-and-swap at the list's source; dispatchers learn of it as they do of any other edit.
+//
+// It imports neither half of the scheduler.
+package edit
+
+import (
+	"cmp"
+	"context"
+	"crypto/md5"
+	"encoding/hex"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/pkg/nacos"
+)
+
+// Config says where a dispatcher's lists come from.
+type Config struct {
+	// Nacos may be nil if every source is a file.
+	Nacos *nacos.Client
+	// Zone is for the tasks that name none. The default is the local zone.
+	Zone *time.Location
+	// Sources has the environment's own list first.
+	Sources []Source
+	// InForce returns the lists in force, in the order of Sources. They are not changed.
+	InForce func() []task.List
+	// Misspelt, if set, returns warnings about the services and handlers that tasks name, by task ID.
+	Misspelt func(context.Context, []*task.Task) map[string]error
+}
+
+// Source has one of DataID, Path and App.
+type Source struct {
+	// Name is what the API calls the list.
+	Name string
+	// Group goes with DataID. Empty is DEFAULT_GROUP.
+	Group, DataID string
+	Path          string
+	// App stands for that app's JSON configs, which hold a task each.
+	App string
+}
+
+// Editor has those methods of [api.Service] that read or write a list's source. Their errors are [*api.Error]. It is
+// safe for concurrent use.
+type Editor struct {
+	cfg   Config
+	lists []*list
+	// checking bounds the processor time and memory that people who are typing can take from the dispatcher.
+	checking turn
+}
+
+type list struct {
+	Source
+	index int
+	// writing spares this process's edits from losing swaps to each other.
+	writing turn
+	// parsed is of the text that the source had last.
+	parsed atomic.Pointer[task.List]
+}
+
+// New returns an editor, which needs no closing.
+func New(cfg Config) *Editor {
+	cfg.Zone = cmp.Or(cfg.Zone, time.Local)
+	e := &Editor{cfg: cfg, checking: make(turn, 1)}
+	for i, s := range cfg.Sources {
+		e.lists = append(e.lists, &list{Source: s, index: i, writing: make(turn, 1)})
+	}
+	return e
+}
+
+// List reads a list from its source. An empty name is the environment's own list.
+func (e *Editor) List(ctx context.Context, name string) (api.ListText, error) {
+	l, err := e.editable(name)
+	if err != nil {
+		return api.ListText{}, err
+	}
+	text, err := e.storeOf(l.Source).read(ctx)
+	if err != nil {
+		return api.ListText{}, failure(err)
+	}
+	if !utf8.Valid(text) {
+		return api.ListText{}, notUTF8(l.Name)
+	}
+	return api.ListText{Name: l.Name, Content: string(text), Checksum: checksum(text)}, nil
+}
+
+func (e *Editor) editable(name string) (*list, error) {
+	var names []string
+	for _, l := range e.lists {
+		switch {
+		case name != "" && name != l.Name:
+			names = append(names, l.Name)
+		case l.App != "":
+			return nil, refuse(api.Unsupported, "%s is a set of JSON configs, not one text; edit each in Nacos", l.Name)
+		default:
+			return l, nil
+		}
+	}
+	return nil, refuse(api.NotFound, "this dispatcher reads no list %.300q; it reads %s", name, strings.Join(names, ", "))
+}
+
+// inForce has a list for every source, under the source's name.
+func (e *Editor) inForce() []task.List {
+	lists := make([]task.List, len(e.lists))
+	for i := copy(lists, e.cfg.InForce()); i < len(lists); i++ {
+		lists[i].Partial = true
+	}
+	for i, l := range e.lists {
+		lists[i].Source = l.Name
+	}
+	return lists
+}
+
+// parse is for the text that the source has. A list that is unusable as a whole has no Checksum, and its one Problem.
+func (l *list) parse(text []byte) task.List {
+	if len(text) == 0 {
+		return task.List{Source: l.Name}
+	}
+	if last := l.parsed.Load(); last != nil && last.Checksum == checksum(text) {
+		return *last
+	}
+	parsed, _ := task.Parse(l.Name, text)
+	l.parsed.Store(&parsed)
+	return parsed
+}
+
+// checksum is that of [task.List], and empty for a list that does not exist.
+func checksum(text []byte) string {
+	if len(text) == 0 {
+		return ""
+	}
+	sum := md5.Sum(text)
+	return hex.EncodeToString(sum[:])
+}
+
+// turn is a lock that a caller can give up waiting for.
+type turn chan struct{}
+
+func (t turn) take(ctx context.Context) error {
+	if ctx.Err() == nil {
+		select {
+		case t <- struct{}{}:
+			return nil
+		case <-ctx.Done():
+		}
+	}
+	return refuse(api.Unavailable, "gave up waiting for another edit: %v", ctx.Err())
+}
+
+func (t turn) release() { <-t }
+
+func refuse(code api.Code, format string, args ...any) error {
+	return api.Errorf(code, format, args...)
+}
+
+func notUTF8(name string) error {
+	return refuse(api.Unsupported, "%s is not in the UTF-8 encoding, so it cannot be edited here; save it as UTF-8", name)
+}

@@ -1,0 +1,65 @@
+//go:build unix
+
+package testservers
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/nacron/nacron/internal/testkit/testproc"
+)
+
+// PgBouncer is a private pooler in transaction mode, for one account.
+type PgBouncer struct {
+	*testproc.Process
+	// DSN goes through it, and keeps no prepared statements.
+	DSN string
+}
+
+// StartPgBouncer puts the PgBouncer that scripts/servers has installed before a DSN of [Database.Create]. It opens up
+// to size connections to the server.
+func StartPgBouncer(t testing.TB, dsn string, size int) *PgBouncer {
+	t.Helper()
+	program := filepath.Join(cacheDir(), "debian", "pgbouncer")
+	if _, err := os.Stat(program); err != nil {
+		t.Fatal("PgBouncer is not installed: " + howToRun)
+	}
+	address, err := url.Parse(dsn)
+	if err != nil {
+		t.Fatal("the DSN for PgBouncer is no URL")
+	}
+	// Not t.TempDir, which its account may be unable to reach.
+	dir, err := os.MkdirTemp("/tmp", "nacron-pgbouncer.")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	addr := testproc.FreeAddr(t)
+	host, port, _ := net.SplitHostPort(addr)
+	password, _ := address.User.Password()
+	for name, content := range map[string]string{
+		"users": fmt.Sprintf("%q %q\n", address.User.Username(), password),
+		"ini": fmt.Sprintf("[databases]\n* = host=%s port=%s\n[pgbouncer]\nlisten_addr = %s\nlisten_port = %s\nunix_socket_dir =\n"+
+			"auth_type = scram-sha-256\nauth_file = %s/users\npool_mode = transaction\ndefault_pool_size = %d\nmax_client_conn = 500\n"+
+			"ignore_startup_parameters = extra_float_digits\n", address.Hostname(), cmp.Or(address.Port(), "5432"), host, port, dir, size),
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	command := []string{program, filepath.Join(dir, "ini")}
+	if os.Geteuid() == 0 { // which PgBouncer refuses
+		run(t, "cp", program, dir)
+		run(t, "chown", "-R", "postgres:", dir)
+		command = []string{"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=keep", filepath.Join(dir, "pgbouncer"), command[1]}
+	}
+	address.Host, address.RawQuery = addr, "sslmode=disable&default_query_exec_mode=exec"
+	b := &PgBouncer{Process: testproc.Start(t, "pgbouncer", nil, command[0], command[1:]...), DSN: address.String()}
+	b.Await("process up")
+	return b
+}

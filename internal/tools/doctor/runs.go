@@ -1,0 +1,71 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/inspect"
+	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire"
+)
+
+// checkRuns reports the tasks that the console would show as in trouble, of the services whose ledgers are sound. They
+// are warnings, since the path to them works.
+func (e *exam) checkRuns(ctx context.Context, lists []task.List, services []*service) {
+	byURL := map[string]*instance{}
+	watcher := inspect.New(inspect.Config{Env: e.Dispatcher.Env, Self: planner.Peer{ID: "doctor"}, Zone: e.Dispatcher.Zone,
+		Call: func(ctx context.Context, url, path string, request, answer any) error {
+			if request == nil {
+				return e.call(ctx, byURL[url], http.MethodGet, path, nil, answer)
+			}
+			body, err := json.Marshal(request)
+			return errors.Join(err, e.call(ctx, byURL[url], http.MethodPost, path, body, answer))
+		}})
+	var sound []*service
+	for _, s := range services {
+		var instances []planner.Instance
+		for _, in := range s.instances {
+			if in.full() && in.check != nil && in.check.State == wire.LedgerSound {
+				x := planner.Instance{Level: planner.Full, Tags: in.tags}
+				x.URL, byURL[in.url] = in.url, in
+				instances = append(instances, x)
+			}
+		}
+		if watcher.SetInstances(s.name, instances); instances != nil {
+			sound = append(sound, s)
+		}
+	}
+	if sound == nil {
+		return
+	}
+	var watched []inspect.List
+	for _, list := range lists {
+		watched = append(watched, inspect.List{List: list, Name: list.Source})
+	}
+	watcher.SetLists(watched, "")
+	var round *inspect.Round
+	e.step(ctx, func(ctx context.Context) { round = watcher.Survey(ctx) })
+
+	troubled := map[string][]string{}
+	for _, c := range round.Concerns {
+		if !c.Over && slices.Contains([]api.Kind{api.Stuck, api.Overdue, api.Failed, api.Slow}, c.Kind) {
+			troubled[c.Service] = append(troubled[c.Service], fmt.Sprintf("%s (%s): %s", c.TaskID, c.Kind, wire.Abridge(c.Detail, 200)))
+		}
+	}
+	for _, s := range sound {
+		switch lines := troubled[s.name]; {
+		case round.Unsure(api.Concern{Kind: api.Failed, Service: s.name}) && lines == nil:
+			e.add(Warning, "runs", s.name, "its ledger did not tell how they have gone", "Try again with a longer --timeout.")
+		case lines == nil:
+			e.ok("runs", s.name, "no task is failing, slow, stuck or overdue")
+		default:
+			e.add(Warning, "runs", s.name, counted(len(lines), "concern")+" about its tasks", `See the console, or "nacron tasks TASK".`, lines...)
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/nacron/nacron/internal/dispatch/routing"
+	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+var errInDoubt = errors.New("the bridge's ledger has gone back, so the job may have run already: look in the executor's log before you retry it")
+
+// attempt is a claim that this bridge has won, on its way to an XXL-JOB executor.
+type attempt struct {
+	*ledger.Attempt
+	app     app
+	trigger protocol.Trigger
+	id      protocol.BatchID
+}
+
+// Perform implements [ledger.Claimed]. The job is sent here and nowhere else, once, and only after its record has
+// been committed. If the bridge dies before that, the attempt is an ordinary lost one, which no handler has seen.
+func (a *attempt) Perform(func(context.Context) error) protocol.Answer {
+	if a.trigger.InDoubt {
+		return a.Doubt(errInDoubt)
+	}
+	b := a.app.b
+	address := a.place()
+	if address == "" {
+		return a.Decline(a.app.nobody())
+	}
+	f := b.watch.enlist(newLogID())
+	defer b.watch.dismiss(f)
+	row := handover{logID: f.logID, address: address, attempt: a.Number(), trigger: a.trigger, id: a.id, follower: b.store.self}
+
+	ctx, cancel := context.WithTimeout(context.Background(), b.cfg.pace.send)
+	defer cancel()
+	err := a.HandOver(ctx, address, func(ctx context.Context, tx ledger.SQL) error { return b.store.within(tx).record(ctx, &row) })
+	if err != nil {
+		// A record whose COMMIT was in doubt may be there. Once Decline has had the task's lock, a read tells.
+		err = fmt.Errorf("could not record the hand-over: %w", err)
+		answer := a.Decline(err)
+		if answer.Status != protocol.StatusBusy {
+			return answer
+		}
+		f.untaken = &ending{failure: protocol.ReasonInterrupted, text: err.Error()}
+		return f.adopt()
+	}
+	f.untaken = a.send(ctx, row)
+	return f.follow(row)
+}
+
+// send returns how the attempt ends if the executor has certainly not taken the job.
+func (a *attempt) send(ctx context.Context, row handover) *ending {
+	b, t, at := a.app.b, a.trigger, registration{a.app.name, row.address}
+	err := b.client.run(ctx, row.address, job{JobID: row.jobID, Handler: t.ExecutorMethod, Param: param(t.Params),
+		LogID: row.logID, LogTime: row.sentAt, ShardIndex: t.ShardIndex, ShardTotal: t.ShardTotal})
+	if err == nil {
+		return nil
+	}
+	if errors.As(err, new(refusal)) {
+		// During a rolling deploy another executor may have the handler. If none has, someone must be told.
+		b.roster.declines(at, t.ExecutorMethod)
+		if _, willing := b.roster.up(at.app, t.ExecutorMethod); len(willing) == 0 {
+			return &ending{failure: protocol.ReasonError, text: err.Error()}
+		}
+		return &ending{failure: protocol.ReasonInterrupted, text: err.Error()}
+	}
+	if ctx.Err() == nil {
+		b.roster.heard(at, err)
+	}
+	if errors.As(err, new(unsent)) {
+		return &ending{failure: protocol.ReasonInterrupted, text: "the job was not sent: " + err.Error()}
+	}
+	return nil
+}
+
+// place returns the executor for the attempt, which has just answered, or nothing if none does. A frozen one would
+// accept the job's connection, and leave its fate unknown.
+func (a *attempt) place() string {
+	b, ctx := a.app.b, context.Background()
+	p := cmp.Or(a.trigger.Placement, &protocol.Placement{Route: task.RouteHash, Key: a.trigger.BatchID})
+	avoid, random := a.lastAddress(), rand.New(rand.NewPCG(rand.Uint64(), 0))
+	for tried := []string(nil); ; {
+		all, willing := b.roster.up(a.app.name, a.trigger.ExecutorMethod)
+		candidates := without(willing, tried...)
+		if len(candidates) == 0 {
+			candidates = without(all, tried...)
+		}
+		if len(candidates) == 0 {
+			return ""
+		}
+		if len(candidates) > 1 {
+			candidates = without(candidates, avoid)
+		}
+		targets := make([]routing.Target, len(candidates))
+		for i, address := range candidates {
+			targets[i] = routing.Target{URL: address, Weight: 1}
+		}
+		address := candidates[routing.Pick(p.Route, p.Key, p.Turn, targets, random)]
+		err := b.client.beat(ctx, address)
+		if err == nil {
+			return address
+		}
+		b.roster.heard(registration{a.app.name, address}, err)
+		tried = append(tried, address)
+	}
+}
+
+// lastAddress is where the attempt before this one went, if that can be read.
+func (a *attempt) lastAddress() (address string) {
+	if a.Number() > 1 {
+		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+		defer cancel()
+		address, _ = a.app.b.store.text(ctx, "instance", "nacron_attempt", a.id, a.Number()-1)
+	}
+	return address
+}
+
+func without(addresses []string, unwanted ...string) []string {
+	return slices.DeleteFunc(slices.Clone(addresses), func(address string) bool { return slices.Contains(unwanted, address) })
+}
+
+// param is a task's params as the one text that an XXL-JOB handler gets.
+func param(params json.RawMessage) (text string) {
+	if json.Unmarshal(params, &text) == nil || string(params) == "{}" {
+		return text
+	}
+	return string(params)
+}
+
+// jobID names one of a shard's lanes. An executor has a thread for each job ID, keeps it for 90 s after its last job,
+// and kills by it. So attempts that are under way together get different lanes, and those that follow each other the
+// same. The IDs are far above those that an admin has given out.
+func jobID(id protocol.BatchID, lane int) int32 {
+	const first = 1 << 30
+	return first + int32(xxhash.Sum64(fmt.Appendf(nil, "%s %d %d", id.TaskID, id.Shard, lane))%first)
+}
+
+// newLogID is random, so that neither an admin's log IDs nor those of an earlier ledger are met again. It is exact as
+// a floating-point number.
+func newLogID() int64 {
+	const first = 1 << 52
+	return first + rand.Int64N(first)
+}
+
+func (b *Bridge) attemptOf(row handover) ledger.HandedOver {
+	return b.ledger.HandedOver(row.trigger, row.id, row.attempt)
+}
