@@ -1,5 +1,5 @@
 // Package compat_test holds the Go API, the protocol and the ledger to what is recorded in this folder. The other
-// records have their tests beside their code. See docs/compatibility.md.
+// records have their tests beside their code. See docs/reference/compatibility.md.
 package compat_test
 
 import (

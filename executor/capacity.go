@@ -16,7 +16,7 @@ import (
 const slotPatience = briefWait / 2
 
 // capacity decides which handlers may start: how many at once, how many of them for one task, and how many that are
-// not known to be short. docs/capacity.md has the rules, and the starter's Capacity.java has the same ones.
+// not known to be short. docs/reference/capacity.md has the rules, and the starter's Capacity.java has the same ones.
 type capacity struct {
 	// limit returns the number of slots, which changes with the server's room, and the most that it can be.
 	limit func() (now, most int)

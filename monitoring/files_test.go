@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const docsPath = "../docs/monitoring.md"
+const docsPath = "../docs/reference/monitoring.md"
 
 // query is an expression in PromQL, and the labels of its result that a legend or a message names.
 type query struct {

@@ -65,7 +65,7 @@ CREATE TABLE IF NOT EXISTS nacron_log (
 ) ENGINE = InnoDB;
 
 -- One row a committed step of a long run. A key of "witness:" and 26 more characters is no step: it shows that a
--- transaction of the handler has committed, wholly or in part. See docs/ledger.md.
+-- transaction of the handler has committed, wholly or in part. See docs/internals/ledger.md.
 CREATE TABLE IF NOT EXISTS nacron_step (
   env          VARBINARY(64)  NOT NULL,
   trigger_time BIGINT         NOT NULL,

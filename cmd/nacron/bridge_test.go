@@ -73,14 +73,14 @@ func TestBridgeTakesAWeakTokenWhenToldTo(t *testing.T) {
 }
 
 func TestBridgeListensOnLoopbackAndHasEachFlagInItsManual(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/xxl-job-bridge.md")
+	manual, err := os.ReadFile("../../docs/reference/xxl-job-bridge.md")
 	flags := newBridgeXXLJobCommand().Flags()
 	if listen := flags.Lookup("listen").DefValue; err != nil || !strings.HasPrefix(listen, "127.0.0.1:") {
 		t.Fatalf("it listens on %s; error %v", listen, err)
 	}
 	flags.VisitAll(func(f *pflag.Flag) {
 		if !strings.Contains(string(manual), "`--"+f.Name) {
-			t.Errorf("docs/xxl-job-bridge.md lacks --%s", f.Name)
+			t.Errorf("docs/reference/xxl-job-bridge.md lacks --%s", f.Name)
 		}
 	})
 }

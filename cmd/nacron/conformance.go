@@ -19,7 +19,7 @@ func newConformanceCommand() *cobra.Command {
 		Use:   "conformance URL",
 		Short: "Check an executor, in any language, against the protocol",
 		Long: "Check the executor at URL, which ends with its path prefix if it has one, rule by rule. It must carry the test\n" +
-			"handlers of docs/conformance.md, and its secret comes from " + secretVariable + ". The check writes to the executor's\n" +
+			"handlers of docs/reference/conformance.md, and its secret comes from " + secretVariable + ". The check writes to the executor's\n" +
 			"database, under task IDs of its own. It exits with 1 if a rule of the demanded level fails.",
 		Example: "  nacron conformance http://127.0.0.1:8080\n  nacron conformance http://127.0.0.1:8080/orders --level minimal",
 		Args:    cobra.ExactArgs(1),

@@ -34,7 +34,7 @@ func TestImportRefusesBadFlagsBeforeItConnects(t *testing.T) {
 }
 
 func TestImportManualHasEveryFlagAndAGoodList(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/xxl-job-import.md")
+	manual, err := os.ReadFile("../../docs/reference/xxl-job-import.md")
 	if err != nil {
 		t.Fatal(err)
 	}

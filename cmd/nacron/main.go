@@ -1,5 +1,5 @@
-// Command nacron runs a dispatcher, operates one through its console's API, and checks task lists. docs/cli.md
-// describes it.
+// Command nacron runs a dispatcher, operates one through its console's API, and checks task lists.
+// docs/reference/cli.md describes it.
 //
 // It owns flags and terminal output, and may import any package of this module.
 package main

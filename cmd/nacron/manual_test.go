@@ -14,7 +14,7 @@ func TestEveryCommandLineInTheManualIsAccepted(t *testing.T) {
 		invocation = regexp.MustCompile(`(?m)(?:^|\(|\.\.\. )nacron ((?:'[^']*'|"[^"]*"|[^'"#&|>)\n])*)`)
 		word       = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
 	)
-	pages, _ := filepath.Glob("../../docs/*.md")
+	pages, _ := filepath.Glob("../../docs/*/*.md")
 	lines := 0
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)

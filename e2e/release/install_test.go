@@ -115,7 +115,7 @@ func forgetTheClone(t *testing.T, term terminal) {
 
 // runTheSpringService adds the manual's three snippets to a plain Spring Boot service.
 func runTheSpringService(t *testing.T, term terminal, version string) {
-	const page = "docs/java.md"
+	const page = "docs/reference/spring.md"
 	s, console := newShop(t), testproc.FreeAddr(t)
 	dependency := block(t, page, "xml", "<dependency>")
 	if !strings.Contains(dependency, "<version>"+strings.TrimPrefix(version, "v")+"<") {

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 func buildAndRun(m *testing.M) (code int, err error) {
 	if err := checkIsolation(); err != nil {
 		return 1, fmt.Errorf("XXL-JOB executors listen on every interface and accept scripts, and %w: run scripts/test or "+
-			"scripts/servers as root, with no outside server (see docs/testing.md)", err)
+			"scripts/servers as root, with no outside server (see docs/internals/testing.md)", err)
 	}
 	dir, err := os.MkdirTemp("", "nacron-xxljob-")
 	if err != nil {

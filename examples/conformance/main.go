@@ -1,4 +1,4 @@
-// Command conformance is the Go executor with the test handlers of docs/conformance.md, on a SQLite file:
+// Command conformance is the Go executor with the test handlers of docs/reference/conformance.md, on a SQLite file:
 //
 //	NACRON_SECRET=... conformance --listen 127.0.0.1:8080 --db conformance.db
 package main

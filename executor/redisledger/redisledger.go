@@ -3,7 +3,7 @@
 //
 // Runs are claimed, retried, taken over and recorded by the same rules as in SQL. But Redis cannot share a transaction
 // with the handler's work, so a handler may run more than once for a run, and it gets no transaction and no steps.
-// docs/redis.md has the whole promise.
+// docs/reference/redis.md has the whole promise.
 package redisledger
 
 import (

@@ -7,10 +7,10 @@ import (
 	"testing"
 )
 
-const manual = "../../docs/task-list.md"
+const manual = "../../docs/reference/task-list.md"
 
 func TestManualSamplesAreClean(t *testing.T) {
-	samples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readFile(t, manual)+readFile(t, "../../docs/running.md"), -1)
+	samples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readFile(t, manual)+readFile(t, "../../docs/reference/running.md"), -1)
 	if len(samples) == 0 {
 		t.Fatal("the manual has no samples")
 	}

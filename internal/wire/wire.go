@@ -1,5 +1,5 @@
 // Package wire owns the messages of an executor's optional routes, which read and write its ledger. The trigger is in
-// pkg/protocol, and docs/protocol.md describes both. Every instant is in milliseconds since the Unix epoch.
+// pkg/protocol, and docs/reference/protocol.md describes both. Every instant is in milliseconds since the Unix epoch.
 //
 // Of this module it imports only pkg/protocol, internal/task, internal/base/limits and internal/base/names.
 package wire

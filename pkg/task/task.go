@@ -1,5 +1,5 @@
 // Package task owns the definition of a task, and the reading and checking of task lists as a dispatcher does it: for
-// a test of a team's lists, or a tool that writes or publishes them. docs/task-list.md describes every field.
+// a test of a team's lists, or a tool that writes or publishes them. docs/reference/task-list.md describes every field.
 //
 // It opens no file and reads no clock. Of this module it imports only internal/task, which does the work.
 package task

@@ -1,6 +1,6 @@
 // Package budget owns how many database connections an executor may use. The pool and the server are the host's, so it
-// takes only a share of the one, and of what the other has left. docs/capacity.md has the rules, and the starter's
-// Budget.java has the same ones.
+// takes only a share of the one, and of what the other has left. docs/reference/capacity.md has the rules, and the
+// starter's Budget.java has the same ones.
 //
 // It imports gorm, but no database driver and nothing of this module.
 package budget

@@ -16,7 +16,7 @@ import (
 
 func manual(t *testing.T) string {
 	t.Helper()
-	text, err := os.ReadFile("../../../docs/alerts.md")
+	text, err := os.ReadFile("../../../docs/reference/alerts.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
 // Package alert owns the telling of concerns to people: what is news, who gets it, in what words, and each service's
-// protocol. docs/alerts.md describes it.
+// protocol. docs/reference/alerts.md describes it.
 //
 // It imports neither half of the scheduler, and the executor does not import it.
 package alert

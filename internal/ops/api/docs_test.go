@@ -12,7 +12,7 @@ import (
 
 func readManual(t *testing.T) string {
 	t.Helper()
-	data, err := os.ReadFile("../../../docs/api.md")
+	data, err := os.ReadFile("../../../docs/reference/api.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
 // Package api owns the JSON API that the console and the command line sit on: its messages, its routes, who may call
-// them, and a client. docs/api.md describes it. Every instant is in milliseconds since the Unix epoch.
+// them, and a client. docs/reference/api.md describes it. Every instant is in milliseconds since the Unix epoch.
 //
 // It imports neither half of the scheduler.
 package api

@@ -1,5 +1,5 @@
 // Package console owns the web console: its pages, which it draws from an [api.Service], and their assets. Scripts
-// call the JSON API for every action. docs/console.md describes it.
+// call the JSON API for every action. docs/reference/console.md describes it.
 //
 // Every page is at the top level and every link is relative, so it never needs to know its prefix. It imports neither
 // half of the scheduler.

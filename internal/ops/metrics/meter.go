@@ -1,5 +1,5 @@
 // Package metrics owns a dispatcher's Prometheus series: their names, what each counts, and the bound on their number.
-// docs/monitoring.md describes them.
+// docs/reference/monitoring.md describes them.
 //
 // It imports neither half of the scheduler.
 package metrics

@@ -1,5 +1,6 @@
 // Package testcompat holds today's code to the folder compat: the record of every public name, and the files that
-// version 1 wrote. docs/compatibility.md describes both. Only tests import it, and of this module it imports only sql.
+// version 1 wrote. docs/reference/compatibility.md describes both. Only tests import it, and of this module it imports
+// only sql.
 package testcompat
 
 import (
@@ -49,7 +50,7 @@ func Record(t testing.TB, name string, lines []string) {
 	recorded := strings.FieldsFunc(content, func(r rune) bool { return r == '\n' })
 	if gone := without(recorded, lines); len(gone) > 0 {
 		t.Errorf("these lines of compat/record/%s.txt no longer hold, which breaks what users rely on; "+
-			"put them back, and see docs/compatibility.md:\n%s", name, strings.Join(gone, "\n"))
+			"put them back, and see docs/reference/compatibility.md:\n%s", name, strings.Join(gone, "\n"))
 	}
 	switch added := without(lines, recorded); {
 	case len(added) == 0:

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	howToRun     = "run the tests through scripts/test or scripts/servers exec (see docs/testing.md)"
+	howToRun     = "run the tests through scripts/test or scripts/servers exec (see docs/internals/testing.md)"
 	adminTimeout = time.Minute
 )
 

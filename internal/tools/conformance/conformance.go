@@ -1,6 +1,6 @@
-// Package conformance owns the check of an executor against docs/protocol.md, as a black box over HTTP.
-// docs/conformance.md describes it, and the handlers that the executor must carry. Of this module it imports only
-// pkg/protocol, internal/wire and internal/base/limits.
+// Package conformance owns the check of an executor against docs/reference/protocol.md, as a black box over HTTP.
+// docs/reference/conformance.md describes it, and the handlers that the executor must carry. Of this module it imports
+// only pkg/protocol, internal/wire and internal/base/limits.
 package conformance
 
 import (

@@ -1,5 +1,5 @@
-// Package bundle owns the messages by which several triggers share one request. docs/protocol.md describes them.
-// Of this module it imports only pkg/protocol.
+// Package bundle owns the messages by which several triggers share one request. docs/reference/protocol.md describes
+// them. Of this module it imports only pkg/protocol.
 package bundle
 
 import (

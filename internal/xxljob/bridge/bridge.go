@@ -1,6 +1,6 @@
 // Package bridge stands where an XXL-JOB admin stood. XXL-JOB executors register with it and send it their callbacks,
 // and towards dispatchers it is an executor for each of their apps. It owns that protocol, and the record that keeps
-// an attempt from being handed over twice. docs/xxl-job-bridge.md has the promise.
+// an attempt from being handed over twice. docs/reference/xxl-job-bridge.md has the promise.
 //
 // It imports package executor and the ledger, and no database driver.
 package bridge

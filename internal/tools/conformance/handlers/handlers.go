@@ -1,4 +1,4 @@
-// Package handlers has the test handlers of docs/conformance.md, for the Go executor.
+// Package handlers has the test handlers of docs/reference/conformance.md, for the Go executor.
 package handlers
 
 import (

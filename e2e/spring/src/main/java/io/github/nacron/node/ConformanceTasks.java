@@ -11,7 +11,7 @@ import java.util.Map;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.stereotype.Component;
 
-/** The test handlers of docs/conformance.md. */
+/** The test handlers of docs/reference/conformance.md. */
 @Component
 class ConformanceTasks {
     @JsonIgnoreProperties(ignoreUnknown = true)

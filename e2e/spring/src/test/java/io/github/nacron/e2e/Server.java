@@ -10,7 +10,7 @@ import java.sql.Statement;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** A database server that docs/testing.md describes. A test that needs one which is left out is skipped. */
+/** A database server that docs/internals/testing.md describes. A test that needs one which is left out is skipped. */
 public enum Server {
     MYSQL,
     MARIADB,

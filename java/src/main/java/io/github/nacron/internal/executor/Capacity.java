@@ -22,7 +22,7 @@ import java.util.function.Supplier;
 
 /**
  * Decides what may start: how much at once, how much of it for one task, how much that is not known to be short, and
- * nothing once a shutdown has begun. docs/capacity.md has the rules, and Go's capacity.go has the same ones.
+ * nothing once a shutdown has begun. docs/reference/capacity.md has the rules, and Go's capacity.go has the same ones.
  */
 final class Capacity {
     /** How long a request waits for a slot. */

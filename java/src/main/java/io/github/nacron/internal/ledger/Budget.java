@@ -15,8 +15,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * How many database connections the executor may use. The pool and the server are the application's, so it takes only
- * a share of the one, and of what the other has left. docs/capacity.md has the rules, and Go's package budget has the
- * same ones.
+ * a share of the one, and of what the other has left. docs/reference/capacity.md has the rules, and Go's package budget
+ * has the same ones.
  */
 public final class Budget {
     private static final Logger LOG = LoggerFactory.getLogger(Budget.class);

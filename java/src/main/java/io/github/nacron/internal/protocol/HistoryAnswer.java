@@ -8,7 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
-/** Answers a query of the history. docs/api.md describes the parts. */
+/** Answers a query of the history. docs/reference/api.md describes the parts. */
 public final class HistoryAnswer {
     public String ledger, next;
     @JsonInclude(ALWAYS)

@@ -10,7 +10,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class SignatureTest {
     private static final long NOW = 1_700_000_000;
-    /** From openssl, as docs/protocol.md shows. */
+    /** From openssl, as docs/reference/protocol.md shows. */
     private static final String HEADER =
             "t=1700000000,v1=0386945e84f2e61fee31a3bd2a96bc0c57fa830bb4cc016d9174ba0019907687";
 
