@@ -81,11 +81,11 @@ func (r Request) encode(now time.Time) (request wire.Request, err error) {
 	case len(r.Key) > maxKeyBytes:
 		return request, phrase.Errorf("the key has %d bytes, and the limit is %d", len(r.Key), maxKeyBytes)
 	case r.Key == "":
-		request.Part = "#manual-" + rand.Text()
+		request.Part = wire.KindManual.Part("-" + rand.Text())
 	case plainKey.MatchString(r.Key):
-		request.Part = "#manual-" + r.Key
+		request.Part = wire.KindManual.Part("-" + r.Key)
 	default: // the colon keeps it apart from every plain key
-		request.Part = fmt.Sprintf("#manual:%.16x", sha256.Sum256([]byte(r.Key)))
+		request.Part = wire.KindManual.Part(fmt.Sprintf(":%.16x", sha256.Sum256([]byte(r.Key))))
 	}
 	switch {
 	case r.TriggerTime.IsZero():

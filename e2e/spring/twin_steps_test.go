@@ -157,7 +157,7 @@ func (s *script) request() wire.Request {
 		return wire.Request{Part: retry.part, TriggerTime: old.time, Retries: id}
 	}
 	n := s.IntN(20)
-	r := wire.Request{Part: fmt.Sprint([]string{"#asked-", wire.RerunPart}[n%2], n), Since: pick(s, 0, s.recent(), forever),
+	r := wire.Request{Part: fmt.Sprint([]string{"#asked-", string(wire.KindRerun)}[n%2], n), Since: pick(s, 0, s.recent(), forever),
 		Params: pick(s, nil, json.RawMessage(`{"n": 1.50, "big": 12345678901234567890123, "text": `+encode(pick(s, texts...))+`}`))}
 	if s.chance(85) {
 		r.TriggerTime = s.name(run{s.recent(), r.Part, pick(s, 1, 2)}).time

@@ -161,7 +161,7 @@ func keepsTotalOfStartedRun(t *trial) {
 
 func waitsBehindRerun(t *trial) {
 	rerun := t.trigger(1)
-	rerun.Narrow(wire.RerunPart+"1", 0, 1)
+	rerun.Narrow(wire.KindRerun.Part("1"), 0, 1)
 	end := t.start(t.a, rerun)
 	for _, t.def.Overlap = range []task.Overlap{task.OverlapSkip, task.OverlapReplace} {
 		t.refuse(t.b, t.trigger(2), "busy queued")

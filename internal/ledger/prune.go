@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/wire"
 )
 
 const (
@@ -81,7 +83,7 @@ func (l *Ledger) holdBack(ctx context.Context, s overdue, whose string, whoseArg
 		{"nacron_attempt", "task_id", "((followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND " + leaseUntil + " >= ?) AND NOT " +
 			hasOutcome + " OR failure <> '' AND failed_at = 0 AND " + leaseUntil + " >= ?)", []any{s.horizon, s.horizon, s.now, s.now}},
 		// One that has yet to be run, and is a child or was requested within the retention.
-		{"nacron_request", "task_id", "(since >= ? OR part LIKE '#child-%') AND EXISTS (SELECT 1 FROM nacron_pending p WHERE p.env = r.env " +
+		{"nacron_request", "task_id", "(since >= ? OR part LIKE '" + wire.KindChild.Part("%") + "') AND EXISTS (SELECT 1 FROM nacron_pending p WHERE p.env = r.env " +
 			"AND p.task_id = r.task_id AND p.child = '' AND p.trigger_time = r.trigger_time AND p.part = r.part)", []any{s.horizon}},
 		// One that has succeeded, and whose child has yet to be requested. That needs the instant in both tasks.
 		{"nacron_pending", "task_id", owesChild, nil},

@@ -117,7 +117,7 @@ func (a *Attempt) findStep(ctx context.Context, key string) (found bool, err err
 
 func (l *Ledger) chainOf(ctx context.Context, taskID, part string) ([]any, error) {
 	chain := []any{part}
-	for wire.IsRetryPart(part) {
+	for wire.KindOf(part) == wire.KindRetry {
 		var retries string
 		const query = "SELECT retries FROM nacron_request WHERE env = ? AND task_id = ? AND part = ?"
 		if err := l.oneRow(ctx, l.pool, l.dialect.onPrimary(query), l.Env, taskID, part)(&retries); err != nil {

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"encoding/json"
-	"strings"
 
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -102,8 +101,11 @@ type RunSummary struct {
 // Missed says that a scheduled run was skipped because it had not started in time. Its reason tells only why it was not
 // made up.
 func (r RunSummary) Missed() bool {
-	return r.Outcome == protocol.Skipped && r.Reason != protocol.ReasonOverlap && !strings.Contains(r.BatchID, "#")
+	return r.Outcome == protocol.Skipped && r.Reason != protocol.ReasonOverlap && r.Kind() == KindScheduled
 }
+
+// Kind says why the run exists.
+func (r RunSummary) Kind() Kind { return KindOfRun(r.BatchID) }
 
 // RunDetail is all that a ledger has of a run.
 type RunDetail struct {

@@ -49,7 +49,7 @@ func (r Request) Check() error {
 }
 
 func (r Request) checkRetry() error {
-	if r.Retries == "" && !IsRetryPart(r.Part) {
+	if r.Retries == "" && KindOf(r.Part) != KindRetry {
 		return nil
 	}
 	switch id, err := protocol.ParseBatchID(r.Retries); {

@@ -59,7 +59,7 @@ func (t *track) misfire(first int64, p *period) *wire.Skip {
 // halted says that a run which has started is to get no further attempt. A task that is only disabled still runs
 // when somebody asks for it.
 func (t *track) halted(r *run) bool {
-	asked := r.request != nil && (r.request.Parent == nil || wire.MakesUp(r.part()))
+	asked := r.request != nil && (r.request.Parent == nil || wire.KindOf(r.part()).MakesUp())
 	if asked && t.def != nil && t.job.def != nil && t.job.def.Mode != task.ModeBroadcast {
 		return false
 	}

@@ -144,10 +144,9 @@ func (t *track) requestIsOldest() bool {
 // makesUp says that a run does the work of a past one, or is the child of a run that does.
 func (r *run) makesUp() bool {
 	if r.request == nil || r.request.Parent == nil {
-		return wire.MakesUp(r.part())
+		return wire.KindOf(r.part()).MakesUp()
 	}
-	parent, _ := protocol.ParseBatchID(r.request.Parent.BatchID) // the ledger stores no other
-	return wire.MakesUp(r.part()) || wire.MakesUp(parent.Part)
+	return wire.KindOf(r.part()).MakesUp() || wire.KindOfRun(r.request.Parent.BatchID).MakesUp()
 }
 
 // passTurn is told of each requested run that has ended.

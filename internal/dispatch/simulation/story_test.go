@@ -156,7 +156,7 @@ func (s story) step(line string) string {
 	case "backfill":
 		n, _ := strconv.ParseInt(args[2], 10, 64)
 		for ; n > 0; n-- {
-			s.ask(args[0], args[1], wire.Request{Part: fmt.Sprint(wire.RerunPart, n), TriggerTime: (dawn.Unix() - n) * 1000})
+			s.ask(args[0], args[1], wire.Request{Part: fmt.Sprint(string(wire.KindRerun), n), TriggerTime: (dawn.Unix() - n) * 1000})
 		}
 	case "retry":
 		b, run := s.ledger.Books[args[1]], rules.Key{Time: dawn.Unix()*1000 + duration().Milliseconds()}

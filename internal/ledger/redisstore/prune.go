@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/rules"
@@ -89,7 +88,7 @@ func (s *Store) prune(ctx context.Context, turn time.Duration) error {
 // retry after the horizon, was requested after it, is a child that waits, or owes one.
 func (o opening) holdsBack(snap *snapshot, horizon int64) bool {
 	if o.Request {
-		return slices.ContainsFunc(snap.Requests, func(r wire.Request) bool { return r.Since >= horizon || strings.HasPrefix(r.Part, "#child-") })
+		return slices.ContainsFunc(snap.Requests, func(r wire.Request) bool { return r.Since >= horizon || wire.KindOf(r.Part) == wire.KindChild })
 	}
 	if o.Child != "" {
 		return slices.Contains(snap.Pending, wire.PendingKey{TriggerTime: o.Time, Part: o.Part, Child: o.Child}) &&

@@ -136,7 +136,7 @@ func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
 	later := c.Key.Time >= holder.Time || c.Key.Part != "" // a request for a past instant would never get its turn
 	switch {
 	case (len(held) == 0 || !holder.wanted(m)) && holder.lingering(m) == 0:
-	case wire.MakesUp(holder.Part): // it is no earlier turn of the schedule, which is what skip and replace are about
+	case wire.KindOf(holder.Part).MakesUp(): // it is no earlier turn of the schedule, which is what skip and replace are about
 		return busy(protocol.ReasonQueued, AskAgainMs)
 	case later && c.Trigger.Overlap == task.OverlapReplace:
 		reason = protocol.ReasonReplaced

@@ -32,7 +32,7 @@ func (s *Sync) retried() []Range {
 
 // retryParts returns the part if it is a retry's, whose stored request has the run's shard total.
 func retryParts(part string) []string {
-	if wire.IsRetryPart(part) {
+	if wire.KindOf(part) == wire.KindRetry {
 		return []string{part}
 	}
 	return nil
@@ -82,7 +82,7 @@ func (b *Book) carry(r wire.Request, m Moment) (total int) {
 // strayRetry refuses a record under the part of a retry that is not stored. It would repeat the shards that have
 // succeeded, and stand in the way of the real retry.
 func (b *Book) strayRetry(k Key) *protocol.Refusal {
-	if r := b.stored(k.Part); wire.IsRetryPart(k.Part) && (r == nil || r.TriggerTime != k.Time) {
+	if r := b.stored(k.Part); wire.KindOf(k.Part) == wire.KindRetry && (r == nil || r.TriggerTime != k.Time) {
 		return &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "nobody has requested this retry"}
 	}
 	return nil
@@ -91,7 +91,7 @@ func (b *Book) strayRetry(k Key) *protocol.Refusal {
 // passOver gives up a run that has not started and has no outcome. A retry is cancelled where another run would be
 // skipped, so that it keeps the shards which it has carried and can be retried in its turn.
 func (b *Book) passOver(r run, reason protocol.Reason, m Moment) (o *Outcome) {
-	if !wire.IsRetryPart(r.Part) {
+	if wire.KindOf(r.Part) != wire.KindRetry {
 		return b.skipRun(r.Key, r.Time, reason, m)
 	}
 	r.total = max(r.total, 1)

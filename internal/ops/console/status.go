@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // What a run is while it has no outcome.
@@ -52,18 +51,7 @@ func icon(status any) string {
 
 // origin says what made a run: "child", "retry", "request", or nothing for the schedule.
 func origin(batchID string) string {
-	id, _ := protocol.ParseBatchID(batchID) // one that is malformed has no part
-	switch {
-	case id.Part == "":
-		return ""
-	case strings.HasPrefix(id.Part, "#child-"):
-		return "child"
-	case strings.HasPrefix(id.Part, "#retry-"):
-		return "retry"
-	case strings.HasPrefix(id.Part, wire.RerunPart):
-		return "rerun"
-	}
-	return "request"
+	return map[wire.Kind]string{wire.KindManual: "request", wire.KindChild: "child", wire.KindRetry: "retry", wire.KindRerun: "rerun"}[wire.KindOfRun(batchID)]
 }
 
 // strip is a task's recent runs, oldest first.

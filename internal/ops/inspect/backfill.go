@@ -172,7 +172,7 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool, li
 		return ""
 	}
 	forced := id
-	forced.Part = wire.RerunPart + fmt.Sprintf("%d:%.8x", instant, sha256.Sum256([]byte(b.Key)))
+	forced.Part = wire.KindRerun.Part(fmt.Sprintf("%d:%.8x", instant, sha256.Sum256([]byte(b.Key))))
 	chains := chainsLike(chainsOf(runs), like)
 	succeeded := first(func(x wire.RunSummary) bool {
 		return x.Outcome == protocol.Succeeded && (like == "" || slices.ContainsFunc(chains, func(c chain) bool { return holds(c, x.BatchID) }))
@@ -195,7 +195,7 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool, li
 		r.BatchID, r.retried = id.String(), failed
 	default:
 		for n := 1; id.Part == "" || holds(runs, id.String()); n++ {
-			id.Part = wire.RerunPart + fmt.Sprintf("%d-%d", instant, n)
+			id.Part = wire.KindRerun.Part(fmt.Sprintf("%d-%d", instant, n))
 		}
 		r.part, r.BatchID = id.Part, id.String()
 	}

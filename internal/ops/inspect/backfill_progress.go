@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/ops/api"
@@ -115,7 +114,7 @@ func (in *Inspector) progress(ctx context.Context, e *entry, n wire.Note, span a
 func unnoted(e *entry, head []wire.Pending, noted []api.Progress) (p api.Progress) {
 	for _, x := range head {
 		covered := slices.ContainsFunc(noted, func(n api.Progress) bool { return n.Left > 0 && n.From <= x.TriggerTime && x.TriggerTime <= n.To })
-		if !covered && strings.HasPrefix(x.Part, wire.RerunPart) && (x.Run == nil || x.Run.Outcome == "") {
+		if !covered && wire.KindOf(x.Part) == wire.KindRerun && (x.Run == nil || x.Run.Outcome == "") {
 			p.From, p.To, p.Total, p.Left = cmp.Or(p.From, x.TriggerTime), x.TriggerTime, p.Total+1, p.Left+1
 			p.Current = cmp.Or(p.Current, protocol.BatchID{TaskID: e.ID, TriggerTime: x.TriggerTime, Part: x.Part}.String())
 		}
@@ -124,6 +123,5 @@ func unnoted(e *entry, head []wire.Pending, noted []api.Progress) (p api.Progres
 }
 
 func makesUp(r wire.RunSummary) bool {
-	id, _ := protocol.ParseBatchID(r.BatchID) // the ledger stores no other
-	return wire.MakesUp(id.Part)
+	return r.Kind().MakesUp()
 }

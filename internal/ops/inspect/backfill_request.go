@@ -53,7 +53,7 @@ func (in *Inspector) onlyRequested(ctx context.Context, e *entry, instant int64,
 		switch id, _ := protocol.ParseBatchID(r.BatchID); { // the ledger stores no other
 		case id.Part == "" && r.TriggerTime == instant: // a former schedule's
 			return wire.RunDetail{}, nil
-		case id.Part != "" && !wire.MakesUp(id.Part):
+		case id.Part != "" && !wire.KindOf(id.Part).MakesUp():
 			requested = append(requested, r.BatchID)
 		}
 	}

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -19,7 +18,7 @@ func chainsOf(runs []wire.RunSummary) (chains []chain) {
 	}
 	for _, root := range runs {
 		id, _ := protocol.ParseBatchID(root.BatchID) // the ledger stores no other
-		if strings.HasPrefix(id.Part, "#retry-") {
+		if wire.KindOf(id.Part) == wire.KindRetry {
 			continue
 		}
 		c := chain{root}
@@ -41,7 +40,7 @@ func (c chain) counts() bool {
 // supersededBy returns the latest run of a rerun that was asked for after c. Retrying c would repeat that one's work.
 func (c chain) supersededBy(chains []chain) string {
 	for _, other := range chains {
-		if strings.Contains(other[0].BatchID, wire.RerunPart) && other[0].DueAt > c[0].DueAt && other.counts() {
+		if other[0].Kind() == wire.KindRerun && other[0].DueAt > c[0].DueAt && other.counts() {
 			return other.last().BatchID
 		}
 	}
@@ -52,7 +51,7 @@ func (c chain) supersededBy(chains []chain) string {
 // not say whose work it repeats, so it stays, and if like is one then all do.
 func chainsLike(chains []chain, like string) []chain {
 	own := func(c chain) bool {
-		return !onSchedule(c[0]) && !strings.Contains(c[0].BatchID, wire.RerunPart)
+		return !onSchedule(c[0]) && c[0].Kind() != wire.KindRerun
 	}
 	if !slices.ContainsFunc(chains, func(c chain) bool { return own(c) && holds(c, like) }) {
 		return chains

@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/wire"
@@ -26,7 +25,7 @@ func (in *Inspector) nearest(ctx context.Context, e *entry, instant, now int64) 
 	return &n
 }
 
-func onSchedule(r wire.RunSummary) bool { return !strings.Contains(r.BatchID, "#") }
+func onSchedule(r wire.RunSummary) bool { return r.Kind() == wire.KindScheduled }
 
 func (in *Inspector) runBefore(ctx context.Context, e *entry, instant int64) (*wire.RunSummary, error) {
 	q := wire.RunsQuery{TaskID: e.ID, To: instant, Limit: nearestPage}

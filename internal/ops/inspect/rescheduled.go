@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
@@ -48,7 +47,7 @@ func (in *Inspector) movedRuns(ctx context.Context, e *entry, instants []int64, 
 	}
 	runs = slices.DeleteFunc(runs, func(r wire.RunSummary) bool {
 		_, known := slices.BinarySearch(instants, r.TriggerTime)
-		ofSchedule := onSchedule(r) || strings.Contains(r.BatchID, wire.RerunPart)
+		ofSchedule := onSchedule(r) || r.Kind() == wire.KindRerun
 		return known || !ofSchedule || r.Outcome == protocol.Skipped || in.hasInstant(e, ledger.Tasks[0], r.TriggerTime)
 	})
 	slices.Reverse(runs)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/health"
@@ -79,7 +78,7 @@ func (in *Inspector) Run(ctx context.Context, batchID string) (api.RunDetail, er
 		r.Wait = &api.Wait{Cause: api.Pruned, Until: answer.PrunedBefore}
 	case id.Part == "":
 		r.Wait = in.unrecorded(ctx, e, &r)
-	case strings.HasPrefix(id.Part, "#child-"):
+	case wire.KindOf(id.Part) == wire.KindChild:
 		r.Wait = &api.Wait{Cause: api.Parent}
 	default:
 		return r, refuse(api.NotFound, "the ledger has no run %s", r.BatchID)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -91,7 +92,7 @@ func (s *service) skipped(reason protocol.Reason, runs int64) {
 
 // scheduled is false for a child's or a requested run, whose instant may be long past by intent.
 func scheduled(t *protocol.Trigger) bool {
-	return strings.Count(t.BatchID, "#") == either(t.ShardTotal > 1, 1, 0)
+	return wire.KindOfRun(t.BatchID) == wire.KindScheduled
 }
 
 func (e entry) shardSucceeded(t *protocol.Trigger) {

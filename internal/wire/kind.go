@@ -1,0 +1,58 @@
+package wire
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// Kind says why a run exists. Its value begins the part of the run's batch ID, and so is stored data.
+type Kind string
+
+// The kinds of run.
+const (
+	KindScheduled Kind = ""
+	KindManual    Kind = "#manual" // somebody asked for it; any part of no other kind counts as this
+	KindChild     Kind = "#child-" // its parent's run has succeeded
+	KindRetry     Kind = "#retry-" // it takes over from a run that failed or was cancelled
+	KindRerun     Kind = "#rerun-" // a backfill asked for a past instant again
+)
+
+// KindOf returns the kind of the run that has this part.
+func KindOf(part string) Kind {
+	if part == "" {
+		return KindScheduled
+	}
+	for _, kind := range [...]Kind{KindChild, KindRetry, KindRerun} {
+		if strings.HasPrefix(part, string(kind)) {
+			return kind
+		}
+	}
+	return KindManual
+}
+
+// KindOfRun returns the kind of the run that a batch ID names. A malformed one has no part.
+func KindOfRun(batchID string) Kind {
+	if !strings.Contains(batchID, "#") { // most runs are spared the parsing
+		return KindScheduled
+	}
+	id, _ := protocol.ParseBatchID(batchID)
+	return KindOf(id.Part)
+}
+
+// MakesUp reports whether a run of this kind does the work of a past run. No overlap policy skips or replaces such a
+// run, or skips or replaces another for its sake.
+func (k Kind) MakesUp() bool { return k == KindRetry || k == KindRerun }
+
+// Part returns the part of a run of this kind. The name sets it apart from the others of its task and instant.
+func (k Kind) Part(name string) string { return string(k) + name }
+
+// ChildPart is the part of the run that a parent's run, named without a shard, gives each of its children.
+func ChildPart(parentBatchID string) string { return KindChild.Part(digest(parentBatchID)) }
+
+// RetryPart is the part of the one run that may retry a run, named without a shard. No other run is of its kind.
+func RetryPart(batchID string) string { return KindRetry.Part(digest(batchID)) }
+
+func digest(batchID string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(batchID))) }
