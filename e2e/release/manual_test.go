@@ -58,7 +58,7 @@ func anchors(page string) (found []string) {
 func TestEveryLinkLeadsSomewhereAndEveryPageIsLinked(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
 	readmes, _ := filepath.Glob(filepath.Join(checkout, "README*.md"))
-	pages, _ := filepath.Glob(filepath.Join(checkout, "docs", "*.md"))
+	pages, _ := filepath.Glob(filepath.Join(checkout, "docs", "*", "*.md"))
 	if len(readmes) == 0 || len(pages) == 0 {
 		t.Fatal("found no manual")
 	}
