@@ -1,9 +1,5 @@
 package io.github.nacron.internal.history;
 
-import io.github.nacron.internal.book.Book;
-import io.github.nacron.internal.book.Key;
-import io.github.nacron.internal.book.Moment;
-import io.github.nacron.internal.book.Summaries;
 import io.github.nacron.internal.protocol.BatchId;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
@@ -12,6 +8,10 @@ import io.github.nacron.internal.protocol.HistoryAnswer.RunDetail;
 import io.github.nacron.internal.protocol.HistoryAnswer.RunSummary;
 import io.github.nacron.internal.protocol.HistoryAnswer.ShardDetail;
 import io.github.nacron.internal.protocol.Text;
+import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.Summaries;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,12 +1,12 @@
 package io.github.nacron.internal.history;
 
-import io.github.nacron.internal.book.Book;
-import io.github.nacron.internal.book.Key;
-import io.github.nacron.internal.book.Moment;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Limits;
 import io.github.nacron.internal.protocol.Notes;
+import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Moment;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;

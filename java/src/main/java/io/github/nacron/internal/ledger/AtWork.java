@@ -1,9 +1,9 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Book;
-import io.github.nacron.internal.book.Disown;
-import io.github.nacron.internal.book.Key;
-import io.github.nacron.internal.book.Moment;
+import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Disown;
+import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Moment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;

@@ -1,13 +1,13 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Abandoned;
-import io.github.nacron.internal.book.AttemptRow;
-import io.github.nacron.internal.book.OutcomeRow;
-import io.github.nacron.internal.book.Slow;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Trigger;
+import io.github.nacron.internal.rules.Abandoned;
+import io.github.nacron.internal.rules.AttemptRow;
+import io.github.nacron.internal.rules.OutcomeRow;
+import io.github.nacron.internal.rules.Slow;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Supervisor;
 import io.github.nacron.internal.work.Threads;

@@ -1,14 +1,14 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.AttemptRow;
-import io.github.nacron.internal.book.Book;
-import io.github.nacron.internal.book.Moment;
-import io.github.nacron.internal.book.Op;
-import io.github.nacron.internal.book.OutcomeRow;
-import io.github.nacron.internal.book.TaskRow;
 import io.github.nacron.internal.protocol.Json;
 import io.github.nacron.internal.protocol.Request;
 import io.github.nacron.internal.protocol.Text;
+import io.github.nacron.internal.rules.AttemptRow;
+import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.Op;
+import io.github.nacron.internal.rules.OutcomeRow;
+import io.github.nacron.internal.rules.TaskRow;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collection;

@@ -1,10 +1,5 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.AttemptRow;
-import io.github.nacron.internal.book.Cancellation;
-import io.github.nacron.internal.book.Claim;
-import io.github.nacron.internal.book.Finish;
-import io.github.nacron.internal.book.Key;
 import io.github.nacron.internal.history.Source;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.BatchId;
@@ -15,6 +10,11 @@ import io.github.nacron.internal.protocol.Sync;
 import io.github.nacron.internal.protocol.SyncAnswer;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.protocol.Trigger;
+import io.github.nacron.internal.rules.AttemptRow;
+import io.github.nacron.internal.rules.Cancellation;
+import io.github.nacron.internal.rules.Claim;
+import io.github.nacron.internal.rules.Finish;
+import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.security.SecureRandom;

@@ -1,9 +1,9 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Key;
 import io.github.nacron.internal.history.Source.Entry;
 import io.github.nacron.internal.history.Source.Listing;
 import io.github.nacron.internal.history.Source.Window;
+import io.github.nacron.internal.rules.Key;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;

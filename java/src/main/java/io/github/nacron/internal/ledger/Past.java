@@ -1,13 +1,13 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Book;
-import io.github.nacron.internal.book.Key;
-import io.github.nacron.internal.book.Moment;
 import io.github.nacron.internal.history.Source;
 import io.github.nacron.internal.history.Source.Listing;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Notes;
+import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Moment;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
 import java.util.ArrayList;

@@ -1,6 +1,6 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Moment;
+import io.github.nacron.internal.rules.Moment;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;

@@ -1,8 +1,8 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Book;
 import io.github.nacron.internal.protocol.PendingKey;
 import io.github.nacron.internal.protocol.Text;
+import io.github.nacron.internal.rules.Book;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collections;

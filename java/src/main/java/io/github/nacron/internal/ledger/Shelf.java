@@ -1,18 +1,18 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.AttemptRow;
-import io.github.nacron.internal.book.Book;
-import io.github.nacron.internal.book.Key;
-import io.github.nacron.internal.book.Moment;
-import io.github.nacron.internal.book.OutcomeRow;
-import io.github.nacron.internal.book.Range;
-import io.github.nacron.internal.book.TaskRow;
-import io.github.nacron.internal.book.Trouble;
 import io.github.nacron.internal.protocol.Json;
 import io.github.nacron.internal.protocol.Parent;
 import io.github.nacron.internal.protocol.Period;
 import io.github.nacron.internal.protocol.Raw;
 import io.github.nacron.internal.protocol.Request;
+import io.github.nacron.internal.rules.AttemptRow;
+import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.OutcomeRow;
+import io.github.nacron.internal.rules.Range;
+import io.github.nacron.internal.rules.TaskRow;
+import io.github.nacron.internal.rules.Trouble;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,9 +1,9 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Key;
 import io.github.nacron.internal.protocol.BatchId;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Text;
+import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Work;
 import java.sql.SQLException;

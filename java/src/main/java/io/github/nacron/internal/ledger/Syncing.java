@@ -1,13 +1,13 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Book;
-import io.github.nacron.internal.book.Moment;
-import io.github.nacron.internal.book.Review;
-import io.github.nacron.internal.book.SyncView;
-import io.github.nacron.internal.book.SyncWrite;
-import io.github.nacron.internal.book.Trouble;
 import io.github.nacron.internal.protocol.Sync;
 import io.github.nacron.internal.protocol.SyncAnswer;
+import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.Review;
+import io.github.nacron.internal.rules.SyncView;
+import io.github.nacron.internal.rules.SyncWrite;
+import io.github.nacron.internal.rules.Trouble;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
 import java.util.ArrayList;

@@ -1,6 +1,6 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Key;
+import io.github.nacron.internal.rules.Key;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;

@@ -1,7 +1,7 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.AttemptRow;
 import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.rules.AttemptRow;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;

@@ -1,7 +1,7 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.book.Book;
-import io.github.nacron.internal.book.Op;
+import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Op;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;

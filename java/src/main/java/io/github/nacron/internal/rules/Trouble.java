@@ -1,4 +1,4 @@
-package io.github.nacron.internal.book;
+package io.github.nacron.internal.rules;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
 import io.github.nacron.internal.protocol.Json;

@@ -1,4 +1,4 @@
-package io.github.nacron.internal.book;
+package io.github.nacron.internal.rules;
 
 import java.util.Collections;
 import java.util.List;

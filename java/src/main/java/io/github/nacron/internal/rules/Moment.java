@@ -1,4 +1,4 @@
-package io.github.nacron.internal.book;
+package io.github.nacron.internal.rules;
 
 /** What the rules know of the world outside a task. */
 public final class Moment {

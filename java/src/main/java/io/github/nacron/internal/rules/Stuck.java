@@ -1,4 +1,4 @@
-package io.github.nacron.internal.book;
+package io.github.nacron.internal.rules;
 
 import io.github.nacron.internal.protocol.Reason;
 import java.util.List;

@@ -1,4 +1,4 @@
-package io.github.nacron.internal.book;
+package io.github.nacron.internal.rules;
 
 /** Asks for the records of the runs with a part at some instants, and for a skipped stretch that covers the first. */
 public final class Range {

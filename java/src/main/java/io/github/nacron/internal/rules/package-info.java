@@ -3,4 +3,4 @@
  * reads no clock. Go and Java executors share a ledger, so these are the rules of internal/ledger/rules, and
  * TestGoAndJavaKeepTheSameLedger in e2e/spring holds the two together. It imports only the protocol.
  */
-package io.github.nacron.internal.book;
+package io.github.nacron.internal.rules;
