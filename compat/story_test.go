@@ -66,7 +66,7 @@ func questions() (all []exchange) {
 	ask := func(path string, request any) {
 		all = append(all, exchange{Path: path, Request: must(json.Marshal(request))})
 	}
-	state := wire.Sync{Sources: []string{"orders"}, Pending: true, Trouble: &wire.TroubleQuery{Since: instant}}
+	state := wire.Sync{Sources: []string{"orders"}, Pending: true, Marks: &wire.MarksQuery{Since: instant}}
 	for _, id := range storysTasks {
 		ask(wire.HistoryPath, wire.History{Runs: &wire.RunsQuery{TaskID: id, Limit: 10}, Run: runOf(id, "", 0).BatchID})
 		state.Tasks = append(state.Tasks, wire.TaskSync{TaskID: id, After: instant - 1, Through: testcompat.FrozenAt, Pending: true})

@@ -30,13 +30,13 @@ func (m *mark) ended(t protocol.Trigger, err error, replaced bool) {
 }
 
 // broadcastTroubles returns first those that still fail, and then the latest. It needs e.mu.
-func (e *Executor) broadcastTroubles() (troubles []wire.Trouble) {
+func (e *Executor) broadcastTroubles() (troubles []wire.TaskMarks) {
 	for id, m := range e.marks {
 		if m.failed.At != 0 {
-			troubles = append(troubles, wire.Trouble{TaskID: id, Failed: new(m.failed)})
+			troubles = append(troubles, wire.TaskMarks{TaskID: id, Failed: new(m.failed)})
 		}
 	}
-	slices.SortFunc(troubles, func(x, y wire.Trouble) int {
+	slices.SortFunc(troubles, func(x, y wire.TaskMarks) int {
 		switch {
 		case x.Failed.Over == y.Failed.Over:
 			return cmp.Compare(y.Failed.At, x.Failed.At)
@@ -45,5 +45,5 @@ func (e *Executor) broadcastTroubles() (troubles []wire.Trouble) {
 		}
 		return -1
 	})
-	return troubles[:min(len(troubles), wire.MaxBroadcastTroubles)]
+	return troubles[:min(len(troubles), wire.MaxMarkedBroadcasts)]
 }

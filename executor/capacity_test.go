@@ -119,7 +119,7 @@ func TestAnAbandonedHandlerThatKeepsARunOutIsStuck(t *testing.T) {
 			s := d.start(t, atMost(slots))
 			s.Handle("deaf", func(context.Context, executor.Run, *gorm.DB) error { return g.pass(context.Background()) })
 			stuck := func() wire.Mark {
-				for _, trouble := range answerTo[wire.SyncAnswer](t, s.request(wire.SyncPath, wire.Sync{Trouble: &wire.TroubleQuery{}})).Trouble {
+				for _, trouble := range answerTo[wire.SyncAnswer](t, s.request(wire.SyncPath, wire.Sync{Marks: &wire.MarksQuery{}})).Marks {
 					return *trouble.Stuck
 				}
 				return wire.Mark{}

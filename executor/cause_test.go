@@ -23,15 +23,15 @@ func TestAFailuresMarkHasItsRootCause(t *testing.T) {
 		for _, err := range []error{businessError{root}, fmt.Errorf("could not settle: %s: %w", strings.Repeat("结算", 1000), root)} {
 			run := s.handleWithoutTx(func(context.Context, executor.Run) error { return err })
 			s.send(t, run)
-			answer := answerTo[wire.SyncAnswer](t, s.request(wire.SyncPath, wire.Sync{Tasks: []wire.TaskSync{}, Trouble: &wire.TroubleQuery{}}))
+			answer := answerTo[wire.SyncAnswer](t, s.request(wire.SyncPath, wire.Sync{Tasks: []wire.TaskSync{}, Marks: &wire.MarksQuery{}}))
 			found := false
-			for _, trouble := range answer.Trouble {
+			for _, trouble := range answer.Marks {
 				if text := trouble.Failed.Error; trouble.TaskID == run.TaskID {
 					found = strings.HasPrefix(text, "could not settle") && strings.HasSuffix(text, root.Error()) && len(text) <= 512
 				}
 			}
 			if !found {
-				t.Errorf("for %T the marks are %+v", err, answer.Trouble)
+				t.Errorf("for %T the marks are %+v", err, answer.Marks)
 			}
 		}
 	})

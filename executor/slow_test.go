@@ -14,8 +14,8 @@ import (
 func TestAnAttemptThatOutlastsWarnAfterIsMarked(t *testing.T) {
 	onEveryDatabase(t, func(t *testing.T, d *database) {
 		s, release := d.start(t), make(chan struct{})
-		troubles := func() []wire.Trouble {
-			return answerTo[wire.SyncAnswer](t, s.request(wire.SyncPath, wire.Sync{Trouble: &wire.TroubleQuery{}})).Trouble
+		troubles := func() []wire.TaskMarks {
+			return answerTo[wire.SyncAnswer](t, s.request(wire.SyncPath, wire.Sync{Marks: &wire.MarksQuery{}})).Marks
 		}
 		quick := newRun("pay")
 		quick.WarnAfterMs = patience.Milliseconds()
@@ -40,6 +40,6 @@ func TestAnAttemptThatOutlastsWarnAfterIsMarked(t *testing.T) {
 		}
 		wantEqual(t, "the outcome", s.follow(t, run).Outcome, protocol.Succeeded)
 		got := troubles()
-		wantEqual(t, "the troubles", got, []wire.Trouble{{TaskID: run.TaskID, Slow: &wire.Mark{Count: 1, At: got[0].Slow.At, BatchID: run.BatchID}}})
+		wantEqual(t, "the troubles", got, []wire.TaskMarks{{TaskID: run.TaskID, Slow: &wire.Mark{Count: 1, At: got[0].Slow.At, BatchID: run.BatchID}}})
 	})
 }

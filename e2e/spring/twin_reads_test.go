@@ -29,8 +29,8 @@ func (s *script) read() {
 	}
 	// The next claim should have reviews to make too. A sync makes its own in both ledgers, before any is asked twice.
 	if s.chance(50) {
-		sync.Trouble = &wire.TroubleQuery{Since: pick(s, 0, 0, forever)}
-		s.send("sync", wire.Sync{Trouble: sync.Trouble})
+		sync.Marks = &wire.MarksQuery{Since: pick(s, 0, 0, forever)}
+		s.send("sync", wire.Sync{Marks: sync.Marks})
 	}
 	s.ask("sync", sync)
 

@@ -51,7 +51,7 @@ func (w *AtWork) has(taskID string, k rules.Key) bool {
 }
 
 // Disown has write end the attempts of the book that the executor has done with. If that fails, the next read finds them.
-func (w *AtWork) Disown(b *rules.Book, executor string, m rules.Moment, write func(context.Context, rules.Op) error) {
+func (w *AtWork) Disown(b *rules.Records, executor string, m rules.Moment, write func(context.Context, rules.Op) error) {
 	for _, op := range b.Forgotten(executor, w.has, m) {
 		go func() {
 			ctx, cancel := context.WithTimeout(context.Background(), syncWriteWait)

@@ -14,11 +14,11 @@ import (
 
 // commit applies the ops in one transaction, and returns the tasks whose rows it could lock. It leaves out the ops
 // of the others, so that a task held by a slow or frozen executor delays no other.
-func (w *writer) commit(ctx context.Context, ops []rules.Op, thorough bool) (shelf, error) {
+func (w *writer) commit(ctx context.Context, ops []rules.Op, thorough bool) (byTask, error) {
 	if err := w.send(ctx, w.conn, w.dialect.begin); err != nil {
 		return nil, err
 	}
-	books, err := w.apply(ctx, ops, thorough)
+	loaded, err := w.apply(ctx, ops, thorough)
 	if err != nil {
 		if w.send(ctx, w.conn, "ROLLBACK") != nil || IsReadOnly(err) {
 			return nil, err
@@ -28,15 +28,15 @@ func (w *writer) commit(ctx context.Context, ops []rules.Op, thorough bool) (she
 	if err := w.send(ctx, w.conn, "COMMIT"); err != nil {
 		return nil, fmt.Errorf("%w: %w", errInDoubt, err)
 	}
-	return books, nil
+	return loaded, nil
 }
 
-func (w *writer) apply(ctx context.Context, ops []rules.Op, thorough bool) (shelf, error) {
-	books, err := w.loadTasks(ctx, w.conn, taskIDs(ops), w.dialect.lockRows+w.dialect.skipLocked)
-	if err != nil || len(books) == 0 {
-		return books, err
+func (w *writer) apply(ctx context.Context, ops []rules.Op, thorough bool) (byTask, error) {
+	loaded, err := w.loadTasks(ctx, w.conn, taskIDs(ops), w.dialect.lockRows+w.dialect.skipLocked)
+	if err != nil || len(loaded) == 0 {
+		return loaded, err
 	}
-	ops = slices.DeleteFunc(slices.Clone(ops), func(op rules.Op) bool { return books[op.Task()] == nil })
+	ops = slices.DeleteFunc(slices.Clone(ops), func(op rules.Op) bool { return loaded[op.Task()] == nil })
 	before := map[string]rules.Task{}
 	var ranges []wanted
 	var parts [][]any
@@ -44,7 +44,7 @@ func (w *writer) apply(ctx context.Context, ops []rules.Op, thorough bool) (shel
 		if requester, ok := op.(rules.Requester); ok {
 			parts = append(parts, w.requestKeys(op.Task(), requester.Parts())...)
 		}
-		t := books[op.Task()].Task
+		t := loaded[op.Task()].Task
 		before[op.Task()] = t
 		// By the task's row, most claims are for a run that has no record. A row that was lost says nothing of them.
 		_, claim := op.(*rules.Claim)
@@ -55,31 +55,31 @@ func (w *writer) apply(ctx context.Context, ops []rules.Op, thorough bool) (shel
 			}
 		}
 	}
-	if err := w.loadRequests(ctx, w.conn, books, requestStubs, parts); err != nil {
+	if err := w.loadRequests(ctx, w.conn, loaded, requestStubs, parts); err != nil {
 		return nil, err
 	}
-	moment, err := w.loadRecords(ctx, w.conn, books, ranges, "")
+	moment, err := w.loadRecords(ctx, w.conn, loaded, ranges, "")
 	if err != nil {
 		return nil, err
 	}
 	for _, op := range ops {
-		b, m := books[op.Task()], moment
+		b, m := loaded[op.Task()], moment
 		m.PrunedBefore = max(m.PrunedBefore, b.PrunedBefore)
 		op.Apply(b, m)
 	}
-	if err := w.adopt(ctx, books); err != nil {
+	if err := w.adopt(ctx, loaded); err != nil {
 		return nil, err
 	}
-	if err := w.store(ctx, books, before); err != nil {
+	if err := w.store(ctx, loaded, before); err != nil {
 		return nil, err
 	}
-	return books, w.storeExtras(ctx, ops)
+	return loaded, w.storeExtras(ctx, ops)
 }
 
-func (w *writer) store(ctx context.Context, books shelf, before map[string]rules.Task) error {
+func (w *writer) store(ctx context.Context, loaded byTask, before map[string]rules.Task) error {
 	var tasks, positions, started, decided [][]any
-	for _, id := range slices.Sorted(maps.Keys(books)) {
-		b := books[id]
+	for _, id := range slices.Sorted(maps.Keys(loaded)) {
+		b := loaded[id]
 		if err := w.storeFailures(ctx, b); err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (w *writer) store(ctx context.Context, books shelf, before map[string]rules
 				return err
 			}
 			tasks = append(tasks, []any{w.Env, id, t.Revision, t.Source, t.Definition, t.ConfirmedAt, string(periods),
-				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part, t.Next, t.Ended, troubleColumn(t.Trouble), t.StoredAt, t.List})
+				t.Settled, t.Reached, t.Latest, t.SkippedThrough, t.Holder.Time, t.Holder.Part, t.Next, t.Ended, marksColumn(t.Marks), t.StoredAt, t.List})
 		}
 	}
 	if err := w.insert(ctx, w.conn, "INSERT INTO nacron_batch ("+outcomeColumns+")", "", decided...); err != nil {
@@ -110,10 +110,10 @@ func (w *writer) store(ctx context.Context, books shelf, before map[string]rules
 	if err := w.insert(ctx, w.conn, "INSERT INTO nacron_attempt ("+attemptColumns+")", "", started...); err != nil {
 		return err
 	}
-	if err := w.storePending(ctx, books); err != nil {
+	if err := w.storePending(ctx, loaded); err != nil {
 		return err
 	}
-	if err := w.listTrouble(ctx, books, before); err != nil {
+	if err := w.listMarks(ctx, loaded, before); err != nil {
 		return err
 	}
 	if err := w.updateTasks(ctx, positionFields, positions); err != nil {
@@ -131,7 +131,7 @@ func (w *writer) updateTasks(ctx context.Context, fields string, rows [][]any) e
 	return w.insert(ctx, w.conn, "INSERT INTO nacron_task (env, task_id, "+fields+")", update, rows...)
 }
 
-func (w *writer) storeFailures(ctx context.Context, b *rules.Book) error {
+func (w *writer) storeFailures(ctx context.Context, b *rules.Records) error {
 	// A frozen attempt may hold the very rows that are written next.
 	for _, a := range b.Evicted {
 		if err := w.killInTransaction(ctx, lockName(a)); err != nil {

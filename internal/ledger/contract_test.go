@@ -32,7 +32,7 @@ func TestContract(t *testing.T) {
 		{"overall", sumsShardsUp}, {"shardOverlap", overlapsWholeRuns}, {"shardCancel", cancelsShards}, {"pace", holdsNextInstant},
 		{"request", storesRequestsOnce}, {"withdraw", withdrawsRequests}, {"children", keepsChildrenUntilDone},
 		{"retry", carriesShards}, {"retryRefused", retriesOnlyFailures}, {"retryPassedOver", cancelsRetryItWouldSkip},
-		{"retryTotal", keepsTotalOfStartedRun}, {"failed", marksFailedRuns}, {"trial", endsTroubleByLaterRun}, {"slow", marksSlowRuns},
+		{"retryTotal", keepsTotalOfStartedRun}, {"failed", marksFailedRuns}, {"trial", endsMarksByLaterRun}, {"slow", marksSlowRuns},
 		{"rerun", waitsBehindRerun}, {"wentBack", refusesAPositionAheadOfIt}, {"version", takesNewerVersion}, {"list", changesListOnlyWhenTold},
 	}
 	for _, s := range subjects(t) {

@@ -85,7 +85,7 @@ func (h *handOver) Task() string { return h.attempt.trigger.TaskID }
 
 func (h *handOver) Reads(rules.Task) []rules.Range { return []rules.Range{h.attempt.row.Range()} }
 
-func (h *handOver) Apply(b *rules.Book, _ rules.Moment) {
+func (h *handOver) Apply(b *rules.Records, _ rules.Moment) {
 	h.open = false
 	for _, a := range b.Attempts {
 		if mine := h.attempt.row; a.Key == mine.Key && a.Number == mine.Number && a.Executor == mine.Executor && a.Failure == "" {

@@ -57,11 +57,11 @@ func (p past) Moment(ctx context.Context) (rules.Moment, error) {
 	return p.loadRecords(ctx, p.pool, nil, nil, "")
 }
 
-func (p past) Load(ctx context.Context, runs map[string][]rules.Key) (map[string]*rules.Book, error) {
-	books := shelf{}
+func (p past) Load(ctx context.Context, runs map[string][]rules.Key) (map[string]*rules.Records, error) {
+	loaded := byTask{}
 	var scheduled, requested []selection
 	for _, id := range slices.Sorted(maps.Keys(runs)) {
-		books[id] = &rules.Book{TaskID: id}
+		loaded[id] = &rules.Records{TaskID: id}
 		var instants, parts []any
 		for _, k := range runs[id] {
 			if k.Part == "" {
@@ -83,22 +83,22 @@ func (p past) Load(ctx context.Context, runs map[string][]rules.Key) (map[string
 		if selections == nil {
 			continue
 		}
-		if err := p.loadRuns(ctx, books, either(selections), " AND (attempt = 1 OR "+later+" < 2)"); err != nil {
+		if err := p.loadRuns(ctx, loaded, either(selections), " AND (attempt = 1 OR "+later+" < 2)"); err != nil {
 			return nil, err
 		}
 	}
 	if requested == nil {
-		return books, nil
+		return loaded, nil
 	}
 	s := either(requested)
 	query := "SELECT task_id, part, trigger_time, since, shard_total FROM nacron_request" + p.byKey + " WHERE " + s.where
-	return books, p.readRows(ctx, query, s.args, func(scan scanner) error {
+	return loaded, p.readRows(ctx, query, s.args, func(scan scanner) error {
 		var id string
 		var r wire.Request
 		if err := scan(&id, &r.Part, &r.TriggerTime, &r.Since, &r.ShardTotal); err != nil {
 			return err
 		}
-		books[id].Requests = append(books[id].Requests, r)
+		loaded[id].Requests = append(loaded[id].Requests, r)
 		return nil
 	})
 }
@@ -113,26 +113,26 @@ func either(selections []selection) (all selection) {
 }
 
 // loadRuns reads the outcomes last, so that an attempt which commits meanwhile is not taken for a lost one.
-func (p past) loadRuns(ctx context.Context, books shelf, s selection, attemptFilter string) error {
+func (p past) loadRuns(ctx context.Context, loaded byTask, s selection, attemptFilter string) error {
 	return p.read(ctx, func(q querier) error {
-		if err := p.loadAttempts(ctx, q, books, s, attemptFilter); err != nil {
+		if err := p.loadAttempts(ctx, q, loaded, s, attemptFilter); err != nil {
 			return err
 		}
-		return p.loadOutcomes(ctx, q, books, s)
+		return p.loadOutcomes(ctx, q, loaded, s)
 	})
 }
 
-func (p past) Run(ctx context.Context, taskID string, k rules.Key) (history.Records, error) {
-	records := history.Records{Book: &rules.Book{TaskID: taskID}, Logs: map[int]string{}, Steps: map[int]int{}}
-	books := shelf{taskID: records.Book}
+func (p past) Run(ctx context.Context, taskID string, k rules.Key) (history.RunRecords, error) {
+	records := history.RunRecords{Records: &rules.Records{TaskID: taskID}, Logs: map[int]string{}, Steps: map[int]int{}}
+	loaded := byTask{taskID: records.Records}
 	run := selection{where: "env = ? AND task_id = ? AND part = ? AND trigger_time = ?", args: []any{p.Env, taskID, k.Part, k.Time}}
 	// One attempt more than is shown tells when the next was due.
 	filter := fmt.Sprintf(" AND (attempt = 1 OR %s < CASE WHEN shard = %d THEN %d ELSE 2 END)", later, k.Shard, wire.MaxAttempts+1)
-	if err := p.loadRuns(ctx, books, run, filter); err != nil {
+	if err := p.loadRuns(ctx, loaded, run, filter); err != nil {
 		return records, err
 	}
 	if k.Part != "" {
-		if err := p.loadRequests(ctx, p.pool, books, requestColumns, p.requestKeys(taskID, []string{k.Part})); err != nil {
+		if err := p.loadRequests(ctx, p.pool, loaded, requestColumns, p.requestKeys(taskID, []string{k.Part})); err != nil {
 			return records, err
 		}
 	}

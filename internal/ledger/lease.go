@@ -35,27 +35,27 @@ func (w *writer) renew(ctx context.Context) error {
 
 // stopOusted stops the handlers here whose attempts another executor has cancelled or taken over.
 func (w *writer) stopOusted(ctx context.Context) error {
-	books := shelf{}
+	loaded := byTask{}
 	var ranges []wanted
 	for key := range w.attempts.Range {
 		a := key.(*Attempt)
 		id := a.trigger.TaskID
-		books[id] = &rules.Book{TaskID: id}
+		loaded[id] = &rules.Records{TaskID: id}
 		ranges = append(ranges, wanted{id, a.row.Range()})
 	}
-	for _, s := range w.selections(books, ranges) {
-		if err := w.loadAttempts(ctx, w.conn, books, s, " AND failure <> ''"); err != nil {
+	for _, s := range w.selections(loaded, ranges) {
+		if err := w.loadAttempts(ctx, w.conn, loaded, s, " AND failure <> ''"); err != nil {
 			return err
 		}
 	}
-	for _, b := range books {
+	for _, b := range loaded {
 		b.Evicted = b.Attempts
 		w.stopEvicted(b)
 	}
 	return nil
 }
 
-func (l *Ledger) stopEvicted(b *rules.Book) {
+func (l *Ledger) stopEvicted(b *rules.Records) {
 	for _, evicted := range b.Evicted {
 		for key := range l.attempts.Range {
 			if a := key.(*Attempt); a.row.BatchID == evicted.BatchID && a.row.Number == evicted.Number {

@@ -76,11 +76,11 @@ func holdsAgainstNextRun(t *trial) {
 	answer, release := t.deaf(t.a, soon(t.trigger(1)))
 	t.expect(answer(), "failure failed timeout")
 	t.refuse(t.b, t.trigger(2), "busy queued")
-	t.until("it is marked", func() bool { return t.trouble(0) == "failed 1 at 1 stuck 1 at 1" })
+	t.until("it is marked", func() bool { return t.marks(0) == "failed 1 at 1 stuck 1 at 1" })
 	t.refuse(t.a, t.trigger(2), "busy queued")
 	release()
 	t.runsWhenFree(t.b, t.trigger(2))
-	t.expect(t.trouble(0), "failed 1 at 1 over stuck 1 at 1 over")
+	t.expect(t.marks(0), "failed 1 at 1 over stuck 1 at 1 over")
 }
 
 func holdsAgainstRetry(t *trial) {
@@ -123,9 +123,9 @@ func holdsUntilLeaseEnds(t *trial) {
 	leaving := t.join()
 	answer, _ := t.deaf(leaving, soon(t.trigger(1)))
 	t.expect(answer(), "failure timeout")
-	t.until("it is marked", func() bool { return t.trouble(0) == "stuck 1 at 1" })
+	t.until("it is marked", func() bool { return t.marks(0) == "stuck 1 at 1" })
 	leaving.leave()
-	t.until("the mark is over", func() bool { return t.trouble(0) == "stuck 1 at 1 over" })
+	t.until("the mark is over", func() bool { return t.marks(0) == "stuck 1 at 1 over" })
 	t.runsWhenFree(t.b, t.trigger(1))
 }
 
@@ -143,7 +143,7 @@ func holdsNothingIfHeeded(t *trial) {
 	answer := t.call(t.a, soon(t.trigger(1)), func(ctx context.Context) error { <-ctx.Done(); return nil })
 	t.expect(answer(), "failure failed timeout")
 	t.runsWhenFree(t.b, t.trigger(2))
-	if trouble := t.trouble(0); strings.Contains(trouble, "stuck") {
-		t.Errorf("the trouble is %q", trouble)
+	if marks := t.marks(0); strings.Contains(marks, "stuck") {
+		t.Errorf("the marks are %q", marks)
 	}
 }

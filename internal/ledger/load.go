@@ -12,8 +12,8 @@ import (
 	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
-// shelf holds the books that one batch of work needs, by task ID.
-type shelf map[string]*rules.Book
+// byTask holds the books that one batch of work needs, by task ID.
+type byTask map[string]*rules.Records
 
 // wanted is a range of one task's records.
 type wanted struct {
@@ -24,18 +24,18 @@ type wanted struct {
 var taskReads = strings.NewReplacer("periods", "COALESCE(periods, '')", "trouble", "COALESCE(trouble, '')").Replace(taskFields + ", " + pruningFields)
 
 // loadTasks returns a book, without records, for each of the tasks that has a row which suffix lets it read.
-func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix string) (shelf, error) {
-	books := shelf{}
+func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix string) (byTask, error) {
+	loaded := byTask{}
 	if len(ids) == 0 {
-		return books, nil
+		return loaded, nil
 	}
 	args := []any{l.Env}
 	for _, id := range ids {
 		args = append(args, id)
 	}
 	query := "SELECT task_id, " + taskReads + " FROM nacron_task WHERE env = ? AND task_id IN (" + marks(len(ids)) + ")" + suffix
-	return books, l.eachRow(ctx, q, query, args, func(scan scanner) error {
-		b := &rules.Book{}
+	return loaded, l.eachRow(ctx, q, query, args, func(scan scanner) error {
+		b := &rules.Records{}
 		t := &b.Task
 		var periods, trouble string
 		if err := scan(&b.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
@@ -43,8 +43,8 @@ func (l *Ledger) loadTasks(ctx context.Context, q querier, ids []string, suffix 
 			&b.Retention, &b.PrunedBefore); err != nil {
 			return err
 		}
-		books[b.TaskID] = b
-		return errors.Join(decodeColumn(periods, &t.Periods), decodeColumn(trouble, &t.Trouble))
+		loaded[b.TaskID] = b
+		return errors.Join(decodeColumn(periods, &t.Periods), decodeColumn(trouble, &t.Marks))
 	})
 }
 
@@ -60,14 +60,14 @@ func decodeColumn(text string, into any) error {
 //
 // The order of its reads matters. Outcomes come after attempts, so that an attempt which commits meanwhile is not
 // taken for a lost one. The pruning horizon comes last, so that a run whose outcome was just pruned is behind it.
-func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges []wanted, attemptFilter string) (rules.Moment, error) {
-	selections := l.selections(books, ranges)
+func (l *Ledger) loadRecords(ctx context.Context, q querier, loaded byTask, ranges []wanted, attemptFilter string) (rules.Moment, error) {
+	selections := l.selections(loaded, ranges)
 	for _, s := range selections {
-		if err := l.loadAttempts(ctx, q, books, s, attemptFilter); err != nil {
+		if err := l.loadAttempts(ctx, q, loaded, s, attemptFilter); err != nil {
 			return rules.Moment{}, err
 		}
 	}
-	for _, b := range books { // two selections may find the same attempt
+	for _, b := range loaded { // two selections may find the same attempt
 		seen := map[[2]any]bool{}
 		b.Attempts = slices.DeleteFunc(b.Attempts, func(a *rules.Attempt) bool {
 			key := [2]any{a.Key, a.Number}
@@ -75,8 +75,8 @@ func (l *Ledger) loadRecords(ctx context.Context, q querier, books shelf, ranges
 			return seen[key]
 		})
 	}
-	for _, s := range append(selections, l.stretches(books, ranges)...) {
-		if err := l.loadOutcomes(ctx, q, books, s); err != nil {
+	for _, s := range append(selections, l.stretches(loaded, ranges)...) {
+		if err := l.loadOutcomes(ctx, q, loaded, s); err != nil {
 			return rules.Moment{}, err
 		}
 	}
@@ -97,7 +97,7 @@ type selection struct {
 	reaching int64
 }
 
-func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
+func (l *Ledger) selections(loaded byTask, ranges []wanted) []selection {
 	const one = "env = ? AND task_id = ? AND part = ? AND trigger_time BETWEEN ? AND ?"
 	var selections []selection
 	var whole [][]any
@@ -105,7 +105,7 @@ func (l *Ledger) selections(books shelf, ranges []wanted) []selection {
 	for _, r := range ranges {
 		switch args := []any{l.Env, r.taskID, r.Part, r.From, r.Through}; {
 		case r.First:
-			if r.From <= books[r.taskID].Task.Latest {
+			if r.From <= loaded[r.taskID].Task.Latest {
 				selections = append(selections, selection{where: one, order: " ORDER BY trigger_time LIMIT 1", args: args})
 			}
 		case r.From == r.Through:
@@ -151,10 +151,10 @@ func (l *Ledger) hint(table string, s selection) string {
 
 // stretches selects the skipped stretches that may cover the start of a range. No scheduled run has a row inside
 // a stretch, so the only candidate is the row just before.
-func (l *Ledger) stretches(books shelf, ranges []wanted) []selection {
+func (l *Ledger) stretches(loaded byTask, ranges []wanted) []selection {
 	var selections []selection
 	for _, r := range ranges {
-		if r.Part == "" && r.From > 0 && r.From <= books[r.taskID].Task.SkippedThrough {
+		if r.Part == "" && r.From > 0 && r.From <= loaded[r.taskID].Task.SkippedThrough {
 			selections = append(selections, selection{where: "env = ? AND task_id = ? AND trigger_time < ? AND part = ''",
 				order: " ORDER BY trigger_time DESC LIMIT 1", args: []any{l.Env, r.taskID, r.From}, reaching: r.From})
 		}
@@ -162,7 +162,7 @@ func (l *Ledger) stretches(books shelf, ranges []wanted) []selection {
 	return selections
 }
 
-func (l *Ledger) loadAttempts(ctx context.Context, q querier, books shelf, s selection, filter string) error {
+func (l *Ledger) loadAttempts(ctx context.Context, q querier, loaded byTask, s selection, filter string) error {
 	query := fmt.Sprintf("SELECT %s, %s FROM nacron_attempt r%s WHERE %s%s%s",
 		attemptColumns, leaseUntil, l.hint("nacron_attempt", s), s.where, filter, s.order)
 	return l.eachRow(ctx, q, query, s.args, func(scan scanner) error {
@@ -172,12 +172,12 @@ func (l *Ledger) loadAttempts(ctx context.Context, q querier, books shelf, s sel
 			&a.Instance, &a.Caller, &a.Followed, &a.StartedAt, &a.Failure, &a.FailedAt, &a.RetryAt, &a.Error, &a.LeaseUntil); err != nil {
 			return err
 		}
-		books[taskID].Attempts = append(books[taskID].Attempts, a)
+		loaded[taskID].Attempts = append(loaded[taskID].Attempts, a)
 		return nil
 	})
 }
 
-func (l *Ledger) loadOutcomes(ctx context.Context, q querier, books shelf, s selection) error {
+func (l *Ledger) loadOutcomes(ctx context.Context, q querier, loaded byTask, s selection) error {
 	query := fmt.Sprintf("SELECT %s FROM nacron_batch%s WHERE %s%s", outcomeColumns, l.hint("nacron_batch", s), s.where, s.order)
 	return l.eachRow(ctx, q, query, s.args, func(scan scanner) error {
 		var env, taskID string
@@ -187,7 +187,7 @@ func (l *Ledger) loadOutcomes(ctx context.Context, q querier, books shelf, s sel
 			return err
 		}
 		if o.Through >= s.reaching {
-			books[taskID].Outcomes = append(books[taskID].Outcomes, o)
+			loaded[taskID].Outcomes = append(loaded[taskID].Outcomes, o)
 		}
 		return nil
 	})

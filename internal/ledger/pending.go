@@ -27,7 +27,7 @@ func (l *Ledger) requestKeys(taskID string, parts []string) [][]any {
 }
 
 // loadRequests reads requestColumns, or requestStubs where it only matters whether a request is stored.
-func (l *Ledger) loadRequests(ctx context.Context, q querier, books shelf, columns string, keys [][]any) error {
+func (l *Ledger) loadRequests(ctx context.Context, q querier, loaded byTask, columns string, keys [][]any) error {
 	for some := range slices.Chunk(keys, chunk) {
 		where, args := anyOf("env = ? AND task_id = ? AND part = ?", some)
 		err := l.eachRow(ctx, q, "SELECT "+columns+" FROM nacron_request WHERE "+where, args, func(scan scanner) error {
@@ -40,7 +40,7 @@ func (l *Ledger) loadRequests(ctx context.Context, q querier, books shelf, colum
 				r.Params = json.RawMessage(params)
 			}
 			err := json.Unmarshal([]byte(parent), &r.Parent)
-			books[taskID].Requests = append(books[taskID].Requests, r)
+			loaded[taskID].Requests = append(loaded[taskID].Requests, r)
 			return err
 		})
 		if err != nil {
@@ -50,10 +50,10 @@ func (l *Ledger) loadRequests(ctx context.Context, q querier, books shelf, colum
 	return nil
 }
 
-func (w *writer) storePending(ctx context.Context, books shelf) error {
+func (w *writer) storePending(ctx context.Context, loaded byTask) error {
 	var requested, queued, dequeued [][]any
-	for _, id := range slices.Sorted(maps.Keys(books)) {
-		b := books[id]
+	for _, id := range slices.Sorted(maps.Keys(loaded)) {
+		b := loaded[id]
 		for _, r := range b.Requested {
 			var parent strings.Builder
 			encoder := json.NewEncoder(&parent)

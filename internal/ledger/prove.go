@@ -31,7 +31,7 @@ func (l *Ledger) prove(ctx context.Context) error {
 		}
 	}
 	probe := []wanted{{"probe", rules.Range{Through: 1}}}
-	if _, err := l.loadRecords(ctx, l.pool, shelf{"probe": {}}, probe, " AND 1 = 0"); err != nil {
+	if _, err := l.loadRecords(ctx, l.pool, byTask{"probe": {}}, probe, " AND 1 = 0"); err != nil {
 		return fmt.Errorf("the ledger's tables differ from sql/%s: %w", l.dialect.schemaFile, err)
 	}
 	// An older server passes all of the above, and would then refuse every claim.

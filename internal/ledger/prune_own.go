@@ -10,9 +10,9 @@ import (
 const sweepsPerRetention = 24
 
 // adopt gives the tasks this executor's retention, so that no service that shares the environment prunes them by its own.
-func (w *writer) adopt(ctx context.Context, books shelf) error {
+func (w *writer) adopt(ctx context.Context, loaded byTask) error {
 	var rows [][]any
-	for id, b := range books {
+	for id, b := range loaded {
 		if b.Retention != w.Retention.Milliseconds() {
 			rows = append(rows, []any{w.Env, id, w.Retention.Milliseconds()})
 		}

@@ -36,7 +36,7 @@ type entry struct {
 }
 
 // loadPending reads the heads of the tasks' queues. What it leaves out waits for a later sync.
-func (l *Ledger) loadPending(ctx context.Context, books shelf, ids []any) error {
+func (l *Ledger) loadPending(ctx context.Context, loaded byTask, ids []any) error {
 	if len(ids) == 0 {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (l *Ledger) loadPending(ctx context.Context, books shelf, ids []any) error 
 	rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
 	queues = queues[:min(len(queues), maxQueues)]
 	for _, q := range queues {
-		if err := l.loadHead(ctx, q, books[q.taskID].Task.Holder.Part); err != nil {
+		if err := l.loadHead(ctx, q, loaded[q.taskID].Task.Holder.Part); err != nil {
 			return err
 		}
 	}
@@ -62,7 +62,7 @@ func (l *Ledger) loadPending(ctx context.Context, books shelf, ids []any) error 
 	slices.SortFunc(queues, func(a, b *queue) int { return cmp.Compare(a.child, b.child) })
 	for _, q := range queues {
 		for _, e := range q.head[:q.shown] {
-			books[q.taskID].Pending = append(books[q.taskID].Pending, e.PendingKey)
+			loaded[q.taskID].Pending = append(loaded[q.taskID].Pending, e.PendingKey)
 		}
 	}
 	return nil

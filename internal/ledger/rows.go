@@ -24,7 +24,7 @@ const (
 	positionFields = "confirmed_at, settled, reached, latest, holder_time, holder_part"
 	requestColumns = "env, task_id, part, trigger_time, since, params, parent, retries, shard_total"
 	requestStubs   = "env, task_id, part, trigger_time, since, '', 'null', retries, shard_total"
-	troubleColumns = "env, task_id, listed_until"
+	markedColumns  = "env, task_id, listed_until"
 	pendingColumns = "env, task_id, child, trigger_time, part"
 
 	// hasOutcome and leaseUntil are expressions on a row of nacron_attempt called r.

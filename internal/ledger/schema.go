@@ -18,7 +18,7 @@ var tables = []table{
 	{"nacron_log", logColumns, ""},
 	{"nacron_step", stepColumns, runColumns + ", step"},
 	{"nacron_task", "env, task_id, " + taskFields + ", " + pruningFields, "env, task_id"},
-	{"nacron_trouble", troubleColumns, ""},
+	{"nacron_trouble", markedColumns, ""},
 	{"nacron_request", requestColumns, "env, task_id, part"},
 	{"nacron_pending", pendingColumns, ""},
 	{"nacron_note", "env, task_id, note_key, noted_at, user_name, action, batch_id, detail", ""},

@@ -25,8 +25,8 @@ func TestAnyBytesCanBeStored(t *testing.T) {
 		second.SetResult(odd)
 		f.wantAnswer(second.Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
 
-		b := &rules.Book{}
-		_, err := l.loadRecords(f.Context(), l.pool, shelf{"settle": b}, []wanted{{"settle", rules.Range{Through: run.TriggerTime}}}, "")
+		b := &rules.Records{}
+		_, err := l.loadRecords(f.Context(), l.pool, byTask{"settle": b}, []wanted{{"settle", rules.Range{Through: run.TriggerTime}}}, "")
 		f.check(err)
 		if b.Outcomes[0].Result != odd || b.Attempts[0].Caller != odd {
 			f.Errorf("read the result %q and the caller %q", b.Outcomes[0].Result, b.Attempts[0].Caller)

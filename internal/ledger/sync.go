@@ -34,27 +34,27 @@ func (l *Ledger) sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error)
 	for i, t := range s.Tasks {
 		ids[i] = t.TaskID
 	}
-	books, err := l.loadTasks(ctx, l.pool, ids, "")
+	loaded, err := l.loadTasks(ctx, l.pool, ids, "")
 	if err != nil {
 		return wire.SyncAnswer{}, err
 	}
 	var pending []any
 	for _, t := range s.Tasks {
-		if books[t.TaskID] == nil {
-			books[t.TaskID] = &rules.Book{TaskID: t.TaskID}
+		if loaded[t.TaskID] == nil {
+			loaded[t.TaskID] = &rules.Records{TaskID: t.TaskID}
 		}
 		if t.Pending {
 			pending = append(pending, t.TaskID)
 		}
 	}
-	if err := l.loadPending(ctx, books, pending); err != nil {
+	if err := l.loadPending(ctx, loaded, pending); err != nil {
 		return wire.SyncAnswer{}, err
 	}
 	var ranges []wanted
 	var shown, acknowledged [][]any
 	for _, t := range s.Tasks {
 		op := (*rules.Sync)(&t)
-		viewed, parts := op.Viewed(books[t.TaskID])
+		viewed, parts := op.Viewed(loaded[t.TaskID])
 		for _, r := range viewed {
 			ranges = append(ranges, wanted{t.TaskID, r})
 		}
@@ -62,29 +62,29 @@ func (l *Ledger) sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error)
 		acknowledged, shown = append(acknowledged, keys[:own]...), append(shown, keys[own:]...)
 	}
 	// The whole requests come first, because a book goes by the first that it has of a part.
-	if err := l.loadRequests(ctx, l.pool, books, requestColumns, shown); err != nil {
+	if err := l.loadRequests(ctx, l.pool, loaded, requestColumns, shown); err != nil {
 		return wire.SyncAnswer{}, err
 	}
-	if err := l.loadRequests(ctx, l.pool, books, requestStubs, acknowledged); err != nil {
+	if err := l.loadRequests(ctx, l.pool, loaded, requestStubs, acknowledged); err != nil {
 		return wire.SyncAnswer{}, err
 	}
-	moment, err := l.loadRecords(ctx, l.pool, books, ranges, " AND (shard_total > 1 OR NOT "+hasOutcome+")")
+	moment, err := l.loadRecords(ctx, l.pool, loaded, ranges, " AND (shard_total > 1 OR NOT "+hasOutcome+")")
 	if err != nil {
 		return wire.SyncAnswer{}, err
 	}
 	result := wire.SyncAnswer{Now: moment.Now, PrunedBefore: moment.PrunedBefore, Tasks: make([]wire.TaskState, len(ids))}
 	for i, t := range s.Tasks {
-		result.Tasks[i] = (*rules.Sync)(&t).View(books[t.TaskID], moment)
-		l.atWork.Disown(books[t.TaskID], l.id, moment, l.write)
+		result.Tasks[i] = (*rules.Sync)(&t).View(loaded[t.TaskID], moment)
+		l.atWork.Disown(loaded[t.TaskID], l.id, moment, l.write)
 		if s.Ledger { // the caller takes a record that is missing for one that was lost, so it hears of all that may be pruned
-			result.PrunedBefore = max(result.PrunedBefore, books[t.TaskID].PrunedBefore, moment.Now-l.Retention.Milliseconds())
+			result.PrunedBefore = max(result.PrunedBefore, loaded[t.TaskID].PrunedBefore, moment.Now-l.Retention.Milliseconds())
 		}
 		if op := written[i].Load(); op != nil {
 			result.Tasks[i].Decided = op.Decided
 		}
 	}
-	if s.Trouble != nil {
-		if result.Trouble, err = l.troubles(ctx, *s.Trouble, moment); err != nil {
+	if s.Marks != nil {
+		if result.Marks, err = l.marks(ctx, *s.Marks, moment); err != nil {
 			return wire.SyncAnswer{}, err
 		}
 	}

@@ -198,7 +198,7 @@ func (w *writer) serve(ctx context.Context, batch []*request) error {
 	if len(ops) == 0 {
 		return callErr
 	}
-	books, err := w.commit(ctx, ops, slices.ContainsFunc(writes, func(r *request) bool { return r.thorough }))
+	loaded, err := w.commit(ctx, ops, slices.ContainsFunc(writes, func(r *request) bool { return r.thorough }))
 	switch {
 	case errors.As(err, new(rolledBack)) && len(writes) > 1: // one op may be at fault: the others must not suffer
 		half := len(writes) / 2
@@ -214,7 +214,7 @@ func (w *writer) serve(ctx context.Context, batch []*request) error {
 	var left []*request
 	ops = nil
 	for _, r := range writes {
-		if b := books[r.op.Task()]; b != nil {
+		if b := loaded[r.op.Task()]; b != nil {
 			w.stopEvicted(b)
 			r.done <- nil
 		} else {

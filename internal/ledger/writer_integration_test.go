@@ -16,9 +16,9 @@ import (
 // pause is an op that calls a function while its writer holds the task's row.
 type pause func()
 
-func (pause) Task() string                      { return "settle" }
-func (pause) Reads(rules.Task) []rules.Range    { return nil }
-func (p pause) Apply(*rules.Book, rules.Moment) { p() }
+func (pause) Task() string                         { return "settle" }
+func (pause) Reads(rules.Task) []rules.Range       { return nil }
+func (p pause) Apply(*rules.Records, rules.Moment) { p() }
 
 func TestAWriterThatFreezesInAClaimLosesItsLocks(t *testing.T) {
 	servers(t).run(t, func(f *fixture) {

@@ -16,9 +16,9 @@ import (
 // clash is an op that the database refuses: it gives one run two outcomes.
 type clash struct{}
 
-func (clash) Task() string                        { return "clash" }
-func (clash) Reads(rules.Task) []rules.Range      { return nil }
-func (clash) Apply(b *rules.Book, _ rules.Moment) { b.Decided = []*rules.Outcome{{}, {}} }
+func (clash) Task() string                           { return "clash" }
+func (clash) Reads(rules.Task) []rules.Range         { return nil }
+func (clash) Apply(b *rules.Records, _ rules.Moment) { b.Decided = []*rules.Outcome{{}, {}} }
 
 func TestARefusedWriteSparesTheRestOfItsBatch(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {

@@ -21,8 +21,8 @@ type Sync struct {
 	Sources []string `json:"sources,omitempty"`
 	// Pending asks for the IDs of the tasks that have a [Pending].
 	Pending bool `json:"pending,omitempty"`
-	// Trouble asks for the tasks whose runs have failed or been slow.
-	Trouble *TroubleQuery `json:"trouble,omitempty"`
+	// Marks asks for the tasks whose runs have failed or been slow.
+	Marks *MarksQuery `json:"trouble,omitempty"`
 	// Ledger asks for the ledger's ID.
 	Ledger bool `json:"ledger,omitempty"`
 }
@@ -112,7 +112,7 @@ type SyncAnswer struct {
 	Tasks        []TaskState         `json:"tasks"`
 	Scheduled    map[string][]string `json:"scheduled,omitempty"`
 	Pending      []string            `json:"pending,omitempty"`
-	Trouble      []Trouble           `json:"trouble,omitempty"`
+	Marks        []TaskMarks         `json:"trouble,omitempty"`
 	Ledger       string              `json:"ledger,omitempty"`
 	// Instances, from a bridge, is how many instances it stands for: at least 1. Its triggers then get a [protocol.Placement].
 	Instances int `json:"instances,omitempty"`

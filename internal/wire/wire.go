@@ -38,12 +38,12 @@ type Info struct {
 	// LedgerError is the error that keeps this instance from using its ledger, for as long as that lasts.
 	LedgerError string `json:"ledgerError,omitempty"`
 	// Broadcasts has the broadcast tasks that have failed on this instance, since no ledger tells of them. It has the
-	// latest MaxBroadcastTroubles.
-	Broadcasts []Trouble `json:"broadcasts,omitempty"`
+	// latest MaxMarkedBroadcasts.
+	Broadcasts []TaskMarks `json:"broadcasts,omitempty"`
 }
 
-// MaxBroadcastTroubles is how many tasks one [Info] reports.
-const MaxBroadcastTroubles = 200
+// MaxMarkedBroadcasts is how many tasks one [Info] reports.
+const MaxMarkedBroadcasts = 200
 
 // AnyHandler stands for every name among the handlers of an [Info]. A bridge cannot list those behind it.
 const AnyHandler = "*"

@@ -14,7 +14,7 @@ func TestALedgerOfVersion1HearsWhereTheCalendarEnds(t *testing.T) {
 	w.start("e1")
 	w.wait(5 * time.Second)
 	w.kill("d1")
-	stored := &w.ledger.Books["a"].Task.Periods[0].Schedule
+	stored := &w.ledger.Tasks["a"].Task.Periods[0].Schedule
 	*stored = strings.Replace(*stored, `"validUntil":"2029-12-31"`, "", 1)
 	w.start("d2")
 	w.wait(3 * time.Minute)

@@ -103,7 +103,7 @@ func (c *chaos) request() {
 // ledger is to refuse those that are open or have succeeded.
 func (c *chaos) retry() {
 	for _, e := range c.edited {
-		b := c.ledger.Books[e.id]
+		b := c.ledger.Tasks[e.id]
 		if b == nil {
 			continue
 		}

@@ -9,25 +9,25 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-func batchID(b *rules.Book, run rules.Key) string {
+func batchID(b *rules.Records, run rules.Key) string {
 	return protocol.BatchID{TaskID: b.TaskID, TriggerTime: run.Time, Part: run.Part}.String()
 }
 
 // requestOf returns the zero request for a scheduled run.
-func requestOf(b *rules.Book, run rules.Key) wire.Request {
+func requestOf(b *rules.Records, run rules.Key) wire.Request {
 	if i := slices.IndexFunc(b.Requests, func(r wire.Request) bool { return r.Part == run.Part }); i >= 0 {
 		return b.Requests[i]
 	}
 	return wire.Request{}
 }
 
-func retryOf(b *rules.Book, run rules.Key) wire.Request {
+func retryOf(b *rules.Records, run rules.Key) wire.Request {
 	id, old := batchID(b, run), requestOf(b, run)
 	return wire.Request{Part: wire.RetryPart(id), TriggerTime: run.Time, Retries: id, Params: old.Params, Parent: old.Parent}
 }
 
 // chain returns the parts of a run and of those that it retries, the first run's last.
-func chain(b *rules.Book, run rules.Key) []string {
+func chain(b *rules.Records, run rules.Key) []string {
 	id, err := protocol.ParseBatchID(requestOf(b, run).Retries)
 	if err != nil {
 		return []string{run.Part}
@@ -35,7 +35,7 @@ func chain(b *rules.Book, run rules.Key) []string {
 	return append([]string{run.Part}, chain(b, rules.KeyOf(id))...)
 }
 
-func lastOfChain(b *rules.Book, run rules.Key) rules.Key {
+func lastOfChain(b *rules.Records, run rules.Key) rules.Key {
 	if next := (rules.Key{Time: run.Time, Part: wire.RetryPart(batchID(b, run))}); requestOf(b, next).Part != "" {
 		return lastOfChain(b, next)
 	}
@@ -65,7 +65,7 @@ func (c checker) checkRetries(t task.Task) {
 			}
 		}
 		for _, child := range t.Children {
-			if b := c.w.ledger.Books[child]; b != nil && count(b.Requests, func(x wire.Request) bool {
+			if b := c.w.ledger.Tasks[child]; b != nil && count(b.Requests, func(x wire.Request) bool {
 				return x.Retries == "" && x.Parent != nil && slices.ContainsFunc(parts, func(part string) bool {
 					return x.Parent.BatchID == batchID(c.book, rules.Key{Time: run.Time, Part: part})
 				})
@@ -84,7 +84,7 @@ func (c checker) checkTrouble() {
 			failed[rules.Key{Time: o.Time, Part: o.Part}] = true
 		}
 	}
-	for _, trouble := range c.w.ledger.Sync(wire.Sync{Trouble: &wire.TroubleQuery{}}, rules.Moment{Now: c.w.instant()}).Trouble {
+	for _, trouble := range c.w.ledger.Sync(wire.Sync{Marks: &wire.MarksQuery{}}, rules.Moment{Now: c.w.instant()}).Marks {
 		if trouble.TaskID == c.book.TaskID {
 			mark = *trouble.Failed
 		}

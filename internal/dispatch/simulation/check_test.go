@@ -25,7 +25,7 @@ type span struct{ from, until time.Duration }
 func (w *world) check(calmFrom, through time.Duration, blackouts []span) []string {
 	var faults []string
 	for _, t := range w.editions[1].list.Tasks {
-		c := checker{w, cmp.Or(w.ledger.Books[t.ID], &rules.Book{TaskID: t.ID}), calmFrom, blackouts, func(instant int64, format string, args ...any) {
+		c := checker{w, cmp.Or(w.ledger.Tasks[t.ID], &rules.Records{TaskID: t.ID}), calmFrom, blackouts, func(instant int64, format string, args ...any) {
 			faults = append(faults, fmt.Sprintf("%s at %s (%d): ", t.ID, stamp(instant), instant)+fmt.Sprintf(format, args...))
 		}}
 		switch {
@@ -52,7 +52,7 @@ func (w *world) check(calmFrom, through time.Duration, blackouts []span) []strin
 
 type checker struct {
 	w         *world
-	book      *rules.Book
+	book      *rules.Records
 	calmFrom  time.Duration
 	blackouts []span
 	fault     func(instant int64, format string, args ...any)

@@ -49,7 +49,7 @@ func (c checker) checkRequests(through time.Duration) {
 func (c checker) checkChildren(t task.Task, through time.Duration) {
 	for _, child := range t.Children {
 		requests := map[string]wire.Request{}
-		if b := c.w.ledger.Books[child]; b != nil {
+		if b := c.w.ledger.Tasks[child]; b != nil {
 			for _, r := range b.Requests {
 				if r.Parent != nil && r.Retries == "" && strings.HasPrefix(r.Parent.BatchID, t.ID+"@") {
 					requests[r.Parent.BatchID] = r

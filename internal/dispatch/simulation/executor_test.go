@@ -150,7 +150,7 @@ func (e *executor) sync(c *call, m rules.Moment) {
 	}
 	before := map[string]int64{}
 	for _, t := range request.Tasks {
-		if b := e.ledger.Books[t.TaskID]; b != nil {
+		if b := e.ledger.Tasks[t.TaskID]; b != nil {
 			before[t.TaskID] = b.Task.ConfirmedAt
 		}
 	}
@@ -184,7 +184,7 @@ func (e *executor) disown(state wire.TaskState, m rules.Moment) {
 		}
 		return !read
 	}
-	if b := e.ledger.Books[state.TaskID]; b != nil {
+	if b := e.ledger.Tasks[state.TaskID]; b != nil {
 		for _, op := range b.Forgotten(e.id, atWork, m) {
 			e.ledger.Apply(op, m)
 		}
@@ -272,7 +272,7 @@ func (e *executor) broken(t protocol.Trigger, run rules.Key) bool {
 	if !behaviourOf(t.Params).Broken {
 		return false
 	}
-	retries := len(chain(e.ledger.Books[t.TaskID], run)) - 1
+	retries := len(chain(e.ledger.Tasks[t.TaskID], run)) - 1
 	return retries < run.Shard || (retries == 0 && t.ShardTotal == 1)
 }
 

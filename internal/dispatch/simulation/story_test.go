@@ -159,7 +159,7 @@ func (s story) step(line string) string {
 			s.ask(args[0], args[1], wire.Request{Part: fmt.Sprint(string(wire.KindRerun), n), TriggerTime: (dawn.Unix() - n) * 1000})
 		}
 	case "retry":
-		b, run := s.ledger.Books[args[1]], rules.Key{Time: dawn.Unix()*1000 + duration().Milliseconds()}
+		b, run := s.ledger.Tasks[args[1]], rules.Key{Time: dawn.Unix()*1000 + duration().Milliseconds()}
 		if i := slices.IndexFunc(b.Requests, func(r wire.Request) bool { return r.TriggerTime == run.Time }); i >= 0 {
 			run.Part = b.Requests[i].Part
 		}
@@ -203,16 +203,16 @@ func (s story) step(line string) string {
 		s.wait(duration())
 	case "pending":
 		entries := 0
-		for _, b := range s.ledger.Books {
+		for _, b := range s.ledger.Tasks {
 			entries += len(b.Pending)
 		}
 		return fmt.Sprintf("    %d\n", entries)
 	case "wait":
 		s.wait(duration())
 	case "tally":
-		return tally(s.ledger.Books[rest])
+		return tally(s.ledger.Tasks[rest])
 	case "show":
-		return s.show(stdcmp.Or(s.ledger.Books[rest], &rules.Book{}))
+		return s.show(stdcmp.Or(s.ledger.Tasks[rest], &rules.Records{}))
 	default:
 		s.t.Fatalf("no such step: %s", line)
 	}
@@ -234,7 +234,7 @@ func (s story) ask(dispatcher, taskID string, r wire.Request) string {
 
 func (s story) repeats(other *memstore.Ledger) string {
 	runs, twice := 0, 0
-	for id, b := range other.Books {
+	for id, b := range other.Tasks {
 		for _, a := range b.Attempts {
 			runs++
 			if slices.ContainsFunc(s.commits, func(c commit) bool { return c.taskID == id && c.Key == a.Key }) {
@@ -280,7 +280,7 @@ func (s story) where(taskID string) string {
 	return "    " + strings.TrimPrefix(fmt.Sprint(counts), "map") + "\n"
 }
 
-func tally(b *rules.Book) string {
+func tally(b *rules.Records) string {
 	scheduled, requested, late := map[protocol.Outcome]int{}, map[protocol.Outcome]int{}, int64(0)
 	for _, o := range b.Outcomes {
 		if o.Part != "" {
@@ -297,7 +297,7 @@ func tally(b *rules.Book) string {
 }
 
 // show tells of the new outcomes, with neighbours that went the same way on one line.
-func (s story) show(b *rules.Book) string {
+func (s story) show(b *rules.Records) string {
 	type stretch struct {
 		from, through, worst int64
 		runs                 int
@@ -337,7 +337,7 @@ func (s story) show(b *rules.Book) string {
 	return out.String()
 }
 
-func describe(b *rules.Book, o *rules.Outcome) (what string, lateMs int64) {
+func describe(b *rules.Records, o *rules.Outcome) (what string, lateMs int64) {
 	attempts := slices.DeleteFunc(slices.Clone(b.Attempts), func(a *rules.Attempt) bool { return a.Key != o.Key })
 	what = string(o.Outcome)
 	if o.Reason != "" {

@@ -19,10 +19,10 @@ type Source interface {
 	Moment(context.Context) (rules.Moment, error)
 	// List returns a listing for each window.
 	List(context.Context, []Window) ([]Listing, error)
-	// Load returns, by task, a book that has at least what [rules.Book.Summary] needs of the runs, which come newest first.
-	Load(context.Context, map[string][]rules.Key) (map[string]*rules.Book, error)
+	// Load returns, by task, at least what [rules.Records.Summary] needs of the runs, which come newest first.
+	Load(context.Context, map[string][]rules.Key) (map[string]*rules.Records, error)
 	// Run returns a run's records, with the logs and the latest [wire.MaxAttempts] attempts of the shard in k.
-	Run(ctx context.Context, taskID string, k rules.Key) (Records, error)
+	Run(ctx context.Context, taskID string, k rules.Key) (RunRecords, error)
 	// Samples returns the outcomes of a task, or with no ID of all, from one instant through another. If there are too
 	// many, it has all of them only from the later instant that it returns.
 	Samples(ctx context.Context, taskID string, from, through int64) ([]Sample, int64, error)

@@ -15,10 +15,10 @@ import (
 // briefBytes is how much of an error is given where there are many.
 const briefBytes = 512
 
-// Records is what a ledger has of one run.
-type Records struct {
-	// Book has the whole request.
-	*rules.Book
+// RunRecords is what a ledger has of one run.
+type RunRecords struct {
+	// Records has the whole request.
+	*rules.Records
 	// Logs are by attempt, and Steps by shard.
 	Logs  map[int]string
 	Steps map[int]int
@@ -72,7 +72,7 @@ func (r *reader) detail(ctx context.Context, taskID string, k rules.Key) (*wire.
 }
 
 // finishShard adds what is kept beside a shard's records, and leaves less of a shard that was not the one asked for.
-func finishShard(s *wire.ShardDetail, records Records, asked bool) {
+func finishShard(s *wire.ShardDetail, records RunRecords, asked bool) {
 	s.Steps, s.Result = records.Steps[s.Index], mendJSON(s.Result)
 	switch n := len(s.Attempts); {
 	case !asked:

@@ -136,11 +136,11 @@ func (r *reader) summaries(ctx context.Context, walks []*walk) (map[string][]wir
 	}
 	all := map[string][]wire.RunSummary{}
 	for _, keys := range portions(walks) {
-		books, err := r.Load(ctx, keys)
+		loaded, err := r.Load(ctx, keys)
 		if err != nil {
 			return nil, err
 		}
-		for id, b := range books {
+		for id, b := range loaded {
 			runs := b.Split()
 			for _, k := range keys[id] {
 				if runs[k] == nil { // it was pruned just now

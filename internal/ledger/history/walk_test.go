@@ -43,19 +43,19 @@ func (s *shelves) List(_ context.Context, windows []Window) ([]Listing, error) {
 	return listings, nil
 }
 
-func (s *shelves) Load(_ context.Context, runs map[string][]rules.Key) (map[string]*rules.Book, error) {
-	books, shards := map[string]*rules.Book{}, 0
+func (s *shelves) Load(_ context.Context, runs map[string][]rules.Key) (map[string]*rules.Records, error) {
+	loaded, shards := map[string]*rules.Records{}, 0
 	for id, keys := range runs {
-		books[id] = &rules.Book{TaskID: id}
+		loaded[id] = &rules.Records{TaskID: id}
 		for _, e := range s.runs[id] {
 			if slices.Contains(keys, e.Key) { // one row stands for them all
 				shards += e.ShardTotal
-				books[id].Outcomes = append(books[id].Outcomes, &rules.Outcome{Key: e.Key, Through: e.Time, ShardTotal: 1, Outcome: protocol.Succeeded})
+				loaded[id].Outcomes = append(loaded[id].Outcomes, &rules.Outcome{Key: e.Key, Through: e.Time, ShardTotal: 1, Outcome: protocol.Succeeded})
 			}
 		}
 	}
 	s.loaded, s.widest = s.loaded+shards, max(s.widest, shards)
-	return books, nil
+	return loaded, nil
 }
 
 func series(runs, shards int) (all []Entry) {

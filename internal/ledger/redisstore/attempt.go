@@ -32,7 +32,7 @@ type attempt struct {
 // claim keeps its attempt if it finds that its last write was made after all.
 type claim struct{ rules.Claim }
 
-func (c *claim) Apply(b *rules.Book, m rules.Moment) {
+func (c *claim) Apply(b *rules.Records, m rules.Moment) {
 	if c.Attempt == nil || !slices.ContainsFunc(b.Attempts, func(a *rules.Attempt) bool { return same(a, c.Attempt) && a.Failure == "" }) {
 		c.Claim.Apply(b, m)
 	}

@@ -94,8 +94,8 @@ func entries(triples []string) (all []history.Entry) {
 	return all
 }
 
-func (p past) Load(ctx context.Context, runs map[string][]rules.Key) (map[string]*rules.Book, error) {
-	books := map[string]*rules.Book{}
+func (p past) Load(ctx context.Context, runs map[string][]rules.Key) (map[string]*rules.Records, error) {
+	loaded := map[string]*rules.Records{}
 	for id, keys := range runs {
 		var ranges []rules.Range
 		for _, k := range keys {
@@ -108,9 +108,9 @@ func (p past) Load(ctx context.Context, runs map[string][]rules.Key) (map[string
 		if snap.Requests, err = p.loadStubs(ctx, id, keys); err != nil {
 			return nil, err
 		}
-		books[id] = snap.Book
+		loaded[id] = snap.Records
 	}
-	return books, nil
+	return loaded, nil
 }
 
 // loadStubs reads the part, the times and the shard total of each of the runs' requests.
@@ -131,10 +131,10 @@ func (p past) loadStubs(ctx context.Context, taskID string, keys []rules.Key) ([
 	return decodeAll[wire.Request](stubs)
 }
 
-func (p past) Run(ctx context.Context, taskID string, k rules.Key) (history.Records, error) {
+func (p past) Run(ctx context.Context, taskID string, k rules.Key) (history.RunRecords, error) {
 	snap, err := p.load(ctx, taskID, wanted{ranges: []rules.Range{k.Range()}, parts: []string{k.Part}})
 	if err != nil {
-		return history.Records{}, err
+		return history.RunRecords{}, err
 	}
 	attempts := slices.DeleteFunc(slices.Clone(snap.Attempts), func(a *rules.Attempt) bool { return a.Key != k })
 	made := len(attempts)
@@ -145,9 +145,9 @@ func (p past) Run(ctx context.Context, taskID string, k rules.Key) (history.Reco
 	}
 	reply, err := p.call(ctx, logsScript, keys, ask{"count": len(attempts)})
 	if err != nil {
-		return history.Records{}, err
+		return history.RunRecords{}, err
 	}
-	records := history.Records{Book: snap.Book, Logs: map[int]string{}}
+	records := history.RunRecords{Records: snap.Records, Logs: map[int]string{}}
 	for i, a := range attempts {
 		records.Logs[a.Number] = reply[0][i]
 	}

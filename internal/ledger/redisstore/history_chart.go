@@ -68,7 +68,7 @@ func (p past) Samples(ctx context.Context, taskID string, from, through int64) (
 		if snap.Requests, err = p.loadStubs(ctx, id, keys); err != nil {
 			return nil, 0, err
 		}
-		samples = append(samples, samplesOf(snap.Book)...)
+		samples = append(samples, samplesOf(snap.Records)...)
 	}
 	return samples, from, nil
 }
@@ -120,7 +120,7 @@ func (p past) count(ctx context.Context, ids []string, from, through int64) (bus
 	return busy, records, nil
 }
 
-func samplesOf(b *rules.Book) []history.Sample {
+func samplesOf(b *rules.Records) []history.Sample {
 	attempts := map[rules.Key][]*rules.Attempt{}
 	for _, a := range b.Attempts {
 		attempts[a.Key] = append(attempts[a.Key], a)

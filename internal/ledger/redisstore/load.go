@@ -23,7 +23,7 @@ type wanted struct {
 
 // snapshot is part of a task's records as they were at one moment.
 type snapshot struct {
-	*rules.Book
+	*rules.Records
 	moment rules.Moment
 	// version is empty for a task that has no row.
 	version string
@@ -47,7 +47,7 @@ func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, e
 	}
 	moment, row, attempts, outcomes, requests, pending, leases := reply[0], reply[1], reply[2], reply[3], reply[4], reply[5], reply[6]
 
-	b := &rules.Book{TaskID: taskID}
+	b := &rules.Records{TaskID: taskID}
 	var errs [4]error
 	var rows []rules.Task
 	rows, errs[0] = decodeAll[rules.Task](row[1:])
@@ -68,7 +68,7 @@ func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, e
 	for i, a := range b.Attempts {
 		a.LeaseUntil, members[a] = leaseOf[a.Executor], attempts[i]
 	}
-	return &snapshot{Book: b, moment: s.momentOf(moment), version: row[0], row: encode(b.Task), members: members}, nil
+	return &snapshot{Records: b, moment: s.momentOf(moment), version: row[0], row: encode(b.Task), members: members}, nil
 }
 
 func (s *Store) momentOf(reply []string) rules.Moment {

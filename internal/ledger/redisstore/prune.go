@@ -69,12 +69,12 @@ func (s *Store) prune(ctx context.Context, turn time.Duration) error {
 			break
 		}
 	}
-	if reply, err = s.call(ctx, horizonScript, s.withTroubled(""), ask{"horizon": text(horizon)}); err != nil {
+	if reply, err = s.call(ctx, horizonScript, s.withMarked(""), ask{"horizon": text(horizon)}); err != nil {
 		return err
 	}
 	for _, id := range reply[0] {
 		for state := []string{"more", "0"}; state[0] == "more"; {
-			swept, err := s.call(ctx, sweepScript, s.withTroubled(id), ask{"task": id, "horizon": text(horizon), "chunk": pruneChunk, "kept": state[1]})
+			swept, err := s.call(ctx, sweepScript, s.withMarked(id), ask{"task": id, "horizon": text(horizon), "chunk": pruneChunk, "kept": state[1]})
 			if err != nil {
 				return err
 			}

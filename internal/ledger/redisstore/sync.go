@@ -53,8 +53,8 @@ func (s *Store) Sync(ctx context.Context, request wire.Sync) (wire.SyncAnswer, e
 			answer.Scheduled[source] = append(answer.Scheduled[source], id)
 		}
 	}
-	if request.Trouble != nil {
-		answer.Trouble, err = s.troubles(ctx, *request.Trouble, moment)
+	if request.Marks != nil {
+		answer.Marks, err = s.marks(ctx, *request.Marks, moment)
 	}
 	return answer, err
 }
@@ -78,9 +78,9 @@ func (s *Store) viewTask(ctx context.Context, op *rules.Sync) (wire.TaskState, e
 	if err != nil {
 		return wire.TaskState{}, err
 	}
-	ranges, parts := op.Viewed(head.Book)
+	ranges, parts := op.Viewed(head.Records)
 	if len(ranges)+len(parts) == 0 {
-		return op.View(head.Book, head.moment), nil
+		return op.View(head.Records, head.moment), nil
 	}
 	snap, err := s.load(ctx, op.TaskID, wanted{ranges: ranges, parts: parts})
 	if err != nil {
@@ -88,8 +88,8 @@ func (s *Store) viewTask(ctx context.Context, op *rules.Sync) (wire.TaskState, e
 	}
 	// The records were chosen by the first row, and a later one might speak of runs that they leave out.
 	snap.Task, snap.Pending = head.Task, head.Pending
-	s.atWork.Disown(snap.Book, s.id, snap.moment, s.write)
-	return op.View(snap.Book, snap.moment), nil
+	s.atWork.Disown(snap.Records, s.id, snap.moment, s.write)
+	return op.View(snap.Records, snap.moment), nil
 }
 
 // Cancel implements [ledger.Store].

@@ -57,23 +57,23 @@ func (s *Store) tryWrite(ctx context.Context, op rules.Op) (done bool, err error
 			return false, err
 		}
 	}
-	listed := snap.Task.Trouble.ListedUntil()
-	op.Apply(snap.Book, snap.moment)
+	listed := snap.Task.Marks.ListedUntil()
+	op.Apply(snap.Records, snap.moment)
 
 	row, commands := encode(snap.Task), snap.changes()
-	if until := snap.Task.Trouble.ListedUntil(); until != listed {
-		commands = append(commands, command("ZADD", troubledKey, text(until), snap.TaskID))
+	if until := snap.Task.Marks.ListedUntil(); until != listed {
+		commands = append(commands, command("ZADD", markedKey, text(until), snap.TaskID))
 	}
 	// A Finish always writes: the new version shuts out its claim, should that be still on its way to Redis.
 	if _, fence := op.(*rules.Finish); !fence && row == snap.row && len(commands) == 0 {
 		return true, nil
 	}
-	reply, err := s.call(ctx, writeScript, s.withTroubled(op.Task()), ask{"task": op.Task(), "version": snap.version, "next": rand.Text(),
+	reply, err := s.call(ctx, writeScript, s.withMarked(op.Task()), ask{"task": op.Task(), "version": snap.version, "next": rand.Text(),
 		"deadline": text(snap.moment.Now + callTimeout.Milliseconds()), "row": row, "commands": append(commands, snap.listings()...)})
 	if err != nil || reply[0][0] != "written" {
 		return false, err
 	}
-	s.stopEvicted(snap.Book)
+	s.stopEvicted(snap.Records)
 	return true, nil
 }
 
@@ -138,7 +138,7 @@ func (snap *snapshot) listings() []ask {
 }
 
 // stopEvicted stops the handlers here that a write has ousted. Those elsewhere learn of it as they renew their lease.
-func (s *Store) stopEvicted(b *rules.Book) {
+func (s *Store) stopEvicted(b *rules.Records) {
 	for _, evicted := range b.Evicted {
 		for key := range s.attempts.Range {
 			if a := key.(*attempt); a.trigger.TaskID == b.TaskID && same(&a.row, evicted) {

@@ -22,9 +22,9 @@ func (c *Cancel) Reads(Task) []Range { return []Range{KeyOf(c.ID).Range()} }
 func (c *Cancel) Parts() []string { return retryParts(c.ID.Part) }
 
 // Apply implements [Op].
-func (c *Cancel) Apply(b *Book, m Moment) {
+func (c *Cancel) Apply(rec *Records, m Moment) {
 	c.Refusal, c.Answer = nil, protocol.Answer{}
-	r := b.run(KeyOf(c.ID))
+	r := rec.run(KeyOf(c.ID))
 	o, _ := r.overall()
 	shards := r.unfinished()
 	if c.ID.Sharded {
@@ -35,17 +35,17 @@ func (c *Cancel) Apply(b *Book, m Moment) {
 		c.Answer = o.answer(protocol.StatusDuplicated)
 	case !r.started() && r.Time < m.PrunedBefore:
 		c.Refusal = &protocol.Refusal{Code: protocol.CodeTooOld, Message: "the ledger has pruned this run"}
-	case b.strayRetry(r.Key) != nil:
-		c.Refusal = b.strayRetry(r.Key)
+	case rec.strayRetry(r.Key) != nil:
+		c.Refusal = rec.strayRetry(r.Key)
 	case c.ID.Sharded && c.ID.Shard >= r.total:
 		c.Refusal = &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "this run has not started, or has no such shard"}
 	case r.total > 0:
 		for _, shard := range shards {
-			c.Answer = b.cancel(r, shard, protocol.ReasonRequested, m).answer(protocol.StatusSuccess)
+			c.Answer = rec.cancel(r, shard, protocol.ReasonRequested, m).answer(protocol.StatusSuccess)
 		}
-	case r.Time > m.Now || b.Task.Revision == 0:
+	case r.Time > m.Now || rec.Task.Revision == 0:
 		c.Refusal = &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "this run is not due yet, or its task is not in this ledger"}
 	default:
-		c.Answer = b.cancel(r, 0, protocol.ReasonRequested, m).answer(protocol.StatusSuccess)
+		c.Answer = rec.cancel(r, 0, protocol.ReasonRequested, m).answer(protocol.StatusSuccess)
 	}
 }

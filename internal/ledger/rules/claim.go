@@ -53,10 +53,10 @@ func (c *Claim) Reads(t Task) []Range {
 func (c *Claim) Parts() []string { return retryParts(c.Key.Part) }
 
 // Apply implements [Op].
-func (c *Claim) Apply(b *Book, m Moment) {
+func (c *Claim) Apply(rec *Records, m Moment) {
 	c.Attempt, c.Lost, c.Refusal, c.Answer = nil, nil, nil, protocol.Answer{}
-	current := c.Trigger.Position == nil || b.advance(*c.Trigger.Position, m)
-	r := b.run(c.Key)
+	current := c.Trigger.Position == nil || rec.advance(*c.Trigger.Position, m)
+	r := rec.run(c.Key)
 	// This comes before the outcome, or a caller that counts fewer shards would take the run for finished.
 	if r.skipped == nil && r.total != 0 && r.total != c.Trigger.ShardTotal {
 		c.Refusal = &protocol.Refusal{Code: protocol.CodeShardTotal, Message: fmt.Sprintf("this run has %d shards", r.total)}
@@ -67,7 +67,7 @@ func (c *Claim) Apply(b *Book, m Moment) {
 		c.Answer.Repeated = c.Answer.Status == protocol.StatusSkipped
 		return
 	}
-	if c.Refusal = c.refusal(b, m, current); c.Refusal != nil {
+	if c.Refusal = c.refusal(rec, m, current); c.Refusal != nil {
 		return
 	}
 	earlier := r.attempts[c.Key.Shard]
@@ -75,20 +75,20 @@ func (c *Claim) Apply(b *Book, m Moment) {
 	case c.Key.Time > m.Now:
 		c.Answer = busy(protocol.ReasonEarly, c.Key.Time-m.Now)
 	case len(earlier) > 0:
-		c.Answer = c.retry(b, m, earlier)
+		c.Answer = c.retry(rec, m, earlier)
 	case !r.started():
-		c.Answer = c.overlap(b, m)
+		c.Answer = c.overlap(rec, m)
 	}
 	switch {
 	case c.Answer.Status != "":
 	case c.Trigger.MaxParallel > 0 && r.working(m)+r.lingering(m) >= c.Trigger.MaxParallel:
 		c.Answer = busy(protocol.ReasonQueued, AskAgainMs)
 	default:
-		c.start(b, m, r)
+		c.start(rec, m, r)
 	}
 }
 
-func (c *Claim) refusal(b *Book, m Moment, current bool) *protocol.Refusal {
+func (c *Claim) refusal(rec *Records, m Moment, current bool) *protocol.Refusal {
 	if c.Key.Time < m.PrunedBefore {
 		return &protocol.Refusal{Code: protocol.CodeTooOld, Message: fmt.Sprintf(
 			"the ledger has pruned the runs before %d, so it cannot tell whether this one ran", m.PrunedBefore)}
@@ -96,23 +96,23 @@ func (c *Claim) refusal(b *Book, m Moment, current bool) *protocol.Refusal {
 	if !current {
 		return &protocol.Refusal{Code: protocol.CodeStaleList, Message: "the ledger has another revision of this task; sync first"}
 	}
-	return b.strayRetry(c.Key)
+	return rec.strayRetry(c.Key)
 }
 
 // retry returns the answer that keeps a further attempt from starting, if there is one.
-func (c *Claim) retry(b *Book, m Moment, earlier []*Attempt) protocol.Answer {
+func (c *Claim) retry(rec *Records, m Moment, earlier []*Attempt) protocol.Answer {
 	last := earlier[len(earlier)-1]
 	if last.live(m) {
 		return protocol.Answer{Status: protocol.StatusRunning, Attempt: last.Number, RetryAfterMs: AskAgainMs}
 	}
 	if last.Failure == "" {
-		b.fail(last, protocol.ReasonLost, "the executor at "+last.Instance+" stopped renewing its lease", m)
-		b.Evicted = append(b.Evicted, last)
+		rec.fail(last, protocol.ReasonLost, "the executor at "+last.Instance+" stopped renewing its lease", m)
+		rec.Evicted = append(rec.Evicted, last)
 	}
-	b.setReturned(last, !last.lingers(m), m) // an executor that has lost its lease will not say so
+	rec.setReturned(last, !last.lingers(m), m) // an executor that has lost its lease will not say so
 	switch {
 	case spent(earlier) > c.Trigger.RetryCount:
-		return b.conclude(last, protocol.Failed, last.Failure, m).answer(protocol.StatusFailure)
+		return rec.conclude(last, protocol.Failed, last.Failure, m).answer(protocol.StatusFailure)
 	case last.RetryAt > m.Now:
 		answer := busy(protocol.ReasonBackoff, last.RetryAt-m.Now)
 		answer.Failures = spent(earlier)
@@ -127,11 +127,11 @@ func (c *Claim) retry(b *Book, m Moment, earlier []*Attempt) protocol.Answer {
 
 // overlap returns the answer that keeps a run from starting, if there is one. The ledger only keeps runs apart; it
 // is the dispatchers that present them in order.
-func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
+func (c *Claim) overlap(rec *Records, m Moment) protocol.Answer {
 	if c.Trigger.Overlap == task.OverlapAllow {
 		return protocol.Answer{}
 	}
-	holder := b.run(b.Task.Holder)
+	holder := rec.run(rec.Task.Holder)
 	held, reason := holder.unfinished(), protocol.ReasonAbandoned
 	later := c.Key.Time >= holder.Time || c.Key.Part != "" // a request for a past instant would never get its turn
 	switch {
@@ -141,13 +141,13 @@ func (c *Claim) overlap(b *Book, m Moment) protocol.Answer {
 	case later && c.Trigger.Overlap == task.OverlapReplace:
 		reason = protocol.ReasonReplaced
 	case later && c.Trigger.Overlap == task.OverlapSkip:
-		c.reach(b)
-		return b.passOver(b.run(c.Key), protocol.ReasonOverlap, m).answer(protocol.StatusSkipped)
+		c.reach(rec)
+		return rec.passOver(rec.run(c.Key), protocol.ReasonOverlap, m).answer(protocol.StatusSkipped)
 	default:
 		return busy(protocol.ReasonQueued, AskAgainMs)
 	}
 	for _, shard := range held {
-		b.cancel(holder, shard, reason, m)
+		rec.cancel(holder, shard, reason, m)
 	}
 	if holder.lingering(m) > 0 {
 		return busy(protocol.ReasonQueued, AskAgainMs)
@@ -170,7 +170,7 @@ func (r run) wanted(m Moment) bool {
 	return r.working(m) > 0
 }
 
-func (c *Claim) start(b *Book, m Moment, r run) {
+func (c *Claim) start(rec *Records, m Moment, r run) {
 	previous := r.last(c.Key.Shard)
 	a := &Attempt{Key: c.Key, Number: len(r.attempts[c.Key.Shard]) + 1, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
 		Executor: c.Executor, Instance: c.Instance, Caller: c.Trigger.Caller, StartedAt: m.Now, LeaseUntil: m.Now,
@@ -178,21 +178,21 @@ func (c *Claim) start(b *Book, m Moment, r run) {
 	if c.WithoutTx {
 		a.FailedAt = withoutTx
 	}
-	b.Attempts = append(b.Attempts, a)
-	b.Started = append(b.Started, a)
+	rec.Attempts = append(rec.Attempts, a)
+	rec.Started = append(rec.Started, a)
 	if !r.started() {
-		b.beginTrial(r.Key, c.Trigger, m)
-		b.Task.Holder = r.Key
+		rec.beginTrial(r.Key, c.Trigger, m)
+		rec.Task.Holder = r.Key
 	}
 	if !r.started() && a.Followed { // so a run has the children that its task had when it started
 		for _, child := range c.Trigger.Children {
-			b.Queued = append(b.Queued, wire.PendingKey{TriggerTime: r.Time, Part: r.Part, Child: child})
+			rec.Queued = append(rec.Queued, wire.PendingKey{TriggerTime: r.Time, Part: r.Part, Child: child})
 		}
 	}
 	if r.Part == "" {
-		b.Task.Latest = max(b.Task.Latest, r.Time)
+		rec.Task.Latest = max(rec.Task.Latest, r.Time)
 	}
-	c.reach(b)
+	c.reach(rec)
 	started := *a // a later Op in the same batch may change a
 	c.Attempt = &started
 	if previous != nil && previous.Failure == protocol.ReasonLost {
@@ -201,9 +201,9 @@ func (c *Claim) start(b *Book, m Moment, r run) {
 }
 
 // reach keeps a later report from moving a schedule's end to before a run that the schedule has fired.
-func (c *Claim) reach(b *Book) {
+func (c *Claim) reach(rec *Records) {
 	if c.Trigger.Position != nil && c.Key.Part == "" {
-		b.Task.Reached = max(b.Task.Reached, c.Key.Time)
+		rec.Task.Reached = max(rec.Task.Reached, c.Key.Time)
 	}
 }
 

@@ -12,11 +12,11 @@ type Noted struct {
 }
 
 // Apply implements [Op].
-func (n *Noted) Apply(b *Book, m Moment) {
-	earlier := len(b.Decided)
-	n.Sync.Apply(b, m)
+func (n *Noted) Apply(rec *Records, m Moment) {
+	earlier := len(rec.Decided)
+	n.Sync.Apply(rec, m)
 	n.Decided = nil
-	for _, o := range b.Decided[earlier:] {
+	for _, o := range rec.Decided[earlier:] {
 		if o.Outcome != protocol.Succeeded { // a retry takes over the shards that had
 			n.Decided = append(n.Decided, wire.Decision{From: o.Time, Through: o.Through, Outcome: o.Outcome, Reason: o.Reason})
 		}

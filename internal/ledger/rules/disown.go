@@ -10,10 +10,10 @@ type Disown struct {
 }
 
 // Forgotten returns a Disown for each of the executor's attempts that keeps its run waiting, and is not at work.
-func (b *Book) Forgotten(executor string, atWork func(taskID string, k Key) bool, m Moment) (ops []*Disown) {
-	for _, a := range b.Attempts {
-		if a.Executor == executor && !atWork(b.TaskID, a.Key) && (a.lingers(m) || (a.Failure == "" && b.run(a.Key).outcome(a.Shard) == nil)) {
-			ops = append(ops, &Disown{b.TaskID, *a})
+func (rec *Records) Forgotten(executor string, atWork func(taskID string, k Key) bool, m Moment) (ops []*Disown) {
+	for _, a := range rec.Attempts {
+		if a.Executor == executor && !atWork(rec.TaskID, a.Key) && (a.lingers(m) || (a.Failure == "" && rec.run(a.Key).outcome(a.Shard) == nil)) {
+			ops = append(ops, &Disown{rec.TaskID, *a})
 		}
 	}
 	return ops
@@ -26,15 +26,15 @@ func (d *Disown) Task() string { return d.TaskID }
 func (d *Disown) Reads(Task) []Range { return []Range{d.Attempt.Range()} }
 
 // Apply implements [Op]. The attempt may simply have ended since it was read.
-func (d *Disown) Apply(b *Book, m Moment) {
-	r := b.run(d.Attempt.Key)
+func (d *Disown) Apply(rec *Records, m Moment) {
+	r := rec.run(d.Attempt.Key)
 	for _, a := range r.attempts[d.Attempt.Shard] {
 		switch {
 		case a.Number != d.Attempt.Number || a.Executor != d.Attempt.Executor || a.StartedAt != d.Attempt.StartedAt:
 		case a.Failure != "":
-			b.setReturned(a, true, m)
+			rec.setReturned(a, true, m)
 		case r.outcome(a.Shard) == nil:
-			b.fail(a, protocol.ReasonLost, "the ledger has gone back, and lost the record of how the attempt ended", m)
+			rec.fail(a, protocol.ReasonLost, "the ledger has gone back, and lost the record of how the attempt ended", m)
 		}
 	}
 }

@@ -26,8 +26,8 @@ func (f *Finish) Task() string { return f.Trigger.TaskID }
 func (f *Finish) Reads(Task) []Range { return []Range{f.Attempt.Range()} }
 
 // Apply implements [Op].
-func (f *Finish) Apply(b *Book, m Moment) {
-	r := b.run(f.Attempt.Key)
+func (f *Finish) Apply(rec *Records, m Moment) {
+	r := rec.run(f.Attempt.Key)
 	attempts := r.attempts[f.Attempt.Shard]
 	var a *Attempt
 	for _, candidate := range attempts {
@@ -38,15 +38,15 @@ func (f *Finish) Apply(b *Book, m Moment) {
 	o := r.outcome(f.Attempt.Shard)
 	if a != nil && a.Failure == "" {
 		if o == nil {
-			o = f.end(b, m, a, attempts)
+			o = f.end(rec, m, a, attempts)
 		} else if o.Attempt != a.Number {
-			b.fail(a, protocol.ReasonSuperseded, "", m)
+			rec.fail(a, protocol.ReasonSuperseded, "", m)
 		}
 	}
 	if a != nil && a.Failure != "" {
-		b.setReturned(a, f.LingeredMs == 0, m)
+		rec.setReturned(a, f.LingeredMs == 0, m)
 		if (f.LingeredMs >= stuckAfterMs && a.lingers(m)) || (o == nil && a.Number == len(attempts) && stalls(attempts, m)) {
-			b.markStuck(a, whyStuck(a, m), m)
+			rec.markStuck(a, whyStuck(a, m), m)
 		}
 	}
 	mine := a != nil && o != nil && o.Attempt == a.Number
@@ -68,18 +68,18 @@ func (f *Finish) Apply(b *Book, m Moment) {
 }
 
 // end closes a live attempt, and returns the run's outcome if that gives it one.
-func (f *Finish) end(b *Book, m Moment, a *Attempt, attempts []*Attempt) *Outcome {
+func (f *Finish) end(rec *Records, m Moment, a *Attempt, attempts []*Attempt) *Outcome {
 	if f.Failure == "" {
-		o := b.conclude(a, protocol.Succeeded, "", m)
+		o := rec.conclude(a, protocol.Succeeded, "", m)
 		o.Result = f.Result
 		return o
 	}
 	before := spent(attempts)
-	b.fail(a, f.Failure, f.Error, m)
+	rec.fail(a, f.Failure, f.Error, m)
 	after := spent(attempts)
 	switch {
 	case f.Failure == protocol.ReasonPartial || after > f.Trigger.RetryCount:
-		return b.conclude(a, protocol.Failed, f.Failure, m)
+		return rec.conclude(a, protocol.Failed, f.Failure, m)
 	case after > before:
 		a.RetryAt += f.Trigger.BackoffMs(after)
 	case f.Failure == protocol.ReasonInterrupted:

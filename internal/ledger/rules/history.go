@@ -8,32 +8,32 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-func (b *Book) requested(k Key) *wire.Request {
-	if r := b.stored(k.Part); r != nil && r.TriggerTime == k.Time {
+func (rec *Records) requested(k Key) *wire.Request {
+	if r := rec.stored(k.Part); r != nil && r.TriggerTime == k.Time {
 		return r
 	}
 	return nil
 }
 
-// Split returns a book for each run that has a record or a request. A stretch goes by its first instant.
-func (b *Book) Split() map[Key]*Book {
-	runs := b.byRun()
-	for _, r := range b.Requests {
+// Split returns the records of each run that has a record or a request. A stretch goes by its first instant.
+func (rec *Records) Split() map[Key]*Records {
+	runs := rec.byRun()
+	for _, r := range rec.Requests {
 		k := Key{Time: r.TriggerTime, Part: r.Part}
-		runs[k] = cmp.Or(runs[k], &Book{})
+		runs[k] = cmp.Or(runs[k], &Records{})
 		runs[k].Requests = []wire.Request{r}
 	}
 	for _, records := range runs {
-		records.TaskID = b.TaskID
+		records.TaskID = rec.TaskID
 	}
 	return runs
 }
 
 // Summary takes a run's shards together. Of each shard's attempts it needs the first and the last two.
-func (b *Book) Summary(k Key, m Moment) wire.RunSummary {
-	r := b.run(k)
-	s := wire.RunSummary{BatchID: b.batchID(k), TriggerTime: k.Time, DueAt: k.Time, ShardTotal: r.total, Running: r.working(m) > 0}
-	if request := b.requested(k); request != nil {
+func (rec *Records) Summary(k Key, m Moment) wire.RunSummary {
+	r := rec.run(k)
+	s := wire.RunSummary{BatchID: rec.batchID(k), TriggerTime: k.Time, DueAt: k.Time, ShardTotal: r.total, Running: r.working(m) > 0}
+	if request := rec.requested(k); request != nil {
 		s.DueAt = max(k.Time, request.Since)
 	}
 	var lastStart, lastFailure int64
@@ -72,8 +72,8 @@ func (b *Book) Summary(k Key, m Moment) wire.RunSummary {
 func earlier(x, y int64) int64 { return min(cmp.Or(x, y), cmp.Or(y, x)) }
 
 // Detail returns a run with every attempt that is loaded, but without logs and steps.
-func (b *Book) Detail(k Key, m Moment) wire.RunDetail {
-	r, run := b.run(k), wire.RunDetail{RunSummary: b.Summary(k, m), Request: b.requested(k)}
+func (rec *Records) Detail(k Key, m Moment) wire.RunDetail {
+	r, run := rec.run(k), wire.RunDetail{RunSummary: rec.Summary(k, m), Request: rec.requested(k)}
 	for index := range r.total {
 		shard, o := wire.ShardDetail{Index: index}, r.outcome(index)
 		if o != nil {

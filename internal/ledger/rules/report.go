@@ -11,8 +11,8 @@ import (
 const maxPeriods = 256
 
 // report merges what a dispatcher has seen of a task into the ledger, unless the ledger's is more recent.
-func (b *Book) report(r wire.Report, m Moment) {
-	t := &b.Task
+func (rec *Records) report(r wire.Report, m Moment) {
+	t := &rec.Task
 	latest := r.Periods[len(r.Periods)-1]
 	confirmedAt := min(latest.ConfirmedAt, m.Now)
 	if t.List == "" && t.Definition == r.Definition {

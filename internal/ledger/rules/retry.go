@@ -39,16 +39,16 @@ func retryParts(part string) []string {
 }
 
 // whyNoRetry returns what keeps a request for a retry from being stored. It is empty if nothing does.
-func (b *Book) whyNoRetry(r wire.Request) string {
+func (rec *Records) whyNoRetry(r wire.Request) string {
 	if r.Retries == "" {
 		return ""
 	}
 	if err := r.Check(); err != nil {
 		return err.Error()
 	}
-	old := b.run(original(r))
+	old := rec.run(original(r))
 	switch o, _ := old.overall(); {
-	case b.batchID(old.Key) != r.Retries:
+	case rec.batchID(old.Key) != r.Retries:
 		return "it is a run of another task"
 	case old.total == 0:
 		return "it has not started, or the ledger has no record of it"
@@ -62,17 +62,17 @@ func (b *Book) whyNoRetry(r wire.Request) string {
 
 // carry gives a retry the outcomes of the shards that have succeeded, and returns its shard total. That is 0 if no
 // run of the chain has started, since none has divided the work.
-func (b *Book) carry(r wire.Request, m Moment) (total int) {
-	old := b.run(original(r))
+func (rec *Records) carry(r wire.Request, m Moment) (total int) {
+	old := rec.run(original(r))
 	if old.started() {
 		total = old.total
-	} else if earlier := b.stored(old.Part); earlier != nil {
+	} else if earlier := rec.stored(old.Part); earlier != nil {
 		total = earlier.ShardTotal
 	}
 	for shard := range total {
 		if o := old.outcome(shard); o.Outcome == protocol.Succeeded {
-			id := protocol.BatchID{TaskID: b.TaskID, TriggerTime: r.TriggerTime, Part: r.Part, Shard: shard, Sharded: true}
-			b.decide(Outcome{Key: KeyOf(id), ShardTotal: total, BatchID: id.String(), Outcome: protocol.Succeeded,
+			id := protocol.BatchID{TaskID: rec.TaskID, TriggerTime: r.TriggerTime, Part: r.Part, Shard: shard, Sharded: true}
+			rec.decide(Outcome{Key: KeyOf(id), ShardTotal: total, BatchID: id.String(), Outcome: protocol.Succeeded,
 				Reason: protocol.ReasonCarried, Result: o.Result}, m)
 		}
 	}
@@ -81,8 +81,8 @@ func (b *Book) carry(r wire.Request, m Moment) (total int) {
 
 // strayRetry refuses a record under the part of a retry that is not stored. It would repeat the shards that have
 // succeeded, and stand in the way of the real retry.
-func (b *Book) strayRetry(k Key) *protocol.Refusal {
-	if r := b.stored(k.Part); wire.KindOf(k.Part) == wire.KindRetry && (r == nil || r.TriggerTime != k.Time) {
+func (rec *Records) strayRetry(k Key) *protocol.Refusal {
+	if r := rec.stored(k.Part); wire.KindOf(k.Part) == wire.KindRetry && (r == nil || r.TriggerTime != k.Time) {
 		return &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "nobody has requested this retry"}
 	}
 	return nil
@@ -90,13 +90,13 @@ func (b *Book) strayRetry(k Key) *protocol.Refusal {
 
 // passOver gives up a run that has not started and has no outcome. A retry is cancelled where another run would be
 // skipped, so that it keeps the shards which it has carried and can be retried in its turn.
-func (b *Book) passOver(r run, reason protocol.Reason, m Moment) (o *Outcome) {
+func (rec *Records) passOver(r run, reason protocol.Reason, m Moment) (o *Outcome) {
 	if wire.KindOf(r.Part) != wire.KindRetry {
-		return b.skipRun(r.Key, r.Time, reason, m)
+		return rec.skipRun(r.Key, r.Time, reason, m)
 	}
 	r.total = max(r.total, 1)
 	for _, shard := range r.unfinished() {
-		o = b.cancel(r, shard, reason, m)
+		o = rec.cancel(r, shard, reason, m)
 	}
 	return o
 }

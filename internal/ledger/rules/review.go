@@ -11,14 +11,14 @@ import (
 const maxReviews, maxReviewedShards = 200, 5000
 
 // beginTrial is called when a run starts, before it becomes the holder.
-func (b *Book) beginTrial(run Key, t protocol.Trigger, m Moment) {
-	b.review(m)
-	for _, k := range []*Mark{&b.Task.Trouble.Failed, &b.Task.Trouble.Slow} {
+func (rec *Records) beginTrial(run Key, t protocol.Trigger, m Moment) {
+	rec.review(m)
+	for _, k := range []*Mark{&rec.Task.Marks.Failed, &rec.Task.Marks.Slow} {
 		if k.open() {
 			k.Trial, k.Shards = cmp.Or(k.Trial, run), t.ShardTotal
 		}
 	}
-	if k := &b.Task.Trouble.Slow; k.open() {
+	if k := &rec.Task.Marks.Slow; k.open() {
 		k.WarnAfterMs = t.WarnAfterMs
 	}
 }
@@ -26,7 +26,7 @@ func (b *Book) beginTrial(run Key, t protocol.Trigger, m Moment) {
 // trials returns the records that review needs.
 func (t Task) trials() []Range {
 	var ranges []Range
-	for _, k := range t.Trouble.marks() {
+	for _, k := range t.Marks.all() {
 		if k.onTrial() {
 			ranges = append(ranges, k.Trial.Range(), t.Holder.Range())
 		}
@@ -36,16 +36,16 @@ func (t Task) trials() []Range {
 
 // review ends the marks whose trial has gone well, and forgets those behind the horizon. The holder counts too, since
 // it started no earlier than the trial, which may hang.
-func (b *Book) review(m Moment) {
-	for _, k := range b.Task.Trouble.marks() {
+func (rec *Records) review(m Moment) {
+	for _, k := range rec.Task.Marks.all() {
 		if k.At < m.PrunedBefore {
 			*k = Mark{Count: k.Count}
 		}
 		if !k.onTrial() {
 			continue
 		}
-		trial, holder := b.run(k.Trial), b.run(b.Task.Holder)
-		switch stuckMark := k == &b.Task.Trouble.Stuck; {
+		trial, holder := rec.run(k.Trial), rec.run(rec.Task.Holder)
+		switch stuckMark := k == &rec.Task.Marks.Stuck; {
 		case stuckMark && (trial.stuck(m) || m.Now < k.Until):
 		case stuckMark || trial.wentWell(k.WarnAfterMs) || holder.wentWell(k.WarnAfterMs):
 			k.OverAt, k.Trial, k.Shards, k.WarnAfterMs, k.Until = m.Now, Key{}, 0, 0, 0
@@ -83,18 +83,18 @@ func (r *Review) Task() string { return r.TaskID }
 func (r *Review) Reads(t Task) []Range { return t.trials() }
 
 // Apply implements [Op].
-func (r *Review) Apply(b *Book, m Moment) { b.review(m) }
+func (r *Review) Apply(rec *Records, m Moment) { rec.review(m) }
 
-// ToReview returns as many of the books that a [Review] may change as one sync has time for. It starts elsewhere each
+// ToReview returns as many of the tasks that a [Review] may change as one sync has time for. It starts elsewhere each
 // time, so that runs which take long keep no others out.
-func ToReview(books []*Book, m Moment) (chosen []*Book) {
-	due := slices.DeleteFunc(slices.Clone(books), func(b *Book) bool {
-		marks := b.Task.Trouble.marks()
+func ToReview(loaded []*Records, m Moment) (chosen []*Records) {
+	due := slices.DeleteFunc(slices.Clone(loaded), func(rec *Records) bool {
+		marks := rec.Task.Marks.all()
 		return !slices.ContainsFunc(marks[:], func(k *Mark) bool { return k.onTrial() || (k.open() && k.At < m.PrunedBefore) })
 	})
 	for i, shards := 0, 0; i < min(len(due), maxReviews) && shards < maxReviewedShards; i++ {
-		b := due[(m.Now*7919+int64(i))%int64(len(due))]
-		chosen, shards = append(chosen, b), shards+max(b.Task.Trouble.Failed.Shards, b.Task.Trouble.Slow.Shards, b.Task.Trouble.Stuck.Shards)
+		rec := due[(m.Now*7919+int64(i))%int64(len(due))]
+		chosen, shards = append(chosen, rec), shards+max(rec.Task.Marks.Failed.Shards, rec.Task.Marks.Slow.Shards, rec.Task.Marks.Stuck.Shards)
 	}
 	return chosen
 }

@@ -41,9 +41,9 @@ type Task struct {
 	SkippedThrough     int64
 	Holder             Key
 	Next, Ended        int64
-	Trouble            Trouble `json:",omitzero"`
-	StoredAt           int64   `json:",omitzero"`
-	List               string  `json:",omitzero"`
+	Marks              Marks  `json:"Trouble,omitzero"`
+	StoredAt           int64  `json:",omitzero"`
+	List               string `json:",omitzero"`
 }
 
 // Attempt is a row of nacron_attempt, with the lease of its executor: 0 if that has left.
@@ -92,8 +92,8 @@ type Op interface {
 	Task() string
 	// Reads returns the records that Apply needs.
 	Reads(Task) []Range
-	// Apply may be called again, on a fresh Book, if the store could not commit.
-	Apply(*Book, Moment)
+	// Apply may be called again, on a fresh Records, if the store could not commit.
+	Apply(*Records, Moment)
 }
 
 // A Requester is an [Op] that needs stored requests too.
@@ -102,8 +102,8 @@ type Requester interface {
 	Parts() []string
 }
 
-// Book is a task's row and some of its records.
-type Book struct {
+// Records is a task's row and some of its records.
+type Records struct {
 	TaskID   string
 	Task     Task
 	Attempts []*Attempt
@@ -132,60 +132,60 @@ func (a *Attempt) leased(m Moment) bool { return a.LeaseUntil+m.Grace >= m.Now }
 
 func (a *Attempt) live(m Moment) bool { return a.Failure == "" && a.leased(m) }
 
-func (b *Book) fail(a *Attempt, failure protocol.Reason, message string, m Moment) {
+func (rec *Records) fail(a *Attempt, failure protocol.Reason, message string, m Moment) {
 	a.Failure, a.Error, a.FailedAt, a.RetryAt = failure, wire.Abridge(message, wire.MaxErrorBytes), m.Now, m.Now
-	b.Failed = append(b.Failed, a)
+	rec.Failed = append(rec.Failed, a)
 }
 
-func (b *Book) decide(o Outcome, m Moment) *Outcome {
+func (rec *Records) decide(o Outcome, m Moment) *Outcome {
 	o.Through, o.FinishedAt = max(o.Through, o.Time), m.Now
 	if o.Part == "" {
-		b.Task.Latest = max(b.Task.Latest, o.Through)
+		rec.Task.Latest = max(rec.Task.Latest, o.Through)
 	}
-	b.Outcomes = append(b.Outcomes, &o)
-	b.Decided = append(b.Decided, &o)
+	rec.Outcomes = append(rec.Outcomes, &o)
+	rec.Decided = append(rec.Decided, &o)
 	return &o
 }
 
 // conclude gives the run of a, its last attempt, an outcome.
-func (b *Book) conclude(a *Attempt, outcome protocol.Outcome, reason protocol.Reason, m Moment) *Outcome {
+func (rec *Records) conclude(a *Attempt, outcome protocol.Outcome, reason protocol.Reason, m Moment) *Outcome {
 	if outcome == protocol.Failed {
-		b.markFailed(a, reason, m)
+		rec.markFailed(a, reason, m)
 	}
-	return b.decide(Outcome{Key: a.Key, ShardTotal: a.ShardTotal, Attempt: a.Number, BatchID: a.BatchID,
+	return rec.decide(Outcome{Key: a.Key, ShardTotal: a.ShardTotal, Attempt: a.Number, BatchID: a.BatchID,
 		Outcome: outcome, Reason: reason, Error: a.Error}, m)
 }
 
 // cancel ends a shard that has no outcome. Once that is in, its attempt cannot commit.
-func (b *Book) cancel(r run, shard int, reason protocol.Reason, m Moment) *Outcome {
+func (rec *Records) cancel(r run, shard int, reason protocol.Reason, m Moment) *Outcome {
 	a := r.last(shard)
 	if a == nil {
-		id := protocol.BatchID{TaskID: b.TaskID, TriggerTime: r.Time, Part: r.Part, Shard: shard, Sharded: r.total > 1}
-		return b.decide(Outcome{Key: KeyOf(id), ShardTotal: max(r.total, 1), BatchID: id.String(),
+		id := protocol.BatchID{TaskID: rec.TaskID, TriggerTime: r.Time, Part: r.Part, Shard: shard, Sharded: r.total > 1}
+		return rec.decide(Outcome{Key: KeyOf(id), ShardTotal: max(r.total, 1), BatchID: id.String(),
 			Outcome: protocol.Cancelled, Reason: reason}, m)
 	}
 	if a.Failure == "" {
 		goesOn := a.FailedAt == withoutTx && a.leased(m)
-		b.fail(a, protocol.ReasonSuperseded, "", m)
-		b.setReturned(a, !goesOn, m)
-		b.Evicted = append(b.Evicted, a)
+		rec.fail(a, protocol.ReasonSuperseded, "", m)
+		rec.setReturned(a, !goesOn, m)
+		rec.Evicted = append(rec.Evicted, a)
 	}
-	return b.conclude(a, protocol.Cancelled, reason, m)
+	return rec.conclude(a, protocol.Cancelled, reason, m)
 }
 
 // halt cancels the shards of a disabled task's run that are not at work.
-func (b *Book) halt(r run, m Moment) {
+func (rec *Records) halt(r run, m Moment) {
 	for _, shard := range r.unfinished() {
 		if a := r.last(shard); a == nil || !a.live(m) {
-			b.cancel(r, shard, protocol.ReasonDisabled, m)
+			rec.cancel(r, shard, protocol.ReasonDisabled, m)
 		}
 	}
 }
 
 // skipRun records a run that has not started as skipped, all its shards in one.
-func (b *Book) skipRun(k Key, through int64, reason protocol.Reason, m Moment) *Outcome {
-	return b.decide(Outcome{Key: k.whole(), Through: through, ShardTotal: 1, Outcome: protocol.Skipped, Reason: reason,
-		BatchID: b.batchID(k)}, m)
+func (rec *Records) skipRun(k Key, through int64, reason protocol.Reason, m Moment) *Outcome {
+	return rec.decide(Outcome{Key: k.whole(), Through: through, ShardTotal: 1, Outcome: protocol.Skipped, Reason: reason,
+		BatchID: rec.batchID(k)}, m)
 }
 
 // spent counts the attempts that have used up a try.
@@ -213,8 +213,8 @@ func (o *Outcome) answer(status protocol.Status) protocol.Answer {
 }
 
 // batchID names a run without its shard.
-func (b *Book) batchID(k Key) string {
-	return protocol.BatchID{TaskID: b.TaskID, TriggerTime: k.Time, Part: k.Part}.String()
+func (rec *Records) batchID(k Key) string {
+	return protocol.BatchID{TaskID: rec.TaskID, TriggerTime: k.Time, Part: k.Part}.String()
 }
 
 // Range returns what holds the records of all the run's shards.

@@ -21,12 +21,12 @@ type run struct {
 	attempts map[int][]*Attempt
 }
 
-func (b *Book) run(k Key) run {
+func (rec *Records) run(k Key) run {
 	r := run{Key: k.whole(), outcomes: map[int]*Outcome{}, attempts: map[int][]*Attempt{}}
-	if request := b.stored(k.Part); request != nil && request.TriggerTime == k.Time {
+	if request := rec.stored(k.Part); request != nil && request.TriggerTime == k.Time {
 		r.total = request.ShardTotal
 	}
-	for _, o := range b.Outcomes {
+	for _, o := range rec.Outcomes {
 		switch {
 		case o.Part != k.Part || k.Time < o.Time || k.Time > o.Through:
 		case o.Outcome == protocol.Skipped:
@@ -35,7 +35,7 @@ func (b *Book) run(k Key) run {
 			r.outcomes[o.Shard], r.total = o, o.ShardTotal
 		}
 	}
-	for _, a := range b.Attempts {
+	for _, a := range rec.Attempts {
 		if a.whole() == r.Key {
 			r.attempts[a.Shard], r.total = append(r.attempts[a.Shard], a), a.ShardTotal
 		}

@@ -35,15 +35,15 @@ func (a *Attempt) lingers(m Moment) bool {
 func (a *Attempt) Lingers(m Moment) bool { return a.lingers(m) }
 
 // setReturned records whether the handler of an attempt that has failed has returned.
-func (b *Book) setReturned(a *Attempt, returned bool, m Moment) {
+func (rec *Records) setReturned(a *Attempt, returned bool, m Moment) {
 	if returned == (a.FailedAt != unreturned) {
 		return
 	}
 	if a.FailedAt = unreturned; returned {
 		a.FailedAt = m.Now
 	}
-	if !slices.Contains(b.Failed, a) {
-		b.Failed = append(b.Failed, a)
+	if !slices.Contains(rec.Failed, a) {
+		rec.Failed = append(rec.Failed, a)
 	}
 }
 
@@ -81,9 +81,9 @@ func whyStuck(a *Attempt, m Moment) string {
 }
 
 // markStuck leaves a mark that is not over as it is. If another run is still stuck after that one, it is told again.
-func (b *Book) markStuck(a *Attempt, why string, m Moment) {
-	if k := &b.Task.Trouble.Stuck; !k.open() {
-		*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: b.batchID(a.Key), Reason: a.Failure, Error: wire.Abridge(why, maxMarkErrorBytes),
+func (rec *Records) markStuck(a *Attempt, why string, m Moment) {
+	if k := &rec.Task.Marks.Stuck; !k.open() {
+		*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: rec.batchID(a.Key), Reason: a.Failure, Error: wire.Abridge(why, maxMarkErrorBytes),
 			Trial: a.whole(), Shards: a.ShardTotal}
 	}
 }
@@ -103,14 +103,14 @@ func (x *Abandoned) Task() string { return x.TaskID }
 func (x *Abandoned) Reads(Task) []Range { return nil }
 
 // Apply implements [Op].
-func (x *Abandoned) Apply(b *Book, m Moment) {
+func (x *Abandoned) Apply(rec *Records, m Moment) {
 	a, until := &x.Attempt, int64(0)
 	if !x.Returned {
 		until = m.Now + abandonedForMs
-		b.markStuck(a, fmt.Sprintf("attempt %d has ended, and its handler has not returned. Its transaction is closed, but it keeps "+
+		rec.markStuck(a, fmt.Sprintf("attempt %d has ended, and its handler has not returned. Its transaction is closed, but it keeps "+
 			"a slot that other runs need, until it returns or the executor at %s is restarted", a.Number, a.Instance), m)
 	}
-	if k := &b.Task.Trouble.Stuck; k.Trial == a.whole() {
+	if k := &rec.Task.Marks.Stuck; k.Trial == a.whole() {
 		k.Until = until
 	}
 }

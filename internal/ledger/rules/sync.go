@@ -52,42 +52,42 @@ func (s *Sync) Parts() []string {
 }
 
 // Apply implements [Op].
-func (s *Sync) Apply(b *Book, m Moment) {
-	if s.Position != nil && b.advance(*s.Position, m) {
+func (s *Sync) Apply(rec *Records, m Moment) {
+	if s.Position != nil && rec.advance(*s.Position, m) {
 		for _, instant := range s.Cancel {
-			b.halt(b.run(Key{Time: instant}), m)
+			rec.halt(rec.run(Key{Time: instant}), m)
 		}
 		for _, w := range s.Withdraw {
-			b.withdraw(w, m)
+			rec.withdraw(w, m)
 		}
 		if s.Pace != nil {
-			b.pace(*s.Pace, m)
+			rec.pace(*s.Pace, m)
 		}
 		if s.Skip != nil {
-			b.skip(*s.Skip, m)
+			rec.skip(*s.Skip, m)
 		}
 	}
-	current := s.IfRevision == nil || *s.IfRevision == b.Task.Revision
+	current := s.IfRevision == nil || *s.IfRevision == rec.Task.Revision
 	for _, r := range s.Requests {
 		if current {
-			b.request(r, m)
+			rec.request(r, m)
 		}
 	}
 	for _, k := range s.Done {
-		b.dequeue(k, m)
+		rec.dequeue(k, m)
 	}
 	if s.Report != nil && current {
-		b.report(*s.Report, m)
+		rec.report(*s.Report, m)
 	}
 }
 
 // advance takes over a dispatcher's position, and reports whether that is of the current revision.
-func (b *Book) advance(p protocol.Position, m Moment) bool {
-	t := &b.Task
+func (rec *Records) advance(p protocol.Position, m Moment) bool {
+	t := &rec.Task
 	if t.Revision == 0 || p.Revision != t.Revision {
 		return false
 	}
-	if b.wentBack(p, m) {
+	if rec.wentBack(p, m) {
 		t.revise(m) // so every dispatcher drops what it remembers of the task
 		return false
 	}
@@ -113,15 +113,15 @@ func (t Task) vouched(p *protocol.Position) (runs []Range) {
 
 // wentBack reports whether the dispatcher has seen more than the ledger has, as after a failover to a replica that lags.
 // Its position would then settle runs that are gone. Commits are lost from the last one back, so one outcome tells.
-func (b *Book) wentBack(p protocol.Position, m Moment) bool {
-	return p.Seen > b.Task.Settled || p.Latest > b.Task.Latest || slices.ContainsFunc(b.Task.vouched(&p), func(r Range) bool {
-		o, _ := b.run(Key{Time: r.From}).overall()
+func (rec *Records) wentBack(p protocol.Position, m Moment) bool {
+	return p.Seen > rec.Task.Settled || p.Latest > rec.Task.Latest || slices.ContainsFunc(rec.Task.vouched(&p), func(r Range) bool {
+		o, _ := rec.run(Key{Time: r.From}).overall()
 		return o == nil && r.From >= m.PrunedBefore
 	})
 }
 
-func (b *Book) skip(s wire.Skip, m Moment) {
-	t := &b.Task
+func (rec *Records) skip(s wire.Skip, m Moment) {
+	t := &rec.Task
 	if s.Undelivered && s.From <= t.Reached {
 		return
 	}
@@ -132,27 +132,27 @@ func (b *Book) skip(s wire.Skip, m Moment) {
 			through, reached = first.Time-1, last
 		}
 	}
-	for _, a := range b.Attempts {
+	for _, a := range rec.Attempts {
 		stopAt(a.Key, a.Time)
 	}
-	for _, o := range b.Outcomes {
+	for _, o := range rec.Outcomes {
 		stopAt(o.Key, o.Through)
 	}
 	t.Reached = max(t.Reached, reached)
 	if from := max(s.From, m.PrunedBefore); from <= through {
-		b.skipRun(Key{Time: from}, through, s.Reason, m)
+		rec.skipRun(Key{Time: from}, through, s.Reason, m)
 		t.SkippedThrough = max(t.SkippedThrough, through)
 		t.revise(m)
 	}
 }
 
 // pace moves a fixed-delay schedule on to its next instant.
-func (b *Book) pace(p wire.Pace, m Moment) {
-	t := &b.Task
-	if len(t.Periods) == 0 || b.paced {
+func (rec *Records) pace(p wire.Pace, m Moment) {
+	t := &rec.Task
+	if len(t.Periods) == 0 || rec.paced {
 		return
 	}
-	r := b.run(Key{Time: t.Next})
+	r := rec.run(Key{Time: t.Next})
 	earliest := m.Now
 	switch o, finishedAt := r.overall(); {
 	case o != nil:
@@ -161,7 +161,7 @@ func (b *Book) pace(p wire.Pace, m Moment) {
 		return
 	}
 	t.Next = max(t.Ended+p.DelayMs, earliest, p.NotBefore, t.Settled+1, t.Periods[len(t.Periods)-1].Since+1)
-	b.paced = true
+	rec.paced = true
 }
 
 // revise counts by the clock, so that a ledger that was emptied does not repeat a revision.

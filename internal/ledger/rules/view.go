@@ -9,7 +9,7 @@ import (
 
 // Viewed returns the records and the stored requests that [Sync.View] needs, given the task's row and, if the sync
 // asks for them, its earliest pending entries. Of a run with one shard and an outcome, it needs no attempt.
-func (s *Sync) Viewed(b *Book) (ranges []Range, parts []string) {
+func (s *Sync) Viewed(rec *Records) (ranges []Range, parts []string) {
 	parts = s.Parts()
 	seen := map[Key]bool{}
 	read := func(k Key) {
@@ -23,7 +23,7 @@ func (s *Sync) Viewed(b *Book) (ranges []Range, parts []string) {
 	for _, r := range s.retried() {
 		read(Key{Time: r.From, Part: r.Part})
 	}
-	for _, k := range s.pending(b) {
+	for _, k := range s.pending(rec) {
 		if read(Key{Time: k.TriggerTime, Part: k.Part}); k.Child == "" {
 			parts = append(parts, k.Part)
 		}
@@ -31,24 +31,24 @@ func (s *Sync) Viewed(b *Book) (ranges []Range, parts []string) {
 	if s.Through > s.After {
 		ranges = append(ranges, Range{From: s.After + 1, Through: s.Through})
 	}
-	return slices.DeleteFunc(ranges, func(r Range) bool { return r.Part == "" && r.From > b.Task.Latest }), parts
+	return slices.DeleteFunc(ranges, func(r Range) bool { return r.Part == "" && r.From > rec.Task.Latest }), parts
 }
 
 // pending adds the request that holds the task to the earliest entries, which could otherwise wait for it for ever.
-func (s *Sync) pending(b *Book) []wire.PendingKey {
-	holder := wire.PendingKey{TriggerTime: b.Task.Holder.Time, Part: b.Task.Holder.Part}
-	if len(b.Pending) == 0 || holder.Part == "" || slices.Contains(b.Pending, holder) {
-		return b.Pending
+func (s *Sync) pending(rec *Records) []wire.PendingKey {
+	holder := wire.PendingKey{TriggerTime: rec.Task.Holder.Time, Part: rec.Task.Holder.Part}
+	if len(rec.Pending) == 0 || holder.Part == "" || slices.Contains(rec.Pending, holder) {
+		return rec.Pending
 	}
-	return append(slices.Clone(b.Pending), holder)
+	return append(slices.Clone(rec.Pending), holder)
 }
 
 // View answers the sync's reads.
-func (s *Sync) View(b *Book, m Moment) wire.TaskState {
-	t := b.Task
-	state := wire.TaskState{TaskID: b.TaskID, Revision: t.Revision, Definition: t.Definition, ConfirmedAt: t.ConfirmedAt,
+func (s *Sync) View(rec *Records, m Moment) wire.TaskState {
+	t := rec.Task
+	state := wire.TaskState{TaskID: rec.TaskID, Revision: t.Revision, Definition: t.Definition, ConfirmedAt: t.ConfirmedAt,
 		List: t.List, StoredAt: t.StoredAt, Periods: t.Periods, Settled: t.Settled, Reached: t.Reached, Latest: t.Latest, Next: t.Next}
-	runs := b.byRun()
+	runs := rec.byRun()
 	for k, records := range runs {
 		if k.Part == "" {
 			if run := records.run(k).state(m); s.asksFor(run) {
@@ -58,13 +58,13 @@ func (s *Sync) View(b *Book, m Moment) wire.TaskState {
 	}
 	slices.SortFunc(state.Runs, func(x, y wire.RunState) int { return int(x.TriggerTime - y.TriggerTime) })
 	for _, asked := range s.Requests {
-		if r := b.stored(asked.Part); r != nil {
+		if r := rec.stored(asked.Part); r != nil {
 			state.Stored = with(state.Stored, r.Part, r.TriggerTime)
-		} else if why := b.whyNoRetry(asked); why != "" {
+		} else if why := rec.whyNoRetry(asked); why != "" {
 			state.Refused = with(state.Refused, asked.Part, why)
 		}
 	}
-	for i, k := range s.pending(b) {
+	for i, k := range s.pending(rec) {
 		p := wire.Pending{PendingKey: k}
 		if key := (Key{Time: k.TriggerTime, Part: k.Part}); runs[key] != nil {
 			r := runs[key].run(key)
@@ -72,11 +72,11 @@ func (s *Sync) View(b *Book, m Moment) wire.TaskState {
 				p.Results = r.results()
 			}
 		}
-		if i >= len(b.Pending) && (p.Run == nil || p.Run.Outcome != "") {
+		if i >= len(rec.Pending) && (p.Run == nil || p.Run.Outcome != "") {
 			continue
 		}
 		if k.Child == "" {
-			if p.Request = b.stored(k.Part); p.Request == nil {
+			if p.Request = rec.stored(k.Part); p.Request == nil {
 				continue // it is being pruned
 			}
 		}
@@ -99,18 +99,18 @@ func (s *Sync) asksFor(run wire.RunState) bool {
 }
 
 // byRun parts the records, so that reading many runs is not quadratic.
-func (b *Book) byRun() map[Key]*Book {
-	runs := map[Key]*Book{}
-	of := func(k Key) *Book {
+func (rec *Records) byRun() map[Key]*Records {
+	runs := map[Key]*Records{}
+	of := func(k Key) *Records {
 		if runs[k.whole()] == nil {
-			runs[k.whole()] = &Book{}
+			runs[k.whole()] = &Records{}
 		}
 		return runs[k.whole()]
 	}
-	for _, a := range b.Attempts {
+	for _, a := range rec.Attempts {
 		of(a.Key).Attempts = append(of(a.Key).Attempts, a)
 	}
-	for _, o := range b.Outcomes {
+	for _, o := range rec.Outcomes {
 		of(o.Key).Outcomes = append(of(o.Key).Outcomes, o)
 	}
 	return runs

@@ -34,8 +34,8 @@ type Executor struct {
 	// Behind has the addresses of a bridge's XXL-JOB executors that answer it.
 	Behind []string `json:"behind,omitempty"`
 	// BroadcastOnly is set once it is known to keep no ledger. Broadcasts has those that have failed on it.
-	BroadcastOnly bool           `json:"-"`
-	Broadcasts    []wire.Trouble `json:"-"`
+	BroadcastOnly bool             `json:"-"`
+	Broadcasts    []wire.TaskMarks `json:"-"`
 	// StartedAt is known only of a replica.
 	StartedAt int64 `json:"-"`
 }

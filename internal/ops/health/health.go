@@ -37,7 +37,7 @@ type Facts struct {
 	// Late is its earliest run that is overdue.
 	Late *Late
 	// Trouble has the marks that its runs have left, in the ledger or on the instances that keep none.
-	Trouble  wire.Trouble
+	Trouble  wire.TaskMarks
 	Progress Progress
 }
 

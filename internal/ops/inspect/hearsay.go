@@ -53,14 +53,14 @@ func (in *Inspector) Hear(e planner.Ending) {
 }
 
 // troubles returns those of a service's tasks, and forgets the tasks that are gone or have got a ledger.
-func (h *hearsay) troubles(service string, c *catalog, hasLedger bool) (troubles []wire.Trouble) {
+func (h *hearsay) troubles(service string, c *catalog, hasLedger bool) (troubles []wire.TaskMarks) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id, t := range h.tasks {
 		if e := c.find(id); e == nil || e.ExecutorService != t.service || (hasLedger && t.service == service) {
 			delete(h.tasks, id)
 		} else if t.service == service {
-			troubles = append(troubles, wire.Trouble{TaskID: id, Failed: new(t.mark)})
+			troubles = append(troubles, wire.TaskMarks{TaskID: id, Failed: new(t.mark)})
 		}
 	}
 	return troubles

@@ -34,7 +34,7 @@ type sentry struct {
 	probedAt  time.Time
 	fleet     health.Fleet
 	// troubles and late are the ledger's last word.
-	troubles []wire.Trouble
+	troubles []wire.TaskMarks
 	late     []lateRequest
 	// waiting has since when each task's first request has been seen to wait with none at work.
 	waiting map[protocol.BatchID]int64
@@ -70,7 +70,7 @@ func (s *sentry) look(ctx context.Context, c *catalog) *report {
 	g, _ := errors.AsType[*gap](err)
 	ledgerless := g != nil && g.cause == api.NoLedger
 	s.probe(ctx, err != nil && !ledgerless)
-	r := &report{instances: len(s.executors), cut: len(s.troubles) >= wire.MaxTroubles}
+	r := &report{instances: len(s.executors), cut: len(s.troubles) >= wire.MaxMarkedTasks}
 	r.hidden = r.cut && !slices.ContainsFunc(s.troubles, isOver)
 	for i := range s.executors {
 		s.executors[i].BroadcastOnly = ledgerless
@@ -126,7 +126,7 @@ func (s *sentry) look(ctx context.Context, c *catalog) *report {
 	return r
 }
 
-func isOver(t wire.Trouble) bool {
+func isOver(t wire.TaskMarks) bool {
 	return !slices.ContainsFunc([]*wire.Mark{t.Failed, t.Slow, t.Stuck}, func(m *wire.Mark) bool { return m != nil && !m.Over })
 }
 
@@ -181,11 +181,11 @@ func (s *sentry) orphans(c *catalog) (concerns []api.Concern) {
 // read asks the ledger for what has failed, been slow or not started.
 func (s *sentry) read(ctx context.Context, c *catalog) error {
 	since := now() + s.offset - health.KeptFor.Milliseconds()
-	answer, err := s.in.sync(ctx, s.service, wire.Sync{Tasks: []wire.TaskSync{}, Pending: true, Trouble: &wire.TroubleQuery{Since: since}})
+	answer, err := s.in.sync(ctx, s.service, wire.Sync{Tasks: []wire.TaskSync{}, Pending: true, Marks: &wire.MarksQuery{Since: since}})
 	if err != nil {
 		return err
 	}
-	s.troubles, s.offset = answer.Trouble, answer.Now-now()
+	s.troubles, s.offset = answer.Marks, answer.Now-now()
 	if err := errors.Join(s.readRequests(ctx, answer.Pending), s.readSchedules(ctx), s.measure(ctx, c)); err != nil {
 		return err
 	}
@@ -208,15 +208,15 @@ func (s *sentry) probe(ctx context.Context, troubled bool) {
 
 // marks returns what each task's runs have left: in the ledger, in the answers of executors that have none, and for a
 // broadcast on each instance.
-func (s *sentry) marks(c *catalog, hasLedger bool) map[string]wire.Trouble {
-	marks := map[string]wire.Trouble{}
+func (s *sentry) marks(c *catalog, hasLedger bool) map[string]wire.TaskMarks {
+	marks := map[string]wire.TaskMarks{}
 	for _, t := range append(s.in.heard.troubles(s.service, c, hasLedger), s.troubles...) {
 		marks[t.TaskID] = t
 	}
 	for _, x := range s.executors {
 		for _, t := range x.Broadcasts {
 			if e := c.find(t.TaskID); e != nil && e.Mode == task.ModeBroadcast && t.Failed != nil {
-				marks[t.TaskID] = wire.Trouble{TaskID: t.TaskID, Failed: worse(marks[t.TaskID].Failed, *t.Failed)}
+				marks[t.TaskID] = wire.TaskMarks{TaskID: t.TaskID, Failed: worse(marks[t.TaskID].Failed, *t.Failed)}
 			}
 		}
 	}

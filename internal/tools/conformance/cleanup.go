@@ -93,7 +93,7 @@ func (c *trial) finishRuns(tasks []string) {
 func (c *trial) endTrouble() {
 	now := c.now()
 	var open list
-	for _, entry := range read[wire.SyncAnswer](c.trouble(now).ok()).Trouble {
+	for _, entry := range read[wire.SyncAnswer](c.trouble(now).ok()).Marks {
 		if slices.Contains(c.tasks, entry.TaskID) {
 			c.fire(newTrigger(writeHandler, entry.TaskID, now).part("#cleanup")).is(success)
 			open = append(open, object{"taskId": entry.TaskID})

@@ -69,7 +69,7 @@ var troubleRules = []rule{
 			c.marked(task, began, "failed", object{"count": 1})
 		}
 		r := c.trouble(began).ok()
-		for _, entry := range read[wire.SyncAnswer](r).Trouble {
+		for _, entry := range read[wire.SyncAnswer](r).Marks {
 			if entry.TaskID == newer {
 				return
 			} else if entry.TaskID == older {

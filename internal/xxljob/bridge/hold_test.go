@@ -21,8 +21,8 @@ func (n *node) awaitHeld(m *mock, waiting protocol.Trigger) {
 			n.s.Fatal("a second job was sent while the first was at work")
 		}
 		var answer wire.SyncAnswer
-		n.call(wire.SyncPath, wire.Sync{Trouble: &wire.TroubleQuery{}}, &answer)
-		return len(answer.Trouble) > 0 && answer.Trouble[0].Stuck != nil
+		n.call(wire.SyncPath, wire.Sync{Marks: &wire.MarksQuery{}}, &answer)
+		return len(answer.Marks) > 0 && answer.Marks[0].Stuck != nil
 	})
 }
 

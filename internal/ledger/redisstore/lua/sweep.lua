@@ -32,6 +32,6 @@ if keepUntil < tonumber(horizon) and redis.call('EXISTS', attempts, outcomes, re
   redis.call('DEL', task)
   redis.call('ZREM', tasks, ask.task)
   redis.call('HDEL', sources, ask.task)
-  redis.call('ZREM', KEYS[#KEYS], ask.task) -- the troubled tasks
+  redis.call('ZREM', KEYS[#KEYS], ask.task) -- the marked tasks
 end
 return {{more and 'more' or 'done', text(kept)}}

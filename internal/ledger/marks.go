@@ -46,46 +46,46 @@ func (a *Attempt) WatchAbandoned(returned <-chan struct{}, hinders func() bool) 
 	}
 }
 
-func troubleColumn(t rules.Trouble) any {
-	if t == (rules.Trouble{}) {
+func marksColumn(t rules.Marks) any {
+	if t == (rules.Marks{}) {
 		return nil
 	}
 	text, _ := json.Marshal(t) // it holds only numbers and strings
 	return string(text)
 }
 
-// listTrouble keeps nacron_trouble in step with the tasks' rows. It sends nothing unless a mark was set or has ended.
-func (w *writer) listTrouble(ctx context.Context, books shelf, before map[string]rules.Task) error {
+// listMarks keeps nacron_trouble in step with the tasks' rows. It sends nothing unless a mark was set or has ended.
+func (w *writer) listMarks(ctx context.Context, loaded byTask, before map[string]rules.Task) error {
 	var rows [][]any
-	for _, id := range slices.Sorted(maps.Keys(books)) {
-		if until := books[id].Task.Trouble.ListedUntil(); until != before[id].Trouble.ListedUntil() {
+	for _, id := range slices.Sorted(maps.Keys(loaded)) {
+		if until := loaded[id].Task.Marks.ListedUntil(); until != before[id].Marks.ListedUntil() {
 			rows = append(rows, []any{w.Env, id, until})
 		}
 	}
 	update := w.dialect.onDuplicate("env, task_id", []string{"listed_until"})
-	return w.insert(ctx, w.conn, "INSERT INTO nacron_trouble ("+troubleColumns+")", update, rows...)
+	return w.insert(ctx, w.conn, "INSERT INTO nacron_trouble ("+markedColumns+")", update, rows...)
 }
 
-// troubles reads the rows of the listed tasks, and records only of those that have started a run since their mark.
-func (l *Ledger) troubles(ctx context.Context, q wire.TroubleQuery, m rules.Moment) ([]wire.Trouble, error) {
+// marks reads the rows of the listed tasks, and records only of those that have started a run since their mark.
+func (l *Ledger) marks(ctx context.Context, q wire.MarksQuery, m rules.Moment) ([]wire.TaskMarks, error) {
 	var ids []string
 	const query = "SELECT task_id FROM nacron_trouble WHERE env = ? AND listed_until > ? ORDER BY listed_until DESC LIMIT ?"
-	err := l.eachRow(ctx, l.pool, query, []any{l.Env, min(q.Since, m.Now), wire.MaxTroubles}, func(scan scanner) error {
+	err := l.eachRow(ctx, l.pool, query, []any{l.Env, min(q.Since, m.Now), wire.MaxMarkedTasks}, func(scan scanner) error {
 		ids = append(ids, "")
 		return scan(&ids[len(ids)-1])
 	})
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	books := shelf{}
+	loaded := byTask{}
 	for some := range slices.Chunk(ids, chunk) {
-		loaded, err := l.loadTasks(ctx, l.pool, some, "")
+		more, err := l.loadTasks(ctx, l.pool, some, "")
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(books, loaded)
+		maps.Copy(loaded, more)
 	}
-	listed := slices.Collect(maps.Values(books))
+	listed := slices.Collect(maps.Values(loaded))
 	due := rules.ToReview(listed, m)
 	var ranges []wanted
 	for _, b := range due {
@@ -94,23 +94,23 @@ func (l *Ledger) troubles(ctx context.Context, q wire.TroubleQuery, m rules.Mome
 		}
 	}
 	if len(ranges) > 0 {
-		if m, err = l.loadRecords(ctx, l.pool, books, ranges, ""); err != nil {
+		if m, err = l.loadRecords(ctx, l.pool, loaded, ranges, ""); err != nil {
 			return nil, err
 		}
 	}
 	Review(ctx, due, m, l.write)
-	return rules.Troubles(listed, q, m), nil
+	return rules.ListMarks(listed, q, m), nil
 }
 
 // Review brings the marks of books that have their records up to date, and tries to write what has changed. What it
 // cannot write in time, the next sync finds again.
-func Review(ctx context.Context, books []*rules.Book, m rules.Moment, write func(context.Context, rules.Op) error) {
+func Review(ctx context.Context, loaded []*rules.Records, m rules.Moment, write func(context.Context, rules.Op) error) {
 	ctx, cancel := context.WithTimeout(ctx, reviewWait)
 	defer cancel()
 	var writes sync.WaitGroup
-	for _, b := range books {
-		op, before := &rules.Review{TaskID: b.TaskID}, b.Task.Trouble
-		if op.Apply(b, m); b.Task.Trouble != before {
+	for _, b := range loaded {
+		op, before := &rules.Review{TaskID: b.TaskID}, b.Task.Marks
+		if op.Apply(b, m); b.Task.Marks != before {
 			writes.Go(func() { _ = write(ctx, op) })
 		}
 	}

@@ -13,18 +13,18 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-func (f *fixture) troubles(l *Ledger) []wire.Trouble {
+func (f *fixture) marks(l *Ledger) []wire.TaskMarks {
 	f.Helper()
-	answer, err := l.Sync(f.Context(), wire.Sync{Trouble: &wire.TroubleQuery{}})
+	answer, err := l.Sync(f.Context(), wire.Sync{Marks: &wire.MarksQuery{}})
 	f.check(err)
-	return answer.Trouble
+	return answer.Marks
 }
 
 func TestReadingCreatesNothingAndSuccessListsNothing(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
 		l := f.open(Config{})
 		f.wantAnswer(f.claim(l, dueRun("healthy", time.Second)).Transact(paying("paid")), protocol.StatusSuccess, protocol.Succeeded)
-		_, err := l.Sync(f.Context(), wire.Sync{Tasks: []wire.TaskSync{{TaskID: "unknown"}}, Trouble: &wire.TroubleQuery{}})
+		_, err := l.Sync(f.Context(), wire.Sync{Tasks: []wire.TaskSync{{TaskID: "unknown"}}, Marks: &wire.MarksQuery{}})
 		f.check(err)
 		f.want("SELECT task_id FROM nacron_task WHERE trouble IS NULL", "healthy")
 		f.want("SELECT task_id FROM nacron_trouble")
@@ -42,43 +42,43 @@ func TestMarksLogsAndNotesGoWithTheRetention(t *testing.T) {
 		fail()
 		f.exec("INSERT INTO nacron_note VALUES ('prod', 'settle', 'old', 1, '', '', '', ''), ('prod', 'settle', 'new', ?, '', '', '', '')",
 			time.Now().Add(time.Hour).UnixMilli())
-		if mark := f.troubles(l)[0].Failed; mark.Reason != protocol.ReasonError || mark.Error != strings.Repeat("单", 85)+" … "+strings.Repeat("单", 83) {
+		if mark := f.marks(l)[0].Failed; mark.Reason != protocol.ReasonError || mark.Error != strings.Repeat("单", 85)+" … "+strings.Repeat("单", 83) {
 			f.Errorf("the mark is %+v", mark)
 		}
 		f.eventually("the mark to be pruned", func() bool {
 			f.pruneBefore(l, time.Millisecond)
 			var listed int64
 			f.check(f.db.Table("nacron_trouble").Count(&listed).Error)
-			return len(f.troubles(l)) == 0 && listed == 0
+			return len(f.marks(l)) == 0 && listed == 0
 		})
 		f.want("SELECT log FROM nacron_log")
 		f.want("SELECT note_key FROM nacron_note", "new")
 		fail()
-		if mark := f.troubles(l)[0].Failed; mark.Count != 2 {
+		if mark := f.marks(l)[0].Failed; mark.Count != 2 {
 			f.Errorf("after another failure the mark is %+v", mark)
 		}
 	})
 }
 
-// fillTrouble gives the ledger tasks of which the nth has failed n ms after the first.
-func (f *fixture) fillTrouble(l *Ledger, tasks int) {
+// fillMarks gives the ledger tasks of which the nth has failed n ms after the first.
+func (f *fixture) fillMarks(l *Ledger, tasks int) {
 	var rows, listed [][]any
 	first := time.Now().Add(-time.Hour).UnixMilli()
 	for n := range tasks {
-		trouble := rules.Trouble{Failed: rules.Mark{Count: 1, At: first + int64(n), Error: strings.Repeat("x", 200)}}
-		rows = append(rows, []any{l.Env, fmt.Sprint("t", n), troubleColumn(trouble)})
-		listed = append(listed, []any{l.Env, fmt.Sprint("t", n), trouble.ListedUntil()})
+		marks := rules.Marks{Failed: rules.Mark{Count: 1, At: first + int64(n), Error: strings.Repeat("x", 200)}}
+		rows = append(rows, []any{l.Env, fmt.Sprint("t", n), marksColumn(marks)})
+		listed = append(listed, []any{l.Env, fmt.Sprint("t", n), marks.ListedUntil()})
 	}
 	f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_task (env, task_id, trouble)", "", rows...))
-	f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_trouble ("+troubleColumns+")", "", listed...))
+	f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_trouble ("+markedColumns+")", "", listed...))
 }
 
-func TestTheNewestTroublesAreReported(t *testing.T) {
+func TestTheNewestMarkssAreReported(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
 		l := f.open(Config{})
-		f.fillTrouble(l, wire.MaxTroubles+5)
-		got := f.troubles(l)
-		if len(got) != wire.MaxTroubles || got[0].TaskID != "t1004" || got[len(got)-1].TaskID != "t5" {
+		f.fillMarks(l, wire.MaxMarkedTasks+5)
+		got := f.marks(l)
+		if len(got) != wire.MaxMarkedTasks || got[0].TaskID != "t1004" || got[len(got)-1].TaskID != "t5" {
 			f.Errorf("got %d, from %s to %s", len(got), got[0].TaskID, got[len(got)-1].TaskID)
 		}
 	})

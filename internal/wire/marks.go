@@ -2,17 +2,17 @@ package wire
 
 import "github.com/nacron/nacron/pkg/protocol"
 
-// MaxTroubles is how many tasks one sync reports as troubled.
-const MaxTroubles = 1000
+// MaxMarkedTasks is how many tasks one sync reports as marked.
+const MaxMarkedTasks = 1000
 
-// TroubleQuery is the part of a [Sync] that asks for the tasks that are failing or slow, and for those that were at any
+// MarksQuery is the part of a [Sync] that asks for the tasks that are failing or slow, and for those that were at any
 // time after Since.
-type TroubleQuery struct {
+type MarksQuery struct {
 	Since int64 `json:"since"`
 }
 
-// Trouble is what has gone wrong with a task's runs.
-type Trouble struct {
+// TaskMarks is what has gone wrong with a task's runs.
+type TaskMarks struct {
 	TaskID string `json:"taskId"`
 	// Failed is about runs whose outcome is failed, and Slow about those with an attempt that outlasted warnAfter.
 	Failed *Mark `json:"failed,omitempty"`
@@ -21,9 +21,9 @@ type Trouble struct {
 	Stuck *Mark `json:"stuck,omitempty"`
 }
 
-// Mark is the latest of a task's runs that had one kind of trouble.
+// Mark is the latest of a task's runs that went wrong in one way.
 type Mark struct {
-	// Count is how many of the task's runs have had it. It never goes down while the ledger has the task.
+	// Count is how many of the task's runs have done so. It never goes down while the ledger has the task.
 	Count int64 `json:"count"`
 	At    int64 `json:"at"`
 	// BatchID names no shard. Reason and Error are those of the first shard that failed.

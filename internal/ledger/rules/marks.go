@@ -14,12 +14,12 @@ const (
 	maxMarkErrorBytes = 512
 )
 
-// Trouble is the part of a task's row that says what has gone wrong with its runs.
+// Marks is the part of a task's row that says what has gone wrong with its runs.
 //
 // A success is committed by the handler's transaction, which must not touch that row. So each mark that is not over
 // names a run that started after it, its trial, and whoever next has the row in hand looks at how that has ended:
-// the claim of the next run, or a sync that asks for trouble.
-type Trouble struct {
+// the claim of the next run, or a sync that asks for the marks.
+type Marks struct {
 	Failed, Slow Mark `json:",omitzero"`
 	// The trial of Stuck is the very run that is stuck.
 	Stuck Mark `json:",omitzero"`
@@ -50,23 +50,23 @@ func (k *Mark) listedUntil() int64 {
 	return k.OverAt
 }
 
-func (t *Trouble) marks() [3]*Mark { return [3]*Mark{&t.Failed, &t.Slow, &t.Stuck} }
+func (t *Marks) all() [3]*Mark { return [3]*Mark{&t.Failed, &t.Slow, &t.Stuck} }
 
-// ListedUntil is the task's place in a store's index of trouble, or 0 if it has none. A [wire.TroubleQuery] is
+// ListedUntil is the task's place in a store's index of marked tasks, or 0 if it has none. A [wire.MarksQuery] is
 // answered from the highest places after its Since: first what lasts, newest first, and then what has ended.
-func (t Trouble) ListedUntil() int64 {
+func (t Marks) ListedUntil() int64 {
 	return max(t.Failed.listedUntil(), t.Slow.listedUntil(), t.Stuck.listedUntil())
 }
 
 // markFailed is called before the outcome of a's shard is recorded. Only a run's first failed shard counts.
-func (b *Book) markFailed(a *Attempt, reason protocol.Reason, m Moment) {
-	for _, o := range b.Outcomes {
+func (rec *Records) markFailed(a *Attempt, reason protocol.Reason, m Moment) {
+	for _, o := range rec.Outcomes {
 		if o.whole() == a.whole() && o.Outcome == protocol.Failed {
 			return
 		}
 	}
-	k := &b.Task.Trouble.Failed
-	*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: b.batchID(a.Key), Reason: reason, Error: wire.Abridge(a.Error, maxMarkErrorBytes)}
+	k := &rec.Task.Marks.Failed
+	*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: rec.batchID(a.Key), Reason: reason, Error: wire.Abridge(a.Error, maxMarkErrorBytes)}
 }
 
 // Slow says that an attempt at a run has outlasted warnAfter. The run counts once, unless another is slow in between.
@@ -82,35 +82,35 @@ func (s *Slow) Task() string { return s.TaskID }
 func (s *Slow) Reads(Task) []Range { return nil }
 
 // Apply implements [Op].
-func (s *Slow) Apply(b *Book, m Moment) {
-	k, id := &b.Task.Trouble.Slow, b.batchID(s.Key)
+func (s *Slow) Apply(rec *Records, m Moment) {
+	k, id := &rec.Task.Marks.Slow, rec.batchID(s.Key)
 	if k.BatchID != id {
 		k.Count++
 	}
 	*k = Mark{Count: k.Count, At: m.Now, BatchID: id}
 }
 
-// Troubles answers a query from the tasks' rows, newest first.
-func Troubles(books []*Book, q wire.TroubleQuery, m Moment) []wire.Trouble {
+// ListMarks answers a query from the tasks' rows, newest first.
+func ListMarks(loaded []*Records, q wire.MarksQuery, m Moment) []wire.TaskMarks {
 	show := func(k Mark) *wire.Mark {
 		if k.At == 0 || k.At < m.PrunedBefore || (!k.open() && k.OverAt <= q.Since) {
 			return nil
 		}
 		return &wire.Mark{Count: k.Count, At: k.At, BatchID: k.BatchID, Reason: k.Reason, Error: k.Error, Over: !k.open()}
 	}
-	at := func(t wire.Trouble) int64 {
+	at := func(t wire.TaskMarks) int64 {
 		none := &wire.Mark{}
 		return max(cmp.Or(t.Failed, none).At, cmp.Or(t.Slow, none).At, cmp.Or(t.Stuck, none).At)
 	}
-	var troubles []wire.Trouble
-	for _, b := range books {
-		t := wire.Trouble{TaskID: b.TaskID, Failed: show(b.Task.Trouble.Failed), Slow: show(b.Task.Trouble.Slow), Stuck: show(b.Task.Trouble.Stuck)}
+	var marks []wire.TaskMarks
+	for _, rec := range loaded {
+		t := wire.TaskMarks{TaskID: rec.TaskID, Failed: show(rec.Task.Marks.Failed), Slow: show(rec.Task.Marks.Slow), Stuck: show(rec.Task.Marks.Stuck)}
 		if at(t) != 0 {
-			troubles = append(troubles, t)
+			marks = append(marks, t)
 		}
 	}
-	slices.SortFunc(troubles, func(x, y wire.Trouble) int {
+	slices.SortFunc(marks, func(x, y wire.TaskMarks) int {
 		return cmp.Or(cmp.Compare(at(y), at(x)), cmp.Compare(x.TaskID, y.TaskID))
 	})
-	return troubles
+	return marks
 }

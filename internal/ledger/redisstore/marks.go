@@ -10,19 +10,19 @@ import (
 	"github.com/nacron/nacron/internal/wire"
 )
 
-// troubledKey is the place of the key that withTroubled adds to those of a task.
-const troubledKey = key(len(keyNames))
+// markedKey is the place of the key that withMarked adds to those of a task.
+const markedKey = key(len(keyNames))
 
 var (
-	troubledScript = script(`return {redis.call('ZREVRANGEBYSCORE', KEYS[#KEYS], '+inf', '(' .. ask.since, 'LIMIT', 0, ask.limit)}`)
+	markedScript = script(`return {redis.call('ZREVRANGEBYSCORE', KEYS[#KEYS], '+inf', '(' .. ask.since, 'LIMIT', 0, ask.limit)}`)
 
 	rowsScript = script(`local rows = {}
 for i = 1, ask.count do rows[i] = redis.call('HGET', KEYS[#KEYS - ask.count + i], 'row') or '{}' end
 return {rows}`)
 )
 
-// withTroubled returns the usual keys and then the sorted set of task IDs by [rules.Trouble.ListedUntil].
-func (s *Store) withTroubled(taskID string) []string {
+// withMarked returns the usual keys and then the sorted set of task IDs by [rules.Marks.ListedUntil].
+func (s *Store) withMarked(taskID string) []string {
 	return append(s.keys(taskID), s.prefix+"troubled")
 }
 
@@ -31,9 +31,9 @@ func (a *attempt) MarkSlow(ctx context.Context) error {
 	return a.store.write(ctx, &rules.Slow{TaskID: a.trigger.TaskID, Key: a.row.Key})
 }
 
-// troubles reads the rows of the listed tasks, and records only of those that have started a run since their mark.
-func (s *Store) troubles(ctx context.Context, q wire.TroubleQuery, m rules.Moment) ([]wire.Trouble, error) {
-	listed, err := s.troubled(ctx, min(q.Since, m.Now))
+// marks reads the rows of the listed tasks, and records only of those that have started a run since their mark.
+func (s *Store) marks(ctx context.Context, q wire.MarksQuery, m rules.Moment) ([]wire.TaskMarks, error) {
+	listed, err := s.marked(ctx, min(q.Since, m.Now))
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +60,12 @@ func (s *Store) troubles(ctx context.Context, q wire.TroubleQuery, m rules.Momen
 		defer width.release()
 		return s.write(ctx, op)
 	})
-	return rules.Troubles(listed, q, m), nil
+	return rules.ListMarks(listed, q, m), nil
 }
 
-// troubled returns a book, without records, for each of the tasks that are listed until after since.
-func (s *Store) troubled(ctx context.Context, since int64) ([]*rules.Book, error) {
-	reply, err := s.call(ctx, troubledScript, s.withTroubled(""), ask{"since": text(since), "limit": wire.MaxTroubles})
+// marked returns a book, without records, for each of the tasks that are listed until after since.
+func (s *Store) marked(ctx context.Context, since int64) ([]*rules.Records, error) {
+	reply, err := s.call(ctx, markedScript, s.withMarked(""), ask{"since": text(since), "limit": wire.MaxMarkedTasks})
 	if err != nil || len(reply[0]) == 0 {
 		return nil, err
 	}
@@ -77,9 +77,9 @@ func (s *Store) troubled(ctx context.Context, since int64) ([]*rules.Book, error
 		return nil, err
 	}
 	rows, err := decodeAll[rules.Task](reply[0])
-	books := make([]*rules.Book, len(rows))
+	loaded := make([]*rules.Records, len(rows))
 	for i, row := range rows {
-		books[i] = &rules.Book{TaskID: ids[i], Task: row}
+		loaded[i] = &rules.Records{TaskID: ids[i], Task: row}
 	}
-	return books, err
+	return loaded, err
 }
