@@ -1,13 +1,14 @@
 package planner
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
@@ -48,28 +49,24 @@ func (t *track) preferredOf(instances []*instance) []*instance {
 
 // obstacle says why no run of the task can be sent, or is empty.
 func (t *track) obstacle() string {
-	def := t.def
+	def := cmp.Or(t.def, &task.Task{})
+	obstacle, _ := readiness.Of(def, t.svc.instances, func(in *instance) readiness.Instance {
+		x := readiness.Instance{Out: t.svc.level == Unknown || in.Level != t.svc.level || in.other != nil, Tags: in.Tags, Minimal: in.Level == Minimal}
+		if t.rank == outsider { // another replica may have the tags
+			x.Tags = def.Tags
+		}
+		return x
+	})
 	switch {
-	case !t.svc.reachable() && len(t.svc.ledger.told.Strays) > 0:
+	case obstacle == readiness.NoInstance && len(t.svc.ledger.told.Strays) > 0:
 		return "no instance of its service has the database that it has been using"
-	case !t.svc.reachable():
+	case obstacle == readiness.NoInstance:
 		return "its service has no instance"
-	case def == nil:
-		return ""
-	}
-	if targets, _ := t.svc.targets(def.Tags, nil); len(targets) == 0 && t.rank != outsider {
+	case obstacle == readiness.NoTags:
 		tags, _ := json.Marshal(def.Tags) // text always encodes
 		return "no instance of its service has the tags " + string(tags)
-	}
-	const lacking = "its service's executors have no ledger, which %s needs"
-	switch {
-	case t.svc.level == Full:
-	case len(def.Children) > 0:
-		return fmt.Sprintf(lacking, "children")
-	case def.FixedDelay > 0:
-		return fmt.Sprintf(lacking, "fixedDelay")
-	case def.Shards == task.PerInstance: // each standby would count the instances for itself
-		return fmt.Sprintf(lacking, "shards: per-instance")
+	case obstacle == readiness.NeedsLedger:
+		return "its service's executors have no ledger, which " + readiness.LedgerField(def) + " needs"
 	}
 	return ""
 }

@@ -1,60 +1,44 @@
 package health
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 
 	"github.com/nacron/nacron/internal/base/dbfault"
 	"github.com/nacron/nacron/internal/base/phrase"
+	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/wire"
 )
 
-// Obstacle says why none of a service's executors can take a task's runs, or returns nil.
+// Obstacle puts in words why none of a service's executors can take a task's runs, or returns nil.
 func Obstacle(t *task.Task, executors []api.Executor) *api.Wait {
-	broadcast := t.Mode == task.ModeBroadcast
-	var up, tagged, minimal, ledgerless bool
-	var faulty *api.Executor
-	for i := range executors {
-		x := &executors[i]
-		if !works(x) && x.State != api.Faulty {
-			continue
-		}
-		if up = true; !hasTags(x.Tags, t.Tags) {
-			continue
-		}
-		switch tagged = true; {
-		case x.State == api.Minimal:
-			minimal = true
-		case x.State == api.Replica && !broadcast && sharedFault(executors) != nil:
-			faulty = sharedFault(executors)
-		case x.State != api.Replica && !wire.Offers(x.Handlers, t.ExecutorMethod):
-		case x.State == api.Faulty && !broadcast:
-			faulty = cmp.Or(faulty, x)
-		case x.BroadcastOnly && !broadcast:
-			ledgerless = true
-		default:
-			return nil
-		}
-	}
-	switch {
-	case !up:
+	shared := sharedFault(executors)
+	obstacle, nearest := readiness.Of(t, executors, func(x api.Executor) readiness.Instance {
+		return readiness.Instance{Out: !works(&x) && x.State != api.Faulty, Tags: x.Tags,
+			Told: x.State == api.Ready || x.State == api.Faulty, Handlers: x.Handlers,
+			Minimal: x.State == api.Minimal, Faulty: x.State == api.Faulty || (x.State == api.Replica && shared != nil), BroadcastOnly: x.BroadcastOnly}
+	})
+	switch obstacle {
+	case readiness.NoInstance:
 		return nobody(executors)
-	case !tagged:
+	case readiness.NoTags:
 		tags, _ := json.Marshal(t.Tags) // text always encodes
 		return api.Because(api.Blocked, phrase.New("no instance of its service has the tags %s", tags))
-	case faulty != nil:
-		return DatabaseFault(faulty.Error)
-	case ledgerless:
-		return api.Because(api.NoLedger, phrase.New("its service's executors have no ledger, and take only broadcasts"))
-	case !minimal:
+	case readiness.NoHandler:
 		return api.Because(api.NoHandler, phrase.New("no instance of its service has the handler %q", t.ExecutorMethod))
-	case len(t.Children) > 0 || t.FixedDelay > 0 || t.Shards == task.PerInstance:
+	case readiness.NeedsLedger:
 		return api.Because(api.NoLedger, phrase.New("its service's executors have no ledger, which children, fixedDelay and shards: per-instance need"))
+	case readiness.BroadcastOnly:
+		return api.Because(api.NoLedger, phrase.New("its service's executors have no ledger, and take only broadcasts"))
+	case readiness.DatabaseFault:
+		if nearest.State == api.Replica {
+			return DatabaseFault(shared.Error)
+		}
+		return DatabaseFault(nearest.Error)
+	default:
+		return nil
 	}
-	return nil
 }
 
 // works says that the instance takes runs, as far as can be told.
@@ -100,13 +84,4 @@ func DatabaseFault(text string) *api.Wait {
 		return api.Because(api.Cause(fault), fault.Explain(Recognize(text)))
 	}
 	return api.Because(api.Unreachable, phrase.New("the ledger's database cannot be used: %w", Recognize(text)))
-}
-
-func hasTags(tags, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if have, ok := tags[key]; !ok || have != value {
-			return false
-		}
-	}
-	return true
 }
