@@ -74,7 +74,7 @@ func (d *Dispatcher) Task(ctx context.Context, id string) (TaskStatus, error) {
 }
 
 func (d *Dispatcher) plan(ctx context.Context, id string) (planner.TaskStatus, error) {
-	return consult(ctx, d, func(_ time.Duration, answer func(planner.TaskStatus, error)) {
+	return askPlanner(ctx, d, func(_ time.Duration, answer func(planner.TaskStatus, error)) {
 		if status, listed := d.planner.Task(id); listed {
 			answer(status, nil)
 		} else {

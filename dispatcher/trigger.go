@@ -64,7 +64,7 @@ func (d *Dispatcher) Trigger(ctx context.Context, r Request) (batchID string, er
 
 // offer has requests stored in their order, and returns the batch ID of the one that was confirmed last.
 func (d *Dispatcher) offer(ctx context.Context, taskID string, requests ...wire.Request) (protocol.BatchID, error) {
-	return consult(ctx, d, func(until time.Duration, answer func(protocol.BatchID, error)) {
+	return askPlanner(ctx, d, func(until time.Duration, answer func(protocol.BatchID, error)) {
 		left, failure := len(requests), error(nil)
 		for _, request := range requests {
 			d.planner.Offer(taskID, planner.Offer{Request: request, Until: until, Done: func(id protocol.BatchID, err error) {

@@ -77,13 +77,13 @@ func TestTriggerNeverHangs(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		_ = fails(t.Context(), idle, "one", "Run has not been called", consultPatience)
+		_ = fails(t.Context(), idle, "one", "Run has not been called", askPatience)
 
 		d := start(t, Config{Nacos: server.Client(t)})
-		_ = fails(t.Context(), d.Dispatcher, "one", "no task list yet", consultPatience)
+		_ = fails(t.Context(), d.Dispatcher, "one", "no task list yet", askPatience)
 
 		time.AfterFunc(time.Second, func() { publish(t, server, taskList("taskId: one", "taskId: cast, mode: broadcast")) })
-		_ = fails(t.Context(), d.Dispatcher, "one", "its service has no instance", consultPatience)
+		_ = fails(t.Context(), d.Dispatcher, "one", "its service has no instance", askPatience)
 		_ = fails(t.Context(), d.Dispatcher, "cast", "only on its schedule", 0)
 		if err := fails(t.Context(), d.Dispatcher, "nope", `"nope"`, 0); !errors.Is(err, ErrUnknownTask) {
 			t.Errorf("%v is not ErrUnknownTask", err)

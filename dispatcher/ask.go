@@ -8,18 +8,18 @@ import (
 )
 
 const (
-	consultPatience = 10 * time.Second
-	// consultMargin has the planner give up first, since it can say why.
-	consultMargin = 250 * time.Millisecond
+	askPatience = 10 * time.Second
+	// askMargin has the planner give up first, since it can say why.
+	askMargin = 250 * time.Millisecond
 )
 
 var (
 	errStopped  = phrase.Errorf("the dispatcher has stopped")
-	errNoAnswer = phrase.Errorf("no answer within %s", consultPatience)
+	errNoAnswer = phrase.Errorf("no answer within %s", askPatience)
 )
 
-// consult has the loop run question once there is a list, and waits for its one call of answer, which is due by until.
-func consult[T any](ctx context.Context, d *Dispatcher, question func(until time.Duration, answer func(T, error))) (value T, err error) {
+// askPlanner has the loop run question once there is a list, and waits for its one call of answer, which is due by until.
+func askPlanner[T any](ctx context.Context, d *Dispatcher, question func(until time.Duration, answer func(T, error))) (value T, err error) {
 	if err := ctx.Err(); err != nil {
 		return value, err
 	}
@@ -27,9 +27,9 @@ func consult[T any](ctx context.Context, d *Dispatcher, question func(until time
 		value T
 		err   error
 	}
-	results, until := make(chan result, 1), d.now()+consultPatience-consultMargin
+	results, until := make(chan result, 1), d.now()+askPatience-askMargin
 	event := func() { question(until, func(value T, err error) { results <- result{value, err} }) }
-	patience := time.NewTimer(consultPatience)
+	patience := time.NewTimer(askPatience)
 	defer patience.Stop()
 
 	var events chan<- func()
