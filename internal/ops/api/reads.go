@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -69,21 +70,8 @@ type Task struct {
 	Recent []wire.RunSummary `json:"recent"`
 }
 
-// Schedule has at most one of Cron, EveryMs, FixedDelayMs and At. With none, the task runs as a child or on request.
-type Schedule struct {
-	Cron         string `json:"cron,omitempty"`
-	EveryMs      int64  `json:"everyMs,omitempty"`
-	FixedDelayMs int64  `json:"fixedDelayMs,omitempty"`
-	At           int64  `json:"at,omitempty"`
-	// Timezone is empty for the dispatcher's zone.
-	Timezone string `json:"timezone,omitempty"`
-	// Workdays says that it keeps to a calendar, which may have no name.
-	Workdays    bool   `json:"workdays,omitempty"`
-	Calendar    string `json:"calendar,omitempty"`
-	CalendarDay int    `json:"calendarDay,omitempty"`
-	StartAt     int64  `json:"startAt,omitempty"`
-	EndAt       int64  `json:"endAt,omitempty"`
-}
+// Schedule says when a task runs.
+type Schedule = task.Schedule
 
 // TaskDetail is a task and what is around it.
 type TaskDetail struct {

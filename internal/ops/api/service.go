@@ -1,14 +1,14 @@
 // Package api owns the JSON API that the console and the command line sit on: its messages, its routes, who may call
 // them, and a client. docs/reference/api.md describes it. Every instant is in milliseconds since the Unix epoch.
 //
-// It imports neither half of the scheduler.
+// It may import the messages and the task lists, and nothing of the dispatcher or the ledger.
 package api
 
 import (
 	"context"
 	"errors"
-	"net/http"
 
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -42,22 +42,27 @@ type Service interface {
 }
 
 // Error is the body of every answer whose HTTP status is not 200.
-type Error struct {
-	Code    Code   `json:"code"`
-	Message string `json:"error"`
-	words   *phrase.Phrase
-}
+type Error = apierror.Error
 
-// Errorf returns an error that the console can word in its user's language. See [phrase.New].
+// Code names the cause of an [Error].
+type Code = apierror.Code
+
+// The codes.
+const (
+	Invalid      = apierror.Invalid
+	Unauthorized = apierror.Unauthorized
+	Forbidden    = apierror.Forbidden
+	NotFound     = apierror.NotFound
+	Conflict     = apierror.Conflict
+	TooLarge     = apierror.TooLarge
+	Unsupported  = apierror.Unsupported
+	Unavailable  = apierror.Unavailable
+)
+
+// Errorf is [apierror.Errorf].
 func Errorf(code Code, format string, args ...any) *Error {
-	words := phrase.New(format, args...)
-	return &Error{Code: code, Message: words.Error(), words: words}
+	return apierror.Errorf(code, format, args...)
 }
-
-func (e *Error) Error() string { return e.Message }
-
-// Phrase implements [phrase.Carrier].
-func (e *Error) Phrase() *phrase.Phrase { return e.words }
 
 // Worded returns any error as an [Error] in a catalogue's language.
 func Worded(err error, language phrase.Catalogue) *Error {
@@ -66,43 +71,6 @@ func Worded(err error, language phrase.Catalogue) *Error {
 		code, err = known.Code, known
 	}
 	return &Error{Code: code, Message: language.Word(err)}
-}
-
-// Code names the cause of an [Error]. Codes are stable; messages are not.
-type Code string
-
-// The codes.
-const (
-	Invalid      Code = "invalid"
-	Unauthorized Code = "unauthorized"
-	Forbidden    Code = "forbidden"
-	NotFound     Code = "not_found"
-	// Conflict: the list has changed since it was read, or the run is not in a state that allows this.
-	Conflict    Code = "conflict"
-	TooLarge    Code = "too_large"
-	Unsupported Code = "unsupported"
-	Unavailable Code = "unavailable"
-)
-
-// HTTPStatus is the status that goes with the error's code.
-func (e *Error) HTTPStatus() int {
-	switch e.Code {
-	case Unauthorized:
-		return http.StatusUnauthorized
-	case Forbidden:
-		return http.StatusForbidden
-	case NotFound:
-		return http.StatusNotFound
-	case Conflict:
-		return http.StatusConflict
-	case TooLarge:
-		return http.StatusRequestEntityTooLarge
-	case Unsupported:
-		return http.StatusUnprocessableEntity
-	case Unavailable:
-		return http.StatusServiceUnavailable
-	}
-	return http.StatusBadRequest
 }
 
 // User is whoever makes a request.

@@ -70,7 +70,7 @@ func TestEveryValueHasWords(t *testing.T) {
 		"kind":      ofAPI["Kind"],
 		"state":     slices.Concat(ofAPI["State"], ofAPI["Kind"]),
 		"executor":  ofAPI["ExecutorState"],
-		"code":      ofAPI["Code"],
+		"code":      constants(t, "../../base/apierror")["Code"],
 		"action":    {"run", "backfill", "retry", "cancel", "pause", "resume", "publish"},
 		"change":    {"added", "changed", "removed"},
 	} {

@@ -24,7 +24,7 @@ import (
 // do in one.
 var formatAt = map[string]int{
 	"phrase.New": 0, "phrase.Errorf": 0, "phrase.Known": 0, "api.Errorf": 1,
-	"api: Errorf": 1, "inspect: refuse": 1, "edit: refuse": 1,
+	"api: Errorf": 1, "inspect: refuse": 1, "apierror.Errorf": 1,
 	"task: faultAt": 1, "task: invalid": 1, "task: d.fault": 1, "task: d.warn": 1, "task: r.fault": 1, "task: sorted.fault": 1,
 }
 

@@ -81,7 +81,7 @@ func (f *Facts) standstill() *api.Concern {
 func (f *Facts) patience(w Working) int64 {
 	hour := 60 * OverdueAfter()
 	usual := timesUsual * w.LongestMs
-	switch next := api.Instants(f.Task, f.Zone, w.StartedAt, timesUsual); {
+	switch next := task.Instants(f.Task, f.Zone, w.StartedAt, timesUsual); {
 	case f.Task.FixedDelay > 0:
 		return max(usual, min(hour, timesUsual*f.Task.FixedDelay.Milliseconds()))
 	case holdsSchedule(f.Task) && len(next) == timesUsual:

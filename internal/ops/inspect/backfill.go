@@ -9,6 +9,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -60,7 +61,7 @@ func (in *Inspector) Backfill(ctx context.Context, b api.Backfill) (result api.B
 	}
 	instants := []int64{b.From}
 	if b.From < b.To {
-		instants = api.Instants(e.Task, in.zoneOf(e), b.From-1, api.MaxBackfill+1)
+		instants = task.Instants(e.Task, in.zoneOf(e), b.From-1, api.MaxBackfill+1)
 		instants = slices.DeleteFunc(instants, func(instant int64) bool { return instant > min(b.To, ledger.Now) })
 	}
 	if len(instants) > api.MaxBackfill {

@@ -171,7 +171,7 @@ func (in *Inspector) pastCalendar(e *entry, instant int64) bool {
 	}
 	anyDay := *e.Task
 	anyDay.Calendar, anyDay.CalendarDay = nil, 0
-	return slices.Contains(api.Instants(&anyDay, in.zoneOf(e), instant-1, 1), instant)
+	return slices.Contains(task.Instants(&anyDay, in.zoneOf(e), instant-1, 1), instant)
 }
 
 // outages finds what kept runs from being delivered. It is asked about them in the order of their instants.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -34,7 +35,7 @@ func (in *Inspector) formerRuns(ctx context.Context, e *entry, instants []int64,
 func (in *Inspector) movedRuns(ctx context.Context, e *entry, instants []int64, ledger wire.SyncAnswer) (map[int64]string, error) {
 	reach := ledger.Now - ledger.PrunedBefore // of a schedule's only instant
 	reaches := make([]int64, len(instants))
-	following := append(slices.Clone(instants[1:]), api.Instants(e.Task, in.zoneOf(e), instants[len(instants)-1], 1)...)
+	following := append(slices.Clone(instants[1:]), task.Instants(e.Task, in.zoneOf(e), instants[len(instants)-1], 1)...)
 	for i, instant := range instants {
 		if i < len(following) {
 			reach = following[i] - instant

@@ -118,7 +118,7 @@ func (in *Inspector) hasInstant(e *entry, state wire.TaskState, instant int64) b
 	if e.FixedDelay > 0 {
 		return instant == state.Next
 	}
-	return slices.Contains(api.Instants(e.Task, in.zoneOf(e), instant-1, 1), instant) || in.pastCalendar(e, instant)
+	return slices.Contains(task.Instants(e.Task, in.zoneOf(e), instant-1, 1), instant) || in.pastCalendar(e, instant)
 }
 
 // owes says that some schedule was in force at an instant, and that dispatchers have yet to settle it.

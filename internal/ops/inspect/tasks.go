@@ -10,6 +10,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/health"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -98,11 +99,11 @@ func (in *Inspector) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, 
 func (in *Inspector) describe(ctx context.Context, e *entry, round *Round) api.Task {
 	t := api.Task{ID: e.ID, Name: e.Name, Owner: e.Owner, List: e.list.Name, Service: e.ExecutorService, Method: e.ExecutorMethod,
 		Enabled: e.Enabled, State: round.standing(e.Task).State(), Kinds: round.kinds[e.ID],
-		Schedule: api.ScheduleOf(e.Task), Next: []int64{}, Recent: []wire.RunSummary{}}
+		Schedule: task.ScheduleOf(e.Task), Next: []int64{}, Recent: []wire.RunSummary{}}
 	switch {
 	case !e.Enabled:
 	case e.FixedDelay == 0:
-		t.Next = api.Instants(e.Task, in.zoneOf(e), now(), nextCount)
+		t.Next = task.Instants(e.Task, in.zoneOf(e), now(), nextCount)
 	default:
 		if status, _ := in.cfg.Status(ctx, e.ID); !status.Next.IsZero() { // with an error there is none to show
 			t.Next = append(t.Next, status.Next.UnixMilli())

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 )
@@ -56,19 +55,19 @@ func (t *timetable) follow(entries []*entry, zoneOf func(*entry) *time.Location)
 }
 
 func sameInstants(x, y *task.Task) bool {
-	return x.Enabled == y.Enabled && x.Mode == y.Mode && api.ScheduleOf(x) == api.ScheduleOf(y) && reflect.DeepEqual(x.Calendar, y.Calendar)
+	return x.Enabled == y.Enabled && x.Mode == y.Mode && task.ScheduleOf(x) == task.ScheduleOf(y) && reflect.DeepEqual(x.Calendar, y.Calendar)
 }
 
 // next returns the task's first instant after another. For a fixed delay it is the earliest that it can be.
 func (t *timetable) next(e *entry, after int64) int64 {
-	s := api.ScheduleOf(e.Task)
+	s := task.ScheduleOf(e.Task)
 	if !e.Enabled {
 		return never
 	}
 	if next := max(after+s.FixedDelayMs, s.StartAt); s.FixedDelayMs > 0 && (s.EndAt == 0 || next <= s.EndAt) {
 		return next
 	}
-	return append(api.Instants(e.Task, t.zoneOf(e), after, 1), never)[0]
+	return append(task.Instants(e.Task, t.zoneOf(e), after, 1), never)[0]
 }
 
 // presume judges a task that no ledger can vouch for. What was due while an executor could take it is taken to have

@@ -11,7 +11,6 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/nacron/nacron/internal/base/phrase"
-	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
 )
 
@@ -25,31 +24,31 @@ const (
 )
 
 // Check says what publishing the text would do to the list as its source has it now, whatever edit.Base is.
-func (e *Editor) Check(ctx context.Context, edit api.Edit) (api.Review, error) {
+func (e *Editor) Check(ctx context.Context, edit Edit) (Review, error) {
 	l, err := e.listFor(edit)
 	if err != nil {
-		return api.Review{}, err
+		return Review{}, err
 	}
 	review, v, err := e.assess(ctx, l, edit)
 	if err != nil {
-		return api.Review{}, err
+		return Review{}, err
 	}
 	now := time.Now().In(e.cfg.Zone)
 	review.Problems = problems(l.Name, slices.Concat(v.faults, e.misspelt(ctx, v), v.timeWarnings(now), v.warnings), v.weekdayNotes())
-	review.Changes, review.MoreChanges = []api.Change{}, max(0, len(v.changes)-maxChanges)
+	review.Changes, review.MoreChanges = []Preview{}, max(0, len(v.changes)-maxChanges)
 	for _, c := range v.changes[:len(v.changes)-review.MoreChanges] {
 		next := []int64{}
 		if c.Kind != removed {
-			next = api.Instants(c.Task, e.cfg.Zone, now.UnixMilli(), nextInstants)
+			next = task.Instants(c.Task, e.cfg.Zone, now.UnixMilli(), nextInstants)
 		}
 		review.Changes = append(review.Changes,
-			api.Change{TaskID: c.Task.ID, Kind: c.Kind, Enabled: c.Task.Enabled, Schedule: api.ScheduleOf(c.Task), Next: next})
+			Preview{TaskID: c.Task.ID, Kind: c.Kind, Enabled: c.Task.Enabled, Schedule: task.ScheduleOf(c.Task), Next: next})
 	}
 	return review, nil
 }
 
 // assess is the part of a check that takes processor time.
-func (e *Editor) assess(ctx context.Context, l *list, edit api.Edit) (review api.Review, v verdict, err error) {
+func (e *Editor) assess(ctx context.Context, l *list, edit Edit) (review Review, v verdict, err error) {
 	if err := e.checking.take(ctx); err != nil {
 		return review, v, err
 	}
@@ -131,22 +130,22 @@ func (v verdict) weekdayNotes() (notes []task.Problem) {
 }
 
 // problems keeps the first of all, by line. Those that are in another list have no line here, and name their place.
-func problems(name string, all, notes []task.Problem) []api.Problem {
-	shown := []api.Problem{}
+func problems(name string, all, notes []task.Problem) []Problem {
+	shown := []Problem{}
 	for _, p := range all[:min(len(all), maxProblems)] {
 		cause := task.Cause(p)
 		if p.Source != name {
 			p.Line, cause = 0, phrase.New("in another list: %v", p)
 		}
-		shown = append(shown, api.Problem{Line: p.Line, TaskID: p.TaskID, Message: cause.Error(), Cause: cause, Warning: p.Warning})
+		shown = append(shown, Problem{Line: p.Line, TaskID: p.TaskID, Message: cause.Error(), Cause: cause, Warning: p.Warning})
 	}
-	slices.SortStableFunc(shown, func(a, b api.Problem) int { return a.Line - b.Line })
+	slices.SortStableFunc(shown, func(a, b Problem) int { return a.Line - b.Line })
 	if rest := all[len(shown):]; len(rest) > 0 {
 		more := phrase.New("%d more are not shown", len(rest))
-		shown = append(shown, api.Problem{Message: more.Error(), Cause: more, Warning: rest[0].Warning})
+		shown = append(shown, Problem{Message: more.Error(), Cause: more, Warning: rest[0].Warning})
 	}
 	for _, p := range notes {
-		shown = append(shown, api.Problem{Line: p.Line, TaskID: p.TaskID, Message: p.Message, Cause: task.Cause(p), Warning: true, Note: true})
+		shown = append(shown, Problem{Line: p.Line, TaskID: p.TaskID, Message: p.Message, Cause: task.Cause(p), Warning: true, Note: true})
 	}
 	return shown
 }

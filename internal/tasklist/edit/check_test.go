@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 )
 
@@ -22,14 +22,14 @@ func TestCheckShowsChangesAndADiff(t *testing.T) {
 		before := w.text()
 		got := w.check(head + "tasks:\n- {taskId: same}\n- {taskId: edited, enabled: false}\n- {taskId: new, cron: '@daily', endAt: '2000-01-03T12:00:00'}\n")
 		day := func(d, hour int) int64 { return time.Date(2000, 1, d, hour, 0, 0, 0, time.UTC).UnixMilli() }
-		want := api.Review{Name: "own.yaml", Checksum: before.Checksum, Tasks: 3, Problems: []api.Problem{},
+		want := Review{Name: "own.yaml", Checksum: before.Checksum, Tasks: 3, Problems: []Problem{},
 			Diff: "--- own.yaml\n+++ own.yaml\n@@ -1,5 +1,5 @@\n " + head + " tasks:\n - {taskId: same}\n" +
 				"-- {taskId: gone, every: 5s}\n-- {taskId: edited}\n" +
 				"+- {taskId: edited, enabled: false}\n+- {taskId: new, cron: '@daily', endAt: '2000-01-03T12:00:00'}\n",
-			Changes: []api.Change{
-				{TaskID: "gone", Kind: "removed", Enabled: true, Schedule: api.Schedule{EveryMs: 5000, Timezone: "UTC"}, Next: []int64{}},
-				{TaskID: "edited", Kind: "changed", Schedule: api.Schedule{Timezone: "UTC"}, Next: []int64{}},
-				{TaskID: "new", Kind: "added", Enabled: true, Schedule: api.Schedule{Cron: "@daily", Timezone: "UTC", EndAt: day(3, 12)},
+			Changes: []Preview{
+				{TaskID: "gone", Kind: "removed", Enabled: true, Schedule: task.Schedule{EveryMs: 5000, Timezone: "UTC"}, Next: []int64{}},
+				{TaskID: "edited", Kind: "changed", Schedule: task.Schedule{Timezone: "UTC"}, Next: []int64{}},
+				{TaskID: "new", Kind: "added", Enabled: true, Schedule: task.Schedule{Cron: "@daily", Timezone: "UTC", EndAt: day(3, 12)},
 					Next: []int64{day(2, 0), day(3, 0)}},
 			}}
 		if diff := cmp.Diff(want, got); diff != "" {
@@ -72,12 +72,12 @@ func TestATextIsJudgedWithTheOtherLists(t *testing.T) {
 			if len(review.Changes) != c.changes {
 				t.Errorf("got the changes %+v", review.Changes)
 			}
-			_, _, err := w.Publish(t.Context(), api.Edit{Content: c.text, Base: review.Checksum})
+			_, _, err := w.Publish(t.Context(), Edit{Content: c.text, Base: review.Checksum})
 			if stored := w.text().Content == c.text; stored != c.warning {
 				t.Errorf("stored is %v, with error %v", stored, err)
 			}
 			if !c.warning {
-				refused(t, err, api.Invalid, "nothing is published")
+				refused(t, err, apierror.Invalid, "nothing is published")
 			}
 		})
 	}
@@ -119,15 +119,15 @@ func TestACheckWaitsForTheOneBeforeIt(t *testing.T) {
 			}
 			return inForce()
 		}
-		go func() { _, _ = w.Check(t.Context(), api.Edit{}) }()
+		go func() { _, _ = w.Check(t.Context(), Edit{}) }()
 		synctest.Wait()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		if _, err := w.SetEnabled(ctx, "a", false); err != nil {
 			t.Errorf("a pause had to wait: %v", err)
 		}
-		_, err := w.Check(ctx, api.Edit{})
-		refused(t, err, api.Unavailable, "waiting")
+		_, err := w.Check(ctx, Edit{})
+		refused(t, err, apierror.Unavailable, "waiting")
 		w.check("tasks: []")
 	})
 }
@@ -152,7 +152,7 @@ func BenchmarkLongList(b *testing.B) {
 		})
 	}
 	for name, content := range map[string]string{"check one": text + "  - taskId: new\n", "check all": longList(100_000, "every: 6s")} {
-		run(name, func() error { _, err := editor.Check(b.Context(), api.Edit{Content: content}); return err })
+		run(name, func() error { _, err := editor.Check(b.Context(), Edit{Content: content}); return err })
 	}
 	enabled := true
 	run("pause", func() error {

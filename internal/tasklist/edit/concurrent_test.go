@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -37,9 +37,9 @@ func editConcurrently(t *testing.T, source Source, client func() *nacos.Client) 
 		}
 		group.Wait()
 		for i, err := range errs {
-			if known, _ := errors.AsType[*api.Error](err); err == nil {
+			if known, _ := errors.AsType[*apierror.Error](err); err == nil {
 				acknowledged = append(acknowledged, i)
-			} else if known == nil || known.Code != api.Conflict {
+			} else if known == nil || known.Code != apierror.Conflict {
 				t.Fatalf("writer %d: %v", i, err)
 			}
 		}
@@ -60,7 +60,7 @@ func editConcurrently(t *testing.T, source Source, client func() *nacos.Client) 
 	for round := range 2 {
 		version := func(i int) string { return fmt.Sprintf("%s# round %d, writer %d\n", text, round, i) }
 		won := together(func(i int, e *Editor) error {
-			_, _, err := e.Publish(t.Context(), api.Edit{Content: version(i), Base: checksum([]byte(present))})
+			_, _, err := e.Publish(t.Context(), Edit{Content: version(i), Base: checksum([]byte(present))})
 			return err
 		})
 		if len(won) != 1 {

@@ -1,7 +1,7 @@
 // Package edit owns an operator's edits of the task lists: reading, checking and publishing a text, and pausing a
 // task. Every write is a compare-and-swap at the list's source; dispatchers learn of it as they do of any other edit.
 //
-// It imports neither half of the scheduler.
+// It may import the task, the parser of its lists and Nacos, and nothing of the dispatcher or the API.
 package edit
 
 import (
@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -44,8 +44,7 @@ type Source struct {
 	App string
 }
 
-// Editor has those methods of [api.Service] that read or write a list's source. Their errors are [*api.Error]. It is
-// safe for concurrent use.
+// Editor reads and writes the lists' sources. Its errors are [*apierror.Error]. It is safe for concurrent use.
 type Editor struct {
 	cfg   Config
 	lists []*list
@@ -73,19 +72,19 @@ func New(cfg Config) *Editor {
 }
 
 // List reads a list from its source. An empty name is the environment's own list.
-func (e *Editor) List(ctx context.Context, name string) (api.ListText, error) {
+func (e *Editor) List(ctx context.Context, name string) (ListText, error) {
 	l, err := e.editable(name)
 	if err != nil {
-		return api.ListText{}, err
+		return ListText{}, err
 	}
 	text, err := e.storeOf(l.Source).read(ctx)
 	if err != nil {
-		return api.ListText{}, failure(err)
+		return ListText{}, failure(err)
 	}
 	if !utf8.Valid(text) {
-		return api.ListText{}, notUTF8(l.Name)
+		return ListText{}, notUTF8(l.Name)
 	}
-	return api.ListText{Name: l.Name, Content: string(text), Checksum: checksum(text)}, nil
+	return ListText{Name: l.Name, Content: string(text), Checksum: checksum(text)}, nil
 }
 
 func (e *Editor) editable(name string) (*list, error) {
@@ -95,12 +94,12 @@ func (e *Editor) editable(name string) (*list, error) {
 		case name != "" && name != l.Name:
 			names = append(names, l.Name)
 		case l.App != "":
-			return nil, refuse(api.Unsupported, "%s is a set of JSON configs, not one text; edit each in Nacos", l.Name)
+			return nil, apierror.Errorf(apierror.Unsupported, "%s is a set of JSON configs, not one text; edit each in Nacos", l.Name)
 		default:
 			return l, nil
 		}
 	}
-	return nil, refuse(api.NotFound, "this dispatcher reads no list %.300q; it reads %s", name, strings.Join(names, ", "))
+	return nil, apierror.Errorf(apierror.NotFound, "this dispatcher reads no list %.300q; it reads %s", name, strings.Join(names, ", "))
 }
 
 // inForce has a list for every source, under the source's name.
@@ -148,15 +147,11 @@ func (t turn) take(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	return refuse(api.Unavailable, "gave up waiting for another edit: %v", ctx.Err())
+	return apierror.Errorf(apierror.Unavailable, "gave up waiting for another edit: %v", ctx.Err())
 }
 
 func (t turn) release() { <-t }
 
-func refuse(code api.Code, format string, args ...any) error {
-	return api.Errorf(code, format, args...)
-}
-
 func notUTF8(name string) error {
-	return refuse(api.Unsupported, "%s is not in the UTF-8 encoding, so it cannot be edited here; save it as UTF-8", name)
+	return apierror.Errorf(apierror.Unsupported, "%s is not in the UTF-8 encoding, so it cannot be edited here; save it as UTF-8", name)
 }

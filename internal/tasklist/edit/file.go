@@ -11,8 +11,8 @@ import (
 
 	"github.com/natefinch/atomic"
 
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/base/phrase"
-	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -30,7 +30,7 @@ func (f file) read(context.Context) ([]byte, error) {
 	defer opened.Close()
 	text, err := io.ReadAll(io.LimitReader(opened, task.MaxListBytes+1))
 	if len(text) > task.MaxListBytes {
-		return nil, refuse(api.TooLarge, "%s is larger than %d MiB; split it", f, task.MaxListBytes>>20)
+		return nil, apierror.Errorf(apierror.TooLarge, "%s is larger than %d MiB; split it", f, task.MaxListBytes>>20)
 	}
 	return text, err
 }
@@ -98,6 +98,6 @@ func stage(path string, text []byte) (string, error) {
 }
 
 func (f file) unwritable(err error) error {
-	return refuse(api.Unsupported, "%s cannot be replaced: %v. The dispatcher must be able to write the file and its folder; "+
+	return apierror.Errorf(apierror.Unsupported, "%s cannot be replaced: %v. The dispatcher must be able to write the file and its folder; "+
 		"in a container, mount the folder and not the file", f, err)
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
@@ -54,7 +54,7 @@ func (w *world) write(text string) {
 	w.reload()
 }
 
-func (w *world) text() api.ListText {
+func (w *world) text() ListText {
 	w.t.Helper()
 	text, err := w.List(w.t.Context(), "")
 	if err != nil {
@@ -63,7 +63,7 @@ func (w *world) text() api.ListText {
 	return text
 }
 
-func (w *world) set(id string, enabled bool) api.Published {
+func (w *world) set(id string, enabled bool) Published {
 	w.t.Helper()
 	published, err := w.SetEnabled(w.t.Context(), id, enabled)
 	if err != nil {
@@ -73,18 +73,18 @@ func (w *world) set(id string, enabled bool) api.Published {
 	return published
 }
 
-func (w *world) check(text string) api.Review {
+func (w *world) check(text string) Review {
 	w.t.Helper()
-	review, err := w.Check(w.t.Context(), api.Edit{Content: text})
+	review, err := w.Check(w.t.Context(), Edit{Content: text})
 	if err != nil {
 		w.t.Fatal(err)
 	}
 	return review
 }
 
-func refused(t *testing.T, err error, code api.Code, part string) {
+func refused(t *testing.T, err error, code apierror.Code, part string) {
 	t.Helper()
-	if got, ok := errors.AsType[*api.Error](err); !ok || got.Code != code || !strings.Contains(got.Message, part) {
+	if got, ok := errors.AsType[*apierror.Error](err); !ok || got.Code != code || !strings.Contains(got.Message, part) {
 		t.Errorf("got %#v, want %s with %q", err, code, part)
 	}
 }

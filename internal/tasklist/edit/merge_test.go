@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testkit/testinput"
 )
@@ -127,7 +127,7 @@ func TestAPublishMergesOnlyIfItStillDoesWhatWasReviewed(t *testing.T) {
 		strings.Replace(shared, "UTC", "Asia/Tokyo", 1):    "has changed since",
 	} {
 		w := newWorld(t, shared)
-		edit := api.Edit{Content: mine, Base: w.text().Checksum, Original: shared}
+		edit := Edit{Content: mine, Base: w.text().Checksum, Original: shared}
 		w.write(theirs)
 		review, err := w.Check(t.Context(), edit)
 		if err != nil || len(review.Changes) != 1 || review.Changes[0].TaskID != "c" || review.Present != theirs ||
@@ -136,7 +136,7 @@ func TestAPublishMergesOnlyIfItStillDoesWhatWasReviewed(t *testing.T) {
 		}
 		_, changes, err := w.Publish(t.Context(), edit)
 		if refusal != "" {
-			if refused(t, err, api.Conflict, refusal); w.text().Content != theirs {
+			if refused(t, err, apierror.Conflict, refusal); w.text().Content != theirs {
 				t.Errorf("their edit was replaced")
 			}
 			continue

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -46,6 +46,6 @@ func TestAnEditWithoutPermissionSaysSo(t *testing.T) {
 	client := connect(t, testservers.Nacos3User(t, config, config.Namespace+":DEFAULT_GROUP:*"))
 	editor := New(Config{Nacos: client, Sources: []Source{{Name: "tasks", Group: "OTHER", DataID: "tasks.yaml"}},
 		InForce: func() []task.List { return nil }})
-	_, _, err := editor.Publish(t.Context(), api.Edit{Content: "tasks: []"})
-	refused(t, err, api.Forbidden, "has no permission")
+	_, _, err := editor.Publish(t.Context(), Edit{Content: "tasks: []"})
+	refused(t, err, apierror.Forbidden, "has no permission")
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/base/phrase"
-	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -20,9 +20,9 @@ const firstPause, longestPause = 100 * time.Millisecond, 2 * time.Second
 
 // SetEnabled pauses or resumes a task, by the smallest edit of its list that changes nothing else. For one of an app's
 // JSON configs, the answer names that config.
-func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (api.Published, error) {
+func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (Published, error) {
 	if err := task.CheckID(id); err != nil {
-		return api.Published{}, refuse(api.Invalid, "%v", err)
+		return Published{}, apierror.Errorf(apierror.Invalid, "%v", err)
 	}
 	inForce := e.inForce()
 	// Of two lists that have an ID, only the one in which it runs can disable it.
@@ -31,13 +31,13 @@ func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (api.P
 		index = slices.IndexFunc(inForce, func(l task.List) bool { return slices.Contains(l.Rejected, id) })
 	}
 	if index < 0 {
-		return api.Published{}, refuse(api.NotFound, "no list has the task %q", id)
+		return Published{}, apierror.Errorf(apierror.NotFound, "no list has the task %q", id)
 	}
 	l := e.lists[index]
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	if err := l.writing.take(ctx); err != nil {
-		return api.Published{}, err
+		return Published{}, err
 	}
 	defer l.writing.release()
 
@@ -50,12 +50,12 @@ func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (api.P
 		if err == nil {
 			return published, nil
 		} else if !errors.Is(err, nacos.ErrConflict) {
-			return api.Published{}, failure(err)
+			return Published{}, failure(err)
 		}
 		select {
 		case <-time.After(rand.N(pause)):
 		case <-ctx.Done():
-			return api.Published{}, refuse(api.Conflict, "others kept changing %s until the time was up; try again", s.text.Name)
+			return Published{}, apierror.Errorf(apierror.Conflict, "others kept changing %s until the time was up; try again", s.text.Name)
 		}
 	}
 }
@@ -70,23 +70,23 @@ type switcher struct {
 	enabled bool
 }
 
-func (s switcher) attempt(ctx context.Context, store store) (api.Published, error) {
+func (s switcher) attempt(ctx context.Context, store store) (Published, error) {
 	old, err := store.read(ctx)
 	if err != nil {
-		return api.Published{}, err
+		return Published{}, err
 	}
 	before := s.parse(old)
 	if done, err := s.examine(old, before); done || err != nil {
-		return api.Published{Name: s.text.Name, Checksum: checksum(old)}, err
+		return Published{Name: s.text.Name, Checksum: checksum(old)}, err
 	}
 	text, err := setEnabled(old, s.id, s.enabled, s.list.App != "")
 	if err == nil {
 		err = prove(before, s.parse(text), s.id, s.enabled)
 	}
 	if err != nil {
-		return api.Published{}, refuse(api.Unsupported, "cannot safely edit task %q in %s: %v; edit the text yourself", s.id, s.text.Name, err)
+		return Published{}, apierror.Errorf(apierror.Unsupported, "cannot safely edit task %q in %s: %v; edit the text yourself", s.id, s.text.Name, err)
 	}
-	return api.Published{Name: s.text.Name, Checksum: checksum(text), Changed: true}, store.swap(ctx, old, text)
+	return Published{Name: s.text.Name, Checksum: checksum(text), Changed: true}, store.swap(ctx, old, text)
 }
 
 func (s switcher) parse(text []byte) task.List {
@@ -102,13 +102,13 @@ func (s switcher) examine(text []byte, parsed task.List) (done bool, err error) 
 	written := find(entries(parsed), s.id)
 	switch {
 	case len(text) == 0:
-		return false, refuse(api.Conflict, "%s is gone from its source; publish it again first", s.text.Name)
+		return false, apierror.Errorf(apierror.Conflict, "%s is gone from its source; publish it again first", s.text.Name)
 	case !utf8.Valid(text):
 		return false, notUTF8(s.text.Name)
 	case parsed.Checksum == "":
-		return false, refuse(api.Conflict, "dispatchers ignore the list until this is mended: %v", parsed.Problems[0])
+		return false, apierror.Errorf(apierror.Conflict, "dispatchers ignore the list until this is mended: %v", parsed.Problems[0])
 	case written == nil:
-		return false, refuse(api.Conflict, "%s has no entry for task %q now; mend the list first, if it has a fault", s.text.Name, s.id)
+		return false, apierror.Errorf(apierror.Conflict, "%s has no entry for task %q now; mend the list first, if it has a fault", s.text.Name, s.id)
 	}
 	// A bad entry can switch its last good definition off, but never on.
 	if running := find(s.inForce, s.id); s.enabled && (!written.Enabled || running == nil || !running.Enabled) {
@@ -117,7 +117,7 @@ func (s switcher) examine(text []byte, parsed task.List) (done bool, err error) 
 			problems = slices.Concat(problems, s.inForce.Problems)
 		}
 		if i := slices.IndexFunc(problems, func(p task.Problem) bool { return p.TaskID == s.id && !p.Warning }); i >= 0 {
-			return false, refuse(api.Conflict, "the task cannot be resumed until its entry is mended: %v", problems[i])
+			return false, apierror.Errorf(apierror.Conflict, "the task cannot be resumed until its entry is mended: %v", problems[i])
 		}
 	}
 	return written.Enabled == s.enabled, nil

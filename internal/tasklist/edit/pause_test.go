@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 )
 
@@ -56,7 +56,7 @@ func TestPauseAndResumeChangeTheFewestBytes(t *testing.T) {
 				if text.Content != step.want {
 					t.Fatalf("set to %v:\n%s\nwant:\n%s", step.enabled, text.Content, step.want)
 				}
-				if want := (api.Published{Name: "own.yaml", Checksum: w.running[0].Checksum, Changed: step.changed}); published != want {
+				if want := (Published{Name: "own.yaml", Checksum: w.running[0].Checksum, Changed: step.changed}); published != want {
 					t.Errorf("got %+v, want %+v", published, want)
 				}
 			}
@@ -94,19 +94,19 @@ func TestEditsThatAreRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		text    string
 		enabled bool
-		code    api.Code
+		code    apierror.Code
 		part    string
 	}{
-		"a value that others use": {head + "tasks: [{taskId: a, enabled: &on true}, {taskId: b, enabled: *on}]", false, api.Unsupported, `task "b" too`},
-		"an entry in params":      {head + "tasks: [&a {taskId: a}, {taskId: b, params: *a}]", false, api.Unsupported, `task "b" too`},
-		"a value in its params":   {head + "tasks: [{taskId: a, enabled: &on true, params: [*on]}]", false, api.Unsupported, "another of its fields"},
-		"a list for a value":      {head + "tasks: [{taskId: a, enabled: [true]}]", false, api.Unsupported, "no effect"},
-		"an unusable list":        {"tasks: [", false, api.Conflict, "own.yaml:1"},
-		"a deleted list":          {"", false, api.Conflict, "gone"},
-		"a lost ID":               {head + "tasks: [{taskid: a}]", false, api.Conflict, "no entry"},
-		"another encoding":        {"tasks: [] # \xb9\xd8", false, api.Unsupported, "UTF-8"},
-		"resuming a bad entry":    {head + "tasks: [{taskId: a, enabled: false, cron: x}]", true, api.Conflict, "own.yaml:2"},
-		"resuming a bad parent":   {head + "tasks: [{taskId: a, enabled: false, children: [z]}]", true, api.Conflict, "in no task list"},
+		"a value that others use": {head + "tasks: [{taskId: a, enabled: &on true}, {taskId: b, enabled: *on}]", false, apierror.Unsupported, `task "b" too`},
+		"an entry in params":      {head + "tasks: [&a {taskId: a}, {taskId: b, params: *a}]", false, apierror.Unsupported, `task "b" too`},
+		"a value in its params":   {head + "tasks: [{taskId: a, enabled: &on true, params: [*on]}]", false, apierror.Unsupported, "another of its fields"},
+		"a list for a value":      {head + "tasks: [{taskId: a, enabled: [true]}]", false, apierror.Unsupported, "no effect"},
+		"an unusable list":        {"tasks: [", false, apierror.Conflict, "own.yaml:1"},
+		"a deleted list":          {"", false, apierror.Conflict, "gone"},
+		"a lost ID":               {head + "tasks: [{taskid: a}]", false, apierror.Conflict, "no entry"},
+		"another encoding":        {"tasks: [] # \xb9\xd8", false, apierror.Unsupported, "UTF-8"},
+		"resuming a bad entry":    {head + "tasks: [{taskId: a, enabled: false, cron: x}]", true, apierror.Conflict, "own.yaml:2"},
+		"resuming a bad parent":   {head + "tasks: [{taskId: a, enabled: false, children: [z]}]", true, apierror.Conflict, "in no task list"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, head+"tasks: [{taskId: a}]")
@@ -122,12 +122,12 @@ func TestEditsThatAreRefused(t *testing.T) {
 	}
 	w := newWorld(t, head+"tasks: [{taskId: a}]")
 	_, err := w.SetEnabled(t.Context(), "b", false)
-	refused(t, err, api.NotFound, `"b"`)
+	refused(t, err, apierror.NotFound, `"b"`)
 	_, err = w.SetEnabled(t.Context(), "a\n", false)
-	refused(t, err, api.Invalid, "cannot contain")
+	refused(t, err, apierror.Invalid, "cannot contain")
 	w.server.Stop()
 	_, err = w.SetEnabled(t.Context(), "a", false)
-	refused(t, err, api.Unavailable, "cannot reach Nacos")
+	refused(t, err, apierror.Unavailable, "cannot reach Nacos")
 }
 
 func TestPauseEditsTheListInWhichTheTaskRuns(t *testing.T) {
@@ -167,14 +167,14 @@ func TestPauseOfAnAppsConfig(t *testing.T) {
 		for i, want := range []string{edits.ReplaceAllString(marked, "$2"), running} {
 			published, err := editor.SetEnabled(t.Context(), "shop.close", i == 1)
 			got, _ := w.cfg.Nacos.ReadConfig(t.Context(), task.ConfigGroup, dataID)
-			if err != nil || string(got) != want || published != (api.Published{Name: dataID, Checksum: checksum(got), Changed: true}) {
+			if err != nil || string(got) != want || published != (Published{Name: dataID, Checksum: checksum(got), Changed: true}) {
 				t.Errorf("got %+v, %v and %s, want %s", published, err, got, want)
 			}
 		}
 		w.server.Store(task.ConfigGroup, dataID, strings.TrimRight(running, "}\n"))
 		_, err := editor.SetEnabled(t.Context(), "shop.close", false)
-		refused(t, err, api.Unsupported, "JSON")
+		refused(t, err, apierror.Unsupported, "JSON")
 		_, err = editor.List(t.Context(), "scheduler.shop.*")
-		refused(t, err, api.Unsupported, "JSON configs")
+		refused(t, err, apierror.Unsupported, "JSON configs")
 	}
 }

@@ -7,34 +7,34 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 )
 
 func TestPublishNeedsThePresentBaseAndMayBeRepeated(t *testing.T) {
 	const one, two = head + "tasks: [{taskId: a}, {taskId: b}, {taskId: c}]", head + "tasks: [{taskId: a}, {taskId: b, every: 5s}, {taskId: d}]"
 	w := newWorld(t, "")
-	if got := w.text(); got != (api.ListText{Name: "own.yaml"}) {
+	if got := w.text(); got != (ListText{Name: "own.yaml"}) {
 		t.Errorf("a list that does not exist reads as %+v", got)
 	}
-	publish := func(content, base string, want ...string) api.Published {
+	publish := func(content, base string, want ...string) Published {
 		t.Helper()
-		published, changes, err := w.Publish(t.Context(), api.Edit{Name: "own.yaml", Content: content, Base: base})
+		published, changes, err := w.Publish(t.Context(), Edit{Name: "own.yaml", Content: content, Base: base})
 		var got []string
 		for _, c := range changes {
 			got = append(got, c.Kind+" "+c.Task.ID)
 		}
 		text := w.text()
 		if err != nil || !slices.Equal(got, want) || text.Content != content ||
-			published != (api.Published{Name: "own.yaml", Checksum: text.Checksum, Changed: want != nil}) {
+			published != (Published{Name: "own.yaml", Checksum: text.Checksum, Changed: want != nil}) {
 			t.Fatalf("got %+v, %q, %v", published, got, err)
 		}
 		return published
 	}
 	conflict := func(base, part string) {
 		t.Helper()
-		_, _, err := w.Publish(t.Context(), api.Edit{Content: "tasks: []", Base: base})
-		refused(t, err, api.Conflict, part)
+		_, _, err := w.Publish(t.Context(), Edit{Content: "tasks: []", Base: base})
+		refused(t, err, apierror.Conflict, part)
 	}
 
 	conflict(checksum([]byte(one)), "deleted")
@@ -51,12 +51,12 @@ func TestPublishNeedsThePresentBaseAndMayBeRepeated(t *testing.T) {
 
 func TestPublishNamesItsLimits(t *testing.T) {
 	w := newWorld(t, "")
-	_, _, err := w.Publish(t.Context(), api.Edit{Content: "tasks: [] #" + strings.Repeat("<", 2<<20)})
-	refused(t, err, api.TooLarge, "10 MiB")
-	_, err = w.Check(t.Context(), api.Edit{Content: strings.Repeat(" ", task.MaxListBytes+1)})
-	refused(t, err, api.TooLarge, "64 MiB")
-	_, _, err = w.Publish(t.Context(), api.Edit{Name: "other.yaml", Content: "tasks: []"})
-	refused(t, err, api.NotFound, "it reads own.yaml")
+	_, _, err := w.Publish(t.Context(), Edit{Content: "tasks: [] #" + strings.Repeat("<", 2<<20)})
+	refused(t, err, apierror.TooLarge, "10 MiB")
+	_, err = w.Check(t.Context(), Edit{Content: strings.Repeat(" ", task.MaxListBytes+1)})
+	refused(t, err, apierror.TooLarge, "64 MiB")
+	_, _, err = w.Publish(t.Context(), Edit{Name: "other.yaml", Content: "tasks: []"})
+	refused(t, err, apierror.NotFound, "it reads own.yaml")
 }
 
 func TestAFileIsReplacedBehindItsLinkAndKeepsItsMode(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAFileIsReplacedBehindItsLinkAndKeepsItsMode(t *testing.T) {
 	defer reader.Close()
 
 	editor := New(Config{Sources: []Source{{Name: link, Path: link}}, InForce: func() []task.List { return nil }})
-	published, _, err := editor.Publish(t.Context(), api.Edit{Content: "tasks: []", Base: checksum([]byte(old))})
+	published, _, err := editor.Publish(t.Context(), Edit{Content: "tasks: []", Base: checksum([]byte(old))})
 	must(err)
 	info, err := os.Stat(path)
 	must(err)
@@ -89,6 +89,6 @@ func TestAFileIsReplacedBehindItsLinkAndKeepsItsMode(t *testing.T) {
 	}
 
 	must(os.Chmod(path, 0o444))
-	_, _, err = editor.Publish(t.Context(), api.Edit{Content: old, Base: published.Checksum})
-	refused(t, err, api.Unsupported, "read-only")
+	_, _, err = editor.Publish(t.Context(), Edit{Content: old, Base: published.Checksum})
+	refused(t, err, apierror.Unsupported, "read-only")
 }

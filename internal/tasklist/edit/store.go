@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
-	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -43,17 +43,17 @@ func (c config) swap(ctx context.Context, old, text []byte) error {
 
 // failure gives a store's error its code.
 func failure(err error) error {
-	if known, ok := errors.AsType[*api.Error](err); ok {
+	if known, ok := errors.AsType[*apierror.Error](err); ok {
 		return known
 	}
 	switch {
 	case errors.Is(err, nacos.ErrConflict):
-		return refuse(api.Conflict, "%v; read the list again, and make the edit on that", err)
+		return apierror.Errorf(apierror.Conflict, "%v; read the list again, and make the edit on that", err)
 	case errors.Is(err, nacosdriver.ErrTooLarge):
-		return refuse(api.TooLarge, "%v", err)
+		return apierror.Errorf(apierror.TooLarge, "%v", err)
 	case errors.Is(err, nacosdriver.ErrForbidden):
-		return refuse(api.Forbidden, "%v", err)
+		return apierror.Errorf(apierror.Forbidden, "%v", err)
 	default:
-		return refuse(api.Unavailable, "%v", err)
+		return apierror.Errorf(apierror.Unavailable, "%v", err)
 	}
 }
