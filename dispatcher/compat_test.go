@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/internal/testkit/testcompat"
 	"github.com/nacron/nacron/internal/testkit/testproc"
@@ -38,7 +38,7 @@ tasks:
 
 func publishFrozen(t *testing.T, server *nacostest.Server) {
 	publish(t, server, frozenList)
-	publishAs(t, server, task.ConfigGroup, "scheduler.shop.expire", `{"handler": "work", "executorService": "svc", "every": "1s", "days": 30}`)
+	publishAs(t, server, tasklist.ConfigGroup, "scheduler.shop.expire", `{"handler": "work", "executorService": "svc", "every": "1s", "days": 30}`)
 }
 
 func portOf(s *stub) string {
@@ -92,7 +92,7 @@ func TestRunsFromACacheFolderOfFormat1(t *testing.T) {
 	}
 	document, err := newCache(&d.cfg, d.sources[0].name).read()
 	cached := document.List
-	if source, _ := task.Parse("", []byte(frozenList)); err != nil || !reflect.DeepEqual(cached.Alerts, source.Alerts) ||
+	if source, _ := tasklist.Parse("", []byte(frozenList)); err != nil || !reflect.DeepEqual(cached.Alerts, source.Alerts) ||
 		cached.Checksum != source.Checksum || !slices.Equal(cached.Rejected, source.Rejected) {
 		t.Errorf("the cache has %+v, %v", cached, err)
 	}

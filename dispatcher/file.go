@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const filePoll = 250 * time.Millisecond
@@ -19,13 +19,13 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, task.MaxListBytes+1))
+	return io.ReadAll(io.LimitReader(file, tasklist.MaxListBytes+1))
 }
 
 func checkFile(path string) error {
 	content, err := readFile(path)
 	if err == nil {
-		_, err = task.Parse(path, content)
+		_, err = tasklist.Parse(path, content)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -21,7 +22,7 @@ const (
 
 // recall starts a list from the disk, which is also where a bad entry's last good definition is.
 func (k *keeper) recall(s source) *list {
-	l := &list{source: s, cache: newCache(&k.cfg, s.name), latest: task.List{Partial: true}, toKeep: make(chan lastgood.Document, 1)}
+	l := &list{source: s, cache: newCache(&k.cfg, s.name), latest: tasklist.List{Partial: true}, toKeep: make(chan lastgood.Document, 1)}
 	if cached, err := l.cache.read(); err != nil {
 		k.log.Warn("cannot use the task list on disk", "error", err)
 	} else if cached.List.Checksum != "" {
@@ -64,7 +65,7 @@ func (k *keeper) fetchSpare(ctx context.Context, l *list, report func(reading)) 
 }
 
 // previous returns each list's last good definitions.
-func (k *keeper) previous() (lists []task.List) {
+func (k *keeper) previous() (lists []tasklist.List) {
 	for _, l := range k.lists {
 		if l.spare != nil {
 			lists = append(lists, l.spare.List)
@@ -85,14 +86,14 @@ func (l *list) formerServices(tasks []task.Task) lastgood.Former {
 }
 
 // editsUpTo returns those of a list once it is next.
-func (l *list) editsUpTo(next task.List) lastgood.Edits {
+func (l *list) editsUpTo(next tasklist.List) lastgood.Edits {
 	if l.spare != nil {
 		return l.edits.With(l.spare.Edits, time.Now()).After(l.spare.List.Tasks, next, time.Now())
 	}
 	return l.edits.After(l.running.Tasks, next, time.Now())
 }
 
-func (k *keeper) document(l *list, inForce task.List) lastgood.Document {
+func (k *keeper) document(l *list, inForce tasklist.List) lastgood.Document {
 	return lastgood.Document{List: inForce, Stamps: l.stamps, Former: l.former, Edits: l.edits, SavedAt: time.Now().Add(l.confirmed - k.now())}
 }
 

@@ -13,13 +13,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/lastgood"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
 // inForce returns a dispatcher's nth list, once it has had time to read it and to keep it.
-func (r *running) inForce(n int) task.List {
+func (r *running) inForce(n int) tasklist.List {
 	time.Sleep(5 * time.Second)
 	settle()
 	return r.inspector.Lists()[n].List
@@ -50,18 +50,18 @@ func TestLastGoodDefinitionsOutliveEveryDispatcher(t *testing.T) {
 		}
 		publish(t, server, taskList("taskId: one, params: 1"))
 		publishAs(t, server, "", teamID, taskList("taskId: two, params: 2"))
-		publishAs(t, server, task.ConfigGroup, config, `{"cron": "@daily", "handler": "work", "params": 3}`)
+		publishAs(t, server, tasklist.ConfigGroup, config, `{"cron": "@daily", "handler": "work", "params": 3}`)
 		restart("one=1", "two=2", "shop.expire=3")
 
 		publish(t, server, taskList("taskId: one, params: 9, retryCount: many", "taskId: two, params: 9", "taskId: new, params: 4"))
-		publishAs(t, server, task.ConfigGroup, config, "{")
+		publishAs(t, server, tasklist.ConfigGroup, config, "{")
 		restart("new=4 one=1", "two=2", "shop.expire=3")
 		publish(t, server, "tasks: [")
 		restart("new=4 one=1", "two=2", "shop.expire=3")
 		restart("new=4 one=1", "two=2", "shop.expire=3")
 
 		server.Delete("", teamID)
-		server.Delete(task.ConfigGroup, config)
+		server.Delete(tasklist.ConfigGroup, config)
 		restart("new=4 one=1", "", "")
 	})
 }
@@ -111,7 +111,7 @@ func TestAnOlderDocumentNeverReplacesANewer(t *testing.T) {
 			storedAt int64
 			want     string
 		}{{"b", 2, "b"}, {"a", 1, "b"}, {"a", 3, "a"}} {
-			err := kept.Write(t.Context(), lastgood.Document{List: task.List{Checksum: step.list}, Stamps: stamps{"x": {Checksum: step.list, StoredAt: step.storedAt}}})
+			err := kept.Write(t.Context(), lastgood.Document{List: tasklist.List{Checksum: step.list}, Stamps: stamps{"x": {Checksum: step.list, StoredAt: step.storedAt}}})
 			if got, readErr := kept.Read(t.Context()); err != nil || got.List.Checksum != step.want {
 				t.Errorf("after %+v it has %+v: %v, %v", step, got, err, readErr)
 			}
@@ -125,7 +125,7 @@ func TestEachConfigOfAnAppHasItsOwnStamp(t *testing.T) {
 		for _, name := range []string{"shop.a", "shop.b"} {
 			time.Sleep(time.Minute)
 			want[name] = time.Now().UnixMilli()
-			publishAs(t, server, task.ConfigGroup, task.ConfigPrefix+name, `{"cron": "@daily", "handler": "work"}`)
+			publishAs(t, server, tasklist.ConfigGroup, tasklist.ConfigPrefix+name, `{"cron": "@daily", "handler": "work"}`)
 		}
 		if got := start(t, Config{Nacos: server.Client(t), App: "shop"}).inForce(1).TaskStoredAt; len(got) != 2 || got["shop.a"] != want["shop.a"] || got["shop.b"] != want["shop.b"] {
 			t.Errorf("got %v, want %v", got, want)

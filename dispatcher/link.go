@@ -9,12 +9,13 @@ import (
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // change is a new version of a list in force.
 type change struct {
 	of        *list
-	list      task.List
+	list      tasklist.List
 	confirmed time.Duration
 	// The IDs of the tasks that differ, each in its list's order.
 	added, changed, removed []string
@@ -23,12 +24,12 @@ type change struct {
 // link judges the lists together, and puts those in force whose result has changed: an edit of one may mend or spoil
 // an entry of another. It needs k.mu.
 func (k *keeper) link(ctx context.Context) {
-	var latest []task.List
+	var latest []tasklist.List
 	for _, l := range k.lists {
 		latest = append(latest, l.latest)
 	}
 	var gains, losses []change
-	for i, linked := range task.Link(latest, k.previous()) {
+	for i, linked := range tasklist.Link(latest, k.previous()) {
 		l := k.lists[i]
 		if l.origin == nowhere {
 			continue
@@ -45,7 +46,7 @@ func (k *keeper) link(ctx context.Context) {
 		if l.restamped {
 			l.restamped = false
 		} else if k.logReload(ctx, c); l.origin == fromSource {
-			k.meter.Reloaded(!slices.ContainsFunc(linked.Problems, func(p task.Problem) bool { return !p.Warning }))
+			k.meter.Reloaded(!slices.ContainsFunc(linked.Problems, func(p tasklist.Problem) bool { return !p.Warning }))
 		}
 		if len(c.removed) == 0 {
 			gains = append(gains, c)
@@ -74,7 +75,7 @@ func (k *keeper) link(ctx context.Context) {
 	}
 }
 
-func (k *keeper) running() (lists []task.List) {
+func (k *keeper) running() (lists []tasklist.List) {
 	for _, l := range k.lists {
 		lists = append(lists, l.running)
 	}
@@ -101,7 +102,7 @@ func (k *keeper) advertise(checksum string) {
 	k.adverts <- self
 }
 
-func (l *list) replace(linked task.List) change {
+func (l *list) replace(linked tasklist.List) change {
 	c := change{of: l, list: linked, confirmed: l.confirmed}
 	var before []task.Task
 	if l.inForce {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/testknob"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // maxLogged bounds the lines of each kind that one reload logs.
@@ -40,7 +40,7 @@ func (d *Dispatcher) logReload(ctx context.Context, c change) {
 	d.log.Info("the task list is loaded", attrs...)
 }
 
-func (d *Dispatcher) logProblems(ctx context.Context, problems []task.Problem) {
+func (d *Dispatcher) logProblems(ctx context.Context, problems []tasklist.Problem) {
 	logged := map[bool]int{}
 	for _, p := range problems {
 		level, message := slog.LevelError, "a bad entry keeps its last good definition, if it has one"
@@ -57,7 +57,7 @@ func (d *Dispatcher) logProblems(ctx context.Context, problems []task.Problem) {
 }
 
 // logCalendars names the first task of each calendar that is running out.
-func (d *Dispatcher) logCalendars(list task.List, now time.Time) {
+func (d *Dispatcher) logCalendars(list tasklist.List, now time.Time) {
 	logged := map[string]bool{"": true}
 	for _, t := range list.Tasks {
 		if warning := t.CalendarWarning(now.In(d.cfg.Zone)); !logged[warning] && len(logged) <= maxLogged {

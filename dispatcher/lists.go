@@ -10,7 +10,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/internal/ops/inspect"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -43,8 +43,8 @@ type list struct {
 	source
 	cache cache
 	// latest is the last usable list, from the source or else recalled, and confirmed is when the source last
-	// held it. running is what [task.Link] made of it.
-	latest, running task.List
+	// held it. running is what [tasklist.Link] made of it.
+	latest, running tasklist.List
 	confirmed       time.Duration
 	origin          origin
 	// stamps are those of latest, and former and edits are those of running.
@@ -170,7 +170,7 @@ func (k *keeper) read(ctx context.Context, l *list, r reading, at time.Duration)
 		k.confirm(ctx, l, at)
 	case l.optional && l.origin <= absent && errors.Is(r.err, nacos.ErrNotFound):
 		if l.origin == nowhere {
-			l.latest, l.origin, l.unsent, l.trouble = task.List{Source: l.label}, absent, true, ""
+			l.latest, l.origin, l.unsent, l.trouble = tasklist.List{Source: l.label}, absent, true, ""
 		}
 		k.confirm(ctx, l, at)
 	default:
@@ -219,7 +219,7 @@ func (k *keeper) fail(l *list, err error) {
 	attrs := []any{"source", l.label, "error", err}
 	if !errors.Is(err, nacos.ErrUnreachable) {
 		k.meter.Reloaded(false)
-		if l.problem = nil; errors.As(err, new(task.Problem)) {
+		if l.problem = nil; errors.As(err, new(tasklist.Problem)) {
 			l.problem = err
 		}
 		if l.fault = l.trouble; l.advice != "" {

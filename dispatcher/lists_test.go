@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -63,12 +63,12 @@ func TestListsFailApartAndAreCachedApart(t *testing.T) {
 		}
 		publish(t, server, taskList("taskId: own, children: [team]"))
 		publishAs(t, server, "", teamID, taskList("taskId: team, calendar: cn")+"calendars: {cn: {holidays: [2027-01-01]}}")
-		publishAs(t, server, task.ConfigGroup, "scheduler.shop.a", `{"handler": "work"}`)
+		publishAs(t, server, tasklist.ConfigGroup, "scheduler.shop.a", `{"handler": "work"}`)
 		d := startOne()
 		d.checkCounts(3, 1)
 
 		publishAs(t, server, "", teamID, "taks: []")
-		publishAs(t, server, task.ConfigGroup, "scheduler.shop.a", `{`)
+		publishAs(t, server, tasklist.ConfigGroup, "scheduler.shop.a", `{`)
 		publish(t, server, taskList("taskId: own", "taskId: more"))
 		d.checkCounts(4, 3)
 		d.stop()
@@ -88,12 +88,12 @@ func TestEditOfOneListMendsAnother(t *testing.T) {
 		d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID}, App: "shop"})
 		d.checkCounts(0, 1)
 
-		publishAs(t, server, task.ConfigGroup, "scheduler.shop.child", `{"handler": "work"}`)
+		publishAs(t, server, tasklist.ConfigGroup, "scheduler.shop.child", `{"handler": "work"}`)
 		d.checkCounts(2, 0)
 		if loads := d.count("is loaded", "source="+teamID); loads != 2 {
 			t.Errorf("the parent's list was put in force %d times", loads)
 		}
-		publishAs(t, server, task.ConfigGroup, "scheduler.shop.other", `{"handler": "work"}`)
+		publishAs(t, server, tasklist.ConfigGroup, "scheduler.shop.other", `{"handler": "work"}`)
 		d.checkCounts(3, 0)
 		if loads := d.count("is loaded", "source="+teamID); loads != 2 {
 			t.Errorf("after an edit that leaves it alone, the parent's list was put in force %d times", loads)

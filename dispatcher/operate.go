@@ -13,13 +13,14 @@ import (
 	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/internal/ops/metrics"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/edit"
 	"github.com/nacron/nacron/internal/wire"
 )
 
 func (d *Dispatcher) newInspector() *inspect.Inspector {
-	edits := edit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, InForce: func() []task.List {
-		lists := make([]task.List, len(d.sources))
+	edits := edit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, InForce: func() []tasklist.List {
+		lists := make([]tasklist.List, len(d.sources))
 		for i, l := range d.inspector.Lists() {
 			lists[i] = l.List
 		}
@@ -47,7 +48,7 @@ func (d *Dispatcher) operate(ctx context.Context) {
 	}
 	d.inspector.Watch(ctx, func(r *inspect.Round) {
 		d.meter.Observe(metrics.State{Concerns: r.Concerns, Instances: r.Instances, Tasks: r.Tasks, Faults: d.Status().Faults})
-		alerts := map[string]*task.Alerts{}
+		alerts := map[string]*tasklist.Alerts{}
 		for _, l := range r.Lists {
 			alerts[l.Name] = cmp.Or(l.Alerts, r.Lists[0].Alerts)
 		}

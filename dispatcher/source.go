@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/edit"
 	"github.com/nacron/nacron/internal/tasklist/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -33,7 +33,7 @@ type source struct {
 
 // reading is one answer of a source: a list, an error, or with neither that it still holds the list that it gave last.
 type reading struct {
-	list *task.List
+	list *tasklist.List
 	err  error
 	// stamps are those of list. warning is about Nacos, and leaves the answer good.
 	stamps  stamps
@@ -89,8 +89,8 @@ func parseChanges(label string, fn func(reading)) func(nacos.Version, error) {
 		case len(last.Content) > 0 && v.Stamp == last.Stamp && bytes.Equal(v.Content, last.Content):
 			r.err = broken
 		default:
-			var list task.List
-			list, broken = task.Parse(label, v.Content)
+			var list tasklist.List
+			list, broken = tasklist.Parse(label, v.Content)
 			if last, r.err, list.StoredAt = v, broken, v.StoredAt; broken == nil {
 				r.list = &list
 			}
@@ -104,12 +104,12 @@ func parseChanges(label string, fn func(reading)) func(nacos.Version, error) {
 
 // appSource makes one list of the app's configs, which hold a task each.
 func (c *Config) appSource() source {
-	prefix := task.ConfigPrefix + c.App + "."
+	prefix := tasklist.ConfigPrefix + c.App + "."
 	label := prefix + "*"
 	watch := func(ctx context.Context, known stamps, fn func(reading)) error {
 		var last stamps
-		var parsed map[string]task.List
-		return c.Nacos.WatchVersions(ctx, task.ConfigGroup, prefix, known, func(versions map[string]nacos.Version, err error) {
+		var parsed map[string]tasklist.List
+		return c.Nacos.WatchVersions(ctx, tasklist.ConfigGroup, prefix, known, func(versions map[string]nacos.Version, err error) {
 			r, warned := reading{err: err, stamps: make(stamps, len(versions))}, ""
 			for dataID, v := range versions {
 				if r.stamps[dataID] = v.Stamp; v.Warning != nil && (warned == "" || dataID < warned) {
@@ -120,20 +120,20 @@ func (c *Config) appSource() source {
 				fn(r)
 				return
 			}
-			next := make(map[string]task.List, len(versions))
+			next := make(map[string]tasklist.List, len(versions))
 			for dataID, v := range versions {
 				config, known := parsed[dataID]
 				if !known || v.Checksum != last[dataID].Checksum {
-					config, _ = task.ParseConfig(c.App, dataID, v.Content) // the error is among its problems
+					config, _ = tasklist.ParseConfig(c.App, dataID, v.Content) // the error is among its problems
 				}
 				config.StoredAt = v.StoredAt
 				next[dataID] = config
 			}
-			last, parsed, r.list = r.stamps, next, new(task.Combine(label, slices.Collect(maps.Values(next))))
+			last, parsed, r.list = r.stamps, next, new(tasklist.Combine(label, slices.Collect(maps.Values(next))))
 			fn(r)
 		})
 	}
-	return source{name: task.ConfigGroup + "/" + label, label: label, place: edit.Source{Name: label, App: c.App}, watch: watch,
+	return source{name: tasklist.ConfigGroup + "/" + label, label: label, place: edit.Source{Name: label, App: c.App}, watch: watch,
 		kept:   lastgood.NewConfig(c.Nacos, c.Group, c.Env, label),
 		advice: "the other lists work on; if Nacos refuses the search for these configs, give the Nacos client a login that may read the namespace"}
 }

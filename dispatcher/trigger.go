@@ -12,11 +12,11 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/base/names"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/internal/dispatch/planner"
-	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -114,8 +114,8 @@ func encodeParams(params any) (json.RawMessage, error) {
 	if string(text) == "null" {
 		return nil, nil
 	}
-	if len(text) > task.MaxParamsBytes {
-		return nil, phrase.Errorf("they are over the limit of %d bytes", task.MaxParamsBytes)
+	if len(text) > limits.MaxParamsBytes {
+		return nil, phrase.Errorf("they are over the limit of %d bytes", limits.MaxParamsBytes)
 	}
 	if !utf8.Valid(text) {
 		return nil, errors.New("they hold raw JSON that is not UTF-8")

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
@@ -24,14 +24,14 @@ func TestRequestsThatAreRefusedAtOnce(t *testing.T) {
 		"invalid character":      {Params: json.RawMessage("{nope}")},
 		"not UTF-8":              {Params: json.RawMessage("\"\xff\"")},
 		"more than 32 levels":    {Params: nested(maxParamsDepth + 1)},
-		"limit of 65536 bytes":   {Params: strings.Repeat("x", task.MaxParamsBytes-1)},
+		"limit of 65536 bytes":   {Params: strings.Repeat("x", limits.MaxParamsBytes-1)},
 	} {
 		if _, err := r.encode(now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
 	for _, r := range []Request{{Key: strings.Repeat("k", maxKeyBytes)}, {TriggerTime: now}, {Params: nested(maxParamsDepth)},
-		{Params: strings.Repeat("<", task.MaxParamsBytes-2)}, {Params: json.Number("1e999")}} {
+		{Params: strings.Repeat("<", limits.MaxParamsBytes-2)}, {Params: json.Number("1e999")}} {
 		if _, err := r.encode(now); err != nil {
 			t.Errorf("at the limit: %v", err)
 		}

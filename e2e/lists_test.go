@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/testservers"
 )
 
@@ -26,7 +26,7 @@ func TestJSONConfigIsFoundEditedAndDeletedWithNoRestart(t *testing.T) {
 	replica := s.replicas(1, "--dsn="+s.dsn)[0]
 
 	before := time.Now()
-	s.publishAs(task.ConfigGroup, task.ConfigPrefix+id, string(config))
+	s.publishAs(tasklist.ConfigGroup, tasklist.ConfigPrefix+id, string(config))
 	_, logged, _ := strings.Cut(awaitLine(t, replica, "a task is added", "taskId="+id), "next=")
 	next, err := time.Parse(time.RFC3339, strings.Fields(logged)[0])
 	quarterAfter := func(at time.Time) time.Time { return at.Truncate(15 * time.Minute).Add(15 * time.Minute) }
@@ -34,14 +34,14 @@ func TestJSONConfigIsFoundEditedAndDeletedWithNoRestart(t *testing.T) {
 		t.Errorf("published at %s, it is scheduled for %s", before, logged)
 	}
 
-	s.publishAs(task.ConfigGroup, task.ConfigPrefix+id, strings.Replace(string(config), `"0 0/15 * * * ?"`, `"* * * * * ?", "batchSize": 500`, 1))
+	s.publishAs(tasklist.ConfigGroup, tasklist.ConfigPrefix+id, strings.Replace(string(config), `"0 0/15 * * * ?"`, `"* * * * * ?", "batchSize": 500`, 1))
 	awaitLine(t, replica, "started "+id+"@", `with {"batchSize":500}`)
 	if errors := linesWith(replica.Output(), "ERROR"); len(errors) > 0 {
 		t.Errorf("with no %s it logged %q", dataID, errors)
 	}
 
 	s.publish(taskList("taskId: clock"))
-	testservers.DeleteConfig(t, s.nacos, task.ConfigGroup, task.ConfigPrefix+id)
+	testservers.DeleteConfig(t, s.nacos, tasklist.ConfigGroup, tasklist.ConfigPrefix+id)
 	awaitLine(t, replica, "a task is removed", "taskId="+id)
 	removedAt := time.Now().UnixMilli()
 	s.awaitRuns(1, 3)
@@ -69,7 +69,7 @@ func TestTaskInTwoDataIDsIsAnErrorThatNamesBoth(t *testing.T) {
 	s := newSite(t, testservers.Nacos2(t))
 	s.publish(taskList("taskId: own", "taskId: twice"))
 	s.publishAs("", team, taskList("taskId: twice", "taskId: billing"))
-	s.publishAs(task.ConfigGroup, "scheduler.shop.tick", fmt.Sprintf(`{"handler": "write", "every": "1s", "executorService": %q}`, service))
+	s.publishAs(tasklist.ConfigGroup, "scheduler.shop.tick", fmt.Sprintf(`{"handler": "write", "every": "1s", "executorService": %q}`, service))
 	s.worker()
 	serve := s.serve("--data-id="+team, "--data-id=missing.yaml", "--app=shop")
 

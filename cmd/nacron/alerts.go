@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nacron/nacron/internal/ops/alert"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -54,7 +54,7 @@ func newAlertsCommand() *cobra.Command {
 }
 
 // readAlertLists passes over --app, since a task's own config has no alerts.
-func readAlertLists(cmd *cobra.Command, o *connectOptions) (lists []task.List, err error) {
+func readAlertLists(cmd *cobra.Command, o *connectOptions) (lists []tasklist.List, err error) {
 	if err := o.completeLists(); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func readAlertLists(cmd *cobra.Command, o *connectOptions) (lists []task.List, e
 		if err != nil {
 			return err
 		}
-		list, err := task.Parse(source, data)
+		list, err := tasklist.Parse(source, data)
 		lists = append(lists, list)
 		return err
 	}
@@ -99,10 +99,10 @@ func firstAnswer(ctx context.Context, client *nacos.Client, group, dataID string
 }
 
 // tryChannels goes on past a channel with a fault, which counts as one that failed.
-func tryChannels(cmd *cobra.Command, env string, lists []task.List, only []string) error {
+func tryChannels(cmd *cobra.Command, env string, lists []tasklist.List, only []string) error {
 	type trial struct {
-		list    task.List
-		channel task.Channel
+		list    tasklist.List
+		channel tasklist.Channel
 	}
 	var trials []trial
 	faults := 0
@@ -113,7 +113,7 @@ func tryChannels(cmd *cobra.Command, env string, lists []task.List, only []strin
 				cmd.PrintErrln(p)
 			}
 		}
-		for _, c := range cmp.Or(list.Alerts, &task.Alerts{}).Channels {
+		for _, c := range cmp.Or(list.Alerts, &tasklist.Alerts{}).Channels {
 			if len(only) == 0 || slices.Contains(only, c.Name) {
 				trials = append(trials, trial{list, c})
 			}

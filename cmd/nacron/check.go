@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const maxSummaryTasks = 20
@@ -40,7 +41,7 @@ func newCheckCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var lists []task.List
+			var lists []tasklist.List
 			for _, path := range args {
 				source, data, err := readListArgument(cmd, path)
 				if err != nil {
@@ -48,7 +49,7 @@ func newCheckCommand() *cobra.Command {
 				}
 				lists = append(lists, parseListOrConfig(cmd, source, data, app))
 			}
-			lists, now := task.Link(lists, nil), time.Now()
+			lists, now := tasklist.Link(lists, nil), time.Now()
 			if err := reportProblems(cmd, lists, now); err != nil {
 				return err
 			}
@@ -59,7 +60,7 @@ func newCheckCommand() *cobra.Command {
 				summary.WriteString(summarize(list.Source, list, now))
 			}
 			if asJSON {
-				return printSafeJSON(cmd.OutOrStdout(), task.Document(tasks))
+				return printSafeJSON(cmd.OutOrStdout(), tasklist.Document(tasks))
 			}
 			_, err := io.WriteString(cmd.OutOrStdout(), summary.String())
 			return err
@@ -71,7 +72,7 @@ func newCheckCommand() *cobra.Command {
 }
 
 // reportProblems prints the faults and warnings, and fails if there are faults.
-func reportProblems(cmd *cobra.Command, lists []task.List, now time.Time) error {
+func reportProblems(cmd *cobra.Command, lists []tasklist.List, now time.Time) error {
 	var verdicts []string
 	for _, list := range lists {
 		faults := 0
@@ -90,10 +91,10 @@ func reportProblems(cmd *cobra.Command, lists []task.List, now time.Time) error 
 		}
 		warned := map[*task.Calendar]bool{}
 		for _, t := range list.Tasks {
-			if warning := task.MidnightWarning(&t, now); warning != nil {
+			if warning := tasklist.MidnightWarning(&t, now); warning != nil {
 				cmd.PrintErrln(list.Warning(t.ID, warning))
 			}
-			if note := task.WeekdayNote(&t); note != nil {
+			if note := tasklist.WeekdayNote(&t); note != nil {
 				cmd.PrintErrln(asNote(list.Warning(t.ID, note)))
 			}
 			if warning := task.CalendarNotice(&t, now); warning != nil && !warned[t.Calendar] {
@@ -109,12 +110,12 @@ func reportProblems(cmd *cobra.Command, lists []task.List, now time.Time) error 
 }
 
 // asNote is for what only says what a valid spelling means.
-func asNote(p task.Problem) task.Problem {
+func asNote(p tasklist.Problem) tasklist.Problem {
 	p.Message, p.Warning = "note: "+p.Message, false
 	return p
 }
 
-func summarize(source string, list task.List, now time.Time) string {
+func summarize(source string, list tasklist.List, now time.Time) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s: %s, no faults, checksum %s\n", printable(source), counted(len(list.Tasks), "task"), list.Checksum)
 	shown := list.Tasks[:min(len(list.Tasks), maxSummaryTasks)]

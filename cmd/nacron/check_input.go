@@ -11,21 +11,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const placeholderApp = "APP"
 
 // parseListOrConfig returns a list whose Problems say all that is wrong with data.
-func parseListOrConfig(cmd *cobra.Command, source string, data []byte, app string) task.List {
-	name, isConfig := task.ConfigName(data)
+func parseListOrConfig(cmd *cobra.Command, source string, data []byte, app string) tasklist.List {
+	name, isConfig := tasklist.ConfigName(data)
 	file := strings.TrimSuffix(filepath.Base(source), ".json")
-	rest, named := strings.CutPrefix(file, task.ConfigPrefix)
+	rest, named := strings.CutPrefix(file, tasklist.ConfigPrefix)
 	lastDot := strings.LastIndexByte(rest, '.')
 	named = named && lastDot > 0
 	if !isConfig {
 		// Only its name tells that a file which cannot be read was meant as a config.
-		list, err := task.Parse(source, data)
+		list, err := tasklist.Parse(source, data)
 		if ext := filepath.Ext(file); err == nil || !named || ext == ".yaml" || ext == ".yml" {
 			return list
 		}
@@ -43,9 +43,9 @@ func parseListOrConfig(cmd *cobra.Command, source string, data []byte, app strin
 			app = placeholderApp
 			cmd.PrintErrf("%s: note: %q stands for the app's name; give --app, or name the file like its data ID\n", printable(source), app)
 		}
-		dataID = task.ConfigPrefix + app + "." + cmp.Or(name, file)
+		dataID = tasklist.ConfigPrefix + app + "." + cmp.Or(name, file)
 	}
-	list, _ := task.ParseConfig(app, dataID, data)
+	list, _ := tasklist.ParseConfig(app, dataID, data)
 	list.Source = source
 	for i := range list.Problems {
 		list.Problems[i].Source = source
@@ -66,12 +66,12 @@ func readListArgument(cmd *cobra.Command, path string) (source string, data []by
 		defer func() { _ = file.Close() }()
 		source, input = path, file
 		if info, err := file.Stat(); err == nil { // growing by steps would take several times the size
-			buffer.Grow(int(min(info.Size(), task.MaxListBytes+1)) + bytes.MinRead)
+			buffer.Grow(int(min(info.Size(), tasklist.MaxListBytes+1)) + bytes.MinRead)
 		}
 	}
 	done := make(chan error, 1)
 	go func() {
-		_, err := buffer.ReadFrom(io.LimitReader(input, task.MaxListBytes+1))
+		_, err := buffer.ReadFrom(io.LimitReader(input, tasklist.MaxListBytes+1))
 		done <- err
 	}()
 	select {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const checkDefaults = "defaults: {executorService: s, executorMethod: m}\ntasks:\n"
@@ -27,7 +27,7 @@ func runWithInput(t *testing.T, stdin string, args ...string) (stdout, stderr st
 }
 
 func TestCheckReadsAFile(t *testing.T) {
-	stdout, stderr, err := runWithInput(t, "", "check", "../../internal/task/testdata/schedule-tasks-prod.yaml")
+	stdout, stderr, err := runWithInput(t, "", "check", "../../internal/tasklist/testdata/schedule-tasks-prod.yaml")
 	if err != nil || stderr != "" || !strings.Contains(stdout, "1 task, no faults") || !strings.Contains(stdout, "order_timeout_close") {
 		t.Errorf("stdout %q, stderr %q, error %v", stdout, stderr, err)
 	}
@@ -87,7 +87,7 @@ func TestCheckSummary(t *testing.T) {
 	for i := range maxSummaryTasks {
 		text += fmt.Sprintf("- {taskId: e%d}\n", i)
 	}
-	list, err := task.Parse("f", []byte(text))
+	list, err := tasklist.Parse("f", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -105,7 +105,7 @@ func TestCheckSummary(t *testing.T) {
 }
 
 func TestCheckSeveralFilesAndConfigs(t *testing.T) {
-	config, err := os.ReadFile("../../internal/task/testdata/orderTimeoutTask.json")
+	config, err := os.ReadFile("../../internal/tasklist/testdata/orderTimeoutTask.json")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -43,7 +43,7 @@ func newNextCommand() *cobra.Command {
 					return fmt.Errorf(`--after %q is not a time with an offset, such as "2027-01-31T09:00:00+08:00"`, after)
 				}
 			}
-			t, err := task.ParseCron(args[0])
+			t, err := tasklist.ParseCron(args[0])
 			if err != nil {
 				return err
 			}
@@ -54,10 +54,10 @@ func newNextCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if note := task.WeekdayNote(&t); note != nil {
+			if note := tasklist.WeekdayNote(&t); note != nil {
 				cmd.PrintErrln("note:", note)
 			}
-			if warning := task.MidnightWarning(&t, from.In(location)); warning != nil {
+			if warning := tasklist.MidnightWarning(&t, from.In(location)); warning != nil {
 				cmd.PrintErrln("warning:", warning)
 			}
 			return printNext(cmd, s, from, count)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/crontext"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 type publishOptions struct {
@@ -77,7 +77,7 @@ func (o *publishOptions) publish(ctx context.Context, r *remote, args []string) 
 		source, edit.Content, edit.Original = source+" (merged)", review.Merged, review.Present
 	}
 	for _, p := range review.Problems {
-		shown := task.Problem{Source: source, Line: p.Line, TaskID: p.TaskID, Message: p.Message, Warning: p.Warning}
+		shown := tasklist.Problem{Source: source, Line: p.Line, TaskID: p.TaskID, Message: p.Message, Warning: p.Warning}
 		if p.Note {
 			shown = asNote(shown)
 		}
@@ -130,10 +130,10 @@ func listText(source string, data []byte) (string, error) {
 	if len(data) > api.MaxEditBytes {
 		return "", fmt.Errorf("%s is larger than %d MiB; split it", source, api.MaxEditBytes>>20)
 	}
-	if _, isConfig := task.ConfigName(data); isConfig {
+	if _, isConfig := tasklist.ConfigName(data); isConfig {
 		return "", fmt.Errorf("%s is one task as a JSON config, not a list; publish it in Nacos", source)
 	}
-	if _, err := task.Parse(source, data); err != nil {
+	if _, err := tasklist.Parse(source, data); err != nil {
 		return "", err
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
@@ -143,7 +143,7 @@ func listText(source string, data []byte) (string, error) {
 	// The decoder of UTF-16 puts U+FFFD for what it cannot read.
 	isUTF16 := bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
 	if at := bytes.IndexRune(text, '\ufffd'); isUTF16 && at >= 0 {
-		return "", task.Problem{Source: source, Line: bytes.Count(text[:at], []byte("\n")) + 1,
+		return "", tasklist.Problem{Source: source, Line: bytes.Count(text[:at], []byte("\n")) + 1,
 			Message: "this line has a damaged character; type it again, and save the file as UTF-8"}
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil

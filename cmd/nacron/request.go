@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
 )
 
 // requestOptions are those that run and backfill share.
@@ -34,8 +34,8 @@ func (o *requestOptions) complete(cmd *cobra.Command, needsKey bool) error {
 	}
 	switch {
 	case o.paramsText == "":
-	case len(o.paramsText) > task.MaxParamsBytes:
-		return fmt.Errorf("--params has %d bytes; the limit is %d", len(o.paramsText), task.MaxParamsBytes)
+	case len(o.paramsText) > limits.MaxParamsBytes:
+		return fmt.Errorf("--params has %d bytes; the limit is %d", len(o.paramsText), limits.MaxParamsBytes)
 	case !utf8.ValidString(o.paramsText):
 		return errors.New("--params is not UTF-8")
 	default:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 var plainTasks = flag.Int("tasks", 50, "how many plain tasks fire every second")
@@ -81,7 +82,7 @@ func (l *list) edit(t testing.TB) []byte {
 	add("in-process-broadcast, executorService: app, cron: '0/10 * * * * ?', mode: broadcast, executorMethod: copy")
 	add("new, executorMethod: new%d", l.newHandler)
 
-	parsed, err := task.Parse("list", []byte(text.String()))
+	parsed, err := tasklist.Parse("list", []byte(text.String()))
 	if err != nil || len(parsed.Rejected) > 0 {
 		t.Fatal(err, parsed.Problems)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/ledger/rules"
-	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -72,7 +71,7 @@ func (f *fixture) wantBounded(l *Ledger, head int64, tasks []wire.TaskSync) wire
 			f.Errorf("%s shows no entry", state.TaskID)
 		}
 		for i, p := range state.Pending {
-			if p.TriggerTime != head+int64(i) || p.Results == nil && len(p.Request.Params) != task.MaxParamsBytes {
+			if p.TriggerTime != head+int64(i) || p.Results == nil && len(p.Request.Params) != limits.MaxParamsBytes {
 				f.Fatalf("entry %d of %s is %+v", i, state.TaskID, p.PendingKey)
 			}
 		}
@@ -89,7 +88,7 @@ func TestLargeRequestsFitInOneAnswer(t *testing.T) {
 			for i := range wire.MaxPending {
 				r := wire.Request{Part: fmt.Sprint("#", i), TriggerTime: head + int64(i)}
 				ask.Requests = append(ask.Requests, r)
-				r.Params = json.RawMessage(swelling(task.MaxParamsBytes))
+				r.Params = json.RawMessage(swelling(limits.MaxParamsBytes))
 				f.request(l, id, r)
 			}
 			tasks = append(tasks, ask)
@@ -130,7 +129,7 @@ func TestTheRequestsThatHoldTasksFitInOneAnswer(t *testing.T) {
 		var s wire.Sync
 		for i := range 100 {
 			id := fmt.Sprint("task", i)
-			f.request(l, id, wire.Request{Part: "#holder", TriggerTime: head, Params: json.RawMessage(swelling(task.MaxParamsBytes))})
+			f.request(l, id, wire.Request{Part: "#holder", TriggerTime: head, Params: json.RawMessage(swelling(limits.MaxParamsBytes))})
 			s.Tasks = append(s.Tasks, wire.TaskSync{TaskID: id, Pending: true})
 			f.check(l.insert(f.Context(), l.pool, "INSERT INTO nacron_attempt ("+attemptColumns+")", "",
 				l.attemptRow(id, &rules.Attempt{Key: rules.Key{Time: head, Part: "#holder"}, Number: 1, ShardTotal: 1})))
@@ -139,7 +138,7 @@ func TestTheRequestsThatHoldTasksFitInOneAnswer(t *testing.T) {
 		f.exec("UPDATE nacron_pending SET child = 'child'")
 		answer, err := l.Sync(f.Context(), s)
 		f.check(err)
-		if body, _ := json.Marshal(answer); len(body) > 32<<20 || len(body) < task.MaxParamsBytes {
+		if body, _ := json.Marshal(answer); len(body) > 32<<20 || len(body) < limits.MaxParamsBytes {
 			f.Errorf("the answer has %d bytes", len(body))
 		}
 	})

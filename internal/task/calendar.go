@@ -2,7 +2,6 @@ package task
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/base/phrase"
@@ -66,59 +65,4 @@ func CalendarNotice(t *Task, now time.Time) error {
 		return phrase.Errorf("%v ran out after %s, so runs wait for it; add the next holidays, and move validUntil", name, last)
 	}
 	return phrase.Errorf("%v runs out after %s, and runs will then wait for it; add the next holidays, and move validUntil", name, last)
-}
-
-// readCalendarField reads a calendar's name, a calendar itself, or nothing.
-func readCalendarField(d *draft, v value) (err error) {
-	d.Calendar, d.calendarName = nil, ""
-	switch v.kind {
-	case kindList:
-		return phrase.Errorf("expected a calendar's name, or its holidays and workdays, but found %s", v.describe())
-	case kindMap:
-		var problems []Problem
-		if d.Calendar, problems = d.calendars.read("", v); len(problems) > 0 {
-			return faultAt(problems[0].Line, "calendar: %s", Cause(problems[0]))
-		}
-	default:
-		d.calendarName, err = v.scalar()
-	}
-	return err
-}
-
-func readCalendarDay(d *draft, s string) error {
-	digits, fromEnd := strings.CutPrefix(s, "-")
-	n, ok := wholeNumber(digits, schedule.MaxNth)
-	if s != "" && (!ok || n == 0) {
-		return phrase.Errorf("%s is not from 1 to %d, or from -1 (the last working day) to -%[2]d", quote(s), schedule.MaxNth)
-	}
-	if d.CalendarDay = int(n); fromEnd {
-		d.CalendarDay = -d.CalendarDay
-	}
-	return nil
-}
-
-func (d *draft) settleCalendar() {
-	if d.calendarName != "" {
-		var err error
-		if d.Calendar, err = d.calendars.find(d.calendarName); err != nil {
-			d.fault(d.lines["calendar"], "%v", err)
-		}
-	}
-	kind := d.scheduleField()
-	if kind == "cron" || kind == "every" {
-		return
-	}
-	var has any = phrase.New("no schedule")
-	if kind != "" {
-		has = kind
-	}
-	refuse := func(name string) {
-		d.fault(d.ownLine(name, kind, "taskId"), "%s needs cron or every, and this task has %v; %s", name, has, d.howToDrop(name))
-	}
-	if d.Calendar != nil {
-		refuse("calendar")
-	}
-	if d.CalendarDay != 0 {
-		refuse("calendarDay")
-	}
 }

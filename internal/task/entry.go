@@ -1,205 +1,114 @@
 package task
 
 import (
-	"cmp"
-	"errors"
-	"maps"
-	"slices"
+	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/nacron/nacron/pkg/schedule"
 )
 
-// draft is a task, or the defaults, while it is being read.
-type draft struct {
-	Task
-	start, end, at stamp
-	cron           cronLine
-	// calendarName is looked up in calendars only for a task, so that a bad
-	// calendar in the defaults spares the tasks that have another.
-	calendarName string
-	calendars    *calendars
-	// aliases maps further names for fields to the usual ones.
-	aliases map[string]string
-	// lines has the line of each field that was given, here or in the defaults,
-	// own has those given here, and broken has those that could not be read.
-	lines, own map[string]int
-	broken     []string
+// PerInstanceWord is how a list spells [PerInstance].
+const PerInstanceWord = "per-instance"
 
-	problems []Problem
-	// terse: the list has so many problems that one fault is enough for an entry.
-	terse bool
-	// ids has every readable taskId: more than one where a "-" was forgotten.
-	ids []entryID
+// MarshalJSON writes the task as an entry of a task list, with its defaults
+// filled in and its calendar spelled out. Equal tasks give equal bytes, and
+// Parse reads them back unchanged.
+func (t Task) MarshalJSON() ([]byte, error) { return json.Marshal(EntryOf(&t)) }
+
+// Entry is a task as a list spells it. Dispatchers of different releases compare digests of its JSON, so the keys keep
+// their order, and a new one must be left out while it has its default.
+type Entry struct {
+	ID              string            `json:"taskId,omitempty"`
+	Name            string            `json:"name,omitempty"`
+	Owner           string            `json:"owner,omitempty"`
+	Cron            string            `json:"cron,omitempty"`
+	Every           duration          `json:"every,omitzero"`
+	FixedDelay      duration          `json:"fixedDelay,omitzero"`
+	At              time.Time         `json:"at,omitzero"`
+	Calendar        any               `json:"calendar,omitempty"` // a CalendarEntry, or its key under "calendars"
+	CalendarDay     int               `json:"calendarDay,omitzero"`
+	Timezone        string            `json:"timezone,omitempty"`
+	ExecutorService string            `json:"executorService,omitempty"`
+	ExecutorMethod  string            `json:"executorMethod,omitempty"`
+	Params          json.RawMessage   `json:"params,omitempty"`
+	TimeoutMs       int64             `json:"timeoutMs"`
+	WarnAfter       duration          `json:"warnAfter,omitzero"`
+	RetryCount      int               `json:"retryCount"`
+	RetryDelay      duration          `json:"retryDelay"`
+	RetryMaxDelay   duration          `json:"retryMaxDelay"`
+	Enabled         bool              `json:"enabled"`
+	Route           *Route            `json:"route,omitempty"` // a list may not give it beside a mode
+	Overlap         Overlap           `json:"overlap"`
+	Misfire         Misfire           `json:"misfire"`
+	CatchUp         duration          `json:"catchUp"`
+	StartAt         time.Time         `json:"startAt,omitzero"`
+	EndAt           time.Time         `json:"endAt,omitzero"`
+	Tags            map[string]string `json:"tags,omitempty"`
+	Prefer          map[string]string `json:"prefer,omitempty"`
+	Shards          any               `json:"shards,omitempty"`
+	MaxParallel     int               `json:"maxParallel,omitzero"`
+	Children        []string          `json:"children,omitempty"`
+	Mode            Mode              `json:"mode,omitempty"`
 }
 
-type entryID struct {
-	id       string
-	line     int
-	disabled bool
-	// childrenLine and modeLine are for the faults that Link finds.
-	childrenLine, modeLine int
-	source                 string
+// EntryOf spells out the task, and shares its maps and slices.
+func EntryOf(t *Task) Entry {
+	e := Entry{
+		ID: t.ID, Name: t.Name, Owner: t.Owner,
+		Cron: t.Cron, Every: duration(t.Every), FixedDelay: duration(t.FixedDelay), At: t.At.UTC(),
+		CalendarDay: t.CalendarDay, Timezone: t.Timezone, StartAt: t.StartAt.UTC(), EndAt: t.EndAt.UTC(),
+		ExecutorService: t.ExecutorService, ExecutorMethod: t.ExecutorMethod, Params: t.Params,
+		TimeoutMs: t.Timeout.Milliseconds(), WarnAfter: duration(t.WarnAfter),
+		RetryCount: t.RetryCount, RetryDelay: duration(t.RetryDelay), RetryMaxDelay: duration(t.RetryMaxDelay),
+		Enabled: t.Enabled, Overlap: t.Overlap, Misfire: t.Misfire, CatchUp: duration(t.CatchUp),
+		Tags: t.Tags, Prefer: t.Prefer, MaxParallel: t.MaxParallel, Children: t.Children, Mode: t.Mode,
+	}
+	if t.Calendar != nil {
+		e.Calendar = CalendarUnder("", t.Calendar)
+	}
+	if t.Mode == "" {
+		e.Route = &t.Route
+	}
+	if t.Shards == PerInstance {
+		e.Shards = PerInstanceWord
+	} else if t.Shards != 0 {
+		e.Shards = t.Shards
+	}
+	return e
 }
 
-// readEntry makes d one item of "tasks", which is a usable task unless it is bad. It reuses the maps that d had.
-func (d *draft) readEntry(v value, defaults *draft) {
-	lines, own := d.lines, d.own
-	if lines == nil {
-		lines, own = map[string]int{}, map[string]int{}
-	}
-	clear(lines)
-	clear(own)
-	maps.Copy(lines, defaults.lines)
-	*d = *defaults
-	d.lines, d.own = lines, own
-	if v.kind != kindMap {
-		d.fault(v.line, "expected a task's fields, but found %s", v.describe())
-		return
-	}
-	d.readFields(v)
-	for _, name := range []string{"taskId", "executorService", "executorMethod"} {
-		if d.lines[name] == 0 {
-			d.fault(v.line, "%s is required", d.spell(name))
-		}
-	}
-	d.settleCron()
-	d.settleRetryDelays()
-	d.settleInstants()
-	d.settleCalendar()
-	d.settleSharing()
-	if !d.bad() {
-		d.warnAboutSchedule()
-		d.warnAboutWarnAfter()
-	}
+// CalendarEntry is a calendar as a list spells it.
+type CalendarEntry struct {
+	Name       *string  `json:"name,omitempty"`
+	Holidays   []string `json:"holidays"`
+	Workdays   []string `json:"workdays"`
+	ValidUntil string   `json:"validUntil,omitempty"`
 }
 
-func (d *draft) readFields(v value) {
-	for key, val := range v.pairs {
-		if key.kind == kindInvalid {
-			d.fault(key.line, "%v", key.why)
-			continue
-		}
-		name := cmp.Or(d.aliases[key.text], key.text)
-		i := slices.IndexFunc(fields, func(f field) bool { return f.name == name })
-		switch {
-		case strings.HasPrefix(name, "x-"):
-		case i < 0 && d.full():
-		case i < 0:
-			d.fault(key.line, "unknown field %s%s", quote(name), suggestField(name))
-		default:
-			first, repeated := d.own[name]
-			if repeated && d.aliases != nil {
-				d.fault(key.line, "%q repeats the field on line %d; remove one", key.text, first)
-			} else if repeated {
-				d.fault(key.line, `duplicate field %q, also on line %d; remove one, or start a new task with "-"`, name, first)
-			}
-			d.own[name], d.lines[name] = key.line, key.line
-			d.readField(fields[i], key, val, repeated)
-		}
+// CalendarUnder writes the name only if it is not the key, which is empty inside a task. Its lists are never nil.
+func CalendarUnder(key string, c *Calendar) CalendarEntry {
+	out := CalendarEntry{Holidays: c.Holidays, Workdays: c.Workdays, ValidUntil: c.ValidUntil}
+	if c.Name != key {
+		out.Name = &c.Name
 	}
-	d.keepOwnSchedule()
-	d.refuseRouteWithMode()
-}
-
-// spell returns a field's alias, if it has one.
-func (d *draft) spell(name string) string {
-	for alias, usual := range d.aliases {
-		if usual == name {
-			return alias
-		}
+	if out.Holidays == nil {
+		out.Holidays = []string{}
 	}
-	return name
-}
-
-func (d *draft) readField(f field, key, v value, repeated bool) {
-	line := key.line
-	err := f.read(d, v)
-	if isName := f.name == "executorService" || f.name == "executorMethod"; err == nil && isName && v.kind == kindPlain && meantAsComment.MatchString(v.text) {
-		err = commentHint
+	if out.Workdays == nil {
+		out.Workdays = []string{}
 	}
-	if err != nil {
-		if !slices.Contains(d.broken, f.name) {
-			d.broken = append(d.broken, f.name)
-		}
-		if hint := separatingSpace(v); hint != nil && f.name != "params" {
-			d.fault(line, "%s: %s is read as text; %v", key.text, quote(v.text), hint)
-		} else if d.hasComment(f, v) {
-			d.fault(line, "%s: %s has a comment run into it; %v", key.text, quote(v.text), commentHint)
-		} else if p, ok := errors.AsType[Problem](err); ok { // It is a whole sentence, and may know a better line.
-			d.fault(cmp.Or(p.Line, line), "%v", Cause(p))
-		} else if hint := lookalikeHint(v.text); hint != nil && len(v.text) <= maxIDBytes && !strings.Contains(err.Error(), hint.Error()) {
-			d.fault(line, "%s: %v; %s", key.text, err, hint)
-		} else {
-			d.fault(line, "%s: %v", key.text, err)
-		}
-		return
+	return out
+}
+
+type duration time.Duration
+
+func (d duration) MarshalText() ([]byte, error) { return []byte(FormatDuration(time.Duration(d))), nil }
+
+// FormatDuration leaves out the units that are zero: "5m", not "5m0s".
+func FormatDuration(d time.Duration) string {
+	const day = 24 * time.Hour
+	if d > day && d%day == 0 {
+		return strconv.Itoa(int(d/day)) + "d"
 	}
-	switch last := len(d.ids) - 1; {
-	case f.name == "taskId":
-		d.ids = append(d.ids, entryID{id: d.ID, line: line, disabled: last < 0 && !d.Enabled})
-	case f.name == "params" || f.name == "tags" || f.name == "prefer" || f.name == "owner":
-		if !repeated {
-			d.warnAboutTyping(f.name, v)
-		}
-	case f.name == "enabled" && last >= 0:
-		// Of a repeated "enabled", false wins.
-		d.ids[last].disabled = !d.Enabled || (repeated && d.ids[last].disabled)
-	}
-}
-
-func (d *draft) settleRetryDelays() {
-	switch line := d.lines["retryMaxDelay"]; {
-	case d.RetryDelay <= d.RetryMaxDelay || slices.Contains(d.broken, "retryMaxDelay"):
-	case line == 0:
-		// A ceiling that nobody wrote must not shorten a delay that somebody did.
-		d.RetryMaxDelay = d.RetryDelay
-	default:
-		d.fault(max(line, d.lines["retryDelay"]), "retryDelay (%s) is longer than retryMaxDelay (%s)",
-			formatDuration(d.RetryDelay), formatDuration(d.RetryMaxDelay))
-	}
-}
-
-// warnAboutWarnAfter passes over a default, which need not suit every task.
-func (d *draft) warnAboutWarnAfter() {
-	if line := d.own["warnAfter"]; line != 0 && d.Timeout > 0 && d.WarnAfter >= d.Timeout {
-		d.warn(line, "an attempt times out after %s, so none outlasts warnAfter (%s); raise timeoutMs, or lower warnAfter",
-			formatDuration(d.Timeout), formatDuration(d.WarnAfter))
-	}
-}
-
-// zone returns nil for a task that names none.
-func (d *draft) zone() *time.Location {
-	if d.Timezone == "" {
-		return nil
-	}
-	zone, _ := schedule.Zone(d.Timezone)
-	return zone
-}
-
-// read reports whether none of the fields is broken, so that a rule about them can be judged.
-func (d *draft) read(names ...string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(d.broken, name) })
-}
-
-func (d *draft) bad() bool {
-	return slices.ContainsFunc(d.problems, func(p Problem) bool { return !p.Warning })
-}
-
-func (d *draft) fault(line int, format string, args ...any) {
-	if !d.full() {
-		d.problems = append(d.problems, faultAt(line, format, args...))
-	}
-}
-
-// full reports whether further faults of the entry go untold.
-func (d *draft) full() bool {
-	return (d.terse || len(d.problems) >= maxEntryProblems) && d.bad()
-}
-
-func (d *draft) warn(line int, format string, args ...any) {
-	p := faultAt(line, format, args...)
-	p.Warning = true
-	d.problems = append(d.problems, p)
+	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
 }

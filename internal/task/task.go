@@ -1,11 +1,9 @@
-// Package task owns the definition of a task and the reading of task lists and
-// configs: their fields, defaults and limits, and what becomes of a bad entry.
+// Package task owns the definition of a task: its fields and their defaults, its schedule, and its JSON. Package
+// tasklist reads tasks from text, so that an executor links no parser.
 //
-// pkg/task is its public face: a type that has an alias there is public, with
-// all its exported fields and methods.
+// pkg/task is its public face: a type that has an alias there is public, with all its exported fields and methods.
 //
-// It opens no file and reads no clock. Of this module it may import only
-// packages schedule and escape.
+// It opens no file and reads no clock. Of this module it imports only base and pkg/schedule.
 package task
 
 import (
@@ -17,21 +15,8 @@ import (
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
-// Limits that both the task list and an executor's requests are held to.
-const (
-	// MaxListBytes is the size of the largest list that Parse reads.
-	MaxListBytes = 64 << 20
-	// MaxParamsBytes is the size of a task's largest params, as JSON.
-	MaxParamsBytes = 64 << 10
-	// MaxRetryCount is the largest retryCount.
-	MaxRetryCount = 100
-	// MaxShards is the most shards that a run has.
-	MaxShards = 1000
-	// MaxChildren is the most children that a task has.
-	MaxChildren = 100
-)
-
-const maxIDBytes = 128
+// MaxIDBytes is the length of the longest task ID.
+const MaxIDBytes = 128
 
 // Task is one entry of the task list, with its defaults filled in.
 type Task struct {
@@ -162,8 +147,8 @@ func CheckID(id string) error {
 	if id == "" {
 		return phrase.Errorf("a task ID cannot be empty")
 	}
-	if len(id) > maxIDBytes {
-		return phrase.Errorf("a task ID has at most %d bytes, and this one has %d", maxIDBytes, len(id))
+	if len(id) > MaxIDBytes {
+		return phrase.Errorf("a task ID has at most %d bytes, and this one has %d", MaxIDBytes, len(id))
 	}
 	for i, r := range id {
 		// Scripts such as Thai and Devanagari write their vowels as marks.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/nacron/nacron/internal/base/limits"
-	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -32,8 +31,8 @@ type Request struct {
 
 // Check reports why an executor would refuse the request.
 func (r Request) Check() error {
-	if len(r.Params) > task.MaxParamsBytes {
-		return fmt.Errorf("params are over the limit of %d bytes", task.MaxParamsBytes)
+	if len(r.Params) > limits.MaxParamsBytes {
+		return fmt.Errorf("params are over the limit of %d bytes", limits.MaxParamsBytes)
 	}
 	if err := checkPart(r.Part, max(r.TriggerTime, 1)); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 const (
 	maxCallerBytes = 255
 	// maxRetries leaves room for the attempt that a task in sharding mode gets after its retries.
-	maxRetries = task.MaxRetryCount + 1
+	maxRetries = limits.MaxRetryCount + 1
 )
 
 // Parent is the run that a child's run follows.
@@ -125,8 +125,8 @@ func ParseTrigger(body []byte) (Trigger, BatchID, error) {
 	if lists := limits.Outline[struct {
 		Children limits.Counted
 		Parent   struct{ Results limits.Counted }
-	}](body); len(lists.Children) > task.MaxChildren || len(lists.Parent.Results) > task.MaxShards {
-		return t, BatchID{}, fmt.Errorf("a trigger has at most %d children, and its parent %d results", task.MaxChildren, task.MaxShards)
+	}](body); len(lists.Children) > limits.MaxChildren || len(lists.Parent.Results) > limits.MaxShards {
+		return t, BatchID{}, fmt.Errorf("a trigger has at most %d children, and its parent %d results", limits.MaxChildren, limits.MaxShards)
 	}
 	if err := json.Unmarshal(body, &t); err != nil {
 		return t, BatchID{}, fmt.Errorf("the body is not a trigger: %w", err)
@@ -149,14 +149,14 @@ func (t Trigger) check(id BatchID) error {
 	switch {
 	case id.TaskID != t.TaskID || id.TriggerTime != t.TriggerTime:
 		return fmt.Errorf("batchId %q does not start with this request's <taskId>@<triggerTime>", t.BatchID)
-	case t.ShardTotal < 1 || t.ShardTotal > task.MaxShards || t.ShardIndex < 0 || t.ShardIndex >= t.ShardTotal:
-		return fmt.Errorf("shardTotal must be 1 to %d, and shardIndex 0 to shardTotal - 1", task.MaxShards)
+	case t.ShardTotal < 1 || t.ShardTotal > limits.MaxShards || t.ShardIndex < 0 || t.ShardIndex >= t.ShardTotal:
+		return fmt.Errorf("shardTotal must be 1 to %d, and shardIndex 0 to shardTotal - 1", limits.MaxShards)
 	case id.Shard != t.ShardIndex || (t.ShardTotal > 1 && !id.Sharded):
 		return fmt.Errorf("batchId %q must end in #shard-%d", t.BatchID, t.ShardIndex)
 	case t.RetryCount < 0 || t.RetryCount > maxRetries:
 		return fmt.Errorf("retryCount must be 0 to %d", maxRetries)
-	case t.MaxParallel < 0 || len(t.Children) > task.MaxChildren:
-		return fmt.Errorf("maxParallel must not be negative, and there are at most %d children", task.MaxChildren)
+	case t.MaxParallel < 0 || len(t.Children) > limits.MaxChildren:
+		return fmt.Errorf("maxParallel must not be negative, and there are at most %d children", limits.MaxChildren)
 	case t.Broadcast && (id.Part != "" || id.Sharded):
 		return errors.New("a broadcast has no parts or shards")
 	case min(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) < 0 || max(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) > limits.MaxMillis:
@@ -165,8 +165,8 @@ func (t Trigger) check(id BatchID) error {
 		return fmt.Errorf("warnAfterMs must be 0 to %d", limits.MaxMillis)
 	case !slices.Contains(overlaps, t.Overlap):
 		return fmt.Errorf("overlap must be one of %v", overlaps)
-	case len(t.Params) > task.MaxParamsBytes:
-		return fmt.Errorf("params are over the limit of %d bytes", task.MaxParamsBytes)
+	case len(t.Params) > limits.MaxParamsBytes:
+		return fmt.Errorf("params are over the limit of %d bytes", limits.MaxParamsBytes)
 	case len(t.Caller) > maxCallerBytes:
 		return fmt.Errorf("caller is over the limit of %d bytes", maxCallerBytes)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testkit/testinput"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -69,7 +70,7 @@ func TestMalformedTriggers(t *testing.T) {
 	for fields, want := range malformedTriggers {
 		refused(fields, want)
 	}
-	refused(`,"params":"`+strings.Repeat("a", task.MaxParamsBytes)+`"`, "params are over")
+	refused(`,"params":"`+strings.Repeat("a", limits.MaxParamsBytes)+`"`, "params are over")
 	refused(`,"caller":"`+strings.Repeat("a", 256)+`"`, "caller is over")
 }
 

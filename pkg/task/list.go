@@ -1,19 +1,19 @@
 package task
 
-import "github.com/nacron/nacron/internal/task"
+import "github.com/nacron/nacron/internal/tasklist"
 
 const (
 	// ConfigGroup is the Nacos group of the tasks that are one JSON config each.
-	ConfigGroup = task.ConfigGroup
+	ConfigGroup = tasklist.ConfigGroup
 	// ConfigPrefix starts their data IDs: scheduler.<app>.<taskName>.
-	ConfigPrefix = task.ConfigPrefix
+	ConfigPrefix = tasklist.ConfigPrefix
 )
 
 // Problem is a fault in a list, or if its Warning is set, something that is valid but probably not meant. It has the
 // Source, Line, TaskID and Message, and is an error that reads
 //
 //	tasks.yaml:14: task "report": unknown field "timeoutMS"; did you mean "timeoutMs"?
-type Problem = task.Problem
+type Problem = tasklist.Problem
 
 // List is a task list that was read.
 type List struct {
@@ -24,10 +24,10 @@ type List struct {
 	// Checksum is the hex MD5 of the list's bytes, as Nacos and a dispatcher's status show it.
 	Checksum string
 
-	parsed task.List
+	parsed tasklist.List
 }
 
-func listOf(l task.List, err error) (List, error) {
+func listOf(l tasklist.List, err error) (List, error) {
 	return List{Tasks: l.Tasks, Problems: l.Problems, Checksum: l.Checksum, parsed: l}, err
 }
 
@@ -35,23 +35,23 @@ func listOf(l task.List, err error) (List, error) {
 //
 // A bad entry never stops the others: it goes to Problems. Parse fails, with a [Problem], only if the list as a whole
 // is unusable. Children may be in other lists, so only [Check] looks for them.
-func Parse(source string, data []byte) (List, error) { return listOf(task.Parse(source, data)) }
+func Parse(source string, data []byte) (List, error) { return listOf(tasklist.Parse(source, data)) }
 
 // ParseConfig reads the JSON config with the data ID scheduler.<app>.<taskName>, as a list of the one task
 // <app>.<taskName>. Whatever is wrong with data goes to Problems. It fails only if dataID names no task of app.
 func ParseConfig(app, dataID string, data []byte) (List, error) {
-	return listOf(task.ParseConfig(app, dataID, data))
+	return listOf(tasklist.ParseConfig(app, dataID, data))
 }
 
 // Check takes all of a dispatcher's lists, as [Parse] and [ParseConfig] returned them. It returns their problems, with
 // those that no list can know alone: an ID in two lists, a child that is unknown or a broadcast, and cycles.
 func Check(lists ...List) []Problem {
-	parsed := make([]task.List, len(lists))
+	parsed := make([]tasklist.List, len(lists))
 	for i, l := range lists {
 		parsed[i] = l.parsed
 	}
 	var problems []Problem
-	for _, l := range task.Link(parsed, nil) {
+	for _, l := range tasklist.Link(parsed, nil) {
 		problems = append(problems, l.Problems...)
 	}
 	return problems

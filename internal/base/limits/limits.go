@@ -1,13 +1,23 @@
-// Package limits owns the limits that both a trigger and the other messages of the protocol are held to. Of this
-// module it imports only internal/task.
+// Package limits owns the limits that the task list and the messages of the protocol share. It imports nothing of this
+// module.
 package limits
 
 import (
 	"encoding/json"
 	"fmt"
 	"time"
+)
 
-	"github.com/nacron/nacron/internal/task"
+// Limits that both the task list and an executor's requests are held to.
+const (
+	// MaxParamsBytes is the size of a task's largest params, as JSON.
+	MaxParamsBytes = 64 << 10
+	// MaxRetryCount is the largest retryCount.
+	MaxRetryCount = 100
+	// MaxShards is the most shards that a run has.
+	MaxShards = 1000
+	// MaxChildren is the most children that a task has.
+	MaxChildren = 100
 )
 
 const (
@@ -29,8 +39,8 @@ func CheckResults(results []json.RawMessage) error {
 	for _, result := range results {
 		size += len(result)
 	}
-	if size > MaxResultsBytes || len(results) > task.MaxShards {
-		return fmt.Errorf("the parent's results are over the limit of %d bytes or %d shards", MaxResultsBytes, task.MaxShards)
+	if size > MaxResultsBytes || len(results) > MaxShards {
+		return fmt.Errorf("the parent's results are over the limit of %d bytes or %d shards", MaxResultsBytes, MaxShards)
 	}
 	return nil
 }

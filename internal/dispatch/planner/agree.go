@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -211,5 +211,5 @@ func (t *track) compose() wire.TaskSync {
 
 // rows is about how many records the track's sync reads.
 func (t *track) rows() int {
-	return t.shardTotal() * (len(t.open) + t.pending.get().left + lookAheadRows/task.MaxShards)
+	return t.shardTotal() * (len(t.open) + t.pending.get().left + lookAheadRows/limits.MaxShards)
 }

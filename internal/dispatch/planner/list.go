@@ -7,7 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const longAgo = -10 * 365 * 24 * time.Hour
@@ -18,7 +18,7 @@ type list struct {
 	// listedAt is when it was set, and confirmed when its source last held it.
 	listedAt, confirmed time.Duration
 	storedAt            int64
-	pauses              map[string][]task.Pause
+	pauses              map[string][]tasklist.Pause
 	predecessors        map[string]string
 	// complete says that a task which is neither among its jobs nor rejected is not in it.
 	complete bool
@@ -39,7 +39,7 @@ func (p *Planner) list(name string) *list {
 // SetList replaces the tasks of one of Config.Lists. confirmed is when their source was last seen to hold them, which
 // may be long ago. A task that is in another list moves to this one. The planner keeps tasks.Tasks, which must not
 // be changed.
-func (p *Planner) SetList(name string, tasks task.List, confirmed time.Duration) {
+func (p *Planner) SetList(name string, tasks tasklist.List, confirmed time.Duration) {
 	l, rejected := p.list(name), map[string]bool{}
 	for _, id := range tasks.Rejected {
 		rejected[id] = true

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -23,7 +23,7 @@ func (t *track) missedPauses() (periods []wire.Period) {
 	if last := t.line[len(t.line)-1]; last.text != first.text && !first.continues(last.timetable) {
 		return nil
 	}
-	for _, p := range slices.DeleteFunc(slices.Clone(pauses), func(p task.Pause) bool {
+	for _, p := range slices.DeleteFunc(slices.Clone(pauses), func(p tasklist.Pause) bool {
 		return p.Until <= max(t.state.ConfirmedAt, t.state.Reached) || p.Until > t.svc.instant(first.since)
 	}) {
 		periods = append(periods, wire.Period{Schedule: first.text, Since: p.From, ConfirmedAt: p.From},

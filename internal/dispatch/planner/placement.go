@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/task"
@@ -106,7 +107,7 @@ func (t *track) shardTotal() int {
 	case t.def == nil:
 		return 1
 	case t.def.Shards == task.PerInstance:
-		return min(t.instanceCount(), task.MaxShards)
+		return min(t.instanceCount(), limits.MaxShards)
 	}
 	return max(1, t.def.Shards)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/dispatch/routing"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -45,7 +45,7 @@ func serving(t *testing.T, fields string, level planner.Level, urls ...string) *
 }
 
 func (d *desk) list(entries ...string) {
-	list, err := task.Parse("list", []byte("defaults: {executorService: s, executorMethod: m, route: first}\ntasks: ["+strings.Join(entries, ",")+"]"))
+	list, err := tasklist.Parse("list", []byte("defaults: {executorService: s, executorMethod: m, route: first}\ntasks: ["+strings.Join(entries, ",")+"]"))
 	if err != nil || len(list.Rejected) > 0 {
 		d.Fatal(err, list.Problems)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -156,7 +157,7 @@ func answers(answer *wire.SyncAnswer, ask *wire.Sync) bool {
 // heard takes in what any answer says of the service.
 func (s *service) heard(r *Request, answer *wire.SyncAnswer) {
 	s.failures, s.trouble, s.ledgerless = 0, nil, false
-	s.behind = min(max(answer.Instances, 0), task.MaxShards)
+	s.behind = min(max(answer.Instances, 0), limits.MaxShards)
 	s.measureClock(r.sentAt, answer.Now)
 }
 

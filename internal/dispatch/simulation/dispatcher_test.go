@@ -12,7 +12,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/dispatch/routing"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -28,7 +28,7 @@ type dispatcher struct {
 	cut bool
 	// list is the name of its list, and own the tasks of one that is a file.
 	list    string
-	own     *task.List
+	own     *tasklist.List
 	edition int
 	wakeAt  time.Duration
 }

@@ -15,9 +15,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/ledger/memstore"
 	"github.com/nacron/nacron/internal/ledger/rules"
-	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 	"github.com/nacron/nacron/pkg/schedule"
@@ -305,7 +305,7 @@ func (s story) show(b *rules.Records) string {
 	}
 	var stretches []stretch
 	for _, o := range slices.SortedStableFunc(slices.Values(b.Outcomes), func(x, y *rules.Outcome) int {
-		return int(x.Time-y.Time)*task.MaxShards + x.Shard - y.Shard
+		return int(x.Time-y.Time)*limits.MaxShards + x.Shard - y.Shard
 	}) {
 		if s.shown[o] {
 			continue

@@ -14,6 +14,7 @@ import (
 	"github.com/nacron/nacron/internal/ledger/memstore"
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/lastgood"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -55,7 +56,7 @@ type world struct {
 	// astray counts the runs that were committed in another ledger.
 	astray int
 	// files has the list of each dispatcher that reads one from disk, and stale the edition that its Nacos node is stuck at.
-	files map[string]*task.List
+	files map[string]*tasklist.List
 	stale map[string]int
 	// ghosts are dispatchers that have died, and that Nacos still lists.
 	ghosts map[string]planner.Peer
@@ -81,7 +82,7 @@ type world struct {
 
 type edition struct {
 	at   time.Duration
-	list task.List
+	list tasklist.List
 }
 
 // commit is a row of the business table.
@@ -102,7 +103,7 @@ func newWorld(t testing.TB, seed uint64) *world {
 		dispatchers: map[string]*dispatcher{}, executors: map[string]*executor{}, recorded: map[string][]record{},
 		caches: map[string][]task.Task{}, zones: map[string]*time.Location{}, unrecorded: map[string]bool{},
 		ledgers: map[string]*memstore.Ledger{}, news: map[string]planner.LedgerNews{}, spans: map[string]bool{},
-		files: map[string]*task.List{}, stale: map[string]int{},
+		files: map[string]*tasklist.List{}, stale: map[string]int{},
 		ghosts:   map[string]planner.Peer{},
 		tags:     map[string]map[string]string{},
 		editions: []edition{{}}, trace: func(string, ...any) {}}
@@ -245,9 +246,9 @@ func (w *world) membersChanged() {
 }
 
 // parse makes a list of entries in flow style.
-func (w *world) parse(entries []string) task.List {
+func (w *world) parse(entries []string) tasklist.List {
 	text := "defaults: {executorService: main, executorMethod: work}\ntasks: [" + strings.Join(entries, ", ") + "]"
-	list, err := task.Parse("list", []byte(text))
+	list, err := tasklist.Parse("list", []byte(text))
 	if err != nil {
 		w.t.Fatal(err)
 	}

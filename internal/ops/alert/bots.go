@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // The bots get plain text, their only type of message with no Markdown to escape.
@@ -93,7 +93,7 @@ func (e endpoint) people(m *message) []string {
 func splitMobiles(people []string) (mobiles, users []string) {
 	mobiles, users = []string{}, []string{}
 	for _, p := range people {
-		if task.IsMobile(p) {
+		if tasklist.IsMobile(p) {
 			mobiles = append(mobiles, p)
 		} else {
 			users = append(users, p)

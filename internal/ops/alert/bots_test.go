@@ -15,7 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/testinput"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -49,7 +49,7 @@ func TestBotRequests(t *testing.T) {
 			`<at user_id=\"13800001111\">13800001111</at>"},"msg_type":"text","sign":"ninOM+1xBHXNLlGa6nsoPoxA8EM1GGmdOqIeYnMWYRY=","timestamp":"946684800"}`},
 	} {
 		requests := serve(t, answering(200, accepted))
-		channel, m := task.Channel{Type: c.kind, Mention: []string{"ou_1", "all", "13800001111"}}, messageOf(&task.Alerts{}, late)
+		channel, m := tasklist.Channel{Type: c.kind, Mention: []string{"ou_1", "all", "13800001111"}}, messageOf(&tasklist.Alerts{}, late)
 		synctest.Test(t, func(t *testing.T) {
 			for range 2 { // A second message has nothing left of the first.
 				if err := sendTo(t, channel, m); err != nil {
@@ -78,7 +78,7 @@ func TestBotRequests(t *testing.T) {
 
 func TestWebhookIsSigned(t *testing.T) {
 	requests := serve(t, answering(204, ""))
-	if err := sendTo(t, task.Channel{Type: "webhook"}, messageOf(&task.Alerts{}, overdue(1000)...)); err != nil {
+	if err := sendTo(t, tasklist.Channel{Type: "webhook"}, messageOf(&tasklist.Alerts{}, overdue(1000)...)); err != nil {
 		t.Fatal(err)
 	}
 	r := <-requests
@@ -120,7 +120,7 @@ func TestAnswers(t *testing.T) {
 		{"webhook", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, failure{text: "EOF"}},
 	} {
 		requests := serve(t, c.answer)
-		got, _ := errors.AsType[*failure](sendTo(t, task.Channel{Type: c.kind}, messageOf(&task.Alerts{}, late)))
+		got, _ := errors.AsType[*failure](sendTo(t, tasklist.Channel{Type: c.kind}, messageOf(&tasklist.Alerts{}, late)))
 		if got == nil || !reflect.DeepEqual(*got, c.want) || len(requests) != 1 {
 			t.Errorf("%s: got %#v after %d requests, want %#v", c.kind, got, len(requests), c.want)
 		}
@@ -135,7 +135,7 @@ func TestASilentServerTimesOut(t *testing.T) {
 			conn, _ := net.Pipe()
 			return conn, nil
 		}}
-		err := sendTo(t, task.Channel{Type: "webhook"}, messageOf(&task.Alerts{}, late))
+		err := sendTo(t, tasklist.Channel{Type: "webhook"}, messageOf(&tasklist.Alerts{}, late))
 		if fmt.Sprint(err) != "no answer within 10s" || time.Since(epoch) != 10*second {
 			t.Errorf("got %v after %v", err, time.Since(epoch))
 		}
@@ -145,7 +145,7 @@ func TestASilentServerTimesOut(t *testing.T) {
 func TestAListReachesNoOtherVariable(t *testing.T) {
 	for _, name := range []string{"DATABASE_URL", "NACRON_SECRET", "NACRON_ALERT_B_SECRET"} {
 		t.Setenv(name, "http://localhost")
-		if _, err := open(task.Channel{Type: "webhook", Env: name}); err == nil {
+		if _, err := open(tasklist.Channel{Type: "webhook", Env: name}); err == nil {
 			t.Errorf("%s was read", name)
 		}
 	}
@@ -154,14 +154,14 @@ func TestAListReachesNoOtherVariable(t *testing.T) {
 func TestABadURLIsNotShown(t *testing.T) {
 	for _, held := range []string{token, "http://[" + token, "smtp://a:" + token + "@localhost", "https:///" + token} {
 		t.Setenv(variable, held)
-		if _, err := open(task.Channel{Type: "webhook", Env: variable}); err == nil || strings.Contains(err.Error(), token) {
+		if _, err := open(tasklist.Channel{Type: "webhook", Env: variable}); err == nil || strings.Contains(err.Error(), token) {
 			t.Errorf("%s: got %v", held, err)
 		}
 	}
 }
 
 func TestUsersTextStaysTextAndFits(t *testing.T) {
-	console := &task.Alerts{Console: "https://ops.example.com/" + strings.Repeat("p", 230), Language: "zh"}
+	console := &tasklist.Alerts{Console: "https://ops.example.com/" + strings.Repeat("p", 230), Language: "zh"}
 	for kind, limit := range map[string]int{"dingtalk": 20_000, "wecom": 2048, "lark": 20_000, "webhook": 1 << 20} {
 		for _, filler := range []string{"", strings.Repeat(`"`, 5000), strings.Repeat("订", 5000)} {
 			for _, count := range []int{1, 300} {
@@ -170,7 +170,7 @@ func TestUsersTextStaysTextAndFits(t *testing.T) {
 					concerns[i] = api.Concern{Kind: api.Failed, TaskID: cut(c.TaskID+text, 128), Name: cut(text, 512), Owner: cut(text, 512),
 						Service: cut(text, 255), BatchID: cut(text, 300), Detail: text}
 				}
-				if err := sendTo(t, task.Channel{Type: kind}, messageOf(console, concerns...)); err != nil {
+				if err := sendTo(t, tasklist.Channel{Type: kind}, messageOf(console, concerns...)); err != nil {
 					t.Fatal(err)
 				}
 				r := <-requests
@@ -201,7 +201,7 @@ func TestASlowOrEndlessServerIsDropped(t *testing.T) {
 			peer.Meet(t, testinput.Limits{Time: 10 * second, Bytes: 128 << 10}, func(t *testing.T, dial testinput.Dialer) {
 				transport = transport.Clone()
 				transport.DialContext = dial
-				if sendTo(t, task.Channel{Type: "dingtalk"}, messageOf(&task.Alerts{}, late)) == nil {
+				if sendTo(t, tasklist.Channel{Type: "dingtalk"}, messageOf(&tasklist.Alerts{}, late)) == nil {
 					t.Error("it was taken for an answer")
 				}
 			})

@@ -12,12 +12,13 @@ import (
 	"github.com/nacron/nacron/internal/ops/console"
 	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 func TestAnAlertHasTheRootCauseAndTheTasksZone(t *testing.T) {
 	c := failedAt("a", time.Date(2027, 1, 1, 0, 0, 12, 0, time.UTC), 1)
 	c.Zone, c.Detail = time.FixedZone("", 8*3600), "could not settle: "+strings.Repeat("结算 wrapped: ", 300)+"Deadlock found"
-	text := messageOf(&task.Alerts{}, c).text(chat, anySize)
+	text := messageOf(&tasklist.Alerts{}, c).text(chat, anySize)
 	for _, want := range []string{"Time: 2027-01-01 08:00:12 +08:00", "Cause: could not settle: ", ": Deadlock found"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("it lacks %q:\n%s", want, text)
@@ -36,7 +37,7 @@ func TestAChineseAlertHasOurCausesInChinese(t *testing.T) {
 		c.TaskID = id
 		b.add(&event{c, firing, 1})
 	}
-	text := newMessage(&Config{Zone: time.UTC, Chinese: console.Chinese}, &task.Alerts{Language: "zh"}, b).text(chat, anySize)
+	text := newMessage(&Config{Zone: time.UTC, Chinese: console.Chinese}, &tasklist.Alerts{Language: "zh"}, b).text(chat, anySize)
 	for _, want := range []string{"原因：所属服务没有在线实例", "连接池已耗尽：8 个连接全部被占用", "timeoutMs（500", "原因：the bank did not answer"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("it lacks %q:\n%s", want, text)
@@ -48,8 +49,8 @@ func TestMailThatSomeAddressesPutOffIsKeptForThem(t *testing.T) {
 	p := newPostOffice(t, "none")
 	t.Setenv(variable, "smtp://"+p.addr+"?from=a@example.com")
 	t.Setenv(variable+"_SECRET", "")
-	m := messageOf(&task.Alerts{}, late)
-	first, _ := errors.AsType[*failure](sendTo(t, task.Channel{Type: "mail", To: []string{"gone@example.com", "busy@example.com", "a@example.com"}}, m))
+	m := messageOf(&tasklist.Alerts{}, late)
+	first, _ := errors.AsType[*failure](sendTo(t, tasklist.Channel{Type: "mail", To: []string{"gone@example.com", "busy@example.com", "a@example.com"}}, m))
 	if first == nil || first.rest == nil || len(p.mails) != 1 {
 		t.Fatalf("got %#v and %d mails", first, len(p.mails))
 	}
@@ -57,7 +58,7 @@ func TestMailThatSomeAddressesPutOffIsKeptForThem(t *testing.T) {
 	if again == nil || again.refused || !strings.Contains(again.text, "busy@") || strings.Contains(again.text, "gone@") || len(p.mails) != 1 {
 		t.Errorf("the second try gave %#v and %d mails in all", again, len(p.mails))
 	}
-	none, _ := errors.AsType[*failure](sendTo(t, task.Channel{Type: "mail", To: []string{"gone@example.com", "busy@example.com"}}, m))
+	none, _ := errors.AsType[*failure](sendTo(t, tasklist.Channel{Type: "mail", To: []string{"gone@example.com", "busy@example.com"}}, m))
 	if none == nil || none.refused {
 		t.Errorf("with one address that may yet take it, got %#v", none)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 func manual(t *testing.T) string {
@@ -39,7 +39,7 @@ func TestManualChannelsOpen(t *testing.T) {
 		t.Setenv(m[1], m[2])
 	}
 	for _, sample := range samples(t, "yaml") {
-		list, err := task.Parse("sample", []byte(sample+"\ntasks: []"))
+		list, err := tasklist.Parse("sample", []byte(sample+"\ntasks: []"))
 		if err != nil || len(list.Problems) > 0 {
 			t.Fatalf("%v in:\n%s", list.Problems, sample)
 		}
@@ -55,14 +55,14 @@ func TestManualMessages(t *testing.T) {
 	b := newBatch()
 	b.add(&event{api.Concern{Kind: api.Failed, List: "schedule-tasks-prod.yaml", TaskID: "settle", Name: "Settle accounts",
 		Owner: "finance", Service: "billing", BatchID: "settle@1798761600000", At: 1798761612000, Detail: "the bank did not answer"}, firing, 3})
-	m := newMessage(&Config{Env: "prod", Zone: time.FixedZone("", 8*3600)}, &task.Alerts{Console: "https://ops.example.com/nacron"}, b)
+	m := newMessage(&Config{Env: "prod", Zone: time.FixedZone("", 8*3600)}, &tasklist.Alerts{Console: "https://ops.example.com/nacron"}, b)
 	if diff := cmp.Diff(samples(t, "text")[0], m.text(chat, anySize)); diff != "" {
 		t.Error(diff)
 	}
 
 	requests := serve(t, answering(200, ""))
 	var got, want object
-	if err := sendTo(t, task.Channel{Type: "webhook"}, m); err != nil {
+	if err := sendTo(t, tasklist.Channel{Type: "webhook"}, m); err != nil {
 		t.Fatal(err)
 	}
 	if json.Unmarshal((<-requests).body, &got) != nil || json.Unmarshal([]byte(samples(t, "json")[0]), &want) != nil {
@@ -86,7 +86,7 @@ func TestEveryHeadInEveryLanguage(t *testing.T) {
 				b := newBatch()
 				b.add(&e)
 				b.more[e.topic()] = 1
-				m := newMessage(&Config{}, &task.Alerts{Language: language}, b)
+				m := newMessage(&Config{}, &tasklist.Alerts{Language: language}, b)
 				head := m.head(chat, &e)
 				if seen[head] || strings.HasPrefix(head, m.colon) || strings.Contains(m.text(chat, anySize), "%!") {
 					t.Errorf("%s, %+v: got %s", language, e, m.text(chat, anySize))

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const (
@@ -23,9 +23,9 @@ const (
 // epoch is when a synctest bubble starts.
 var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func alertsOf(t testing.TB, yaml string) *task.Alerts {
+func alertsOf(t testing.TB, yaml string) *tasklist.Alerts {
 	t.Helper()
-	list, err := task.Parse("list", []byte("tasks: []\nalerts: "+yaml))
+	list, err := tasklist.Parse("list", []byte("tasks: []\nalerts: "+yaml))
 	if err != nil || len(list.Problems) > 0 {
 		t.Fatal(list.Problems)
 	}
@@ -45,7 +45,7 @@ func overdue(n int) []api.Concern {
 	return concerns
 }
 
-func messageOf(a *task.Alerts, concerns ...api.Concern) *message {
+func messageOf(a *tasklist.Alerts, concerns ...api.Concern) *message {
 	b := newBatch()
 	for _, c := range concerns {
 		b.add(&event{c, firing, 1})
@@ -79,7 +79,7 @@ func answering(status int, body string) http.HandlerFunc {
 	}
 }
 
-func sendTo(t *testing.T, c task.Channel, m *message) error {
+func sendTo(t *testing.T, c tasklist.Channel, m *message) error {
 	t.Helper()
 	c.Env = variable
 	send, err := open(c)

@@ -22,7 +22,7 @@ import (
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/testinput"
 )
 
@@ -98,7 +98,7 @@ func mailerFor(address, password string) (*mailer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newMailer(endpoint{task.Channel{Env: variable, To: []string{"ops@Example.com"}}, u, password})
+	return newMailer(endpoint{tasklist.Channel{Env: variable, To: []string{"ops@Example.com"}}, u, password})
 }
 
 func TestMailHasUsersTextOnlyAsText(t *testing.T) {
@@ -108,7 +108,7 @@ func TestMailHasUsersTextOnlyAsText(t *testing.T) {
 	c := failedAt("结算", epoch, 1)
 	c.Name, c.Detail = "a\r\nBcc: spy@example.com\r\n\r\n=?utf-8?q?x=0D=0A?=", hostile+"\r\n.\r\nRCPT TO:<spy@example.com>"
 	to := []string{"a@example.com", "b@example.com"}
-	if err := sendTo(t, task.Channel{Type: "mail", To: to}, messageOf(&task.Alerts{}, c)); err != nil || len(p.mails) != 2 {
+	if err := sendTo(t, tasklist.Channel{Type: "mail", To: to}, messageOf(&tasklist.Alerts{}, c)); err != nil || len(p.mails) != 2 {
 		t.Fatal(len(p.mails), err)
 	}
 	for _, address := range to {
@@ -145,7 +145,7 @@ func TestAPasswordLeavesTheMachineOnlyUnderTLS(t *testing.T) {
 		}
 		// Whatever its host's name, the mail goes to the local server.
 		m.roots, m.dial = p.roots, func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", p.addr) }
-		err = m.send(t.Context(), messageOf(&task.Alerts{}, late))
+		err = m.send(t.Context(), messageOf(&tasklist.Alerts{}, late))
 		got := fmt.Sprint(err)
 		if len(p.logins) > 0 {
 			got = fmt.Sprint("login ", <-p.logins)
@@ -173,7 +173,7 @@ func TestMailRefusals(t *testing.T) {
 		t.Setenv(variable, "smtp://robot@"+p.addr+"?from=a@example.com")
 		t.Setenv(variable+"_SECRET", c.password)
 		to := strings.Fields(strings.ReplaceAll(c.to+" ", " ", "@example.com "))
-		got, _ := errors.AsType[*failure](sendTo(t, task.Channel{Type: "mail", To: to}, messageOf(&task.Alerts{}, late)))
+		got, _ := errors.AsType[*failure](sendTo(t, tasklist.Channel{Type: "mail", To: to}, messageOf(&tasklist.Alerts{}, late)))
 		if got == nil || !strings.Contains(got.text, c.want.text) || got.refused != c.want.refused || got.partly != c.want.partly || len(p.mails) != c.mails {
 			t.Errorf("%s: got %#v and %d mails, want %#v", c.to, got, len(p.mails), c.want)
 		}
@@ -210,7 +210,7 @@ func TestMailToASilentServerEndsWithItsContext(t *testing.T) {
 		m.dial = func(context.Context, string, string) (net.Conn, error) { conn, _ := net.Pipe(); return conn, nil }
 		ctx, cancel := context.WithTimeout(t.Context(), second)
 		defer cancel()
-		if err := m.send(ctx, messageOf(&task.Alerts{}, late)); err == nil || time.Since(epoch) != second {
+		if err := m.send(ctx, messageOf(&tasklist.Alerts{}, late)); err == nil || time.Since(epoch) != second {
 			t.Errorf("got %v after %v", err, time.Since(epoch))
 		}
 	})
@@ -223,7 +223,7 @@ func TestAnEndlessMailServerIsDropped(t *testing.T) {
 		m.dial = dial
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if err := m.send(ctx, messageOf(&task.Alerts{}, late)); !strings.Contains(fmt.Sprint(err), "longer than 1 MiB") {
+		if err := m.send(ctx, messageOf(&tasklist.Alerts{}, late)); !strings.Contains(fmt.Sprint(err), "longer than 1 MiB") {
 			t.Errorf("got %.200v", err)
 		}
 	})

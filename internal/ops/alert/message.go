@@ -12,7 +12,7 @@ import (
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/health"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -45,7 +45,7 @@ var (
 
 func (s style) show(text string, limit int) string { return cut(s.clean(cut(text, 4*limit)), limit) }
 
-func newMessage(cfg *Config, a *task.Alerts, b *batch) *message {
+func newMessage(cfg *Config, a *tasklist.Alerts, b *batch) *message {
 	m := &message{words: cmp.Or(languages[a.Language], languages["en"]), env: cfg.Env, console: a.Console, zone: cfg.Zone,
 		events: slices.SortedFunc(maps.Values(b.events), gravestFirst), counts: maps.Clone(b.more)}
 	if a.Language == "zh" && cfg.Chinese != nil {

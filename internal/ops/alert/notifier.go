@@ -13,7 +13,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // Config is what a [Notifier] needs.
@@ -34,7 +34,7 @@ type Snapshot struct {
 	// Now is by the clock of the concerns' instants.
 	Now time.Time
 	// Alerts is by [api.Concern.List].
-	Alerts   map[string]*task.Alerts
+	Alerts   map[string]*tasklist.Alerts
 	Concerns []api.Concern
 	// Speaks is true on one dispatcher for each concern, also for one that has just gone. Nil is always.
 	Speaks func(api.Concern) bool
@@ -46,7 +46,7 @@ type Snapshot struct {
 type Notifier struct {
 	cfg Config
 	// open is [open], except in tests.
-	open func(task.Channel) (sender, error)
+	open func(tasklist.Channel) (sender, error)
 
 	mu     sync.Mutex
 	latest *Snapshot

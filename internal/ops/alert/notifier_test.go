@@ -15,14 +15,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // rig is a running notifier whose channels are functions. It is for a synctest bubble.
 type rig struct {
 	*Notifier
 	t      *testing.T
-	alerts map[string]*task.Alerts
+	alerts map[string]*tasklist.Alerts
 	stop   func()
 
 	mu      sync.Mutex
@@ -32,13 +32,13 @@ type rig struct {
 
 // newRig's channels take every message, unless answers has another sender for their variable.
 func newRig(t *testing.T, alerts string, answers map[string]sender) *rig {
-	r := &rig{t: t, alerts: map[string]*task.Alerts{"list": alertsOf(t, alerts)}, tries: map[string][]string{}, results: map[string]int{}}
+	r := &rig{t: t, alerts: map[string]*tasklist.Alerts{"list": alertsOf(t, alerts)}, tries: map[string][]string{}, results: map[string]int{}}
 	r.Notifier = New(Config{Env: "prod", Tried: func(channelType string, sent bool) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.results[fmt.Sprint(channelType, " ", sent)]++
 	}})
-	r.open = func(c task.Channel) (sender, error) {
+	r.open = func(c tasklist.Channel) (sender, error) {
 		return func(ctx context.Context, m *message) error {
 			r.mu.Lock()
 			r.tries[c.Name] = append(r.tries[c.Name], fmt.Sprint(time.Since(epoch), strings.TrimPrefix(m.title(chat), "[Nacron prod]")))
@@ -158,7 +158,7 @@ func TestABacklogIsBoundedAndHasRoomForEachKind(t *testing.T) {
 	later.add(&event{failedAt("a", epoch, 1), recovered, 2})
 	b.add(&event{failedAt("a", epoch, 1), firing, 3})
 	b.addAll(later)
-	m := newMessage(&Config{}, &task.Alerts{}, b)
+	m := newMessage(&Config{}, &tasklist.Alerts{}, b)
 	if last := m.events[len(m.events)-1]; len(m.events) != maxWaiting+1 || m.total != 10_001 || last.times != 5 || last.state != recovered {
 		t.Errorf("%d events of %d, the last %+v", len(m.events), m.total, last)
 	}
@@ -219,7 +219,7 @@ func TestMendingAChannelDeliversItsBacklog(t *testing.T) {
 		r := newRig(t, "{channels: {a: {type: lark, env: NACRON_ALERT_A}, "+other+"}}",
 			map[string]sender{"NACRON_ALERT_A": func(context.Context, *message) error { return errors.New("not set") }})
 		r.show(second, late)
-		r.alerts = map[string]*task.Alerts{"list": alertsOf(t, "{channels: {a: {type: lark, env: NACRON_ALERT_B}, "+other+"}}")}
+		r.alerts = map[string]*tasklist.Alerts{"list": alertsOf(t, "{channels: {a: {type: lark, env: NACRON_ALERT_B}, "+other+"}}")}
 		r.show(hour, late)
 		r.want("a", "0s Overdue: task0", "1s Overdue: task0")
 		r.want("other", "0s Overdue: task0")
@@ -234,7 +234,7 @@ func TestRemovingAHungChannelHandsItsBacklogToTheFallback(t *testing.T) {
 		owned := late
 		owned.Owner = "ann"
 		r.show(second, owned)
-		r.alerts = map[string]*task.Alerts{"list": alertsOf(t, "{channels: {"+rest+"}}")}
+		r.alerts = map[string]*tasklist.Alerts{"list": alertsOf(t, "{channels: {"+rest+"}}")}
 		r.show(hour, owned)
 		r.want("rest", "1s Overdue: task0")
 	})
@@ -264,7 +264,7 @@ func TestFromASnapshotToAServerAndTheLog(t *testing.T) {
 	t.Setenv("NACRON_ALERT_UNSET", "")
 	n := New(Config{Env: "prod", Logger: slog.New(slog.NewTextHandler(log, nil))})
 	for range 3 { // It does not block without Run.
-		n.Observe(Snapshot{Now: time.Now(), Concerns: []api.Concern{late}, Alerts: map[string]*task.Alerts{"list": alertsOf(t,
+		n.Observe(Snapshot{Now: time.Now(), Concerns: []api.Concern{late}, Alerts: map[string]*tasklist.Alerts{"list": alertsOf(t,
 			"{channels: {a: {type: dingtalk, env: NACRON_ALERT_A}, b: {type: lark, env: NACRON_ALERT_UNSET, kinds: slow}}}")}})
 	}
 	var running sync.WaitGroup

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const (
@@ -31,8 +31,8 @@ var errRemoved = errors.New("the channel is no longer in the list")
 // outbox sends one channel's messages. All that gathers while it waits becomes one.
 type outbox struct {
 	*Notifier
-	alerts  *task.Alerts
-	channel task.Channel
+	alerts  *tasklist.Alerts
+	channel tasklist.Channel
 	pace    *rate.Limiter
 	log     *slog.Logger
 	stop    context.CancelCauseFunc

@@ -10,16 +10,16 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // router keeps an outbox for each channel in force, and gives each event to those that should have it.
 type router struct {
 	*Notifier
 	running sync.WaitGroup
-	alerts  map[string]*task.Alerts
+	alerts  map[string]*tasklist.Alerts
 	// routes has the outboxes of each list's channels, in their order.
-	routes map[*task.Alerts][]*outbox
+	routes map[*tasklist.Alerts][]*outbox
 	// outboxes is by all that shapes a message, so lists with an equal channel share one.
 	outboxes map[string]*outbox
 	// bots is by variable, since a chat's limit holds for a bot however many channels use it.
@@ -30,12 +30,12 @@ func newRouter(n *Notifier) *router { return &router{Notifier: n} }
 
 // configure opens and closes outboxes after an edit. What a closed one had yet to send goes to those that it
 // is now meant for and was not before, so mending a channel delivers its backlog.
-func (r *router) configure(ctx context.Context, alerts map[string]*task.Alerts) {
+func (r *router) configure(ctx context.Context, alerts map[string]*tasklist.Alerts) {
 	if maps.Equal(alerts, r.alerts) {
 		return
 	}
 	before, bots, old := r.outboxes, r.bots, &router{alerts: r.alerts, routes: r.routes}
-	r.alerts, r.routes = alerts, map[*task.Alerts][]*outbox{}
+	r.alerts, r.routes = alerts, map[*tasklist.Alerts][]*outbox{}
 	r.outboxes, r.bots = map[string]*outbox{}, map[string]*rate.Limiter{}
 	for _, a := range alerts {
 		if a == nil || r.routes[a] != nil {
@@ -68,7 +68,7 @@ func (r *router) configure(ctx context.Context, alerts map[string]*task.Alerts) 
 }
 
 // pace returns the limiter for a channel's messages. before has the bots' limiters from before the edit.
-func (r *router) pace(c task.Channel, before map[string]*rate.Limiter) *rate.Limiter {
+func (r *router) pace(c tasklist.Channel, before map[string]*rate.Limiter) *rate.Limiter {
 	service := services[c.Type]
 	fresh := rate.NewLimiter(rate.Every(service.gap), 1)
 	if !service.bot {
@@ -82,7 +82,7 @@ func (r *router) pace(c task.Channel, before map[string]*rate.Limiter) *rate.Lim
 	return r.bots[c.Env]
 }
 
-func (r *router) start(ctx context.Context, a *task.Alerts, c task.Channel, pace *rate.Limiter) *outbox {
+func (r *router) start(ctx context.Context, a *tasklist.Alerts, c tasklist.Channel, pace *rate.Limiter) *outbox {
 	ctx, stop := context.WithCancelCause(ctx)
 	o := &outbox{Notifier: r.Notifier, alerts: a, channel: c, pace: pace, stop: stop,
 		log: r.cfg.Logger.With("channel", c.Name, "type", c.Type), waiting: newBatch(), wake: make(chan struct{}, 1)}
@@ -121,7 +121,7 @@ func (r *router) sort(events []*event) map[*outbox][]*event {
 }
 
 // channelsFor returns the places in a.Channels of those that get a concern.
-func channelsFor(a *task.Alerts, c *api.Concern) []int {
+func channelsFor(a *tasklist.Alerts, c *api.Concern) []int {
 	var everything, owners, others, fallbacks []int
 	for i, channel := range a.Channels {
 		switch {

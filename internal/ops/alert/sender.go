@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const secretSuffix = "_SECRET"
@@ -40,7 +40,7 @@ var services = map[string]service{
 
 // endpoint is a channel with what the environment holds for it.
 type endpoint struct {
-	task.Channel
+	tasklist.Channel
 	url    *url.URL
 	secret string
 }
@@ -59,12 +59,12 @@ type failure struct {
 func (f *failure) Error() string { return f.text }
 
 // open returns a channel's sender. Neither its errors nor the sender's hold a secret.
-func open(c task.Channel) (sender, error) {
+func open(c tasklist.Channel) (sender, error) {
 	service, known := services[c.Type]
 	if !known {
 		return nil, fmt.Errorf("there is no type of channel %q", c.Type)
 	}
-	if err := task.CheckAlertEnv(c.Env); err != nil {
+	if err := tasklist.CheckAlertEnv(c.Env); err != nil {
 		return nil, err
 	}
 	// The secret's name follows from the URL's, so no list can pair it with another host.
@@ -132,7 +132,7 @@ func (e endpoint) hider() *strings.Replacer {
 }
 
 // Try sends a test message to one of a list's channels, with this process's environment.
-func Try(ctx context.Context, env string, alerts *task.Alerts, c task.Channel) error {
+func Try(ctx context.Context, env string, alerts *tasklist.Alerts, c tasklist.Channel) error {
 	send, err := open(c)
 	if err != nil {
 		return err

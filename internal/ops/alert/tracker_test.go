@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const (
@@ -89,7 +89,7 @@ func told(w world, until time.Duration, unsure span, dispatchers []dispatcher) s
 			if trackers[i] == nil {
 				trackers[i] = newTracker()
 			}
-			for _, e := range trackers[i].observe(&Snapshot{Now: epoch.Add(now), Concerns: concerns, Alerts: map[string]*task.Alerts{"list": {}},
+			for _, e := range trackers[i].observe(&Snapshot{Now: epoch.Add(now), Concerns: concerns, Alerts: map[string]*tasklist.Alerts{"list": {}},
 				Speaks: func(api.Concern) bool { return d.speaks.has(now) }, Unsure: func(api.Concern) bool { return unsure.has(now) }}) {
 				lines = append(lines, fmt.Sprintf("%v %s %d", now, e.state, e.times))
 			}
@@ -177,14 +177,14 @@ func TestStories(t *testing.T) {
 func TestWhatStandsIsToldWhenAlertsAreAdded(t *testing.T) {
 	tr, concerns := newTracker(), []api.Concern{late, failedAt("a", epoch, 1)}
 	tr.observe(&Snapshot{Now: epoch, Concerns: concerns})
-	events := tr.observe(&Snapshot{Now: epoch.Add(hour), Concerns: concerns, Alerts: map[string]*task.Alerts{"list": {}}})
+	events := tr.observe(&Snapshot{Now: epoch.Add(hour), Concerns: concerns, Alerts: map[string]*tasklist.Alerts{"list": {}}})
 	if len(events) != 1 || events[0].Kind != api.Overdue {
 		t.Errorf("got %+v", events)
 	}
 }
 
 func TestWhatHasGoneIsForgotten(t *testing.T) {
-	tr, alerts := newTracker(), map[string]*task.Alerts{"list": {}}
+	tr, alerts := newTracker(), map[string]*tasklist.Alerts{"list": {}}
 	tr.observe(&Snapshot{Now: epoch, Alerts: alerts, Concerns: append(overdue(3), failedAt("a", epoch, 1))})
 	tr.observe(&Snapshot{Now: epoch.Add(minute), Alerts: alerts})
 	tr.observe(&Snapshot{Now: epoch.Add(2 * hour), Alerts: alerts})
@@ -194,7 +194,7 @@ func TestWhatHasGoneIsForgotten(t *testing.T) {
 }
 
 func TestAFailureIsNotToldAgainAfterALongPause(t *testing.T) {
-	tr, alerts := newTracker(), map[string]*task.Alerts{"list": {}}
+	tr, alerts := newTracker(), map[string]*tasklist.Alerts{"list": {}}
 	failure := []api.Concern{failedAt("a", epoch, 1)}
 	tr.observe(&Snapshot{Now: epoch, Alerts: alerts, Concerns: failure})
 	tr.observe(&Snapshot{Now: epoch.Add(minute), Alerts: alerts})
@@ -205,7 +205,7 @@ func TestAFailureIsNotToldAgainAfterALongPause(t *testing.T) {
 }
 
 func BenchmarkObserve(b *testing.B) {
-	s := &Snapshot{Now: epoch, Alerts: map[string]*task.Alerts{"list": {}}, Concerns: overdue(100_000)}
+	s := &Snapshot{Now: epoch, Alerts: map[string]*tasklist.Alerts{"list": {}}, Concerns: overdue(100_000)}
 	b.Run("new", func(b *testing.B) {
 		for b.Loop() {
 			newTracker().observe(s)

@@ -25,7 +25,7 @@ import (
 var formatAt = map[string]int{
 	"phrase.New": 0, "phrase.Errorf": 0, "phrase.Known": 0, "api.Errorf": 1,
 	"api: Errorf": 1, "inspect: refuse": 1, "apierror.Errorf": 1,
-	"task: faultAt": 1, "task: invalid": 1, "task: d.fault": 1, "task: d.warn": 1, "task: r.fault": 1, "task: sorted.fault": 1,
+	"tasklist: faultAt": 1, "tasklist: invalid": 1, "tasklist: d.fault": 1, "tasklist: d.warn": 1, "tasklist: r.fault": 1, "tasklist: sorted.fault": 1,
 }
 
 // phrasesInUse returns the place of each format in the module's source.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -22,7 +23,7 @@ const (
 
 func taskWith(t *testing.T, fields string) *task.Task {
 	t.Helper()
-	list, err := task.Parse("list", []byte("tasks: [{taskId: a, executorService: shop, executorMethod: work, "+fields+"}]"))
+	list, err := tasklist.Parse("list", []byte("tasks: [{taskId: a, executorService: shop, executorMethod: work, "+fields+"}]"))
 	if err != nil || len(list.Tasks) != 1 {
 		t.Fatal(err, list.Problems)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/edit"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -46,7 +46,7 @@ type Config struct {
 
 // List is one of the dispatcher's task lists.
 type List struct {
-	task.List
+	tasklist.List
 	// Name is for people, and Key is the list's among dispatchers.
 	Name, Key string
 	Editable  bool

@@ -11,11 +11,12 @@ import (
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // BenchmarkManyTasks has 100,000 tasks on a service with no instance, so that each is a concern, and reads no ledger.
 func BenchmarkManyTasks(b *testing.B) {
-	var list task.List
+	var list tasklist.List
 	for i := range 100_000 {
 		t := task.Default()
 		t.ID, t.Name, t.ExecutorService, t.ExecutorMethod = fmt.Sprint("task-", i), fmt.Sprint("Settle Shop ", i), "shop", "settle"

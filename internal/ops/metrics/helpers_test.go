@@ -12,6 +12,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -31,7 +32,7 @@ func newFixture(t testing.TB, tasks ...task.Task) fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	m.Listed([]task.List{{Tasks: tasks}})
+	m.Listed([]tasklist.List{{Tasks: tasks}})
 	return fixture{m, t, registry}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -55,7 +56,7 @@ type service struct {
 
 // Listed takes the lists in force, in the order of their sources, and keeps them. Call it whenever they change, before
 // their runs are sent: it is what gives a run its service, and what removes series.
-func (m *Meter) Listed(lists []task.List) {
+func (m *Meter) Listed(lists []tasklist.List) {
 	if m == nil {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // The most that a review holds.
@@ -68,7 +69,7 @@ func (e *Editor) assess(ctx context.Context, l *list, edit Edit) (review Review,
 }
 
 // misspelt is only about the tasks that change. The console's other pages tell of those that are in force.
-func (e *Editor) misspelt(ctx context.Context, v verdict) (warnings []task.Problem) {
+func (e *Editor) misspelt(ctx context.Context, v verdict) (warnings []tasklist.Problem) {
 	var tasks []*task.Task
 	for _, c := range v.changes {
 		if c.Kind != removed {
@@ -88,11 +89,11 @@ func (e *Editor) misspelt(ctx context.Context, v verdict) (warnings []task.Probl
 }
 
 // timeWarnings are those that the parser cannot give, since it reads no clock.
-func (v verdict) timeWarnings(now time.Time) (warnings []task.Problem) {
+func (v verdict) timeWarnings(now time.Time) (warnings []tasklist.Problem) {
 	said := map[string]bool{}
 	for i := range v.parsed.Tasks {
 		t := &v.parsed.Tasks[i]
-		if warning := task.MidnightWarning(t, now); warning != nil && len(warnings) <= maxProblems {
+		if warning := tasklist.MidnightWarning(t, now); warning != nil && len(warnings) <= maxProblems {
 			warnings = append(warnings, v.parsed.Warning(t.ID, warning))
 		}
 		if warning := task.CalendarNotice(t, now); warning != nil && !said[warning.Error()] {
@@ -108,13 +109,13 @@ func (v verdict) timeWarnings(now time.Time) (warnings []task.Problem) {
 }
 
 // weekdayNotes has those of the tasks that change first, since a long list has more than are shown.
-func (v verdict) weekdayNotes() (notes []task.Problem) {
+func (v verdict) weekdayNotes() (notes []tasklist.Problem) {
 	noted := map[string]bool{}
 	add := func(t *task.Task) {
 		if len(notes) == maxNotes || noted[t.ID] {
 			return
 		}
-		if note := task.WeekdayNote(t); note != nil {
+		if note := tasklist.WeekdayNote(t); note != nil {
 			noted[t.ID], notes = true, append(notes, v.parsed.Warning(t.ID, note))
 		}
 	}
@@ -130,10 +131,10 @@ func (v verdict) weekdayNotes() (notes []task.Problem) {
 }
 
 // problems keeps the first of all, by line. Those that are in another list have no line here, and name their place.
-func problems(name string, all, notes []task.Problem) []Problem {
+func problems(name string, all, notes []tasklist.Problem) []Problem {
 	shown := []Problem{}
 	for _, p := range all[:min(len(all), maxProblems)] {
-		cause := task.Cause(p)
+		cause := tasklist.Cause(p)
 		if p.Source != name {
 			p.Line, cause = 0, phrase.New("in another list: %v", p)
 		}
@@ -145,7 +146,7 @@ func problems(name string, all, notes []task.Problem) []Problem {
 		shown = append(shown, Problem{Message: more.Error(), Cause: more, Warning: rest[0].Warning})
 	}
 	for _, p := range notes {
-		shown = append(shown, Problem{Line: p.Line, TaskID: p.TaskID, Message: p.Message, Cause: task.Cause(p), Warning: true, Note: true})
+		shown = append(shown, Problem{Line: p.Line, TaskID: p.TaskID, Message: p.Message, Cause: tasklist.Cause(p), Warning: true, Note: true})
 	}
 	return shown
 }

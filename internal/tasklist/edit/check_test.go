@@ -14,6 +14,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 func TestCheckShowsChangesAndADiff(t *testing.T) {
@@ -111,7 +112,7 @@ func TestACheckWaitsForTheOneBeforeIt(t *testing.T) {
 		w := newWorld(t, head+"tasks: [{taskId: a}]")
 		slow, inForce := make(chan struct{}, 1), w.cfg.InForce
 		slow <- struct{}{}
-		w.cfg.InForce = func() (lists []task.List) {
+		w.cfg.InForce = func() (lists []tasklist.List) {
 			select {
 			case <-slow:
 				time.Sleep(time.Minute)
@@ -137,8 +138,8 @@ func BenchmarkLongList(b *testing.B) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		b.Fatal(err)
 	}
-	inForce, _ := task.Parse("tasks", []byte(text))
-	editor := New(Config{Sources: []Source{{Name: "tasks", Path: path}}, InForce: func() []task.List { return []task.List{inForce} }})
+	inForce, _ := tasklist.Parse("tasks", []byte(text))
+	editor := New(Config{Sources: []Source{{Name: "tasks", Path: path}}, InForce: func() []tasklist.List { return []tasklist.List{inForce} }})
 	run := func(name string, do func() error) {
 		if err := do(); err != nil { // the first call parses the present text too
 			b.Fatal(err)

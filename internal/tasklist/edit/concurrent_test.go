@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/apierror"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -24,10 +24,10 @@ func editConcurrently(t *testing.T, source Source, client func() *nacos.Client) 
 	for i := range writers {
 		text += fmt.Sprintf("  # 第 %d\n  - taskId: t%d\n", i, i)
 	}
-	inForce, _ := task.Parse(source.Name, []byte(text))
+	inForce, _ := tasklist.Parse(source.Name, []byte(text))
 	var editors []*Editor
 	for range writers {
-		editors = append(editors, New(Config{Nacos: client(), Sources: []Source{source}, InForce: func() []task.List { return []task.List{inForce} }}))
+		editors = append(editors, New(Config{Nacos: client(), Sources: []Source{source}, InForce: func() []tasklist.List { return []tasklist.List{inForce} }}))
 	}
 	together := func(do func(i int, e *Editor) error) (acknowledged []int) {
 		errs := make([]error, writers)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -28,7 +29,7 @@ type Config struct {
 	// Sources has the environment's own list first.
 	Sources []Source
 	// InForce returns the lists in force, in the order of Sources. They are not changed.
-	InForce func() []task.List
+	InForce func() []tasklist.List
 	// Misspelt, if set, returns warnings about the services and handlers that tasks name, by task ID.
 	Misspelt func(context.Context, []*task.Task) map[string]error
 }
@@ -58,7 +59,7 @@ type list struct {
 	// writing spares this process's edits from losing swaps to each other.
 	writing turn
 	// parsed is of the text that the source had last.
-	parsed atomic.Pointer[task.List]
+	parsed atomic.Pointer[tasklist.List]
 }
 
 // New returns an editor, which needs no closing.
@@ -103,8 +104,8 @@ func (e *Editor) editable(name string) (*list, error) {
 }
 
 // inForce has a list for every source, under the source's name.
-func (e *Editor) inForce() []task.List {
-	lists := make([]task.List, len(e.lists))
+func (e *Editor) inForce() []tasklist.List {
+	lists := make([]tasklist.List, len(e.lists))
 	for i := copy(lists, e.cfg.InForce()); i < len(lists); i++ {
 		lists[i].Partial = true
 	}
@@ -115,19 +116,19 @@ func (e *Editor) inForce() []task.List {
 }
 
 // parse is for the text that the source has. A list that is unusable as a whole has no Checksum, and its one Problem.
-func (l *list) parse(text []byte) task.List {
+func (l *list) parse(text []byte) tasklist.List {
 	if len(text) == 0 {
-		return task.List{Source: l.Name}
+		return tasklist.List{Source: l.Name}
 	}
 	if last := l.parsed.Load(); last != nil && last.Checksum == checksum(text) {
 		return *last
 	}
-	parsed, _ := task.Parse(l.Name, text)
+	parsed, _ := tasklist.Parse(l.Name, text)
 	l.parsed.Store(&parsed)
 	return parsed
 }
 
-// checksum is that of [task.List], and empty for a list that does not exist.
+// checksum is that of [tasklist.List], and empty for a list that does not exist.
 func checksum(text []byte) string {
 	if len(text) == 0 {
 		return ""

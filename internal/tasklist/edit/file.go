@@ -13,7 +13,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/base/phrase"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -28,9 +28,9 @@ func (f file) read(context.Context) ([]byte, error) {
 		return nil, err
 	}
 	defer opened.Close()
-	text, err := io.ReadAll(io.LimitReader(opened, task.MaxListBytes+1))
-	if len(text) > task.MaxListBytes {
-		return nil, apierror.Errorf(apierror.TooLarge, "%s is larger than %d MiB; split it", f, task.MaxListBytes>>20)
+	text, err := io.ReadAll(io.LimitReader(opened, tasklist.MaxListBytes+1))
+	if len(text) > tasklist.MaxListBytes {
+		return nil, apierror.Errorf(apierror.TooLarge, "%s is larger than %d MiB; split it", f, tasklist.MaxListBytes>>20)
 	}
 	return text, err
 }

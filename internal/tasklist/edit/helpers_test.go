@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/apierror"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 )
 
@@ -18,14 +18,14 @@ type world struct {
 	*Editor
 	t       *testing.T
 	server  *nacostest.Server
-	running []task.List
+	running []tasklist.List
 }
 
 var dataIDs = []string{"own.yaml", "team.yaml"}
 
 func newWorld(t *testing.T, texts ...string) *world {
 	w := &world{t: t, server: nacostest.New(t)}
-	cfg := Config{Nacos: w.server.Client(t), Zone: time.UTC, InForce: func() []task.List { return w.running }}
+	cfg := Config{Nacos: w.server.Client(t), Zone: time.UTC, InForce: func() []tasklist.List { return w.running }}
 	for i, text := range texts {
 		cfg.Sources = append(cfg.Sources, Source{Name: dataIDs[i], DataID: dataIDs[i]})
 		w.server.Store("", dataIDs[i], text)
@@ -36,16 +36,16 @@ func newWorld(t *testing.T, texts ...string) *world {
 }
 
 func (w *world) reload() {
-	var latest []task.List
+	var latest []tasklist.List
 	for _, s := range w.cfg.Sources {
 		text, _ := w.storeOf(s).read(w.t.Context())
-		list, _ := task.Parse(s.Name, text)
+		list, _ := tasklist.Parse(s.Name, text)
 		if len(text) == 0 {
-			list = task.List{Source: s.Name}
+			list = tasklist.List{Source: s.Name}
 		}
 		latest = append(latest, list)
 	}
-	w.running = task.Link(latest, w.running)
+	w.running = tasklist.Link(latest, w.running)
 }
 
 // write is an edit in Nacos's console, which the dispatcher loads.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // Change is a task that an edit touches.
@@ -20,9 +21,9 @@ const added, changed, removed = "added", "changed", "removed"
 
 // verdict is what a dispatcher would make of a new text.
 type verdict struct {
-	parsed task.List
+	parsed tasklist.List
 	// faults includes those that the text would cause in other lists.
-	faults, warnings []task.Problem
+	faults, warnings []tasklist.Problem
 	changes          []Change
 }
 
@@ -30,12 +31,12 @@ func (e *Editor) judge(l *list, old, text []byte) verdict {
 	inForce, present := e.inForce(), l.parse(old)
 	v := verdict{parsed: present}
 	if len(text) == 0 || !bytes.Equal(old, text) {
-		v.parsed, _ = task.Parse(l.Name, text) // the error is among its problems
+		v.parsed, _ = tasklist.Parse(l.Name, text) // the error is among its problems
 	}
-	link := func(own task.List) []task.List {
+	link := func(own tasklist.List) []tasklist.List {
 		lists := slices.Clone(inForce)
 		lists[l.index] = own
-		return task.Link(lists, inForce)
+		return tasklist.Link(lists, inForce)
 	}
 
 	linked, faulty := link(v.parsed), map[string]bool{}
@@ -52,7 +53,7 @@ func (e *Editor) judge(l *list, old, text []byte) verdict {
 		for _, p := range faultsBeside(link(inForce[l.index]), l.index) {
 			known[p.Error()] = true
 		}
-		v.faults = append(v.faults, slices.DeleteFunc(elsewhere, func(p task.Problem) bool { return known[p.Error()] || faulty[p.TaskID] })...)
+		v.faults = append(v.faults, slices.DeleteFunc(elsewhere, func(p tasklist.Problem) bool { return known[p.Error()] || faulty[p.TaskID] })...)
 	}
 
 	// A bad entry keeps its definition, so it is no removal.
@@ -61,7 +62,7 @@ func (e *Editor) judge(l *list, old, text []byte) verdict {
 	return v
 }
 
-func faultsBeside(lists []task.List, own int) (faults []task.Problem) {
+func faultsBeside(lists []tasklist.List, own int) (faults []tasklist.Problem) {
 	for i, l := range lists {
 		for _, p := range l.Problems {
 			if i != own && !p.Warning {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/internal/base/apierror"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/testinput"
 )
 
@@ -90,7 +90,7 @@ func TestEditsOfDifferentTasksAlwaysMergeToBoth(t *testing.T) {
 		}
 		start := head + "tasks:\n" + entry("kept", 0)
 		text, conflicts := merge(base, start+strings.Join(edits[0], ""), start+strings.Join(edits[1], ""))
-		list, _ := task.Parse("a", []byte(text))
+		list, _ := tasklist.Parse("a", []byte(text))
 		var got []string
 		for _, merged := range list.Tasks {
 			got = append(got, fmt.Sprint(merged.ID, " ", merged.RetryCount))

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/apierror"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -45,7 +45,7 @@ func TestAnEditWithoutPermissionSaysSo(t *testing.T) {
 	config := testservers.Nacos3(t)
 	client := connect(t, testservers.Nacos3User(t, config, config.Namespace+":DEFAULT_GROUP:*"))
 	editor := New(Config{Nacos: client, Sources: []Source{{Name: "tasks", Group: "OTHER", DataID: "tasks.yaml"}},
-		InForce: func() []task.List { return nil }})
+		InForce: func() []tasklist.List { return nil }})
 	_, _, err := editor.Publish(t.Context(), Edit{Content: "tasks: []"})
 	refused(t, err, apierror.Forbidden, "has no permission")
 }

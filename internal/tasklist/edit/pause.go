@@ -12,6 +12,7 @@ import (
 	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -26,9 +27,9 @@ func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (Publi
 	}
 	inForce := e.inForce()
 	// Of two lists that have an ID, only the one in which it runs can disable it.
-	index := slices.IndexFunc(inForce, func(l task.List) bool { return find(l, id) != nil })
+	index := slices.IndexFunc(inForce, func(l tasklist.List) bool { return find(l, id) != nil })
 	if index < 0 {
-		index = slices.IndexFunc(inForce, func(l task.List) bool { return slices.Contains(l.Rejected, id) })
+		index = slices.IndexFunc(inForce, func(l tasklist.List) bool { return slices.Contains(l.Rejected, id) })
 	}
 	if index < 0 {
 		return Published{}, apierror.Errorf(apierror.NotFound, "no list has the task %q", id)
@@ -43,7 +44,7 @@ func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (Publi
 
 	s := switcher{list: l, text: l.Source, inForce: inForce[index], id: id, enabled: enabled}
 	if l.App != "" {
-		s.text = Source{Name: task.ConfigPrefix + id, Group: task.ConfigGroup, DataID: task.ConfigPrefix + id}
+		s.text = Source{Name: tasklist.ConfigPrefix + id, Group: tasklist.ConfigGroup, DataID: tasklist.ConfigPrefix + id}
 	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		published, err := s.attempt(ctx, e.storeOf(s.text))
@@ -65,7 +66,7 @@ type switcher struct {
 	list *list
 	// text is the list's source, or the one config of an app.
 	text    Source
-	inForce task.List
+	inForce tasklist.List
 	id      string
 	enabled bool
 }
@@ -89,16 +90,16 @@ func (s switcher) attempt(ctx context.Context, store store) (Published, error) {
 	return Published{Name: s.text.Name, Checksum: checksum(text), Changed: true}, store.swap(ctx, old, text)
 }
 
-func (s switcher) parse(text []byte) task.List {
+func (s switcher) parse(text []byte) tasklist.List {
 	if s.list.App == "" {
 		return s.list.parse(text)
 	}
-	parsed, _ := task.ParseConfig(s.list.App, s.text.DataID, text) // the error is among its problems
+	parsed, _ := tasklist.ParseConfig(s.list.App, s.text.DataID, text) // the error is among its problems
 	return parsed
 }
 
 // examine reports whether the text says so already, or why no edit of it would take effect.
-func (s switcher) examine(text []byte, parsed task.List) (done bool, err error) {
+func (s switcher) examine(text []byte, parsed tasklist.List) (done bool, err error) {
 	written := find(entries(parsed), s.id)
 	switch {
 	case len(text) == 0:
@@ -116,7 +117,7 @@ func (s switcher) examine(text []byte, parsed task.List) (done bool, err error) 
 		if s.list.App != "" || s.inForce.Checksum == parsed.Checksum { // only these have the faults between entries
 			problems = slices.Concat(problems, s.inForce.Problems)
 		}
-		if i := slices.IndexFunc(problems, func(p task.Problem) bool { return p.TaskID == s.id && !p.Warning }); i >= 0 {
+		if i := slices.IndexFunc(problems, func(p tasklist.Problem) bool { return p.TaskID == s.id && !p.Warning }); i >= 0 {
 			return false, apierror.Errorf(apierror.Conflict, "the task cannot be resumed until its entry is mended: %v", problems[i])
 		}
 	}
@@ -124,7 +125,7 @@ func (s switcher) examine(text []byte, parsed task.List) (done bool, err error) 
 }
 
 // entries adds to a list's tasks one for each bad entry, which has only its ID and whether it is enabled.
-func entries(l task.List) task.List {
+func entries(l tasklist.List) tasklist.List {
 	bad := make([]task.Task, len(l.Rejected))
 	for i, id := range l.Rejected {
 		bad[i] = task.Task{ID: id, Enabled: true}
@@ -132,7 +133,7 @@ func entries(l task.List) task.List {
 	return l.Keep(bad)
 }
 
-func find(l task.List, id string) *task.Task {
+func find(l tasklist.List, id string) *task.Task {
 	for i := range l.Tasks {
 		if l.Tasks[i].ID == id {
 			return &l.Tasks[i]
@@ -142,7 +143,7 @@ func find(l task.List, id string) *task.Task {
 }
 
 // prove checks, with the parser that dispatchers use, that an edit sets one task's Enabled and does nothing else.
-func prove(before, after task.List, id string, enabled bool) error {
+func prove(before, after tasklist.List, id string, enabled bool) error {
 	if after.Checksum == "" || after.Partial != before.Partial {
 		return phrase.Errorf("the edit would spoil the list")
 	}
@@ -151,7 +152,7 @@ func prove(before, after task.List, id string, enabled bool) error {
 	}
 	want := slices.Clone(entries(before).Tasks)
 	got := entries(after)
-	own, edited := find(task.List{Tasks: want}, id), find(got, id)
+	own, edited := find(tasklist.List{Tasks: want}, id), find(got, id)
 	if edited == nil || edited.Enabled != enabled {
 		return phrase.Errorf("the edit would have no effect")
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/apierror"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // edits marks what a pause of the task "a" does to a text, as ‹before|after›.
@@ -160,18 +160,20 @@ func TestPauseOfAnAppsConfig(t *testing.T) {
 		const dataID = "scheduler.shop.close"
 		w := newWorld(t)
 		running := edits.ReplaceAllString(marked, "$1")
-		w.server.Store(task.ConfigGroup, dataID, running)
-		parsed, _ := task.ParseConfig("shop", dataID, []byte(running))
+		w.server.Store(tasklist.ConfigGroup, dataID, running)
+		parsed, _ := tasklist.ParseConfig("shop", dataID, []byte(running))
 		editor := New(Config{Nacos: w.cfg.Nacos, Sources: []Source{{Name: "scheduler.shop.*", App: "shop"}},
-			InForce: func() []task.List { return []task.List{task.Combine("scheduler.shop.*", []task.List{parsed})} }})
+			InForce: func() []tasklist.List {
+				return []tasklist.List{tasklist.Combine("scheduler.shop.*", []tasklist.List{parsed})}
+			}})
 		for i, want := range []string{edits.ReplaceAllString(marked, "$2"), running} {
 			published, err := editor.SetEnabled(t.Context(), "shop.close", i == 1)
-			got, _ := w.cfg.Nacos.ReadConfig(t.Context(), task.ConfigGroup, dataID)
+			got, _ := w.cfg.Nacos.ReadConfig(t.Context(), tasklist.ConfigGroup, dataID)
 			if err != nil || string(got) != want || published != (Published{Name: dataID, Checksum: checksum(got), Changed: true}) {
 				t.Errorf("got %+v, %v and %s, want %s", published, err, got, want)
 			}
 		}
-		w.server.Store(task.ConfigGroup, dataID, strings.TrimRight(running, "}\n"))
+		w.server.Store(tasklist.ConfigGroup, dataID, strings.TrimRight(running, "}\n"))
 		_, err := editor.SetEnabled(t.Context(), "shop.close", false)
 		refused(t, err, apierror.Unsupported, "JSON")
 		_, err = editor.List(t.Context(), "scheduler.shop.*")

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 var seeds = flag.Uint64("seeds", 150, "how many random lists to pause and resume")
@@ -65,7 +66,7 @@ var switches = regexp.MustCompile(`(?i)(,\s*|\r?\n *)enabled: ["']?(true|false|y
 
 func TestRandomPausesChangeOneTaskAndResumesUndoThem(t *testing.T) {
 	parse := func(text []byte) []task.Task {
-		list, err := task.Parse("list", text)
+		list, err := tasklist.Parse("list", text)
 		if err != nil {
 			t.Fatalf("%v\n%s", err, text)
 		}
@@ -76,7 +77,7 @@ func TestRandomPausesChangeOneTaskAndResumesUndoThem(t *testing.T) {
 		original, ids := randomList(r)
 		text, want := []byte(original), parse([]byte(original))
 		toggle := func(id string) {
-			own := find(task.List{Tasks: want}, id)
+			own := find(tasklist.List{Tasks: want}, id)
 			own.Enabled = !own.Enabled
 			edited, err := setEnabled(text, id, own.Enabled, false)
 			if err != nil || !reflect.DeepEqual(parse(edited), want) ||

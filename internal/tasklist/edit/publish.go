@@ -11,6 +11,7 @@ import (
 	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // writeTimeout bounds one write, with its waiting and its retries.
@@ -65,8 +66,8 @@ func (e *Editor) Publish(ctx context.Context, edit Edit) (Published, []Change, e
 }
 
 func (e *Editor) listFor(edit Edit) (*list, error) {
-	if max(len(edit.Content), len(edit.Original)) > task.MaxListBytes {
-		return nil, apierror.Errorf(apierror.TooLarge, "the list is larger than %d MiB; split it", task.MaxListBytes>>20)
+	if max(len(edit.Content), len(edit.Original)) > tasklist.MaxListBytes {
+		return nil, apierror.Errorf(apierror.TooLarge, "the list is larger than %d MiB; split it", tasklist.MaxListBytes>>20)
 	}
 	return e.editable(edit.Name)
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/internal/base/apierror"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 func TestPublishNeedsThePresentBaseAndMayBeRepeated(t *testing.T) {
@@ -53,7 +53,7 @@ func TestPublishNamesItsLimits(t *testing.T) {
 	w := newWorld(t, "")
 	_, _, err := w.Publish(t.Context(), Edit{Content: "tasks: [] #" + strings.Repeat("<", 2<<20)})
 	refused(t, err, apierror.TooLarge, "10 MiB")
-	_, err = w.Check(t.Context(), Edit{Content: strings.Repeat(" ", task.MaxListBytes+1)})
+	_, err = w.Check(t.Context(), Edit{Content: strings.Repeat(" ", tasklist.MaxListBytes+1)})
 	refused(t, err, apierror.TooLarge, "64 MiB")
 	_, _, err = w.Publish(t.Context(), Edit{Name: "other.yaml", Content: "tasks: []"})
 	refused(t, err, apierror.NotFound, "it reads own.yaml")
@@ -75,7 +75,7 @@ func TestAFileIsReplacedBehindItsLinkAndKeepsItsMode(t *testing.T) {
 	must(err)
 	defer reader.Close()
 
-	editor := New(Config{Sources: []Source{{Name: link, Path: link}}, InForce: func() []task.List { return nil }})
+	editor := New(Config{Sources: []Source{{Name: link, Path: link}}, InForce: func() []tasklist.List { return nil }})
 	published, _, err := editor.Publish(t.Context(), Edit{Content: "tasks: []", Base: checksum([]byte(old))})
 	must(err)
 	info, err := os.Stat(path)

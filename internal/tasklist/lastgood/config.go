@@ -14,7 +14,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -104,8 +104,8 @@ func pack(d Document) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(content) > task.MaxListBytes {
-		return nil, fmt.Errorf("with its defaults spelled out the list is larger than %d MiB; split it", task.MaxListBytes>>20)
+	if len(content) > tasklist.MaxListBytes {
+		return nil, fmt.Errorf("with its defaults spelled out the list is larger than %d MiB; split it", tasklist.MaxListBytes>>20)
 	}
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
@@ -122,7 +122,7 @@ func (c *Config) unpack(content []byte) (Document, error) {
 		reader, err = gzip.NewReader(bytes.NewReader(e.Gzip))
 	}
 	if err == nil {
-		content, err = io.ReadAll(io.LimitReader(reader, task.MaxListBytes+1))
+		content, err = io.ReadAll(io.LimitReader(reader, tasklist.MaxListBytes+1))
 	}
 	if err != nil {
 		return Document{}, fmt.Errorf("%s: %w", c.DataID, err)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // Document is a list in force. Its zero value, with no List.Checksum, stands for none.
 type Document struct {
-	List task.List
+	List tasklist.List
 	// Stamps has the versions of the configs that the list was made of, by data ID.
 	Stamps map[string]nacos.Stamp
 	Former Former
@@ -55,7 +56,7 @@ func (d Document) Encode() ([]byte, error) {
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false)
 	l := d.List
-	document := task.Document(l.Tasks)
+	document := tasklist.Document(l.Tasks)
 	if l.Alerts != nil {
 		document["alerts"] = l.Alerts
 	}
@@ -69,20 +70,20 @@ func Decode(source string, content []byte) (Document, error) {
 	var file struct {
 		Header header `json:"x-nacron"`
 	}
-	var list task.List
+	var list tasklist.List
 	err := json.Unmarshal(content, &file)
 	h := file.Header
 	if err == nil && h.Format != Format {
 		err = fmt.Errorf("it has format %d, and this release reads %d", h.Format, Format)
 	}
 	if err == nil {
-		list, err = task.Parse(source, content)
+		list, err = tasklist.Parse(source, content)
 	}
 	if err != nil {
 		return Document{}, fmt.Errorf("%s: %w", source, err)
 	}
 	// A new list, because the lines of this text mean nothing to a reader of the source.
-	d := Document{Stamps: h.Stamps, Former: h.Former, Edits: h.Edits, SavedAt: h.SavedAt, List: task.List{
+	d := Document{Stamps: h.Stamps, Former: h.Former, Edits: h.Edits, SavedAt: h.SavedAt, List: tasklist.List{
 		Tasks: list.Tasks, Alerts: list.Alerts, Checksum: h.Checksum, Rejected: append(list.Rejected, h.Rejected...), Partial: h.Partial,
 		StoredAt: h.StoredAt, TaskStoredAt: h.TaskStoredAt, FormerServices: h.Former.Names(),
 	}}

@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // Edits is what the versions of a list tell only together. A ledger hears of each edit from the dispatcher that sees it,
 // unless its service is down and that dispatcher stops first.
 type Edits struct {
-	Pauses map[string][]task.Pause `json:"pauses,omitempty"`
+	Pauses map[string][]tasklist.Pause `json:"pauses,omitempty"`
 	// Removed has the last task to be removed with each handler and params, and Renamed has them by their new IDs.
 	Removed map[string]Removal `json:"removed,omitempty"`
 	Renamed map[string]Removal `json:"renamed,omitempty"`
@@ -39,7 +40,7 @@ type Removal struct {
 }
 
 // Apply gives the list what the planner needs of the edits.
-func (e Edits) Apply(l *task.List) {
+func (e Edits) Apply(l *tasklist.List) {
 	l.Pauses, l.Predecessors = e.Pauses, nil
 	for id, r := range e.Renamed {
 		if l.Predecessors = with(l.Predecessors, id, r.TaskID); r.Paused {
@@ -49,13 +50,13 @@ func (e Edits) Apply(l *task.List) {
 }
 
 // After returns the edits once the list that had e and the tasks before has become next. It does not change e.
-func (e Edits) After(before []task.Task, next task.List, now time.Time) Edits {
+func (e Edits) After(before []task.Task, next tasklist.List, now time.Time) Edits {
 	at := func(id string) int64 { return cmp.Or(next.StoredAt, next.TaskStoredAt[id], now.UnixMilli()) }
 	old, listed := byID(before), byID(next.Tasks)
 	e = Edits{maps.Clone(e.Pauses), maps.Clone(e.Removed), maps.Clone(e.Renamed)}
 	for _, t := range before {
 		if t.Enabled && (listed[t.ID] == nil || !listed[t.ID].Enabled) && len(e.Pauses) < maxEdited {
-			e.Pauses = with(e.Pauses, t.ID, joined(e.Pauses[t.ID], []task.Pause{{From: at(t.ID)}}))
+			e.Pauses = with(e.Pauses, t.ID, joined(e.Pauses[t.ID], []tasklist.Pause{{From: at(t.ID)}}))
 		}
 		if listed[t.ID] == nil && len(e.Removed) < maxEdited {
 			e.Removed = with(e.Removed, work(&t), Removal{t.ID, at(t.ID), !t.Enabled})
@@ -65,7 +66,7 @@ func (e Edits) After(before []task.Task, next task.List, now time.Time) Edits {
 		t := &next.Tasks[i]
 		if pauses := e.Pauses[t.ID]; t.Enabled && len(pauses) > 0 && pauses[len(pauses)-1].Until == 0 {
 			from := pauses[len(pauses)-1].From
-			e.Pauses[t.ID] = joined(pauses, []task.Pause{{From: from, Until: max(from, at(t.ID))}})
+			e.Pauses[t.ID] = joined(pauses, []tasklist.Pause{{From: from, Until: max(from, at(t.ID))}})
 		}
 		if old[t.ID] != nil || t.StartAt.IsZero() || len(e.Removed) == 0 {
 			continue
@@ -99,7 +100,7 @@ func (e Edits) With(other Edits, now time.Time) Edits {
 
 // since drops what is too old to matter. It changes e's maps.
 func (e Edits) since(now time.Time) Edits {
-	maps.DeleteFunc(e.Pauses, func(_ string, pauses []task.Pause) bool {
+	maps.DeleteFunc(e.Pauses, func(_ string, pauses []tasklist.Pause) bool {
 		return len(pauses) == 0 || now.UnixMilli()-max(pauses[len(pauses)-1].From, pauses[len(pauses)-1].Until) > editsFor.Milliseconds()
 	})
 	maps.DeleteFunc(e.Removed, func(_ string, r Removal) bool { return now.UnixMilli()-r.At > editsFor.Milliseconds() })
@@ -108,8 +109,8 @@ func (e Edits) since(now time.Time) Edits {
 }
 
 // joined returns the pauses of both, in order. Those that overlap become one, and a known end counts for more than none.
-func joined(x, y []task.Pause) (all []task.Pause) {
-	for _, p := range slices.SortedFunc(slices.Values(slices.Concat(x, y)), func(a, b task.Pause) int { return cmp.Compare(a.From, b.From) }) {
+func joined(x, y []tasklist.Pause) (all []tasklist.Pause) {
+	for _, p := range slices.SortedFunc(slices.Values(slices.Concat(x, y)), func(a, b tasklist.Pause) int { return cmp.Compare(a.From, b.From) }) {
 		if n := len(all) - 1; n >= 0 && (all[n].Until == 0 || p.From < all[n].Until) {
 			all[n].Until = max(all[n].Until, p.Until)
 		} else {

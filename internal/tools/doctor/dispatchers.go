@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -57,12 +57,12 @@ func (e *exam) listKey(source string) string {
 	case source == e.Dispatcher.TaskFile:
 		return planner.ListKey("file/" + filepath.Base(source))
 	case strings.HasSuffix(source, "*"):
-		return planner.ListKey(task.ConfigGroup + "/" + source)
+		return planner.ListKey(tasklist.ConfigGroup + "/" + source)
 	}
 	return planner.ListKey(e.Dispatcher.Group + "/" + source)
 }
 
-func (e *exam) checkDispatchers(lists []task.List, err error) {
+func (e *exam) checkDispatchers(lists []tasklist.List, err error) {
 	switch {
 	case e.Dispatcher.Nacos == nil:
 		return

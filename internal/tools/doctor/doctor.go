@@ -12,6 +12,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -84,7 +85,7 @@ func (e *exam) step(ctx context.Context, jobs ...func(context.Context)) {
 	all.Wait()
 }
 
-func enabledTasks(lists []task.List) (tasks []*task.Task) {
+func enabledTasks(lists []tasklist.List) (tasks []*task.Task) {
 	for _, list := range lists {
 		for i := range list.Tasks {
 			if list.Tasks[i].Enabled {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/lastgood"
 )
 
@@ -13,8 +13,8 @@ import (
 const keepingTakes, pause = 2 * time.Second, 250 * time.Millisecond
 
 // checkLastGood tells whether the dispatchers keep each list in Nacos, which takes a right that doctor cannot try for them.
-func (e *exam) checkLastGood(ctx context.Context, lists []task.List) {
-	lists = slices.DeleteFunc(slices.Clone(lists), func(l task.List) bool {
+func (e *exam) checkLastGood(ctx context.Context, lists []tasklist.List) {
+	lists = slices.DeleteFunc(slices.Clone(lists), func(l tasklist.List) bool {
 		held := slices.ContainsFunc(e.peers, func(p peer) bool { return slices.Contains(p.lists, e.listKey(l.Source)) })
 		return !held || l.Checksum == "" || l.Source == e.Dispatcher.TaskFile
 	})

@@ -6,18 +6,19 @@ import (
 	"io/fs"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
 // checkLists returns the lists as a dispatcher that starts now would run them.
-func (e *exam) checkLists(readings []Reading) []task.List {
-	lists := make([]task.List, len(readings))
+func (e *exam) checkLists(readings []Reading) []tasklist.List {
+	lists := make([]tasklist.List, len(readings))
 	for i, r := range readings {
 		lists[i] = r.List
 	}
-	lists = task.Link(lists, nil)
+	lists = tasklist.Link(lists, nil)
 	for i, list := range lists {
-		_, unparsable := errors.AsType[task.Problem](readings[i].Err)
+		_, unparsable := errors.AsType[tasklist.Problem](readings[i].Err)
 		switch err := readings[i].Err; {
 		case err == nil:
 			e.checkEntries(list)
@@ -35,7 +36,7 @@ func (e *exam) checkLists(readings []Reading) []task.List {
 	return lists
 }
 
-func (e *exam) checkEntries(list task.List) {
+func (e *exam) checkEntries(list tasklist.List) {
 	var faults, warnings []string
 	for _, p := range list.Problems {
 		if p.Warning {
@@ -55,7 +56,7 @@ func (e *exam) checkEntries(list task.List) {
 		}
 	}
 
-	enabled := len(enabledTasks([]task.List{list}))
+	enabled := len(enabledTasks([]tasklist.List{list}))
 	switch {
 	case len(faults) > 0:
 		e.add(Failed, "list", list.Source, "it has "+counted(len(faults), "fault")+"; a bad entry keeps its last good definition, if it had one",
@@ -70,7 +71,7 @@ func (e *exam) checkEntries(list task.List) {
 	}
 }
 
-func (e *exam) checkAlerts(lists []task.List) {
+func (e *exam) checkAlerts(lists []tasklist.List) {
 	for _, list := range lists {
 		if list.Alerts == nil || len(list.Alerts.Channels) == 0 {
 			continue

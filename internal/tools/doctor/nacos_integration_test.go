@@ -8,7 +8,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/testkit/testservers"
 )
@@ -82,7 +82,7 @@ func nacosFaults() faults {
 		},
 		"bad entries, in a list and in a config": func(s *site) {
 			s.list("- {taskId: b, timeoutMS: 5}", "- {taskId: c, cron: '0 0 9 * * ?', calendar: {validUntil: 2001-01-01}}")
-			s.publish(task.ConfigGroup, "scheduler."+s.name+".sweep", `{"handler": "work", "cron": "often"}`)
+			s.publish(tasklist.ConfigGroup, "scheduler."+s.name+".sweep", `{"handler": "work", "cron": "often"}`)
 			s.Dispatcher.App = s.name
 			s.executor()
 			s.want(`failed list .*1 fault.*\.yaml:4: task "b": unknown field "timeoutMS"`, "warning list .*2 warnings.*time zone.*ran out after 2001",

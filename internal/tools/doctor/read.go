@@ -10,14 +10,14 @@ import (
 	"sync"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
 // Reading is one task list as it stands. Err says why it could not be read or parsed; List then has only its Source
 // and, if it was read, its one problem.
 type Reading struct {
-	List task.List
+	List tasklist.List
 	Err  error
 }
 
@@ -51,9 +51,9 @@ func ReadLists(ctx context.Context, c dispatcher.Config) []Reading {
 
 func parsed(source string, content []byte, err error) Reading {
 	if err != nil {
-		return Reading{List: task.List{Source: source, Partial: true}, Err: err}
+		return Reading{List: tasklist.List{Source: source, Partial: true}, Err: err}
 	}
-	list, err := task.Parse(source, content)
+	list, err := tasklist.Parse(source, content)
 	return Reading{List: list, Err: err}
 }
 
@@ -64,7 +64,7 @@ func readFile(ctx context.Context, path string) Reading {
 			return err
 		}
 		defer file.Close()
-		answer(io.ReadAll(io.LimitReader(file, task.MaxListBytes+1)))
+		answer(io.ReadAll(io.LimitReader(file, tasklist.MaxListBytes+1)))
 		return nil
 	})
 	return parsed(path, content, err)
@@ -76,19 +76,19 @@ func readDataID(ctx context.Context, c dispatcher.Config, dataID string) Reading
 }
 
 func readApp(ctx context.Context, c dispatcher.Config) Reading {
-	prefix := task.ConfigPrefix + c.App + "."
+	prefix := tasklist.ConfigPrefix + c.App + "."
 	contents, err := first(ctx, prefix+"*", func(ctx context.Context, answer func(map[string][]byte, error)) error {
-		return c.Nacos.WatchConfigs(ctx, task.ConfigGroup, prefix, answer)
+		return c.Nacos.WatchConfigs(ctx, tasklist.ConfigGroup, prefix, answer)
 	})
 	if err != nil {
 		return parsed(prefix+"*", nil, err)
 	}
-	configs := make([]task.List, 0, len(contents))
+	configs := make([]tasklist.List, 0, len(contents))
 	for dataID, content := range contents {
-		config, _ := task.ParseConfig(c.App, dataID, content) // the error is among its problems
+		config, _ := tasklist.ParseConfig(c.App, dataID, content) // the error is among its problems
 		configs = append(configs, config)
 	}
-	return Reading{List: task.Combine(prefix+"*", configs)}
+	return Reading{List: tasklist.Combine(prefix+"*", configs)}
 }
 
 // first returns a watch's first answer. It does not wait for the watch to end, which a silent server may delay.

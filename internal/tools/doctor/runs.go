@@ -11,13 +11,13 @@ import (
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/inspect"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 )
 
 // checkRuns reports the tasks that the console would show as in trouble, of the services whose ledgers are sound. They
 // are warnings, since the path to them works.
-func (e *exam) checkRuns(ctx context.Context, lists []task.List, services []*service) {
+func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []*service) {
 	byURL := map[string]*instance{}
 	watcher := inspect.New(inspect.Config{Env: e.Dispatcher.Env, Self: planner.Peer{ID: "doctor"}, Zone: e.Dispatcher.Zone,
 		Call: func(ctx context.Context, url, path string, request, answer any) error {

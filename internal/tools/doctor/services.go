@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -33,7 +34,7 @@ type service struct {
 	unasked int
 }
 
-func (e *exam) servicesOf(lists []task.List) (services []*service) {
+func (e *exam) servicesOf(lists []tasklist.List) (services []*service) {
 	byName := map[string][]*task.Task{}
 	for _, t := range enabledTasks(lists) {
 		byName[t.ExecutorService] = append(byName[t.ExecutorService], t)

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/base/limits"
 )
 
 // childItems yields each item of child_jobid, and the job that it names or nil. As in XXL-JOB, a number with a space
@@ -50,8 +50,8 @@ func (c *conversion) linkChildren(all []*entry, byID map[int64]*entry) {
 				e.note(childCycle, "it no longer starts "+child.mention())
 			case slices.Contains(e.task.Children, child.task.ID):
 				e.note(valueChanged, "it names "+child.mention()+" again, which now runs once")
-			case len(e.task.Children) == task.MaxChildren:
-				e.note(valueChanged, fmt.Sprintf("it no longer starts %s, since %d children are the limit", child.mention(), task.MaxChildren))
+			case len(e.task.Children) == limits.MaxChildren:
+				e.note(valueChanged, fmt.Sprintf("it no longer starts %s, since %d children are the limit", child.mention(), limits.MaxChildren))
 			default:
 				c.link(e, child)
 				if state[child] == 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/task"
 )
@@ -65,7 +66,7 @@ func (c *conversion) mapFields(e *entry) {
 	}
 	t.Name, t.Owner = e.label("job_desc", e.description), e.label("author", e.author)
 	t.Timeout = time.Duration(e.number("executor_timeout", e.timeout, maxSeconds)) * time.Second
-	t.RetryCount = int(e.number("executor_fail_retry_count", e.retries, task.MaxRetryCount))
+	t.RetryCount = int(e.number("executor_fail_retry_count", e.retries, limits.MaxRetryCount))
 	if t.RetryCount > 0 {
 		t.RetryDelay, t.RetryMaxDelay = retrySweep, retrySweep
 	}

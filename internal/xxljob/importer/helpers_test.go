@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -37,7 +37,7 @@ func runningCron(expr string) job { return job{scheduleType: "CRON", scheduleCon
 
 type imported struct {
 	Result
-	list task.List
+	list tasklist.List
 }
 
 func mustConvert(t *testing.T, from tables, cfg Config) imported {
@@ -50,13 +50,13 @@ func mustConvert(t *testing.T, from tables, cfg Config) imported {
 }
 
 // checked does what nacron check does, but lets children be in a list that is not given if there is only one.
-func checked(t *testing.T, texts ...string) (lists []task.List) {
+func checked(t *testing.T, texts ...string) (lists []tasklist.List) {
 	t.Helper()
 	for i, text := range texts {
-		list, _ := task.Parse(strconv.Itoa(i), []byte(text))
+		list, _ := tasklist.Parse(strconv.Itoa(i), []byte(text))
 		lists = append(lists, list)
 	}
-	for i, list := range task.Link(lists, nil) {
+	for i, list := range tasklist.Link(lists, nil) {
 		for _, p := range list.Problems {
 			if !p.Warning && (p.UnknownChild == "" || len(texts) > 1) {
 				t.Fatalf("%v in:\n%s", p, texts[i])

@@ -16,6 +16,7 @@ import (
 	"github.com/nacron/nacron/internal/base/mysqldsn"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -103,7 +104,7 @@ type conversion struct {
 	chosen, moved []*entry
 	// others counts the jobs that Apps leaves aside.
 	others   int
-	channels []task.Channel
+	channels []tasklist.Channel
 	// executors has the bridge's flags for addresses that were entered by hand.
 	executors []string
 	oversized bool

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // The limits of a list's alerts.
@@ -52,7 +52,7 @@ func (e *entry) addresses(usable map[string]bool) (good []string) {
 	for item := range strings.FieldsFuncSeq(e.mail, func(r rune) bool { return strings.ContainsRune(",;，；", r) }) {
 		item = strings.TrimSpace(item)
 		if _, known := usable[item]; !known {
-			alerts := task.Alerts{Channels: []task.Channel{mailChannel("mail", "owner", []string{item})}}
+			alerts := tasklist.Alerts{Channels: []tasklist.Channel{mailChannel("mail", "owner", []string{item})}}
 			usable[item] = len(problemsOf(map[string]any{"tasks": []any{}, "alerts": alerts})) == 0
 		}
 		if usable[item] {
@@ -82,7 +82,7 @@ func (c *conversion) addToChannel(owner string, to []string) bool {
 	mailbox, _, _ := strings.Cut(to[0], "@")
 	stem := "mail-" + clip(cmp.Or(slug(mailbox), "to"), 50)
 	name := stem
-	for n := 2; slices.ContainsFunc(c.channels, func(other task.Channel) bool { return other.Name == name }); n++ {
+	for n := 2; slices.ContainsFunc(c.channels, func(other tasklist.Channel) bool { return other.Name == name }); n++ {
 		name = fmt.Sprintf("%s-%d", stem, n)
 	}
 	c.channels = append(c.channels, mailChannel(name, owner, to))
@@ -92,8 +92,8 @@ func (c *conversion) addToChannel(owner string, to []string) bool {
 const mailEnv = "NACRON_ALERT_SMTP"
 
 // mailChannel takes overdue too, since XXL-JOB also mails when no executor takes a run.
-func mailChannel(name, owner string, to []string) task.Channel {
-	return task.Channel{Name: name, Type: "mail", Env: mailEnv, Kinds: []string{"failed", "overdue"}, Owners: []string{owner}, To: to}
+func mailChannel(name, owner string, to []string) tasklist.Channel {
+	return tasklist.Channel{Name: name, Type: "mail", Env: mailEnv, Kinds: []string{"failed", "overdue"}, Owners: []string{owner}, To: to}
 }
 
 func without(all, some []string) []string {

@@ -12,7 +12,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 const (
@@ -124,8 +125,8 @@ func readTable(ctx context.Context, tx *sql.Tx, table string, columns []column, 
 		for i, c := range columns {
 			*c.into, size = values[i].String, size+len(values[i].String)
 		}
-		if count > maxRows || size > task.MaxListBytes {
-			return fmt.Errorf("%s is past the limit of 100,000 rows or %d MiB of text", table, task.MaxListBytes>>20)
+		if count > maxRows || size > tasklist.MaxListBytes {
+			return fmt.Errorf("%s is past the limit of 100,000 rows or %d MiB of text", table, tasklist.MaxListBytes>>20)
 		}
 		if err := took(); err != nil {
 			return err
@@ -160,7 +161,7 @@ func selectList(ctx context.Context, tx *sql.Tx, table string, columns []column)
 			missing = append(missing, names[0])
 		case names[i] == "executor_param":
 			// Enough to see that it is too long, in a column that someone has widened.
-			selected = append(selected, fmt.Sprintf("LEFT(executor_param, %d)", task.MaxParamsBytes+1))
+			selected = append(selected, fmt.Sprintf("LEFT(executor_param, %d)", limits.MaxParamsBytes+1))
 		default:
 			selected = append(selected, "`"+names[i]+"`")
 		}

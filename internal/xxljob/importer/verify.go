@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
 )
 
 // judge puts the task to the reader of task lists, so that its rules have one home and a bad job stops no other.
@@ -13,25 +14,25 @@ func (e *entry) judge() {
 	if e.left {
 		return
 	}
-	for _, p := range problemsOf(task.Document([]task.Task{e.task})) {
+	for _, p := range problemsOf(tasklist.Document([]task.Task{e.task})) {
 		if !p.Warning {
 			e.leave(leftValue, p.Message)
 		}
 	}
 }
 
-func problemsOf(document any) []task.Problem {
+func problemsOf(document any) []tasklist.Problem {
 	data, err := json.Marshal(document)
 	if err != nil {
-		return []task.Problem{{Message: err.Error()}}
+		return []tasklist.Problem{{Message: err.Error()}}
 	}
-	list, _ := task.Parse("", data) // its error is among the problems
+	list, _ := tasklist.Parse("", data) // its error is among the problems
 	return list.Problems
 }
 
 // verify reads the list back as a dispatcher would, and refuses one that says anything but what was meant.
 func (c *conversion) verify(text string) error {
-	list, err := task.Parse("the imported list", []byte(text))
+	list, err := tasklist.Parse("the imported list", []byte(text))
 	if err != nil {
 		return fmt.Errorf("%w; --app imports some apps at a time", err)
 	}
@@ -39,7 +40,7 @@ func (c *conversion) verify(text string) error {
 	for _, e := range c.moved {
 		byID[e.task.ID] = e
 	}
-	for _, p := range task.Link([]task.List{list}, nil)[0].Problems {
+	for _, p := range tasklist.Link([]tasklist.List{list}, nil)[0].Problems {
 		switch e := byID[p.TaskID]; {
 		case p.Warning && e != nil:
 			e.note(checkWarns, p.Message)

@@ -1,0 +1,49 @@
+package tasklist
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nacron/nacron/internal/task"
+)
+
+// Combine makes one list, named source, of the lists that ParseConfig returned. Their order makes no difference.
+// Problems keep the source that they had, and Checksum changes with any of the configs. Each one's StoredAt goes
+// into TaskStoredAt.
+func Combine(source string, configs []List) List {
+	configs = slices.SortedStableFunc(slices.Values(configs), func(a, b List) int { return cmp.Compare(a.Source, b.Source) })
+	var sums []byte
+	for _, c := range configs {
+		sums = append(sums, c.Source+" "+c.Checksum+"\n"...)
+	}
+	all, repeated := newList(source, sums), map[string]bool{}
+	all.sources = make(map[string]string, len(configs))
+	for _, c := range configs {
+		all.Tasks, all.Problems = append(all.Tasks, c.Tasks...), append(all.Problems, c.Problems...)
+		all.Partial = all.Partial || c.Partial
+		for _, id := range c.Rejected {
+			all.reject(id, c.rejected[id])
+		}
+		for id := range c.entries {
+			if c.StoredAt != 0 {
+				if all.TaskStoredAt == nil {
+					all.TaskStoredAt = make(map[string]int64, len(configs))
+				}
+				all.TaskStoredAt[id] = max(all.TaskStoredAt[id], c.StoredAt)
+			}
+			e := c.entryOf(id)
+			if _, ok := all.entries[id]; ok {
+				all.Problems, repeated[id] = append(all.Problems, duplicateIn(e, all.entryOf(id), e)), true
+			} else {
+				all.entries[id], all.sources[id] = c.entries[id], e.source
+			}
+		}
+	}
+	all.Tasks = slices.DeleteFunc(all.Tasks, func(t task.Task) bool {
+		if repeated[t.ID] {
+			all.reject(t.ID, !t.Enabled)
+		}
+		return repeated[t.ID]
+	})
+	return all
+}
