@@ -20,7 +20,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/wire/local"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -151,7 +151,8 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	halves.Go(func() error { return s.executor.Run(working) })
 	halves.Go(func() error {
 		defer drain()
-		for own := local.Open(s.executor.Local()); ctx.Err() == nil && !own.Info().Ready; { //nolint:revive // Info waits for the start
+		for info := (wire.Info{}); ctx.Err() == nil && !info.Ready; {
+			info, _ = wire.OpenLocal(s.executor.Local()).Info(ctx) // it waits for the start, and cannot fail
 		}
 		return s.dispatcher.Run(ctx)
 	})

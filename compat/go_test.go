@@ -169,7 +169,7 @@ func TestTheGoAPIIsAsRecorded(t *testing.T) {
 		}
 	}
 	// A user only passes these on, from one of our packages to another.
-	opaque := regexp.MustCompile(`\*internal/wire/local\.Executor$|^(executor\.Ledger interface)\{.*`)
+	opaque := regexp.MustCompile(`\*internal/wire\.Local$|^(executor\.Ledger interface)\{.*`)
 	for i, line := range s.lines {
 		if s.lines[i] = opaque.ReplaceAllString(line, "$1 (opaque)"); strings.Contains(s.lines[i], "internal/") && !strings.Contains(line, `"/internal/`) {
 			t.Errorf("a public signature names an internal type: %s", line)

@@ -11,7 +11,6 @@ import (
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/testkit/testcompat"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/bundle"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -31,9 +30,9 @@ func TestTheExecutorsRoutesAreAsRecorded(t *testing.T) {
 	exec.Mount(router.Group("/shop"))
 
 	lines := testcompat.JSONFields("refusal", reflect.TypeFor[protocol.Refusal]())
-	lines = append(lines, "header "+bundle.Header)
-	lines = append(lines, testcompat.JSONFields("bundle item", reflect.TypeFor[bundle.Item[struct{}]]())...)
-	lines = append(lines, testcompat.JSONFields("bundle result", reflect.TypeFor[bundle.Result]())...)
+	lines = append(lines, "header "+wire.BundleHeader)
+	lines = append(lines, testcompat.JSONFields("bundle item", reflect.TypeFor[wire.BundleItem[struct{}]]())...)
+	lines = append(lines, testcompat.JSONFields("bundle result", reflect.TypeFor[wire.BundleResult]())...)
 	for key, value := range exec.Metadata() {
 		lines = append(lines, "metadata "+key+" = "+value)
 	}

@@ -15,7 +15,6 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/bundle"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -28,11 +27,7 @@ func followed(url string, change func(*protocol.Trigger)) *planner.Request {
 }
 
 func TestOnlyTriggersForAnExecutorThatTakesBundlesShareARequest(t *testing.T) {
-	var known takers
-	for _, url := range []string{"a", "b", "downgraded"} {
-		known.hear(url, http.Header{bundle.Header: {"1"}})
-	}
-	known.hear("downgraded", http.Header{})
+	takesBundles := func(url string) bool { return url != "downgraded" }
 	requests := []*planner.Request{
 		followed("a", nil), followed("b", nil), followed("downgraded", nil), followed("downgraded", nil), {URL: "a", Sync: &wire.Sync{}},
 		followed("a", func(t *protocol.Trigger) { t.Position = nil }),
@@ -41,7 +36,7 @@ func TestOnlyTriggersForAnExecutorThatTakesBundlesShareARequest(t *testing.T) {
 		followed("b", nil),
 	}
 	var got []string
-	for _, group := range known.group(append(requests, slices.Repeat(requests[:1], bundle.MaxItems+1)...)) {
+	for _, group := range bundles(append(requests, slices.Repeat(requests[:1], wire.MaxBundleItems+1)...), takesBundles) {
 		got = append(got, fmt.Sprint(group[0].URL, len(group)))
 	}
 	if want := "a32 b2 downgraded1 downgraded1 a1 a1 a1 a1 a2"; strings.Join(got, " ") != want {
@@ -56,15 +51,15 @@ func TestABundlesRepliesAreNeverGuessed(t *testing.T) {
 		`[{"answer": {"status": "success"}}]`:     "status 200, status 200",
 		`[{"answer": {"status": "success"}}, {}]`: "status 200, status 200",
 	} {
-		var sent []bundle.Item[json.RawMessage]
+		var sent []wire.BundleItem[json.RawMessage]
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			request, _ := io.ReadAll(r.Body)
-			sent, _ = bundle.Parse(request)
+			sent, _ = wire.ParseBundle(request)
 			fmt.Fprint(w, body)
 		}))
 		traced := trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{2}}))
 		var got []string
-		for _, reply := range newClient(testSecret).doBundle(t.Context(), []errand{{followed(server.URL, nil), t.Context()}, {followed(server.URL, nil), traced}}) {
+		for _, reply := range makeTogether(t.Context(), newClient().At(server.URL), []call{{followed(server.URL, nil), t.Context()}, {followed(server.URL, nil), traced}}) {
 			kind, _, _ := strings.Cut(describe(reply), ":")
 			got = append(got, kind)
 		}

@@ -18,7 +18,6 @@ import (
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -42,7 +41,7 @@ type Config struct {
 	AllowUnsigned bool
 	// Local is the executor in this process, from its Local method. The dispatcher calls it directly, and shares that
 	// service's tasks with the other replicas. With no secret it leaves the tasks of other services alone.
-	Local *local.Executor
+	Local *wire.Local
 
 	// Nacos holds the task list, the executors and the other dispatchers. The dispatcher keeps each list's last good
 	// version there too, in a config of Group whose data ID starts with "nacron-last-good.".
@@ -79,7 +78,7 @@ func (c *Config) complete() error {
 	if err := wire.CheckEnv(c.Env); err != nil {
 		return fmt.Errorf("Config.Env: %w", err)
 	}
-	own := local.Open(c.Local)
+	own := wire.OpenLocal(c.Local)
 	switch {
 	case c.Secret == "" && !c.AllowUnsigned && (own == nil || len(c.Executors) > 0):
 		return errors.New("Config.Secret is empty: set it to the executors' secret, or set AllowUnsigned")

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/internal/testkit/nacostest"
-	"github.com/nacron/nacron/internal/wire/local"
+	"github.com/nacron/nacron/internal/wire"
 )
 
 func TestNewRefuses(t *testing.T) {
@@ -38,18 +38,18 @@ func TestNewRefuses(t *testing.T) {
 		{`name "shop/eu" must be`, func(c *Config) { c.Nacos, c.App = client, "shop/eu" }},
 		{`data ID "a b" must be`, func(c *Config) { c.Nacos, c.DataIDs = client, []string{"a b"} }},
 		{"the limit is 64", func(c *Config) { c.Nacos, c.DataIDs = client, dataIDs(maxDataIDs+1) }},
-		{"has no service", func(c *Config) { c.Local = local.New(local.Routes{Env: "test"}) }},
-		{`environment "prod", not "test"`, func(c *Config) { c.Local = local.New(local.Routes{Env: "prod", Service: "svc"}) }},
+		{"has no service", func(c *Config) { c.Local = wire.NewLocal(wire.InProcess{Env: "test"}) }},
+		{`environment "prod", not "test"`, func(c *Config) { c.Local = wire.NewLocal(wire.InProcess{Env: "prod", Service: "svc"}) }},
 		{"both give", func(c *Config) {
 			urls("http://127.0.0.1:8080")(c)
-			c.Local = local.New(local.Routes{Env: "test", Service: "svc"})
+			c.Local = wire.NewLocal(wire.InProcess{Env: "test", Service: "svc"})
 		}},
 		{"Config.Secret is empty", func(c *Config) {
 			urls("http://127.0.0.1:8080")(c)
-			c.Secret, c.Local = "", local.New(local.Routes{Env: "test", Service: "shop"})
+			c.Secret, c.Local = "", wire.NewLocal(wire.InProcess{Env: "test", Service: "shop"})
 		}},
 		{"Nacos takes 1000", func(c *Config) {
-			c.Nacos, c.Local = client, local.New(local.Routes{Env: "test", Service: "svc", Tags: map[string]string{"long": strings.Repeat("x", 900)}})
+			c.Nacos, c.Local = client, wire.NewLocal(wire.InProcess{Env: "test", Service: "svc", Tags: map[string]string{"long": strings.Repeat("x", 900)}})
 		}},
 		{`"svc" is given no URL`, urls()},
 		{"URL 1 of", urls("127.0.0.1:8080")},
@@ -73,7 +73,7 @@ func dataIDs(n int) (ids []string) {
 
 func TestTheMostDataIDsFitInNacosMetadata(t *testing.T) {
 	_, err := New(Config{Env: "test", Nacos: nacostest.New(t).Client(t), App: "shop", DataIDs: dataIDs(maxDataIDs),
-		Local: local.New(local.Routes{Env: "test", Service: "shop", Tags: map[string]string{"zone": "cn-hangzhou-a"}})})
+		Local: wire.NewLocal(wire.InProcess{Env: "test", Service: "shop", Tags: map[string]string{"zone": "cn-hangzhou-a"}})})
 	if err != nil {
 		t.Error(err)
 	}

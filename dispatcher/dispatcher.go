@@ -22,7 +22,8 @@ import (
 	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/internal/ops/metrics"
 	"github.com/nacron/nacron/internal/ops/signout"
-	"github.com/nacron/nacron/internal/wire/local"
+	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/internal/wire/tracing"
 )
 
@@ -42,7 +43,7 @@ type Dispatcher struct {
 	born      time.Time
 	sources   []source
 	fixed     map[string][]planner.Instance
-	client    *client
+	client    *remote.Client
 	meter     *metrics.Meter
 	inspector *inspect.Inspector
 	status    atomic.Pointer[Status]
@@ -82,7 +83,8 @@ func New(cfg Config) (*Dispatcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("dispatcher: %w", err)
 	}
-	d := &Dispatcher{cfg: cfg, log: cfg.Logger, born: time.Now(), fixed: fixed, client: newClient(cfg.Secret),
+	d := &Dispatcher{cfg: cfg, log: cfg.Logger, born: time.Now(), fixed: fixed,
+		client: remote.New(remote.Config{Secret: cfg.Secret, Dispatching: true, Now: func() time.Time { return testknob.Wall(time.Now()) }}),
 		listed: make(chan struct{}), stopped: make(chan struct{}), events: make(chan func(), 256), beats: make(chan int64, 1),
 		watching: map[string]context.CancelFunc{}}
 	d.sources, d.markListed = d.cfg.sources(), sync.OnceFunc(func() { close(d.listed) })
@@ -95,7 +97,7 @@ func New(cfg Config) (*Dispatcher, error) {
 	host, _ := os.Hostname() // an empty name will do
 	d.self = planner.Peer{ID: fmt.Sprintf("%.100s-%.8s", host, rand.Text()), Zone: planner.ZoneKey(cfg.Zone),
 		StartedAt: d.born.UnixMilli(), Lists: listKeys(lists)}
-	if own := local.Open(cfg.Local); own != nil {
+	if own := wire.OpenLocal(cfg.Local); own != nil {
 		d.self.Serves, d.self.Tags, d.self.ServesOnly = own.Service, own.Tags, cfg.Secret == "" && !cfg.AllowUnsigned
 	}
 	if err := checkMetadata(inspect.Peer{Peer: d.self, Checksum: strings.Repeat("0", 32)}); err != nil && cfg.Nacos != nil {
@@ -139,7 +141,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	d.watchers.Wait()
 	d.inspector.Stop(ctx)
 	d.requests.Wait()
-	d.client.kept.CloseIdleConnections()
+	d.client.Close()
 	if outer.Err() != nil {
 		return nil
 	}
@@ -176,7 +178,7 @@ func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
 			}
 		}
 		d.watchServices(ctx) // the plan may have done with one
-		for _, group := range d.client.takers.group(requests) {
+		for _, group := range bundles(requests, d.client.TakesBundles) {
 			d.requests.Go(func() { sender.send(group) })
 		}
 		for _, notice := range notices {

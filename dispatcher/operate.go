@@ -33,7 +33,7 @@ func (d *Dispatcher) newInspector() *inspect.Inspector {
 		edits.Sources = append(edits.Sources, s.place)
 	}
 	return inspect.New(inspect.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Logger: d.log, Editor: edit.New(edits),
-		Call: d.call, Offer: d.offer, Status: d.plan, Spool: d.spool(), Services: d.servicesBeside, Instances: d.instancesNow,
+		Executor: d.executorAt, Offer: d.offer, Status: d.plan, Spool: d.spool(), Services: d.servicesBeside, Instances: d.instancesNow,
 		Request: func(key string, params json.RawMessage) (wire.Request, error) {
 			return Request{Key: key, Params: params}.encode(time.Time{})
 		}})

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
-	"github.com/nacron/nacron/internal/wire/local"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -70,7 +70,7 @@ func TestEntryNamesTheListsHeldAndTheLocalExecutor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := nacostest.New(t)
 		d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID},
-			Local: local.New(local.Routes{Env: "test", Service: "shop", Tags: map[string]string{"zone": "east", metadataID: "not its ID"}})})
+			Local: wire.NewLocal(wire.InProcess{Env: "test", Service: "shop", Tags: map[string]string{"zone": "east", metadataID: "not its ID"}})})
 		want := d.self
 		want.Lists = nil
 		for _, id := range []string{teamID, dataID} {

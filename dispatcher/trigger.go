@@ -104,15 +104,9 @@ func (r Request) encode(now time.Time) (request wire.Request, err error) {
 
 // encodeParams refuses what an executor would, since that would fail the other tasks of the same sync too.
 func encodeParams(params any) (json.RawMessage, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(params); err != nil {
+	text, err := wire.Encode(params)
+	if err != nil || string(text) == "null" {
 		return nil, err
-	}
-	text := bytes.TrimSpace(buffer.Bytes())
-	if string(text) == "null" {
-		return nil, nil
 	}
 	if len(text) > limits.MaxParamsBytes {
 		return nil, phrase.Errorf("they are over the limit of %d bytes", limits.MaxParamsBytes)

@@ -16,7 +16,7 @@ import (
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testkit/testproc"
-	"github.com/nacron/nacron/internal/wire/local"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -51,7 +51,7 @@ func round(taskID string, overlap task.Overlap) protocol.Trigger {
 
 func (s *station) want(run protocol.Trigger, want string) {
 	s.t.Helper()
-	wantAnswer(s.t, must(local.Open(s.Local()).Trigger(s.t.Context(), run)), want)
+	wantAnswer(s.t, must(wire.OpenLocal(s.Local()).Trigger(s.t.Context(), run)), want)
 	synctest.Wait()
 }
 
@@ -188,7 +188,7 @@ func TestAForgottenBroadcastIsNotRunAgain(t *testing.T) {
 func TestABroadcastGetsAPlainTransactionAndNoLedger(t *testing.T) {
 	d := onSQLite(t)
 	s := d.start(t)
-	local.Open(s.Local()).Info() // waits for Run to begin
+	must(wire.OpenLocal(s.Local()).Info(t.Context())) // waits for Run to begin
 	run := s.handle(func(_ context.Context, run executor.Run, tx *gorm.DB) error {
 		if err := pay(tx, run, fmt.Sprint("attempt ", run.Attempt)); err != nil || run.Attempt == 2 {
 			return err

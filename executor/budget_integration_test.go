@@ -15,7 +15,6 @@ import (
 
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/local"
 )
 
 // hold is a handler that keeps its connection, and no lock, at the gate.
@@ -83,7 +82,7 @@ func TestAnExplicitCapWinsAsFarAsThePoolHolds(t *testing.T) {
 func TestTheLedgersReadsTakeTwoConnectionsOfASmallPool(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d *database) {
 		s := d.prepare(t)
-		pool, l := must(s.db.DB()), local.Open(s.Local())
+		pool, l := must(s.db.DB()), wire.OpenLocal(s.Local())
 		pool.SetMaxOpenConns(10)
 		// With every connection taken, each read that has got its turn waits in the pool.
 		_, giveBack := takeAll(t, s.db)
@@ -92,7 +91,7 @@ func TestTheLedgersReadsTakeTwoConnectionsOfASmallPool(t *testing.T) {
 			func(ctx context.Context) { _, _ = l.History(ctx, wire.History{}) },
 			func(ctx context.Context) { _, _ = l.Sync(ctx, wire.Sync{Pending: true}) },
 			func(ctx context.Context) {
-				_ = l.Notes(ctx, wire.Notes{Notes: []wire.Note{{TaskID: "a", Key: "a", Action: "run"}}})
+				_, _ = l.Notes(ctx, wire.Notes{Notes: []wire.Note{{TaskID: "a", Key: "a", Action: "run"}}})
 			},
 		}
 		var first sync.WaitGroup

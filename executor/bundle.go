@@ -4,36 +4,45 @@ import (
 	"context"
 	"time"
 
-	"github.com/nacron/nacron/internal/wire/bundle"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/internal/wire/tracing"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // bundleHold is the longest that one attempt keeps back the answers of the others in its bundle.
 const bundleHold = 200 * time.Millisecond
 
 // serveTriggers takes one trigger, or a bundle of them.
-func (e *Executor) serveTriggers(ctx context.Context, body []byte) (any, error) {
-	if !bundle.Is(body) {
-		return e.serveTrigger(ctx, body)
+func (r routes) serveTriggers(ctx context.Context, body []byte) (any, error) {
+	if !wire.IsBundle(body) {
+		t, _, err := protocol.ParseTrigger(body)
+		if err != nil {
+			return nil, wire.Malformed(err)
+		}
+		return r.Trigger(ctx, t)
 	}
-	items, err := bundle.Parse(body)
+	items, err := wire.ParseBundle(body)
 	if err != nil {
-		return nil, malformed(err)
+		return nil, wire.Malformed(err)
 	}
-	started, flights := e.awaitStart(), make([]*flight, len(items))
+	started, flights := r.e.awaitStart(), make([]*flight, len(items))
 	for i, item := range items {
 		own := ctx
 		if item.Traceparent != "" {
 			own = tracing.Extract(ctx, item.Header())
 		}
-		flights[i] = e.takeOff(own, item.Trigger, started)
+		if t, id, err := protocol.ParseTrigger(item.Trigger); err != nil {
+			flights[i] = landed(protocol.Answer{}, wire.Malformed(err))
+		} else {
+			flights[i] = r.e.takeOff(own, t, id, started)
+		}
 	}
 	held, release := context.WithTimeout(context.Background(), bundleHold)
 	defer release()
-	results := make([]bundle.Result, len(items))
+	results := make([]wire.BundleResult, len(items))
 	for i, f := range flights {
-		if answer, err := e.await(ctx, f, held.Done()); err != nil {
-			results[i].Refusal = asRefusal(err)
+		if answer, err := r.e.await(ctx, f, held.Done()); err != nil {
+			results[i].Refusal = wire.AsRefusal(err)
 		} else {
 			results[i].Answer = &answer
 		}

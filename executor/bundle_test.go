@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nacron/nacron/internal/wire/bundle"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-func bundleOf(runs ...protocol.Trigger) (items []bundle.Item[protocol.Trigger]) {
+func bundleOf(runs ...protocol.Trigger) (items []wire.BundleItem[protocol.Trigger]) {
 	for _, run := range runs {
-		items = append(items, bundle.Item[protocol.Trigger]{Trigger: run})
+		items = append(items, wire.BundleItem[protocol.Trigger]{Trigger: run})
 	}
 	return items
 }
@@ -23,7 +23,7 @@ func TestEachTriggerOfABundleHasItsOwnFate(t *testing.T) {
 		broken.ShardTotal = -1
 		wantAnswer(t, s.send(t, done), "success succeeded")
 
-		results := answerTo[[]bundle.Result](t, s.request(protocol.TriggerPath, bundleOf(slow, newRun("missing"), broken, quick, quick)))
+		results := answerTo[[]wire.BundleResult](t, s.request(protocol.TriggerPath, bundleOf(slow, newRun("missing"), broken, quick, quick)))
 		wantEqual(t, "the results", len(results), 5)
 		wantAnswer(t, *results[0].Answer, "running")
 		wantEqual(t, "the codes", []protocol.Code{results[1].Refusal.Code, results[2].Refusal.Code},
@@ -33,10 +33,10 @@ func TestEachTriggerOfABundleHasItsOwnFate(t *testing.T) {
 		g.open()
 		wantEqual(t, "the outcome", s.follow(t, slow).Outcome, protocol.Succeeded)
 		eventually(t, "an answer within the hold", func() bool {
-			return answerTo[[]bundle.Result](t, s.request(protocol.TriggerPath, bundleOf(done)))[0].Answer.Status == protocol.StatusDuplicated
+			return answerTo[[]wire.BundleResult](t, s.request(protocol.TriggerPath, bundleOf(done)))[0].Answer.Status == protocol.StatusDuplicated
 		})
 
-		tooMany := bundleOf(slices.Repeat([]protocol.Trigger{newRun("pay")}, bundle.MaxItems+1)...)
+		tooMany := bundleOf(slices.Repeat([]protocol.Trigger{newRun("pay")}, wire.MaxBundleItems+1)...)
 		wantRefusal(t, s.request(protocol.TriggerPath, tooMany), http.StatusBadRequest, protocol.CodeMalformed, "at most 32")
 		d.wantPayments(t, tooMany[0].Trigger)
 	})

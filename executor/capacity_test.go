@@ -14,7 +14,6 @@ import (
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -167,7 +166,7 @@ func (s *station) offer(taskID, method string) bool {
 	run := runOf(taskID, method, time.Now().UnixMilli())
 	run.Broadcast, run.TimeoutMs = true, 0
 	defer synctest.Wait()
-	return must(local.Open(s.Local()).Trigger(s.t.Context(), run)).Status == protocol.StatusRunning
+	return must(wire.OpenLocal(s.Local()).Trigger(s.t.Context(), run)).Status == protocol.StatusRunning
 }
 
 func longUnlessShort(taskID string) time.Duration {

@@ -3,7 +3,6 @@ package executor
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -16,19 +15,15 @@ type checker interface {
 	Check(context.Context) (wire.LedgerState, error)
 }
 
-func (e *Executor) serveCheck(ctx context.Context, body []byte) (wire.CheckAnswer, error) {
+func (l *ledgerRoutes) Check(ctx context.Context, c wire.Check) (wire.CheckAnswer, error) {
 	answer := wire.CheckAnswer{ReceivedAt: time.Now().UnixMilli(), State: wire.LedgerAbsent}
-	var c wire.Check
-	err := json.Unmarshal(body, &c)
-	if err == nil && c.TimeoutMs < 0 {
-		err = errors.New("timeoutMs is negative")
-	}
-	if err := e.admit(c.Env, err); err != nil {
+	err := checkEnv(l.env, c.Env)
+	if err != nil {
 		return wire.CheckAnswer{}, err
 	}
-	if e.ledger != nil {
+	if l.ledger != nil {
 		patience := time.Duration(min(c.TimeoutMs, readTimeout.Milliseconds())) * time.Millisecond
-		if answer.State, err = e.checkLedger(ctx, cmp.Or(patience, readTimeout), &answer); err != nil {
+		if answer.State, err = l.checkLedger(ctx, cmp.Or(patience, readTimeout), &answer); err != nil {
 			answer.Error = err.Error()
 		}
 	}
@@ -36,14 +31,14 @@ func (e *Executor) serveCheck(ctx context.Context, body []byte) (wire.CheckAnswe
 	return answer, nil
 }
 
-func (e *Executor) checkLedger(ctx context.Context, patience time.Duration, answer *wire.CheckAnswer) (wire.LedgerState, error) {
-	store, ok := e.ledger.(checker)
+func (l *ledgerRoutes) checkLedger(ctx context.Context, patience time.Duration, answer *wire.CheckAnswer) (wire.LedgerState, error) {
+	store, ok := l.ledger.(checker)
 	if !ok {
 		return wire.LedgerUnproven, errors.New("this kind of ledger has no proof to repeat")
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	done, err := e.awaitRead(ctx)
+	done, err := l.awaitRead(ctx)
 	if err != nil {
 		return wire.LedgerUnproven, errors.New("reads of the history kept the ledger busy")
 	}
@@ -51,7 +46,7 @@ func (e *Executor) checkLedger(ctx context.Context, patience time.Duration, answ
 	// If the read hangs, the proof has time left to tell a ledger that is busy from one that is away.
 	readCtx, cancelRead := context.WithTimeout(ctx, patience/2)
 	defer cancelRead()
-	read, readErr := history.Read(readCtx, e.ledger.History(), wire.History{})
+	read, readErr := history.Read(readCtx, l.ledger.History(), wire.History{})
 	if readErr == nil {
 		answer.Ledger, answer.Now, answer.ReadAt = read.Ledger, read.Now, time.Now().UnixMilli()
 	}

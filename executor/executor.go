@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/budget"
 	"github.com/nacron/nacron/internal/wire/intake"
@@ -36,8 +38,7 @@ type Executor struct {
 	budget   *budget.Budget
 	capacity *capacity
 	hold     time.Duration
-	// readers has room for as many reads of the history as may be under way at once.
-	readers chan struct{}
+	routes   routes
 	// strangers has room for the bodies whose signatures have yet to be checked.
 	strangers *intake.Budget
 
@@ -73,10 +74,11 @@ func New(cfg Config) (*Executor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("executor: %w", err)
 	}
-	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, budget: share, readers: make(chan struct{}, maxReaders),
+	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, budget: share,
 		strangers: intake.New(2 * protocol.MaxRequestBytes),
 		hold:      defaultHold, started: make(chan struct{}), closing: make(chan struct{}), prefix: cfg.Prefix, marks: map[string]*mark{},
 		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}}
+	e.routes = routes{&ledgerRoutes{cfg.Env, l, share, semaphore.NewWeighted(maxReaders)}, e}
 	e.relay, _ = l.(ledger.Relay)
 	e.capacity = &capacity{limit: share.Handlers, keepsNone: e.relay != nil, perTask: map[string]int{}}
 	share.Measure(ctx, e.usage())

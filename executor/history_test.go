@@ -14,7 +14,6 @@ import (
 
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -78,7 +77,7 @@ func TestReadsOfTheHistoryLeaveHandlersTheirConnections(t *testing.T) {
 			atOnce = 2
 		}
 		pool.SetMaxOpenConns(3)
-		l := local.Open(d.prepare(t, using(db)).Local())
+		l := wire.OpenLocal(d.prepare(t, using(db)).Local())
 		// With every connection taken, each read that has got past the queue waits in the pool.
 		pool.SetMaxOpenConns(1)
 		taken, before := must(pool.Conn(t.Context())), pool.Stats().WaitCount
@@ -100,7 +99,7 @@ func TestReadsOfTheHistoryLeaveHandlersTheirConnections(t *testing.T) {
 func TestHistoryAndNotesAreRoutesAndCalls(t *testing.T) {
 	d := onSQLite(t)
 	s := d.start(t)
-	l, run := local.Open(s.Local()), newRun("pay")
+	l, run := wire.OpenLocal(s.Local()), newRun("pay")
 	wantAnswer(t, s.send(t, run), "success succeeded")
 	wantAnswer(t, must(l.Cancel(t.Context(), wire.Cancel{BatchID: run.BatchID})), "duplicated succeeded")
 	note := func(key string) wire.Notes {
@@ -108,7 +107,7 @@ func TestHistoryAndNotesAreRoutesAndCalls(t *testing.T) {
 	}
 	status, body := do(s.request(wire.NotesPath, note("a")))
 	wantEqual(t, "the answer", []any{status, string(body)}, []any{http.StatusOK, "{}\n"})
-	wantEqual(t, "the error", l.Notes(t.Context(), note("b")), nil)
+	must(l.Notes(t.Context(), note("b")))
 
 	query := wire.History{Run: run.BatchID, Notes: &wire.NotesQuery{Limit: 5}}
 	remote, called := s.history(t, query), must(l.History(t.Context(), query))

@@ -6,16 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/gin-gonic/gin"
 
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/bundle"
 	"github.com/nacron/nacron/internal/wire/intake"
 	"github.com/nacron/nacron/internal/wire/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -24,21 +21,27 @@ import (
 // readTimeout bounds the wait for a request's body, and for a read of the ledger.
 const readTimeout = 10 * time.Second
 
-var routes = map[string]struct {
+var paths = map[string]struct {
 	method string
-	serve  func(*Executor, context.Context, []byte) (any, error)
+	serve  func(routes, context.Context, []byte) (any, error)
 }{
-	protocol.TriggerPath: {http.MethodPost, (*Executor).serveTriggers},
-	wire.SyncPath:        {http.MethodPost, untyped((*Executor).serveSync)},
-	wire.CancelPath:      {http.MethodPost, untyped((*Executor).serveCancel)},
-	wire.HistoryPath:     {http.MethodPost, untyped((*Executor).serveHistory)},
-	wire.NotesPath:       {http.MethodPost, untyped((*Executor).serveNotes)},
-	wire.CheckPath:       {http.MethodPost, untyped((*Executor).serveCheck)},
-	wire.InfoPath:        {http.MethodGet, func(e *Executor, _ context.Context, _ []byte) (any, error) { return e.info(), nil }},
+	protocol.TriggerPath: {http.MethodPost, routes.serveTriggers},
+	wire.SyncPath:        {http.MethodPost, parsed(wire.ParseSync, routes.Sync)},
+	wire.CancelPath:      {http.MethodPost, parsed(wire.ParseCancel, routes.Cancel)},
+	wire.HistoryPath:     {http.MethodPost, parsed(wire.ParseHistory, routes.History)},
+	wire.NotesPath:       {http.MethodPost, parsed(wire.ParseNotes, routes.Notes)},
+	wire.CheckPath:       {http.MethodPost, parsed(wire.ParseCheck, routes.Check)},
+	wire.InfoPath:        {http.MethodGet, func(r routes, ctx context.Context, _ []byte) (any, error) { return r.Info(ctx) }},
 }
 
-func untyped[A any](serve func(*Executor, context.Context, []byte) (A, error)) func(*Executor, context.Context, []byte) (any, error) {
-	return func(e *Executor, ctx context.Context, body []byte) (any, error) { return serve(e, ctx, body) }
+func parsed[M, A any](parse func([]byte) (M, error), serve func(routes, context.Context, M) (A, error)) func(routes, context.Context, []byte) (any, error) {
+	return func(r routes, ctx context.Context, body []byte) (any, error) {
+		message, err := parse(body)
+		if err != nil {
+			return nil, wire.Malformed(err)
+		}
+		return serve(r, ctx, message)
+	}
 }
 
 // Mount adds the executor's routes to a gin engine or group. Call it before [Executor.Run].
@@ -48,7 +51,7 @@ func (e *Executor) Mount(router gin.IRoutes) {
 		e.prefix = strings.TrimRight(group.BasePath(), "/")
 		e.mu.Unlock()
 	}
-	for path, route := range routes {
+	for path, route := range paths {
 		router.Handle(route.method, path, gin.WrapH(e))
 	}
 }
@@ -60,14 +63,14 @@ func (e *Executor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	result, err := e.serve(w, r)
 	status := http.StatusOK
 	if err != nil {
-		refusal := asRefusal(err)
+		refusal := wire.AsRefusal(err)
 		result, status = refusal, refusal.HTTPStatus()
 	}
 	// The host's own write timeout may be shorter than the time for which a request is held.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(readTimeout))
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set(bundle.Header, "1")
+	w.Header().Set(wire.BundleHeader, "1")
 	w.WriteHeader(status)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false) // a parent's results must keep their size
@@ -78,7 +81,7 @@ func (e *Executor) serve(w http.ResponseWriter, r *http.Request) (any, error) {
 	if e.cfg.LocalOnly {
 		return nil, unsupported("this executor takes runs only from the dispatcher in its own process")
 	}
-	route, known := routes[r.URL.Path[max(0, strings.LastIndex(r.URL.Path, "/internal/task/")):]]
+	route, known := paths[r.URL.Path[max(0, strings.LastIndex(r.URL.Path, "/internal/task/")):]]
 	if !known || r.Method != route.method {
 		return nil, &protocol.Refusal{Code: protocol.CodeUnknownRoute, Message: fmt.Sprintf("there is no route %.20s %.200q", r.Method, r.URL.Path)}
 	}
@@ -86,7 +89,7 @@ func (e *Executor) serve(w http.ResponseWriter, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return route.serve(e, tracing.Extract(r.Context(), r.Header), body)
+	return route.serve(e.routes, tracing.Extract(r.Context(), r.Header), body)
 }
 
 // readSigned returns the body of a request that may be served.
@@ -112,96 +115,11 @@ func (e *Executor) readSigned(w http.ResponseWriter, r *http.Request) ([]byte, e
 	case errors.Is(err, intake.ErrBusy):
 		return nil, &protocol.Refusal{Code: protocol.CodeUnavailable, Message: err.Error()}
 	case err != nil:
-		return nil, malformed(fmt.Errorf("could not read the body: %w", err))
+		return nil, wire.Malformed(fmt.Errorf("could not read the body: %w", err))
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 	if e.cfg.AllowUnsigned {
 		return body, nil
 	}
 	return body, protocol.Verify(signature, secrets, time.Now(), r.Method, target, body)
-}
-
-func (e *Executor) serveSync(ctx context.Context, body []byte) (wire.SyncAnswer, error) {
-	s, err := wire.ParseSync(body)
-	if err := e.admit(s.Env, err); err != nil {
-		return wire.SyncAnswer{}, err
-	}
-	if e.ledger == nil {
-		return wire.SyncAnswer{}, errNoLedger()
-	}
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	answer, err := e.ledger.Sync(ctx, s)
-	if err == nil && s.Ledger {
-		answer.Ledger, err = e.ledger.History().ID(ctx)
-	}
-	return answer, err
-}
-
-func (e *Executor) serveCancel(ctx context.Context, body []byte) (protocol.Answer, error) {
-	var c wire.Cancel
-	if err := json.Unmarshal(body, &c); err != nil {
-		return protocol.Answer{}, malformed(err)
-	}
-	id, err := protocol.ParseBatchID(c.BatchID)
-	if err := e.admit(c.Env, err); err != nil {
-		return protocol.Answer{}, err
-	}
-	if e.ledger == nil {
-		return protocol.Answer{}, errNoLedger()
-	}
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	return e.ledger.Cancel(ctx, id)
-}
-
-func (e *Executor) info() wire.Info {
-	started := e.awaitStart()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	info := wire.Info{Protocol: wire.Version, Env: e.cfg.Env, Ready: started && !e.draining, Handlers: e.methods(),
-		Tags: maps.Clone(e.cfg.Tags), Broadcasts: e.broadcastTroubles()}
-	if store, ok := e.ledger.(interface{ Fault() error }); ok {
-		if err := store.Fault(); err != nil {
-			info.LedgerError = wire.Abridge(err.Error(), maxMarkErrorBytes)
-		}
-	}
-	if e.relay != nil {
-		info.Handlers, info.Behind = []string{wire.AnyHandler}, e.relay.Behind()
-		info.Ready = info.Ready && len(info.Behind) > 0
-	}
-	return info
-}
-
-// methods needs e.mu.
-func (e *Executor) methods() []string { return slices.Sorted(maps.Keys(e.handlers)) }
-
-// admit refuses a request that could not be parsed, or is for another environment.
-func (e *Executor) admit(env string, parseErr error) error {
-	if parseErr != nil {
-		return malformed(parseErr)
-	}
-	if env != "" && env != e.cfg.Env {
-		return &protocol.Refusal{Code: protocol.CodeWrongEnv, Message: fmt.Sprintf("this executor serves the environment %q, not %.80q", e.cfg.Env, env)}
-	}
-	return nil
-}
-
-func asRefusal(err error) *protocol.Refusal {
-	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
-		return refusal
-	}
-	return &protocol.Refusal{Code: protocol.CodeUnavailable, Message: "the ledger is out of reach: " + err.Error()}
-}
-
-func unsupported(why string) error {
-	return &protocol.Refusal{Code: protocol.CodeUnsupported, Message: why}
-}
-
-func errNoLedger() error {
-	return unsupported("this executor has no ledger (Config.BroadcastOnly), so it runs only tasks with mode: broadcast")
-}
-
-func malformed(err error) error {
-	return &protocol.Refusal{Code: protocol.CodeMalformed, Message: err.Error()}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -33,9 +32,9 @@ func TestALocalCallTakesThePathOfTheRoutes(t *testing.T) {
 	d := onSQLite(t)
 	tags := map[string]string{"zone": "a"}
 	s := d.start(t, localOnly, func(c *executor.Config) { c.Tags = tags })
-	l, run := local.Open(s.Local()), newRun("pay")
+	l, run := wire.OpenLocal(s.Local()), newRun("pay")
 	wantEqual(t, "identity", []any{l.Env, l.Service, l.Tags}, []any{"prod", "orders", tags})
-	wantEqual(t, "info", l.Info(), wire.Info{Protocol: wire.Version, Env: "prod", Ready: true, Handlers: []string{"pay"}, Tags: tags})
+	wantEqual(t, "info", must(l.Info(t.Context())), wire.Info{Protocol: wire.Version, Env: "prod", Ready: true, Handlers: []string{"pay"}, Tags: tags})
 	wantUnsupported(t, s.request(protocol.TriggerPath, run), "its own process")
 	wantUnsupported(t, signed(secret, http.MethodGet, s.url+wire.InfoPath, nil), "its own process")
 

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -51,7 +51,7 @@ func runFor(t protocol.Trigger, attempt int, log *slog.Logger) Run {
 // the last call counts. The limit is 4 KiB, or an equal share of 64 KiB for a run of more than 16 shards.
 // A broadcast has no children, and keeps no result.
 func (r Run) SetResult(v any) error {
-	text, err := encode(v)
+	text, err := wire.Encode(v)
 	limit := min(limits.MaxResultBytes, limits.MaxResultsBytes/max(r.ShardTotal, 1))
 	switch {
 	case err != nil:
@@ -65,15 +65,6 @@ func (r Run) SetResult(v any) error {
 		r.keepResult(string(text))
 	}
 	return nil
-}
-
-// encode leaves <, > and & as they are, so that a result keeps the size at which it was checked.
-func encode(v any) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
 }
 
 // Step runs work in a transaction of its own, and takes effect once for each key of a run: on a later attempt, or

@@ -32,18 +32,10 @@ type flight struct {
 	awaited, unheard bool
 }
 
-func (e *Executor) serveTrigger(ctx context.Context, body []byte) (protocol.Answer, error) {
-	f := e.takeOff(ctx, body, e.awaitStart())
-	held, release := context.WithTimeout(context.Background(), e.hold)
-	defer release()
-	return e.await(ctx, f, held.Done())
-}
-
 // takeOff returns the flight that answers a trigger. The attempt takes only its trace from ctx: a dropped connection
 // cancels nothing.
-func (e *Executor) takeOff(ctx context.Context, body []byte, started bool) *flight {
-	t, id, err := protocol.ParseTrigger(body)
-	switch err := e.admit(t.Env, err); {
+func (e *Executor) takeOff(ctx context.Context, t protocol.Trigger, id protocol.BatchID, started bool) *flight {
+	switch err := checkEnv(e.cfg.Env, t.Env); {
 	case err != nil:
 		return landed(protocol.Answer{}, err)
 	case !started:

@@ -3,14 +3,11 @@
 package executortest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -97,13 +94,10 @@ func (e *Executor) Fire(r Request) protocol.Answer {
 	}
 	trigger.Narrow(part, r.ShardIndex, cmp.Or(r.ShardTotal, 1))
 	for {
-		response := httptest.NewRecorder()
-		e.ServeHTTP(response, httptest.NewRequest(http.MethodPost, protocol.TriggerPath, bytes.NewReader(e.marshal(trigger))))
-		var answer protocol.Answer
-		err := json.Unmarshal(response.Body.Bytes(), &answer)
+		answer, err := wire.OpenLocal(e.Local()).Trigger(context.Background(), trigger)
 		switch {
-		case err != nil || response.Code != http.StatusOK:
-			e.t.Fatalf("executortest: the executor refused %s: %s", trigger.BatchID, response.Body)
+		case err != nil:
+			e.t.Fatalf("executortest: the executor refused %s: %s", trigger.BatchID, e.marshal(err))
 		case answer.Outcome == protocol.Succeeded && r.Result != nil:
 			e.readResult(trigger, part, r.Result)
 			return answer
@@ -134,11 +128,9 @@ func (e *Executor) readResult(t protocol.Trigger, part string, into any) {
 
 func (e *Executor) marshal(value any) []byte {
 	e.t.Helper()
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false) // a parent's results must keep their size
-	if err := encoder.Encode(value); err != nil {
+	data, err := wire.Encode(value)
+	if err != nil {
 		e.t.Fatalf("executortest: %v", err)
 	}
-	return bytes.TrimSpace(data.Bytes())
+	return data
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -37,7 +36,7 @@ func TestWorkThatEndsInAnOutageIsRecordedAfterIt(t *testing.T) {
 	other.down.Store(true)
 	close(d.release)
 	want(t, other.send(newRun("b")), "busy database")
-	_, err := local.Open(other.Local()).Sync(t.Context(), wire.Sync{})
+	_, err := wire.OpenLocal(other.Local()).Sync(t.Context(), wire.Sync{})
 	wantText(t, err, "unavailable")
 
 	observer := s.Client(t)

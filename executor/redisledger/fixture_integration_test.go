@@ -24,7 +24,6 @@ import (
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -91,7 +90,7 @@ func runInBackground(exec *executor.Executor) (stop func()) {
 
 // dispatch sends a run as a dispatcher in the same process does.
 func dispatch(exec *executor.Executor, run protocol.Trigger) protocol.Status {
-	return must(local.Open(exec.Local()).Trigger(context.Background(), run)).Status
+	return must(wire.OpenLocal(exec.Local()).Trigger(context.Background(), run)).Status
 }
 
 func deleteKeys(client *redis.Client, prefix string) {
@@ -108,7 +107,7 @@ func newRun(taskID string) protocol.Trigger {
 
 // send returns the answer's status, outcome and reason, or the refusal.
 func (n *node) send(run protocol.Trigger) string {
-	return words(local.Open(n.Local()).Trigger(n.t.Context(), run))
+	return words(wire.OpenLocal(n.Local()).Trigger(n.t.Context(), run))
 }
 
 // follow sends a run until it has an outcome.
@@ -116,14 +115,14 @@ func (n *node) follow(run protocol.Trigger) (answer protocol.Answer) {
 	n.t.Helper()
 	run.Wait = true
 	testproc.Eventually(n.t, "an outcome", func() bool {
-		answer = must(local.Open(n.Local()).Trigger(n.t.Context(), run))
+		answer = must(wire.OpenLocal(n.Local()).Trigger(n.t.Context(), run))
 		return answer.Outcome != ""
 	})
 	return answer
 }
 
 func (n *node) sync(ask wire.TaskSync) wire.TaskState {
-	return must(local.Open(n.Local()).Sync(n.t.Context(), wire.Sync{Tasks: []wire.TaskSync{ask}})).Tasks[0]
+	return must(wire.OpenLocal(n.Local()).Sync(n.t.Context(), wire.Sync{Tasks: []wire.TaskSync{ask}})).Tasks[0]
 }
 
 func (n *node) cancel(run protocol.Trigger) string {

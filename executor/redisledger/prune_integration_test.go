@@ -14,14 +14,13 @@ import (
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/local"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
 const shortRetention = 3 * time.Second
 
 func (n *node) horizon() int64 {
-	return must(local.Open(n.Local()).Sync(n.t.Context(), wire.Sync{})).PrunedBefore
+	return must(wire.OpenLocal(n.Local()).Sync(n.t.Context(), wire.Sync{})).PrunedBefore
 }
 
 func (n *node) report(taskID, schedule string, since int64) *protocol.Position {

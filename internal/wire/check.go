@@ -1,5 +1,7 @@
 package wire
 
+import "errors"
+
 // CheckPath is the route on which an executor examines its ledger. It touches no task or run.
 const CheckPath = "/internal/task/check"
 
@@ -8,6 +10,16 @@ type Check struct {
 	Env string `json:"env,omitempty"`
 	// TimeoutMs is how long to wait for the ledger: 10 s by default, and at most.
 	TimeoutMs int64 `json:"timeoutMs,omitempty"`
+}
+
+// ParseCheck reads and checks a request body.
+func ParseCheck(body []byte) (Check, error) { return parse(body, "", (*Check).check) }
+
+func (c *Check) check() error {
+	if c.TimeoutMs < 0 {
+		return errors.New("timeoutMs is negative")
+	}
+	return nil
 }
 
 // CheckAnswer answers a [Check], whatever state the ledger is in.

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -27,24 +26,24 @@ var actionForm = regexp.MustCompile(`^[a-z_]{1,16}$`)
 
 // ParseHistory reads and checks a request body.
 func ParseHistory(body []byte) (History, error) {
-	var h History
 	type recent struct{ TaskIDs limits.Counted }
 	if len(limits.Outline[struct{ Recent recent }](body).Recent.TaskIDs) > MaxRecentTasks {
-		return h, fmt.Errorf("recent: it takes at most %d tasks", MaxRecentTasks)
+		return History{}, fmt.Errorf("recent: it takes at most %d tasks", MaxRecentTasks)
 	}
-	if err := json.Unmarshal(body, &h); err != nil {
-		return h, fmt.Errorf("the body is not a query of the history: %w", err)
-	}
+	return parse(body, "the body is not a query of the history: ", (*History).check)
+}
+
+func (h *History) check() error {
 	var runErr error
 	if h.Run != "" {
 		_, runErr = protocol.ParseBatchID(h.Run)
 	}
 	for i, err := range []error{h.Runs.check(), h.Recent.check(), runErr, h.Chart.check(), h.Notes.check()} {
 		if err != nil {
-			return h, fmt.Errorf("%s: %w", []string{"runs", "recent", "run", "chart", "notes"}[i], err)
+			return fmt.Errorf("%s: %w", []string{"runs", "recent", "run", "chart", "notes"}[i], err)
 		}
 	}
-	return h, nil
+	return nil
 }
 
 func (q *RunsQuery) check() error {
@@ -124,24 +123,24 @@ var errManyNotes = fmt.Errorf("a request stores at most %d notes", MaxNotes)
 
 // ParseNotes reads and checks a request body, and cuts each note's User and Detail to the size that a ledger keeps.
 func ParseNotes(body []byte) (Notes, error) {
-	var all Notes
 	if len(limits.Outline[struct{ Notes limits.Counted }](body).Notes) > MaxNotes {
-		return all, errManyNotes
+		return Notes{}, errManyNotes
 	}
-	if err := json.Unmarshal(body, &all); err != nil {
-		return all, fmt.Errorf("the body is not a list of notes: %w", err)
-	}
+	return parse(body, "the body is not a list of notes: ", (*Notes).check)
+}
+
+func (all *Notes) check() error {
 	if len(all.Notes) > MaxNotes {
-		return all, errManyNotes
+		return errManyNotes
 	}
 	for i := range all.Notes {
 		n := &all.Notes[i]
 		if err := n.check(); err != nil {
-			return all, fmt.Errorf("note %d: %w", i+1, err)
+			return fmt.Errorf("note %d: %w", i+1, err)
 		}
 		n.User, n.Detail = firstBytes(n.User, maxNoteUserBytes), firstBytes(n.Detail, maxNoteDetailBytes)
 	}
-	return all, nil
+	return nil
 }
 
 func (n *Note) check() error {

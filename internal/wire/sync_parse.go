@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -12,17 +11,17 @@ import (
 
 // ParseSync reads and checks a request body.
 func ParseSync(body []byte) (Sync, error) {
-	var s Sync
 	if namesTooMany(body) {
-		return s, errLongSync
+		return Sync{}, errLongSync
 	}
-	if err := json.Unmarshal(body, &s); err != nil {
-		return s, fmt.Errorf("the body is not a sync: %w", err)
-	}
+	return parse(body, "the body is not a sync: ", (*Sync).check)
+}
+
+func (s *Sync) check() error {
 	runs := 0
 	for _, t := range s.Tasks {
 		if err := t.check(); err != nil {
-			return s, fmt.Errorf("task %.80q: %w", t.TaskID, err)
+			return fmt.Errorf("task %.80q: %w", t.TaskID, err)
 		}
 		runs += t.Named()
 		for i, r := range t.Requests {
@@ -32,9 +31,9 @@ func ParseSync(body []byte) (Sync, error) {
 		}
 	}
 	if len(s.Tasks) > MaxSyncTasks || runs > MaxSyncRuns || len(s.Sources) > MaxSyncSources {
-		return s, errLongSync
+		return errLongSync
 	}
-	return s, nil
+	return nil
 }
 
 var errLongSync = fmt.Errorf("a sync names at most %d tasks, %d runs and %d sources", MaxSyncTasks, MaxSyncRuns, MaxSyncSources)

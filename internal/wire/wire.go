@@ -1,10 +1,17 @@
-// Package wire owns the messages of an executor's optional routes, which read and write its ledger. The trigger is in
-// pkg/protocol, and docs/reference/protocol.md describes both. Every instant is in milliseconds since the Unix epoch.
+// Package wire is where dispatchers and ledgers meet. It owns [Executor], the one interface by which an executor is
+// called, the messages of the optional routes, and their checks. The trigger is in pkg/protocol, and the manual's page
+// on the protocol describes both. Every instant is in milliseconds since the Unix epoch.
 //
-// Of this module it imports only pkg/protocol, internal/task, internal/base/limits and internal/base/names.
+// It does no I/O. Of this module it imports only pkg/protocol, internal/task and internal/base.
 package wire
 
-import "slices"
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/nacron/nacron/pkg/protocol"
+)
 
 // Version is the protocol version that an executor advertises.
 const Version = 1
@@ -57,4 +64,21 @@ func Offers(handlers []string, method string) bool {
 type Cancel struct {
 	BatchID string `json:"batchId"`
 	Env     string `json:"env,omitempty"`
+}
+
+// ParseCancel reads and checks a request body.
+func ParseCancel(body []byte) (Cancel, error) { return parse(body, "", (*Cancel).check) }
+
+func (c *Cancel) check() error {
+	_, err := protocol.ParseBatchID(c.BatchID)
+	return err
+}
+
+// parse decodes a body and checks it. The check is the one that an [InProcess] makes, so no rule belongs here.
+func parse[M any](body []byte, fault string, check func(*M) error) (message M, err error) {
+	if err := json.Unmarshal(body, &message); err != nil {
+		return message, fmt.Errorf("%s%w", fault, err)
+	}
+	err = check(&message)
+	return message, err
 }

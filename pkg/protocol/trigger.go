@@ -131,17 +131,24 @@ func ParseTrigger(body []byte) (Trigger, BatchID, error) {
 	if err := json.Unmarshal(body, &t); err != nil {
 		return t, BatchID{}, fmt.Errorf("the body is not a trigger: %w", err)
 	}
-	if string(t.Params) == "null" { // as encoders write an absent value
+	id, err := t.Check()
+	return t, id, err
+}
+
+// Check returns the run's batch ID, or why an executor would refuse the trigger as malformed. It replaces params that
+// are null, as encoders write an absent value, by {}.
+func (t *Trigger) Check() (BatchID, error) {
+	if string(t.Params) == "null" {
 		t.Params = json.RawMessage("{}")
 	}
 	if t.BatchID == "" || t.TaskID == "" || t.ExecutorMethod == "" || t.TriggerTime == 0 {
-		return t, BatchID{}, errors.New("batchId, taskId, executorMethod and triggerTime are all required")
+		return BatchID{}, errors.New("batchId, taskId, executorMethod and triggerTime are all required")
 	}
 	id, err := ParseBatchID(t.BatchID)
 	if err != nil {
-		return t, id, err
+		return id, err
 	}
-	return t, id, t.check(id)
+	return id, t.check(id)
 }
 
 func (t Trigger) check(id BatchID) error {

@@ -204,7 +204,7 @@ func (in *Inspector) Cancel(ctx context.Context, batchID string) (api.Cancelled,
 
 // cancel is given the run as it was just before.
 func (in *Inspector) cancel(ctx context.Context, e *entry, id protocol.BatchID, before wire.RunDetail) (api.Cancelled, error) {
-	answer, err := ask[protocol.Answer](ctx, in, e.ExecutorService, wire.CancelPath, wire.Cancel{Env: in.cfg.Env, BatchID: id.String()})
+	answer, err := ask(ctx, in, e.ExecutorService, wire.Executor.Cancel, wire.Cancel{Env: in.cfg.Env, BatchID: id.String()})
 	if err != nil {
 		return api.Cancelled{}, failure(err)
 	}

@@ -26,7 +26,7 @@ const (
 
 // ask returns the first answer of any of a service's instances, so the request must be safe to repeat. It fails with a
 // gap, or with the refusal of a request that no instance would take.
-func ask[A any](ctx context.Context, in *Inspector, name, path string, request any) (answer A, err error) {
+func ask[M, A any](ctx context.Context, in *Inspector, name string, route func(wire.Executor, context.Context, M) (A, error), request M) (answer A, err error) {
 	s := in.service(name)
 	urls := s.urls()
 	switch {
@@ -50,7 +50,7 @@ func ask[A any](ctx context.Context, in *Inspector, name, path string, request a
 		var hedge <-chan time.Time
 		if len(urls) > 0 {
 			r := result{url: urls[0]}
-			go func() { r.err = in.cfg.Call(ctx, r.url, path, request, &r.answer); results <- r }()
+			go func() { r.answer, r.err = route(in.cfg.Executor(r.url), ctx, request); results <- r }()
 			urls, waiting, hedge = urls[1:], waiting+1, time.After(hedgeAfter)
 		}
 		select {
@@ -64,11 +64,11 @@ func ask[A any](ctx context.Context, in *Inspector, name, path string, request a
 				s.good = r.url
 				s.mu.Unlock()
 				return r.answer, nil
-			case (errors.Is(r.err, ErrNoRoute) && !s.isFull(r.url)) || (refusal != nil && refusal.Code == protocol.CodeUnsupported):
+			case (errors.Is(r.err, wire.ErrNoRoute) && !s.isFull(r.url)) || (refusal != nil && refusal.Code == protocol.CodeUnsupported):
 			case refusal != nil && slices.Contains(ownFaults, refusal.Code):
 				return answer, refusal
 			default:
-				trouble = cmp.Or(trouble, r.err)
+				trouble = cmp.Or(trouble, wire.FailedAt(r.url, r.err))
 			}
 		}
 	}
@@ -80,7 +80,7 @@ func ask[A any](ctx context.Context, in *Inspector, name, path string, request a
 
 func (in *Inspector) history(ctx context.Context, service string, h wire.History) (wire.HistoryAnswer, error) {
 	h.Env = in.cfg.Env
-	answer, err := ask[wire.HistoryAnswer](ctx, in, service, wire.HistoryPath, h)
+	answer, err := ask(ctx, in, service, wire.Executor.History, h)
 	// An executor of version 1 does not keep spans apart.
 	answer.Notes = slices.DeleteFunc(answer.Notes, func(n wire.Note) bool { return (n.Action == wire.SpanAction) != (h.Notes != nil && h.Notes.Spans) })
 	return answer, err
@@ -89,7 +89,7 @@ func (in *Inspector) history(ctx context.Context, service string, h wire.History
 // sync must be given nothing to write.
 func (in *Inspector) sync(ctx context.Context, service string, s wire.Sync) (wire.SyncAnswer, error) {
 	s.Env = in.cfg.Env
-	answer, err := ask[wire.SyncAnswer](ctx, in, service, wire.SyncPath, s)
+	answer, err := ask(ctx, in, service, wire.Executor.Sync, s)
 	if err == nil && len(answer.Tasks) != len(s.Tasks) {
 		err = &gap{service, api.Unreachable, "the answer does not match the request"}
 	}

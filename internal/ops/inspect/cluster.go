@@ -96,12 +96,11 @@ func (in *Inspector) probe(ctx context.Context, instance planner.Instance) api.E
 		x.Address, x.StartedAt = in.cfg.Self.ID, in.cfg.Self.StartedAt
 	}
 	maps.DeleteFunc(x.Tags, func(key, _ string) bool { return strings.HasPrefix(key, "nacron.") })
-	var info wire.Info
-	switch err := in.cfg.Call(ctx, instance.URL, wire.InfoPath, nil, &info); {
-	case instance.Level != planner.Full && (errors.Is(err, ErrNoRoute) || (err == nil && info.Protocol == 0)):
+	switch info, err := in.cfg.Executor(instance.URL).Info(ctx); {
+	case instance.Level != planner.Full && errors.Is(err, wire.ErrNoRoute):
 		x.State = api.Minimal
 	case err != nil:
-		x.State, x.Error = api.Down, err.Error()
+		x.State, x.Error = api.Down, wire.FailedAt(instance.URL, err).Error()
 	default:
 		switch x.Handlers, x.Behind, x.Broadcasts = info.Handlers, info.Behind, info.Broadcasts; {
 		case !info.Ready:

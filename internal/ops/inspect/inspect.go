@@ -28,9 +28,8 @@ type Config struct {
 	Logger *slog.Logger
 	Editor *edit.Editor
 
-	// Call makes a request of the executor at url. Its error is a [*protocol.Refusal] if the executor gave one, and wraps
-	// [ErrNoRoute] if something else answered.
-	Call func(ctx context.Context, url, path string, request, answer any) error
+	// Executor returns the one at url.
+	Executor func(url string) wire.Executor
 	// Request checks a request for a run now, and names it by its key.
 	Request func(key string, params json.RawMessage) (wire.Request, error)
 	// Offer has requests stored, in their order.

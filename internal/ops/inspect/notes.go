@@ -24,7 +24,7 @@ func (in *Inspector) note(ctx context.Context, service string, notes ...wire.Not
 	var err error
 	for some := range slices.Chunk(notes, wire.MaxNotes) {
 		if err == nil {
-			_, err = ask[struct{}](ctx, in, service, wire.NotesPath, wire.Notes{Env: in.cfg.Env, Notes: some})
+			_, err = ask(ctx, in, service, wire.Executor.Notes, wire.Notes{Env: in.cfg.Env, Notes: some})
 		}
 		for _, n := range some {
 			log := in.cfg.Logger.With("user", n.User, "action", n.Action, "taskId", n.TaskID, "batchId", n.BatchID, "detail", n.Detail)

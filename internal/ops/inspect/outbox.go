@@ -212,7 +212,7 @@ func (in *Inspector) store(ctx context.Context, service string, unsent []Unsent)
 			notes[i].At += ahead
 		}
 	}
-	_, err := ask[struct{}](ctx, in, service, wire.NotesPath, wire.Notes{Env: in.cfg.Env, Notes: notes})
+	_, err := ask(ctx, in, service, wire.Executor.Notes, wire.Notes{Env: in.cfg.Env, Notes: notes})
 	return err
 }
 

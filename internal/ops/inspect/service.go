@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"errors"
 	"slices"
 	"sync"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/pkg/protocol"
 )
-
-// ErrNoRoute says that whatever is at a URL has answered, and has no such route.
-var ErrNoRoute = errors.New("the route is not served")
 
 // service is an executor service, and so one ledger.
 type service struct {

@@ -75,7 +75,6 @@ func Check(ctx context.Context, cfg Config) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	defer s.http.CloseIdleConnections()
 	entries, err := choose(cfg.Rules)
 	if err != nil {
 		return Report{}, err

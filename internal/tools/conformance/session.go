@@ -1,12 +1,9 @@
 package conformance
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -25,9 +23,9 @@ const (
 
 // session is what the rules of one check share.
 type session struct {
-	// origin is the URL without its prefix.
-	origin, prefix, secret string
-	http                   *http.Client
+	url, secret string
+	// client has no secret: each request is signed as its rule wants.
+	client *remote.Client
 
 	mu    sync.Mutex
 	tasks []string
@@ -47,13 +45,7 @@ func newSession(cfg Config) (*session, error) {
 	case cfg.Level != Minimal && cfg.Level != Full:
 		return nil, fmt.Errorf("the level is %.40q, and must be minimal or full", cfg.Level)
 	}
-	// As from a dispatcher, a signed request goes only where it was addressed: through no proxy, and after no redirect.
-	// Each has its own connection, so that none is lost on one that the executor has just closed.
-	return &session{origin: u.Scheme + "://" + u.Host, prefix: strings.TrimRight(u.EscapedPath(), "/"), secret: cfg.Secret,
-		http: &http.Client{
-			Transport:     &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10},
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		}}, nil
+	return &session{url: u.Scheme + "://" + u.Host + strings.TrimRight(u.EscapedPath(), "/"), secret: cfg.Secret, client: remote.New(remote.Config{})}, nil
 }
 
 // request is sent with a correct signature, unless sign is set.
@@ -94,36 +86,27 @@ func newRequest(route string, body any) request {
 }
 
 func encode(value any) []byte {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	text, err := wire.Encode(value)
+	if err != nil {
 		panic(err) // the rules' own values
 	}
-	return bytes.TrimSpace(b.Bytes())
+	return text
 }
 
 func (s *session) exchange(ctx context.Context, r request) (status int, body []byte, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, requestLimit, fmt.Errorf("waited %s", requestLimit))
 	defer cancel()
-	out, err := http.NewRequestWithContext(ctx, r.method(), s.origin+s.prefix+r.route, bytes.NewReader(r.body))
-	if err != nil {
-		return 0, nil, err
-	}
-	out.Header.Set("Content-Type", "application/json")
 	if r.sign == nil {
 		r.sign = signing.header
 	}
-	if header := r.sign(signing{s.secret, time.Now(), out.Method, out.URL.RequestURI(), r.body}); header != "" {
-		out.Header.Set(protocol.SignatureHeader, header)
+	in, err := s.client.Send(ctx, remote.Request{Method: r.method(), URL: s.url, Path: r.route, Body: r.body, Limit: maxAnswerBytes,
+		Prepare: func(out *http.Request) {
+			if header := r.sign(signing{s.secret, time.Now(), out.Method, out.URL.RequestURI(), r.body}); header != "" {
+				out.Header.Set(protocol.SignatureHeader, header)
+			}
+		}})
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		err = fmt.Errorf("the body is over the limit of %d bytes", maxAnswerBytes)
 	}
-	in, err := s.http.Do(out)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer in.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(in.Body, maxAnswerBytes+1)); len(body) > maxAnswerBytes {
-		return 0, nil, fmt.Errorf("the body is over the limit of %d bytes", maxAnswerBytes)
-	}
-	return in.StatusCode, body, err
+	return in.Status, in.Body, err
 }

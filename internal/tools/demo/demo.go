@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +24,7 @@ import (
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -122,23 +122,11 @@ func repeat(say *log.Logger, urls []string, secret, batchID string) error {
 	}
 	t := task.Default()
 	t.ID, t.ExecutorMethod = id.TaskID, "closeTimeoutOrder"
-	body, err := json.Marshal(protocol.NewTrigger(t, id.TriggerTime))
-	if err != nil {
-		return err
-	}
-	client := http.Client{Timeout: 15 * time.Second}
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	client := remote.New(remote.Config{Secret: secret, Now: time.Now})
 	for i, url := range urls {
-		request, err := http.NewRequest(http.MethodPost, url+protocol.TriggerPath, bytes.NewReader(body))
-		if err != nil {
-			return err
-		}
-		request.Header.Set(protocol.SignatureHeader, protocol.Sign(secret, time.Now(), http.MethodPost, protocol.TriggerPath, body))
-		response, err := client.Do(request)
-		if err != nil {
-			return err
-		}
-		var answer protocol.Answer
-		err = errors.Join(json.NewDecoder(response.Body).Decode(&answer), response.Body.Close())
+		answer, err := client.At(url).Trigger(ctx, protocol.NewTrigger(t, id.TriggerTime))
 		if err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ import (
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/testkit/testproc"
-	"github.com/nacron/nacron/internal/wire/local"
+	"github.com/nacron/nacron/internal/wire"
 )
 
 const secret = "hunter2"
@@ -91,7 +91,10 @@ func serveExecutor(t *testing.T, c executor.Config) (*executor.Executor, *httpte
 func startExecutor(t *testing.T, c executor.Config) (*executor.Executor, *httptest.Server) {
 	e, server := serveExecutor(t, c)
 	background(t, e.Run)
-	testproc.Eventually(t, "the executor is ready", func() bool { return local.Open(e.Local()).Info().Ready })
+	testproc.Eventually(t, "the executor is ready", func() bool {
+		info, err := wire.OpenLocal(e.Local()).Info(t.Context())
+		return err == nil && info.Ready
+	})
 	return e, server
 }
 

@@ -2,10 +2,7 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
@@ -20,13 +17,7 @@ import (
 func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []*service) {
 	byURL := map[string]*instance{}
 	watcher := inspect.New(inspect.Config{Env: e.Dispatcher.Env, Self: planner.Peer{ID: "doctor"}, Zone: e.Dispatcher.Zone,
-		Call: func(ctx context.Context, url, path string, request, answer any) error {
-			if request == nil {
-				return e.call(ctx, byURL[url], http.MethodGet, path, nil, answer)
-			}
-			body, err := json.Marshal(request)
-			return errors.Join(err, e.call(ctx, byURL[url], http.MethodPost, path, body, answer))
-		}})
+		Executor: func(url string) wire.Executor { return e.executor(byURL[url]) }})
 	var sound []*service
 	for _, s := range services {
 		var instances []planner.Instance

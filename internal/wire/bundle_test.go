@@ -1,4 +1,4 @@
-package bundle
+package wire
 
 import (
 	"encoding/json"
@@ -8,12 +8,12 @@ import (
 	"github.com/nacron/nacron/internal/testkit/testinput"
 )
 
-func TestParse(t *testing.T) {
+func TestParseBundle(t *testing.T) {
 	items := func(n int) string { return " [" + strings.Repeat(`{"trigger": {}},`, n-1) + "{}]" }
-	for body, want := range map[string]int{"[]": -1, items(1): 1, items(MaxItems): MaxItems,
-		items(MaxItems + 1): -1, items(100_000): -1, "[null, {}]": -1, "[1]": -1, "[": -1} {
-		got, err := Parse([]byte(body))
-		if !Is([]byte(body)) || (err != nil) != (want < 0) || len(got) != max(want, 0) {
+	for body, want := range map[string]int{"[]": -1, items(1): 1, items(MaxBundleItems): MaxBundleItems,
+		items(MaxBundleItems + 1): -1, items(100_000): -1, "[null, {}]": -1, "[1]": -1, "[": -1} {
+		got, err := ParseBundle([]byte(body))
+		if !IsBundle([]byte(body)) || (err != nil) != (want < 0) || len(got) != max(want, 0) {
 			t.Errorf("%.40s: got %d items and %v, want %d", body, len(got), err, want)
 		}
 	}
@@ -24,8 +24,8 @@ func FuzzParseBundle(f *testing.F) {
 		f.Add([]byte(body))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		items, err := Parse(body)
-		if len(items) > MaxItems || (err != nil && items != nil) {
+		items, err := ParseBundle(body)
+		if len(items) > MaxBundleItems || (err != nil && items != nil) {
 			t.Errorf("got %d items and %v", len(items), err)
 		}
 		for _, item := range items {

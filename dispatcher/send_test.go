@@ -1,7 +1,6 @@
 package dispatcher
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"log"
@@ -16,7 +15,7 @@ import (
 	"github.com/nacron/nacron/internal/testkit/testinput"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/internal/wire/intake"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -31,7 +30,17 @@ func ask(t *testing.T, r planner.Request, handler http.HandlerFunc) planner.Repl
 	server := httptest.NewServer(handler)
 	defer server.Close()
 	r.URL = server.URL + "/prefix"
-	return newClient(testSecret).do(t.Context(), &r)
+	return do(t, newClient(), &r)
+}
+
+const maxAnswerBytes = 1 << 20
+
+func newClient() *remote.Client {
+	return remote.New(remote.Config{Secret: testSecret, Now: time.Now, Dispatching: true})
+}
+
+func do(t *testing.T, c *remote.Client, r *planner.Request) planner.Reply {
+	return call{r, t.Context()}.make(c.At(r.URL))
 }
 
 func describe(r planner.Reply) string {
@@ -139,7 +148,7 @@ func TestClientKnowsWhatWasNotSent(t *testing.T) {
 	for _, url := range []string{"http://" + testproc.FreeAddr(t), untrusted.URL} {
 		request := aTrigger
 		request.URL = url
-		if reply := newClient("").do(t.Context(), &request); !reply.Unsent {
+		if reply := do(t, newClient(), &request); !reply.Unsent {
 			t.Errorf("%s: got %s", url, describe(reply))
 		}
 	}
@@ -161,37 +170,11 @@ func TestClientRepeatsOnlyWhatALedgerCounts(t *testing.T) {
 			}
 			fmt.Fprint(w, `{"status": "success"}`)
 		})
-		c, request := newClient(""), &planner.Request{URL: executor.url, Trigger: &protocol.Trigger{Position: test.position}}
-		c.do(t.Context(), request)
-		if got := describe(c.do(t.Context(), request)); !strings.HasPrefix(got, test.want) || requests.Load() != test.requests {
+		c, request := newClient(), &planner.Request{URL: executor.url, Trigger: &protocol.Trigger{Position: test.position}}
+		do(t, c, request)
+		if got := describe(do(t, c, request)); !strings.HasPrefix(got, test.want) || requests.Load() != test.requests {
 			t.Errorf("%s: got %s after %d requests", name, got, requests.Load())
 		}
-	}
-}
-
-func TestClientDropsASlowOrEndlessExecutor(t *testing.T) {
-	const patience = 13 * time.Second
-	for name, peer := range testinput.BadServers("") {
-		t.Run("trigger/"+name, func(t *testing.T) {
-			peer.Meet(t, testinput.Limits{Time: patience, Bytes: 2 * maxAnswerBytes}, func(t *testing.T, dial testinput.Dialer) {
-				c, r := newClient(testSecret), aTrigger
-				c.fresh.Transport.(*http.Transport).DialContext, r.URL, r.Timeout = dial, "http://127.0.0.1", patience
-				if reply := c.do(t.Context(), &r); reply.Err == nil || reply.Unsent {
-					t.Errorf("got %s", describe(reply))
-				}
-			})
-		})
-		t.Run("history/"+name, func(t *testing.T) {
-			peer.Meet(t, testinput.Limits{Time: patience, Bytes: maxSyncAnswerSize + 1<<20}, func(t *testing.T, dial testinput.Dialer) {
-				d := &Dispatcher{client: newClient(testSecret)}
-				d.client.kept.Transport.(*http.Transport).DialContext = dial
-				ctx, cancel := context.WithTimeout(t.Context(), patience)
-				defer cancel()
-				if d.call(ctx, "http://127.0.0.1", wire.HistoryPath, wire.History{}, new(wire.HistoryAnswer)) == nil {
-					t.Error("it was taken for an answer")
-				}
-			})
-		})
 	}
 }
 
@@ -211,14 +194,5 @@ func TestAnAnswerTakesASmallMultipleOfItsSize(t *testing.T) {
 		if !strings.Contains(got, c.want) || allocated > 64 {
 			t.Errorf("%s: %s, with %d MiB", c.list, got, allocated)
 		}
-	}
-}
-
-func TestALargeRequestShowsInItsHeadThatItIsSigned(t *testing.T) {
-	body := strings.Repeat(" ", 1<<20)
-	r := httptest.NewRequest(http.MethodPost, "/orders"+protocol.TriggerPath, strings.NewReader(body))
-	(&client{secret: testSecret}).seal(r, []byte(body))
-	if !intake.Prefaced(r, []string{testSecret}, r.RequestURI) {
-		t.Errorf("its head is %v", r.Header)
 	}
 }
