@@ -12,7 +12,7 @@ import (
 
 const maxChannels = 100
 
-// Alerts is a list's "alerts": where to tell of trouble. Lists share it, so it must not be changed.
+// Alerts is a list's "alerts": where to send its alerts. Lists share it, so it must not be changed.
 type Alerts struct {
 	// Language is "en" or "zh".
 	Language string

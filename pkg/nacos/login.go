@@ -65,13 +65,13 @@ func (l *login) current() string {
 	defer l.mu.Unlock()
 	if now := time.Now(); !l.renewAt.IsZero() && now.After(l.renewAt) {
 		l.renewAt = now.Add(min(max(l.life/20, refusalPause), time.Minute))
-		go func() { _, _ = l.renew(context.Background()) }() // trouble tells of a refusal
+		go func() { _, _ = l.renew(context.Background()) }() // refusal reports how that went
 	}
 	return l.token
 }
 
-// trouble says that the password which got the token no longer works.
-func (l *login) trouble() error {
+// refusal says that the password which got the token no longer works.
+func (l *login) refusal() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.token == "" || l.refused == nil {

@@ -79,8 +79,8 @@ func TestAChangedPasswordShowsLongBeforeTheTokenExpires(t *testing.T) {
 			node = step.node
 			time.Sleep(loginEvery + time.Second)
 			token := l.current()
-			if synctest.Wait(); token != "t" || !errors.Is(l.trouble(), step.want) {
-				t.Errorf("after %v the token is %q and the trouble %v", node, token, l.trouble())
+			if synctest.Wait(); token != "t" || !errors.Is(l.refusal(), step.want) {
+				t.Errorf("after %v the token is %q and the refusal %v", node, token, l.refusal())
 			}
 		}
 	})

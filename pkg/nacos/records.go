@@ -31,8 +31,8 @@ type record struct {
 	Type, Desc, ConfigTags, AppName, Use, Effect, Schema string
 }
 
-func (d *sdkDriver) StoredConfig(ctx context.Context, key nacosdriver.Key) (nacosdriver.Config, error) {
-	row, err := d.describe(ctx, key)
+func (w *webAPI) StoredConfig(ctx context.Context, key nacosdriver.Key) (nacosdriver.Config, error) {
+	row, err := w.describe(ctx, key)
 	if err != nil {
 		return nacosdriver.Config{}, err
 	}
@@ -44,24 +44,24 @@ func (d *sdkDriver) StoredConfig(ctx context.Context, key nacosdriver.Key) (naco
 }
 
 // describe returns no MD5 for a missing config.
-func (d *sdkDriver) describe(ctx context.Context, key nacosdriver.Key) (record, error) {
-	return readRecord[record](ctx, d, configRoutes, key, url.Values{"show": {"all"}})
+func (w *webAPI) describe(ctx context.Context, key nacosdriver.Key) (record, error) {
+	return readRecord[record](ctx, w, configRoutes, key, url.Values{"show": {"all"}})
 }
 
 // revisions returns the newest rows of a config's history, without their contents.
-func (d *sdkDriver) revisions(ctx context.Context, key nacosdriver.Key, count int) ([]record, error) {
+func (w *webAPI) revisions(ctx context.Context, key nacosdriver.Key, count int) ([]record, error) {
 	page, err := readRecord[struct {
 		TotalCount *int
 		PageItems  []record
-	}](ctx, d, historyRoutes, key, url.Values{"search": {"accurate"}, "pageNo": {"1"}, "pageSize": {strconv.Itoa(count)}})
+	}](ctx, w, historyRoutes, key, url.Values{"search": {"accurate"}, "pageNo": {"1"}, "pageSize": {strconv.Itoa(count)}})
 	if err == nil && page.TotalCount == nil {
 		err = errors.New("the answer is not a config's history")
 	}
 	return page.PageItems, err
 }
 
-func (d *sdkDriver) lastRevision(ctx context.Context, key nacosdriver.Key) (int64, error) {
-	rows, err := d.revisions(ctx, key, 1)
+func (w *webAPI) lastRevision(ctx context.Context, key nacosdriver.Key) (int64, error) {
+	rows, err := w.revisions(ctx, key, 1)
 	if err != nil || len(rows) == 0 {
 		return 0, err
 	}
@@ -70,12 +70,12 @@ func (d *sdkDriver) lastRevision(ctx context.Context, key nacosdriver.Key) (int6
 
 // hasHeld reports whether a config has the digest, or had it after the revision since. Older revisions do not count,
 // since a list often returns to an earlier text. A content moves from the row to the history, so they are read in that order.
-func (d *sdkDriver) hasHeld(ctx context.Context, key nacosdriver.Key, digest string, since int64) (bool, error) {
-	present, err := d.describe(ctx, key)
+func (w *webAPI) hasHeld(ctx context.Context, key nacosdriver.Key, digest string, since int64) (bool, error) {
+	present, err := w.describe(ctx, key)
 	if present.MD5 == digest || err != nil && !errors.Is(err, errNoRoute) {
 		return err == nil, err
 	}
-	rows, err := d.revisions(ctx, key, maxRevisions)
+	rows, err := w.revisions(ctx, key, maxRevisions)
 	if err != nil {
 		return false, err
 	}
@@ -84,7 +84,7 @@ func (d *sdkDriver) hasHeld(ctx context.Context, key nacosdriver.Key, digest str
 			return false, err
 		}
 		if row.MD5 == "" {
-			if row, err = readRecord[record](ctx, d, revisionRoutes, key, url.Values{"nid": {row.ID.String()}}); err != nil {
+			if row, err = readRecord[record](ctx, w, revisionRoutes, key, url.Values{"nid": {row.ID.String()}}); err != nil {
 				return false, err
 			}
 		}
@@ -98,9 +98,9 @@ func (d *sdkDriver) hasHeld(ctx context.Context, key nacosdriver.Key, digest str
 	return false, nil
 }
 
-func readRecord[T any](ctx context.Context, d *sdkDriver, r routes, key nacosdriver.Key, query url.Values) (found T, err error) {
+func readRecord[T any](ctx context.Context, w *webAPI, r routes, key nacosdriver.Key, query url.Values) (found T, err error) {
 	query.Set("dataId", key.Name)
-	_, body, err := d.get(ctx, r, "read a config's records", key.Group, query)
+	_, body, err := w.get(ctx, r, "read a config's records", key.Group, query)
 	if err != nil || len(body) == 0 {
 		return found, err
 	}

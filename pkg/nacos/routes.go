@@ -23,30 +23,30 @@ var errNoRoute = errors.New("its HTTP route is closed")
 
 // get asks about a group of the namespace over HTTP, and returns the node's answer. purpose follows "to" in errors. It
 // stays with the node that last answered, since a silent one costs a timeout, and one without its database answers 500.
-func (d *sdkDriver) get(ctx context.Context, r routes, purpose, group string, query url.Values) (s server, body []byte, err error) {
-	err = d.authorized(ctx, func(token string) (err error) {
-		first := int(d.webNode.Load())
-		for i := range d.servers {
-			node := (first + i) % len(d.servers)
-			s = d.servers[node]
-			if body, err = d.getAt(ctx, s, token, r, purpose, group, query); ctx.Err() != nil ||
+func (w *webAPI) get(ctx context.Context, r routes, purpose, group string, query url.Values) (s server, body []byte, err error) {
+	err = w.authorized(ctx, func(token string) (err error) {
+		first := int(w.node.Load())
+		for i := range w.servers {
+			node := (first + i) % len(w.servers)
+			s = w.servers[node]
+			if body, err = w.getAt(ctx, s, token, r, purpose, group, query); ctx.Err() != nil ||
 				!errors.Is(err, ErrUnreachable) && !refusedWith(err, http.StatusInternalServerError) {
 				break
 			}
-			d.webNode.Store(int32(node+1) % int32(len(d.servers)))
+			w.node.Store(int32(node+1) % int32(len(w.servers)))
 		}
 		return err
 	})
 	return s, body, err
 }
 
-func (d *sdkDriver) getAt(ctx context.Context, s server, token string, r routes, purpose, group string, query url.Values) ([]byte, error) {
-	first := int(d.webVersion.Load())
+func (w *webAPI) getAt(ctx context.Context, s server, token string, r routes, purpose, group string, query url.Values) ([]byte, error) {
+	first := int(w.version.Load())
 	for i := range r {
 		version := (first + i) % len(r)
-		full := url.Values{parameters[version].namespace: {string(d.namespace)}, parameters[version].group: {group}}
+		full := url.Values{parameters[version].namespace: {string(w.namespace)}, parameters[version].group: {group}}
 		maps.Copy(full, query)
-		status, body, err := d.fetchAs(ctx, s.url(r[version]+"?"+full.Encode()), token, group)
+		status, body, err := w.fetchAs(ctx, s.url(r[version]+"?"+full.Encode()), token, group)
 		var failure struct{ Code int }
 		switch {
 		case errors.Is(err, errLongReply):
@@ -64,7 +64,7 @@ func (d *sdkDriver) getAt(ctx context.Context, s server, token string, r routes,
 		case status != http.StatusOK:
 			return nil, &refusal{code: status, message: "GET " + s.route(r[version]) + " failed"}
 		}
-		d.webVersion.Store(int32(version))
+		w.version.Store(int32(version))
 		return body, nil
 	}
 	return nil, errNoRoute

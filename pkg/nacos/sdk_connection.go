@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,15 +27,8 @@ const (
 // drop error codes and the mark of a beta release, so they cannot say what Nacos holds now or why it refused. They also
 // write files, take service lists from an open UDP port, and share one logger with the host's own clients.
 type sdkDriver struct {
-	servers   servers
-	namespace namespace
-	web       *http.Client
-	login     *login
-	key       accessKey
-
-	// What answered over HTTP last, as indexes into servers and routes.
-	webNode, webVersion atomic.Int32
-	tokenPlace          atomic.Int32
+	account
+	*webAPI
 
 	channel *channel
 	start   func()
@@ -49,9 +41,9 @@ type sdkDriver struct {
 func newSDKDriver(ss servers, ns namespace, config Config, log *slog.Logger, events nacosdriver.Events) nacosdriver.Driver {
 	web := newWebClient(config.TLS)
 	life, stop := context.WithCancel(context.Background())
+	user := account{ns, &login{servers: ss, web: web, username: config.Username, password: config.Password}, accessKey{config.AccessKey, config.SecretKey}}
 	d := &sdkDriver{
-		servers: ss, namespace: ns, web: web, key: accessKey{config.AccessKey, config.SecretKey},
-		login:   &login{servers: ss, web: web, username: config.Username, password: config.Password},
+		account: user, webAPI: &webAPI{account: user, servers: ss, client: web},
 		channel: &channel{servers: ss, tls: config.TLS, namespace: ns, events: events, log: log},
 		stop:    stop, leaving: rate.NewLimiter(rate.Every(leaveEvery), 1),
 	}
@@ -60,7 +52,7 @@ func newSDKDriver(ss servers, ns namespace, config Config, log *slog.Logger, eve
 }
 
 func (d *sdkDriver) Open(ctx context.Context) error {
-	if err := d.servers.reach(ctx, d.web); err != nil {
+	if err := d.servers.reach(ctx, d.client); err != nil {
 		return err
 	}
 	if err := d.handshake(ctx); err != nil {
@@ -114,7 +106,7 @@ func (d *sdkDriver) probe(ctx context.Context) error {
 
 func (d *sdkDriver) LocalIP() string { return d.servers.localIP() }
 
-func (d *sdkDriver) LoginTrouble() error { return d.login.trouble() }
+func (d *sdkDriver) LoginTrouble() error { return d.login.refusal() }
 
 func (d *sdkDriver) LeaveNode() {
 	if d.leaving.Allow() {

@@ -51,29 +51,6 @@ func (d *sdkDriver) request(ctx context.Context, request rpc_request.IRequest) (
 	return response, err
 }
 
-// authorized makes an attempt with the present token, and another with a new one if that is refused.
-func (d *sdkDriver) authorized(ctx context.Context, attempt func(token string) error) error {
-	used := d.login.current()
-	if err := attempt(used); !unauthorized(err) {
-		return err
-	}
-	if d.key.id != "" && d.login.username == "" {
-		return fmt.Errorf("the Nacos access key is wrong, or %w for this in namespace %s: check the key, its policy and this host's clock%s",
-			errForbidden, d.namespace, d.namespace.advice())
-	}
-	token, err := d.login.renew(ctx)
-	if err != nil {
-		return err
-	}
-	if token != used {
-		if err := attempt(token); !unauthorized(err) {
-			return err
-		}
-	}
-	return fmt.Errorf("the Nacos user %q %w for this in namespace %s: check the rights of its role%s",
-		d.login.username, errForbidden, d.namespace, d.namespace.advice())
-}
-
 func (d *sdkDriver) send(ctx context.Context, request rpc_request.IRequest, token string) ([]byte, error) {
 	s := d.channel.session()
 	if s == nil {

@@ -24,17 +24,17 @@ type searchPage struct {
 // searchRow has the fields of both versions. The namespace only tells rows apart.
 type searchRow struct{ DataID, Group, GroupName, Tenant, NamespaceID, MD5, Content string }
 
-func (d *sdkDriver) CountConfigs(ctx context.Context, group, prefix string) (int, error) {
-	page, err := d.search(ctx, group, prefix, 1, 1)
+func (w *webAPI) CountConfigs(ctx context.Context, group, prefix string) (int, error) {
+	page, err := w.search(ctx, group, prefix, 1, 1)
 	if err != nil {
 		return 0, err
 	}
 	return *page.Total, nil
 }
 
-func (d *sdkDriver) SearchConfigs(ctx context.Context, group, prefix string) (found []nacosdriver.Listed, err error) {
+func (w *webAPI) SearchConfigs(ctx context.Context, group, prefix string) (found []nacosdriver.Listed, err error) {
 	for range 3 {
-		if found, err = d.searchPages(ctx, group, prefix); !errors.Is(err, errRacingSearch) {
+		if found, err = w.searchPages(ctx, group, prefix); !errors.Is(err, errRacingSearch) {
 			break
 		}
 	}
@@ -43,11 +43,11 @@ func (d *sdkDriver) SearchConfigs(ctx context.Context, group, prefix string) (fo
 
 // searchPages asks for everything as one page, which is one query and so skips no
 // row. If the server gives less, the further pages must agree with the first.
-func (d *sdkDriver) searchPages(ctx context.Context, group, prefix string) (found []nacosdriver.Listed, err error) {
+func (w *webAPI) searchPages(ctx context.Context, group, prefix string) (found []nacosdriver.Listed, err error) {
 	seen := map[searchRow]bool{}
 	size, total := maxSetConfigs+1, 0
 	for number := 1; number == 1 || len(found) < total; number++ {
-		page, err := d.search(ctx, group, prefix, number, size)
+		page, err := w.search(ctx, group, prefix, number, size)
 		if err != nil {
 			return nil, err
 		}
@@ -73,8 +73,8 @@ func (d *sdkDriver) searchPages(ctx context.Context, group, prefix string) (foun
 }
 
 // search fetches one page.
-func (d *sdkDriver) search(ctx context.Context, group, prefix string, number, size int) (searchPage, error) {
-	s, body, err := d.get(ctx, searchRoutes, "list configs", group, url.Values{
+func (w *webAPI) search(ctx context.Context, group, prefix string, number, size int) (searchPage, error) {
+	s, body, err := w.get(ctx, searchRoutes, "list configs", group, url.Values{
 		"search": {"blur"}, "dataId": {prefix + "*"}, "pageNo": {strconv.Itoa(number)}, "pageSize": {strconv.Itoa(size)},
 	})
 	switch {

@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-func searcher(ss servers) *sdkDriver {
-	return &sdkDriver{servers: ss, web: newWebClient(nil), login: &login{}}
+func searcher(ss servers) *webAPI {
+	return &webAPI{servers: ss, client: newWebClient(nil), account: account{login: &login{}}}
 }
 
 // smallPages plays a Nacos 2 that gives two rows a page, of whatever list returns for that page.

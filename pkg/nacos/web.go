@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,8 +21,19 @@ const (
 
 var errLongReply = fmt.Errorf("the answer is longer than %d MiB", maxWebReply>>20)
 
-// newWebClient is for what Nacos offers only over HTTP: logging in, and listing
-// namespaces and configs. It follows no redirect, since it carries a password.
+// webAPI reads what Nacos offers only over HTTP: its namespaces, the configs under a prefix, and a config's record and
+// history.
+type webAPI struct {
+	account
+	servers servers
+	client  *http.Client
+
+	// What answered last, as indexes into servers and routes.
+	node, version atomic.Int32
+	tokenPlace    atomic.Int32
+}
+
+// newWebClient follows no redirect, since it carries a password.
 func newWebClient(security *tls.Config) *http.Client {
 	return &http.Client{
 		Timeout:       webTimeout,
@@ -68,21 +80,21 @@ const (
 
 // fetchAs sends a GET with the client's credentials. A header keeps the token out of access logs, but some releases of
 // Nacos 2 read it only from the URL. So that is tried after a refusal, unless a header has worked before.
-func (d *sdkDriver) fetchAs(ctx context.Context, target, token, group string) (status int, body []byte, err error) {
-	headers := d.key.forConfig(string(d.namespace), group, time.Now())
+func (w *webAPI) fetchAs(ctx context.Context, target, token, group string) (status int, body []byte, err error) {
+	headers := w.key.forConfig(string(w.namespace), group, time.Now())
 	if token == "" {
-		return fetch(ctx, d.web, target, headers, nil)
+		return fetch(ctx, w.client, target, headers, nil)
 	}
 	headers[tokenHeader], headers["Authorization"] = token, "Bearer "+token
 	address, err := url.Parse(target)
 	if err != nil || !strings.Contains(address.Path, "/v1/") {
-		return fetch(ctx, d.web, target, headers, nil)
+		return fetch(ctx, w.client, target, headers, nil)
 	}
-	place := d.tokenPlace.Load()
+	place := w.tokenPlace.Load()
 	if place != inURL {
-		status, body, err = fetch(ctx, d.web, target, headers, nil)
+		status, body, err = fetch(ctx, w.client, target, headers, nil)
 		if status == http.StatusOK && group != "" { // the list of namespaces is open to all, and so proves nothing
-			d.tokenPlace.Store(inHeader)
+			w.tokenPlace.Store(inHeader)
 		}
 		if status != http.StatusForbidden || place == inHeader {
 			return status, body, err
@@ -91,8 +103,8 @@ func (d *sdkDriver) fetchAs(ctx context.Context, target, token, group string) (s
 	query := address.Query()
 	query.Set(tokenHeader, token)
 	address.RawQuery = query.Encode()
-	if status, body, err = fetch(ctx, d.web, address.String(), headers, nil); status == http.StatusOK {
-		d.tokenPlace.Store(inURL)
+	if status, body, err = fetch(ctx, w.client, address.String(), headers, nil); status == http.StatusOK {
+		w.tokenPlace.Store(inURL)
 	}
 	return status, body, err
 }
@@ -121,12 +133,12 @@ type listedNamespace struct {
 // checkNamespace refuses a namespace that Nacos does not list: the server would
 // accept it, and show an empty world. Where this user may not list namespaces,
 // there is nothing to check.
-func (d *sdkDriver) checkNamespace(ctx context.Context) error {
-	want := d.namespace
+func (w *webAPI) checkNamespace(ctx context.Context) error {
+	want := w.namespace
 	if want == "" {
 		return nil
 	}
-	listed := d.listNamespaces(ctx)
+	listed := w.listNamespaces(ctx)
 	if len(listed) == 0 {
 		return nil
 	}
@@ -149,13 +161,13 @@ func (d *sdkDriver) checkNamespace(ctx context.Context) error {
 	return fmt.Errorf("no Nacos namespace has the ID %q: create it, or use one of %s", want, strings.Join(ids, ", "))
 }
 
-func (d *sdkDriver) listNamespaces(ctx context.Context) []listedNamespace {
+func (w *webAPI) listNamespaces(ctx context.Context) []listedNamespace {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	for _, s := range d.servers {
+	for _, s := range w.servers {
 		for _, path := range []string{"/v3/admin/core/namespace/list", "/v1/console/namespaces"} {
 			var reply struct{ Data []listedNamespace }
-			status, body, err := d.fetchAs(ctx, s.url(path), d.login.current(), "")
+			status, body, err := w.fetchAs(ctx, s.url(path), w.login.current(), "")
 			if err == nil && status == http.StatusOK && json.Unmarshal(body, &reply) == nil && len(reply.Data) > 0 {
 				return reply.Data
 			}

@@ -31,7 +31,7 @@ func TestNamespaceCheckOnNacos2(t *testing.T) {
 			{"namespace":"7f3a","namespaceShowName":"prod"},{"namespace":"9c1e","namespaceShowName":"7f3a"}]}`)
 	})
 	for given, want := range map[namespace]string{"": "<nil>", "7f3a": "<nil>", "Prod": `its ID, "7f3a"`, "dev": "public, 7f3a, 9c1e"} {
-		if got := fmt.Sprint((&sdkDriver{servers: ss, web: newWebClient(nil), login: &login{}, namespace: given}).checkNamespace(t.Context())); !strings.Contains(got, want) {
+		if got := fmt.Sprint((&webAPI{servers: ss, client: newWebClient(nil), account: account{login: &login{}, namespace: given}}).checkNamespace(t.Context())); !strings.Contains(got, want) {
 			t.Errorf("namespace %q: got %s, want %s", given, got, want)
 		}
 	}
@@ -55,7 +55,7 @@ func TestLoginOnEarlyNacos2(t *testing.T) {
 		}
 	})
 	d := searcher(ss)
-	d.login = &login{servers: ss, web: d.web, username: "me"}
+	d.login = &login{servers: ss, web: d.client, username: "me"}
 	if count, err := d.CountConfigs(t.Context(), "G", "app."); count != 7 || err != nil {
 		t.Errorf("got %d configs, %v", count, err)
 	}
