@@ -3,116 +3,96 @@ package planner
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// cast is the state of a broadcast task. It has no ledger: each instance gets each instant, in order, from the
-// first-ranked dispatcher and again from the standbys, and itself passes over those that it has had.
-type cast struct {
+// broadcast is the state of a broadcast task. It has no ledger: each instance gets each instant from the first-ranked
+// dispatcher and again from the standbys, and itself passes over those up to the last that it has had. So they go to an
+// instance one at a time and in order, or it would pass over one that had been overtaken.
+type broadcast struct {
 	*timetable
 	since time.Duration
-	// cursor is the last instant that has been dealt to the outlets.
-	cursor  int64
-	outlets map[string]*outlet
+	// cursor is the last instant that has been added to the backlogs, of which each instance has one.
+	cursor   int64
+	backlogs map[string]*backlog
 }
 
-// outlet holds the instants that one instance has yet to take.
-type outlet struct {
+// backlog holds the instants that one instance has yet to take.
+type backlog struct {
 	instants []int64
-	flight   *Request
+	sent     *Request
 	sendAt   time.Duration
 	rounds   int
 }
 
-func (c *cast) follow(table *timetable, now time.Duration) {
-	if c.text != table.text {
-		c.timetable, c.since = table, now
+func (b *broadcast) follow(table *timetable, now time.Duration) {
+	if b.text != table.text {
+		b.timetable, b.since = table, now
 	}
 }
 
-func (t *track) broadcast() {
-	c := t.cast
-	if t.retired() {
-		t.end()
-		return
-	}
-	if !t.responsible() || c.text == "" {
-		clear(c.outlets)
+func (b *broadcast) advance(a *assignment) {
+	if !a.responsible(false) || b.text == "" {
+		clear(b.backlogs)
 		return
 	}
 	var instances []*instance
-	if t.svc.reachable() && !t.blocked() {
-		instances = t.audience()
+	if a.svc.pool.reachable() && !a.blocked() {
+		instances = a.placement().recipients()
 	}
-	oldest := t.svc.instant(t.p.now - t.p.cfg.MisfireAfter)
+	oldest := a.ago(a.cfg.MisfireAfter)
 	var due []int64
-	for next := c.next(max(c.cursor, oldest, t.svc.instant(c.since))); next != none && t.due(t.svc.when(next)+t.delay()); next = c.next(next) {
-		c.cursor, due = next, append(due, next)
+	for next := b.next(max(b.cursor, oldest, a.svc.instant(b.since)), 0); next != none && a.past(next, a.delay()); next = b.next(next, 0) {
+		b.cursor, due = next, append(due, next)
 	}
-	outlets := make(map[string]*outlet, len(instances))
+	backlogs := make(map[string]*backlog, len(instances))
 	for _, in := range instances {
-		o := c.outlets[in.URL]
-		if o == nil {
-			o = &outlet{}
+		l := b.backlogs[in.URL]
+		if l == nil {
+			l = &backlog{}
 		}
-		outlets[in.URL], o.instants = o, append(o.instants, due...)
-		t.pour(in, o, oldest)
+		backlogs[in.URL], l.instants = l, append(l.instants, due...)
+		l.sendNext(a, in, oldest)
 	}
-	c.outlets = outlets
+	b.backlogs = backlogs
 }
 
-// audience returns the instances that are to run a broadcast.
-func (t *track) audience() []*instance {
-	if t.svc.local && !slices.ContainsFunc(t.preferredReplicas(), func(x Peer) bool { return x.ID == t.p.cfg.Self.ID }) {
-		return nil
+func (l *backlog) sendNext(a *assignment, in *instance, oldest int64) {
+	for ; len(l.instants) > 0 && l.instants[0] < oldest; l.instants = l.instants[1:] {
+		a.log(slog.LevelWarn, "missed", "an instance has missed a broadcast", "batchId", a.batchID(l.instants[0], ""), "instance", in.URL)
 	}
-	return t.preferredOf(slices.DeleteFunc(slices.Clone(t.svc.instances), func(in *instance) bool {
-		return in.Level == Unknown || in.other != nil || !matches(in.Tags, t.def.Tags)
-	}))
+	if l.sent != nil || len(l.instants) == 0 || !a.due(l.sendAt) {
+		return
+	}
+	l.sent = a.trigger(l.instants[0], probeTimeout)
+	if l.sent.URL = in.URL; in.Level == Minimal { // it answers when the handler has returned
+		l.sent.Timeout = a.def.Timeout
+	}
 }
 
-func (t *track) pour(in *instance, o *outlet, oldest int64) {
-	for len(o.instants) > 0 && o.instants[0] < oldest {
-		t.p.notice(slog.LevelWarn, "missed "+t.job.id, "an instance has missed a broadcast", "taskId", t.job.id,
-			"batchId", t.batchID(&run{time: o.instants[0]}), "instance", in.URL)
-		o.instants = o.instants[1:]
-	}
-	if o.flight != nil || len(o.instants) == 0 || !t.due(o.sendAt) {
+func (b *broadcast) answered(a *assignment, request *Request, reply Reply) {
+	l, in := b.backlogs[request.URL], a.svc.pool.instance(request.URL)
+	if l == nil || l.sent != request {
 		return
 	}
-	o.flight = &Request{URL: in.URL, Trigger: t.trigger(o.instants[0]), Timeout: probeTimeout, svc: t.svc, sentAt: t.p.now, tracks: []*track{t}}
-	if in.Level == Minimal { // it answers when the handler has returned
-		o.flight.Timeout = t.def.Timeout
-	}
-	t.p.requests = append(t.p.requests, o.flight)
-}
-
-func (t *track) answeredBroadcast(request *Request, reply Reply) {
-	o, in := t.cast.outlets[request.URL], t.svc.instance(request.URL)
-	if o == nil || o.flight != request {
+	l.sent = nil
+	switch answer := reply.Answer; {
+	case answer != nil && answer.Status == protocol.StatusBusy, reply.Unsent, reply.Err != nil && in != nil && in.Level == Full:
+		l.sendAt, l.rounds = a.now+pause(l.rounds), l.rounds+1
 		return
-	}
-	o.flight = nil
-	switch a := reply.Answer; {
-	case a != nil && a.Status == protocol.StatusBusy, reply.Unsent, reply.Err != nil && in != nil && in.Level == Full:
-		o.sendAt = t.p.now + pause(o.rounds)
-		o.rounds++
-		return
-	case a == nil || a.Status == protocol.StatusFailure:
+	case answer == nil || answer.Status == protocol.StatusFailure:
 		problem := any(reply.problem())
-		if a != nil {
-			problem = a.Error
+		if answer != nil {
+			problem = answer.Error
 		}
-		t.tell(slog.LevelError, "refused", "an instance has not run a broadcast", request, "error", problem)
-		if t.svc.level == Minimal { // any other tells of its own failures
-			t.tellEnding(request, Ending{Failed: true, Error: fmt.Sprint(problem)})
+		request.log(slog.LevelError, "refused", "an instance has not run a broadcast", "error", problem)
+		if a.level() == Minimal { // any other tells of its own failures
+			request.tellEnding(Ending{Failed: true, Error: fmt.Sprint(problem)})
 		}
-	case t.svc.level == Minimal:
-		t.ended(request, *a)
+	case a.level() == Minimal:
+		request.tellIfEnded(*answer)
 	}
-	o.rounds = 0
-	o.instants = slices.DeleteFunc(o.instants, func(instant int64) bool { return instant == request.Trigger.TriggerTime })
+	l.rounds, l.instants = 0, without(l.instants, request.Trigger.TriggerTime)
 }

@@ -1,9 +1,6 @@
 package planner
 
-import (
-	"log/slog"
-	"time"
-)
+import "time"
 
 const (
 	// clockTolerance is how far a ledger's clock may be from this machine's and still be taken for the same. Then
@@ -32,35 +29,21 @@ func (c *clock) nextSecond(at time.Duration) time.Duration {
 	return c.when((c.instant(at)/1000 + 1) * 1000)
 }
 
-func (s *service) clockStepped() {
-	if s.level == Full && !s.ledgerless {
-		s.known, s.recheckAt = false, 0
-		return
-	}
-	s.offset = s.p.wall
-	s.touchAll()
-}
-
-// measureClock takes in a reading of the ledger's clock that was made between sentAt and now.
-func (s *service) measureClock(sentAt time.Duration, reading int64) {
-	least := time.Duration(reading)*time.Millisecond - s.p.now
-	most := time.Duration(reading)*time.Millisecond - sentAt
+// measure takes in a reading of the ledger's clock that was made between sentAt and now. wall is this machine's offset.
+// An offset that still fits is kept, or each measurement's jitter would move every instant.
+func (c *clock) measure(reading int64, sentAt, now, wall time.Duration) (changed, skewed bool) {
+	least, most := time.Duration(reading)*time.Millisecond-now, time.Duration(reading)*time.Millisecond-sentAt
 	fits := func(offset time.Duration) bool {
 		return offset >= least-clockTolerance && offset <= most+clockTolerance
 	}
-	before, wasKnown := s.offset, s.known
-	s.known, s.recheckAt = true, s.p.now+clockRecheck
+	before := *c
+	c.known, c.recheckAt = true, now+clockRecheck
 	switch {
-	case wasKnown && fits(s.offset):
-		return
-	case fits(s.p.wall):
-		s.offset = s.p.wall
+	case before.known && fits(c.offset):
+	case fits(wall):
+		c.offset = wall
 	default:
-		s.offset = least
-		s.p.notice(slog.LevelWarn, "skew "+s.name, "this machine's clock differs from the ledger's; going by the ledger's",
-			"service", s.name, "ledgerAhead", (s.offset - s.p.wall).Round(100*time.Millisecond))
+		c.offset, skewed = least, true
 	}
-	if s.offset != before || !wasKnown {
-		s.touchAll()
-	}
+	return c.offset != before.offset || !before.known, skewed
 }

@@ -3,11 +3,13 @@ package planner
 import (
 	"cmp"
 	"encoding/json"
+	"log/slog"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire"
 )
 
 const (
@@ -27,13 +29,13 @@ type job struct {
 	// definition is a checksum of def.
 	definition string
 	// history holds the schedules that this dispatcher has seen, the one in force last.
-	history []stint
+	history []seenSchedule
 	// version counts the definitions, and seenAt is when the last one came.
 	version int
 	seenAt  time.Duration
-	// frozen: the list no longer vouches for def, so its last stint's confirmation is the last there is.
+	// frozen: the list no longer has def, so its latest schedule's confirmation is the last there is.
 	frozen bool
-	// stored is when Nacos stored the last version that vouched for def, or 0 if that is not known.
+	// stored is when Nacos stored the last version that had def, or 0 if that is not known.
 	stored int64
 	// zoned: it names no timezone, and its instants depend on zone, which is a [ZoneKey]. pinned: its ledger has it there.
 	zoned, pinned bool
@@ -44,7 +46,8 @@ type job struct {
 	tracks []*track
 }
 
-type stint struct {
+// seenSchedule is a schedule, and when this dispatcher had it.
+type seenSchedule struct {
 	*timetable
 	since, confirmed time.Duration
 	// stored is that of the version which began it.
@@ -58,7 +61,7 @@ func (j *job) confirmedAt() time.Duration {
 	return j.list.confirmed
 }
 
-func (j *job) latest() *stint { return &j.history[len(j.history)-1] }
+func (j *job) latest() *seenSchedule { return &j.history[len(j.history)-1] }
 
 func (j *job) store(at int64) { j.stored, j.latest().stored = at, cmp.Or(j.latest().stored, at) }
 
@@ -74,22 +77,23 @@ func (p *Planner) define(l *list, id string, def *task.Task, confirmed time.Dura
 		j.version += 2 // as for an edit that was undone: the ledger must hear of it, though the definition is the same
 	case def != nil && j.def != nil && reflect.DeepEqual(def, j.def):
 		for _, t := range j.tracks {
-			if t.def == j.def {
-				t.def = def
+			if t.task.def == j.def {
+				t.task.def = def
 			}
 		}
 		j.def = def // or one task would keep each old version of the list in memory
 		return j
 	}
-	p.redefine(j, def, confirmed)
+	j.redefine(def, confirmed)
 	return j
 }
 
-func (p *Planner) redefine(j *job, def *task.Task, confirmed time.Duration) {
+func (j *job) redefine(def *task.Task, confirmed time.Duration) {
+	p := j.p
 	if def != nil && !j.pinned {
-		j.zone = p.defaultZone(j.list, def.ExecutorService)
+		j.zone = j.defaultZone(def.ExecutorService)
 	}
-	own := p.timetableOf(def, j.zone)
+	own := p.tables.of(def, j.zone)
 	broadcast := def != nil && def.Mode == task.ModeBroadcast
 	table := own
 	if broadcast {
@@ -97,7 +101,7 @@ func (p *Planner) redefine(j *job, def *task.Task, confirmed time.Duration) {
 	}
 	definition := definitionOf(def, table)
 	if len(j.history) == 0 || j.latest().text != table.text {
-		j.history = append(j.history[max(0, len(j.history)-maxHistory):], stint{timetable: table, since: p.now})
+		j.history = append(j.history[max(0, len(j.history)-maxHistory):], seenSchedule{timetable: table, since: p.now})
 	}
 	if definition != j.definition {
 		j.definition, j.seenAt = definition, p.now
@@ -105,13 +109,13 @@ func (p *Planner) redefine(j *job, def *task.Task, confirmed time.Duration) {
 	}
 	j.def, j.zoned, j.latest().confirmed = def, own.zoned, confirmed
 	if def != nil && p.cfg.Self.sendsTo(def.ExecutorService) {
-		t := p.track(j, def.ExecutorService, broadcast)
-		if t.def = def; broadcast {
-			t.cast.follow(own, p.now)
+		t := j.track(def.ExecutorService, broadcast)
+		if t.task.def = def; broadcast {
+			t.broadcast.follow(own, p.now)
 		}
 	}
 	if j.zoned {
-		p.tellZone(j)
+		j.tellZone()
 	}
 	j.rank()
 }
@@ -121,21 +125,31 @@ func definitionOf(def *task.Task, table *timetable) string {
 		return off
 	}
 	encoded, _ := json.Marshal(def) // a parsed task always encodes
-	return checksum(string(encoded) + table.gist)
+	return checksum(string(encoded) + table.openEnded)
 }
 
 func (j *job) touch() {
 	for _, t := range j.tracks {
-		t.touch()
+		t.task.touch()
 	}
+}
+
+func (j *job) rank() {
+	for _, t := range j.tracks {
+		t.task.rerank()
+	}
+}
+
+func (j *job) owner() string {
+	if j.def == nil {
+		return j.list.owner() + wire.Removed
+	}
+	return j.list.owner()
 }
 
 // current returns the track of the task as it is defined now, or nil.
 func (j *job) current() *track {
-	if i := slices.IndexFunc(j.tracks, func(t *track) bool { return !t.retired() }); i >= 0 {
-		return j.tracks[i]
-	}
-	return nil
+	return find(j.tracks, func(t *track) bool { return !t.task.retired() })
 }
 
 func (j *job) dropIfDone() {
@@ -144,22 +158,73 @@ func (j *job) dropIfDone() {
 	}
 }
 
+func (j *job) trackOn(serviceName string, broadcast bool) *track {
+	return find(j.tracks, func(t *track) bool { return t.task.svc.name == serviceName && t.task.broadcast == broadcast })
+}
+
 // track returns the job's track on a service, which it starts if there is none.
-func (p *Planner) track(j *job, serviceName string, broadcast bool) *track {
-	if i := slices.IndexFunc(j.tracks, func(t *track) bool { return t.svc.name == serviceName && (t.cast != nil) == broadcast }); i >= 0 {
-		return j.tracks[i]
+func (j *job) track(serviceName string, broadcast bool) *track {
+	if t := j.trackOn(serviceName, broadcast); t != nil {
+		return t
 	}
-	t := &track{p: p, job: j, svc: p.service(serviceName), wake: Never}
-	if broadcast {
-		t.cast = &cast{timetable: neverFires, outlets: map[string]*outlet{}}
+	return newTrack(j, j.p.service(serviceName), broadcast)
+}
+
+// A task that names no timezone keeps the zone that its ledger has it in, so that moving the dispatchers to other
+// machines moves no schedule. A new one takes the zone of its list's other tasks, or else the oldest dispatcher's.
+
+func (j *job) defaultZone(service string) string {
+	if j.list.zone != "" {
+		return j.list.zone
 	}
-	if len(j.history) == 1 { // or the ledger must hear of the earlier schedules, even if it has the present one
-		t.reported = j.version
+	if senders := j.p.peers.senders(j.list, service); len(senders) > 0 && j.p.tables.zone(senders[0].Zone) != nil {
+		return senders[0].Zone
 	}
-	j.tracks = append(j.tracks, t)
-	t.svc.tracks[t] = struct{}{}
-	t.rerank()
-	return t
+	return j.p.cfg.Self.Zone
+}
+
+// followZone moves a task that no ledger holds to a zone into the default one, as an edit would.
+func (j *job) followZone() {
+	if j.zoned && !j.pinned && j.zone != j.defaultZone(j.def.ExecutorService) {
+		j.redefine(j.def, j.confirmedAt())
+	}
+}
+
+// keepZone takes the task's zone from its ledger's periods.
+func (j *job) keepZone(line timeline) {
+	for _, period := range slices.Backward(line) {
+		if key := period.localZone; key != "" && j.p.tables.zone(key) != nil {
+			j.pinned, j.list.zone = true, key
+			if key != j.zone {
+				j.moveTo(key)
+			}
+			return
+		}
+	}
+}
+
+// moveTo puts the job into a zone as if it had always been there: the other was never in force.
+func (j *job) moveTo(key string) {
+	j.zone = key
+	for i, s := range j.history {
+		if s.localZone != "" {
+			var moved spec
+			_ = json.Unmarshal([]byte(s.text), &moved) // this dispatcher has written it
+			j.history[i].timetable = j.p.tables.inZone(moved, key)
+		}
+	}
+	if j.latest().zoned {
+		j.definition = definitionOf(j.def, j.latest().timetable)
+		j.p.notice(slog.LevelWarn, "zone "+key, "tasks that name no timezone stay in the zone that they have been running in; to move them, give them one",
+			"taskId", j.id, "zone", j.p.tables.zone(key).String())
+		j.tellZone()
+	}
+}
+
+func (j *job) tellZone() {
+	if j.p.cfg.Zoned != nil {
+		j.p.cfg.Zoned(j.id, j.p.tables.zone(j.zone))
+	}
 }
 
 // TaskStatus is what a dispatcher can tell of a task without asking a ledger.
@@ -178,19 +243,19 @@ func (p *Planner) Task(id string) (status TaskStatus, listed bool) {
 	}
 	table, pace := j.latest().timetable, int64(0)
 	if t := j.current(); t != nil {
-		if t.cast != nil {
-			table = t.cast.timetable
-		} else if t.state != nil {
-			pace = t.state.Next
+		if t.broadcast != nil {
+			table = t.broadcast.timetable
+		} else if t.view.state != nil {
+			pace = t.view.state.Next
 		}
-		if j.def.Enabled && !t.hosted() {
-			status.Waiting = cmp.Or(t.obstacle(), t.svc.owners.outranked[t], t.pending.get().trouble)
+		if a := &t.task; j.def.Enabled && !a.hosted() {
+			status.Waiting = cmp.Or(a.obstacle(), a.svc.owners.outranked[a], t.requested.get().childError)
 		}
 	}
 	if ended := (p.now + p.wall).Milliseconds() > table.known; ended && (table.endAt == 0 || table.endAt > table.known) {
 		status.Waiting = cmp.Or(status.Waiting, "its calendar has run out")
 	}
-	if next := table.nextPaced((p.now + p.wall).Milliseconds(), pace); next != none {
+	if next := table.next((p.now + p.wall).Milliseconds(), pace); next != none {
 		status.Next = time.UnixMilli(next)
 	}
 	return status, true

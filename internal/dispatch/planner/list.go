@@ -3,14 +3,24 @@ package planner
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/nacron/nacron/internal/tasklist"
+	"github.com/nacron/nacron/internal/wire"
 )
 
-const longAgo = -10 * 365 * 24 * time.Hour
+const (
+	longAgo = -10 * 365 * 24 * time.Hour
+	// Only a list that was confirmed within listFreshFor may remove a task, or take one from another list.
+	listFreshFor = 5 * time.Second
+	// FileList begins the name of a list on disk. It gives way to one in Nacos.
+	FileList = "file/"
+	// fromFile begins the key of such a list in a ledger.
+	fromFile = "file:"
+)
 
 // list is one of the dispatcher's task lists. Each is confirmed by its own source, and has its own peers.
 type list struct {
@@ -23,8 +33,8 @@ type list struct {
 	// complete says that a task which is neither among its jobs nor rejected is not in it.
 	complete bool
 	rejected map[string]bool
-	// crowded: more dispatchers hold it than there are ranks.
-	crowded bool
+	// needsCover: more dispatchers hold it than there are ranks.
+	needsCover bool
 	// zone is the last that a ledger was seen to run one of its tasks in, for want of a timezone.
 	zone string
 }
@@ -48,16 +58,16 @@ func (p *Planner) SetList(name string, tasks tasklist.List, confirmed time.Durat
 		j.latest().confirmed = j.confirmedAt()
 	}
 	listed := make(map[string]bool, len(tasks.Tasks))
-	p.made = timetables{}
-	defer func() { p.made = nil }()
+	p.tables.made = map[timetableKey]*timetable{}
+	defer func() { p.tables.made = nil }()
 	for i := range tasks.Tasks {
 		def := &tasks.Tasks[i]
 		listed[def.ID] = true
-		vouched := confirmed
+		confirmedAt := confirmed
 		switch {
 		case p.jobs[def.ID] != nil: // a bad entry changes its task only by disabling it, and that is news
 		case rejected[def.ID]: // its last good definition is from disk, and of any age
-			vouched = longAgo
+			confirmedAt = longAgo
 		case l.complete && !l.rejected[def.ID]: // the ledger may hold the same schedule from an earlier life
 			p.define(l, def.ID, nil, l.confirmed).history[0].since = l.listedAt
 		}
@@ -65,7 +75,7 @@ func (p *Planner) SetList(name string, tasks tasklist.List, confirmed time.Durat
 		if j := p.jobs[def.ID]; j != nil {
 			version = j.version
 		}
-		j := p.define(l, def.ID, def, vouched)
+		j := p.define(l, def.ID, def, confirmedAt)
 		if j.frozen = rejected[def.ID]; !j.frozen || (version != 0 && j.version != version) {
 			j.store(max(tasks.StoredAt, tasks.TaskStoredAt[def.ID]))
 		}
@@ -85,8 +95,8 @@ func (p *Planner) SetList(name string, tasks tasklist.List, confirmed time.Durat
 		}
 	}
 	for _, name := range tasks.FormerServices {
-		if !p.visited[name] && p.cfg.Self.sendsTo(name) {
-			p.visited[name] = true
+		if !p.former[name] && p.cfg.Self.sendsTo(name) {
+			p.former[name] = true
 			p.service(name)
 		}
 	}
@@ -100,24 +110,44 @@ func (p *Planner) Confirm(name string, at time.Duration) {
 	l.confirmed = max(l.confirmed, at)
 }
 
-// certain reports whether the lists can say that a task has been removed: it may have moved to any of them.
-func (p *Planner) certain() bool {
-	return !slices.ContainsFunc(p.lists, func(l *list) bool { return !l.complete || p.now-l.confirmed >= listFreshFor })
+// listsAreCurrent reports whether the lists can say that a task has been removed. It may have moved to any of them, so
+// a single list that is partial or out of date would have a live task turned off.
+func (sh *shared) listsAreCurrent() bool {
+	return !slices.ContainsFunc(sh.lists, func(l *list) bool { return !l.complete || sh.now-l.confirmed >= listFreshFor })
 }
 
-// adopt takes on tasks that a service's ledger has as scheduled by a list, but which left it, or left the
-// service, while no dispatcher was there to say so.
-func (p *Planner) adopt(s *service, l *list, ids []string) {
-	for _, id := range ids {
-		if p.jobs[id] == nil {
-			if slices.ContainsFunc(p.lists, func(l *list) bool { return l.rejected[id] || !l.complete }) {
-				continue
+// takeUp acts on the tasks that a ledger names unasked: those that it has as scheduled by a list, which may have left
+// the list or the service while no dispatcher was there to say so, and those that have pending entries.
+func (p *Planner) takeUp(r *Request, answer *wire.SyncAnswer) {
+	for i, source := range r.Sync.Sources {
+		for _, id := range answer.Scheduled[source] {
+			if l := p.lists[i]; p.jobs[id] == nil {
+				if slices.ContainsFunc(p.lists, func(l *list) bool { return l.rejected[id] || !l.complete }) {
+					continue
+				}
+				j := p.define(l, id, nil, l.confirmed)
+				j.frozen, j.stored = true, l.storedAt
 			}
-			j := p.define(l, id, nil, l.confirmed)
-			j.frozen, j.stored = true, l.storedAt
+			p.jobs[id].track(r.svc.name, false)
 		}
-		p.track(p.jobs[id], s.name, false)
 	}
+	for _, id := range answer.Pending {
+		if j := p.jobs[id]; j != nil {
+			if t := j.trackOn(r.svc.name, false); t != nil && t.task.svc == r.svc && t.task.rank != outsider {
+				if i := slices.Index(r.tracks, t); i < 0 || !r.Sync.Tasks[i].Pending { // or this sync has read them
+					t.view.readPending(&t.task)
+				}
+			}
+		}
+	}
+}
+
+// owner is the key of the list in a ledger.
+func (l *list) owner() string {
+	if strings.HasPrefix(l.name, FileList) {
+		return fromFile + l.key
+	}
+	return l.key
 }
 
 // source names the list's tasks on one service in a ledger.

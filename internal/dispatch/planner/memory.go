@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -8,7 +9,7 @@ import (
 )
 
 const (
-	// A dispatcher keeps a fact for each factEveryMs. Those that a check has borne out are thinned as they age.
+	// A dispatcher keeps a fact for each factEveryMs. Of those that a check has confirmed it keeps fewer as they age.
 	factEveryMs = 1000
 	maxFacts    = 48
 	// sampled is how many tasks are read to tell when a ledger was last used.
@@ -38,8 +39,8 @@ type memory struct {
 	facts []fact
 }
 
-// sight is an instance's answer to a check.
-type sight struct {
+// evidence is an instance's answer to a check.
+type evidence struct {
 	id           string
 	prunedBefore int64
 	tasks        map[string]*wire.TaskState
@@ -47,8 +48,8 @@ type sight struct {
 	lastUse fact
 }
 
-func sightOf(answer *wire.SyncAnswer) *sight {
-	v := &sight{id: answer.Ledger, prunedBefore: answer.PrunedBefore, tasks: map[string]*wire.TaskState{}}
+func evidenceOf(answer *wire.SyncAnswer) *evidence {
+	v := &evidence{id: answer.Ledger, prunedBefore: answer.PrunedBefore, tasks: map[string]*wire.TaskState{}}
 	for i, state := range answer.Tasks {
 		v.tasks[state.TaskID] = &answer.Tasks[i]
 		if state.Definition != off && state.ConfirmedAt > v.lastUse.at {
@@ -58,8 +59,8 @@ func sightOf(answer *wire.SyncAnswer) *sight {
 	return v
 }
 
-// finishedAt is 0 if the sight has no outcome of the fact's run.
-func (v *sight) finishedAt(f fact) int64 {
+// finishedAt is 0 if the evidence has no outcome of the fact's run.
+func (v *evidence) finishedAt(f fact) int64 {
 	for _, run := range v.tasks[f.taskID].Runs {
 		if run.TriggerTime <= f.instant && f.instant <= run.Through && run.Outcome != "" {
 			return run.FinishedAt
@@ -69,7 +70,7 @@ func (v *sight) finishedAt(f fact) int64 {
 }
 
 // lacks needs a fact that the check asked about.
-func (v *sight) lacks(f fact) bool {
+func (v *evidence) lacks(f fact) bool {
 	state := v.tasks[f.taskID]
 	switch {
 	case f.at < v.prunedBefore || (f.instant != 0 && f.instant < v.prunedBefore):
@@ -80,10 +81,10 @@ func (v *sight) lacks(f fact) bool {
 	return state.Revision < f.revision || state.Settled < f.settled || state.ConfirmedAt < f.confirmedAt
 }
 
-func (m *memory) hasID(v *sight) bool { return m.id == "" || v.id == "" || m.id == v.id }
+func (m *memory) hasID(v *evidence) bool { return m.id == "" || v.id == "" || m.id == v.id }
 
-// fits reports whether the sight is of this ledger, with nothing lost.
-func (m *memory) fits(v *sight) bool { return m.hasID(v) && !slices.ContainsFunc(m.facts, v.lacks) }
+// fits reports whether the evidence is of this ledger, with nothing lost.
+func (m *memory) fits(v *evidence) bool { return m.hasID(v) && !slices.ContainsFunc(m.facts, v.lacks) }
 
 func (m *memory) copy() memory { return memory{m.id, slices.Clone(m.facts)} }
 
@@ -98,9 +99,9 @@ func (m *memory) note(f fact) {
 	m.facts = append(m.facts, f)
 }
 
-// bearOut takes in a sight that has all of the facts that were asked about. Of those it keeps enough to tell, within
+// confirm takes in evidence that has all of the facts that were asked about. Of those it keeps enough to tell, within
 // about half, how far a ledger has gone back.
-func (m *memory) bearOut(asked []fact, v *sight, now int64) {
+func (m *memory) confirm(asked []fact, v *evidence, now int64) {
 	for i, f := range m.facts {
 		if slices.Contains(asked, f) {
 			m.facts[i].checked, m.facts[i].finishedAt = true, v.finishedAt(f)
@@ -114,9 +115,9 @@ func (m *memory) bearOut(asked []fact, v *sight, now int64) {
 	}
 }
 
-// keptThrough returns an instant up to which the sight's ledger has lost nothing, or 0 if none is known. It goes by
+// keptThrough returns an instant up to which the ledger that gave v has lost nothing, or 0 if none is known. It goes by
 // outcomes that were not made again.
-func keptThrough(facts []fact, v *sight) (through int64) {
+func keptThrough(facts []fact, v *evidence) (through int64) {
 	for _, f := range facts {
 		if f.finishedAt != 0 && f.finishedAt == v.finishedAt(f) {
 			through = max(through, f.finishedAt)
@@ -141,9 +142,9 @@ func question(env string, facts []fact, taskIDs []string, working []*track) *wir
 	}
 	requested := map[string]bool{}
 	for _, t := range working {
-		id := t.job.id
-		runs[id], requested[id] = slices.Clip(runs[id]), slices.ContainsFunc(t.requested, (*run).worksElsewhere)
-		for _, r := range t.open {
+		id := t.task.job.id
+		runs[id], requested[id] = slices.Clip(runs[id]), t.requested.get().runs.any((*run).worksElsewhere)
+		for _, r := range t.scheduled.open {
 			if r.worksElsewhere() && len(runs[id]) < runsAtWork/len(working) {
 				runs[id] = append(runs[id], r.time)
 			}
@@ -157,47 +158,27 @@ func question(env string, facts []fact, taskIDs []string, working []*track) *wir
 	return ask
 }
 
-// sample returns the first few of the service's tasks that are on.
-func (s *service) sample() (ids []string) {
-	for t := range s.tracks {
-		if t.job.definition != off && (len(ids) < sampled || t.job.id < ids[len(ids)-1]) {
-			i, _ := slices.BinarySearch(ids, t.job.id)
-			ids = slices.Insert(ids, i, t.job.id)
-			ids = ids[:min(len(ids), sampled)]
+// sample returns the first few of the tasks that are on.
+func sample(tracks map[*track]struct{}) (ids []string) {
+	for t := range tracks {
+		if j := t.task.job; j.definition != off && (len(ids) < sampled || j.id < ids[len(ids)-1]) {
+			i, _ := slices.BinarySearch(ids, j.id)
+			ids = slices.Insert(ids, i, j.id)[:min(len(ids)+1, sampled)]
 		}
 	}
 	return ids
 }
 
-// worksElsewhere says that the run has a live attempt whose end this dispatcher will not be told of.
-func (r *run) worksElsewhere() bool {
-	return r.any(func(s *shard) bool { return s.running && s.flight == nil })
-}
-
-// working returns some of the tracks that have such a run.
-func (s *service) working() (tracks []*track) {
-	for t := range s.tracks {
-		if slices.ContainsFunc(t.open, (*run).worksElsewhere) || slices.ContainsFunc(t.requested, (*run).worksElsewhere) {
+// atWork returns some of the tracks that have a run which works elsewhere.
+func atWork(all map[*track]struct{}, random *rand.Rand) (tracks []*track) {
+	for t := range all {
+		if t.anyRun((*run).worksElsewhere) {
 			tracks = append(tracks, t)
 		}
 	}
-	slices.SortFunc(tracks, func(x, y *track) int { return strings.Compare(x.job.id, y.job.id) })
+	slices.SortFunc(tracks, func(x, y *track) int { return strings.Compare(x.task.job.id, y.task.job.id) })
 	if len(tracks) > tasksAtWork {
-		s.p.random.Shuffle(len(tracks), func(i, j int) { tracks[i], tracks[j] = tracks[j], tracks[i] })
+		random.Shuffle(len(tracks), func(i, j int) { tracks[i], tracks[j] = tracks[j], tracks[i] })
 	}
 	return tracks[:min(len(tracks), tasksAtWork)]
-}
-
-// sawEnd notes that a run has its outcome.
-func (t *track) sawEnd(r *run) {
-	if r.request == nil {
-		t.sawEndAt(r.time)
-	}
-}
-
-func (t *track) sawEndAt(instant int64) {
-	if t.svc.level == Full {
-		t.lastEnded = instant
-		t.svc.ledger.note(fact{taskID: t.job.id, at: t.svc.instant(t.p.now), instant: instant})
-	}
 }

@@ -25,6 +25,8 @@ var ErrNoRetry = phrase.Errorf("the run cannot be retried")
 // ErrTooOld is the error for a run that the ledger could not tell from one that it has pruned.
 var ErrTooOld = phrase.Errorf("its trigger time is before the ledger's retention")
 
+var errNoLedger = phrase.Errorf("its service's executors have no ledger to store the request in")
+
 // Offer is a run outside the schedule, on its way to its task's ledger.
 type Offer struct {
 	Request wire.Request
@@ -46,66 +48,63 @@ func (p *Planner) Offer(taskID string, o Offer) {
 	case err != nil: // an executor would refuse the whole sync
 	case j.def.Mode == task.ModeBroadcast:
 		err = phrase.Errorf("a broadcast task runs only on its schedule")
-	case t == nil || t.hosted():
+	case t == nil || t.task.hosted():
 		err = phrase.Errorf("this dispatcher cannot reach the executors of %q, which takes one of its replicas, or a secret if it has none", j.def.ExecutorService)
-	case t.svc.level == Minimal:
-		err = phrase.Errorf("its service's executors have no ledger to store the request in")
-	case o.Until == Never && slices.ContainsFunc(t.offers, func(x Offer) bool { return x.Until == Never && x.Request.Part == o.Request.Part }):
+	case t.task.level() == Minimal:
+		err = errNoLedger
+	case o.Until == Never && slices.ContainsFunc(t.offers.get(), func(x Offer) bool { return x.Until == Never && x.Request.Part == o.Request.Part }):
 		return // a parent's entry has been read again
-	case len(t.offers) >= maxOffers:
+	case len(t.offers.get()) >= maxOffers:
 		err = phrase.Errorf("%d of its requests are waiting to be stored already", maxOffers)
 	default:
-		t.offers = append(t.offers, o)
-		t.touch()
+		*t.offers.edit() = append(t.offers.get(), o)
+		t.task.touch()
 		return
 	}
 	o.Done(protocol.BatchID{}, err)
 }
 
-// tendOffers needs no rank and no agreement on the task: storing a request fires nothing.
-func (t *track) tendOffers() {
-	t.answerOffers(func(o Offer) (int64, error) {
+// offers are the requests of one task that its ledger does not hold yet. Each ends in exactly one call of its Done.
+type offers []Offer
+
+// advance needs no rank and no agreement on the task: storing a request fires nothing.
+func (q *offers) advance(a *assignment, v *view) {
+	q.answer(a.job.id, func(o Offer) (int64, error) {
 		switch {
-		case t.retired():
+		case a.retired():
 			return 0, phrase.Errorf("the task was moved or removed meanwhile")
-		case t.svc.level == Minimal:
-			return 0, phrase.Errorf("its service's executors have no ledger to store the request in")
-		case o.Until == Never || !t.due(o.Until):
+		case a.level() == Minimal:
+			return 0, errNoLedger
+		case o.Until == Never || !a.due(o.Until):
 			return 0, nil
-		case !t.svc.reachable():
+		case !a.svc.pool.reachable():
 			return 0, phrase.Errorf("its service has no instance")
-		case t.movedAway():
+		case v.movedFrom(a.svc.name):
 			return 0, phrase.Errorf("its ledger has it on another service than this dispatcher's list does")
-		case t.svc.trouble != nil:
-			return 0, phrase.Errorf("its ledger has not confirmed the request in time: %w", t.svc.trouble)
+		case a.svc.syncer.lastError != nil:
+			return 0, phrase.Errorf("its ledger has not confirmed the request in time: %w", a.svc.syncer.lastError)
 		}
 		return 0, phrase.Errorf("its ledger has not confirmed the request in time")
 	})
-	if len(t.offers) > 0 && t.svc.reachable() {
-		t.ask(t.p.now)
+	if len(*q) > 0 && a.svc.pool.reachable() {
+		a.ask(a.now)
 	}
 }
 
-// movedAway says that the ledger has the task on another service. Nobody may ever look for a request here again.
-func (t *track) movedAway() bool {
-	n := len(t.line)
-	return n > 0 && t.line[n-1].text != "" && t.line[n-1].service != t.svc.name
-}
-
-// answerOffers ends the offers for which verdict has a trigger time or an error.
-func (t *track) answerOffers(verdict func(Offer) (int64, error)) {
-	t.offers = slices.DeleteFunc(t.offers, func(o Offer) bool {
+// answer ends the offers for which verdict has a trigger time or an error.
+func (q *offers) answer(taskID string, verdict func(Offer) (int64, error)) {
+	*q = slices.DeleteFunc(*q, func(o Offer) bool {
 		instant, err := verdict(o)
 		if instant != 0 || err != nil {
-			o.Done(protocol.BatchID{TaskID: t.job.id, TriggerTime: instant, Part: o.Request.Part}, err)
+			o.Done(protocol.BatchID{TaskID: taskID, TriggerTime: instant, Part: o.Request.Part}, err)
 		}
 		return instant != 0 || err != nil
 	})
 }
 
-// learnOffers takes in which requests the ledger holds, and which it never will.
-func (t *track) learnOffers(state wire.TaskState, prunedBefore int64) {
-	t.answerOffers(func(o Offer) (int64, error) {
+// learn takes in which requests the ledger holds, and which it never will.
+func (q *offers) learn(state wire.TaskState, prunedBefore int64) {
+	q.answer(state.TaskID, func(o Offer) (int64, error) {
 		switch r := o.Request; {
 		case state.Stored[r.Part] != 0:
 			return state.Stored[r.Part], nil

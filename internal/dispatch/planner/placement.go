@@ -2,17 +2,12 @@ package planner
 
 import (
 	"cmp"
-	"encoding/json"
-	"log/slog"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/nacron/nacron/internal/base/limits"
-	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/task"
-	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -22,6 +17,20 @@ const (
 	// shardsPerInstance is how many of one task's handlers an executor takes at once by default.
 	shardsPerInstance = 16
 )
+
+// LocalURL stands for the executor in this dispatcher's own process.
+//
+// A replica can reach no other executor of its service. So where a dispatcher would pick an instance, the replicas
+// each work out the same order among themselves: the first sends to its own executor, and the others stand by.
+const LocalURL = "local"
+
+// placement decides where a task's runs go, and into how many shards. It keeps no state of its own.
+type placement struct {
+	// def is nil for a task that this dispatcher has never seen, none of whose runs it sends.
+	def  *task.Task
+	list *list
+	pool *pool
+}
 
 func matches(tags, wanted map[string]string) bool {
 	for key, value := range wanted {
@@ -34,108 +43,65 @@ func matches(tags, wanted map[string]string) bool {
 
 // preferred returns the candidates that match, or all if none does.
 func preferred[T any](candidates []T, wanted map[string]string, tags func(T) map[string]string) []T {
-	misses := func(x T) bool { return !matches(tags(x), wanted) }
-	if len(wanted) == 0 {
-		return candidates
-	}
-	if some := slices.DeleteFunc(slices.Clone(candidates), misses); len(some) > 0 {
-		return some
+	if len(wanted) > 0 {
+		if some := filter(candidates, func(x T) bool { return matches(tags(x), wanted) }); len(some) > 0 {
+			return some
+		}
 	}
 	return candidates
 }
 
-func (t *track) preferredOf(instances []*instance) []*instance {
-	return preferred(instances, t.def.Prefer, func(in *instance) map[string]string { return in.Tags })
-}
-
-// obstacle says why no run of the task can be sent, or is empty.
-func (t *track) obstacle() string {
-	def := cmp.Or(t.def, &task.Task{})
-	obstacle, _ := readiness.Of(def, t.svc.instances, func(in *instance) readiness.Instance {
-		x := readiness.Instance{Out: t.svc.level == Unknown || in.Level != t.svc.level || in.other != nil, Tags: in.Tags, Minimal: in.Level == Minimal}
-		if t.rank == outsider { // another replica may have the tags
-			x.Tags = def.Tags
-		}
-		return x
-	})
-	switch {
-	case obstacle == readiness.NoInstance && len(t.svc.ledger.told.Strays) > 0:
-		return "no instance of its service has the database that it has been using"
-	case obstacle == readiness.NoInstance:
-		return "its service has no instance"
-	case obstacle == readiness.NoTags:
-		tags, _ := json.Marshal(def.Tags) // text always encodes
-		return "no instance of its service has the tags " + string(tags)
-	case obstacle == readiness.NeedsLedger:
-		return "its service's executors have no ledger, which " + readiness.LedgerField(def) + " needs"
-	}
-	return ""
-}
-
-// blocked reports whether the task has an obstacle, which it logs until the service's instances have changed.
-func (t *track) blocked() bool {
-	reason := t.obstacle()
-	if reason == "" {
-		return false
-	}
-	t.svc.blocked[t] = struct{}{}
-	if t.svc.reachable() {
-		t.hinder(wire.SpanBlocked)
-	}
-	if !t.stopped() {
-		t.p.notice(slog.LevelError, "blocked "+t.svc.name+reason, "the task's runs wait", "taskId", t.job.id, "service", t.svc.name, "reason", reason)
-		t.wakeAt(t.p.now + time.Minute)
-	}
-	return true
+func (p placement) preferredOf(instances []*instance) []*instance {
+	return preferred(instances, p.def.Prefer, func(in *instance) map[string]string { return in.Tags })
 }
 
 // instanceCount is over how many instances the task's shards would be spread now.
-func (t *track) instanceCount() int {
-	if t.svc.local {
-		return max(1, len(t.preferredReplicas()))
+func (p placement) instanceCount() int {
+	if p.pool.local {
+		return max(1, len(p.preferredReplicas()))
 	}
-	if t.svc.behind > 0 {
-		return t.svc.behind
+	if p.pool.bridged > 0 {
+		return p.pool.bridged
 	}
-	targets, _ := t.svc.targets(t.def.Tags, nil)
-	return max(1, len(t.preferredOf(targets)))
+	targets, _ := p.pool.targets(p.def.Tags, nil)
+	return max(1, len(p.preferredOf(targets)))
 }
 
 // shardTotal is the total of a run that starts now.
-func (t *track) shardTotal() int {
+func (p placement) shardTotal() int {
 	switch {
-	case t.def == nil:
+	case p.def == nil:
 		return 1
-	case t.def.Shards == task.PerInstance:
-		return min(t.instanceCount(), limits.MaxShards)
+	case p.def.Shards == task.PerInstance:
+		return min(p.instanceCount(), limits.MaxShards)
 	}
-	return max(1, t.def.Shards)
+	return max(1, p.def.Shards)
 }
 
 // parallel is how many shards of a run are sent at once.
-func (t *track) parallel(r *run) int {
+func (p placement) parallel(r *run) int {
 	switch {
-	case r.total == 1 || t.def == nil:
+	case r.total == 1 || p.def == nil:
 		return 1
-	case t.def.MaxParallel > 0:
-		return min(t.def.MaxParallel, shardsPerInstance*t.instanceCount())
+	case p.def.MaxParallel > 0:
+		return min(p.def.MaxParallel, shardsPerInstance*p.instanceCount())
 	}
-	return shardsPerInstance * t.instanceCount()
+	return shardsPerInstance * p.instanceCount()
 }
 
 // stays says that a shard's next attempt belongs where its last one was.
-func (t *track) stays(s *shard) bool {
-	return t.def.Mode == task.ModeSharding && s.failures <= t.def.RetryCount
+func (p placement) stays(s *shard) bool {
+	return p.def.Mode == task.ModeSharding && s.failures <= p.def.RetryCount
 }
 
 // pick returns the instance for a shard's next request, and whether it should decline a retry of its own attempt.
-func (t *track) pick(r *run, s *shard) (url string, elsewhere bool) {
-	instances, trusted := t.svc.targets(t.def.Tags, s.tried)
+func (p placement) pick(r *run, s *shard) (url string, elsewhere bool) {
+	instances, trusted := p.pool.targets(p.def.Tags, s.tried)
 	if len(instances) == 0 {
 		s.tried = nil
-		instances, trusted = t.svc.targets(t.def.Tags, nil)
+		instances, trusted = p.pool.targets(p.def.Tags, nil)
 	}
-	moves := len(instances) > 1 && !t.stays(s)
+	moves := len(instances) > 1 && !p.stays(s)
 	elsewhere = trusted && moves && s.bounces < maxBounces
 	if s.stay != "" {
 		return s.stay, elsewhere
@@ -143,21 +109,17 @@ func (t *track) pick(r *run, s *shard) (url string, elsewhere bool) {
 	if moves {
 		instances = slices.DeleteFunc(instances, func(in *instance) bool { return in.URL == s.avoid })
 	}
-	p := t.placement(r, s)
-	return t.svc.route(p.Route, p.Key, p.Turn, t.preferredOf(instances)), elsewhere
+	by := p.routeOf(r, s)
+	return p.pool.route(by.Route, by.Key, by.Turn, p.preferredOf(instances)), elsewhere
 }
 
-// placement says how a shard's instance is chosen.
-func (t *track) placement(r *run, s *shard) protocol.Placement {
-	if r.turn == 0 {
-		t.turn++
-		r.turn = t.turn
-	}
-	key, route := t.job.id, t.def.Route
+// routeOf says how a shard's instance is chosen.
+func (p placement) routeOf(r *run, s *shard) protocol.Placement {
+	key, route := p.def.ID, p.def.Route
 	switch {
-	case t.def.Mode == task.ModeSharding:
-		key, route = t.batchID(r), task.RouteHash
-	case t.def.Shards == task.PerInstance:
+	case p.def.Mode == task.ModeSharding:
+		key, route = r.batchID(), task.RouteHash
+	case p.def.Shards == task.PerInstance:
 		route = task.RouteRoundRobin
 	case route == task.RouteHash && s.index > 0:
 		key += "#" + strconv.Itoa(s.index)
@@ -165,33 +127,122 @@ func (t *track) placement(r *run, s *shard) protocol.Placement {
 	return protocol.Placement{Route: route, Key: key, Turn: r.turn + uint64(s.index)}
 }
 
-// placementBehind is for a bridge. There each instance keeps its shard from run to run, as it did under XXL-JOB.
-func (t *track) placementBehind(r *run, s *shard) *protocol.Placement {
-	if t.svc.behind == 0 {
+// behindBridge is for a bridge. There each instance keeps its shard from run to run, as it did under XXL-JOB.
+func (p placement) behindBridge(r *run, s *shard) *protocol.Placement {
+	if p.pool.bridged == 0 {
 		return nil
 	}
-	p := t.placement(r, s)
-	if t.def.Shards == task.PerInstance {
-		p.Turn = uint64(s.index)
+	by := p.routeOf(r, s)
+	if p.def.Shards == task.PerInstance {
+		by.Turn = uint64(s.index)
 	}
-	return &p
-}
-
-func (s *service) route(route task.Route, key string, turn uint64, instances []*instance) (url string) {
-	targets := make([]routing.Target, len(instances))
-	for i, in := range instances {
-		targets[i] = in.Target
-	}
-	return targets[routing.Pick(route, key, turn, targets, s.p.random)].URL
+	return &by
 }
 
 // tryAnother has a shard that was not started sent to the next instance, after a pause if none is left.
-func (t *track) tryAnother(s *shard, url string) {
-	s.tried, s.sendAt = append(s.tried, url), t.p.now
+func (p placement) tryAnother(s *shard, url string) {
+	s.tried, s.sendAt = append(s.tried, url), p.pool.now
 	// A suspect is worth a try only when nothing else is left: one that hangs would cost seconds.
-	_, anyTrusted := t.svc.targets(t.def.Tags, nil)
-	if targets, trusted := t.svc.targets(t.def.Tags, s.tried); len(targets) == 0 || (anyTrusted && !trusted) {
-		s.tried, s.sendAt = nil, t.p.now+pause(s.rounds)
+	_, anyTrusted := p.pool.targets(p.def.Tags, nil)
+	if targets, trusted := p.pool.targets(p.def.Tags, s.tried); len(targets) == 0 || (anyTrusted && !trusted) {
+		s.tried, s.sendAt = nil, p.pool.now+pause(s.rounds)
 		s.rounds++
 	}
+}
+
+// steerRound does the same after a fault of the instance, which other runs then avoid too.
+func (p placement) steerRound(s *shard, url string, cause error) {
+	p.pool.distrust(url, cause)
+	p.tryAnother(s, url)
+}
+
+// recipients returns the instances that are to run a broadcast.
+func (p placement) recipients() []*instance {
+	if p.pool.local && !slices.ContainsFunc(p.preferredReplicas(), func(x Peer) bool { return x.ID == p.pool.cfg.Self.ID }) {
+		return nil
+	}
+	return p.preferredOf(filter(p.pool.instances, func(in *instance) bool {
+		return in.Level != Unknown && in.other == nil && matches(in.Tags, p.def.Tags)
+	}))
+}
+
+// replicas returns those that may run the task.
+func (p placement) replicas() []Peer {
+	return filter(p.pool.peers.senders(p.list, p.pool.service), func(x Peer) bool { return matches(x.Tags, p.def.Tags) })
+}
+
+func (p placement) preferredReplicas() []Peer {
+	return preferred(p.replicas(), p.def.Prefer, func(x Peer) map[string]string { return x.Tags })
+}
+
+// placeAmongReplicas returns how many standby steps this replica leaves a shard's next attempt to the others.
+// Replicas that disagree on the order may both send it, and the ledger lets one start.
+func (p placement) placeAmongReplicas(r *run, s *shard) int {
+	if p.def == nil {
+		return 0
+	}
+	self := p.pool.cfg.Self.ID
+	order, firstChoices := p.replicaOrder(r, s)
+	place := slices.Index(order, self)
+	last := slices.Index(order, s.last)
+	switch {
+	case len(order) < 2:
+		return 0
+	case last >= 0 && p.stays(s):
+		place -= last
+	case s.last == self:
+		return ranks - 1 // the others need time to learn that it failed here
+	case p.def.Mode == task.ModeExclusive:
+		return min(place/firstChoices, 1)
+	case last >= 0:
+		place -= last + 1
+	case r.request != nil && r.total == 1 && spreads(p.def):
+		// The others learn of a request only when they poll, so it runs where it was made.
+		if r.offered && place < firstChoices {
+			return 0
+		}
+		place++
+	}
+	return min((place+len(order)*ranks)%len(order), ranks-1)
+}
+
+// replicaOrder returns the IDs of the replicas, and how many of them, at the front, are preferred.
+func (p placement) replicaOrder(r *run, s *shard) (order []string, firstChoices int) {
+	key, route := p.def.ID, p.def.Route
+	if spreads(p.def) {
+		key, route = r.batchID(), task.RouteHash
+	}
+	var first, rest []string
+	for _, replica := range p.replicas() {
+		if matches(replica.Tags, p.def.Prefer) {
+			first = append(first, replica.ID)
+		} else {
+			rest = append(rest, replica.ID)
+		}
+	}
+	if len(first) == 0 {
+		first, rest = rest, nil
+	}
+	for _, ids := range [][]string{first, rest} {
+		slices.SortFunc(ids, func(x, y string) int {
+			switch route {
+			case task.RouteFirst:
+				return cmp.Compare(x, y)
+			case task.RouteLast:
+				return cmp.Compare(y, x)
+			}
+			return cmp.Compare(routing.Score(key, y), routing.Score(key, x))
+		})
+	}
+	turn := 0
+	if len(first) > 0 && (route == task.RouteHash || p.def.Shards == task.PerInstance) {
+		turn = s.index % len(first)
+	}
+	return slices.Concat(first[turn:], first[:turn], rest), len(first)
+}
+
+// spreads says that the task's runs go to all instances, and not to one for as long as it lives. Replicas share no
+// counter and no dice, so all such routes are a hash of the run.
+func spreads(def *task.Task) bool {
+	return def.Mode == task.ModeSharding || !slices.Contains([]task.Route{task.RouteHash, task.RouteFirst, task.RouteLast}, def.Route)
 }

@@ -2,7 +2,10 @@
 // has one mechanism for firing, failover and catch-up: compare the schedule with the ledger, and send what is missing.
 //
 // It does no I/O and reads no clock: events go in through the Set methods and [Planner.Receive], and requests come out
-// of [Planner.Plan]. It is not safe for concurrent use.
+// of [Planner.Plan]. It is not safe for concurrent use. It may import dispatch, wire, tasklist, task and base.
+//
+// A [job] is a task as the lists have it, a [service] is a set of executors with one ledger, and a [track] compares
+// one job with one service. The last two only call their parts in order, so start reading at [track.plan].
 //
 // There are two kinds of time. A [time.Duration] is a reading of the caller's monotonic clock. An int64 is an instant
 // in epoch milliseconds by the clock of a service's ledger, which is the one that counts.
@@ -54,7 +57,7 @@ type Ending struct {
 	First bool
 }
 
-// Notice is something for the log. Notices with the same non-empty Key say much the same, and may be thinned.
+// Notice is something for the log. Notices with the same non-empty Key say much the same, and need not all be logged.
 type Notice struct {
 	Level   slog.Level
 	Message string
@@ -62,45 +65,46 @@ type Notice struct {
 	Key     string
 }
 
-// Planner is the state of one dispatcher.
-type Planner struct {
+// shared is what every part of a planner may use: who this dispatcher is, the time, and what the next plan returns.
+type shared struct {
 	cfg    Config
 	random *rand.Rand
+	// wall turns a monotonic reading, such as now, into nanoseconds since the epoch by this machine's clock.
+	now, wall time.Duration
 
-	now time.Duration
-	// wall turns a monotonic reading into nanoseconds since the epoch, by this machine's clock.
-	wall time.Duration
+	lists  []*list
+	peers  peers
+	cover  cover
+	tables timetables
 
-	lists    []*list
-	jobs     map[string]*job
-	peers    []Peer
-	crews    map[crewKey][]Peer
-	isolated bool
-	cover    cover
-	// zones has those that [Planner.zoneOf] has looked for.
-	zones map[string]*time.Location
-	// made lasts for one [Planner.SetList].
-	made timetables
-
-	services map[string]*service
-	// visited has the services that a list no longer names. Each is kept until its ledger has said what it still has.
-	visited  map[string]bool
 	agenda   agenda
 	requests []*Request
 	notices  []Notice
 }
 
+func (sh *shared) notice(level slog.Level, key, message string, attrs ...any) {
+	sh.notices = append(sh.notices, Notice{level, message, attrs, key})
+}
+
+// Planner is the state of one dispatcher.
+type Planner struct {
+	*shared
+	jobs     map[string]*job
+	services map[string]*service
+	// former has the services that a list no longer names. Each is kept until its ledger has said what it still has.
+	former map[string]bool
+}
+
 // New returns a planner with no tasks. Call [Planner.SetTime] before anything else.
 func New(cfg Config) *Planner {
+	sh := &shared{random: rand.New(rand.NewPCG(cfg.Seed, 0)), tables: newTimetables(cfg.Zone)}
 	cfg.MisfireAfter = cmp.Or(cfg.MisfireAfter, time.Minute)
-	cfg.Self.Lists, cfg.Self.Zone = nil, ZoneKey(cfg.Zone)
-	var lists []*list
+	cfg.Self.Lists, cfg.Self.Zone = nil, sh.tables.ownZone
 	for _, name := range cfg.Lists {
-		lists, cfg.Self.Lists = append(lists, &list{name: name, key: ListKey(name)}), append(cfg.Self.Lists, ListKey(name))
+		sh.lists, cfg.Self.Lists = append(sh.lists, &list{name: name, key: ListKey(name)}), append(cfg.Self.Lists, ListKey(name))
 	}
-	return &Planner{cfg: cfg, random: rand.New(rand.NewPCG(cfg.Seed, 0)), lists: lists, peers: []Peer{cfg.Self},
-		zones: map[string]*time.Location{cfg.Self.Zone: cfg.Zone}, visited: map[string]bool{},
-		crews: map[crewKey][]Peer{}, jobs: map[string]*job{}, services: map[string]*service{}}
+	sh.cfg, sh.peers = cfg, newPeers([]Peer{cfg.Self}, false)
+	return &Planner{shared: sh, jobs: map[string]*job{}, services: map[string]*service{}, former: map[string]bool{}}
 }
 
 // SetTime gives the time of the events that follow, by both of the machine's clocks.
@@ -118,8 +122,7 @@ func (p *Planner) SetTime(now time.Duration, wall time.Time) {
 // Services returns the executor services whose instances the planner needs, sorted.
 func (p *Planner) Services() []string {
 	return slices.DeleteFunc(p.serviceNames(), func(name string) bool {
-		s := p.services[name]
-		return s.local || !slices.ContainsFunc(p.lists, func(l *list) bool { return !p.hosted(l, s) })
+		return name == p.cfg.Self.Serves || !slices.ContainsFunc(p.lists, func(l *list) bool { return !p.peers.hosted(l, name) })
 	})
 }
 
@@ -129,36 +132,48 @@ func (p *Planner) serviceNames() []string { return slices.Sorted(maps.Keys(p.ser
 // Every request must be answered with [Planner.Receive].
 func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Duration) {
 	names := p.serviceNames()
-	next = p.judgeCover()
+	next = p.updateCover()
 	for _, name := range names {
-		next = min(next, p.services[name].choose())
+		next = min(next, p.services[name].chooseLedger())
 		p.services[name].watchOutage()
 	}
 	for more := true; more; {
 		for len(p.agenda) > 0 && p.agenda[0].wake <= p.now {
-			t := heap.Pop(&p.agenda).(*track)
-			t.wake = Never
-			t.plan()
+			heap.Pop(&p.agenda).(*ticket).track.plan()
 		}
 		more = false
 		for _, name := range names {
-			more = p.services[name].wakeCrowded() || more
+			more = p.services[name].triggers.giveTurns() || more
 		}
 	}
 	if len(p.agenda) > 0 {
 		next = min(next, p.agenda[0].wake)
 	}
 	for _, name := range names {
-		if s := p.services[name]; len(s.tracks) == 0 && (s.listed || !p.visited[name]) {
+		if s := p.services[name]; len(s.tracks) == 0 && (s.syncer.listed || !p.former[name]) {
 			delete(p.services, name)
 		} else {
-			next = min(next, s.sendProbes(), s.sendChecks(), s.sendSyncs())
+			next = min(next, s.pool.sendProbes(s), s.sendChecks(), s.sendSyncs())
 		}
 	}
 	requests, notices, p.requests, p.notices = p.requests, p.notices, nil, nil
 	return requests, notices, next
 }
 
-func (p *Planner) notice(level slog.Level, key, message string, attrs ...any) {
-	p.notices = append(p.notices, Notice{level, message, attrs, key})
+// Receive takes in the reply to a request from [Planner.Plan].
+func (p *Planner) Receive(r *Request, reply Reply) {
+	if in := r.svc.pool.instance(r.URL); in != nil {
+		in.refuses = reply.Unsent
+	}
+	switch {
+	case r.Trigger != nil:
+		r.svc.triggers.release(r)
+		r.tracks[0].answered(r, reply)
+	case r.check != nil:
+		r.svc.checked(r, reply)
+	case r.Sync == nil:
+		r.svc.probed(r, reply)
+	case r.svc.synced(r, reply):
+		p.takeUp(r, reply.Sync)
+	}
 }

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/nacron/nacron/internal/wire"
@@ -22,9 +23,9 @@ type Request struct {
 	tracks []*track
 	// part is that of Trigger's batch ID.
 	part string
-	// era is that of the service's ledger when it was sent, and check is set if Sync asks which ledger the instance has.
-	era   int
-	check *check
+	// generation is that of the service's ledger when it was sent. check is set if Sync asks which ledger the instance has.
+	generation int
+	check      *check
 	// counted: it takes up one of the service's places for triggers.
 	counted bool
 }
@@ -57,20 +58,45 @@ func (r Reply) problem() error {
 	return r.Err
 }
 
-// Receive takes in the reply to a request from [Planner.Plan].
-func (p *Planner) Receive(r *Request, reply Reply) {
-	if in := r.svc.instance(r.URL); in != nil {
-		in.refuses = reply.Unsent
-	}
+func (r Reply) refusedAs(code protocol.Code) bool { return r.Refusal != nil && r.Refusal.Code == code }
+
+// log logs about a trigger. Notices of one kind, if it has one, share a key for each task.
+func (r *Request) log(level slog.Level, kind, message string, attrs ...any) {
+	r.tracks[0].task.log(level, kind, message, append([]any{"batchId", r.Trigger.BatchID, "instance", r.URL}, attrs...)...)
+}
+
+// report logs what a trigger has done, and tells of it if that ends its shard.
+func (r *Request) report(a protocol.Answer) {
 	switch {
-	case r.Trigger != nil:
-		r.svc.release(r)
-		r.tracks[0].answered(r, reply)
-	case r.check != nil:
-		r.svc.checked(r, reply)
-	case r.Sync != nil:
-		r.svc.synced(r, reply)
+	case a.Status == protocol.StatusSuccess:
+		r.log(slog.LevelDebug, "", "the run succeeded", "durationMs", a.DurationMs)
+	case a.Status == protocol.StatusSkipped:
+		r.log(slog.LevelWarn, "skipped", "the run was skipped", "reason", a.Reason)
+	case a.Status != protocol.StatusFailure:
+	case a.Outcome == protocol.Cancelled:
+		r.log(slog.LevelWarn, "", "the run was cancelled", "reason", a.Reason)
+	case a.Outcome != "":
+		r.log(slog.LevelError, "", "the run failed", "reason", a.Reason, "error", a.Error)
 	default:
-		r.svc.probed(r, reply)
+		r.log(slog.LevelWarn, "", "the attempt failed, and the run will be retried", "reason", a.Reason, "error", a.Error)
+	}
+	r.tellIfEnded(a)
+}
+
+// tellIfEnded counts a duplicate as a success, since that is how a standby learns of one.
+func (r *Request) tellIfEnded(a protocol.Answer) {
+	succeeded := a.Outcome == protocol.Succeeded ||
+		(a.Outcome == "" && (a.Status == protocol.StatusSuccess || a.Status == protocol.StatusDuplicated))
+	if succeeded || a.Outcome == protocol.Failed {
+		r.tellEnding(Ending{Failed: !succeeded, Error: a.Error})
+	}
+}
+
+// tellEnding tells only of what no ledger keeps. A trigger to a ledger has a position.
+func (r *Request) tellEnding(e Ending) {
+	if a := &r.tracks[0].task; a.cfg.Ended != nil && r.Trigger.Position == nil {
+		e.Service, e.TaskID, e.First = a.svc.name, a.job.id, a.rank == 0
+		e.BatchID, e.TriggerTime = r.Trigger.BatchID, r.Trigger.TriggerTime
+		a.cfg.Ended(e)
 	}
 }

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -13,14 +15,23 @@ const (
 	// fullTimeout is the 10 s for which an executor holds a request, and a margin.
 	fullTimeout      = 13 * time.Second
 	probeShardsEvery = 500 * time.Millisecond
+	// hungAfter is how long a request may go unanswered with no attempt in the ledger to show for it.
+	hungAfter = 2 * time.Second
 )
 
-// run is a run that is due and has no outcome, with all its shards.
+var errHung = errors.New("it has neither answered a request nor started the run")
+
+// run is a run that is due and has no outcome. Each of its shards is sent, or watched in the ledger, until it has one.
+// Sending a shard twice is safe, because the ledger lets one attempt commit. Dropping one on a guess would lose it.
 type run struct {
-	time int64
+	task  *assignment
+	owner runOwner
+	time  int64
 	// request is set for a run outside the schedule, and offered if it was this dispatcher that stored it.
 	request *wire.Request
 	offered bool
+	// broughtOutcome: one of this dispatcher's requests has brought a shard's outcome.
+	broughtOutcome bool
 	// startedAt is when its first attempt started, or 0 if none is known of. From then on total is fixed.
 	startedAt int64
 	total     int
@@ -28,13 +39,25 @@ type run struct {
 	shards []*shard
 	// turn is its place in the round robin.
 	turn uint64
-	// answered: one of this dispatcher's requests has brought a shard's outcome.
-	answered bool
 	// probeAt, if set, is when the next shard may go. One was turned away for a reason that holds for all of them, so
 	// they go one at a time until one gets through.
 	probeAt time.Duration
 	// fullAt is when it was last seen with no room for another shard. Those that wait are not late before.
 	fullAt time.Duration
+}
+
+// runOwner is the part that holds a run: [scheduled] or [requested].
+type runOwner interface {
+	// skips reports whether a run that has not started must not, and then has that recorded.
+	skips(r *run) bool
+	// wasMissing says that the ledger had no record of the run when it was read, at that time or later.
+	wasMissing(r *run, at time.Duration) bool
+	// complete adds to a trigger what only the owner knows.
+	complete(r *run, trigger *protocol.Trigger)
+	// cancel has the ledger cancel the shards that are not at work.
+	cancel(r *run)
+	// closed drops a run that needs nothing more.
+	closed(r *run, sawOutcome bool)
 }
 
 type shard struct {
@@ -44,11 +67,11 @@ type shard struct {
 	sendAt, lookAt time.Duration
 	// changedAt is the time of the last answer about it. A look that was asked for before is out of date.
 	changedAt time.Duration
-	flight    *Request
+	sent      *Request
 	// running: it was last seen with a live attempt.
 	running bool
-	// crowdedOut: it waits for room, at the executors or among the service's triggers, and that is no misfire.
-	crowdedOut bool
+	// noRoom: it waits for room, at the executors or among the service's triggers, and that is no misfire.
+	noRoom bool
 
 	// tried are the instances that have not taken it in this round, and rounds counts the rounds. avoid is where it
 	// failed last, and stay where it is running.
@@ -60,12 +83,34 @@ type shard struct {
 	last     string
 }
 
+func (s *shard) inFlight() bool { return s.sent != nil }
+
+type runs []*run
+
+func (rs runs) any(test func(*run) bool) bool { return slices.ContainsFunc(rs, test) }
+
+func (rs runs) find(instant int64, part string) *run {
+	return find(rs, func(r *run) bool { return r.time == instant && r.part() == part })
+}
+
+// addressee returns the shard that a trigger was for, if that is still open. Under another ledger or another total, the
+// same index is another shard, and an answer would close work that has not been done.
+func (rs runs) addressee(request *Request) (*run, *shard) {
+	r := rs.find(request.Trigger.TriggerTime, request.part)
+	if r == nil || request.generation != request.svc.ledger.generation || r.total != request.Trigger.ShardTotal {
+		return nil, nil
+	}
+	return r, find(r.shards, func(s *shard) bool { return s.index == request.Trigger.ShardIndex })
+}
+
 func (r *run) part() string {
 	if r.request == nil {
 		return ""
 	}
 	return r.request.Part
 }
+
+func (r *run) batchID() string { return r.task.batchID(r.time, r.part()) }
 
 // due is the instant from which the run is late.
 func (r *run) due() int64 {
@@ -77,166 +122,214 @@ func (r *run) due() int64 {
 
 func (r *run) any(test func(*shard) bool) bool { return slices.ContainsFunc(r.shards, test) }
 
-func (r *run) flying() bool { return r.any(func(s *shard) bool { return s.flight != nil }) }
+// unsent says that no attempt is known of, or may be starting.
+func (r *run) unsent() bool { return r.startedAt == 0 && !r.any((*shard).inFlight) }
 
-func (r *run) crowdedOut() bool { return r.any(func(s *shard) bool { return s.crowdedOut }) }
+func (r *run) waitsForRoom() bool { return r.any(func(s *shard) bool { return s.noRoom }) }
 
-// holdBack has the run's other shards wait as long as one that was turned away.
-func (r *run) holdBack(s *shard, now time.Duration) {
-	if r.total > 1 && s.sendAt > now {
-		r.probeAt = s.sendAt
-	}
+// holdsUp says that the runs after it wait their turn, and have not misfired.
+func (r *run) holdsUp() bool { return r.startedAt != 0 || r.waitsForRoom() }
+
+// worksElsewhere says that the run has a live attempt whose end this dispatcher will not be told of.
+func (r *run) worksElsewhere() bool {
+	return r.any(func(s *shard) bool { return s.running && s.sent == nil })
 }
 
-func (t *track) batchID(r *run) string {
-	return protocol.BatchID{TaskID: t.job.id, TriggerTime: r.time, Part: r.part()}.String()
+func (r *run) leavesChildren() bool { return r.broughtOutcome && len(r.task.def.Children) > 0 }
+
+// makesUp says that a requested run does the work of a past one, or is the child of a run that does.
+func (r *run) makesUp() bool {
+	return wire.KindOf(r.part()).MakesUp() || (r.request.Parent != nil && wire.KindOfRun(r.request.Parent.BatchID).MakesUp())
 }
 
-func (t *track) find(instant int64, part string) *run {
-	runs := t.open
-	if part != "" {
-		runs = t.requested
-	}
-	if i := slices.IndexFunc(runs, func(r *run) bool { return r.time == instant && r.part() == part }); i >= 0 {
-		return runs[i]
-	}
-	return nil
+// halted says that the run is to get no further attempt. A task that is only disabled still runs when somebody asks for it.
+func (r *run) halted() bool {
+	a, asked := r.task, r.request != nil && (r.request.Parent == nil || wire.KindOf(r.part()).MakesUp())
+	return a.stopped() && (!asked || a.def == nil || a.job.def == nil || a.job.def.Mode == task.ModeBroadcast)
 }
 
-// totalOf is the number of shards for a run that has not started. A retry keeps that of the run which it retries.
-func (t *track) totalOf(r *run) int {
+// delayFor is how long this dispatcher leaves a shard's next attempt to others.
+func (r *run) delayFor(s *shard) time.Duration {
+	switch {
+	case r.task.svc.pool.local:
+		return time.Duration(r.task.placement().placeAmongReplicas(r, s)) * standbyStep
+	case r.offered:
+		return 0
+	}
+	return r.task.delay()
+}
+
+// plannedTotal is the number of shards for a run that has not started. A retry keeps that of the run which it retries.
+func (r *run) plannedTotal() int {
 	if r.request != nil && r.request.ShardTotal > 0 {
 		return r.request.ShardTotal
 	}
-	return t.shardTotal()
+	return r.task.placement().shardTotal()
 }
 
-// deal gives a run that many shards, if it has another number.
-func (t *track) deal(r *run, total int) {
+// split gives the run that many shards, if it has another number.
+func (r *run) split(total int) {
 	if r.total == total {
 		return
 	}
-	t.releaseAll(r)
+	r.release()
 	r.total, r.shards = total, make([]*shard, total)
 	for i := range r.shards {
 		s := &shard{index: i}
-		delay := t.delayFor(r, s)
-		s.lookAt = t.svc.when(r.due()) + delay
-		missing := r.request == nil && r.time <= t.read && t.askedAt >= s.lookAt
-		s.owned = r.startedAt == 0 && (delay == 0 || missing || t.svc.level == Minimal)
-		r.shards[i] = s
+		delay := r.delayFor(s)
+		r.shards[i], s.lookAt = s, r.task.svc.when(r.due())+delay
+		s.owned = r.startedAt == 0 && (delay == 0 || r.owner.wasMissing(r, s.lookAt) || r.task.level() == Minimal)
 	}
 }
 
-func (t *track) releaseAll(r *run) {
+// release gives back the places of its triggers, whose answers may never come.
+func (r *run) release() {
 	for _, s := range r.shards {
-		if s.flight != nil { // its answer may never come
-			t.svc.release(s.flight)
-		}
+		r.task.svc.triggers.release(s.sent)
 	}
 }
 
 // finish drops a shard that has its outcome.
-func (t *track) finish(r *run, s *shard) {
-	if s.flight != nil {
-		t.svc.release(s.flight)
-	}
-	if r.shards = slices.DeleteFunc(r.shards, func(x *shard) bool { return x == s }); len(r.shards) == 0 {
-		t.sawEnd(r)
-		t.close(r)
+func (r *run) finish(s *shard) {
+	r.task.svc.triggers.release(s.sent)
+	if r.shards = without(r.shards, s); len(r.shards) == 0 {
+		r.close(true)
 	}
 }
 
-func (t *track) close(r *run) {
-	t.releaseAll(r)
+func (r *run) close(sawOutcome bool) {
+	r.release()
 	r.shards = nil
-	t.open = slices.DeleteFunc(t.open, func(x *run) bool { return x == r })
-	t.requested = slices.DeleteFunc(t.requested, func(x *run) bool { return x == r })
-	if r.request != nil {
-		t.pending.edit().finish(wire.PendingKey{TriggerTime: r.time, Part: r.part()})
-		t.passTurn(r)
-	}
-	if r.answered && len(t.def.Children) > 0 {
-		t.lookPending()
-	}
+	r.owner.closed(r, sawOutcome)
 }
 
-// tend does whatever an open run needs now.
-func (t *track) tend(r *run) {
-	if t.find(r.time, r.part()) != r { // skipped with an earlier one
-		return
-	}
-	fresh := r.startedAt == 0 && !r.flying()
-	if fresh {
-		t.deal(r, t.totalOf(r))
-		if r.any(func(s *shard) bool { return s.owned }) && t.excused(r) {
+// advance does whatever the run needs now.
+func (r *run) advance() {
+	a, unsent := r.task, r.unsent()
+	if unsent {
+		if r.split(r.plannedTotal()); r.any(func(s *shard) bool { return s.owned }) && r.owner.skips(r) {
 			return
 		}
 	}
-	room := t.parallel(r)
+	room, halted := a.placement().parallel(r), false
 	for _, s := range r.shards {
-		if s.flight != nil || s.running || s.stay != "" {
+		if s.sent != nil || s.running || s.stay != "" {
 			room--
 		}
 	}
-	halted := false
 	for _, s := range slices.Clone(r.shards) {
 		switch {
-		case s.flight != nil || !s.owned:
-			if t.svc.level == Full {
-				t.ask(s.lookAt)
+		case s.sent != nil || !s.owned:
+			if a.level() == Full {
+				a.ask(s.lookAt)
 			}
-		case !fresh && t.halted(r) && s.stay == "":
-			if halted = true; t.svc.level == Minimal {
-				t.finish(r, s)
+		case !unsent && r.halted() && s.stay == "":
+			if halted = true; a.level() == Minimal {
+				r.finish(s)
 			}
-		case !t.due(s.sendAt):
-		case (s.stay != "" || (room > 0 && t.due(r.probeAt))) && !t.blocked():
-			t.send(r, s)
+		case !a.due(s.sendAt):
+		case (s.stay != "" || (room > 0 && a.due(r.probeAt))) && !a.blocked():
+			r.send(s)
 			room--
 		}
 	}
-	if halted && r.startedAt != 0 && t.svc.level == Full {
-		t.halt(r)
+	if halted && r.startedAt != 0 && a.level() == Full {
+		r.owner.cancel(r)
 	}
 }
 
-func (t *track) send(r *run, s *shard) {
-	if !t.svc.admit(t) {
-		s.crowdedOut = true
+func (r *run) send(s *shard) {
+	a := r.task
+	if !a.svc.triggers.admit(&a.ticket) {
+		s.noRoom = true
 		return
 	}
 	if r.probeAt != 0 && s.stay == "" {
-		r.probeAt = t.p.now + probeShardsEvery
+		r.probeAt = a.now + probeShardsEvery
 	}
-	trigger := t.trigger(r.time)
-	trigger.Narrow(r.part(), s.index, r.total)
-	if t.def.Mode == task.ModeSharding {
+	if r.turn == 0 {
+		a.turn++
+		r.turn = a.turn
+	}
+	request := a.trigger(r.time, fullTimeout)
+	trigger := request.Trigger
+	if trigger.Narrow(r.part(), s.index, r.total); a.def.Mode == task.ModeSharding {
 		trigger.RetryCount++ // for the attempt on the next instance
 	}
-	if r.request != nil {
-		trigger.Overlap = t.overlapOf(r)
-		if trigger.Parent = r.request.Parent; r.request.Params != nil {
-			trigger.Params = r.request.Params
-		}
-	}
-	request := &Request{Trigger: trigger, Timeout: fullTimeout, svc: t.svc, sentAt: t.p.now, tracks: []*track{t}, part: r.part(),
-		era: t.svc.ledger.era, counted: true}
-	request.URL, trigger.Elsewhere = t.pick(r, s)
-	if t.svc.level == Full {
-		trigger.Position, trigger.Wait = t.position(t.svc.instant(t.p.now)), request.URL == s.stay
-		trigger.Placement, trigger.InDoubt = t.placementBehind(r, s), t.inDoubt(r.due())
-		s.lookAt = t.svc.nextSecond(t.p.now + hungAfter - time.Second/2)
-		t.ask(s.lookAt)
+	r.owner.complete(r, trigger)
+	request.URL, trigger.Elsewhere = a.placement().pick(r, s)
+	if a.level() == Full {
+		trigger.Wait, trigger.Placement, trigger.InDoubt = request.URL == s.stay, a.placement().behindBridge(r, s), a.svc.ledger.inDoubt(r.due())
+		s.lookAt = a.svc.nextSecond(a.now + hungAfter - time.Second/2)
+		a.ask(s.lookAt)
 	} else {
-		trigger.Overlap, request.Timeout = task.OverlapAllow, t.def.Timeout
+		trigger.Overlap, request.Timeout = task.OverlapAllow, a.def.Timeout
 	}
-	s.flight, s.stay = request, ""
-	t.p.requests = append(t.p.requests, request)
+	request.part, request.counted, s.sent, s.stay = r.part(), true, request, ""
 }
 
-func (t *track) trigger(instant int64) *protocol.Trigger {
-	trigger := protocol.NewTrigger(*t.def, instant)
-	trigger.Env, trigger.Caller = t.p.cfg.Env, t.p.cfg.Self.ID
-	return &trigger
+// observe takes in what a look that was asked for at askedAt found of the run; record is nil if it found nothing.
+func (r *run) observe(record *wire.RunState, askedAt time.Duration) {
+	var states []wire.ShardState
+	switch {
+	case record == nil && r.total == 0:
+		r.split(r.plannedTotal())
+	case record == nil:
+	case record.Outcome != "":
+		r.close(true)
+		return
+	default:
+		if r.startedAt == 0 && record.StartedAt != 0 { // a retry has the records of carried shards before it starts
+			r.probeAt = 0
+		}
+		r.startedAt, states = cmp.Or(record.StartedAt, r.startedAt), record.Shards
+		r.split(record.ShardTotal)
+		if len(filter(states, func(s wire.ShardState) bool { return s.Running })) >= r.task.placement().parallel(r) {
+			r.fullAt = max(r.fullAt, askedAt)
+		}
+	}
+	for _, s := range slices.Clone(r.shards) {
+		var state wire.ShardState
+		if i, found := slices.BinarySearchFunc(states, s.index, func(x wire.ShardState, index int) int { return cmp.Compare(x.Index, index) }); found {
+			state = states[i]
+		}
+		if state.Outcome != "" {
+			r.finish(s)
+		} else {
+			r.observeShard(s, state, askedAt)
+		}
+	}
+}
+
+// observeShard decides who sends the shard next. A standby takes it only on a look that was made after its delay: an
+// earlier one may have missed the first rank's attempt, and every standby would send every run.
+func (r *run) observeShard(s *shard, state wire.ShardState, askedAt time.Duration) {
+	if askedAt >= s.changedAt {
+		s.running, s.failures, s.last = state.Running, state.Failures, state.Caller
+	}
+	svc, delay := r.task.svc, r.delayFor(s)
+	s.lookAt = max(svc.nextSecond(askedAt), svc.when(r.due())+delay)
+	dueAt := svc.when(max(r.due(), r.startedAt, state.RetryAt))
+	if state.Caller == "" && s.sent == nil { // it has had no attempt
+		dueAt = max(dueAt, r.fullAt)
+	}
+	switch {
+	case askedAt < s.changedAt:
+	case s.running && s.sent != nil:
+		svc.triggers.release(s.sent)
+		s.lookAt += hungAfter // the answer will come by itself, unless its executor freezes
+	case s.running:
+		s.owned, s.stay = false, ""
+	case s.sent != nil:
+		if askedAt >= max(s.sent.sentAt, dueAt)+hungAfter-time.Second/2 {
+			svc.triggers.release(s.sent)
+			r.task.placement().steerRound(s, s.sent.URL, errHung)
+			s.sent, s.noRoom = nil, false
+		}
+	case s.owned && (!svc.pool.local || askedAt >= dueAt+delay):
+	case delay == 0 || askedAt >= dueAt+delay || r.halted():
+		s.owned, s.sendAt = true, dueAt
+	default:
+		s.owned, s.lookAt = false, max(s.lookAt, min(dueAt+delay, askedAt+svc.cfg.MisfireAfter/6))
+	}
 }

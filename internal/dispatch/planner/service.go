@@ -1,85 +1,35 @@
 package planner
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/dispatch/routing"
+	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
-const (
-	// triggersPerInstance bounds the requests to a service that may not have started yet.
-	triggersPerInstance = 128
-
-	probeEvery   = time.Second
-	probeTimeout = 2 * time.Second
-	// shunFor is how long a minimal executor is steered round after it hung or refused: no probe can tell more.
-	shunFor = 10 * time.Second
-	// reprobeFixed is how soon a fixed URL that has got a ledger, or other tags, is noticed.
-	reprobeFixed = time.Minute
-)
-
-// Level says how much of the protocol an executor speaks.
-type Level int
-
-// An instance whose level is Unknown gets no run until a probe has told.
-const (
-	Unknown Level = iota
-	Minimal       // the trigger route alone
-	Full
-)
-
-// Instance is one executor of a service.
-type Instance struct {
-	routing.Target
-	Level Level
-	// Tags is its Nacos metadata. For an instance of Unknown level, a probe tells.
-	Tags map[string]string
-}
-
-type instance struct {
-	Instance
-	// fixed: its level comes from probes.
-	fixed bool
-	// suspect instances get requests only when no other is left.
-	suspect bool
-	probeAt time.Duration
-	// refuses: the last request to it made no connection.
-	refuses bool
-	trust
-}
-
-// service is an executor service, and so one ledger.
+// service is an executor service, and so one ledger. Its methods carry what one part has learnt to the others, and to
+// its tracks.
 type service struct {
-	p         *Planner
-	name      string
-	instances []*instance
-	// found: its instances have been set. It may have none even so.
-	found  bool
-	outage outage
-	// local: this dispatcher is one of its replicas, and its only instance is the executor in this process.
-	local bool
-	// level is Full once any instance has been. From then on the others get nothing, even while they are the only
-	// ones: what they ran would not be in the ledger, and would be made up.
-	level Level
-	// behind is how many instances its bridges stand for, or 0 if it has none.
-	behind int
-	// blocked are those of the tracks that wait for other instances.
-	tracks, blocked map[*track]struct{}
+	*shared
+	name   string
+	tracks map[*track]struct{}
+	// blocked are the tasks that wait for other instances.
+	blocked map[*assignment]struct{}
 
-	triggers int
-	// crowded are the tracks that wait for a place among the triggers, and called counts those that are having their turn.
-	crowded []*track
-	called  int
-
-	ledger choice
-	owners owners
-	// ends has where each predecessor's schedule ended, or 0 until that is known. unended are those that were read as on.
-	ends    map[string]int64
-	unended map[string]bool
 	clock
-	syncer
+	pool         pool
+	triggers     triggerQueue
+	syncer       syncer
+	ledger       ledgerChoice
+	owners       owners
+	predecessors predecessors
+	outage       outage
 }
 
 func (p *Planner) service(name string) *service {
@@ -87,12 +37,14 @@ func (p *Planner) service(name string) *service {
 	if s != nil {
 		return s
 	}
-	s = &service{p: p, name: name, tracks: map[*track]struct{}{}, blocked: map[*track]struct{}{}, clock: clock{offset: p.wall},
-		ends: map[string]int64{}, unended: map[string]bool{},
-		ledger: choice{doubtedAt: Never, alone: Never}, owners: owners{rivals: map[string]int64{}, outranked: map[*track]string{}}}
-	if s.local = name == p.cfg.Self.Serves; s.local {
+	s = &service{shared: p.shared, name: name, tracks: map[*track]struct{}{}, blocked: map[*assignment]struct{}{}, clock: clock{offset: p.wall},
+		pool:         pool{shared: p.shared, service: name, local: name == p.cfg.Self.Serves},
+		owners:       owners{rivals: map[string]int64{}, outranked: map[*assignment]string{}},
+		predecessors: predecessors{map[string]int64{}, map[string]bool{}}}
+	s.triggers.pool, s.ledger = &s.pool, ledgerChoice{shared: p.shared, pool: &s.pool, clock: &s.clock, doubtedAt: Never, alone: Never}
+	if s.pool.local {
 		self := Instance{Target: routing.Target{URL: LocalURL, Weight: 1}, Level: Full, Tags: p.cfg.Self.Tags}
-		s.instances, s.level = []*instance{{Instance: self, probeAt: Never}}, Full
+		s.pool.instances, s.pool.level = []*instance{{Instance: self, probeAt: Never}}, Full
 	}
 	p.services[name] = s
 	return s
@@ -101,180 +53,263 @@ func (p *Planner) service(name string) *service {
 // SetInstances replaces a service's instances. Their order is that of the routes "first" and "last".
 func (p *Planner) SetInstances(serviceName string, instances []Instance) {
 	s := p.services[serviceName]
-	if s == nil || s.local {
+	if s == nil || s.pool.local {
 		return
 	}
-	wasIdle := !s.reachable()
-	next := make([]*instance, len(instances))
-	for i, in := range instances {
-		next[i] = &instance{Instance: in, fixed: in.Level == Unknown, probeAt: Never}
-		if old := s.instance(in.URL); old != nil && (old.fixed || old.Level == in.Level) {
-			if next[i], old.Weight = old, in.Weight; !old.fixed {
-				old.Tags = in.Tags
-			}
-		} else if next[i].fixed {
-			next[i].probeAt = p.now
-		}
-	}
-	s.instances, s.found = next, true
+	wasIdle := !s.pool.reachable()
+	s.pool.set(instances)
 	s.instancesChanged(wasIdle)
-	if len(next) > 0 && s.level == Full && !slices.ContainsFunc(next, func(in *instance) bool { return in.Level == Full }) {
-		s.p.notice(slog.LevelError, "no ledger "+s.name, "the service had a ledger and none of its instances advertises one now, so its "+
+	if len(instances) > 0 && s.pool.level == Full && !s.pool.any(func(in *instance) bool { return in.Level == Full }) {
+		p.notice(slog.LevelError, "no ledger "+s.name, "the service had a ledger and none of its instances advertises one now, so its "+
 			"runs wait; if that is for good, restart the dispatchers", "service", s.name)
 	}
 }
 
+func (s *service) probed(r *Request, reply Reply) {
+	if in, wasIdle := s.pool.instance(r.URL), !s.pool.reachable(); in != nil {
+		s.pool.probed(in, reply)
+		s.instancesChanged(wasIdle)
+	}
+}
+
 func (s *service) instancesChanged(wasIdle bool) {
-	for t := range s.blocked {
-		t.touch()
+	for a := range s.blocked {
+		a.touch()
 	}
 	clear(s.blocked)
-	level := s.level
-	for _, in := range s.instances {
-		level = max(level, in.Level)
+	before := s.pool.level
+	for _, in := range s.pool.instances {
+		s.pool.level = max(s.pool.level, in.Level)
 	}
-	if level != s.level {
-		if s.level == Minimal {
-			for t := range s.tracks {
-				t.leaveMinimal()
-			}
+	if before == Unknown && s.pool.level == Minimal {
+		s.notice(slog.LevelInfo, "", "the service advertises no ledger, so it gets no catch-up or overlap control", "service", s.name)
+	} else if before == Minimal && s.pool.level == Full {
+		for t := range s.tracks {
+			t.leaveMinimal()
 		}
-		s.level = level
-		if level == Minimal {
-			s.p.notice(slog.LevelInfo, "", "the service advertises no ledger, so it gets no catch-up or overlap control", "service", s.name)
-		}
-	} else if !wasIdle {
-		return
 	}
-	s.touchAll()
+	if wasIdle || before != s.pool.level {
+		s.touchAll()
+	}
 }
 
 func (s *service) touchAll() {
 	for t := range s.tracks {
-		t.touch()
+		t.task.touch()
 	}
 }
 
-func (s *service) instance(url string) *instance {
-	if i := slices.IndexFunc(s.instances, func(in *instance) bool { return in.URL == url }); i >= 0 {
-		return s.instances[i]
-	}
-	return nil
-}
-
-func (s *service) reachable() bool {
-	return s.level != Unknown && slices.ContainsFunc(s.instances, func(in *instance) bool { return in.Level == s.level && in.other == nil })
-}
-
-// targets returns the instances that have the tags and are not among those tried: the trusted ones if there are any.
-func (s *service) targets(tags map[string]string, tried []string) (targets []*instance, trusted bool) {
-	var suspects []*instance
-	for _, in := range s.instances {
-		switch {
-		case in.Level != s.level || in.other != nil || slices.Contains(tried, in.URL) || !matches(in.Tags, tags):
-		case in.suspect || (in.Level == Full && !in.passed):
-			suspects = append(suspects, in)
-		default:
-			targets = append(targets, in)
-		}
-	}
-	if len(targets) == 0 {
-		return suspects, false
-	}
-	return targets, true
-}
-
-// distrust steers requests round an instance before Nacos has noticed anything.
-func (s *service) distrust(url string, cause error) {
-	in := s.instance(url)
-	if in == nil || in.suspect {
+func (s *service) clockStepped() {
+	if s.pool.level == Full && !s.syncer.ledgerless {
+		s.known, s.recheckAt = false, 0
 		return
 	}
-	in.suspect, in.probeAt = true, s.p.now+probeEvery
-	if in.Level == Minimal {
-		in.probeAt = s.p.now + shunFor
-	}
-	in.passed, in.checkAt = false, in.probeAt // it may come back with another database
-	s.p.notice(slog.LevelWarn, "distrust "+url, "steering round an executor", "service", s.name, "instance", url, "error", cause)
+	s.offset = s.wall
+	s.touchAll()
 }
 
-// sendProbes returns when it is to be called again.
-func (s *service) sendProbes() time.Duration {
-	next := Never
-	for _, in := range s.instances {
-		switch {
-		case in.probeAt > s.p.now:
-			next = min(next, in.probeAt)
-		case in.Level == Minimal && !in.fixed:
-			in.suspect, in.probeAt = false, Never
-		default:
-			in.probeAt = Never
-			s.p.requests = append(s.p.requests, &Request{URL: in.URL, Timeout: probeTimeout, svc: s})
+// sendChecks returns when it is to be called again.
+func (s *service) sendChecks() time.Duration {
+	next, c := Never, &s.ledger
+	for _, in := range s.pool.instances {
+		if at := c.checkDue(in); at > s.now {
+			next = min(next, at)
+			continue
 		}
+		asked := &check{present: c.copy()}
+		var tasks []string
+		var working []*track
+		if !in.passed {
+			if tasks = sample(s.tracks); c.former != nil {
+				asked.former = c.former.copy()
+			}
+		} else if in.checkAt <= s.now {
+			working = atWork(s.tracks, s.random)
+		}
+		in.checking, c.checkAt = true, s.now+checkEvery
+		s.send(in.URL, question(s.cfg.Env, slices.Concat(asked.present.facts, asked.former.facts), tasks, working)).check = asked
 	}
 	return next
 }
 
-func (s *service) probed(r *Request, reply Reply) {
-	in := s.instance(r.URL)
+func (s *service) send(url string, sync *wire.Sync) *Request {
+	r := &Request{URL: url, Timeout: s.syncer.timeout(), Sync: sync, svc: s, sentAt: s.now, generation: s.ledger.generation}
+	s.requests = append(s.requests, r)
+	return r
+}
+
+func (s *service) checked(r *Request, reply Reply) {
+	in, c := s.pool.instance(r.URL), &s.ledger
 	if in == nil {
 		return
 	}
-	wasIdle := !s.reachable()
-	// A proxy in front of an executor that is down says nothing about the executor.
-	gateway := reply.Status >= statusBadGateway && reply.Status <= statusGatewayTimeout
-	switch {
-	case reply.Info != nil || reply.Refusal != nil:
-		in.Level, in.suspect = Full, reply.Info == nil || !reply.Info.Ready
-		if in.fixed && reply.Info != nil {
-			in.Tags = reply.Info.Tags
-		}
-	case reply.Status != 0 && !gateway && in.fixed && in.Level != Full:
-		in.Level, in.suspect = Minimal, false
+	switch in.checking = false; {
+	case r.generation != c.generation:
+		in.checkAt = s.now
+	case !answers(reply.Sync, r.Sync):
+		s.checkFailed(in, r, reply)
 	default:
-		in.suspect = true
+		v, was := evidenceOf(reply.Sync), in.trust
+		if !c.chosen || c.hasID(v) {
+			s.heard(r, reply.Sync)
+		}
+		if c.compare(in, r, v, reply.Sync.Now) {
+			s.takeLedger(in)
+			c.former, c.chosenAt = nil, longAgo // for good, or the two would take turns
+		}
+		if was.passed != in.passed || (was.other == nil) != (in.other == nil) {
+			s.instancesChanged(was.other != nil)
+		}
 	}
-	switch {
-	case in.suspect && in.Level == Unknown:
-		in.probeAt = s.p.now + probeEvery/4
-		s.p.notice(slog.LevelWarn, "distrust "+in.URL, "an executor does not answer", "service", s.name, "instance", in.URL, "error", reply.Err)
-	case in.suspect:
-		in.probeAt = s.p.now + probeEvery
-	case in.fixed:
-		in.probeAt = s.p.now + reprobeFixed
-	}
-	s.instancesChanged(wasIdle)
 }
 
-// admit takes a place for a trigger, or queues the track for one. While others wait, a track gets one place a turn:
-// one with a backlog would otherwise take back each place that it had freed.
-func (s *service) admit(t *track) bool {
-	if s.triggers < triggersPerInstance*len(s.instances) && (t.called || (len(s.crowded) == 0 && s.called <= 1)) {
-		t.called = false
-		s.triggers++
-		return true
+// checkFailed says nothing of the ledger while another instance has passed.
+func (s *service) checkFailed(in *instance, r *Request, reply Reply) {
+	in.ledgerless = reply.refusedAs(protocol.CodeUnsupported)
+	wait := probeEvery
+	switch {
+	case in.other != nil:
+	case !s.pool.any(func(other *instance) bool { return other.passed && other != in }):
+		wait = pause(s.syncer.failures)
+		s.syncFailed(r, reply)
+	case !in.ledgerless:
+		s.pool.distrust(r.URL, cmp.Or(reply.problem(), errMismatch))
 	}
-	if !t.crowded {
-		t.crowded, s.crowded = true, append(s.crowded, t)
+	if in.checkAt = s.now + wait; in.ledgerless {
+		in.checkAt = s.now + avoidFor
+	}
+}
+
+// chooseLedger returns when it is to be called again.
+func (s *service) chooseLedger() time.Duration {
+	doubted := s.ledger.doubtedAt != Never
+	in, next := s.ledger.choose()
+	if in != nil {
+		s.takeLedger(in)
+	} else if doubted && s.ledger.doubtedAt == Never {
+		s.touchAll()
+	}
+	s.ledger.tellNews(&s.owners)
+	return next
+}
+
+// takeLedger has every part drop what it has from the ledger before.
+func (s *service) takeLedger(in *instance) {
+	wentBack, moved := s.ledger.take(in)
+	s.syncer.listed, s.owners.holdAt = false, s.now
+	clear(s.predecessors.ends)
+	clear(s.predecessors.unended)
+	for t := range s.tracks {
+		t.startAfresh(wentBack, moved)
+	}
+	s.instancesChanged(true)
+}
+
+// sendSyncs returns when it is to be called again.
+func (s *service) sendSyncs() time.Duration {
+	for y := &s.syncer; s.pool.level == Full && s.pool.reachable() && s.ledger.sure() && y.underWay < syncsAtOnce; {
+		wantsList := !y.listed && y.underWay == 0 && s.listsAreCurrent()
+		if at := y.dueAt(s.now, s.recheckAt, wantsList); at > s.now {
+			return at
+		}
+		targets, trusted := s.pool.targets(nil, nil)
+		route := task.RouteHash // one instance for each dispatcher keeps a connection warm
+		if !trusted {
+			route = task.RouteRandom
+		}
+		r := s.send(s.pool.route(route, s.cfg.Self.ID, 0, targets), &wire.Sync{Env: s.cfg.Env})
+		if wantsList {
+			for _, l := range s.lists {
+				r.Sync.Sources = append(r.Sync.Sources, l.source(s.name))
+			}
+		}
+		var held []wire.TaskSync
+		if s.now >= s.owners.holdAt && s.known {
+			s.owners.holdAt, held = s.now+holdEvery, s.owners.ask(s.tracks, s.lists, s.instant(s.now))
+		}
+		y.fill(r, append(held, s.predecessors.ask()...))
+	}
+	return Never
+}
+
+// synced reports whether the reply is an answer from the service's present ledger. Nothing is learnt from any other: a
+// stray's would show runs as missing that have been run.
+func (s *service) synced(r *Request, reply Reply) bool {
+	s.syncer.ended(r)
+	in, answer := s.pool.instance(r.URL), reply.Sync
+	switch {
+	case !answers(answer, r.Sync):
+		s.syncFailed(r, reply)
+		return false
+	case in != nil && in.Level == Full && !in.ours: // it was the last resort, and may have another database
+		s.pool.doubt(r.URL)
+		s.syncer.resumeAt = max(s.syncer.resumeAt, s.now+pause(0))
+		return false
+	case r.generation != s.ledger.generation || (in != nil && in.other != nil) || s.contradicts(r, answer):
+		return false
+	}
+	s.heard(r, answer)
+	s.ledger.heardAt, s.syncer.listed = s.now, s.syncer.listed || len(r.Sync.Sources) > 0
+	for i, t := range r.tracks {
+		t.learn(r.sentAt, r.Sync.Tasks[i], answer, answer.Tasks[i])
+	}
+	if s.owners.learn(answer.Tasks[len(r.tracks):], answer.Now) {
+		s.touchAll()
+	}
+	s.predecessors.learn(answer.Tasks[len(r.tracks):], answer.Now)
+	return true
+}
+
+// heard takes in what any answer says of the service.
+func (s *service) heard(r *Request, answer *wire.SyncAnswer) {
+	s.syncer.failures, s.syncer.lastError, s.syncer.ledgerless = 0, nil, false
+	s.pool.bridged = min(max(answer.Instances, 0), limits.MaxShards)
+	changed, skewed := s.measure(answer.Now, r.sentAt, s.now, s.wall)
+	if skewed {
+		s.notice(slog.LevelWarn, "skew "+s.name, "this machine's clock differs from the ledger's; going by the ledger's",
+			"service", s.name, "ledgerAhead", (s.offset - s.wall).Round(100*time.Millisecond))
+	}
+	if changed {
+		s.touchAll()
+	}
+}
+
+// contradicts reports whether the answer has less of a task than an earlier one had, and then has its instance checked.
+// A task that is off may have been pruned.
+func (s *service) contradicts(r *Request, answer *wire.SyncAnswer) bool {
+	for i, t := range r.tracks {
+		old, state := t.view.state, answer.Tasks[i]
+		if old != nil && old.Definition != off && (state.Revision < old.Revision || state.Settled < old.Settled) {
+			s.ledger.note(fact{taskID: state.TaskID, at: s.instant(s.now), revision: old.Revision, settled: old.Settled})
+			s.pool.doubt(r.URL)
+			t.task.askAfter = s.now + askAgainAfter
+			return true
+		}
 	}
 	return false
 }
 
-// release gives a trigger's place back.
-func (s *service) release(r *Request) {
-	if r.counted {
-		r.counted = false
-		s.triggers--
+func (s *service) syncFailed(r *Request, reply Reply) {
+	y := &s.syncer
+	y.lastError, y.ledgerless = cmp.Or(reply.problem(), errMismatch), reply.refusedAs(protocol.CodeUnsupported)
+	if y.ledgerless && !s.needsLedger() {
+		y.resumeAt = s.now + avoidFor
+		s.clockStepped()
+		return
 	}
+	s.pool.distrust(r.URL, y.lastError)
+	if _, trusted := s.pool.targets(nil, nil); !trusted || y.failures >= len(s.pool.instances) {
+		y.resumeAt = s.now + pause(y.failures)
+		s.notice(slog.LevelError, "sync "+s.name, "cannot read the ledger, so runs may wait", "service", s.name, "instance", r.URL, "error", y.lastError)
+	}
+	y.failures++
 }
 
-// wakeCrowded has as many of the waiting tracks planned as there are places, and reports whether there were any.
-func (s *service) wakeCrowded() bool {
-	n := max(0, min(len(s.crowded), triggersPerInstance*len(s.instances)-s.triggers))
-	for _, t := range s.crowded[:n] {
-		t.crowded, t.called = false, true
-		t.touch()
+func (s *service) needsLedger() bool {
+	for t := range s.tracks {
+		if !t.task.broadcast {
+			return true
+		}
 	}
-	s.crowded, s.called = s.crowded[n:], n
-	return n > 0
+	return false
 }

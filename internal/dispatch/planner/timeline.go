@@ -1,184 +1,14 @@
 package planner
 
 import (
-	"cmp"
-	"encoding/json"
-	"math"
 	"slices"
 	"sort"
 	"time"
 
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/pkg/schedule"
+	"github.com/nacron/nacron/pkg/protocol"
 )
-
-// none is the instant after all instants.
-const none = int64(math.MaxInt64)
-
-// spec is a schedule as ledgers store it, so that any dispatcher can work out what an earlier schedule still owes.
-// Its encoding is compared as text and is stored data: a later release must write the same schedule the same way.
-type spec struct {
-	Service string `json:"service"`
-	Cron    string `json:"cron,omitempty"`
-	EveryMs int64  `json:"everyMs,omitempty"`
-	DelayMs int64  `json:"delayMs,omitempty"`
-	At      int64  `json:"at,omitempty"`
-	Zone    string `json:"zone,omitempty"`
-	// LocalZone is the ZoneKey of the dispatcher's zone, where the task names none and that matters.
-	LocalZone   string    `json:"localZone,omitempty"`
-	StartAt     int64     `json:"startAt,omitempty"`
-	EndAt       int64     `json:"endAt,omitempty"`
-	Calendar    *workdays `json:"calendar,omitempty"`
-	CalendarDay int       `json:"calendarDay,omitempty"`
-}
-
-type workdays struct {
-	Holidays   []string `json:"holidays,omitempty"`
-	Workdays   []string `json:"workdays,omitempty"`
-	ValidUntil string   `json:"validUntil,omitempty"`
-}
-
-// timetable is a spec made ready for use. Tasks share them, so none is changed once it is handed out.
-type timetable struct {
-	text, service  string
-	schedule       schedule.Schedule
-	startAt, endAt int64
-	// With a delay its only instant is the pace, which the ledger holds.
-	delay int64
-	// localZone is the key of the zone that it is in for want of a timezone, if that matters.
-	localZone string
-	// zoned: it does. alien: this dispatcher cannot tell its instants for certain.
-	zoned, alien bool
-
-	// known is the last instant for which its working days are known, or none.
-	known int64
-	// With a calendar, days is that, zone is where its dates are, and undated is the rest of the spec.
-	days    *workdays
-	zone    *time.Location
-	undated *spec
-	// gist is text without validUntil. A definition's checksum has that date already.
-	gist string
-}
-
-// neverFires is the timetable of a task that is off.
-var neverFires = &timetable{known: none}
-
-// timetables holds those that have been made for one list.
-type timetables map[timetableKey]*timetable
-
-type timetableKey struct {
-	spec
-	calendar *task.Calendar
-	zone     string
-}
-
-func (p *Planner) timetableOf(def *task.Task, zone string) *timetable {
-	if def == nil || !def.Enabled {
-		return neverFires
-	}
-	s := spec{Service: def.ExecutorService, Cron: def.Cron, EveryMs: def.Every.Milliseconds(), DelayMs: def.FixedDelay.Milliseconds(),
-		At: millis(def.At), Zone: def.Timezone, StartAt: millis(def.StartAt), EndAt: millis(def.EndAt), CalendarDay: def.CalendarDay}
-	key := timetableKey{s, def.Calendar, zone}
-	if table := p.made[key]; table != nil {
-		return table
-	}
-	if c := def.Calendar; c != nil {
-		s.Calendar = &workdays{c.Holidays, c.Workdays, c.ValidUntil}
-	}
-	table := p.timetableIn(s, zone)
-	if p.made != nil {
-		p.made[key] = table
-	}
-	return table
-}
-
-func (p *Planner) timetableIn(s spec, zone string) *timetable {
-	table := compile(s, p.zoneOf(zone))
-	if table.zoned {
-		s.LocalZone, table.localZone = zone, zone
-	}
-	table.text = s.encode()
-	if table.gist = table.text; table.known != none {
-		s.Calendar = &workdays{Holidays: s.Calendar.Holidays, Workdays: s.Calendar.Workdays}
-		table.gist = s.encode()
-	}
-	return table
-}
-
-func (s spec) encode() string {
-	text, _ := json.Marshal(s) // strings and numbers always encode
-	return string(text)
-}
-
-// parse reads a schedule that a ledger holds.
-func (p *Planner) parse(text string) *timetable {
-	if text == "" {
-		return neverFires
-	}
-	var s spec
-	err := json.Unmarshal([]byte(text), &s)
-	zone := p.zoneOf(cmp.Or(s.LocalZone, p.cfg.Self.Zone))
-	table := compile(s, cmp.Or(zone, p.cfg.Zone))
-	table.text, table.localZone = text, s.LocalZone
-	table.alien = table.alien || err != nil || zone == nil
-	return table
-}
-
-func compile(s spec, zone *time.Location) *timetable {
-	def := task.Task{Cron: s.Cron, Every: time.Duration(s.EveryMs) * time.Millisecond, At: instantOf(s.At), Timezone: s.Zone,
-		StartAt: instantOf(s.StartAt), CalendarDay: s.CalendarDay}
-	if c := s.Calendar; c != nil {
-		def.Calendar = &task.Calendar{Holidays: c.Holidays, Workdays: c.Workdays, ValidUntil: c.ValidUntil}
-	}
-	instants, err := def.Schedule(zone)
-	table := &timetable{service: s.Service, schedule: instants, startAt: s.StartAt, endAt: s.EndAt, delay: s.DelayMs,
-		alien: err != nil, zoned: s.Zone == "" && instants.DependsOnZone(), known: none}
-	if s.Calendar != nil {
-		undated := s
-		undated.Calendar, undated.LocalZone = nil, ""
-		table.days, table.zone, table.undated = s.Calendar, task.ZoneOf(&def, zone), &undated
-	}
-	if end := task.CalendarEnd(&def, zone); !end.IsZero() {
-		table.known = end.UnixMilli() - 1
-	}
-	return table
-}
-
-func instantOf(millis int64) time.Time {
-	if millis == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(millis)
-}
-
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
-}
-
-func (t *timetable) next(after int64) int64 { return t.nextPaced(after, 0) }
-
-func (t *timetable) nextPaced(after, pace int64) int64 {
-	if next := t.guess(after, pace); next <= t.known {
-		return next
-	}
-	return none
-}
-
-// guess goes on past the calendar's end, as Monday to Friday. No run is started on a guess.
-func (t *timetable) guess(after, pace int64) int64 {
-	after, next := max(after, t.startAt-1), pace
-	if t.delay == 0 {
-		next = millis(t.schedule.Next(time.UnixMilli(after)))
-	}
-	if next == 0 || next <= after || (t.endAt != 0 && next > t.endAt) {
-		return none
-	}
-	return next
-}
 
 // period is a timetable with the instants for which it is in force: after since, up to and including until.
 type period struct {
@@ -195,25 +25,22 @@ func (p *period) next(after int64) int64 {
 	if p.abandoned {
 		return p.guess(after, 0)
 	}
-	return p.nextPaced(after, p.pace)
+	return p.timetable.next(after, p.pace)
 }
 
-// timeline is a task's periods, oldest first. The instants in them are the runs that the task owes.
+// timeline is a task's periods, oldest first. The instants in them are the runs that the task owes. Every
+// dispatcher derives it from the periods in the ledger. If each went by its own list, they would differ around an edit.
 type timeline []period
 
-func (t *track) timelineOf(periods []wire.Period) timeline {
-	return t.p.timelineOf(periods, t.job.latest().timetable)
-}
-
-// timelineOf parses the periods whose schedule is not the likely one.
-func (p *Planner) timelineOf(periods []wire.Period, likely *timetable) timeline {
+// timeline parses the periods whose schedule is not the likely one.
+func (ts *timetables) timeline(periods []wire.Period, likely *timetable) timeline {
 	line := make(timeline, len(periods))
 	for i, stored := range periods {
 		table := likely
 		if table.text != stored.Schedule {
-			table = p.parse(stored.Schedule)
+			table = ts.parse(stored.Schedule)
 		}
-		line[i] = period{timetable: table, since: stored.Since, until: none, lapsed: stored.Lapsed || table.alien}
+		line[i] = period{timetable: table, since: stored.Since, until: none, lapsed: stored.Lapsed || table.uncertain}
 		if i > 0 {
 			line[i-1].until, line[i-1].replaced = stored.Since, true
 		}
@@ -222,6 +49,14 @@ func (p *Planner) timelineOf(periods []wire.Period, likely *timetable) timeline 
 		return line
 	}
 	return acrossCalendars(line)
+}
+
+// current returns the period in force, or nil before the first.
+func (line timeline) current() *period {
+	if len(line) == 0 {
+		return nil
+	}
+	return &line[len(line)-1]
 }
 
 // begun is when the schedule in force began. An edit of its calendar alone begins none.
@@ -252,4 +87,91 @@ func (p *period) last(from, limit int64) int64 {
 		return from - 1
 	}
 	return from + int64(sort.Search(int(limit-from), func(i int) bool { return p.next(from+int64(i)) > limit }))
+}
+
+// misfired returns what a policy skips if the instants from first, which is in p, up to late have not been delivered.
+func (line timeline) misfired(policy task.Misfire, first int64, p *period, late int64) *wire.Skip {
+	last, reason := p.last(first, late), protocol.ReasonMisfire
+	switch following, _ := line.next(last); {
+	case p.released != 0: // it has waited for its calendar, and only catchUp limits it
+		return nil
+	case p.replaced: // a schedule that has been replaced is not caught up
+		reason = protocol.ReasonRescheduled
+	case policy == task.MisfireAll:
+		return nil
+	case policy == task.MisfireOnce && following > late:
+		last = p.last(first, last-1)
+	}
+	if last < first {
+		return nil
+	}
+	return &wire.Skip{From: first, Through: last, Reason: reason}
+}
+
+// Expects reports whether the schedules in a ledger have a run at an instant. zone is for one that names none.
+func Expects(state wire.TaskState, zone *time.Location, instant int64) bool {
+	tables := newTimetables(zone)
+	line := tables.timeline(state.Periods, neverFires)
+	for i := range line {
+		line[i].pace = state.Next
+	}
+	next, _ := line.next(instant - 1)
+	return next == instant
+}
+
+// Past its calendar's end a task's working days are not known, so its runs wait. The ledger records nothing of that
+// wait: it has each calendar with its validUntil, and when the next took its place, and every dispatcher derives the rest.
+
+// continues reports whether t is the earlier timetable with nothing but its calendar edited.
+func (t *timetable) continues(earlier *timetable) bool {
+	return t.days != nil && earlier.days != nil && *t.undated == *earlier.undated && t.localZone == earlier.localZone
+}
+
+// agrees reports whether two calendars give the same instants after one and up to another.
+func (t *timetable) agrees(other *timetable, after, through int64) bool {
+	first, last := time.UnixMilli(after).In(t.zone).Format(time.DateOnly), time.UnixMilli(through).In(t.zone).Format(time.DateOnly)
+	if t.undated.CalendarDay != 0 { // it counts the days of whole months
+		first, last = first[:len("2006-01")], last[:len("2006-01")]+"-31"
+	}
+	within := func(dates []string) []string {
+		return slices.DeleteFunc(slices.Clone(dates), func(date string) bool { return date < first || date > last })
+	}
+	return slices.Equal(within(t.days.Holidays), within(other.days.Holidays)) && slices.Equal(within(t.days.Workdays), within(other.days.Workdays))
+}
+
+// acrossCalendars takes a ledger's periods, and splits each where its calendar ended.
+func acrossCalendars(periods timeline) (line timeline) {
+	for i, p := range periods {
+		end := i + 1
+		for end < len(periods) && periods[end].continues(periods[end-1].timetable) {
+			end++
+		}
+		line = append(line, p.split(periods[i+1:end], end == len(periods))...)
+	}
+	return line
+}
+
+// split is given the periods that continue p, and whether the last of them is in force. The instants past p's calendar go
+// by the first of those that knows their dates.
+func (p period) split(later timeline, inForce bool) timeline {
+	if p.days == nil || p.until == none {
+		return timeline{p}
+	}
+	own := p
+	own.until = max(p.since, min(p.until, p.known))
+	if inForce && p.agrees(later[len(later)-1].timetable, own.since, own.until) {
+		// Whenever the edit was made, it left these instants as they were. With the same text, the edit is an unknown one.
+		own.replaced, own.lapsed = false, p.uncertain || (p.lapsed && later[0].text == p.text)
+	}
+	parts, after := timeline{own}, own.until
+	for _, q := range later {
+		if until := min(p.until, q.known); until > after {
+			parts = append(parts, period{timetable: q.timetable, since: after, until: until, released: q.since, replaced: !inForce, lapsed: q.uncertain})
+			after = until
+		}
+	}
+	if after < p.until && !inForce { // no calendar will come for them, so they are recorded as skipped
+		parts = append(parts, period{timetable: p.timetable, since: after, until: p.until, replaced: true, lapsed: true, abandoned: true})
+	}
+	return parts
 }

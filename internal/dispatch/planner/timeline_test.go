@@ -10,31 +10,31 @@ import (
 
 func TestStoredScheduleKeepsItsSpelling(t *testing.T) {
 	zone := time.FixedZone("", 8*3600)
-	p := New(Config{Self: Peer{Zone: ZoneKey(zone)}, Zone: zone})
+	tables := newTimetables(zone)
 	def := task.Task{Enabled: true, ExecutorService: "s", Cron: "0 0 9 * * ?", EndAt: time.UnixMilli(1893456000000)}
 	const want = `{"service":"s","cron":"0 0 9 * * ?","localZone":"[+08:00]","endAt":1893456000000}`
-	if got := p.timetableOf(&def, ZoneKey(zone)).text; got != want {
+	if got := tables.of(&def, ZoneKey(zone)).text; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	elsewhere := New(Config{Self: Peer{Zone: ZoneKey(time.UTC)}, Zone: time.UTC})
-	if table := elsewhere.parse(want); table.alien || table.next(0) != time.Hour.Milliseconds() {
-		t.Errorf("in another zone it first fires at %d, and alien is %t", table.next(0), table.alien)
+	elsewhere := newTimetables(time.UTC)
+	if table := elsewhere.parse(want); table.uncertain || table.next(0, 0) != time.Hour.Milliseconds() {
+		t.Errorf("in another zone it first fires at %d, and uncertain is %t", table.next(0, 0), table.uncertain)
 	}
-	if !elsewhere.parse(`{"cron":"0 0 9 * * ?","localZone":"[+01:00 Feb1+02:00 Oct28+01:00]"}`).alien {
+	if !elsewhere.parse(`{"cron":"0 0 9 * * ?","localZone":"[+01:00 Feb1+02:00 Oct28+01:00]"}`).uncertain {
 		t.Error("a schedule in a zone that this machine does not know cannot be certain")
 	}
 }
 
 // During an upgrade, dispatchers of version 1 must go on seeing the definition that they have.
 func TestValidUntilIsStoredAndLeavesTheDefinition(t *testing.T) {
-	p := New(Config{Self: Peer{Zone: ZoneKey(time.UTC)}, Zone: time.UTC})
+	tables := newTimetables(time.UTC)
 	def := task.Task{Enabled: true, ExecutorService: "s", Cron: "@daily", Timezone: "UTC", Calendar: &task.Calendar{ValidUntil: "2030-12-31"}}
-	table := p.timetableOf(&def, ZoneKey(time.UTC))
+	table := tables.of(&def, ZoneKey(time.UTC))
 	if want := `{"service":"s","cron":"@daily","zone":"UTC","calendar":{"validUntil":"2030-12-31"}}`; table.text != want {
 		t.Errorf("got %s, want %s", table.text, want)
 	}
-	if v1 := (&timetable{text: "on", gist: `{"service":"s","cron":"@daily","zone":"UTC","calendar":{}}`}); definitionOf(&def, table) != definitionOf(&def, v1) {
-		t.Errorf("the definition is made of %s", table.gist)
+	if v1 := (&timetable{text: "on", openEnded: `{"service":"s","cron":"@daily","zone":"UTC","calendar":{}}`}); definitionOf(&def, table) != definitionOf(&def, v1) {
+		t.Errorf("the definition is made of %s", table.openEnded)
 	}
 }
 

@@ -1,191 +1,259 @@
 package planner
 
 import (
+	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/wire"
 )
 
-const (
-	// A backlog is derived from the schedule; only this many of a task's runs are held in memory at once.
-	maxOpen      = 250
-	maxUnstarted = 16
-	// retireWithin is how long a task that has left a service keeps trying to settle with it.
-	retireWithin = 24 * time.Hour
-)
+// retireWithin is how long a task that has left a service keeps trying to settle with it.
+const retireWithin = 24 * time.Hour
 
-// track compares one task's schedule with one ledger.
+// track compares one task's schedule with one ledger. Its parts hold all of its state, and each uses only those above
+// it here. There is a track for each of up to 100,000 tasks, so what few of them need is lazy.
 type track struct {
-	p   *Planner
-	job *job
-	svc *service
-	// def is the task's last definition for this service, or nil if this dispatcher never saw one.
-	def *task.Task
-
-	// cast is set, and the rest of the track unused, for a task that is broadcast.
-	cast *cast
-	rank int
-
-	wake  time.Duration
-	place int
-	// crowded: it waits for a place among the service's triggers. called: its turn has come. asking: a sync is queued
-	// or under way.
-	crowded, called, asking bool
-	// named: it has told the ledger which list the task is from.
-	named bool
-	turn  uint64
-	// overruns counts the runs in a row that were opened while an earlier one had no outcome.
-	overruns int
-	// reported is the version of the job that the ledger has heard of, and reporting the one last sent.
-	reported, reporting int
-	// floor is how far the task was settled when the view was last dropped; none if others have seen to it since.
-	// Nothing before it is reported to a ledger, or sent to a service that has none.
-	floor int64
-
-	// askAfter spaces out the syncs that change nothing.
-	askAfter time.Duration
-	intent   rare[intent]
-	// judgeAfter leaves time to deliver the run that a misfire policy has spared.
-	judgeAfter time.Duration
-
-	// retiredAt is when the ledger was first seen to know that the task has left this service, or 0.
-	retiredAt int64
-	// hindrance is the last thing that kept its runs from a service that was up.
-	hindrance *wire.Span
-	offers    []Offer
-	pending   rare[pending]
-	view
+	task      assignment
+	view      view
+	agreement agreement
+	scheduled scheduled
+	requested lazy[requested]
+	offers    lazy[offers]
+	// broadcast is set for a task that is broadcast, and takes the place of all parts but the first.
+	broadcast *broadcast
 }
 
-// standing is the part of a [wire.TaskState] that is kept for every task.
-type standing struct {
-	Definition, List                                                string
-	Revision, ConfirmedAt, StoredAt, Settled, Reached, Latest, Next int64
+func newTrack(j *job, s *service, isBroadcast bool) *track {
+	t := &track{}
+	t.task = assignment{ticket: ticket{shared: s.shared, track: t, wake: Never}, job: j, svc: s, broadcast: isBroadcast}
+	if t.scheduled = (scheduled{task: &t.task, view: &t.view}); isBroadcast {
+		t.broadcast = &broadcast{timetable: neverFires}
+	}
+	if len(j.history) == 1 { // or the ledger must hear of the earlier schedules, even if it has the present one
+		t.agreement.reported = j.version
+	}
+	j.tracks, s.tracks[t] = append(j.tracks, t), struct{}{}
+	t.task.rerank()
+	return t
 }
 
-// view is what the track knows of its ledger.
-type view struct {
-	// state is the ledger's last word; nil before the first.
-	state *standing
-	// askedAt is when that word was asked for, and stale says that the ledger has moved on since.
-	askedAt time.Duration
-	stale   bool
-	line    timeline
-
-	// Every instant up to cursor has an outcome or is in open. Those after it, up to read, have been read, and
-	// ahead holds the records among them.
-	cursor, read int64
-	open         []*run
-	ahead        []wire.RunState
-	// lastEnded is the scheduled run whose outcome it learnt of last.
-	lastEnded int64
-	// requested are the earliest of the runs outside the schedule that have no outcome.
-	requested []*run
-}
-
+// plan does whatever the task needs now. Nothing is fired until the ledger is known to be the service's and to have
+// this dispatcher's definition, or a dispatcher with an old list would fire instants that an edit has taken away.
 func (t *track) plan() {
-	t.intent = rare[intent]{}
-	if !slices.Contains(t.job.tracks, t) {
+	a := &t.task
+	if a.intent = (lazy[intent]{}); !slices.Contains(a.job.tracks, t) {
 		return
 	}
-	t.tendOffers()
-	switch {
-	case t.cast != nil:
-		t.broadcast()
-	case t.retired() && (!t.responsible() || t.due(t.job.seenAt+retireWithin)):
+	if len(t.offers.get()) > 0 {
+		t.offers.edit().advance(a, &t.view)
+	}
+	switch responsible := func() bool { return a.responsible(t.view.hasPending()) }; {
+	case a.retired() && (a.broadcast || !responsible() || a.due(a.job.seenAt+retireWithin)):
 		t.end()
-	case !t.responsible() && len(t.offers) > 0: // they need the view
-	case !t.responsible():
+	case a.broadcast:
+		t.broadcast.advance(a)
+	case !responsible() && len(t.offers.get()) > 0: // they need the view
+	case !responsible():
+		if t.forget(); a.level() == Minimal { // those ranked before see to the runs until now
+			t.agreement.floor = none
+		}
+	case !a.svc.pool.reachable() || !a.svc.ledger.sure() || !t.agree():
+	case !a.stopped() && a.blocked():
+		t.advanceRequested()
+	case !t.scheduled.skipMisfires():
+		if a.hasTurn && t.requested.get().isOldest() {
+			t.advanceRequested()
+		}
+		if t.scheduled.advance(t.requested.get().queuedAt()) {
+			if t.scheduled.settleLast() {
+				t.end()
+			}
+			t.scheduled.pace()
+		}
+		t.advanceRequested()
+		if a.level() == Full && t.anyRun((*run).holdsUp) {
+			t.scheduled.keepWaiting()
+		}
+	}
+}
+
+// agree reports whether the ledger has this dispatcher's definition of the task, and otherwise sees to it.
+func (t *track) agree() bool {
+	a, v := &t.task, &t.view
+	if a.level() == Minimal {
+		if t.agreement.standIn(a, v, t.scheduled.settled()); v.state == nil {
+			v.state, t.scheduled.cursor = &ledgerState{}, v.line[0].since
+		}
+		return true
+	}
+	if v.state == nil || v.stale {
+		a.ask(a.now)
+		return false
+	}
+	a.job.followZone()
+	agreed, gone := t.agreement.reach(a, v)
+	if gone {
+		t.end()
+	}
+	return agreed
+}
+
+func (t *track) advanceRequested() {
+	if p := t.view.pending.get(); p.unread || len(p.done) > 0 {
+		t.task.ask(t.task.now)
+	}
+	if len(t.requested.get().runs) > 0 {
+		t.requested.edit().advance()
+	}
+}
+
+func (t *track) anyRun(test func(*run) bool) bool {
+	return t.scheduled.open.any(test) || t.requested.get().runs.any(test)
+}
+
+// answered takes in the reply to a trigger. It is only logged if its run has been closed or dropped since.
+func (t *track) answered(request *Request, reply Reply) {
+	if t.task.touch(); t.broadcast != nil {
+		t.broadcast.answered(&t.task, request, reply)
+		return
+	}
+	open := t.scheduled.open
+	if request.part != "" {
+		open = t.requested.get().runs
+	}
+	r, s := open.addressee(request)
+	if a := reply.Answer; a != nil && a.Outcome != "" {
+		if request.report(*a); s != nil {
+			t.view.delivered(request.Trigger.Position)
+			r.finished(s, request, a.Outcome)
+		}
+		return
+	}
+	if reply.Err != nil && reply.Status == 0 {
+		t.task.svc.pool.distrust(request.URL, reply.Err)
+	}
+	if s != nil && s.sent == request && r.answered(s, request, reply) {
+		t.view.stale = true
+	}
+}
+
+// compose returns the track's part of a sync that is sent now.
+func (t *track) compose() wire.TaskSync {
+	a, v, offers := &t.task, &t.view, t.offers.get()
+	ask, in, done := wire.TaskSync{TaskID: a.job.id}, a.intent.get(), v.pending.get().done
+	if len(offers) > 0 && v.state != nil && !v.movedFrom(a.svc.name) {
+		ask.IfRevision = new(v.state.Revision)
+		for _, o := range offers[:min(len(offers), offersPerSync)] {
+			ask.Requests = append(ask.Requests, o.Request)
+		}
+	}
+	// Settling may end the track, so it looks for requests that no poll has told of yet.
+	ask.Pending = len(done) > 0 || (a.rank != outsider && (v.hasPending() || len(ask.Requests) > 0 || in.settle))
+	ask.Done = slices.Clone(done[:min(len(done), maxDone)])
+	switch {
+	case v.state == nil:
+	case in.report:
+		t.agreement.compose(&ask, a, v, t.scheduled.settled())
+	default:
+		t.scheduled.compose(&ask, in)
+	}
+	return ask
+}
+
+// rows is about how many records the track's sync reads.
+func (t *track) rows() int {
+	return t.task.placement().shardTotal() * (len(t.scheduled.open) + t.view.pending.get().left + lookAheadRows/limits.MaxShards)
+}
+
+// learn takes in the ledger's answer to ask. Under a new revision the task may owe other instants, so all that was
+// worked out under the old one is dropped.
+func (t *track) learn(askedAt time.Duration, ask wire.TaskSync, answer *wire.SyncAnswer, state wire.TaskState) {
+	a, v, old := &t.task, &t.view, t.view.state
+	if ask.Report != nil {
+		t.agreement.learn(ask.Report, state, answer.Now-(a.now-askedAt).Milliseconds())
+	}
+	revised, fruitless := old == nil || old.Revision != state.Revision, false
+	if revised {
+		v.tellPeriods(a, state.Periods, ask.Report != nil)
 		t.forget()
-		if t.svc.level == Minimal { // those ranked before see to the runs until now
-			t.floor = none
+		v.line = a.tables.timeline(state.Periods, a.job.latest().timetable)
+		a.job.keepZone(v.line)
+		if kept := time.Duration(answer.Now-answer.PrunedBefore) * time.Millisecond; a.def != nil && a.def.CatchUp > kept {
+			a.log(slog.LevelWarn, "retention", "catchUp is longer than the ledger's retention, which limits it", "retention", kept.Truncate(time.Minute))
 		}
-	case !t.svc.reachable() || !t.svc.sure() || !t.agree():
-	case !t.stopped() && t.blocked():
-		t.tendRequested()
-	case !t.judge():
-		if t.called && t.requestIsOldest() {
-			t.tendRequested()
-		}
-		for _, r := range slices.Clone(t.open) {
-			t.tend(r)
-		}
-		t.walk()
-		t.tendRequested()
-		t.keepWaiting()
+	} else {
+		t.scheduled.learn(askedAt, ask, state.Runs)
+		fruitless = (ask.Report != nil || ask.Position != nil) && state.Settled == old.Settled && state.Reached == old.Reached && state.Next == old.Next
+	}
+	if v.learn(a.job, state, askedAt); ask.Pending {
+		t.requested.edit().schedule = &t.scheduled
+		t.requested.edit().learn(askedAt, ask.Done, state, t.agreement.foreign(a), a.job.p.Offer)
+	}
+	if len(t.offers.get()) > 0 {
+		t.offers.edit().learn(state, answer.PrunedBefore)
+	}
+	undone := slices.ContainsFunc(ask.Done, func(k wire.PendingKey) bool { return slices.Contains(v.pending.get().done, k) })
+	unstored := len(ask.Requests) > 0 && *ask.IfRevision == state.Revision && len(state.Stored) == 0
+	if fruitless || undone || unstored || (len(t.offers.get()) > 0 && v.movedFrom(a.svc.name)) {
+		a.askAfter = a.now + askAgainAfter
+	}
+	if len(state.Periods) > 0 {
+		t.scheduled.passSettled(state.Settled, answer.PrunedBefore)
+	}
+	if s := ask.Skip; s != nil && old != nil && revised && state.Reached >= s.Through {
+		t.scheduled.skipped(s)
 	}
 }
 
-// settled is the instant up to which every run has an outcome.
-func (t *track) settled() int64 {
-	if len(t.open) > 0 {
-		return t.open[0].time - 1
-	}
-	return t.cursor
-}
-
-// retired says that the task was removed, or moved to another service, or into or out of broadcast mode.
-func (t *track) retired() bool {
-	def := t.job.def
-	return def == nil || def.ExecutorService != t.svc.name || (def.Mode == task.ModeBroadcast) != (t.cast != nil)
-}
-
-// stopped says that no attempt is to start but the first of a run that had only just come due.
-func (t *track) stopped() bool { return t.def == nil || (t.job.definition == off && t.cast == nil) }
-
-// horizon is the last instant that can be this track's business.
-func (t *track) horizon() int64 {
-	switch {
-	case !t.retired() && !t.stopped():
-		return none
-	case len(t.line) == 0:
-		return 0
-	}
-	return t.line.begun()
-}
-
-// conclude closes the account of a task that fires here no more, once its last run has an outcome.
-func (t *track) conclude() {
-	horizon := t.horizon()
-	if horizon == none || len(t.open) > 0 || t.pending.get().any() {
-		return
-	}
-	t.cursor = max(t.cursor, horizon)
-	switch {
-	case t.svc.level == Full && t.state.Settled < horizon:
-		t.intent.edit().settle = true
-		t.ask(t.p.now)
-	case t.retired():
-		t.end()
-	}
-}
-
-// forget drops the view, so that the comparison starts afresh.
+// forget drops what the track has from its ledger, so that the comparison starts afresh.
 func (t *track) forget() {
-	if t.state != nil {
-		t.floor = t.settled()
+	if t.view.state != nil {
+		t.agreement.floor = t.scheduled.settled()
 	}
-	delete(t.svc.owners.outranked, t)
-	if t.view = (view{}); t.pending.get().any() {
-		t.pending.edit().unread = true
+	delete(t.task.svc.owners.outranked, &t.task)
+	if t.dropRuns(); t.view.hasPending() {
+		t.view.pending.edit().unread = true
+	}
+}
+
+func (t *track) dropRuns() {
+	t.view, t.scheduled.progress = view{pending: t.view.pending}, progress{}
+	if len(t.requested.get().runs) > 0 {
+		t.requested.edit().runs = nil
 	}
 }
 
 // leaveMinimal starts afresh with a service that has just got a ledger. That ledger knows nothing of the runs so far,
 // so it must owe only those that no instance has taken.
 func (t *track) leaveMinimal() {
-	floor := t.svc.instant(t.p.now)
-	if i := slices.IndexFunc(t.open, func(r *run) bool { return r.startedAt == 0 && r.any(func(s *shard) bool { return s.rounds > 0 }) }); i >= 0 {
-		floor = t.open[i].time - 1
+	t.agreement.floor = t.task.ago(0)
+	if r := find(t.scheduled.open, func(r *run) bool { return r.startedAt == 0 && r.any(func(s *shard) bool { return s.rounds > 0 }) }); r != nil {
+		t.agreement.floor = r.time - 1
 	}
-	t.view, t.floor = view{}, floor
+	t.dropRuns()
+}
+
+// startAfresh is for another ledger, which owes only what comes now, and for one that has gone back. That one owes again
+// all that it has lost, and must hear of each edit in that time.
+func (t *track) startAfresh(wentBack, moved bool) {
+	a, g := &t.task, &t.agreement
+	// Only the first rank knows how far the old ledger got. For the others it may have run all that came due while it answered.
+	unsure := moved && (a.rank != 0 || t.view.state == nil)
+	for _, r := range slices.Concat(t.scheduled.open, t.requested.get().runs) {
+		r.release()
+	}
+	if t.forget(); wentBack {
+		g.floor, g.reported = 0, a.job.version-2
+	} else if unsure {
+		g.floor = max(g.floor, a.svc.instant(min(a.svc.ledger.heardAt+pollEvery, a.now)))
+	}
 }
 
 func (t *track) end() {
 	t.forget()
-	delete(t.svc.tracks, t)
-	t.job.tracks = slices.DeleteFunc(t.job.tracks, func(x *track) bool { return x == t })
-	t.job.dropIfDone()
+	delete(t.task.svc.tracks, t)
+	t.task.job.tracks = without(t.task.job.tracks, t)
+	t.task.job.dropIfDone()
 }
