@@ -14,11 +14,11 @@ import (
 )
 
 // attempt runs the handler of a claim that was won.
-func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) protocol.Answer {
+func (r *runner) attempt(a ledger.Claimed, t protocol.Trigger, h handler) protocol.Answer {
 	began := time.Now()
-	log := e.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Number())
+	log := r.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Number())
 	kept := attemptlog.New(a.SaveLog)
-	endWatch := watchPace(a, t, log)
+	endWatch := markIfSlow(a, t, log)
 	run := runFor(t, a.Number(), slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(kept, nil))))
 	run.keepResult = a.SetResult
 	inSQL, _ := a.(*ledger.Attempt)
@@ -27,7 +27,7 @@ func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) prot
 	}
 
 	var answer protocol.Answer
-	if h.withTx != nil { // handlerFor has seen to it that there is a database
+	if h.withTx != nil { // handlers.find has seen to it that there is a database
 		answer = inSQL.Transact(func(ctx context.Context, tx *gorm.DB) error { return logIfLong(run, h.withTx(ctx, run, tx)) })
 	} else {
 		run.steps = inSQL
@@ -38,7 +38,7 @@ func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) prot
 	switch {
 	case answer.Status == protocol.StatusSuccess:
 		log.Debug("the run succeeded", "durationMs", answer.DurationMs)
-	case e.relay != nil && answer.Status == protocol.StatusRunning: // it goes on without this process
+	case r.handlers.isBridge && answer.Status == protocol.StatusRunning: // it goes on without this process
 	case answer.Outcome == protocol.Succeeded:
 		log.Warn("the attempt was taken over, and another has succeeded")
 	default:
@@ -51,9 +51,9 @@ func (e *Executor) attempt(a ledger.Claimed, t protocol.Trigger, h handler) prot
 	return answer
 }
 
-// watchPace has an attempt marked as slow once it has outlasted its task's warnAfter. When the attempt has ended, end
+// markIfSlow has an attempt marked as slow once it has outlasted its task's warnAfter. When the attempt has ended, end
 // waits a little for a mark that is still to be written.
-func watchPace(a ledger.Claimed, t protocol.Trigger, log *slog.Logger) (end func()) {
+func markIfSlow(a ledger.Claimed, t protocol.Trigger, log *slog.Logger) (end func()) {
 	if t.WarnAfterMs == 0 {
 		return func() {}
 	}
@@ -63,9 +63,7 @@ func watchPace(a ledger.Claimed, t protocol.Trigger, log *slog.Logger) (end func
 		defer close(marked)
 		log.Warn("the attempt is taking longer than warnAfter", "warnAfterMs", t.WarnAfterMs)
 		for a.(ledger.SlowMarker).MarkSlow(marking) != nil {
-			select {
-			case <-time.After(time.Second):
-			case <-marking.Done():
+			if closedWithin(marking.Done(), time.Second) {
 				return
 			}
 		}
@@ -75,9 +73,7 @@ func watchPace(a ledger.Claimed, t protocol.Trigger, log *slog.Logger) (end func
 		if timer.Stop() {
 			return
 		}
-		select {
-		case <-marked:
-		case <-time.After(settleTimeout):
+		if !closedWithin(marked, settleTimeout) {
 			log.Warn("could not mark the run as slow in the ledger in time")
 		}
 	}

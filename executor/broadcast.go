@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -16,13 +17,25 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// maxMarks is how many broadcast tasks an executor remembers.
-const maxMarks = 10_000
+// maxBroadcastTasks is how many broadcast tasks an executor remembers.
+const maxBroadcastTasks = 10_000
 
 var errReplaced = errors.New("a later broadcast has replaced this one")
 
-// mark is all that an instance knows of a broadcast task.
-type mark struct {
+// broadcaster runs this instance's copies of broadcasts. They have no ledger, so it alone keeps an instant from running
+// twice: it starts none that is from before the executor's start, or that it may have forgotten.
+type broadcaster struct {
+	*resources
+	db *gorm.DB
+
+	mu    sync.Mutex
+	tasks map[string]*broadcastTask
+	// forgotten is the highest instant of the tasks that were dropped.
+	forgotten int64
+}
+
+// broadcastTask is all that an instance knows of one.
+type broadcastTask struct {
 	// taken is the highest instant that was started or skipped here.
 	taken  int64
 	copies []*broadcastCopy
@@ -38,82 +51,86 @@ type broadcastCopy struct {
 	done chan struct{}
 }
 
-// broadcast starts this instance's copy of a run, unless it has had its turn. It does not wait for the handler.
-func (e *Executor) broadcast(t protocol.Trigger, parent trace.SpanContext) (protocol.Answer, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	h, err := e.handlerFor(t)
+// start starts this instance's copy of a run, unless it has had its turn. It does not wait for the handler.
+func (b *broadcaster) start(t protocol.Trigger, parent trace.SpanContext) (protocol.Answer, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	h, err := b.handlers.find(t)
 	if err != nil {
 		return protocol.Answer{}, err
 	}
-	m := e.marks[t.TaskID]
+	open := b.life.enter()
+	if open {
+		defer b.life.leave()
+	}
+	known := b.tasks[t.TaskID]
 	switch ahead := time.Until(time.UnixMilli(t.TriggerTime)); {
-	case t.TriggerTime < e.began:
+	case t.TriggerTime < b.life.began:
 		return skipped(protocol.ReasonStarting), nil
-	case m != nil && t.TriggerTime <= m.taken:
+	case known != nil && t.TriggerTime <= known.taken:
 		return protocol.Answer{Status: protocol.StatusDuplicated}, nil
-	case m == nil && t.TriggerTime <= e.forgotten:
+	case known == nil && t.TriggerTime <= b.forgotten:
 		return skipped(protocol.ReasonMisfire), nil
 	case ahead > briefWait:
 		return protocol.Answer{Status: protocol.StatusBusy, Reason: protocol.ReasonEarly, RetryAfterMs: ahead.Milliseconds()}, nil
-	case e.draining:
+	case !open:
 		return busy(protocol.ReasonDraining), nil
-	case m == nil && len(e.marks) >= maxMarks && !e.forgetMark():
+	case known == nil && len(b.tasks) >= maxBroadcastTasks && !b.forgetTask():
 		return busy(protocol.ReasonFull), nil
-	case m == nil:
-		m = &mark{}
+	case known == nil:
+		known = &broadcastTask{}
 	}
 
 	var replaced []*broadcastCopy
 	var first *slot
 	switch {
-	case len(m.copies) == 0 || t.Overlap == task.OverlapAllow:
-		if !e.capacity.enter(t.TaskID, false) {
+	case len(known.copies) == 0 || t.Overlap == task.OverlapAllow:
+		if !b.capacity.enter(t.TaskID, false) {
 			return busy(protocol.ReasonFull), nil
 		}
-		if first = e.capacity.take(&t, 0); first == nil {
-			e.capacity.leave(t.TaskID)
+		if first = b.capacity.take(&t, 0); first == nil {
+			b.capacity.leave(t.TaskID)
 			return busy(protocol.ReasonFull), nil
 		}
 	case t.Overlap == task.OverlapQueue:
 		return busy(protocol.ReasonQueued), nil
 	case t.Overlap == task.OverlapSkip:
-		m.taken = t.TriggerTime
-		e.log.Info("skipped a broadcast, as the one before it is still under way", "taskId", t.TaskID, "batchId", t.BatchID)
+		known.taken = t.TriggerTime
+		b.log.Info("skipped a broadcast, as the one before it is still under way", "taskId", t.TaskID, "batchId", t.BatchID)
 		return skipped(protocol.ReasonOverlap), nil
 	default:
-		replaced = slices.Clone(m.copies)
-		e.capacity.enter(t.TaskID, true)
+		replaced = slices.Clone(known.copies)
+		b.capacity.enter(t.TaskID, true)
 	}
-	m.taken, e.marks[t.TaskID] = t.TriggerTime, m
-	e.startCopy(t, h, m, first, replaced, parent)
+	known.taken, b.tasks[t.TaskID] = t.TriggerTime, known
+	b.startCopy(t, h, known, first, replaced, parent)
 	return protocol.Answer{Status: protocol.StatusRunning}, nil
 }
 
-// forgetMark drops the idle mark with the oldest instant, if there is one. It needs e.mu.
-func (e *Executor) forgetMark() bool {
+// forgetTask drops the idle task with the oldest instant, if there is one. It needs b.mu.
+func (b *broadcaster) forgetTask() bool {
 	oldest := ""
-	for id, m := range e.marks {
-		if len(m.copies) == 0 && (oldest == "" || m.taken < e.marks[oldest].taken) {
+	for id, known := range b.tasks {
+		if len(known.copies) == 0 && (oldest == "" || known.taken < b.tasks[oldest].taken) {
 			oldest = id
 		}
 	}
 	if oldest != "" {
-		e.forgotten = max(e.forgotten, e.marks[oldest].taken)
-		delete(e.marks, oldest)
+		b.forgotten = max(b.forgotten, b.tasks[oldest].taken)
+		delete(b.tasks, oldest)
 	}
 	return oldest != ""
 }
 
-// startCopy needs e.mu, and the first attempt's slot unless the copy takes the place of others.
-func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, first *slot, replaced []*broadcastCopy, parent trace.SpanContext) {
-	ctx, stop := context.WithCancelCause(trace.ContextWithSpanContext(e.work, parent))
+// startCopy needs b.mu, and the first attempt's slot unless the copy takes the place of others.
+func (b *broadcaster) startCopy(t protocol.Trigger, h handler, known *broadcastTask, first *slot, replaced []*broadcastCopy, parent trace.SpanContext) {
+	ctx, stop := context.WithCancelCause(trace.ContextWithSpanContext(b.life.work, parent))
 	c := &broadcastCopy{stop, make(chan struct{})}
-	m.copies = append(m.copies, c)
+	known.copies = append(known.copies, c)
 	for _, old := range replaced {
 		old.stop(errReplaced)
 	}
-	e.underWay.Add(1)
+	b.life.underWay.Add(1)
 	go func() {
 		defer close(c.done)
 		defer stop(nil)
@@ -123,15 +140,15 @@ func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, first *slot
 			case <-ctx.Done(): // whatever replaces this copy waits for those too
 			}
 		}
-		log := e.log.With("taskId", t.TaskID, "batchId", t.BatchID)
-		last, err := e.runCopy(ctx, t, h, log, first)
-		e.capacity.leave(t.TaskID)
+		log := b.log.With("taskId", t.TaskID, "batchId", t.BatchID)
+		last, err := b.runCopy(ctx, t, h, log, first)
+		b.capacity.leave(t.TaskID)
 		wasReplaced := err != nil && errors.Is(context.Cause(ctx), errReplaced)
-		e.mu.Lock()
-		if !e.draining {
-			m.ended(t, err, wasReplaced)
+		b.mu.Lock()
+		if !isClosed(b.life.draining) {
+			known.ended(t, err, wasReplaced)
 		}
-		e.mu.Unlock()
+		b.mu.Unlock()
 		switch {
 		case err == nil:
 			log.Debug("the broadcast succeeded")
@@ -140,27 +157,27 @@ func (e *Executor) startCopy(t protocol.Trigger, h handler, m *mark, first *slot
 		default:
 			log.Error("the broadcast failed on this instance", "error", err)
 		}
-		e.underWay.Done() // a shutdown does not wait for an abandoned handler
+		b.life.leave() // a shutdown does not wait for an abandoned handler
 		if last != nil && h.withTx == nil {
 			<-last.freed
 		}
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		m.copies = slices.DeleteFunc(m.copies, func(other *broadcastCopy) bool { return other == c })
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		known.copies = slices.DeleteFunc(known.copies, func(other *broadcastCopy) bool { return other == c })
 	}()
 }
 
 // runCopy makes the attempts, and returns the slot of the last. It makes no further one once a shutdown has begun.
-func (e *Executor) runCopy(ctx context.Context, t protocol.Trigger, h handler, log *slog.Logger, s *slot) (*slot, error) {
+func (b *broadcaster) runCopy(ctx context.Context, t protocol.Trigger, h handler, log *slog.Logger, s *slot) (*slot, error) {
 	for n := 1; ; s = nil {
 		if s == nil {
-			if s = e.capacity.await(ctx, &t); s == nil {
+			if s = b.capacity.await(ctx, &t); s == nil {
 				return nil, context.Cause(ctx)
 			}
 		}
-		reason, err := e.attemptCopy(ctx, t, s.watch(h), n, log)
+		reason, err := b.attemptCopy(ctx, t, s.watch(h), n, log)
 		called := s.end(err == nil)
-		if !called && e.budget.BackOffIfRefused(err) {
+		if !called && b.budget.BackOffIfRefused(err) {
 			continue // that spends no retry
 		}
 		if err == nil || n > t.RetryCount || ctx.Err() != nil {
@@ -168,7 +185,7 @@ func (e *Executor) runCopy(ctx context.Context, t protocol.Trigger, h handler, l
 		}
 		log.Warn("the attempt did not succeed", "attempt", n, "reason", reason, "error", err)
 		backoff, cancel := context.WithTimeout(context.Background(), time.Duration(t.BackoffMs(n))*time.Millisecond)
-		again := e.awaitRetry(ctx, backoff.Done()) && (h.withTx != nil || e.awaitRetry(ctx, s.freed))
+		again := b.awaitRetry(ctx, backoff.Done()) && (h.withTx != nil || b.awaitRetry(ctx, s.freed))
 		if cancel(); !again {
 			return s, err
 		}
@@ -177,26 +194,26 @@ func (e *Executor) runCopy(ctx context.Context, t protocol.Trigger, h handler, l
 }
 
 // awaitRetry reports whether ready came before the end of ctx, or a shutdown.
-func (e *Executor) awaitRetry(ctx context.Context, ready <-chan struct{}) bool {
+func (b *broadcaster) awaitRetry(ctx context.Context, ready <-chan struct{}) bool {
 	select {
 	case <-ready:
 		return true
 	case <-ctx.Done():
-	case <-e.closing:
+	case <-b.life.draining:
 	}
 	return false
 }
 
-func (e *Executor) attemptCopy(ctx context.Context, t protocol.Trigger, h handler, n int, log *slog.Logger) (protocol.Reason, error) {
+func (b *broadcaster) attemptCopy(ctx context.Context, t protocol.Trigger, h handler, n int, log *slog.Logger) (protocol.Reason, error) {
 	run := runFor(t, n, log.With("attempt", n))
 	run.noSteps = "a broadcast has no ledger to record steps in"
-	span := e.startSpan(trace.SpanContextFromContext(ctx), &t, n)
+	span := b.startSpan(trace.SpanContextFromContext(ctx), &t, n)
 	reason, err := ledger.Supervise(ctx, t, func(ctx context.Context) error {
 		h := h.within(span)
 		if h.withTx == nil {
 			return h.withoutTx(ctx, run)
 		}
-		return e.cfg.DB.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
+		return b.db.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return h.withTx(ctx, run, tx) })
 	})
 	if err == nil {
 		endSpan(span, protocol.Answer{Status: protocol.StatusSuccess})

@@ -25,23 +25,23 @@ func (r routes) serveTriggers(ctx context.Context, body []byte) (any, error) {
 	if err != nil {
 		return nil, wire.Malformed(err)
 	}
-	started, flights := r.e.awaitStart(), make([]*flight, len(items))
+	started, executions := r.life.awaitStart(), make([]*execution, len(items))
 	for i, item := range items {
 		own := ctx
 		if item.Traceparent != "" {
 			own = tracing.Extract(ctx, item.Header())
 		}
 		if t, id, err := protocol.ParseTrigger(item.Trigger); err != nil {
-			flights[i] = landed(protocol.Answer{}, wire.Malformed(err))
+			executions[i] = answered(protocol.Answer{}, wire.Malformed(err))
 		} else {
-			flights[i] = r.e.takeOff(own, t, id, started)
+			executions[i] = r.accept(own, t, id, started)
 		}
 	}
 	held, release := context.WithTimeout(context.Background(), bundleHold)
 	defer release()
 	results := make([]wire.BundleResult, len(items))
-	for i, f := range flights {
-		if answer, err := r.e.await(ctx, f, held.Done()); err != nil {
+	for i, x := range executions {
+		if answer, err := r.runner.await(ctx, x, held.Done()); err != nil {
 			results[i].Refusal = wire.AsRefusal(err)
 		} else {
 			results[i].Answer = &answer

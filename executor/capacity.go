@@ -86,10 +86,7 @@ func (c *capacity) take(t *protocol.Trigger, patience time.Duration) *slot {
 	c.grant()
 	if s.since.IsZero() && patience > 0 && !c.isBehindLongWork(t) {
 		c.mu.Unlock()
-		select {
-		case <-s.granted:
-		case <-time.After(patience):
-		}
+		closedWithin(s.granted, patience)
 		c.mu.Lock()
 	}
 	if s.since.IsZero() {
@@ -133,10 +130,7 @@ func (c *capacity) await(ctx context.Context, t *protocol.Trigger) *slot {
 		if s := c.take(t, slotPatience); s != nil {
 			return s
 		}
-		select {
-		case <-time.After(slotPatience / 5):
-		case <-ctx.Done():
-		}
+		closedWithin(ctx.Done(), slotPatience/5)
 	}
 	return nil
 }
@@ -196,19 +190,19 @@ func (c *capacity) count(test func(*slot, time.Time) bool) (n int) {
 func (s *slot) isLong(now time.Time) bool     { return s.pace == long || now.Sub(s.since) > shortRun }
 func (s *slot) isUnproven(now time.Time) bool { return s.pace == unknown || s.isLong(now) }
 
-// isStranger reports whether long work keeps the task from a slot that it could have, if only something were known of it.
-func (c *capacity) isStranger(t *protocol.Trigger) bool {
+// needsHistory reports whether long work keeps the task from a slot that it could have, if only something were known of it.
+func (c *capacity) needsHistory(t *protocol.Trigger) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	limit, most := c.limit()
 	return !c.keepsNone && !c.paces.knows(t.TaskID) && c.count((*slot).isLong) > 0 && c.fitsShort(limit, most, c.count((*slot).isUnproven))
 }
 
-// introduce takes the lengths of a task's earlier runs, oldest first. There may be none.
-func (c *capacity) introduce(taskID string, runs []time.Duration) {
+// learn takes the lengths of a task's earlier runs, oldest first. There may be none.
+func (c *capacity) learn(taskID string, runs []time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.paces.introduce(taskID, runs)
+	c.paces.learn(taskID, runs)
 }
 
 // watch returns a handler that keeps the slot until it returns, which may be long after its attempt has ended.

@@ -1,7 +1,8 @@
 // Package executor runs a service's handlers when a dispatcher asks, and commits each run once: the run's outcome is
 // inserted in the same transaction as the handler's own writes.
 //
-// It does not import package dispatcher, nor any database driver or Redis client.
+// It owns the routes, the handlers, their slots and draining. It links no part of a dispatcher, no console or alerts, no
+// parser of task lists, and no database driver or Redis client.
 package executor
 
 import (
@@ -13,11 +14,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/budget"
 	"github.com/nacron/nacron/internal/wire/intake"
+	"github.com/nacron/nacron/internal/wire/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -30,34 +33,28 @@ const (
 // Executor serves the routes under /internal/task/. It is an [net/http.Handler], and safe for concurrent use.
 type Executor struct {
 	cfg Config
-	log *slog.Logger
 	// ledger is nil under Config.BroadcastOnly.
 	ledger ledger.Store
 	// relay is the ledger too, in a bridge.
-	relay    ledger.Relay
-	budget   *budget.Budget
+	relay ledger.Relay
+	*resources
+	routes routes
+	// unverified has room for the bodies whose signatures have yet to be checked.
+	unverified *intake.Budget
+	ran        atomic.Bool
+
+	mu     sync.Mutex
+	prefix string
+}
+
+// resources are what runs and broadcasts share.
+type resources struct {
+	log      *slog.Logger
+	tracer   trace.Tracer
+	handlers *handlers
+	life     *lifetime
 	capacity *capacity
-	hold     time.Duration
-	routes   routes
-	// strangers has room for the bodies whose signatures have yet to be checked.
-	strangers *intake.Budget
-
-	ran     atomic.Bool
-	started chan struct{}
-	closing chan struct{}
-	// work is the parent of every attempt's context.
-	work      context.Context
-	interrupt context.CancelCauseFunc
-	underWay  sync.WaitGroup
-
-	mu       sync.Mutex
-	prefix   string
-	handlers map[string]handler
-	flights  map[protocol.BatchID]*flight
-	draining bool
-	marks    map[string]*mark
-	// began is when Run was called, and forgotten the highest instant of the marks that were dropped.
-	began, forgotten int64
+	budget   *budget.Budget
 }
 
 // New checks cfg, creates or upgrades the ledger's tables in cfg.DB, and proves that their unique indexes
@@ -74,15 +71,16 @@ func New(cfg Config) (*Executor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("executor: %w", err)
 	}
-	e := &Executor{cfg: cfg, log: cfg.Logger, ledger: l, budget: share,
-		strangers: intake.New(2 * protocol.MaxRequestBytes),
-		hold:      defaultHold, started: make(chan struct{}), closing: make(chan struct{}), prefix: cfg.Prefix, marks: map[string]*mark{},
-		handlers: map[string]handler{}, flights: map[protocol.BatchID]*flight{}}
-	e.routes = routes{&ledgerRoutes{cfg.Env, l, share, semaphore.NewWeighted(maxReaders)}, e}
-	e.relay, _ = l.(ledger.Relay)
-	e.capacity = &capacity{limit: share.Handlers, keepsNone: e.relay != nil, perTask: map[string]int{}}
+	relay, isBridge := l.(ledger.Relay)
+	r := &resources{log: cfg.Logger, tracer: cfg.TracerProvider.Tracer(tracing.Scope), life: newLifetime(), budget: share,
+		handlers: &handlers{hasDB: cfg.DB != nil, isBridge: isBridge, byMethod: map[string]handler{}},
+		capacity: &capacity{limit: share.Handlers, keepsNone: isBridge, perTask: map[string]int{}}}
+	e := &Executor{cfg: cfg, ledger: l, relay: relay, resources: r, unverified: intake.New(2 * protocol.MaxRequestBytes), prefix: cfg.Prefix}
+	e.routes = routes{ledgerRoutes: &ledgerRoutes{cfg.Env, l, share, semaphore.NewWeighted(maxReaders)},
+		runner:      &runner{resources: r, ledger: l, executions: map[protocol.BatchID]*execution{}},
+		broadcaster: &broadcaster{resources: r, db: cfg.DB, tasks: map[string]*broadcastTask{}},
+		life:        r.life, hold: defaultHold, info: e.info}
 	share.Measure(ctx, e.usage())
-	e.work, e.interrupt = context.WithCancelCause(context.Background())
 	return e, nil
 }
 
@@ -128,9 +126,8 @@ func (e *Executor) Run(ctx context.Context) error {
 	ledgerDone.Go(func() { e.budget.Watch(ledgerCtx, e.usage()) })
 	defer ledgerDone.Wait()
 	defer closeLedger()
-	e.logUnusable()
-	e.began = time.Now().UnixMilli()
-	close(e.started)
+	e.handlers.logUnusable(e.log)
+	e.life.start()
 
 	deregister, err := e.register(ctx)
 	if err != nil {
@@ -139,33 +136,16 @@ func (e *Executor) Run(ctx context.Context) error {
 	} else {
 		<-ctx.Done()
 	}
-	e.mu.Lock()
-	e.draining = true
-	e.mu.Unlock()
-	close(e.closing)
+	e.life.drain()
 	if deregister != nil {
 		if err := deregister(); err != nil {
 			e.log.Warn("could not deregister from Nacos", "error", err)
 		}
 	}
-	if !e.idleWithin(e.cfg.DrainTimeout) {
+	if !e.life.idleWithin(e.cfg.DrainTimeout) {
 		e.log.Warn("rolling back the handlers that are still running", "waited", e.cfg.DrainTimeout)
-		e.interrupt(ledger.ErrShutdown)
-		e.idleWithin(settleTimeout)
+		e.life.interrupt(ledger.ErrShutdown)
+		e.life.idleWithin(settleTimeout)
 	}
 	return err
-}
-
-func (e *Executor) idleWithin(limit time.Duration) bool {
-	idle := make(chan struct{})
-	go func() {
-		e.underWay.Wait()
-		close(idle)
-	}()
-	select {
-	case <-idle:
-		return true
-	case <-time.After(limit):
-		return false
-	}
 }

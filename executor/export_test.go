@@ -6,7 +6,7 @@ import (
 )
 
 // SetHold shortens the time for which a request is held. Call it before the first request.
-func (e *Executor) SetHold(d time.Duration) { e.hold = d }
+func (e *Executor) SetHold(d time.Duration) { e.routes.hold = d }
 
 // Slots returns how many handlers may run now.
 func (e *Executor) Slots() int {

@@ -3,6 +3,10 @@ package executor
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
 
 	"gorm.io/gorm"
 
@@ -23,7 +27,7 @@ type handler struct {
 //
 // Handle panics if method is empty or taken.
 func (e *Executor) Handle(method string, fn func(ctx context.Context, run Run, tx *gorm.DB) error) {
-	e.add(method, handler{withTx: fn})
+	e.handlers.add(method, handler{withTx: fn})
 }
 
 // RepeatableWrites returns a context for writes through Config.DB, such as an audit row, that are meant to outlive a
@@ -33,32 +37,42 @@ func RepeatableWrites(ctx context.Context) context.Context { return ledger.Unwat
 // HandleWithoutTx is like [Executor.Handle] for work that is too long for one transaction, or needs none. fn may run
 // more than once for a run; what it commits with [Run.Step] takes effect once.
 func (e *Executor) HandleWithoutTx(method string, fn func(ctx context.Context, run Run) error) {
-	e.add(method, handler{withoutTx: fn})
+	e.handlers.add(method, handler{withoutTx: fn})
 }
 
-func (e *Executor) add(method string, h handler) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if _, taken := e.handlers[method]; taken {
+// handlers are a service's, by executorMethod. A bridge has none: only the instances behind it know theirs.
+type handlers struct {
+	hasDB, isBridge bool
+
+	mu       sync.Mutex
+	byMethod map[string]handler
+}
+
+func (hs *handlers) add(method string, h handler) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if _, taken := hs.byMethod[method]; taken {
 		panic(fmt.Sprintf("executor: %q has a handler already", method))
 	}
 	if method == "" || (h.withTx == nil && h.withoutTx == nil) {
 		panic("executor: a handler needs a name and a function")
 	}
-	e.handlers[method] = h
+	hs.byMethod[method] = h
 }
 
-// handlerFor returns the handler that t names, or the reason for which it cannot run here. It needs e.mu.
-func (e *Executor) handlerFor(t protocol.Trigger) (handler, error) {
-	h, known := e.handlers[t.ExecutorMethod]
+// find returns the handler that t names, or the reason for which it cannot run here.
+func (hs *handlers) find(t protocol.Trigger) (handler, error) {
+	hs.mu.Lock()
+	h, known := hs.byMethod[t.ExecutorMethod]
+	hs.mu.Unlock()
 	switch {
-	case e.relay != nil && t.Broadcast:
+	case hs.isBridge && t.Broadcast:
 		return h, unsupported("a bridge takes no broadcast: use shards: per-instance")
-	case e.relay != nil: // only the instances behind it know their handlers
+	case hs.isBridge:
 	case !known:
 		return h, &protocol.Refusal{Code: protocol.CodeUnknownHandler,
-			Message: fmt.Sprintf("this executor has no handler %.80q; it has %.40q", t.ExecutorMethod, e.methods())}
-	case h.withTx != nil && e.cfg.DB == nil:
+			Message: fmt.Sprintf("this executor has no handler %.80q; it has %.40q", t.ExecutorMethod, hs.methods())}
+	case h.withTx != nil && !hs.hasDB:
 		return h, unsupported(fmt.Sprintf("the handler %.80q %s", t.ExecutorMethod, needsDB))
 	}
 	return h, nil
@@ -66,13 +80,17 @@ func (e *Executor) handlerFor(t protocol.Trigger) (handler, error) {
 
 const needsDB = "takes a transaction, and this executor has no SQL database: register it with HandleWithoutTx, or set Config.DB"
 
-// logUnusable names the handlers that handlerFor will refuse.
-func (e *Executor) logUnusable() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, method := range e.methods() {
-		if e.handlers[method].withTx != nil && e.cfg.DB == nil {
-			e.log.Error("a handler cannot run: it "+needsDB, "executorMethod", method)
+// logUnusable names the handlers that find will refuse.
+func (hs *handlers) logUnusable(log *slog.Logger) {
+	for _, method := range hs.methods() {
+		if _, err := hs.find(protocol.Trigger{ExecutorMethod: method}); err != nil {
+			log.Error("a handler cannot run: it "+needsDB, "executorMethod", method)
 		}
 	}
+}
+
+func (hs *handlers) methods() []string {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	return slices.Sorted(maps.Keys(hs.byMethod))
 }

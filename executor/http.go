@@ -98,7 +98,7 @@ func (e *Executor) readSigned(w http.ResponseWriter, r *http.Request) ([]byte, e
 	if !strings.HasPrefix(target, "/") {
 		target = r.URL.RequestURI()
 	}
-	secrets, signature, budget := append([]string{e.cfg.Secret}, e.cfg.OtherSecrets...), r.Header.Get(protocol.SignatureHeader), e.strangers
+	secrets, signature, budget := append([]string{e.cfg.Secret}, e.cfg.OtherSecrets...), r.Header.Get(protocol.SignatureHeader), e.unverified
 	switch {
 	case e.cfg.AllowUnsigned:
 	case signature == "":

@@ -69,7 +69,7 @@ func (p *paces) record(t *protocol.Trigger, took time.Duration) {
 	p.add(paceKey{method: t.ExecutorMethod}, took)
 }
 
-func (p *paces) introduce(taskID string, runs []time.Duration) {
+func (p *paces) learn(taskID string, runs []time.Duration) {
 	if p.knows(taskID) {
 		return
 	}
@@ -106,29 +106,29 @@ func (p *paces) by(key paceKey) pace {
 
 // takeSlot returns nil if there is no room. Before it turns away a task that this process has not run, as after a
 // restart, it asks the ledger whether that has been short.
-func (e *Executor) takeSlot(t *protocol.Trigger) *slot {
-	if s := e.capacity.take(t, slotPatience); s != nil || !e.capacity.isStranger(t) {
+func (r *runner) takeSlot(t *protocol.Trigger) *slot {
+	if s := r.capacity.take(t, slotPatience); s != nil || !r.capacity.needsHistory(t) {
 		return s
 	}
-	runs, err := e.recall(t.TaskID)
+	runs, err := r.recall(t.TaskID)
 	if err != nil {
-		e.log.Debug("could not read how long a task's runs have taken", "taskId", t.TaskID, "error", err)
+		r.log.Debug("could not read how long a task's runs have taken", "taskId", t.TaskID, "error", err)
 		return nil
 	}
-	e.capacity.introduce(t.TaskID, runs)
-	return e.capacity.take(t, 0)
+	r.capacity.learn(t.TaskID, runs)
+	return r.capacity.take(t, 0)
 }
 
 // recall returns how long the task's last runs took, oldest first.
-func (e *Executor) recall(taskID string) (runs []time.Duration, err error) {
-	ctx, cancel := context.WithTimeout(e.work, slotPatience)
+func (r *runner) recall(taskID string) (runs []time.Duration, err error) {
+	ctx, cancel := context.WithTimeout(r.life.work, slotPatience)
 	defer cancel()
-	leave, err := e.budget.Enter(ctx, budget.Scheduling)
+	leave, err := r.budget.Enter(ctx, budget.Scheduling)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	past, err := history.Read(ctx, e.ledger.History(), wire.History{Recent: &wire.RecentQuery{TaskIDs: []string{taskID}, Count: recalledRuns}})
+	past, err := history.Read(ctx, r.ledger.History(), wire.History{Recent: &wire.RecentQuery{TaskIDs: []string{taskID}, Count: recalledRuns}})
 	for _, run := range slices.Backward(past.Recent[taskID]) {
 		took := time.Duration(run.FinishedAt-run.StartedAt) * time.Millisecond
 		if run.StartedAt != 0 && (run.Outcome == protocol.Succeeded || took > shortRun) {

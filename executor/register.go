@@ -61,10 +61,8 @@ func (e *Executor) awaitListener(ctx context.Context) bool {
 			e.log.Warn("the executor is not registered yet: nothing listens on Config.Port", "port", e.cfg.Port)
 			warnAt = warnAt.Add(warnEvery)
 		}
-		select {
-		case <-ctx.Done():
+		if closedWithin(ctx.Done(), 50*time.Millisecond) {
 			return false
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -14,7 +16,11 @@ import (
 // process both end here.
 type routes struct {
 	*ledgerRoutes
-	e *Executor
+	runner      *runner
+	broadcaster *broadcaster
+	life        *lifetime
+	hold        time.Duration
+	info        func() wire.Info
 }
 
 // Local returns the value for the Config.Local of a dispatcher in the same process, which then calls the executor
@@ -23,22 +29,36 @@ func (e *Executor) Local() *wire.Local {
 	return wire.NewLocal(wire.InProcess{Env: e.cfg.Env, Service: e.cfg.Service, Tags: maps.Clone(e.cfg.Tags), Routes: e.routes})
 }
 
-func (r routes) Info(context.Context) (wire.Info, error) { return r.e.info(), nil }
+func (r routes) Info(context.Context) (wire.Info, error) { return r.info(), nil }
 
 func (r routes) Trigger(ctx context.Context, t protocol.Trigger) (protocol.Answer, error) {
 	id, _ := protocol.ParseBatchID(t.BatchID) // it has been checked
-	f := r.e.takeOff(ctx, t, id, r.e.awaitStart())
-	held, release := context.WithTimeout(context.Background(), r.e.hold)
+	x := r.accept(ctx, t, id, r.life.awaitStart())
+	held, release := context.WithTimeout(context.Background(), r.hold)
 	defer release()
-	return r.e.await(ctx, f, held.Done())
+	return r.runner.await(ctx, x, held.Done())
+}
+
+// accept returns the execution that answers a trigger. The attempt takes only its trace from ctx: a dropped connection
+// cancels nothing.
+func (r routes) accept(ctx context.Context, t protocol.Trigger, id protocol.BatchID, started bool) *execution {
+	switch err := checkEnv(r.env, t.Env); {
+	case err != nil:
+		return answered(protocol.Answer{}, err)
+	case !started:
+		return answered(busy(protocol.ReasonStarting), nil)
+	case t.Broadcast:
+		return answered(r.broadcaster.start(t, trace.SpanContextFromContext(ctx)))
+	case r.ledger == nil:
+		return answered(protocol.Answer{}, errNoLedger())
+	}
+	return r.runner.start(t, id, trace.SpanContextFromContext(ctx))
 }
 
 func (e *Executor) info() wire.Info {
-	started := e.awaitStart()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	info := wire.Info{Protocol: wire.Version, Env: e.cfg.Env, Ready: started && !e.draining, Handlers: e.methods(),
-		Tags: maps.Clone(e.cfg.Tags), Broadcasts: e.broadcastTroubles()}
+	ready := e.life.awaitStart() && !isClosed(e.life.draining)
+	info := wire.Info{Protocol: wire.Version, Env: e.cfg.Env, Ready: ready, Handlers: e.handlers.methods(),
+		Tags: maps.Clone(e.cfg.Tags), Broadcasts: e.routes.broadcaster.marks()}
 	if store, ok := e.ledger.(interface{ Fault() error }); ok {
 		if err := store.Fault(); err != nil {
 			info.LedgerError = wire.Abridge(err.Error(), maxMarkErrorBytes)
@@ -50,9 +70,6 @@ func (e *Executor) info() wire.Info {
 	}
 	return info
 }
-
-// methods needs e.mu.
-func (e *Executor) methods() []string { return slices.Sorted(maps.Keys(e.handlers)) }
 
 // checkEnv refuses a message for another environment.
 func checkEnv(own, env string) error {

@@ -12,9 +12,9 @@ import (
 )
 
 // startSpan starts the span of an attempt. An attempt outlives its request, and so takes nothing from it but parent.
-func (e *Executor) startSpan(parent trace.SpanContext, t *protocol.Trigger, attempt int) trace.Span {
+func (r *resources) startSpan(parent trace.SpanContext, t *protocol.Trigger, attempt int) trace.Span {
 	ctx := trace.ContextWithSpanContext(context.Background(), parent)
-	_, span := e.cfg.TracerProvider.Tracer(tracing.Scope).Start(ctx, "nacron.attempt", trace.WithSpanKind(trace.SpanKindServer))
+	_, span := r.tracer.Start(ctx, "nacron.attempt", trace.WithSpanKind(trace.SpanKindServer))
 	if span.IsRecording() {
 		tracing.Describe(span, t)
 		span.SetAttributes(attribute.Int("nacron.attempt", attempt))
