@@ -26,7 +26,7 @@ import org.springframework.transaction.support.TransactionTemplate;
 /** Runs this instance's copies of broadcast tasks, retries included. It touches no ledger. */
 final class Broadcasts {
     private static final Logger LOG = LoggerFactory.getLogger(Broadcasts.class);
-    private static final int MAX_MARKS = 10_000, MAX_TROUBLES = 200;
+    private static final int MAX_MARKS = 10_000, MAX_SHOWN = 200;
     /** So many copies that were each replaced by the next count as a failure, since none did its work. */
     private static final int REPLACED_IN_A_ROW = 3;
 
@@ -155,19 +155,19 @@ final class Broadcasts {
     }
 
     /** First those that still fail, and then the latest. */
-    synchronized List<SyncAnswer.Troubled> troubles() {
-        List<SyncAnswer.Troubled> troubles = new ArrayList<>();
+    synchronized List<SyncAnswer.TaskMarks> marked() {
+        List<SyncAnswer.TaskMarks> marked = new ArrayList<>();
         marks.forEach((taskId, mark) -> {
             if (mark.failed != null) {
-                SyncAnswer.Troubled t = new SyncAnswer.Troubled();
+                SyncAnswer.TaskMarks t = new SyncAnswer.TaskMarks();
                 t.taskId = taskId;
                 t.failed = mark.failed;
-                troubles.add(t);
+                marked.add(t);
             }
         });
-        troubles.sort(
-                Comparator.comparing((SyncAnswer.Troubled t) -> t.failed.over).thenComparingLong(t -> -t.failed.at));
-        return troubles.subList(0, Math.min(troubles.size(), MAX_TROUBLES));
+        marked.sort(
+                Comparator.comparing((SyncAnswer.TaskMarks t) -> t.failed.over).thenComparingLong(t -> -t.failed.at));
+        return marked.subList(0, Math.min(marked.size(), MAX_SHOWN));
     }
 
     /** Drops the idle mark with the oldest instant, if there is one. */

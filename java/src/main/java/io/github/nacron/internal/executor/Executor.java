@@ -75,8 +75,8 @@ public final class Executor {
         return broadcasts != null && !capacity.draining.isDone();
     }
 
-    List<SyncAnswer.Troubled> broadcastTroubles() {
-        return broadcasts == null ? Collections.emptyList() : broadcasts.troubles();
+    List<SyncAnswer.TaskMarks> broadcastMarks() {
+        return broadcasts == null ? Collections.emptyList() : broadcasts.marked();
     }
 
     Answer trigger(Trigger t) {

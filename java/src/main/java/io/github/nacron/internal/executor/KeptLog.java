@@ -102,8 +102,7 @@ final class KeptLog {
             System.arraycopy(tail, 0, whole, head.length, tail.length);
             return new String(whole, UTF_8);
         }
-        String start = new String(head, UTF_8).replaceFirst("\uFFFD$", "");
-        String end = new String(tail, UTF_8).replaceFirst("^\uFFFD{1,3}", "");
+        String start = Text.wholeCharacters(head), end = Text.wholeCharacters(tail);
         start = start.contains("\n") ? start.substring(0, start.lastIndexOf('\n') + 1) : start;
         end = end.indexOf('\n') == end.length() - 1 ? end : end.substring(end.indexOf('\n') + 1);
         return start + (start.endsWith("\n") ? "[" : "\n[") + (size - Text.bytes(start) - Text.bytes(end))

@@ -154,7 +154,7 @@ public final class Routes {
         if (fault != null) {
             info.put("ledgerError", Text.abridge(fault, 512));
         }
-        List<SyncAnswer.Troubled> broadcasts = e.broadcastTroubles();
+        List<SyncAnswer.TaskMarks> broadcasts = e.broadcastMarks();
         if (!broadcasts.isEmpty()) {
             info.put("broadcasts", broadcasts);
         }

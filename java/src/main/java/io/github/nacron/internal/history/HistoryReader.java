@@ -8,9 +8,9 @@ import io.github.nacron.internal.protocol.HistoryAnswer.RunDetail;
 import io.github.nacron.internal.protocol.HistoryAnswer.RunSummary;
 import io.github.nacron.internal.protocol.HistoryAnswer.ShardDetail;
 import io.github.nacron.internal.protocol.Text;
-import io.github.nacron.internal.rules.Book;
 import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.Records;
 import io.github.nacron.internal.rules.Summaries;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -48,7 +48,7 @@ public final class HistoryReader {
         if (q.recent != null) {
             answer.recent = summaries(q.recent.taskIds.stream()
                     .distinct()
-                    .sorted()
+                    .sorted(Text::compare)
                     .map(id -> new Walk(id, q.recent.count))
                     .collect(Collectors.toList()));
         }
@@ -90,14 +90,13 @@ public final class HistoryReader {
         Walk.find(source, walks);
         Map<String, List<RunSummary>> all = new TreeMap<>();
         for (Map<String, List<Key>> keys : Walk.portions(walks)) {
-            for (Book book : source.load(keys).values()) {
-                Map<Key, Book> runs = book.split();
-                for (Key key : keys.get(book.taskId)) {
+            for (Records rec : source.load(keys).values()) {
+                Map<Key, Records> runs = rec.split();
+                for (Key key : keys.get(rec.taskId)) {
                     if (runs.containsKey(key)) { // unless it was pruned just now
                         RunSummary s = Summaries.summary(runs.get(key), key, moment);
                         s.error = brief(s.error);
-                        all.computeIfAbsent(book.taskId, id -> new ArrayList<>())
-                                .add(s);
+                        all.computeIfAbsent(rec.taskId, id -> new ArrayList<>()).add(s);
                     }
                 }
             }
@@ -120,15 +119,15 @@ public final class HistoryReader {
 
     /** Null if there is no such run. */
     private RunDetail detail(String taskId, Key key) throws SQLException {
-        Source.Records records = source.run(taskId, key);
-        Book book = records.book.split().get(key.whole());
-        if (book == null) {
+        Source.RunRecords stored = source.run(taskId, key);
+        Records rec = stored.records.split().get(key.whole());
+        if (rec == null) {
             return null;
         }
-        RunDetail run = Summaries.detail(book, key.whole(), moment);
+        RunDetail run = Summaries.detail(rec, key.whole(), moment);
         for (ShardDetail shard : run.shards) {
             List<AttemptDetail> attempts = shard.attempts;
-            shard.steps = records.steps.getOrDefault(shard.index, 0);
+            shard.steps = stored.steps.getOrDefault(shard.index, 0);
             if (shard.index != key.shard) {
                 attempts.subList(0, Math.max(0, attempts.size() - 1)).clear();
                 attempts.forEach(a -> a.error = brief(a.error));
@@ -138,7 +137,7 @@ public final class HistoryReader {
             if (attempts.size() > 1 + History.MAX_ATTEMPTS) {
                 attempts.subList(1, attempts.size() - History.MAX_ATTEMPTS).clear();
             }
-            attempts.forEach(a -> a.log = records.logs.getOrDefault(a.number, ""));
+            attempts.forEach(a -> a.log = stored.logs.getOrDefault(a.number, ""));
         }
         return run;
     }

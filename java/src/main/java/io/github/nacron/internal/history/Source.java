@@ -4,9 +4,9 @@ import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Limits;
 import io.github.nacron.internal.protocol.Notes;
-import io.github.nacron.internal.rules.Book;
 import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.Records;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -23,11 +23,11 @@ public interface Source {
     /** A listing for each window. */
     List<Listing> list(List<Window> windows) throws SQLException;
 
-    /** By task, a book with what a summary needs of the runs, which are given newest first. */
-    Map<String, Book> load(Map<String, List<Key>> runs) throws SQLException;
+    /** By task, what a summary needs of the runs, which are given newest first. */
+    Map<String, Records> load(Map<String, List<Key>> runs) throws SQLException;
 
     /** A run's records, with the logs and the latest attempts of the shard in the key. */
-    Records run(String taskId, Key key) throws SQLException;
+    RunRecords run(String taskId, Key key) throws SQLException;
 
     /** The outcomes of a task, or with an empty ID of all. */
     Samples samples(String taskId, long from, long through) throws SQLException;
@@ -75,15 +75,15 @@ public interface Source {
         }
     }
 
-    final class Records {
-        final Book book;
+    final class RunRecords {
+        final Records records;
         /** By attempt. */
         public final Map<Integer, String> logs = new HashMap<>();
         /** By shard. */
         public final Map<Integer, Integer> steps = new HashMap<>();
 
-        public Records(Book book) {
-            this.book = book;
+        public RunRecords(Records records) {
+            this.records = records;
         }
     }
 

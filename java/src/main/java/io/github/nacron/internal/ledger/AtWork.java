@@ -1,9 +1,9 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.rules.Book;
 import io.github.nacron.internal.rules.Disown;
 import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.Records;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -28,7 +28,7 @@ final class AtWork {
         return () -> runs.computeIfPresent(run, (same, count) -> count == 1 ? null : count - 1);
     }
 
-    List<Disown> forgotten(Book b, Moment m) {
-        return Disown.forgotten(b, executor, key -> runs.containsKey(Arrays.<Object>asList(b.taskId, key)), m);
+    List<Disown> forgotten(Records rec, Moment m) {
+        return Disown.forgotten(rec, executor, key -> runs.containsKey(Arrays.<Object>asList(rec.taskId, key)), m);
     }
 }

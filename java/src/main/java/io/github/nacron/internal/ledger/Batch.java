@@ -4,10 +4,10 @@ import io.github.nacron.internal.protocol.Json;
 import io.github.nacron.internal.protocol.Request;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.rules.AttemptRow;
-import io.github.nacron.internal.rules.Book;
 import io.github.nacron.internal.rules.Moment;
 import io.github.nacron.internal.rules.Op;
 import io.github.nacron.internal.rules.OutcomeRow;
+import io.github.nacron.internal.rules.Records;
 import io.github.nacron.internal.rules.TaskRow;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -18,7 +18,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** Applies changes within the writer's transaction, and stores what they did to the books. */
+/** Applies changes within the writer's transaction, and stores what they did to the records. */
 final class Batch {
     private final Session s;
     private final String env;
@@ -33,57 +33,57 @@ final class Batch {
     }
 
     /**
-     * Returns the books of the tasks whose rows it could lock. It leaves out the changes to the others, so that a task
+     * Returns the records of the tasks whose rows it could lock. It leaves out the changes to the others, so that a task
      * held by a slow or frozen executor delays no other.
      */
-    Map<String, Book> apply(List<Op> all) throws SQLException {
-        Shelf shelf = new Shelf(s);
-        shelf.loadTasks(all.stream().map(Op::taskId).collect(Collectors.toSet()), " FOR UPDATE SKIP LOCKED");
-        if (shelf.books.isEmpty()) {
-            return shelf.books;
+    Map<String, Records> apply(List<Op> all) throws SQLException {
+        Loader loader = new Loader(s);
+        loader.loadTasks(all.stream().map(op -> op.taskId).collect(Collectors.toSet()), " FOR UPDATE SKIP LOCKED");
+        if (loader.tasks.isEmpty()) {
+            return loader.tasks;
         }
         List<Op> ops =
-                all.stream().filter(op -> shelf.books.containsKey(op.taskId())).collect(Collectors.toList());
-        for (Book b : shelf.books.values()) {
-            rowsBefore.put(b.taskId, taskRow(b).values);
-            listedBefore.put(b.taskId, b.task.trouble.listedUntil());
+                all.stream().filter(op -> loader.tasks.containsKey(op.taskId)).collect(Collectors.toList());
+        for (Records rec : loader.tasks.values()) {
+            rowsBefore.put(rec.taskId, taskRow(rec).values);
+            listedBefore.put(rec.taskId, rec.task.marks.listedUntil());
         }
         for (Op op : ops) {
-            shelf.want(op.taskId(), op.reads(shelf.book(op.taskId()).task));
-            shelf.wantRequests(op.taskId(), op.parts(), false);
+            loader.want(op.taskId, op.reads(loader.of(op.taskId).task));
+            loader.wantRequests(op.taskId, op.parts(), false);
         }
-        Moment moment = shelf.load("");
+        Moment moment = loader.load("");
         for (Op op : ops) {
-            Book b = shelf.book(op.taskId());
-            op.apply(b, new Moment(moment.now, Math.max(moment.prunedBefore, b.prunedBefore), s.db.grace));
+            Records rec = loader.of(op.taskId);
+            op.apply(rec, new Moment(moment.now, Math.max(moment.prunedBefore, rec.prunedBefore), s.db.grace));
         }
-        adopt(shelf.books.values());
-        store(shelf.books.values());
-        return shelf.books;
+        adopt(loader.tasks.values());
+        store(loader.tasks.values());
+        return loader.tasks;
     }
 
     /** Gives the tasks this executor's retention, so that no service that shares the environment prunes them by its own. */
-    private void adopt(Collection<Book> books) throws SQLException {
+    private void adopt(Collection<Records> tasks) throws SQLException {
         s.insert(
                 "INSERT INTO nacron_task (env, task_id, retention) VALUES %s"
                         + dialect.onDuplicate(Table.TASK.key, "retention"),
-                books.stream()
-                        .filter(b -> b.retention != s.db.retentionMs)
-                        .map(b -> Sql.row(env, b.taskId, s.db.retentionMs))
+                tasks.stream()
+                        .filter(rec -> rec.retention != s.db.retentionMs)
+                        .map(rec -> Sql.row(env, rec.taskId, s.db.retentionMs))
                         .collect(Collectors.toList()));
     }
 
-    private void store(Collection<Book> books) throws SQLException {
+    private void store(Collection<Records> loaded) throws SQLException {
         List<Sql> decided = new ArrayList<>(),
                 started = new ArrayList<>(),
                 listed = new ArrayList<>(),
                 tasks = new ArrayList<>();
-        for (Book b : books) {
-            storeFailures(b);
-            for (OutcomeRow o : b.decided) {
+        for (Records rec : loaded) {
+            storeFailures(rec);
+            for (OutcomeRow o : rec.decided) {
                 decided.add(Table.runRow(
                         env,
-                        b.taskId,
+                        rec.taskId,
                         o.key,
                         o.shardTotal,
                         o.batchId,
@@ -95,10 +95,10 @@ final class Batch {
                         o.attempt,
                         o.finishedAt));
             }
-            for (AttemptRow a : b.started) {
+            for (AttemptRow a : rec.started) {
                 started.add(Table.runRow(
                         env,
-                        b.taskId,
+                        rec.taskId,
                         a.key,
                         a.number,
                         a.shardTotal,
@@ -113,26 +113,26 @@ final class Batch {
                         a.retryAt,
                         a.error));
             }
-            if (b.task.trouble.listedUntil() != listedBefore.get(b.taskId)) {
-                listed.add(Sql.row(env, b.taskId, b.task.trouble.listedUntil()));
+            if (rec.task.marks.listedUntil() != listedBefore.get(rec.taskId)) {
+                listed.add(Sql.row(env, rec.taskId, rec.task.marks.listedUntil()));
             }
-            Sql row = taskRow(b);
-            if (!row.values.equals(rowsBefore.get(b.taskId))) {
+            Sql row = taskRow(rec);
+            if (!row.values.equals(rowsBefore.get(rec.taskId))) {
                 tasks.add(row);
             }
         }
         s.insert(Table.BATCH.insert(), decided);
         s.insert(Table.ATTEMPT.insert(), started);
-        storePending(books);
+        storePending(loaded);
         s.insert(Table.TROUBLE.upsert(dialect), listed);
         s.insert(Table.TASK.upsert(dialect), tasks);
     }
 
-    private Sql taskRow(Book b) {
-        TaskRow t = b.task;
+    private Sql taskRow(Records rec) {
+        TaskRow t = rec.task;
         return Sql.row(
                 env,
-                b.taskId,
+                rec.taskId,
                 t.revision,
                 t.source,
                 t.definition,
@@ -146,35 +146,35 @@ final class Batch {
                 t.holder.part,
                 t.next,
                 t.ended,
-                t.trouble.column(),
+                t.marks.column(),
                 t.storedAt,
                 t.list);
     }
 
-    private void storeFailures(Book b) throws SQLException {
+    private void storeFailures(Records rec) throws SQLException {
         // A frozen attempt may hold the very rows that are written next.
-        for (AttemptRow a : b.evicted) {
+        for (AttemptRow a : rec.evicted) {
             Eviction.killInTransaction(s, Eviction.lockName(a));
         }
-        for (AttemptRow a : b.failed) {
+        for (AttemptRow a : rec.failed) {
             s.update(new Sql(
                             "UPDATE nacron_attempt SET failure = ?, failed_at = ?, retry_at = ?, error = ? WHERE ",
                             a.failure,
                             a.failedAt,
                             a.retryAt,
                             a.error)
-                    .add(Table.runIs(env, b.taskId, a.key))
+                    .add(Table.runIs(env, rec.taskId, a.key))
                     .add(" AND attempt = ?", a.number));
         }
     }
 
-    private void storePending(Collection<Book> books) throws SQLException {
+    private void storePending(Collection<Records> tasks) throws SQLException {
         List<Sql> requested = new ArrayList<>(), queued = new ArrayList<>(), dequeued = new ArrayList<>();
-        for (Book b : books) {
-            for (Request r : b.requested) {
+        for (Records rec : tasks) {
+            for (Request r : rec.requested) {
                 requested.add(Sql.row(
                         env,
-                        b.taskId,
+                        rec.taskId,
                         r.part,
                         r.triggerTime,
                         r.since,
@@ -183,11 +183,11 @@ final class Batch {
                         r.retries,
                         r.shardTotal));
             }
-            b.queued.forEach(k -> queued.add(Sql.row(env, b.taskId, k.child, k.triggerTime, k.part)));
-            b.dequeued.forEach(k -> dequeued.add(new Sql(
+            rec.queued.forEach(k -> queued.add(Sql.row(env, rec.taskId, k.child, k.triggerTime, k.part)));
+            rec.dequeued.forEach(k -> dequeued.add(new Sql(
                     "env = ? AND task_id = ? AND child = ? AND trigger_time = ? AND part = ?",
                     env,
-                    b.taskId,
+                    rec.taskId,
                     k.child,
                     k.triggerTime,
                     k.part)));
@@ -207,13 +207,13 @@ final class Batch {
      * while others wait for its insert, and in the order of the key, so that two cannot deadlock.
      */
     static void createTasks(Session s, Set<String> ids) throws SQLException {
-        Shelf present = new Shelf(s);
+        Loader present = new Loader(s);
         present.loadTasks(ids, "");
         try {
             s.insert(
                     s.db.dialect.ifAbsent("INSERT INTO nacron_task (env, task_id) VALUES %s"),
                     ids.stream()
-                            .filter(id -> !present.books.containsKey(id))
+                            .filter(id -> !present.tasks.containsKey(id))
                             .sorted(Text::compare)
                             .map(id -> Sql.row(s.db.env, id))
                             .collect(Collectors.toList()));

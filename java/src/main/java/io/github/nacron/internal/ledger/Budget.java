@@ -64,8 +64,11 @@ public final class Budget {
     private final Semaphore[] lanes = {new Semaphore(LANE_UNITS, true), new Semaphore(LANE_UNITS, true)};
     private final CompletableFuture<Void> stopping = new CompletableFuture<>();
 
-    // These are guarded by this. Explicit is the user's setting, or 0.
-    private int explicit, poolSize = Pool.UNKNOWN;
+    /** The user's setting, or 0. */
+    volatile int explicit;
+
+    // The rest is guarded by this.
+    private int poolSize = Pool.UNKNOWN;
     /** How many handlers the last measurement allows, and how many measurements there were since the last refusal. */
     private int serverShare = Integer.MAX_VALUE, calm = WARY_FOR;
 
@@ -77,9 +80,7 @@ public final class Budget {
     public static Budget watch(Ledger ledger, Pool pool, int explicit, IntSupplier running) {
         Budget budget = ledger.db.budget;
         ledger.db.failover.pool = pool;
-        synchronized (budget) {
-            budget.explicit = explicit;
-        }
+        budget.explicit = explicit;
         Runnable measure = () -> {
             Failure f = Failure.in(() -> budget.measure(pool, ledger.lease.id, running));
             if (f != null) {
@@ -137,40 +138,43 @@ public final class Budget {
 
     /** Without a connection to ask on, nothing is regained. */
     private void measure(Pool pool, String executorId, IntSupplier running) throws SQLException {
-        int size = pool.size();
-        synchronized (this) {
-            poolSize = size;
-            if (explicit > 0 && calm == WARY_FOR) {
-                return;
-            }
-        }
-        Integer share;
         try {
-            share = db.use(Lane.SCHEDULING, MEASURE_MS, s -> shareOfServer(s, pool, executorId, running));
+            if (resize(pool.size())) {
+                measured(db.use(Lane.SCHEDULING, MEASURE_MS, s -> shareOfServer(s, pool, executorId, running)));
+            }
         } catch (SQLException e) {
             if (isRefusal(e)) {
                 backOff(Failure.describe(e));
             }
             throw e;
         }
-        synchronized (this) {
-            calm = Math.min(calm + 1, WARY_FOR);
-            serverShare = share == null ? serverShare : share;
-        }
+    }
+
+    /** Takes the pool's present size, and reports whether what the server has left matters. */
+    synchronized boolean resize(int size) {
+        poolSize = size;
+        return explicit == 0 || calm < WARY_FOR;
+    }
+
+    synchronized void measured(Integer share) {
+        calm = Math.min(calm + 1, WARY_FOR);
+        serverShare = share == null ? serverShare : share;
     }
 
     /** Null if the server does not say, as a proxy may not. Then only refusals tell. */
     private static Integer shareOfServer(Session s, Pool pool, String executorId, IntSupplier running) {
         try {
-            int free = Math.max(0, Headroom.free(s)), executors = Headroom.peers(s, executorId) + 1;
-            // These are open already, this one included, and the application is not using them.
-            int open = pool.idle() + running.getAsInt() + 1;
-            // Executors that all start their handlers in one instant still take less than half of what was left.
-            return Math.max((free + open) / (2 * executors + 1), open / 2);
+            return share(Headroom.free(s), Headroom.peers(s, executorId), pool.idle(), running.getAsInt());
         } catch (SQLException e) {
             LOG.debug("Could not read how many connections the database server has left: {}", e.getMessage());
             return null;
         }
+    }
+
+    /** Executors that all start their handlers in one instant still take less than half of what was left. */
+    static int share(int free, int peers, int idle, int running) {
+        int open = idle + running + 1; // with the one that asks; the application is not using them
+        return Math.max((Math.max(0, free) + open) / (2 * (peers + 1) + 1), open / 2);
     }
 
     /** Reports whether the server has refused a connection for lack of room. */

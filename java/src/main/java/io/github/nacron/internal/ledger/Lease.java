@@ -49,10 +49,10 @@ final class Lease {
             s.db.grace = 0;
         }
         renewed = now;
-        Shelf shelf = new Shelf(s);
-        attempts.forEach(a -> shelf.want(a.trigger.taskId, Collections.singletonList(a.row.key.range())));
-        shelf.loadAttempts(" AND failure <> ''");
-        shelf.books.values().forEach(b -> oust(b.attempts));
+        Loader loader = new Loader(s);
+        attempts.forEach(a -> loader.want(a.trigger.taskId, Collections.singletonList(a.row.key.range())));
+        loader.loadAttempts(" AND failure <> ''");
+        loader.tasks.values().forEach(rec -> oust(rec.attempts));
     }
 
     /** Stops the handlers here whose attempts have been cancelled or taken over. */

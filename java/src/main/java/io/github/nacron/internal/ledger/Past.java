@@ -5,9 +5,9 @@ import io.github.nacron.internal.history.Source.Listing;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Notes;
-import io.github.nacron.internal.rules.Book;
 import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.Records;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -64,7 +64,7 @@ final class Past implements Source {
 
     @Override
     public Moment moment() throws SQLException {
-        return use(Shelf::moment);
+        return use(Loader::moment);
     }
 
     @Override
@@ -88,7 +88,7 @@ final class Past implements Source {
     }
 
     @Override
-    public Map<String, Book> load(Map<String, List<Key>> runs) throws SQLException {
+    public Map<String, Records> load(Map<String, List<Key>> runs) throws SQLException {
         List<Sql> scheduled = new ArrayList<>(), requested = new ArrayList<>();
         runs.forEach((id, keys) -> {
             Sql task = new Sql("env = ? AND task_id = ?", db.env, id);
@@ -108,39 +108,39 @@ final class Past implements Source {
             }
         });
         return read(s -> {
-            Shelf shelf = new Shelf(s);
+            Loader loader = new Loader(s);
             for (List<Sql> some : Arrays.asList(scheduled, requested)) {
                 if (!some.isEmpty()) {
-                    loadRuns(shelf, Sql.anyOf(some), "2");
+                    loadRuns(loader, Sql.anyOf(some), "2");
                 }
             }
             if (!requested.isEmpty()) {
-                shelf.loadRequests(Sql.anyOf(requested), false);
+                loader.loadRequests(Sql.anyOf(requested), false);
             }
-            return shelf.books;
+            return loader.tasks;
         });
     }
 
-    /** Reads each shard's first attempt and its latest few, and the outcomes last, as {@link Shelf#load} does. */
-    private static void loadRuns(Shelf shelf, Sql where, String latest) throws SQLException {
-        shelf.loadAttempts(where, " AND (attempt = 1 OR " + LATER + " < " + latest + ")" + Session.BOUND);
-        shelf.loadOutcomes(where, Session.BOUND, 0);
+    /** Reads each shard's first attempt and its latest few, and the outcomes last, as {@link Loader#load} does. */
+    private static void loadRuns(Loader loader, Sql where, String latest) throws SQLException {
+        loader.loadAttempts(where, " AND (attempt = 1 OR " + LATER + " < " + latest + ")" + Session.BOUND);
+        loader.loadOutcomes(where, Session.BOUND, 0);
     }
 
     @Override
-    public Records run(String taskId, Key key) throws SQLException {
+    public RunRecords run(String taskId, Key key) throws SQLException {
         Sql run = new Sql(
                 "env = ? AND task_id = ? AND part = ? AND trigger_time = ?", db.env, taskId, key.part, key.time);
         return read(s -> {
-            Shelf shelf = new Shelf(s);
-            Records records = new Records(shelf.book(taskId));
+            Loader loader = new Loader(s);
+            RunRecords records = new RunRecords(loader.of(taskId));
             // One attempt more than is shown tells when the next was due.
             loadRuns(
-                    shelf,
+                    loader,
                     run,
                     "CASE WHEN shard = " + key.shard + " THEN " + (History.MAX_ATTEMPTS + 1) + " ELSE 2 END");
             if (!key.scheduled()) {
-                shelf.loadRequests(run, true);
+                loader.loadRequests(run, true);
             }
             s.list(
                     new Sql("SELECT attempt, log FROM nacron_log r WHERE ")

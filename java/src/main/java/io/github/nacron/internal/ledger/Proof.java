@@ -35,11 +35,11 @@ final class Proof {
 
     /** An older server, or a table without an index that is named, passes all else and would then refuse every claim. */
     private static void tryClaim(Session s) throws SQLException {
-        Shelf shelf = new Shelf(s);
+        Loader loader = new Loader(s);
         Sql nothing = new Sql("1 = 0");
         try {
-            shelf.loadAttempts(nothing, "");
-            shelf.loadOutcomes(nothing, "", 0);
+            loader.loadAttempts(nothing, "");
+            loader.loadOutcomes(nothing, "", 0);
         } catch (SQLException e) {
             throw new SQLException(
                     "the ledger's tables differ from sql/" + s.db.dialect.schemaFile + ": " + e.getMessage(), e);

@@ -156,9 +156,9 @@ final class Pruner {
         // A run that is still at work, or whose last attempt or next retry is within the retention. And one whose
         // handler has outlasted its attempt, and holds the task whatever the outcome.
         Sql atWork = new Sql(
-                "((followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND " + Shelf.LEASE_UNTIL
-                        + " >= ?) AND NOT " + Shelf.HAS_OUTCOME + " OR failure <> '' AND failed_at = 0 AND "
-                        + Shelf.LEASE_UNTIL + " >= ?)",
+                "((followed AND (started_at >= ? OR retry_at >= ?) OR failure = '' AND " + Loader.LEASE_UNTIL
+                        + " >= ?) AND NOT " + Loader.HAS_OUTCOME + " OR failure <> '' AND failed_at = 0 AND "
+                        + Loader.LEASE_UNTIL + " >= ?)",
                 horizon,
                 horizon,
                 m.now,

@@ -2,7 +2,7 @@ package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.protocol.PendingKey;
 import io.github.nacron.internal.protocol.Text;
-import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Records;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -24,7 +24,7 @@ final class Queues {
 
     private Queues() {}
 
-    static void load(Session s, Shelf shelf, Set<String> taskIds) throws SQLException {
+    static void load(Session s, Loader loader, Set<String> taskIds) throws SQLException {
         if (taskIds.isEmpty()) {
             return;
         }
@@ -32,7 +32,7 @@ final class Queues {
                 new Sql("SELECT DISTINCT task_id, child FROM nacron_pending WHERE env = ? AND task_id IN ", s.db.env)
                         .add(Sql.list(taskIds))
                         .add(" LIMIT " + MAX_LISTED),
-                row -> new Queue(shelf.book(row.text()), row.text()));
+                row -> new Queue(loader.of(row.text()), row.text()));
         // In a fixed order, queues that are stuck would keep the same others out of every answer.
         Collections.shuffle(queues);
         queues.subList(Math.min(queues.size(), MAX_QUEUES), queues.size()).clear();
@@ -41,7 +41,7 @@ final class Queues {
         }
         ration(queues);
         queues.sort(Comparator.comparing(q -> q.child, Text::compare));
-        queues.forEach(q -> q.book.pending.addAll(q.head.subList(0, q.shown)));
+        queues.forEach(q -> q.records.pending.addAll(q.head.subList(0, q.shown)));
     }
 
     /** Shows each queue's first entry, then each one's second, and so on. A queue ends at an entry that does not fit. */
@@ -72,14 +72,14 @@ final class Queues {
     }
 
     private static final class Queue {
-        final Book book;
+        final Records records;
         final String child;
         final List<Long> bytes = new ArrayList<>();
         List<PendingKey> head;
         int shown;
 
-        Queue(Book book, String child) {
-            this.book = book;
+        Queue(Records records, String child) {
+            this.records = records;
             this.child = child;
         }
 
@@ -90,21 +90,21 @@ final class Queues {
                                     + ", trigger_time, part FROM nacron_pending p WHERE env = ? AND task_id = ? AND child = ? ORDER BY trigger_time, part LIMIT "
                                     + DEPTH,
                             s.db.env,
-                            book.taskId,
+                            records.taskId,
                             child),
                     row -> {
                         bytes.add(row.number());
                         return PendingKey.of(row.number(), row.text(), child);
                     });
             if (!head.isEmpty()
-                    && !book.task.holder.scheduled()) { // the request that holds a task comes along with any entry
+                    && !records.task.holder.scheduled()) { // the request that holds a task comes along with any entry
                 Long holder = s.one(
                         new Sql(
                                 "SELECT " + size(true)
                                         + " FROM nacron_request p WHERE env = ? AND task_id = ? AND part = ?",
                                 s.db.env,
-                                book.taskId,
-                                book.task.holder.part),
+                                records.taskId,
+                                records.task.holder.part),
                         Row::number);
                 bytes.set(0, bytes.get(0) + (holder == null ? 0 : holder));
             }

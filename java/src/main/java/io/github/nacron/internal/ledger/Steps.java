@@ -1,6 +1,7 @@
 package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.protocol.BatchId;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.rules.Key;
@@ -175,7 +176,7 @@ final class Steps {
     private List<String> chain(Session s) throws SQLException {
         if (chain == null) {
             List<String> parts = new ArrayList<>(Collections.singleton(attempt.row.key.part));
-            for (String part = parts.get(0); BatchId.isRetry(part); parts.add(part)) {
+            for (String part = parts.get(0); Kind.of(part) == Kind.RETRY; parts.add(part)) {
                 String retries = s.one(
                         Dialect.onPrimary(new Sql(
                                 "SELECT retries FROM nacron_request WHERE env = ? AND task_id = ? AND part = ?",

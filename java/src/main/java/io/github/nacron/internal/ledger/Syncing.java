@@ -2,12 +2,12 @@ package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.protocol.Sync;
 import io.github.nacron.internal.protocol.SyncAnswer;
-import io.github.nacron.internal.rules.Book;
+import io.github.nacron.internal.rules.Marks;
 import io.github.nacron.internal.rules.Moment;
+import io.github.nacron.internal.rules.Records;
 import io.github.nacron.internal.rules.Review;
 import io.github.nacron.internal.rules.SyncView;
 import io.github.nacron.internal.rules.SyncWrite;
-import io.github.nacron.internal.rules.Trouble;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -21,7 +21,7 @@ final class Syncing {
     /** The dispatcher sees what was not written in time, and says it again. The answer does not depend on a review. */
     private static final long WRITE_WAIT_MS = 1000, REVIEW_WAIT_MS = 250;
 
-    private static final int MAX_TROUBLES = 1000, MAX_PENDING_TASKS = 10_000;
+    private static final int MAX_MARKED_TASKS = 1000, MAX_PENDING_TASKS = 10_000;
 
     private final Database db;
     private final Writer writer;
@@ -45,8 +45,8 @@ final class Syncing {
         awaitAll(written, WRITE_WAIT_MS);
         db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> {
             Moment m = readTasks(s, writes);
-            if (sync.trouble != null) {
-                readTrouble(s, m);
+            if (sync.marks != null) {
+                readMarks(s, m);
             }
             listTasks(s);
             if (sync.ledger) {
@@ -68,60 +68,60 @@ final class Syncing {
     }
 
     private Moment readTasks(Session s, List<SyncWrite> writes) throws SQLException {
-        Shelf shelf = new Shelf(s);
-        shelf.loadTasks(sync.tasks.stream().map(t -> t.taskId).collect(Collectors.toSet()), "");
+        Loader loader = new Loader(s);
+        loader.loadTasks(sync.tasks.stream().map(t -> t.taskId).collect(Collectors.toSet()), "");
         Queues.load(
                 s,
-                shelf,
+                loader,
                 sync.tasks.stream().filter(t -> t.pending).map(t -> t.taskId).collect(Collectors.toSet()));
         List<SyncView> views = new ArrayList<>();
         for (Sync.Entry task : sync.tasks) {
-            SyncView view = new SyncView(task, shelf.book(task.taskId));
-            shelf.want(task.taskId, view.reads());
-            shelf.wantRequests(task.taskId, view.shownParts(), true);
+            SyncView view = new SyncView(task, loader.of(task.taskId));
+            loader.want(task.taskId, view.reads());
+            loader.wantRequests(task.taskId, view.shownParts(), true);
             views.add(view);
         }
-        writes.forEach(w -> shelf.wantRequests(w.taskId(), w.parts(), false));
-        Moment m = shelf.load(" AND (shard_total > 1 OR NOT " + Shelf.HAS_OUTCOME + ")");
+        writes.forEach(w -> loader.wantRequests(w.taskId, w.parts(), false));
+        Moment m = loader.load(" AND (shard_total > 1 OR NOT " + Loader.HAS_OUTCOME + ")");
         answer.now = m.now;
         answer.prunedBefore = m.prunedBefore;
         if (sync.ledger) {
             // The caller takes a record that is missing for one that was lost, so it hears of all that may be pruned.
-            shelf.books
+            loader.tasks
                     .values()
-                    .forEach(b -> answer.prunedBefore =
-                            Math.max(answer.prunedBefore, Math.max(b.prunedBefore, m.now - db.retentionMs)));
+                    .forEach(rec -> answer.prunedBefore =
+                            Math.max(answer.prunedBefore, Math.max(rec.prunedBefore, m.now - db.retentionMs)));
         }
         views.forEach(view -> answer.tasks.add(view.view(m)));
-        shelf.books.values().forEach(b -> atWork.forgotten(b, m).forEach(op -> writer.submit(op, WRITE_WAIT_MS)));
+        loader.tasks.values().forEach(rec -> atWork.forgotten(rec, m).forEach(op -> writer.submit(op, WRITE_WAIT_MS)));
         return m;
     }
 
     /** Reads the rows of the listed tasks, and records only of those that have started a run since their mark. */
-    private void readTrouble(Session s, Moment before) throws SQLException {
-        Shelf shelf = new Shelf(s);
-        shelf.loadTasks(
+    private void readMarks(Session s, Moment before) throws SQLException {
+        Loader loader = new Loader(s);
+        loader.loadTasks(
                 s.list(
                         new Sql(
                                 "SELECT task_id FROM nacron_trouble WHERE env = ? AND listed_until > ? ORDER BY listed_until DESC LIMIT "
-                                        + MAX_TROUBLES,
+                                        + MAX_MARKED_TASKS,
                                 db.env,
-                                Math.min(sync.trouble.since, before.now)),
+                                Math.min(sync.marks.since, before.now)),
                         Row::text),
                 "");
-        List<Book> due = Review.due(shelf.books.values(), before);
-        due.forEach(b -> shelf.want(b.taskId, new Review(b.taskId).reads(b.task)));
-        Moment m = due.isEmpty() ? before : shelf.load("");
-        for (Book b : due) {
-            String stored = b.task.trouble.column();
-            Review review = new Review(b.taskId);
-            review.apply(b, m);
+        List<Records> due = Review.due(loader.tasks.values(), before);
+        due.forEach(rec -> loader.want(rec.taskId, new Review(rec.taskId).reads(rec.task)));
+        Moment m = due.isEmpty() ? before : loader.load("");
+        for (Records rec : due) {
+            String stored = rec.task.marks.column();
+            Review review = new Review(rec.taskId);
+            review.apply(rec, m);
             // What has changed is written, so that later syncs need not read the same again.
-            if (!Objects.equals(stored, b.task.trouble.column())) {
+            if (!Objects.equals(stored, rec.task.marks.column())) {
                 reviews.add(writer.submit(review, REVIEW_WAIT_MS));
             }
         }
-        answer.trouble.addAll(Trouble.show(shelf.books.values(), sync.trouble.since, m));
+        answer.marks.addAll(Marks.show(loader.tasks.values(), sync.marks.since, m));
     }
 
     /** Answers the parts that name no task. */

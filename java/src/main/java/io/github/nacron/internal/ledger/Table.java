@@ -29,7 +29,7 @@ enum Table {
 
     static final String RUN = "env, trigger_time, task_id, part, shard";
 
-    /** These are of nacron_task too, and no change to a book writes them. */
+    /** These are of nacron_task too, and no rule writes them. */
     static final String PRUNING = "retention, pruned_before";
 
     /** The leading columns. */

@@ -136,7 +136,7 @@ final class Transaction {
                 : f; // a commit has ended it already
     }
 
-    /** Trouble with the database spends no retry. What the handler or the configuration has caused would not pass. */
+    /** A fault of the database spends no retry. What the handler or the configuration has caused would not pass. */
     private Failure notBegun(Failure f) {
         boolean lasting = f.reason.equals(Reason.ERROR) && attempt.supervisor.cause() == null && !mayPass(f);
         Failure explained = f.as(lasting ? Reason.ERROR : Reason.INTERRUPTED, "could not begin a transaction");

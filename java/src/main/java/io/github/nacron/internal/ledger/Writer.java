@@ -1,7 +1,7 @@
 package io.github.nacron.internal.ledger;
 
-import io.github.nacron.internal.rules.Book;
 import io.github.nacron.internal.rules.Op;
+import io.github.nacron.internal.rules.Records;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
@@ -170,10 +170,10 @@ final class Writer {
     }
 
     private void commit(Session s, List<Job> writes) throws SQLException {
-        Map<String, Book> books;
+        Map<String, Records> loaded;
         s.send(db.dialect.beginWrite());
         try {
-            books = new Batch(s).apply(writes.stream().map(job -> job.op).collect(Collectors.toList()));
+            loaded = new Batch(s).apply(writes.stream().map(job -> job.op).collect(Collectors.toList()));
         } catch (SQLException | RuntimeException e) {
             if (!s.rollBack() || Failure.isReadOnly(e)) {
                 throw e;
@@ -186,10 +186,10 @@ final class Writer {
         } catch (SQLException e) {
             throw new InDoubt(e);
         }
-        books.values().forEach(b -> lease.oust(b.evicted));
+        loaded.values().forEach(rec -> lease.oust(rec.evicted));
         List<Job> left = new ArrayList<>(writes);
-        left.removeIf(job -> books.containsKey(job.op.taskId()) && job.done.complete(null));
-        Batch.createTasks(s, left.stream().map(job -> job.op.taskId()).collect(Collectors.toCollection(TreeSet::new)));
+        left.removeIf(job -> loaded.containsKey(job.op.taskId) && job.done.complete(null));
+        Batch.createTasks(s, left.stream().map(job -> job.op.taskId).collect(Collectors.toCollection(TreeSet::new)));
         left.forEach(job -> again(job, new SQLException("another executor holds the task's row")));
     }
 

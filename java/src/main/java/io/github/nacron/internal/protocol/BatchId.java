@@ -73,17 +73,8 @@ public final class BatchId {
     }
 
     /** The part of the one run that may retry the run with this ID. */
-    static String retryPart(String batchId) {
-        return "#retry-" + Text.hex(Text.sha256(batchId), 8);
-    }
-
-    public static boolean isRetry(String part) {
-        return part.startsWith("#retry-");
-    }
-
-    /** A rerun or a retry does the work of a past run. */
-    public static boolean makesUp(String part) {
-        return isRetry(part) || part.startsWith("#rerun-");
+    public static String retryPart(String batchId) {
+        return Kind.RETRY.prefix + Text.hex(Text.sha256(batchId), 8);
     }
 
     @Override

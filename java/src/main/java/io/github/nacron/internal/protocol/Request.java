@@ -19,7 +19,7 @@ public final class Request {
         if (parent != null) {
             parent.check();
         }
-        if (!retries.isEmpty() || BatchId.isRetry(part)) {
+        if (!retries.isEmpty() || Kind.of(part) == Kind.RETRY) {
             BatchId id = BatchId.parse(retries);
             require(!id.sharded, "a retry is of a whole run, and retries names a shard");
             require(

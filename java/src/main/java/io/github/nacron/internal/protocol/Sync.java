@@ -2,6 +2,7 @@ package io.github.nacron.internal.protocol;
 
 import static io.github.nacron.internal.protocol.Refusal.require;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -11,7 +12,9 @@ public final class Sync extends Message {
     public List<Entry> tasks = Collections.emptyList();
     public List<String> sources = Collections.emptyList();
     public boolean pending, ledger;
-    public TroubleQuery trouble;
+
+    @JsonProperty("trouble")
+    public MarksQuery marks;
 
     @Override
     public void check() {
@@ -92,7 +95,7 @@ public final class Sync extends Message {
         public String part = "", reason = "";
     }
 
-    public static final class TroubleQuery {
+    public static final class MarksQuery {
         public long since;
     }
 }

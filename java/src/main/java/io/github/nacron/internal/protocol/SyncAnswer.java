@@ -3,6 +3,7 @@ package io.github.nacron.internal.protocol;
 import static com.fasterxml.jackson.annotation.JsonInclude.Include.ALWAYS;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,7 +21,9 @@ public final class SyncAnswer {
     public String ledger = "";
     public final Map<String, List<String>> scheduled = new TreeMap<>();
     public final List<String> pending = new ArrayList<>();
-    public final List<Troubled> trouble = new ArrayList<>();
+
+    @JsonProperty("trouble")
+    public final List<TaskMarks> marks = new ArrayList<>();
 
     public static final class TaskState {
         public String taskId, definition, list;
@@ -67,7 +70,7 @@ public final class SyncAnswer {
         public String outcome, reason;
     }
 
-    public static final class Troubled {
+    public static final class TaskMarks {
         public String taskId;
         public ShownMark failed, slow, stuck;
     }

@@ -3,6 +3,9 @@ package io.github.nacron.internal.protocol;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.nio.CharBuffer;
+import java.nio.charset.CodingErrorAction;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.util.Arrays;
@@ -39,17 +42,17 @@ public final class Text {
         return text.getBytes(UTF_8).length;
     }
 
+    /** Leaves out what a cut has left of a character. */
+    public static String wholeCharacters(byte[] bytes) {
+        CharBuffer text = CharBuffer.allocate(bytes.length);
+        UTF_8.newDecoder().onMalformedInput(CodingErrorAction.IGNORE).decode(ByteBuffer.wrap(bytes), text, true);
+        return new String(text.array(), 0, text.position());
+    }
+
     /** Keeps at most that many bytes, and no half of a character. */
     public static String clip(String text, int limit) {
         byte[] bytes = text.getBytes(UTF_8);
-        if (bytes.length <= limit) {
-            return text;
-        }
-        int end = limit;
-        while (continues(bytes[end])) {
-            end--;
-        }
-        return new String(bytes, 0, end, UTF_8);
+        return bytes.length <= limit ? text : wholeCharacters(Arrays.copyOf(bytes, limit));
     }
 
     /** Like {@link #clip}, but leaves out the middle: an error's start says what failed, and its end has the root cause. */
@@ -60,15 +63,7 @@ public final class Text {
             return text;
         }
         int tail = bytes.length - (limit - limit / 2 - bytes(gap));
-        while (continues(bytes[tail])) {
-            tail++;
-        }
-        return clip(text, limit / 2) + gap + new String(bytes, tail, bytes.length - tail, UTF_8);
-    }
-
-    /** Reports whether a byte is a character's second or later. */
-    public static boolean continues(byte b) {
-        return (b & 0xC0) == 0x80;
+        return clip(text, limit / 2) + gap + wholeCharacters(Arrays.copyOfRange(bytes, tail, bytes.length));
     }
 
     /** Quotes the start of a caller's text for a message. */

@@ -8,7 +8,7 @@ import java.util.Collections;
 import java.util.List;
 
 /** Ends a run as cancelled, unless it has an outcome: one shard if the ID names one, or else all that are left. */
-public final class Cancellation implements Op {
+public final class Cancellation extends Op {
     private final BatchId id;
 
     // The result is one of these two.
@@ -16,12 +16,8 @@ public final class Cancellation implements Op {
     public Answer answer;
 
     public Cancellation(BatchId id) {
+        super(id.taskId);
         this.id = id;
-    }
-
-    @Override
-    public String taskId() {
-        return id.taskId;
     }
 
     @Override
@@ -35,25 +31,25 @@ public final class Cancellation implements Op {
     }
 
     @Override
-    public void apply(Book b, Moment m) {
+    public void apply(Records rec, Moment m) {
         refusal = null;
         answer = null;
-        Shards run = b.run(Key.of(id));
+        Shards run = rec.run(Key.of(id));
         OutcomeRow o = id.sharded ? run.outcome(id.shard) : run.overall();
         if (o != null) {
             answer = o.answer(Answer.DUPLICATED);
         } else if (!run.started() && id.time < m.prunedBefore) {
             refusal = new Refusal(Refusal.Code.TOO_OLD, "the ledger has pruned this run");
-        } else if (Retries.stray(b, run.key)) {
+        } else if (Retries.stray(rec, run.key)) {
             refusal = Retries.unrequested();
         } else if (id.sharded && id.shard >= run.total) {
             refusal = new Refusal(Refusal.Code.UNKNOWN_RUN, "this run has not started, or has no such shard");
-        } else if (run.total == 0 && (id.time > m.now || b.task.revision == 0)) {
+        } else if (run.total == 0 && (id.time > m.now || rec.task.revision == 0)) {
             refusal =
                     new Refusal(Refusal.Code.UNKNOWN_RUN, "this run is not due yet, or its task is not in this ledger");
         } else {
             for (int shard : id.sharded || run.total == 0 ? Collections.singletonList(id.shard) : run.unfinished()) {
-                answer = b.cancel(run, shard, Reason.REQUESTED, m).answer(Answer.SUCCESS);
+                answer = rec.cancel(run, shard, Reason.REQUESTED, m).answer(Answer.SUCCESS);
             }
         }
     }

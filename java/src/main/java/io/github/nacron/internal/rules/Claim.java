@@ -1,7 +1,7 @@
 package io.github.nacron.internal.rules;
 
 import io.github.nacron.internal.protocol.Answer;
-import io.github.nacron.internal.protocol.BatchId;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.PendingKey;
 import io.github.nacron.internal.protocol.Reason;
@@ -10,7 +10,7 @@ import io.github.nacron.internal.protocol.Trigger;
 import java.util.List;
 
 /** Asks to start the next attempt at a run. */
-public final class Claim implements Op {
+public final class Claim extends Op {
     /** How long a run that no dispatcher follows may keep its task from others without working. */
     static final long ABANDONED_AFTER_MS = 60_000;
 
@@ -26,16 +26,12 @@ public final class Claim implements Op {
 
     /** For a handler without a transaction, the executor owes a {@link Finish} once it has returned. */
     public Claim(Trigger trigger, boolean withoutTx, String executor, String instance) {
+        super(trigger.taskId);
         this.withoutTx = withoutTx;
         this.trigger = trigger;
         this.executor = executor;
         this.instance = instance;
         key = Key.of(trigger.id());
-    }
-
-    @Override
-    public String taskId() {
-        return trigger.taskId;
     }
 
     @Override
@@ -59,12 +55,12 @@ public final class Claim implements Op {
     }
 
     @Override
-    public void apply(Book b, Moment m) {
+    public void apply(Records rec, Moment m) {
         attempt = null;
         refusal = null;
         answer = null;
-        boolean current = trigger.position == null || b.task.advance(trigger.position, b, m);
-        Shards run = b.run(key);
+        boolean current = trigger.position == null || rec.task.advance(trigger.position, rec, m);
+        Shards run = rec.run(key);
         // This comes before the outcome, or a caller that counts fewer shards would take the run for finished.
         if (run.skipped == null && run.total != 0 && run.total != trigger.shardTotal) {
             refusal = new Refusal(Refusal.Code.SHARD_TOTAL, "this run has " + run.total + " shards");
@@ -78,26 +74,26 @@ public final class Claim implements Op {
                             + ", so it cannot tell whether this one ran");
         } else if (!current) {
             refusal = new Refusal(Refusal.Code.STALE_LIST, "the ledger has another revision of this task; sync first");
-        } else if (Retries.stray(b, key)) {
+        } else if (Retries.stray(rec, key)) {
             refusal = Retries.unrequested();
         } else {
-            answer = obstacle(b, m, run);
+            answer = obstacle(rec, m, run);
             if (answer == null) {
-                start(b, m, run);
+                start(rec, m, run);
             }
         }
     }
 
     /** Returns the answer that keeps the attempt from starting, if there is one. So do retry and overlap. */
-    private Answer obstacle(Book b, Moment m, Shards run) {
+    private Answer obstacle(Records rec, Moment m, Shards run) {
         if (key.time > m.now) {
             return Answer.busy(Reason.EARLY, key.time - m.now);
         }
         Answer obstacle = null;
         if (run.last(key.shard) != null) {
-            obstacle = retry(b, m, run);
+            obstacle = retry(rec, m, run);
         } else if (!run.started() && !trigger.overlap.equals(Trigger.ALLOW)) {
-            obstacle = overlap(b, m);
+            obstacle = overlap(rec, m);
         }
         if (obstacle == null && trigger.maxParallel > 0 && run.working(m) + run.lingering(m) >= trigger.maxParallel) {
             return Answer.busy(Reason.QUEUED);
@@ -105,19 +101,19 @@ public final class Claim implements Op {
         return obstacle;
     }
 
-    private Answer retry(Book b, Moment m, Shards run) {
+    private Answer retry(Records rec, Moment m, Shards run) {
         AttemptRow last = run.last(key.shard);
         if (last.live(m)) {
             return Answer.running(last.number);
         }
         if (last.failure.isEmpty()) {
-            b.fail(last, Reason.LOST, last.lossMessage(), m);
-            b.evicted.add(last);
+            rec.fail(last, Reason.LOST, last.lossMessage(), m);
+            rec.evicted.add(last);
         }
-        b.setReturned(last, !last.lingers(m), m); // an executor that has lost its lease will not say so
+        rec.setReturned(last, !last.lingers(m), m); // an executor that has lost its lease will not say so
         int spent = AttemptRow.spent(run.attempts(key.shard));
         if (spent > trigger.retryCount) {
-            return b.conclude(last, Outcome.FAILED, last.failure, m).answer(Answer.FAILURE);
+            return rec.conclude(last, Outcome.FAILED, last.failure, m).answer(Answer.FAILURE);
         }
         if (last.retryAt > m.now) {
             Answer backoff = Answer.busy(Reason.BACKOFF, last.retryAt - m.now);
@@ -131,20 +127,20 @@ public final class Claim implements Op {
     }
 
     /** The ledger only keeps runs apart; it is the dispatchers that present them in order. */
-    private Answer overlap(Book b, Moment m) {
-        Shards holder = b.run(b.task.holder);
+    private Answer overlap(Records rec, Moment m) {
+        Shards holder = rec.run(rec.task.holder);
         List<Integer> held = holder.unfinished();
         String reason = Reason.ABANDONED;
         if ((!held.isEmpty() && wanted(holder, m)) || holder.lingering(m) > 0) {
             // Such a holder is no earlier turn of the schedule, which is what skip and replace are about.
-            if (BatchId.makesUp(holder.key.part)) {
+            if (Kind.of(holder.key.part).makesUp()) {
                 return Answer.busy(Reason.QUEUED);
             }
             // A request for a past instant would otherwise never get its turn.
             boolean later = key.time >= holder.key.time || !key.scheduled();
             if (later && trigger.overlap.equals(Trigger.SKIP)) {
-                reach(b);
-                return Retries.passOver(b, b.run(key), Reason.OVERLAP, m).answer(Answer.SKIPPED);
+                reach(rec);
+                return Retries.passOver(rec, rec.run(key), Reason.OVERLAP, m).answer(Answer.SKIPPED);
             }
             if (!later || !trigger.overlap.equals(Trigger.REPLACE)) {
                 return Answer.busy(Reason.QUEUED);
@@ -152,7 +148,7 @@ public final class Claim implements Op {
             reason = Reason.REPLACED;
         }
         for (int shard : held) {
-            b.cancel(holder, shard, reason, m);
+            rec.cancel(holder, shard, reason, m);
         }
         return holder.lingering(m) > 0 ? Answer.busy(Reason.QUEUED) : null;
     }
@@ -169,7 +165,7 @@ public final class Claim implements Op {
         return run.working(m) > 0;
     }
 
-    private void start(Book b, Moment m, Shards run) {
+    private void start(Records rec, Moment m, Shards run) {
         AttemptRow previous = run.last(key.shard);
         AttemptRow a = new AttemptRow();
         a.key = key;
@@ -183,26 +179,26 @@ public final class Claim implements Op {
         a.failedAt = withoutTx ? AttemptRow.WITHOUT_TX : 0;
         a.leaseUntil = m.now;
         a.followed = trigger.position != null || (previous != null && previous.followed);
-        b.attempts.add(a);
-        b.started.add(a);
+        rec.attempts.add(a);
+        rec.started.add(a);
         if (!run.started()) {
-            Review.beginTrial(b, run.key, trigger, m);
-            b.task.holder = run.key;
+            Review.beginTrial(rec, run.key, trigger, m);
+            rec.task.holder = run.key;
             if (a.followed) { // so a run has the children that its task had when it started
-                trigger.children.forEach(child -> b.queued.add(PendingKey.of(key.time, key.part, child)));
+                trigger.children.forEach(child -> rec.queued.add(PendingKey.of(key.time, key.part, child)));
             }
         }
         if (key.scheduled()) {
-            b.task.latest = Math.max(b.task.latest, key.time);
+            rec.task.latest = Math.max(rec.task.latest, key.time);
         }
-        reach(b);
+        reach(rec);
         attempt = a;
     }
 
     /** Keeps a later report from moving a schedule's end to before a run that the schedule has fired. */
-    private void reach(Book b) {
+    private void reach(Records rec) {
         if (trigger.position != null && key.scheduled()) {
-            b.task.reached = Math.max(b.task.reached, key.time);
+            rec.task.reached = Math.max(rec.task.reached, key.time);
         }
     }
 }

@@ -10,28 +10,22 @@ import java.util.stream.Collectors;
  * Ends an attempt that its executor has done with. The ledger has lost the record of that, and would take the attempt
  * for live as long as the executor holds its lease.
  */
-public final class Disown implements Op {
-    private final String taskId;
+public final class Disown extends Op {
     private final AttemptRow attempt;
 
     private Disown(String taskId, AttemptRow attempt) {
-        this.taskId = taskId;
+        super(taskId);
         this.attempt = attempt;
     }
 
     /** One for each of the executor's attempts that keeps its run waiting, and is not at work. */
-    public static List<Disown> forgotten(Book b, String executor, Predicate<Key> atWork, Moment m) {
-        return b.attempts.stream()
+    public static List<Disown> forgotten(Records rec, String executor, Predicate<Key> atWork, Moment m) {
+        return rec.attempts.stream()
                 .filter(a -> a.executor.equals(executor) && !atWork.test(a.key))
                 .filter(a ->
-                        a.lingers(m) || (a.failure.isEmpty() && b.run(a.key).outcome(a.key.shard) == null))
-                .map(a -> new Disown(b.taskId, a))
+                        a.lingers(m) || (a.failure.isEmpty() && rec.run(a.key).outcome(a.key.shard) == null))
+                .map(a -> new Disown(rec.taskId, a))
                 .collect(Collectors.toList());
-    }
-
-    @Override
-    public String taskId() {
-        return taskId;
     }
 
     @Override
@@ -41,8 +35,8 @@ public final class Disown implements Op {
 
     /** The attempt may simply have ended since it was read. */
     @Override
-    public void apply(Book b, Moment m) {
-        for (AttemptRow a : b.attempts) {
+    public void apply(Records rec, Moment m) {
+        for (AttemptRow a : rec.attempts) {
             if (!a.key.equals(attempt.key)
                     || a.number != attempt.number
                     || !a.executor.equals(attempt.executor)
@@ -50,9 +44,9 @@ public final class Disown implements Op {
                 continue;
             }
             if (!a.failure.isEmpty()) {
-                b.setReturned(a, true, m);
-            } else if (b.run(a.key).outcome(a.key.shard) == null) {
-                b.fail(a, Reason.LOST, "the ledger has gone back, and lost the record of how the attempt ended", m);
+                rec.setReturned(a, true, m);
+            } else if (rec.run(a.key).outcome(a.key.shard) == null) {
+                rec.fail(a, Reason.LOST, "the ledger has gone back, and lost the record of how the attempt ended", m);
             }
         }
     }

@@ -11,7 +11,7 @@ import java.util.List;
  * Records the end of an attempt that did not commit an outcome itself, or may not have. Applying it again
  * gives the same answer.
  */
-public final class Finish implements Op {
+public final class Finish extends Op {
     private final Trigger trigger;
     private final AttemptRow attempt;
     private final String failure, error, result;
@@ -24,6 +24,7 @@ public final class Finish implements Op {
      * {@code lingeredMs} says by how long: the executor applies this again every few seconds, and with 0 once it has returned.
      */
     public Finish(Trigger trigger, AttemptRow attempt, String failure, String error, String result, long lingeredMs) {
+        super(trigger.taskId);
         this.lingeredMs = lingeredMs;
         this.trigger = trigger;
         this.attempt = attempt;
@@ -33,18 +34,13 @@ public final class Finish implements Op {
     }
 
     @Override
-    public String taskId() {
-        return trigger.taskId;
-    }
-
-    @Override
     public List<Range> reads(TaskRow task) {
         return Collections.singletonList(attempt.key.range());
     }
 
     @Override
-    public void apply(Book b, Moment m) {
-        Shards run = b.run(attempt.key);
+    public void apply(Records rec, Moment m) {
+        Shards run = rec.run(attempt.key);
         List<AttemptRow> attempts = run.attempts(attempt.key.shard);
         AttemptRow a = attempts.stream()
                 .filter(row -> row.number == attempt.number && row.executor.equals(attempt.executor))
@@ -53,16 +49,16 @@ public final class Finish implements Op {
         OutcomeRow o = run.outcome(attempt.key.shard);
         if (a != null && a.failure.isEmpty()) {
             if (o == null) {
-                o = end(b, m, a, attempts);
+                o = end(rec, m, a, attempts);
             } else if (o.attempt != a.number) {
-                b.fail(a, Reason.SUPERSEDED, "", m);
+                rec.fail(a, Reason.SUPERSEDED, "", m);
             }
         }
         if (a != null && !a.failure.isEmpty()) {
-            b.setReturned(a, lingeredMs == 0, m);
+            rec.setReturned(a, lingeredMs == 0, m);
             if ((lingeredMs >= Stuck.AFTER_MS && a.lingers(m))
                     || (o == null && a.number == attempts.size() && Stuck.stalls(attempts, m))) {
-                Stuck.mark(b, a, Stuck.why(a, m), m);
+                Stuck.mark(rec, a, Stuck.why(a, m), m);
             }
         }
         if (o != null) {
@@ -83,17 +79,17 @@ public final class Finish implements Op {
     }
 
     /** Closes a live attempt, and returns the run's outcome if that gives it one. */
-    private OutcomeRow end(Book b, Moment m, AttemptRow a, List<AttemptRow> attempts) {
+    private OutcomeRow end(Records rec, Moment m, AttemptRow a, List<AttemptRow> attempts) {
         if (failure.isEmpty()) {
-            OutcomeRow o = b.conclude(a, Outcome.SUCCEEDED, "", m);
+            OutcomeRow o = rec.conclude(a, Outcome.SUCCEEDED, "", m);
             o.result = result;
             return o;
         }
         int before = AttemptRow.spent(attempts);
-        b.fail(a, failure, error, m);
+        rec.fail(a, failure, error, m);
         int after = AttemptRow.spent(attempts);
         if (failure.equals(Reason.PARTIAL) || after > trigger.retryCount) {
-            return b.conclude(a, Outcome.FAILED, failure, m);
+            return rec.conclude(a, Outcome.FAILED, failure, m);
         }
         if (after > before) {
             a.retryAt += trigger.backoffMs(after);

@@ -7,7 +7,7 @@ import com.fasterxml.jackson.annotation.Nulls;
 import io.github.nacron.internal.protocol.BatchId;
 import java.util.Objects;
 
-/** Names a run within its task. Its JSON is part of the column nacron_task.trouble. */
+/** Names a run within its task. Its JSON is part of the column nacron_task.marks. */
 public final class Key implements Comparable<Key> {
     public static final Key NONE = at(0);
 

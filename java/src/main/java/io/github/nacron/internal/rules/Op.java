@@ -4,17 +4,23 @@ import java.util.Collections;
 import java.util.List;
 
 /** One change to a task's records, made under the task's lock. It keeps its own result. */
-public interface Op {
-    String taskId();
+public abstract class Op {
+    public final String taskId;
 
-    /** The records that {@link #apply} needs. */
-    List<Range> reads(TaskRow task);
+    Op(String taskId) {
+        this.taskId = taskId;
+    }
 
-    /** The stored requests that it needs. */
-    default List<String> parts() {
+    /** The attempts and outcomes that {@link #apply} needs. */
+    public List<Range> reads(TaskRow task) {
         return Collections.emptyList();
     }
 
-    /** May be called again, on a fresh book, if the change could not be committed. */
-    void apply(Book book, Moment m);
+    /** The stored requests that it needs. */
+    public List<String> parts() {
+        return Collections.emptyList();
+    }
+
+    /** May be called again, on records that were read afresh, if the change could not be committed. */
+    public abstract void apply(Records rec, Moment m);
 }

@@ -1,6 +1,7 @@
 package io.github.nacron.internal.rules;
 
 import io.github.nacron.internal.protocol.BatchId;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Refusal;
@@ -22,17 +23,17 @@ final class Retries {
 
     /** The part if it is a retry's, whose stored request has the run's shard total. */
     static List<String> parts(String part) {
-        return BatchId.isRetry(part) ? Collections.singletonList(part) : Collections.emptyList();
+        return Kind.of(part) == Kind.RETRY ? Collections.singletonList(part) : Collections.emptyList();
     }
 
     /** What keeps a request for a retry from being stored, or null. */
-    static String whyNot(Book b, Request r) {
+    static String whyNot(Records rec, Request r) {
         if (r.retries.isEmpty()) {
             return null;
         }
-        Shards old = b.run(original(r));
+        Shards old = rec.run(original(r));
         OutcomeRow o = old.overall();
-        if (!b.batchId(old.key).equals(r.retries)) {
+        if (!rec.batchId(old.key).equals(r.retries)) {
             return "it is a run of another task";
         }
         if (old.total == 0) {
@@ -50,14 +51,14 @@ final class Retries {
      * Gives a retry the outcomes of the shards that have succeeded, and returns its shard total. That is 0 if no run of
      * the chain has started, since none has divided the work.
      */
-    static int carry(Book b, Request r, Moment m) {
-        Shards old = b.run(original(r));
-        Request earlier = b.stored(old.key.part);
+    static int carry(Records rec, Request r, Moment m) {
+        Shards old = rec.run(original(r));
+        Request earlier = rec.stored(old.key.part);
         int total = old.started() ? old.total : earlier == null ? 0 : earlier.shardTotal;
         for (int shard = 0; shard < total; shard++) {
             if (old.outcome(shard).is(Outcome.SUCCEEDED)) {
-                BatchId id = new BatchId(b.taskId, r.triggerTime, r.part, shard, true);
-                b.decide(new OutcomeRow(Key.of(id), total, id.toString()), Outcome.SUCCEEDED, Reason.CARRIED, m)
+                BatchId id = new BatchId(rec.taskId, r.triggerTime, r.part, shard, true);
+                rec.decide(new OutcomeRow(Key.of(id), total, id.toString()), Outcome.SUCCEEDED, Reason.CARRIED, m)
                                 .result =
                         old.outcome(shard).result;
             }
@@ -66,8 +67,8 @@ final class Retries {
     }
 
     /** A record under the part of a retry that is not stored would repeat shards, and stand in the way of the real one. */
-    static boolean stray(Book b, Key key) {
-        return BatchId.isRetry(key.part) && b.requestFor(key) == null;
+    static boolean stray(Records rec, Key key) {
+        return Kind.of(key.part) == Kind.RETRY && rec.requestFor(key) == null;
     }
 
     static Refusal unrequested() {
@@ -78,14 +79,14 @@ final class Retries {
      * Gives up a run that has not started and has no outcome. A retry is cancelled where another run would be skipped,
      * so that it keeps the shards which it has carried and can be retried in its turn.
      */
-    static OutcomeRow passOver(Book b, Shards run, String reason, Moment m) {
-        if (!BatchId.isRetry(run.key.part)) {
-            return b.skip(run.key, run.key.time, reason, m);
+    static OutcomeRow passOver(Records rec, Shards run, String reason, Moment m) {
+        if (Kind.of(run.key.part) != Kind.RETRY) {
+            return rec.skip(run.key, run.key.time, reason, m);
         }
         run.total = Math.max(run.total, 1);
         OutcomeRow o = null;
         for (int shard : run.unfinished()) {
-            o = b.cancel(run, shard, reason, m);
+            o = rec.cancel(run, shard, reason, m);
         }
         return o;
     }

@@ -8,19 +8,12 @@ import java.util.Collections;
 import java.util.List;
 
 /** Ends the marks whose trial has gone well, and forgets those behind the pruning horizon. */
-public final class Review implements Op {
+public final class Review extends Op {
     /** One sync reviews this many tasks, or fewer if their runs have this many shards. */
     private static final int MAX_TASKS = 200, MAX_SHARDS = 5000;
 
-    private final String taskId;
-
     public Review(String taskId) {
-        this.taskId = taskId;
-    }
-
-    @Override
-    public String taskId() {
-        return taskId;
+        super(taskId);
     }
 
     @Override
@@ -30,7 +23,7 @@ public final class Review implements Op {
 
     static List<Range> trials(TaskRow task) {
         List<Range> ranges = new ArrayList<>();
-        for (Trouble.Mark mark : task.trouble.marks()) {
+        for (Marks.Mark mark : task.marks.all()) {
             if (mark.trial != null) {
                 Collections.addAll(ranges, mark.trial.range(), task.holder.range());
             }
@@ -40,17 +33,17 @@ public final class Review implements Op {
 
     /** The holder counts too, since it started no earlier than the trial, which may hang. */
     @Override
-    public void apply(Book b, Moment m) {
-        for (Trouble.Mark mark : b.task.trouble.marks()) {
+    public void apply(Records rec, Moment m) {
+        for (Marks.Mark mark : rec.task.marks.all()) {
             if (mark.at < m.prunedBefore) {
                 mark.set(0, "");
             }
             if (mark.trial == null) {
                 continue;
             }
-            Shards trial = b.run(mark.trial);
-            Shards holder = b.run(b.task.holder);
-            if (mark == b.task.trouble.stuck) {
+            Shards trial = rec.run(mark.trial);
+            Shards holder = rec.run(rec.task.holder);
+            if (mark == rec.task.marks.stuck) {
                 if (!Stuck.is(trial, m) && m.now >= mark.until) {
                     mark.end(m.now);
                 }
@@ -74,32 +67,32 @@ public final class Review implements Op {
     }
 
     /** Called when a run starts, before it becomes the holder. */
-    static void beginTrial(Book b, Key run, Trigger trigger, Moment m) {
-        new Review(b.taskId).apply(b, m);
-        for (Trouble.Mark mark : b.task.trouble.marks()) {
-            if (mark.open() && mark != b.task.trouble.stuck) {
+    static void beginTrial(Records rec, Key run, Trigger trigger, Moment m) {
+        new Review(rec.taskId).apply(rec, m);
+        for (Marks.Mark mark : rec.task.marks.all()) {
+            if (mark.open() && mark != rec.task.marks.stuck) {
                 mark.trial = mark.trial == null ? run : mark.trial;
                 mark.shards = trigger.shardTotal;
             }
         }
-        if (b.task.trouble.slow.open()) {
-            b.task.trouble.slow.warnAfterMs = trigger.warnAfterMs;
+        if (rec.task.marks.slow.open()) {
+            rec.task.marks.slow.warnAfterMs = trigger.warnAfterMs;
         }
     }
 
     /**
-     * Returns as many of the books that a review may change as one sync has time for. It starts elsewhere each time, so
+     * Returns as many of the tasks that a review may change as one sync has time for. It starts elsewhere each time, so
      * that runs which take long keep no others out.
      */
-    public static List<Book> due(Collection<Book> books, Moment m) {
-        List<Book> due = new ArrayList<>(books);
-        due.removeIf(b ->
-                b.task.trouble.marks().stream().noneMatch(k -> k.trial != null || (k.open() && k.at < m.prunedBefore)));
-        List<Book> chosen = new ArrayList<>();
+    public static List<Records> due(Collection<Records> loaded, Moment m) {
+        List<Records> due = new ArrayList<>(loaded);
+        due.removeIf(rec ->
+                rec.task.marks.all().stream().noneMatch(k -> k.trial != null || (k.open() && k.at < m.prunedBefore)));
+        List<Records> chosen = new ArrayList<>();
         for (int i = 0, shards = 0; i < Math.min(due.size(), MAX_TASKS) && shards < MAX_SHARDS; i++) {
-            Book b = due.get((int) ((m.now * 7919 + i) % due.size()));
-            chosen.add(b);
-            shards += b.task.trouble.marks().stream().mapToInt(k -> k.shards).reduce(0, Math::max);
+            Records rec = due.get((int) ((m.now * 7919 + i) % due.size()));
+            chosen.add(rec);
+            shards += rec.task.marks.all().stream().mapToInt(k -> k.shards).reduce(0, Math::max);
         }
         return chosen;
     }

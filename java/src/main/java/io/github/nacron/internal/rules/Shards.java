@@ -17,7 +17,7 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/** What the loaded records say of all the shards at one instant and part. Later changes to the book do not show in it. */
+/** What the loaded records say of all the shards at one instant and part. Later changes do not show in it. */
 final class Shards {
     final Key key;
     /** 0 if there is no record, and no stored retry that has fixed it. */
@@ -28,11 +28,11 @@ final class Shards {
     private final Map<Integer, OutcomeRow> outcomes = new HashMap<>();
     private final Map<Integer, List<AttemptRow>> attempts = new TreeMap<>();
 
-    Shards(Book book, Key key) {
+    Shards(Records rec, Key key) {
         this.key = key;
-        Request request = book.requestFor(key);
+        Request request = rec.requestFor(key);
         total = request == null ? 0 : request.shardTotal;
-        for (OutcomeRow o : book.outcomes) {
+        for (OutcomeRow o : rec.outcomes) {
             if (!o.key.part.equals(key.part) || key.time < o.key.time || key.time > o.through) {
                 continue;
             }
@@ -44,7 +44,7 @@ final class Shards {
                 total = o.shardTotal;
             }
         }
-        for (AttemptRow a : book.attempts) {
+        for (AttemptRow a : rec.attempts) {
             if (a.key.compareTo(key) == 0) {
                 attempts.computeIfAbsent(a.key.shard, shard -> new ArrayList<>())
                         .add(a);

@@ -41,12 +41,12 @@ final class Stuck {
     }
 
     /** Leaves a mark that is not over as it is. If another run is still stuck after that one, it is told again. */
-    static void mark(Book b, AttemptRow a, String why, Moment m) {
-        Trouble.Mark mark = b.task.trouble.stuck;
+    static void mark(Records rec, AttemptRow a, String why, Moment m) {
+        Marks.Mark mark = rec.task.marks.stuck;
         if (mark.open()) {
             return;
         }
-        mark.recur(b.batchId(a.key), a.failure, why, m);
+        mark.recur(rec.batchId(a.key), a.failure, why, m);
         mark.trial = a.key.whole();
         mark.shards = a.shardTotal;
     }

@@ -17,11 +17,11 @@ public final class Summaries {
     private Summaries() {}
 
     /** Takes a run's shards together. Of each shard's attempts it needs the first and the last two. */
-    public static RunSummary summary(Book b, Key key, Moment m) {
-        Shards run = b.run(key);
-        Request request = b.requestFor(key);
+    public static RunSummary summary(Records rec, Key key, Moment m) {
+        Shards run = rec.run(key);
+        Request request = rec.requestFor(key);
         RunSummary s = new RunSummary();
-        s.batchId = b.batchId(key);
+        s.batchId = rec.batchId(key);
         s.triggerTime = key.time;
         s.dueAt = request == null ? key.time : Math.max(key.time, request.since);
         s.shardTotal = run.total;
@@ -76,11 +76,11 @@ public final class Summaries {
     }
 
     /** A run with every attempt that is loaded, but without logs and steps. */
-    public static RunDetail detail(Book b, Key key, Moment m) {
-        Shards run = b.run(key);
+    public static RunDetail detail(Records rec, Key key, Moment m) {
+        Shards run = rec.run(key);
         RunDetail detail = new RunDetail();
-        detail.summary = summary(b, key, m);
-        detail.request = b.requestFor(key);
+        detail.summary = summary(rec, key, m);
+        detail.request = rec.requestFor(key);
         for (int index = 0; index < run.total; index++) {
             ShardDetail shard = new ShardDetail();
             shard.index = index;

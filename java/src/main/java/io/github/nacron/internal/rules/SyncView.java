@@ -17,17 +17,17 @@ import java.util.stream.Collectors;
 /** Answers the reads of one task's part of a sync. */
 public final class SyncView {
     private final Sync.Entry sync;
-    private final Book book;
+    private final Records records;
     private final List<PendingKey> pending;
 
-    /** The book has the task's row and, if the sync asks for them, its earliest pending entries. */
-    public SyncView(Sync.Entry sync, Book book) {
+    /** The records have the task's row and, if the sync asks for them, its earliest pending entries. */
+    public SyncView(Sync.Entry sync, Records records) {
         this.sync = sync;
-        this.book = book;
-        pending = new ArrayList<>(book.pending);
+        this.records = records;
+        pending = new ArrayList<>(records.pending);
         // The request that holds the task comes along with the earliest entries, which could otherwise wait for it for
         // ever.
-        Key holder = book.task.holder;
+        Key holder = records.task.holder;
         if (!pending.isEmpty()
                 && !holder.scheduled()
                 && pending.stream().noneMatch(k -> k.child.isEmpty() && key(k).equals(holder))) {
@@ -52,7 +52,7 @@ public final class SyncView {
         if (sync.through > sync.after) {
             ranges.add(new Range(sync.after + 1, sync.through, "", false));
         }
-        ranges.removeIf(r -> r.part.isEmpty() && r.from > book.task.latest);
+        ranges.removeIf(r -> r.part.isEmpty() && r.from > records.task.latest);
         return ranges;
     }
 
@@ -62,9 +62,9 @@ public final class SyncView {
     }
 
     public TaskState view(Moment m) {
-        TaskRow t = book.task;
+        TaskRow t = records.task;
         TaskState state = new TaskState();
-        state.taskId = book.taskId;
+        state.taskId = records.taskId;
         state.revision = t.revision;
         state.definition = t.definition;
         state.confirmedAt = t.confirmedAt;
@@ -75,23 +75,23 @@ public final class SyncView {
         state.reached = t.reached;
         state.latest = t.latest;
         state.next = t.next;
-        Map<Key, Book> runs = book.byRun();
+        Map<Key, Records> runs = records.byRun();
         runs.entrySet().stream()
                 .filter(e -> e.getKey().scheduled())
                 .map(e -> e.getValue().run(e.getKey()).state(m))
                 .filter(this::asksFor)
                 .forEach(state.runs::add);
         for (Request asked : sync.requests) {
-            Request stored = book.stored(asked.part);
+            Request stored = records.stored(asked.part);
             if (stored != null) {
                 state.stored.put(stored.part, stored.triggerTime);
-            } else if (Retries.whyNot(book, asked) != null) {
-                state.refused.put(asked.part, Retries.whyNot(book, asked));
+            } else if (Retries.whyNot(records, asked) != null) {
+                state.refused.put(asked.part, Retries.whyNot(records, asked));
             }
         }
         for (int i = 0; i < pending.size(); i++) {
             Pending p = entry(pending.get(i), runs.get(key(pending.get(i))), m);
-            boolean holdsNoMore = i >= book.pending.size() && (p.run == null || !p.run.outcome.isEmpty());
+            boolean holdsNoMore = i >= records.pending.size() && (p.run == null || !p.run.outcome.isEmpty());
             boolean beingPruned = p.key.child.isEmpty() && p.request == null;
             if (!holdsNoMore && !beingPruned) {
                 state.pending.add(p);
@@ -100,14 +100,14 @@ public final class SyncView {
         return state;
     }
 
-    private Pending entry(PendingKey k, Book records, Moment m) {
+    private Pending entry(PendingKey k, Records ofRun, Moment m) {
         Pending p = new Pending();
         p.key = k;
         if (k.child.isEmpty()) {
-            p.request = book.stored(k.part);
+            p.request = records.stored(k.part);
         }
-        if (records != null) {
-            Shards run = records.run(key(k));
+        if (ofRun != null) {
+            Shards run = ofRun.run(key(k));
             p.run = run.state(m);
             if (!k.child.isEmpty() && p.run.outcome.equals(Outcome.SUCCEEDED)) {
                 p.results = run.results();

@@ -13,24 +13,20 @@ import java.util.List;
 import java.util.stream.Collectors;
 
 /** Makes the writes of one task's part of a sync. */
-public final class SyncWrite implements Op {
+public final class SyncWrite extends Op {
     private final Sync.Entry sync;
 
     /** The skips and cancellations that it has recorded. */
     public List<Decision> decided;
 
     public SyncWrite(Sync.Entry sync) {
+        super(sync.taskId);
         this.sync = sync;
     }
 
     /** Reports whether there is anything to apply. */
     public boolean writes() {
         return sync.report != null || sync.position != null || !sync.requests.isEmpty() || !sync.done.isEmpty();
-    }
-
-    @Override
-    public String taskId() {
-        return sync.taskId;
     }
 
     @Override
@@ -64,32 +60,32 @@ public final class SyncWrite implements Op {
     }
 
     @Override
-    public void apply(Book b, Moment m) {
-        int earlier = b.decided.size();
-        if (sync.position != null && b.task.advance(sync.position, b, m)) {
-            sync.cancel.forEach(instant -> b.halt(b.run(Key.at(instant)), m));
-            sync.withdraw.forEach(w -> withdraw(b, w, m));
+    public void apply(Records rec, Moment m) {
+        int earlier = rec.decided.size();
+        if (sync.position != null && rec.task.advance(sync.position, rec, m)) {
+            sync.cancel.forEach(instant -> rec.halt(rec.run(Key.at(instant)), m));
+            sync.withdraw.forEach(w -> withdraw(rec, w, m));
             if (sync.pace != null) {
-                pace(b, sync.pace, m);
+                pace(rec, sync.pace, m);
             }
             if (sync.skip != null) {
-                skip(b, sync.skip, m);
+                skip(rec, sync.skip, m);
             }
         }
-        boolean current = sync.ifRevision == null || sync.ifRevision == b.task.revision;
+        boolean current = sync.ifRevision == null || sync.ifRevision == rec.task.revision;
         if (current) {
-            sync.requests.forEach(r -> request(b, r, m));
+            sync.requests.forEach(r -> request(rec, r, m));
         }
         for (PendingKey k : sync.done) {
-            if (b.run(Key.of(k.triggerTime, k.part)).overall() != null || k.triggerTime < m.prunedBefore) {
-                b.dequeued.add(k);
+            if (rec.run(Key.of(k.triggerTime, k.part)).overall() != null || k.triggerTime < m.prunedBefore) {
+                rec.dequeued.add(k);
             }
         }
         if (sync.report != null && current) {
-            Reports.merge(b.task, sync.report, m);
+            Reports.merge(rec.task, sync.report, m);
         }
         // A retry takes over the shards that had succeeded, which is no decision.
-        decided = b.decided.stream()
+        decided = rec.decided.stream()
                 .skip(earlier)
                 .filter(o -> !o.is(Outcome.SUCCEEDED))
                 .map(SyncWrite::decision)
@@ -105,16 +101,16 @@ public final class SyncWrite implements Op {
         return d;
     }
 
-    private static void skip(Book b, Sync.Skip s, Moment m) {
-        TaskRow t = b.task;
+    private static void skip(Records rec, Sync.Skip s, Moment m) {
+        TaskRow t = rec.task;
         if (s.undelivered && s.from <= t.reached) {
             return;
         }
         long through = Math.min(s.through, m.now);
         long reached = through;
         List<Range> recorded = new ArrayList<>();
-        b.attempts.forEach(a -> recorded.add(a.key.range()));
-        b.outcomes.forEach(o -> recorded.add(new Range(o.key.time, o.through, o.key.part, false)));
+        rec.attempts.forEach(a -> recorded.add(a.key.range()));
+        rec.outcomes.forEach(o -> recorded.add(new Range(o.key.time, o.through, o.key.part, false)));
         for (Range r : recorded) {
             if (r.part.isEmpty() && r.through >= s.from && r.from <= through) {
                 through = r.from - 1;
@@ -124,19 +120,19 @@ public final class SyncWrite implements Op {
         t.reached = Math.max(t.reached, reached);
         long from = Math.max(s.from, m.prunedBefore);
         if (from <= through) {
-            b.skip(Key.at(from), through, s.reason, m);
+            rec.skip(Key.at(from), through, s.reason, m);
             t.skippedThrough = Math.max(t.skippedThrough, through);
             t.revise(m);
         }
     }
 
     /** Moves a fixed-delay schedule on to its next instant. */
-    private static void pace(Book b, Sync.Pace p, Moment m) {
-        TaskRow t = b.task;
-        if (t.periods.isEmpty() || b.paced) {
+    private static void pace(Records rec, Sync.Pace p, Moment m) {
+        TaskRow t = rec.task;
+        if (t.periods.isEmpty() || rec.paced) {
             return;
         }
-        Shards run = b.run(Key.at(t.next));
+        Shards run = rec.run(Key.at(t.next));
         long earliest = m.now;
         if (run.overall() != null) {
             t.ended = run.finishedAt();
@@ -146,11 +142,11 @@ public final class SyncWrite implements Op {
         }
         t.next = Collections.max(Arrays.asList(
                 t.ended + p.delayMs, earliest, p.notBefore, t.settled + 1, Reports.last(t.periods).since + 1));
-        b.paced = true;
+        rec.paced = true;
     }
 
     /** Stores a run outside the schedule, once for each part. One from before the pruning horizon may have run. */
-    private static void request(Book b, Request asked, Moment m) {
+    private static void request(Records rec, Request asked, Moment m) {
         Request r = new Request();
         r.part = asked.part;
         r.params = asked.params;
@@ -158,26 +154,26 @@ public final class SyncWrite implements Op {
         r.retries = asked.retries;
         r.triggerTime = asked.triggerTime == 0 ? m.now : asked.triggerTime;
         r.since = asked.since == 0 || !r.retries.isEmpty() ? m.now : Math.min(asked.since, m.now);
-        if (b.stored(r.part) != null || r.triggerTime < m.prunedBefore || Retries.whyNot(b, r) != null) {
+        if (rec.stored(r.part) != null || r.triggerTime < m.prunedBefore || Retries.whyNot(rec, r) != null) {
             return;
         }
         if (!r.retries.isEmpty()) {
-            r.shardTotal = Retries.carry(b, r, m);
+            r.shardTotal = Retries.carry(rec, r, m);
         }
-        b.requests.add(r);
-        b.requested.add(r);
-        b.queued.add(PendingKey.of(r.triggerTime, r.part, ""));
+        rec.requests.add(r);
+        rec.requested.add(r);
+        rec.queued.add(PendingKey.of(r.triggerTime, r.part, ""));
     }
 
-    private static void withdraw(Book b, Sync.Withdrawal w, Moment m) {
-        Shards run = b.run(Key.of(w.triggerTime, w.part));
-        if (run.overall() != null || Retries.stray(b, run.key)) {
+    private static void withdraw(Records rec, Sync.Withdrawal w, Moment m) {
+        Shards run = rec.run(Key.of(w.triggerTime, w.part));
+        if (run.overall() != null || Retries.stray(rec, run.key)) {
             return;
         }
         if (!run.started() && w.triggerTime >= m.prunedBefore) {
-            Retries.passOver(b, run, w.reason, m);
+            Retries.passOver(rec, run, w.reason, m);
         } else if (w.reason.equals(Reason.DISABLED)) {
-            b.halt(run, m);
+            rec.halt(run, m);
         }
     }
 }

@@ -11,7 +11,7 @@ public final class TaskRow {
     public String source = "", definition = "", list = "";
     public List<Period> periods = new ArrayList<>();
     public Key holder = Key.NONE;
-    public Trouble trouble = new Trouble();
+    public Marks marks = new Marks();
 
     /** Counts by the clock, so that a ledger that was emptied does not repeat a revision. */
     void revise(Moment m) {
@@ -31,7 +31,7 @@ public final class TaskRow {
     }
 
     /** Takes over a dispatcher's position, and reports whether that is of the current revision. */
-    boolean advance(Position p, Book b, Moment m) {
+    boolean advance(Position p, Records rec, Moment m) {
         if (revision == 0 || p.revision != revision) {
             return false;
         }
@@ -39,7 +39,7 @@ public final class TaskRow {
         if (p.seen > settled
                 || p.latest > latest
                 || vouched(p).stream()
-                        .anyMatch(k -> k.time >= m.prunedBefore && b.run(k).overall() == null)) {
+                        .anyMatch(k -> k.time >= m.prunedBefore && rec.run(k).overall() == null)) {
             revise(m); // so every dispatcher drops what it remembers of the task
             return false;
         }

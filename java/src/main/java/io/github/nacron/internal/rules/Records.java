@@ -12,7 +12,7 @@ import java.util.Map;
 import java.util.TreeMap;
 
 /** A task's row and some of its records, and the changes that have been made to them. */
-public final class Book {
+public final class Records {
     private static final int MAX_ERROR_BYTES = 2048;
 
     public final String taskId;
@@ -37,7 +37,7 @@ public final class Book {
     /** The task's next instant has moved on from the one whose records were loaded. */
     boolean paced;
 
-    public Book(String taskId) {
+    public Records(String taskId) {
         this.taskId = taskId;
     }
 
@@ -93,7 +93,7 @@ public final class Book {
     OutcomeRow conclude(AttemptRow a, String outcome, String reason, Moment m) {
         if (outcome.equals(Outcome.FAILED)
                 && outcomes.stream().noneMatch(o -> o.key.compareTo(a.key) == 0 && o.is(Outcome.FAILED))) {
-            task.trouble.failed.recur(batchId(a.key), reason, a.error, m);
+            task.marks.failed.recur(batchId(a.key), reason, a.error, m);
         }
         OutcomeRow o = OutcomeRow.of(a, outcome);
         o.error = a.error;
@@ -135,21 +135,21 @@ public final class Book {
     }
 
     /** Parts the records by run, so that reading many runs is not quadratic. A stretch goes by its first instant. */
-    Map<Key, Book> byRun() {
-        Map<Key, Book> runs = new TreeMap<>();
-        attempts.forEach(a -> runs.computeIfAbsent(a.key.whole(), k -> new Book(taskId))
+    Map<Key, Records> byRun() {
+        Map<Key, Records> runs = new TreeMap<>();
+        attempts.forEach(a -> runs.computeIfAbsent(a.key.whole(), k -> new Records(taskId))
                 .attempts
                 .add(a));
-        outcomes.forEach(o -> runs.computeIfAbsent(o.key.whole(), k -> new Book(taskId))
+        outcomes.forEach(o -> runs.computeIfAbsent(o.key.whole(), k -> new Records(taskId))
                 .outcomes
                 .add(o));
         return runs;
     }
 
-    /** Returns a book for each run that has a record or a request. */
-    public Map<Key, Book> split() {
-        Map<Key, Book> runs = byRun();
-        requests.forEach(r -> runs.computeIfAbsent(Key.of(r.triggerTime, r.part), k -> new Book(taskId))
+    /** Returns the records of each run that has any, or a request. */
+    public Map<Key, Records> split() {
+        Map<Key, Records> runs = byRun();
+        requests.forEach(r -> runs.computeIfAbsent(Key.of(r.triggerTime, r.part), k -> new Records(taskId))
                 .requests
                 .add(r));
         return runs;

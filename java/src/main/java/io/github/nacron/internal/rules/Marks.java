@@ -3,7 +3,7 @@ package io.github.nacron.internal.rules;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import io.github.nacron.internal.protocol.Json;
 import io.github.nacron.internal.protocol.SyncAnswer.ShownMark;
-import io.github.nacron.internal.protocol.SyncAnswer.Troubled;
+import io.github.nacron.internal.protocol.SyncAnswer.TaskMarks;
 import io.github.nacron.internal.protocol.Text;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -18,7 +18,7 @@ import java.util.stream.Stream;
  * <p>A success is committed by the handler's transaction, which must not touch that row. So each mark that is not over
  * names a run that started after it, its trial, and whoever next has the row in hand looks at how that has ended.
  */
-public final class Trouble {
+public final class Marks {
     /** After every instant. */
     private static final long LASTING = 1_000_000_000_000_000L;
 
@@ -32,18 +32,18 @@ public final class Trouble {
     @JsonProperty("Stuck")
     final Mark stuck = new Mark();
 
-    List<Mark> marks() {
+    List<Mark> all() {
         return Arrays.asList(failed, slow, stuck);
     }
 
-    /** The column's value: null for a task that has never had trouble. */
+    /** The column's value: null for a task that has never had a mark. */
     public String column() {
-        return marks().stream().allMatch(k -> k.count == 0) ? null : Json.write(this);
+        return all().stream().allMatch(k -> k.count == 0) ? null : Json.write(this);
     }
 
     /** The task's place in nacron_trouble, or 0: first what lasts, newest first, and then what has ended. */
     public long listedUntil() {
-        return marks().stream().mapToLong(Mark::listedUntil).reduce(0, Math::max);
+        return all().stream().mapToLong(Mark::listedUntil).reduce(0, Math::max);
     }
 
     /** A run counts once, unless another is slow in between. */
@@ -55,23 +55,23 @@ public final class Trouble {
     }
 
     /** Answers a sync's query from the tasks' rows, newest first. */
-    public static List<Troubled> show(Collection<Book> books, long since, Moment m) {
-        List<Troubled> shown = new ArrayList<>();
-        for (Book b : books) {
-            Troubled t = new Troubled();
-            t.taskId = b.taskId;
-            t.failed = b.task.trouble.failed.show(since, m);
-            t.slow = b.task.trouble.slow.show(since, m);
-            t.stuck = b.task.trouble.stuck.show(since, m);
+    public static List<TaskMarks> show(Collection<Records> loaded, long since, Moment m) {
+        List<TaskMarks> shown = new ArrayList<>();
+        for (Records rec : loaded) {
+            TaskMarks t = new TaskMarks();
+            t.taskId = rec.taskId;
+            t.failed = rec.task.marks.failed.show(since, m);
+            t.slow = rec.task.marks.slow.show(since, m);
+            t.stuck = rec.task.marks.stuck.show(since, m);
             if (latest(t) != 0) {
                 shown.add(t);
             }
         }
-        shown.sort(Comparator.comparingLong((Troubled t) -> -latest(t)).thenComparing(t -> t.taskId, Text::compare));
+        shown.sort(Comparator.comparingLong((TaskMarks t) -> -latest(t)).thenComparing(t -> t.taskId, Text::compare));
         return shown;
     }
 
-    private static long latest(Troubled t) {
+    private static long latest(TaskMarks t) {
         return Stream.of(t.failed, t.slow, t.stuck)
                 .mapToLong(k -> k == null ? 0 : k.at)
                 .reduce(0, Math::max);
@@ -112,7 +112,7 @@ public final class Trouble {
             return at != 0 && overAt == 0;
         }
 
-        /** Counts a further run that has had this trouble. */
+        /** Counts a further run that has earned this mark. */
         void recur(String run, String why, String text, Moment m) {
             count++;
             set(m.now, run);

@@ -6,13 +6,13 @@ import io.github.nacron.internal.protocol.Period;
 import io.github.nacron.internal.protocol.Raw;
 import io.github.nacron.internal.protocol.Request;
 import io.github.nacron.internal.rules.AttemptRow;
-import io.github.nacron.internal.rules.Book;
 import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Marks;
 import io.github.nacron.internal.rules.Moment;
 import io.github.nacron.internal.rules.OutcomeRow;
 import io.github.nacron.internal.rules.Range;
+import io.github.nacron.internal.rules.Records;
 import io.github.nacron.internal.rules.TaskRow;
-import io.github.nacron.internal.rules.Trouble;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -24,8 +24,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 
-/** Reads the books that one piece of work needs. */
-final class Shelf {
+/** Reads the records that one piece of work needs. */
+final class Loader {
     // Expressions on a row of nacron_attempt called r.
     static final String HAS_OUTCOME =
             "EXISTS (SELECT 1 FROM nacron_batch o WHERE o.env = r.env AND o.trigger_time = r.trigger_time AND o.task_id = r.task_id AND o.part = r.part AND o.shard = r.shard)";
@@ -33,7 +33,7 @@ final class Shelf {
             "COALESCE((SELECT lease_until FROM nacron_executor e WHERE e.env = r.env AND e.executor_id = r.executor_id), 0)";
 
     /** By task ID. */
-    final Map<String, Book> books = new TreeMap<>();
+    final Map<String, Records> tasks = new TreeMap<>();
 
     private final Session s;
     private final String env;
@@ -41,17 +41,17 @@ final class Shelf {
     private final Map<Sql, Long> stretches = new LinkedHashMap<>();
     private final List<Sql> requests = new ArrayList<>(), stubs = new ArrayList<>();
 
-    Shelf(Session s) {
+    Loader(Session s) {
         this.s = s;
         env = s.db.env;
     }
 
-    /** Returns the task's book, which is empty if its row was not read. */
-    Book book(String taskId) {
-        return books.computeIfAbsent(taskId, Book::new);
+    /** Returns the task's records, which are empty if its row was not read. */
+    Records of(String taskId) {
+        return tasks.computeIfAbsent(taskId, Records::new);
     }
 
-    /** Adds a book, without records, for each of the tasks that has a row which the suffix lets it read. */
+    /** Reads the row of each of the tasks that has one which the suffix lets it read. */
     void loadTasks(Collection<String> ids, String suffix) throws SQLException {
         for (List<String> some : Sql.chunks(ids, Sql.CHUNK)) {
             s.list(
@@ -66,10 +66,10 @@ final class Shelf {
     }
 
     private TaskRow readTask(Row row) throws SQLException {
-        Book b = book(row.text());
-        b.retention = row.number();
-        b.prunedBefore = row.number();
-        TaskRow t = b.task;
+        Records rec = of(row.text());
+        rec.retention = row.number();
+        rec.prunedBefore = row.number();
+        TaskRow t = rec.task;
         t.revision = row.number();
         t.source = row.text();
         t.definition = row.text();
@@ -83,8 +83,8 @@ final class Shelf {
         t.holder = Key.of(row.number(), row.text());
         t.next = row.number();
         t.ended = row.number();
-        Trouble trouble = readJson(row, Trouble.class);
-        t.trouble = trouble == null ? new Trouble() : trouble;
+        Marks marks = readJson(row, Marks.class);
+        t.marks = marks == null ? new Marks() : marks;
         t.storedAt = row.number();
         t.list = row.text();
         return t;
@@ -97,7 +97,7 @@ final class Shelf {
 
     /** Has {@link #load} read these records. */
     void want(String taskId, List<Range> ranges) {
-        TaskRow t = book(taskId).task;
+        TaskRow t = of(taskId).task;
         for (Range r : ranges) {
             Sql where = new Sql(
                     "env = ? AND task_id = ? AND part = ? AND trigger_time BETWEEN ? AND ?",
@@ -152,7 +152,7 @@ final class Shelf {
                 row -> new Moment(row.number(), Math.max(row.number(), s.db.ownHorizon), s.db.grace));
     }
 
-    /** Those in full come first, because a book goes by the first that it has of a part. */
+    /** Those in full come first, because the rules go by the first request with a part. */
     void loadRequests() throws SQLException {
         for (List<Sql> some : Sql.chunks(requests, Sql.CHUNK)) {
             loadRequests(Sql.anyOf(some), true);
@@ -167,7 +167,7 @@ final class Shelf {
                 "SELECT task_id, part, trigger_time, since, retries, shard_total" + (inFull ? ", params, parent" : "");
         s.list(new Sql(select + " FROM nacron_request" + s.db.dialect.byKey() + " WHERE ").add(where), row -> {
             Request r = new Request();
-            book(row.text()).requests.add(r);
+            of(row.text()).requests.add(r);
             r.part = row.text();
             r.triggerTime = row.number();
             r.since = row.number();
@@ -189,9 +189,9 @@ final class Shelf {
         for (List<Sql> some : Sql.chunks(whole, Sql.CHUNK)) {
             loadAttempts(Sql.anyOf(some), filter + Session.BOUND);
         }
-        for (Book b : books.values()) { // two queries may find the same attempt
+        for (Records rec : tasks.values()) { // two queries may find the same attempt
             Set<List<Object>> seen = new HashSet<>();
-            b.attempts.removeIf(a -> !seen.add(Arrays.asList(a.key, a.number)));
+            rec.attempts.removeIf(a -> !seen.add(Arrays.asList(a.key, a.number)));
         }
     }
 
@@ -204,7 +204,7 @@ final class Shelf {
                         .add(end),
                 row -> {
                     AttemptRow a = new AttemptRow();
-                    book(row.text()).attempts.add(a);
+                    of(row.text()).attempts.add(a);
                     a.key = new Key(row.number(), row.text(), row.count());
                     a.number = row.count();
                     a.shardTotal = row.count();
@@ -231,7 +231,7 @@ final class Shelf {
                         .add(where)
                         .add(end),
                 row -> {
-                    Book b = book(row.text());
+                    Records rec = of(row.text());
                     OutcomeRow o =
                             new OutcomeRow(new Key(row.number(), row.text(), row.count()), row.count(), row.text());
                     o.through = row.number();
@@ -241,7 +241,7 @@ final class Shelf {
                     o.result = row.text();
                     o.attempt = row.count();
                     o.finishedAt = row.number();
-                    return o.through >= reaching && b.outcomes.add(o);
+                    return o.through >= reaching && rec.outcomes.add(o);
                 });
     }
 }
