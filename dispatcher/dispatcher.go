@@ -62,7 +62,7 @@ type Dispatcher struct {
 	events   chan func()
 	planner  *planner.Planner
 	watching map[string]context.CancelFunc
-	thinner  thinner
+	notices  noticeLog
 
 	// watchers end with Run's context, and requests a little later.
 	watchers, requests sync.WaitGroup
@@ -182,7 +182,7 @@ func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
 			d.requests.Go(func() { sender.send(group) })
 		}
 		for _, notice := range notices {
-			d.thinner.log(ctx, d.log, d.now(), notice)
+			d.notices.log(ctx, d.log, d.now(), notice)
 		}
 		timer.Reset(min(next-d.now(), longestSleep))
 	}
