@@ -32,12 +32,12 @@ func (d *Dispatcher) Console(cfg ConsoleConfig) (http.Handler, error) {
 	if err := access.Check(); err != nil {
 		return nil, fmt.Errorf("dispatcher: ConsoleConfig: %w", err)
 	}
-	d.inspector.Want()
+	d.monitor.Watcher.Want()
 	if access.HasTokens() {
 		d.markTokens()
 	}
 	prefix := strings.TrimSuffix(path.Clean("/"+cfg.Prefix), "/")
-	pages := http.StripPrefix(prefix, console.New(d.inspector, access))
+	pages := http.StripPrefix(prefix, console.New(service{d.monitor, d.operator}, access))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == prefix && prefix != "": // the pages' links are relative, and so is this, for a proxy's sake

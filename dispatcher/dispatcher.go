@@ -19,8 +19,9 @@ import (
 
 	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/internal/dispatch/planner"
-	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/internal/ops/metrics"
+	"github.com/nacron/nacron/internal/ops/monitor"
+	"github.com/nacron/nacron/internal/ops/operator"
 	"github.com/nacron/nacron/internal/ops/signout"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/internal/wire/remote"
@@ -37,17 +38,18 @@ const (
 
 // Dispatcher reads task lists and sends their runs. Its methods are safe for concurrent use.
 type Dispatcher struct {
-	cfg       Config
-	log       *slog.Logger
-	self      planner.Peer
-	born      time.Time
-	sources   []source
-	fixed     map[string][]planner.Instance
-	client    *remote.Client
-	meter     *metrics.Meter
-	inspector *inspect.Inspector
-	status    atomic.Pointer[Status]
-	ran       atomic.Bool
+	cfg      Config
+	log      *slog.Logger
+	self     planner.Peer
+	born     time.Time
+	sources  []source
+	fixed    map[string][]planner.Instance
+	client   *remote.Client
+	meter    *metrics.Meter
+	monitor  *monitor.Monitor
+	operator *operator.Operator
+	status   atomic.Pointer[Status]
+	ran      atomic.Bool
 	// listed is closed once the first lists are among the events, and stopped once no event will be run.
 	listed, stopped chan struct{}
 	markListed      func()
@@ -100,13 +102,13 @@ func New(cfg Config) (*Dispatcher, error) {
 	if own := wire.OpenLocal(cfg.Local); own != nil {
 		d.self.Serves, d.self.Tags, d.self.ServesOnly = own.Service, own.Tags, cfg.Secret == "" && !cfg.AllowUnsigned
 	}
-	if err := checkMetadata(inspect.Peer{Peer: d.self, Checksum: strings.Repeat("0", 32)}); err != nil && cfg.Nacos != nil {
+	if err := checkMetadata(monitor.Peer{Peer: d.self, Checksum: strings.Repeat("0", 32)}); err != nil && cfg.Nacos != nil {
 		return nil, fmt.Errorf("dispatcher: %w", err)
 	}
-	d.inspector = d.newInspector()
+	d.monitor, d.operator = d.newService()
 	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
-		Seed: random.Uint64(), Ended: d.inspector.Hear, Zoned: d.inspector.SetZone, Ledger: d.inspector.SetLedger,
-		Spanned: d.inspector.NoteSpan, MisfireAfter: testknob.MisfireAfter})
+		Seed: random.Uint64(), Ended: d.monitor.Watcher.RunEnded, Zoned: d.monitor.Lists.SetZone, Ledger: d.monitor.Services.SetLedger,
+		Spanned: d.operator.Notes.AddSpan, MisfireAfter: testknob.MisfireAfter})
 	d.status.Store(&Status{})
 	// This is the last step that can fail, so that a failed New leaves nothing in the registry.
 	if d.meter, err = metrics.New(cfg.Metrics, cfg.Env, cfg.Zone); err != nil {
@@ -130,7 +132,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 
 	d.watchers.Go(func() { stop(d.followLists(ctx)) })
 	d.watchers.Go(func() { d.operate(ctx) })
-	d.watchers.Go(func() { d.inspector.Deliver(ctx) })
+	d.watchers.Go(func() { d.operator.Notes.Deliver(ctx) })
 	d.watchers.Go(func() { d.shareSignOuts(ctx) })
 	d.loop(ctx, requestCtx)
 	d.setTime()
@@ -139,7 +141,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 
 	defer time.AfterFunc(stopPatience, dropRequests).Stop()
 	d.watchers.Wait()
-	d.inspector.Stop(ctx)
+	d.operator.Notes.Stop(ctx)
 	d.requests.Wait()
 	d.client.Close()
 	if outer.Err() != nil {

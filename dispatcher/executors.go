@@ -22,7 +22,7 @@ func (d *Dispatcher) watchServices(ctx context.Context) {
 		if _, needed := slices.BinarySearch(services, service); !needed {
 			stop()
 			delete(d.watching, service)
-			d.inspector.Forget(service)
+			d.monitor.Services.Forget(service)
 		}
 	}
 	for _, service := range services {
@@ -44,7 +44,7 @@ func (d *Dispatcher) watchServices(ctx context.Context) {
 
 func (d *Dispatcher) setInstances(service string, instances []planner.Instance) {
 	d.planner.SetInstances(service, instances)
-	d.inspector.SetInstances(service, instances)
+	d.monitor.Services.SetInstances(service, instances)
 }
 
 func (d *Dispatcher) watchService(ctx context.Context, service string) {

@@ -22,7 +22,7 @@ import (
 func (r *running) inForce(n int) tasklist.List {
 	time.Sleep(5 * time.Second)
 	settle()
-	return r.inspector.Lists()[n].List
+	return r.monitor.Lists.All()[n].List
 }
 
 func (r *running) wantTasks(n int, want string) {
@@ -163,9 +163,9 @@ func TestFormerServicesAreRememberedForAWeek(t *testing.T) {
 // wantWorry checks the one concern about Nacos, or with "" that there is none.
 func (r *running) wantWorry(want string) {
 	r.t.Helper()
-	r.inspector.Want()
+	r.monitor.Watcher.Want()
 	time.Sleep(10 * time.Second)
-	overview, err := r.inspector.Overview(r.t.Context())
+	overview, err := r.monitor.Overview(r.t.Context())
 	got := slices.DeleteFunc(overview.Concerns, func(c api.Concern) bool { return !c.Kind.OfList() })
 	if err != nil || len(got) != min(len(want), 1) || want != "" && (got[0].Kind != api.Nacos || !strings.Contains(got[0].Detail, want)) {
 		r.t.Fatalf("the concerns are %+v, %v; want %q", got, err, want)
@@ -210,7 +210,7 @@ func TestPausesAndRenamesOutliveTheDispatchersThatSawThem(t *testing.T) {
 		for range 2 { // the first finds the edit, and the second only the record of it
 			d := start(t, Config{Nacos: server.Client(t)})
 			settle()
-			list := d.inspector.Lists()[0]
+			list := d.monitor.Lists.All()[0]
 			pauses := list.Pauses["one"]
 			if len(pauses) != 1 || time.UnixMilli(pauses[0].From).Sub(pausedAt).Abs() > time.Second ||
 				time.UnixMilli(pauses[0].Until).Sub(resumedAt).Abs() > time.Second || list.Predecessors["new"] != "old" {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
-	"github.com/nacron/nacron/internal/ops/inspect"
+	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 )
@@ -84,7 +84,7 @@ func (k *keeper) running() (lists []tasklist.List) {
 
 // advertise tells the other dispatchers which lists they may count on this one for, and their version.
 func (k *keeper) advertise(checksum string) {
-	self := inspect.Peer{Peer: k.self, Checksum: checksum}
+	self := monitor.Peer{Peer: k.self, Checksum: checksum}
 	self.Lists = nil
 	for _, l := range k.lists {
 		if l.inForce && l.running.Checksum != "" {

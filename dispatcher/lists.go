@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nacron/nacron/internal/base/testknob"
-	"github.com/nacron/nacron/internal/ops/inspect"
+	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -27,8 +27,8 @@ const (
 type keeper struct {
 	*Dispatcher
 	// adverts takes what the other dispatchers are to know of this one, whenever that changes, and advert is the last.
-	adverts chan inspect.Peer
-	advert  inspect.Peer
+	adverts chan monitor.Peer
+	advert  monitor.Peer
 
 	mu    sync.Mutex
 	lists []*list
@@ -80,7 +80,7 @@ const (
 
 // followLists returns nil when ctx ends, or why it cannot go on.
 func (d *Dispatcher) followLists(ctx context.Context) error {
-	k := &keeper{Dispatcher: d, adverts: make(chan inspect.Peer, 1)}
+	k := &keeper{Dispatcher: d, adverts: make(chan monitor.Peer, 1)}
 	if d.cfg.Nacos != nil {
 		known := make(chan struct{})
 		d.watchers.Go(func() { d.watchPeers(ctx, known) })

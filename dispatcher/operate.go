@@ -10,30 +10,35 @@ import (
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/alert"
 	"github.com/nacron/nacron/internal/ops/console"
-	"github.com/nacron/nacron/internal/ops/inspect"
 	"github.com/nacron/nacron/internal/ops/metrics"
-	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/ops/monitor"
+	"github.com/nacron/nacron/internal/ops/operator"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/edit"
 	"github.com/nacron/nacron/internal/wire"
 )
 
-func (d *Dispatcher) newInspector() *inspect.Inspector {
-	edits := edit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, InForce: func() []tasklist.List {
+// service is all that the API can ask and do.
+type service struct {
+	*monitor.Monitor
+	*operator.Operator
+}
+
+func (d *Dispatcher) newService() (*monitor.Monitor, *operator.Operator) {
+	m := monitor.New(monitor.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Executor: d.executorAt, Status: d.plan,
+		Now: func() time.Time { return testknob.Wall(time.Now()) }, MisfireAfter: testknob.MisfireAfter,
+		Registry: monitor.Registry{Services: d.servicesBeside, Instances: d.instancesNow}})
+	edits := edit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, Misspelt: m.Names.Misspelt, InForce: func() []tasklist.List {
 		lists := make([]tasklist.List, len(d.sources))
-		for i, l := range d.inspector.Lists() {
+		for i, l := range m.Lists.All() {
 			lists[i] = l.List
 		}
 		return lists
 	}}
-	edits.Misspelt = func(ctx context.Context, tasks []*task.Task) map[string]error {
-		return d.inspector.Misspelt(ctx, tasks)
-	}
 	for _, s := range d.sources {
 		edits.Sources = append(edits.Sources, s.place)
 	}
-	return inspect.New(inspect.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Logger: d.log, Editor: edit.New(edits),
-		Executor: d.executorAt, Offer: d.offer, Status: d.plan, Spool: d.spool(), Services: d.servicesBeside, Instances: d.instancesNow,
+	return m, operator.New(operator.Config{Monitor: m, Editor: edit.New(edits), Logger: d.log, Offer: d.offer, Spool: d.spool(),
 		Request: func(key string, params json.RawMessage) (wire.Request, error) {
 			return Request{Key: key, Params: params}.encode(time.Time{})
 		}})
@@ -44,9 +49,9 @@ func (d *Dispatcher) operate(ctx context.Context) {
 	notifier := alert.New(alert.Config{Env: d.cfg.Env, Zone: d.cfg.Zone, Logger: d.log, Tried: d.meter.Alerted, Chinese: console.Chinese})
 	d.watchers.Go(func() { notifier.Run(ctx) })
 	if d.cfg.Metrics != nil {
-		d.inspector.Want()
+		d.monitor.Watcher.Want()
 	}
-	d.inspector.Watch(ctx, func(r *inspect.Round) {
+	d.monitor.Watcher.Run(ctx, func() { d.operator.LostChildren.Look(ctx, d.watchers.Go) }, func(r *monitor.Round) {
 		d.meter.Observe(metrics.State{Concerns: r.Concerns, Instances: r.Instances, Tasks: r.Tasks, Faults: d.Status().Faults})
 		alerts := map[string]*tasklist.Alerts{}
 		for _, l := range r.Lists {
@@ -56,12 +61,12 @@ func (d *Dispatcher) operate(ctx context.Context) {
 	})
 }
 
-// share tells the inspector of the lists. It needs k.mu.
+// share tells the monitor of the lists. It needs k.mu.
 func (k *keeper) share(checksum string) {
-	var lists []inspect.List
+	var lists []monitor.List
 	for _, l := range k.lists {
-		lists = append(lists, inspect.List{List: l.running, Name: l.label, Key: planner.ListKey(l.name), Editable: l.place.App == "",
-			Trouble: l.trouble, Fault: l.fault, Why: l.problem, Worry: l.worry})
+		lists = append(lists, monitor.List{List: l.running, Name: l.label, Key: planner.ListKey(l.name), Editable: l.place.App == "",
+			Error: l.trouble, Fault: l.fault, Why: l.problem, NacosFault: l.worry})
 	}
-	k.inspector.SetLists(lists, checksum)
+	k.monitor.SetLists(lists, checksum)
 }

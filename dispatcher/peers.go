@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
-	"github.com/nacron/nacron/internal/ops/inspect"
+	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -34,7 +34,7 @@ const (
 // maxMetadataBytes is for all keys and values together. Nacos 3 refuses more than about this.
 const maxMetadataBytes = 1000
 
-func metadataOf(p inspect.Peer) map[string]string {
+func metadataOf(p monitor.Peer) map[string]string {
 	metadata := map[string]string{metadataID: p.ID, metadataLists: strings.Join(p.Lists, ","), metadataZone: p.Zone,
 		metadataStarted: strconv.FormatInt(p.StartedAt, 10), metadataChecksum: p.Checksum}
 	if p.Beat != 0 {
@@ -65,7 +65,7 @@ func peerOf(metadata map[string]string) planner.Peer {
 	return p
 }
 
-func checkMetadata(p inspect.Peer) error {
+func checkMetadata(p monitor.Peer) error {
 	size := 0
 	p.Beat, p.Pulse = math.MaxInt32, math.MaxInt32
 	for key, value := range metadataOf(p) {
@@ -94,11 +94,11 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 	var warned bool
 	_ = d.cfg.Nacos.WatchService(ctx, d.peerService(), func(listed []nacos.Instance, err error) { // a closed client ends followLists too
 		var peers []planner.Peer
-		var all []inspect.Peer
+		var all []monitor.Peer
 		for _, in := range listed {
 			peer := peerOf(in.Metadata)
 			pulse, _ := strconv.ParseInt(in.Metadata[metadataPulse], 36, 64) // 0 for an earlier release
-			all = append(all, inspect.Peer{Peer: peer, Checksum: in.Metadata[metadataChecksum], Pulse: pulse})
+			all = append(all, monitor.Peer{Peer: peer, Checksum: in.Metadata[metadataChecksum], Pulse: pulse})
 			if !slices.ContainsFunc(peer.Lists, func(key string) bool { return slices.Contains(d.self.Lists, key) }) {
 				continue
 			}
@@ -115,7 +115,7 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 		if errors.Is(err, nacos.ErrNoInstance) {
 			err = nil
 		}
-		d.inspector.SetPeers(all, err)
+		d.monitor.Peers.Set(all, err)
 		d.post(ctx, func() { d.planner.SetPeers(peers, err != nil) })
 		told()
 	})
@@ -123,12 +123,12 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 
 // announce lists this dispatcher, with the lists that it holds, until ctx ends. Unlisted it still works: the others
 // just do not count on it.
-func (d *Dispatcher) announce(ctx context.Context, adverts <-chan inspect.Peer) {
+func (d *Dispatcher) announce(ctx context.Context, adverts <-chan monitor.Peer) {
 	// Nothing listens on the port. Nacos keys entries by address, and a host may have several dispatchers.
 	port := 1 + rand.IntN(65535)
-	var self inspect.Peer
+	var self monitor.Peer
 	var beat, pulse int64
-	pulses := time.NewTicker(inspect.PulseEvery)
+	pulses := time.NewTicker(monitor.PulseEvery)
 	defer pulses.Stop()
 	var deregister func() error
 	defer func() {
@@ -147,9 +147,9 @@ func (d *Dispatcher) announce(ctx context.Context, adverts <-chan inspect.Peer) 
 			if deregister == nil {
 				continue
 			}
-			pulses.Reset(inspect.PulseEvery * 3 / 2) // one write does for both
+			pulses.Reset(monitor.PulseEvery * 3 / 2) // one write does for both
 		case <-pulses.C:
-			if pulses.Reset(inspect.PulseEvery); !d.inspector.Pulses() || deregister == nil {
+			if pulses.Reset(monitor.PulseEvery); !d.monitor.Peers.Pulses() || deregister == nil {
 				continue
 			}
 		}

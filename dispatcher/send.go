@@ -29,7 +29,7 @@ type sender struct {
 	tracer           trace.Tracer
 }
 
-// executorAt is where the planner's and the inspector's URLs become executors.
+// executorAt is where the planner's and the monitor's URLs become executors.
 func (d *Dispatcher) executorAt(url string) wire.Executor {
 	if url == planner.LocalURL {
 		return wire.OpenLocal(d.cfg.Local)

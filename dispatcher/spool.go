@@ -12,20 +12,20 @@ import (
 
 	"github.com/natefinch/atomic"
 
-	"github.com/nacron/nacron/internal/ops/inspect"
+	"github.com/nacron/nacron/internal/ops/operator"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
 // spooled is the content of a spool.
 type spooled struct {
-	About string           `json:"about"`
-	Notes []inspect.Unsent `json:"notes"`
+	About string            `json:"about"`
+	Notes []operator.Unsent `json:"notes"`
 }
 
 const aboutSpool = "Nacron's dispatchers keep notes here, such as who paused a task, while the task's service is down. Do not edit it."
 
 // spool is beside the last good lists in Nacos, or else in the cache folder. With neither it is nil.
-func (d *Dispatcher) spool() inspect.Spool {
+func (d *Dispatcher) spool() operator.Spool {
 	if slices.ContainsFunc(d.sources, func(s source) bool { return s.kept != nil }) {
 		// Whoever may write the last good lists may write this too.
 		return nacosSpool(d.cfg.Nacos, d.cfg.Group, "nacron-last-good."+d.cfg.Env+".unsent-notes")
@@ -36,8 +36,8 @@ func (d *Dispatcher) spool() inspect.Spool {
 	return nil
 }
 
-func nacosSpool(client *nacos.Client, group, dataID string) inspect.Spool {
-	return func(ctx context.Context, edit func([]inspect.Unsent) []inspect.Unsent) error {
+func nacosSpool(client *nacos.Client, group, dataID string) operator.Spool {
+	return func(ctx context.Context, edit func([]operator.Unsent) []operator.Unsent) error {
 		for ctx.Err() == nil {
 			old, err := client.ReadConfig(ctx, group, dataID)
 			if err != nil && !errors.Is(err, nacos.ErrNotFound) {
@@ -56,8 +56,8 @@ func nacosSpool(client *nacos.Client, group, dataID string) inspect.Spool {
 	}
 }
 
-func fileSpool(path string) inspect.Spool {
-	return func(_ context.Context, edit func([]inspect.Unsent) []inspect.Unsent) error {
+func fileSpool(path string) operator.Spool {
+	return func(_ context.Context, edit func([]operator.Unsent) []operator.Unsent) error {
 		old, err := readFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -70,7 +70,7 @@ func fileSpool(path string) inspect.Spool {
 }
 
 // editSpool returns nil if there is nothing to write.
-func editSpool(old []byte, edit func([]inspect.Unsent) []inspect.Unsent) []byte {
+func editSpool(old []byte, edit func([]operator.Unsent) []operator.Unsent) []byte {
 	var stored spooled
 	_ = json.Unmarshal(old, &stored) // what cannot be read is replaced
 	notes := edit(stored.Notes)

@@ -24,7 +24,7 @@ import (
 // do in one.
 var formatAt = map[string]int{
 	"phrase.New": 0, "phrase.Errorf": 0, "phrase.Known": 0, "api.Errorf": 1,
-	"api: Errorf": 1, "inspect: refuse": 1, "apierror.Errorf": 1,
+	"api: Errorf": 1, "apierror.Errorf": 1,
 	"tasklist: faultAt": 1, "tasklist: invalid": 1, "tasklist: d.fault": 1, "tasklist: d.warn": 1, "tasklist: r.fault": 1, "tasklist: sorted.fault": 1,
 }
 

@@ -14,8 +14,9 @@ import (
 const maxNamed = 10
 
 // Fleet judges a service by its instances. It remembers them, to tell one that has gone from a deploy or a scale-down.
-// The zero value is ready for use.
 type Fleet struct {
+	// OverdueAfter is as in [Facts].
+	OverdueAfter int64
 	// joined has when each instance started, or else when it was first listed, or 0 if it was there at the first look.
 	joined map[string]int64
 	// successors are the instances that have taken the place of another already.
@@ -44,7 +45,7 @@ func (f *Fleet) Judge(executors []api.Executor, now int64) (concerns []api.Conce
 		f.faultySince = now
 	}
 	if !working { // each task says why it waits
-		if faulty != nil && now-f.faultySince >= OverdueAfter()/4 { // a switchover is over sooner
+		if faulty != nil && now-f.faultySince >= f.OverdueAfter/4 { // a switchover is over sooner
 			c := DatabaseFault(faulty.Error).Concern(api.Ledger)
 			c.At = f.faultySince
 			concerns = append(concerns, c)
@@ -109,14 +110,14 @@ func (f *Fleet) follow(executors []api.Executor, now int64) {
 		}
 	}
 	// One that stays away for so long is taken for a scale-down.
-	f.gone = slices.DeleteFunc(f.gone, func(d departure) bool { return now-d.at > 10*OverdueAfter() })
+	f.gone = slices.DeleteFunc(f.gone, func(d departure) bool { return now-d.at > 10*f.OverdueAfter })
 }
 
 // succeeded finds a successor for an instance that has left: a rolling deploy starts the new one shortly before it
 // stops the old one. Instances that started at about the same time are no successors of each other.
 func (f *Fleet) succeeded(joined int64, listed map[string]bool, now int64) bool {
 	for _, address := range slices.Sorted(maps.Keys(f.joined)) {
-		if at := f.joined[address]; listed[address] && !f.successors[address] && now-at < 2*OverdueAfter() && at-joined > 5*OverdueAfter() {
+		if at := f.joined[address]; listed[address] && !f.successors[address] && now-at < 2*f.OverdueAfter && at-joined > 5*f.OverdueAfter {
 			f.successors[address] = true
 			return true
 		}

@@ -1,8 +1,8 @@
 // Package health owns the one judgement of how a task is and why it cannot run. The console, the command line, the
 // metrics, the alerts and the doctor all show what [Of] returns, so they cannot disagree.
 //
-// It does no I/O and reads no clock: package inspect gathers the facts. Of this module it imports the messages and the
-// task list, and neither half of the scheduler.
+// It does no I/O and reads no clock: package monitor gathers the facts. It may import the API, the messages, the task
+// and package readiness, and not the planner or the ledger.
 package health
 
 import (
@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/phrase"
-	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
@@ -19,9 +18,6 @@ import (
 
 // KeptFor is how long a failure stays a concern once it is over, or its task is paused.
 const KeptFor = 10 * time.Minute
-
-// OverdueAfter is the misfire threshold, in milliseconds. The other spans of this package are multiples of it.
-func OverdueAfter() int64 { return cmp.Or(testknob.MisfireAfter, time.Minute).Milliseconds() }
 
 // Gravity has every kind of concern, the gravest first.
 var Gravity = []api.Kind{api.Ledger, api.Rejected, api.Nacos, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Calendar, api.Degraded, api.Slow}
@@ -32,12 +28,14 @@ type Facts struct {
 	// Now is by the ledger's clock, and Zone is the one that the task's schedule is in.
 	Now  int64
 	Zone *time.Location
+	// OverdueAfter is the misfire threshold, in milliseconds. The other spans of this package are multiples of it.
+	OverdueAfter int64
 	// Obstacle is why no executor can take its runs, as [Obstacle] or a ledger that cannot be read says.
 	Obstacle *api.Wait
 	// Late is its earliest run that is overdue.
 	Late *Late
-	// Trouble has the marks that its runs have left, in the ledger or on the instances that keep none.
-	Trouble  wire.TaskMarks
+	// Marks are those that its runs have left, in the ledger or on the instances that keep none.
+	Marks    wire.TaskMarks
 	Progress Progress
 }
 
@@ -63,16 +61,16 @@ func Of(f *Facts) (concerns []api.Concern) {
 	case f.Obstacle != nil && f.Task.Enabled:
 		concerns = append(concerns, f.Obstacle.Concern(api.Waiting))
 	}
-	if m := f.Trouble.Stuck; m != nil && !m.Over {
+	if m := f.Marks.Stuck; m != nil && !m.Over {
 		concerns = append(concerns, api.Concern{Kind: api.Stuck, BatchID: m.BatchID, At: m.At, Detail: m.Error})
 	} else if c := f.standstill(); c != nil {
 		concerns = append(concerns, *c)
 	}
 	recent := f.Now - KeptFor.Milliseconds()
-	if m := f.Trouble.Failed; m != nil && (m.At >= recent || (!m.Over && f.Task.Enabled)) {
+	if m := f.Marks.Failed; m != nil && (m.At >= recent || (!m.Over && f.Task.Enabled)) {
 		concerns = append(concerns, marked(api.Failed, m))
 	}
-	if m := f.Trouble.Slow; m != nil && (m.At >= recent || (!m.Over && f.Task.Enabled && f.Task.WarnAfter > 0)) {
+	if m := f.Marks.Slow; m != nil && (m.At >= recent || (!m.Over && f.Task.Enabled && f.Task.WarnAfter > 0)) {
 		c := marked(api.Slow, m)
 		if f.Task.WarnAfter > 0 {
 			c.Detail = "warnAfter: " + f.Task.WarnAfter.String()
@@ -111,7 +109,7 @@ type Standing struct {
 	// Kinds are those of its concerns that are not over, the gravest first.
 	Kinds  []api.Kind
 	Paused bool
-	// Unread says that it may have trouble which could not be read.
+	// Unread says that it may have a concern which could not be read.
 	Unread bool
 }
 

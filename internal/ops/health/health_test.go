@@ -60,7 +60,7 @@ func TestARunThatDoesNotEndIsStuck(t *testing.T) {
 		{"timeoutMs: 0", 61 * minute, -1, true},
 		{"timeoutMs: 86400000", 2 * hour, second, false}, // its timeout will tell
 	} {
-		f := Facts{Task: taskWith(t, c.fields), Now: noon + c.age, Zone: time.UTC,
+		f := Facts{OverdueAfter: time.Minute.Milliseconds(), Task: taskWith(t, c.fields), Now: noon + c.age, Zone: time.UTC,
 			Progress: Progress{Working: Working{BatchID: "a@1", StartedAt: noon, Measured: true, LongestMs: c.longest}}}
 		if got := tell(Of(&f)); (got == "stuck unending") != c.stuck {
 			t.Errorf("%+v gave %q", c, got)
@@ -71,7 +71,7 @@ func TestARunThatDoesNotEndIsStuck(t *testing.T) {
 func TestOnlyRunsThatAreAllReplacedAreStuck(t *testing.T) {
 	runs := map[rune]wire.RunSummary{'r': {Outcome: protocol.Cancelled, Reason: protocol.ReasonReplaced}, 's': {Outcome: protocol.Succeeded}, '.': {Running: true}}
 	for recent, want := range map[string]string{".rrr": "stuck replaced", "rrrs": "stuck replaced", ".rr": "", ".rrsr": "", "srrr": ""} {
-		f := Facts{Task: taskWith(t, "every: 1s, overlap: replace"), Now: noon}
+		f := Facts{OverdueAfter: time.Minute.Milliseconds(), Task: taskWith(t, "every: 1s, overlap: replace"), Now: noon}
 		for _, r := range recent {
 			f.Progress.Recent = append(f.Progress.Recent, runs[r])
 		}
@@ -125,7 +125,7 @@ func TestAFleetTellsALossFromADeployAndAScaleDown(t *testing.T) {
 		"no instance can write":     {"0 a? b?:", "1 a? b?: ledger read_only", "2 a b:"},
 		"a switchover, and another": {"0 a?:", "1 a:", "2 a?:"},
 	} {
-		var f Fleet
+		f := Fleet{OverdueAfter: time.Minute.Milliseconds()}
 		for _, step := range steps {
 			given, want, _ := strings.Cut(step, ":")
 			fields, at := strings.Fields(given), int64(0)
@@ -146,7 +146,7 @@ func TestAFleetTellsALossFromADeployAndAScaleDown(t *testing.T) {
 func TestANewReplicaTellsItsOwnDeployFromALoss(t *testing.T) {
 	startedAt := map[rune]int64{'a': noon - hour, 'b': noon - hour, 'c': noon - 30*second, 'd': noon}
 	for steps, want := range map[string]string{"abc bc bcd cd": "", "bcd cd": "", "abc c": "degraded instance_gone", "cd d": "degraded instance_gone"} {
-		var f Fleet
+		f := Fleet{OverdueAfter: time.Minute.Milliseconds()}
 		var got string
 		for i, replicas := range strings.Fields(steps) {
 			var executors []api.Executor

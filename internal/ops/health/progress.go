@@ -41,14 +41,14 @@ func holdsSchedule(t *task.Task) bool {
 
 // LastsLong says that a run has been at work for long enough to be compared with the task's others. A task with a
 // warnAfter has said itself how long is too long.
-func LastsLong(t *task.Task, w Working, now int64) bool {
+func LastsLong(t *task.Task, w Working, now, overdueAfter int64) bool {
 	switch age := now - w.StartedAt; {
 	case w.StartedAt == 0 || t.WarnAfter > 0:
 		return false
 	case holdsSchedule(t):
-		return age > OverdueAfter()
+		return age > overdueAfter
 	default:
-		return t.Timeout == 0 && age > 5*OverdueAfter()
+		return t.Timeout == 0 && age > 5*overdueAfter
 	}
 }
 
@@ -61,7 +61,7 @@ func (f *Facts) standstill() *api.Concern {
 		return &c
 	}
 	w := f.Progress.Working
-	if !w.Measured || !LastsLong(f.Task, w, f.Now) {
+	if !w.Measured || !LastsLong(f.Task, w, f.Now, f.OverdueAfter) {
 		return nil
 	}
 	if f.Now-w.StartedAt <= f.patience(w) {
@@ -79,7 +79,7 @@ func (f *Facts) standstill() *api.Concern {
 
 // patience is for how long a run may be at work, in milliseconds.
 func (f *Facts) patience(w Working) int64 {
-	hour := 60 * OverdueAfter()
+	hour := 60 * f.OverdueAfter
 	usual := timesUsual * w.LongestMs
 	switch next := task.Instants(f.Task, f.Zone, w.StartedAt, timesUsual); {
 	case f.Task.FixedDelay > 0:

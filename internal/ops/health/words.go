@@ -18,9 +18,9 @@ func Explain(why error, english string) error {
 // English. Any other text, such as a handler's own error, stays as it is.
 func Recognize(text string) error { return written.Recognize(text) }
 
-var written = slices.Concat(troubles, attemptErrors)
+var written = slices.Concat(causes, attemptErrors)
 
-var troubles = phrase.Patterns{
+var causes = phrase.Patterns{
 	// Why a run is stuck.
 	phrase.Known("attempt %s has ended (%s), and its handler has not returned. It has no transaction, so it holds " +
 		"the task until it returns or the executor at %s is restarted"),

@@ -7,16 +7,16 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/ops/inspect"
+	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
 )
 
-// checkRuns reports the tasks that the console would show as in trouble, of the services whose ledgers are sound. They
+// checkRuns reports the tasks for which the console would show a concern, of the services whose ledgers are sound. They
 // are warnings, since the path to them works.
 func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []*service) {
 	byURL := map[string]*instance{}
-	watcher := inspect.New(inspect.Config{Env: e.Dispatcher.Env, Self: planner.Peer{ID: "doctor"}, Zone: e.Dispatcher.Zone,
+	m := monitor.New(monitor.Config{Env: e.Dispatcher.Env, Self: planner.Peer{ID: "doctor"}, Zone: e.Dispatcher.Zone,
 		Executor: func(url string) wire.Executor { return e.executor(byURL[url]) }})
 	var sound []*service
 	for _, s := range services {
@@ -28,29 +28,29 @@ func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []
 				instances = append(instances, x)
 			}
 		}
-		if watcher.SetInstances(s.name, instances); instances != nil {
+		if m.Services.SetInstances(s.name, instances); instances != nil {
 			sound = append(sound, s)
 		}
 	}
 	if sound == nil {
 		return
 	}
-	var watched []inspect.List
+	var watched []monitor.List
 	for _, list := range lists {
-		watched = append(watched, inspect.List{List: list, Name: list.Source})
+		watched = append(watched, monitor.List{List: list, Name: list.Source})
 	}
-	watcher.SetLists(watched, "")
-	var round *inspect.Round
-	e.step(ctx, func(ctx context.Context) { round = watcher.Survey(ctx) })
+	m.SetLists(watched, "")
+	var round *monitor.Round
+	e.step(ctx, func(ctx context.Context) { round = m.Watcher.Survey(ctx) })
 
-	troubled := map[string][]string{}
+	concerns := map[string][]string{}
 	for _, c := range round.Concerns {
 		if !c.Over && slices.Contains([]api.Kind{api.Stuck, api.Overdue, api.Failed, api.Slow}, c.Kind) {
-			troubled[c.Service] = append(troubled[c.Service], fmt.Sprintf("%s (%s): %s", c.TaskID, c.Kind, wire.Abridge(c.Detail, 200)))
+			concerns[c.Service] = append(concerns[c.Service], fmt.Sprintf("%s (%s): %s", c.TaskID, c.Kind, wire.Abridge(c.Detail, 200)))
 		}
 	}
 	for _, s := range sound {
-		switch lines := troubled[s.name]; {
+		switch lines := concerns[s.name]; {
 		case round.Unsure(api.Concern{Kind: api.Failed, Service: s.name}) && lines == nil:
 			e.add(Warning, "runs", s.name, "its ledger did not tell how they have gone", "Try again with a longer --timeout.")
 		case lines == nil:
