@@ -15,26 +15,27 @@ import (
 const cacheName = "test%2BDEFAULT_GROUP%2Fschedule-tasks-test.yaml.json"
 
 func TestStartsFromTheCacheWhileNacosIsDown(t *testing.T) {
-	t.Parallel()
-	server, executor, dir := nacostest.New(t), newStub(t, nil), filepath.Join(t.TempDir(), "new")
-	list := taskList("taskId: one, params: {id: 9007199254740993}, retryDelay: 1500ms, startAt: '2020-01-01T08:00:00+08:00'")
-	publish(t, server, list)
-	first := start(t, Config{Nacos: server.Client(t), CacheDir: dir})
-	first.awaitStatus(Status{Checksum: checksum(list), Tasks: 1})
-	first.stop()
-	if info, err := os.Stat(filepath.Join(dir, cacheName)); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
-		t.Fatalf("the cache is %v, %v", info, err)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		server, executor, dir := nacostest.New(t), newStub(t, nil), filepath.Join(t.TempDir(), "new")
+		list := taskList("taskId: one, params: {id: 9007199254740993}, retryDelay: 1500ms, startAt: '1999-01-01T08:00:00+08:00'")
+		publish(t, server, list)
+		first := start(t, Config{Nacos: server.Client(t), CacheDir: dir})
+		first.awaitStatus(Status{Checksum: checksum(list), Tasks: 1})
+		first.stop()
+		if info, err := os.Stat(filepath.Join(dir, cacheName)); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+			t.Fatalf("the cache is %v, %v", info, err)
+		}
 
-	server.Stop()
-	second := start(t, Config{Nacos: server.Client(t), CacheDir: dir, Executors: executor.asService()})
-	second.awaitStatus(Status{Checksum: checksum(list), Tasks: 1})
-	if got := executor.await("one", 1); string(got.Params) != `{"id":9007199254740993}` || got.RetryDelayMs != 1500 {
-		t.Errorf("sent %+v", got)
-	}
+		server.Stop()
+		second := start(t, Config{Nacos: server.Client(t), CacheDir: dir, Executors: executor.asService()})
+		second.awaitStatus(Status{Checksum: checksum(list), Tasks: 1})
+		if got := executor.await("one", 1); string(got.Params) != `{"id":9007199254740993}` || got.RetryDelayMs != 1500 {
+			t.Errorf("sent %+v", got)
+		}
 
-	server.Start()
-	second.awaitLog("source="+dataID, "added=0 changed=0 removed=0")
+		server.Start()
+		second.awaitLog("source="+dataID, "added=0 changed=0 removed=0")
+	})
 }
 
 func TestBadEntryKeepsItsDefinitionAcrossRestarts(t *testing.T) {
@@ -83,7 +84,7 @@ func TestCacheFilesOfOtherReleases(t *testing.T) {
 
 				server.Start()
 				settle()
-				if cached, err := newCache(&d.cfg, d.sources[0].name).read(); err != nil || cached.List.Checksum != checksum(list) {
+				if cached, err := d.sources[0].ReadCache(); err != nil || cached.List.Checksum != checksum(list) {
 					t.Errorf("once Nacos is back the cache has %+v, %v", cached, err)
 				}
 			})

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
@@ -73,30 +74,31 @@ func freezeCache(t *testing.T) string {
 }
 
 func TestRunsFromACacheFolderOfFormat1(t *testing.T) {
-	t.Parallel()
-	frozen := testcompat.Fixture(t, "cache.txt", func() string { return freezeCache(t) })
-	server, executor, dir := nacostest.New(t), newStub(t, nil), t.TempDir()
-	for line := range strings.Lines(strings.ReplaceAll(frozen, `"port":0,`, `"port":`+portOf(executor)+",")) {
-		name, content, _ := strings.Cut(line, " ")
-		writeFile(t, filepath.Join(dir, name), content)
-	}
-	publishFrozen(t, server)
-	server.Stop()
+	synctest.Test(t, func(t *testing.T) {
+		frozen := testcompat.Fixture(t, "cache.txt", func() string { return freezeCache(t) })
+		server, executor, dir := nacostest.New(t), newStub(t, nil), t.TempDir()
+		for line := range strings.Lines(strings.ReplaceAll(frozen, `"port":0,`, `"port":`+portOf(executor)+",")) {
+			name, content, _ := strings.Cut(line, " ")
+			writeFile(t, filepath.Join(dir, name), content)
+		}
+		publishFrozen(t, server)
+		server.Stop()
 
-	d := start(t, Config{Nacos: server.Client(t), App: "shop", CacheDir: dir})
-	if got := executor.await("tick", 1); string(got.Params) != `{"id":9007199254740993,"rate":0.10}` || got.RetryDelayMs != 1500 {
-		t.Errorf("sent %+v", got)
-	}
-	if got := executor.await("shop.expire", 1); string(got.Params) != `{"days":30}` {
-		t.Errorf("sent %+v", got)
-	}
-	document, err := newCache(&d.cfg, d.sources[0].name).read()
-	cached := document.List
-	if source, _ := tasklist.Parse("", []byte(frozenList)); err != nil || !reflect.DeepEqual(cached.Alerts, source.Alerts) ||
-		cached.Checksum != source.Checksum || !slices.Equal(cached.Rejected, source.Rejected) {
-		t.Errorf("the cache has %+v, %v", cached, err)
-	}
+		d := start(t, Config{Nacos: server.Client(t), App: "shop", CacheDir: dir})
+		if got := executor.await("tick", 1); string(got.Params) != `{"id":9007199254740993,"rate":0.10}` || got.RetryDelayMs != 1500 {
+			t.Errorf("sent %+v", got)
+		}
+		if got := executor.await("shop.expire", 1); string(got.Params) != `{"days":30}` {
+			t.Errorf("sent %+v", got)
+		}
+		document, err := d.sources[0].ReadCache()
+		cached := document.List
+		if source, _ := tasklist.Parse("", []byte(frozenList)); err != nil || !reflect.DeepEqual(cached.Alerts, source.Alerts) ||
+			cached.Checksum != source.Checksum || !slices.Equal(cached.Rejected, source.Rejected) {
+			t.Errorf("the cache has %+v, %v", cached, err)
+		}
 
-	server.Start()
-	d.awaitLog("source="+dataID, "added=0 changed=0 removed=0")
+		server.Start()
+		d.awaitLog("source="+dataID, "added=0 changed=0 removed=0")
+	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/nacron/nacron/internal/base/names"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/dispatch/routing"
+	"github.com/nacron/nacron/internal/tasklist/source"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -106,7 +107,7 @@ func (c *Config) complete() error {
 	}
 	// A list that was read twice would make a duplicate of each of its tasks.
 	c.DataIDs = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.DataIDs))),
-		func(dataID string) bool { return c.TaskFile == "" && dataID == c.ownDataID() })
+		func(dataID string) bool { return c.TaskFile == "" && dataID == source.OwnDataID(c.Env) })
 	c.Group = cmp.Or(c.Group, "DEFAULT_GROUP")
 	c.Zone = cmp.Or(c.Zone, time.Local)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -115,8 +116,6 @@ func (c *Config) complete() error {
 	}
 	return nil
 }
-
-func (c *Config) ownDataID() string { return "schedule-tasks-" + c.Env + ".yaml" }
 
 func (c *Config) fixedInstances() (map[string][]planner.Instance, error) {
 	fixed := map[string][]planner.Instance{}

@@ -1,7 +1,8 @@
 // Package dispatcher fires the runs of a task list at executors. Embed one in any service; several share the tasks
 // and stand by for each other. It keeps no state that matters: the executors' ledger decides.
 //
-// It owns the I/O around the planner, and does not import package executor.
+// It is the wiring around the planner: one loop that gives it the lists, the instances, the peers and the replies, and
+// sends what it plans. It links nothing of package executor or of the ledger.
 package dispatcher
 
 import (
@@ -23,6 +24,7 @@ import (
 	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/ops/operator"
 	"github.com/nacron/nacron/internal/ops/signout"
+	"github.com/nacron/nacron/internal/tasklist/source"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/internal/wire/tracing"
@@ -42,7 +44,7 @@ type Dispatcher struct {
 	log      *slog.Logger
 	self     planner.Peer
 	born     time.Time
-	sources  []source
+	sources  []source.Source
 	fixed    map[string][]planner.Instance
 	client   *remote.Client
 	meter    *metrics.Meter
@@ -77,7 +79,7 @@ func New(cfg Config) (*Dispatcher, error) {
 	}
 	fixed, err := cfg.fixedInstances()
 	if err == nil && cfg.TaskFile != "" {
-		err = checkFile(cfg.TaskFile)
+		err = source.CheckFile(cfg.TaskFile)
 	}
 	if err == nil && cfg.CacheDir != "" {
 		err = os.MkdirAll(cfg.CacheDir, 0o700)
@@ -86,15 +88,17 @@ func New(cfg Config) (*Dispatcher, error) {
 		return nil, fmt.Errorf("dispatcher: %w", err)
 	}
 	d := &Dispatcher{cfg: cfg, log: cfg.Logger, born: time.Now(), fixed: fixed,
-		client: remote.New(remote.Config{Secret: cfg.Secret, Dispatching: true, Now: func() time.Time { return testknob.Wall(time.Now()) }}),
 		listed: make(chan struct{}), stopped: make(chan struct{}), events: make(chan func(), 256), beats: make(chan int64, 1),
 		watching: map[string]context.CancelFunc{}}
-	d.sources, d.markListed = d.cfg.sources(), sync.OnceFunc(func() { close(d.listed) })
-	d.hasTokens, d.signedOut = make(chan struct{}), signout.Open(newCache(&cfg, "signed-out").path, d.log)
+	d.client = remote.New(remote.Config{Secret: cfg.Secret, Dispatching: true, Now: d.wall})
+	d.sources = source.Config{Env: cfg.Env, Group: cfg.Group, App: cfg.App, TaskFile: cfg.TaskFile, CacheDir: cfg.CacheDir,
+		DataIDs: cfg.DataIDs, Nacos: cfg.Nacos}.Sources()
+	d.markListed = sync.OnceFunc(func() { close(d.listed) })
+	d.hasTokens, d.signedOut = make(chan struct{}), signout.Open(source.CachePath(cfg.CacheDir, cfg.Env, "signed-out"), d.log)
 	d.markTokens = sync.OnceFunc(func() { close(d.hasTokens) })
 	var lists []string
 	for _, s := range d.sources {
-		lists = append(lists, s.name)
+		lists = append(lists, s.Name)
 	}
 	host, _ := os.Hostname() // an empty name will do
 	d.self = planner.Peer{ID: fmt.Sprintf("%.100s-%.8s", host, rand.Text()), Zone: planner.ZoneKey(cfg.Zone),
@@ -192,6 +196,8 @@ func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
 
 // now is the planner's monotonic clock.
 func (d *Dispatcher) now() time.Duration { return time.Since(d.born) }
+
+func (d *Dispatcher) wall() time.Time { return testknob.Wall(time.Now()) }
 
 func (d *Dispatcher) setTime() {
 	now := time.Now()

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/glebarez/sqlite"
 	"gorm.io/gorm"
@@ -92,17 +93,18 @@ func TestRetriesAreCountedForAnExecutorWithoutALedger(t *testing.T) {
 		"no answer within the task's timeoutMs of 1000": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
 		t.Run(cause, func(t *testing.T) {
-			t.Parallel()
-			server, executor := nacostest.New(t), newStub(t, answer)
-			publish(t, server, taskList("taskId: one, retryCount: 2, retryDelay: 10ms, timeoutMs: 1000"))
-			d := start(t, Config{Nacos: server.Client(t), Executors: executor.asService()})
-			batchID := executor.await("one", 1).BatchID
-			d.awaitLog("the run failed", batchID, cause)
-			executor.await("one", 1)
-			others := func(t protocol.Trigger) bool { return t.BatchID != batchID }
-			if sent := slices.DeleteFunc(executor.triggers("one"), others); len(sent) != 3 {
-				t.Errorf("%s was sent %d times", batchID, len(sent))
-			}
+			synctest.Test(t, func(t *testing.T) {
+				server, executor := nacostest.New(t), newStub(t, answer)
+				publish(t, server, taskList("taskId: one, retryCount: 2, retryDelay: 10ms, timeoutMs: 1000"))
+				d := start(t, Config{Nacos: server.Client(t), Executors: executor.asService()})
+				batchID := executor.await("one", 1).BatchID
+				d.awaitLog("the run failed", batchID, cause)
+				executor.await("one", 1)
+				others := func(t protocol.Trigger) bool { return t.BatchID != batchID }
+				if sent := slices.DeleteFunc(executor.triggers("one"), others); len(sent) != 3 {
+					t.Errorf("%s was sent %d times", batchID, len(sent))
+				}
+			})
 		})
 	}
 }

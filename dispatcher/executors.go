@@ -49,16 +49,16 @@ func (d *Dispatcher) setInstances(service string, instances []planner.Instance) 
 
 func (d *Dispatcher) watchService(ctx context.Context, service string) {
 	log := d.log.With("service", service)
-	remembered, heard := newCache(&d.cfg, d.sources[0].name).ofService(service), false
+	remembered, heard := newInstanceCache(d.sources[0].CachePath, service), false
 	err := d.cfg.Nacos.WatchService(ctx, service, func(listed []nacos.Instance, err error) {
 		var cacheErr error
 		switch {
 		case err == nil:
-			heard, cacheErr = true, remembered.writeInstances(listed)
+			heard, cacheErr = true, remembered.write(listed)
 		case errors.Is(err, nacos.ErrNoInstance):
 			heard = true
 		case !heard: // it has started during an outage
-			listed, cacheErr = remembered.readInstances()
+			listed, cacheErr = remembered.read()
 		}
 		if cacheErr != nil {
 			log.Warn("cannot use the service's instances on disk", "error", cacheErr)

@@ -7,16 +7,19 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -58,7 +61,7 @@ type running struct {
 	logged []string
 }
 
-func start(t *testing.T, cfg Config, beforeRun ...func(*Dispatcher)) *running {
+func start(t *testing.T, cfg Config) *running {
 	t.Helper()
 	r := &running{t: t}
 	cfg.Env, cfg.Secret, cfg.Logger = "test", testSecret, slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug}))
@@ -66,9 +69,7 @@ func start(t *testing.T, cfg Config, beforeRun ...func(*Dispatcher)) *running {
 	if r.Dispatcher, err = New(cfg); err != nil {
 		t.Fatal(err)
 	}
-	for _, adjust := range beforeRun {
-		adjust(r.Dispatcher)
-	}
+	r.client = newClient()
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() { done <- r.Run(ctx) }()
@@ -124,10 +125,50 @@ type stub struct {
 	got []protocol.Trigger
 }
 
+// stubs has their listeners by made-up address. They are in memory, so that their tests can run in synctest's time.
+var (
+	stubs    sync.Map
+	lastStub atomic.Int32
+)
+
+type pipeListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error   { close(l.closed); return nil }
+func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
+
+// newClient reaches the stubs as well as real servers.
+func newClient() *remote.Client {
+	return remote.New(remote.Config{Secret: testSecret, Now: time.Now, Dispatching: true, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		found, isStub := stubs.Load(address)
+		if !isStub {
+			return new(net.Dialer).DialContext(ctx, network, address)
+		}
+		near, far := net.Pipe()
+		select {
+		case found.(*pipeListener).conns <- far:
+			return near, nil
+		case <-found.(*pipeListener).closed:
+			return nil, net.ErrClosed
+		}
+	}})
+}
+
 // newStub answers with answer, or if that is nil with a success.
 func newStub(t *testing.T, answer http.HandlerFunc) *stub {
 	s := &stub{t: t}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var trigger protocol.Trigger
 		if body, _ := io.ReadAll(r.Body); r.URL.Path != protocol.TriggerPath || json.Unmarshal(body, &trigger) != nil {
 			http.Error(w, `{"code": "NOT_FOUND", "error": "no such route"}`, http.StatusNotFound)
@@ -141,9 +182,13 @@ func newStub(t *testing.T, answer http.HandlerFunc) *stub {
 			return
 		}
 		fmt.Fprint(w, `{"status": "success"}`)
-	}))
-	t.Cleanup(server.Close)
-	s.url = server.URL
+	})}
+	l := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	address := fmt.Sprint("127.0.0.1:", lastStub.Add(1))
+	stubs.Store(address, l)
+	go func() { _ = server.Serve(l) }()
+	t.Cleanup(func() { _ = server.Close() })
+	s.url = "http://" + address
 	return s
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/natefinch/atomic"
 
+	"github.com/nacron/nacron/internal/tasklist/source"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -30,15 +31,18 @@ type cachedInstance struct {
 	Metadata map[string]string `json:"metadata"`
 }
 
-// ofService returns the cache of a service's instances. A service's name may be too long for a file's.
-func (c cache) ofService(service string) cache {
-	if c.path == "" {
-		return c
+// instanceCache is the file of one service's instances. With an empty path there is none.
+type instanceCache struct{ path string }
+
+// newInstanceCache names it after the first list's. A service's name may be too long for a file's.
+func newInstanceCache(listPath, service string) instanceCache {
+	if listPath == "" {
+		return instanceCache{}
 	}
-	return cache{fmt.Sprintf("%s.%016x.instances", strings.TrimSuffix(c.path, ".json"), xxhash.Sum64String(service))}
+	return instanceCache{fmt.Sprintf("%s.%016x.instances", strings.TrimSuffix(listPath, ".json"), xxhash.Sum64String(service))}
 }
 
-func (c cache) writeInstances(instances []nacos.Instance) error {
+func (c instanceCache) write(instances []nacos.Instance) error {
 	if c.path == "" {
 		return nil
 	}
@@ -53,11 +57,11 @@ func (c cache) writeInstances(instances []nacos.Instance) error {
 	return atomic.WriteFile(c.path, bytes.NewReader(content))
 }
 
-func (c cache) readInstances() ([]nacos.Instance, error) {
+func (c instanceCache) read() ([]nacos.Instance, error) {
 	if c.path == "" {
 		return nil, nil
 	}
-	content, err := readFile(c.path)
+	content, err := source.ReadFile(c.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

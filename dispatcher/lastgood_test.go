@@ -14,8 +14,9 @@ import (
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/tasklist"
-	"github.com/nacron/nacron/internal/tasklist/lastgood"
+	"github.com/nacron/nacron/internal/tasklist/source/lastgood"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/pkg/nacos"
 )
 
 // inForce returns a dispatcher's nth list, once it has had time to read it and to keep it.
@@ -111,7 +112,7 @@ func TestAnOlderDocumentNeverReplacesANewer(t *testing.T) {
 			storedAt int64
 			want     string
 		}{{"b", 2, "b"}, {"a", 1, "b"}, {"a", 3, "a"}} {
-			err := kept.Write(t.Context(), lastgood.Document{List: tasklist.List{Checksum: step.list}, Stamps: stamps{"x": {Checksum: step.list, StoredAt: step.storedAt}}})
+			err := kept.Write(t.Context(), lastgood.Document{List: tasklist.List{Checksum: step.list}, Stamps: map[string]nacos.Stamp{"x": {Checksum: step.list, StoredAt: step.storedAt}}})
 			if got, readErr := kept.Read(t.Context()); err != nil || got.List.Checksum != step.want {
 				t.Errorf("after %+v it has %+v: %v, %v", step, got, err, readErr)
 			}

@@ -9,64 +9,67 @@ import (
 )
 
 func TestBadEntryKeepsItsLastGoodDefinition(t *testing.T) {
-	t.Parallel()
-	server, executor := nacostest.New(t), newStub(t, nil)
-	publish(t, server, taskList("taskId: clock", "taskId: report, params: good"))
-	d := start(t, Config{Nacos: server.Client(t), Executors: executor.asService()})
-	executor.await("report", 1)
+	synctest.Test(t, func(t *testing.T) {
+		server, executor := nacostest.New(t), newStub(t, nil)
+		publish(t, server, taskList("taskId: clock", "taskId: report, params: good"))
+		d := start(t, Config{Nacos: server.Client(t), Executors: executor.asService()})
+		executor.await("report", 1)
 
-	bad := taskList("taskId: clock", "taskId: report, params: bad, retryCount: many", "taskId: never, retryCount: many")
-	publish(t, server, bad)
-	d.awaitStatus(Status{Checksum: checksum(bad), Tasks: 2, Faults: 2})
-	d.awaitLog("level=ERROR", "taskId=report", "line=4", dataID+":4:", "retryCount")
-	if got := executor.await("report", 2); string(got.Params) != `"good"` {
-		t.Errorf("the params are %s", got.Params)
-	}
+		bad := taskList("taskId: clock", "taskId: report, params: bad, retryCount: many", "taskId: never, retryCount: many")
+		publish(t, server, bad)
+		d.awaitStatus(Status{Checksum: checksum(bad), Tasks: 2, Faults: 2})
+		d.awaitLog("level=ERROR", "taskId=report", "line=4", dataID+":4:", "retryCount")
+		if got := executor.await("report", 2); string(got.Params) != `"good"` {
+			t.Errorf("the params are %s", got.Params)
+		}
 
-	publish(t, server, taskList("taskId: clock", "taskId: report, retryCount: many, enabled: false"))
-	d.awaitLog("a task is changed", "taskId=report", "next=never")
-	executor.checkStopped("report")
-	if got := executor.triggers("never"); len(got) > 0 {
-		t.Errorf("an entry that was never good was sent: %+v", got)
-	}
+		publish(t, server, taskList("taskId: clock", "taskId: report, retryCount: many, enabled: false"))
+		d.awaitLog("a task is changed", "taskId=report", "next=never")
+		executor.checkStopped("report")
+		if got := executor.triggers("never"); len(got) > 0 {
+			t.Errorf("an entry that was never good was sent: %+v", got)
+		}
+	})
 }
 
 func TestListOutlivesWhatBefallsItsSource(t *testing.T) {
-	t.Parallel()
-	server, executor, good := nacostest.New(t), newStub(t, nil), taskList("taskId: one")
-	publish(t, server, good)
-	d := start(t, Config{Nacos: server.Client(t), Executors: executor.asService()})
-	executor.await("one", 1)
+	synctest.Test(t, func(t *testing.T) {
+		server, executor, good := nacostest.New(t), newStub(t, nil), taskList("taskId: one")
+		publish(t, server, good)
+		d := start(t, Config{Nacos: server.Client(t), Executors: executor.asService()})
+		executor.await("one", 1)
 
-	for _, blow := range []struct {
-		deal  func()
-		cause string
-	}{
-		{func() { publish(t, server, good+"\tbroken") }, dataID + ":4:"},
-		{func() { server.Delete("", dataID) }, "not found"},
-		{server.Stop, "cannot reach Nacos"},
-	} {
-		blow.deal()
-		d.awaitLog("stays in force", blow.cause)
-		d.awaitStatus(Status{Checksum: checksum(good), Tasks: 1, Faults: 1})
-		executor.await("one", 2)
-	}
-	d.stop()
-	executor.checkEverySecondOnce("one")
+		for _, blow := range []struct {
+			deal  func()
+			cause string
+		}{
+			{func() { publish(t, server, good+"\tbroken") }, dataID + ":4:"},
+			{func() { server.Delete("", dataID) }, "not found"},
+			{server.Stop, "cannot reach Nacos"},
+		} {
+			blow.deal()
+			d.awaitLog("stays in force", blow.cause)
+			d.awaitStatus(Status{Checksum: checksum(good), Tasks: 1, Faults: 1})
+			executor.await("one", 2)
+		}
+		d.stop()
+		executor.checkEverySecondOnce("one")
+	})
 }
 
 func TestEmptyListStopsEveryTask(t *testing.T) {
-	t.Parallel()
-	server, executor := nacostest.New(t), newStub(t, nil)
-	publish(t, server, taskList("taskId: one"))
-	d := start(t, Config{Nacos: server.Client(t), Executors: executor.asService()})
-	executor.await("one", 1)
+	synctest.Test(t, func(t *testing.T) {
+		server, executor := nacostest.New(t), newStub(t, nil)
+		publish(t, server, taskList("taskId: one"))
+		d := start(t, Config{Nacos: server.Client(t), Executors: executor.asService()})
+		executor.await("one", 1)
 
-	publish(t, server, "tasks: []")
-	d.awaitLog("a task is removed", "taskId=one")
-	d.awaitStatus(Status{Checksum: checksum("tasks: []")})
-	publish(t, server, taskList("taskId: clock"))
-	executor.checkStopped("one")
+		publish(t, server, "tasks: []")
+		d.awaitLog("a task is removed", "taskId=one")
+		d.awaitStatus(Status{Checksum: checksum("tasks: []")})
+		publish(t, server, taskList("taskId: clock"))
+		executor.checkStopped("one")
+	})
 }
 
 // settle lets everything in a synctest bubble catch up, polls and pings included.

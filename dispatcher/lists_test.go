@@ -1,17 +1,11 @@
 package dispatcher
 
 import (
-	"context"
-	"fmt"
-	"path/filepath"
-	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
-	"github.com/nacron/nacron/pkg/nacos"
 )
 
 const teamID = "team.yaml"
@@ -32,26 +26,27 @@ func (r *running) checkCounts(tasks, faults int) {
 }
 
 func TestTaskMovesBetweenListsAndLosesNoTick(t *testing.T) {
-	t.Parallel()
-	server, executor := nacostest.New(t), newStub(t, nil)
-	publish(t, server, taskList("taskId: one, params: old"))
-	publishAs(t, server, "", teamID, "tasks: []")
-	d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID, teamID, dataID}, Executors: executor.asService()})
-	executor.await("one", 1)
+	synctest.Test(t, func(t *testing.T) {
+		server, executor := nacostest.New(t), newStub(t, nil)
+		publish(t, server, taskList("taskId: one, params: old"))
+		publishAs(t, server, "", teamID, "tasks: []")
+		d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID, teamID, dataID}, Executors: executor.asService()})
+		executor.await("one", 1)
 
-	publishAs(t, server, "", teamID, taskList("taskId: one, params: new"))
-	d.awaitLog("level=ERROR", "duplicate taskId", dataID+":3", teamID+":3")
-	if got := executor.await("one", 2); string(got.Params) != `"old"` {
-		t.Errorf("while it is in both lists its params are %s", got.Params)
-	}
+		publishAs(t, server, "", teamID, taskList("taskId: one, params: new"))
+		d.awaitLog("level=ERROR", "duplicate taskId", dataID+":3", teamID+":3")
+		if got := executor.await("one", 2); string(got.Params) != `"old"` {
+			t.Errorf("while it is in both lists its params are %s", got.Params)
+		}
 
-	publish(t, server, "tasks: []")
-	d.awaitLog("a task is removed", "taskId=one", "source="+dataID)
-	if got := executor.await("one", 2); string(got.Params) != `"new"` {
-		t.Errorf("once it has moved its params are %s", got.Params)
-	}
-	d.stop()
-	executor.checkEverySecondOnce("one")
+		publish(t, server, "tasks: []")
+		d.awaitLog("a task is removed", "taskId=one", "source="+dataID)
+		if got := executor.await("one", 2); string(got.Params) != `"new"` {
+			t.Errorf("once it has moved its params are %s", got.Params)
+		}
+		d.stop()
+		executor.checkEverySecondOnce("one")
+	})
 }
 
 func TestListsFailApartAndAreCachedApart(t *testing.T) {
@@ -112,59 +107,5 @@ func TestOwnListIsOptionalBesideAnAppUntilItHasExisted(t *testing.T) {
 		d.checkCounts(1, 0)
 		server.Delete("", dataID)
 		d.checkCounts(1, 1)
-	})
-}
-
-func TestFirstListsWaitBrieflyForASlowOne(t *testing.T) {
-	for delay, tasks := range map[time.Duration]int{gatherFor / 2: 1, time.Hour: 2} {
-		synctest.Test(t, func(t *testing.T) {
-			server := nacostest.New(t)
-			publish(t, server, taskList("taskId: own", "taskId: twice"))
-			publishAs(t, server, "", teamID, taskList("taskId: twice"))
-			d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID}}, func(d *Dispatcher) {
-				watch := d.sources[1].watch
-				d.sources[1].watch = func(ctx context.Context, known stamps, fn func(reading)) error {
-					select {
-					case <-time.After(delay):
-					case <-ctx.Done():
-					}
-					return watch(ctx, known, fn)
-				}
-			})
-			if settle(); d.Status().Tasks != tasks {
-				t.Errorf("with a list that takes %s the status is %+v, want %d tasks", delay, d.Status(), tasks)
-			}
-		})
-	}
-}
-
-func TestWarningsAboutDates(t *testing.T) {
-	path := filepath.Join(t.TempDir(), dataID)
-	synctest.Test(t, func(t *testing.T) {
-		day := func(n int) string { return time.Now().UTC().AddDate(0, 0, n).Format(time.DateOnly) }
-		writeFile(t, path, "defaults: {timezone: UTC, executorService: svc, executorMethod: work}\ntasks:\n"+strings.Join([]string{
-			fmt.Sprintf("- {taskId: payroll, cron: '@monthly', calendar: {holidays: [], validUntil: %s}}", day(10)),
-			fmt.Sprintf("- {taskId: past, at: %s 00:00}", day(-1)),
-			fmt.Sprintf("- {taskId: coming, at: %s 00:00}", day(5))}, "\n"))
-		d := start(t, Config{TaskFile: path}, func(d *Dispatcher) {
-			d.sources[0].watch = func(ctx context.Context, _ stamps, fn func(reading)) error { // a day of polling would take long
-				content, err := readFile(path)
-				parseChanges(path, fn)(nacos.Version{Content: content}, err)
-				<-ctx.Done()
-				return nil
-			}
-		})
-		d.checkCounts(3, 0)
-		if d.count("instant is past") != 1 || d.count("level=WARN", "instant is past", "taskId=past") != 1 {
-			t.Error("it does not warn of the past instant alone")
-		}
-		for days := 1; days <= 2; days++ {
-			if got := d.count("level=WARN", dataID+":3", "runs out after"); got != days {
-				t.Errorf("on day %d it has warned of the calendar %d times", days, got)
-			}
-			if days == 1 {
-				time.Sleep(24 * time.Hour)
-			}
-		}
 	})
 }

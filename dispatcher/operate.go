@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/testknob"
-	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/alert"
 	"github.com/nacron/nacron/internal/ops/console"
 	"github.com/nacron/nacron/internal/ops/metrics"
@@ -26,7 +25,7 @@ type service struct {
 
 func (d *Dispatcher) newService() (*monitor.Monitor, *operator.Operator) {
 	m := monitor.New(monitor.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Executor: d.executorAt, Status: d.plan,
-		Now: func() time.Time { return testknob.Wall(time.Now()) }, MisfireAfter: testknob.MisfireAfter,
+		Now: d.wall, MisfireAfter: testknob.MisfireAfter,
 		Registry: monitor.Registry{Services: d.servicesBeside, Instances: d.instancesNow}})
 	edits := edit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, Misspelt: m.Names.Misspelt, InForce: func() []tasklist.List {
 		lists := make([]tasklist.List, len(d.sources))
@@ -36,7 +35,7 @@ func (d *Dispatcher) newService() (*monitor.Monitor, *operator.Operator) {
 		return lists
 	}}
 	for _, s := range d.sources {
-		edits.Sources = append(edits.Sources, s.place)
+		edits.Sources = append(edits.Sources, s.Place)
 	}
 	return m, operator.New(operator.Config{Monitor: m, Editor: edit.New(edits), Logger: d.log, Offer: d.offer, Spool: d.spool(),
 		Request: func(key string, params json.RawMessage) (wire.Request, error) {
@@ -57,16 +56,6 @@ func (d *Dispatcher) operate(ctx context.Context) {
 		for _, l := range r.Lists {
 			alerts[l.Name] = cmp.Or(l.Alerts, r.Lists[0].Alerts)
 		}
-		notifier.Observe(alert.Snapshot{Now: testknob.Wall(time.Now()), Alerts: alerts, Concerns: r.Concerns, Speaks: r.Speaks, Unsure: r.Unsure})
+		notifier.Observe(alert.Snapshot{Now: d.wall(), Alerts: alerts, Concerns: r.Concerns, Speaks: r.Speaks, Unsure: r.Unsure})
 	})
-}
-
-// share tells the monitor of the lists. It needs k.mu.
-func (k *keeper) share(checksum string) {
-	var lists []monitor.List
-	for _, l := range k.lists {
-		lists = append(lists, monitor.List{List: l.running, Name: l.label, Key: planner.ListKey(l.name), Editable: l.place.App == "",
-			Error: l.trouble, Fault: l.fault, Why: l.problem, NacosFault: l.worry})
-	}
-	k.monitor.SetLists(lists, checksum)
 }

@@ -35,10 +35,6 @@ func ask(t *testing.T, r planner.Request, handler http.HandlerFunc) planner.Repl
 
 const maxAnswerBytes = 1 << 20
 
-func newClient() *remote.Client {
-	return remote.New(remote.Config{Secret: testSecret, Now: time.Now, Dispatching: true})
-}
-
 func do(t *testing.T, c *remote.Client, r *planner.Request) planner.Reply {
 	return call{r, t.Context()}.make(c.At(r.URL))
 }

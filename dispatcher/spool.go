@@ -9,10 +9,12 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/natefinch/atomic"
 
 	"github.com/nacron/nacron/internal/ops/operator"
+	"github.com/nacron/nacron/internal/tasklist/source"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -26,7 +28,7 @@ const aboutSpool = "Nacron's dispatchers keep notes here, such as who paused a t
 
 // spool is beside the last good lists in Nacos, or else in the cache folder. With neither it is nil.
 func (d *Dispatcher) spool() operator.Spool {
-	if slices.ContainsFunc(d.sources, func(s source) bool { return s.kept != nil }) {
+	if slices.ContainsFunc(d.sources, func(s source.Source) bool { return s.Place.Path == "" }) {
 		// Whoever may write the last good lists may write this too.
 		return nacosSpool(d.cfg.Nacos, d.cfg.Group, "nacron-last-good."+d.cfg.Env+".unsent-notes")
 	}
@@ -50,7 +52,10 @@ func nacosSpool(client *nacos.Client, group, dataID string) operator.Spool {
 			if err := client.CompareAndSwap(ctx, group, dataID, old, content); !errors.Is(err, nacos.ErrConflict) {
 				return err
 			}
-			sleep(ctx, keepWithin)
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Second / 2):
+			}
 		}
 		return ctx.Err()
 	}
@@ -58,7 +63,7 @@ func nacosSpool(client *nacos.Client, group, dataID string) operator.Spool {
 
 func fileSpool(path string) operator.Spool {
 	return func(_ context.Context, edit func([]operator.Unsent) []operator.Unsent) error {
-		old, err := readFile(path)
+		old, err := source.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"crypto/md5"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/tasklist/source"
 )
 
 // Status is a dispatcher's hold on its task lists.
@@ -25,20 +25,18 @@ type Status struct {
 // Status returns the dispatcher's hold on its task lists at this moment.
 func (d *Dispatcher) Status() Status { return *d.status.Load() }
 
-// publishStatus needs k.mu.
-func (k *keeper) publishStatus() {
-	var status Status
+func statusOf(states []source.State) (status Status) {
 	var sums []string
-	for _, l := range k.lists {
-		status.Tasks += len(l.running.Tasks)
-		if l.running.Checksum != "" {
-			sums = append(sums, l.running.Checksum)
+	for _, l := range states {
+		status.Tasks += len(l.List.Tasks)
+		if l.List.Checksum != "" {
+			sums = append(sums, l.List.Checksum)
 		}
-		if l.fault != "" {
+		if l.Fault != "" {
 			status.Faults++
 			continue
 		}
-		for _, p := range l.running.Problems {
+		for _, p := range l.List.Problems {
 			if !p.Warning {
 				status.Faults++
 			}
@@ -47,12 +45,7 @@ func (k *keeper) publishStatus() {
 	if status.Checksum = strings.Join(sums, " "); len(sums) > 1 {
 		status.Checksum = fmt.Sprintf("%x", md5.Sum([]byte(status.Checksum)))
 	}
-	k.status.Store(&status)
-	k.share(status.Checksum)
-	if slices.ContainsFunc(k.lists, func(l *list) bool { return l.inForce }) {
-		k.markListed() // only now, so that whoever has had an answer about a task finds it in the status too
-	}
-	k.advertise(status.Checksum)
+	return status
 }
 
 // TaskStatus is what a dispatcher can tell of a task without asking a ledger.

@@ -15,7 +15,6 @@ import (
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/base/names"
 	"github.com/nacron/nacron/internal/base/phrase"
-	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -51,7 +50,7 @@ type Request struct {
 // Just after the start it waits for the first task list. It gives up when ctx ends, when Run does, or after 10 s.
 // After an error the run may have been stored all the same, so repeat the call with the same key.
 func (d *Dispatcher) Trigger(ctx context.Context, r Request) (batchID string, err error) {
-	request, err := r.encode(testknob.Wall(time.Now()))
+	request, err := r.encode(d.wall())
 	var id protocol.BatchID
 	if err == nil {
 		id, err = d.offer(ctx, r.TaskID, request)

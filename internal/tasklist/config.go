@@ -14,6 +14,8 @@ const (
 	ConfigGroup = "SCHEDULER_GROUP"
 	// ConfigPrefix starts their data IDs: scheduler.<appName>.<taskName>.
 	ConfigPrefix = "scheduler."
+	// FilePrefix starts the name, among dispatchers, of a list on disk.
+	FilePrefix = "file/"
 
 	maxConfigBytes = 1 << 20
 )

@@ -17,7 +17,7 @@ const (
 	// Only a list that was confirmed within listFreshFor may remove a task, or take one from another list.
 	listFreshFor = 5 * time.Second
 	// FileList begins the name of a list on disk. It gives way to one in Nacos.
-	FileList = "file/"
+	FileList = tasklist.FilePrefix
 	// fromFile begins the key of such a list in a ledger.
 	fromFile = "file:"
 )

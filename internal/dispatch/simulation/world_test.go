@@ -15,7 +15,7 @@ import (
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
-	"github.com/nacron/nacron/internal/tasklist/lastgood"
+	"github.com/nacron/nacron/internal/tasklist/source/lastgood"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/tasklist"
-	"github.com/nacron/nacron/internal/tasklist/lastgood"
+	"github.com/nacron/nacron/internal/tasklist/source/lastgood"
 )
 
 // keepingTakes allows for a list that has just changed, which is read again after each pause.

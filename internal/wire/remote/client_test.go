@@ -32,8 +32,7 @@ func TestClientDropsASlowOrEndlessExecutor(t *testing.T) {
 		for name, peer := range testinput.BadServers("") {
 			t.Run(route+"/"+name, func(t *testing.T) {
 				peer.Meet(t, testinput.Limits{Time: patience, Bytes: limit}, func(t *testing.T, dial testinput.Dialer) {
-					c := newClient()
-					c.kept.Transport.(*http.Transport).DialContext, c.fresh.Transport.(*http.Transport).DialContext = dial, dial
+					c := New(Config{Dispatching: true, Dial: dial})
 					ctx, cancel := context.WithTimeout(t.Context(), patience)
 					defer cancel()
 					var err error

@@ -1,4 +1,4 @@
-package dispatcher
+package source
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
-	"github.com/nacron/nacron/internal/tasklist/lastgood"
+	"github.com/nacron/nacron/internal/tasklist/source/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -21,35 +21,35 @@ const (
 )
 
 // recall starts a list from the disk, which is also where a bad entry's last good definition is.
-func (k *keeper) recall(s source) *list {
-	l := &list{source: s, cache: newCache(&k.cfg, s.name), latest: tasklist.List{Partial: true}, toKeep: make(chan lastgood.Document, 1)}
-	if cached, err := l.cache.read(); err != nil {
-		k.log.Warn("cannot use the task list on disk", "error", err)
+func (k *keeper) recall(s Source) *list {
+	l := &list{State: State{Source: s}, latest: tasklist.List{Partial: true}, toKeep: make(chan lastgood.Document, 1)}
+	if cached, err := s.ReadCache(); err != nil {
+		k.Logger.Warn("cannot use the task list on disk", "error", err)
 	} else if cached.List.Checksum != "" {
-		k.fallBack(l, cached, l.cache.path)
+		k.fallBack(l, cached, s.CachePath)
 	}
-	l.latest.Source = s.label
-	l.running = l.latest
+	l.latest.Source = s.Label
+	l.List = l.latest
 	return l
 }
 
 func (k *keeper) fallBack(l *list, d lastgood.Document, from string) {
 	l.latest, l.stamps, l.former, l.edits, l.recalledFrom = d.List, d.Stamps, d.Former, d.Edits, from
-	l.latest.Source, l.origin, l.unsent, l.confirmed = l.label, recalled, true, k.now()-max(0, time.Since(d.SavedAt))
+	l.latest.Source, l.origin, l.unsent, l.confirmed = l.Source.Label, recalled, true, k.Now()-max(0, time.Since(d.SavedAt))
 }
 
 // fetchSpare reads the document that the dispatchers keep in Nacos, and waits out an outage to do so. It returns the
 // versions that the list is known to have reached.
 func (k *keeper) fetchSpare(ctx context.Context, l *list, report func(reading)) map[string]nacos.Stamp {
 	var spare lastgood.Document
-	for l.kept != nil {
+	for l.Source.kept != nil {
 		var err error
-		if spare, err = l.kept.Read(ctx); errors.Is(err, nacos.ErrUnreachable) {
+		if spare, err = l.Source.kept.Read(ctx); errors.Is(err, nacos.ErrUnreachable) {
 			if report(reading{err: err}); sleep(ctx, time.Second/4) {
 				continue
 			}
 		} else if err != nil && ctx.Err() == nil {
-			k.log.Warn("cannot use the last good task list in Nacos", "source", l.label, "error", err)
+			k.Logger.Warn("cannot use the last good task list in Nacos", "source", l.Source.Label, "error", err)
 		}
 		break
 	}
@@ -59,7 +59,7 @@ func (k *keeper) fetchSpare(ctx context.Context, l *list, report func(reading)) 
 	if spare.List.Checksum == "" || spare.OlderThan(own) || l.origin == recalled && !own.OlderThan(spare) && spare.SavedAt.Before(own.SavedAt) {
 		return l.stamps
 	}
-	spare.List.Source = l.label
+	spare.List.Source = l.Source.Label
 	l.spare = &spare
 	return spare.Stamps
 }
@@ -70,7 +70,7 @@ func (k *keeper) previous() (lists []tasklist.List) {
 		if l.spare != nil {
 			lists = append(lists, l.spare.List)
 		} else {
-			lists = append(lists, l.running)
+			lists = append(lists, l.List)
 		}
 	}
 	return lists
@@ -78,7 +78,7 @@ func (k *keeper) previous() (lists []tasklist.List) {
 
 // formerServices returns those of a list once it has these tasks.
 func (l *list) formerServices(tasks []task.Task) lastgood.Former {
-	earlier := []lastgood.Document{{List: l.running, Former: l.former}}
+	earlier := []lastgood.Document{{List: l.List, Former: l.former}}
 	if l.spare != nil {
 		earlier = append(earlier, *l.spare)
 	}
@@ -90,18 +90,18 @@ func (l *list) editsUpTo(next tasklist.List) lastgood.Edits {
 	if l.spare != nil {
 		return l.edits.With(l.spare.Edits, time.Now()).After(l.spare.List.Tasks, next, time.Now())
 	}
-	return l.edits.After(l.running.Tasks, next, time.Now())
+	return l.edits.After(l.List.Tasks, next, time.Now())
 }
 
 func (k *keeper) document(l *list, inForce tasklist.List) lastgood.Document {
-	return lastgood.Document{List: inForce, Stamps: l.stamps, Former: l.former, Edits: l.edits, SavedAt: time.Now().Add(l.confirmed - k.now())}
+	return lastgood.Document{List: inForce, Stamps: l.stamps, Former: l.former, Edits: l.edits, SavedAt: time.Now().Add(l.confirmed - k.Now())}
 }
 
 // save needs k.mu.
 func (k *keeper) save(l *list) {
-	d := k.document(l, l.running)
-	if err := l.cache.write(d); err != nil {
-		k.log.Warn("could not keep the task list on disk", "source", l.label, "error", err)
+	d := k.document(l, l.List)
+	if err := l.Source.writeCache(d); err != nil {
+		k.Logger.Warn("could not keep the task list on disk", "source", l.Source.Label, "error", err)
 	}
 	select {
 	case <-l.toKeep: // out of date before it was written
@@ -122,18 +122,18 @@ func (k *keeper) keepInNacos(ctx context.Context, l *list) {
 		case <-again:
 		}
 		sleep(ctx, rand.N(keepWithin))
-		switch err := l.kept.Write(ctx, d); {
+		switch err := l.Source.kept.Write(ctx, d); {
 		case err == nil, ctx.Err() != nil:
 			again, warned = nil, false
 		case errors.Is(err, nacos.ErrConflict), errors.Is(err, nacos.ErrUnreachable):
 			again = time.After(keepAgainAfter)
 		default:
-			attrs := []any{"source", l.label, "error", err}
+			attrs := []any{"source", l.Source.Label, "error", err}
 			if again = time.After(keepRefusedAfter); errors.Is(err, nacosdriver.ErrForbidden) {
-				attrs = append(attrs, "advice", "let the Nacos user write the data ID "+l.kept.DataID)
+				attrs = append(attrs, "advice", "let the Nacos user write the data ID "+l.Source.kept.DataID)
 			}
 			if !warned {
-				k.log.Warn("cannot keep the last good task list in Nacos, so only a cache folder carries it over a restart", attrs...)
+				k.Logger.Warn("cannot keep the last good task list in Nacos, so only a cache folder carries it over a restart", attrs...)
 			}
 			warned = true
 		}

@@ -1,4 +1,4 @@
-package dispatcher
+package source
 
 import (
 	"context"
@@ -6,19 +6,20 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/dispatch/planner"
-	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 )
 
-// change is a new version of a list in force.
-type change struct {
-	of        *list
-	list      tasklist.List
-	confirmed time.Duration
+// Change is a new version of a list in force.
+type Change struct {
+	Source Source
+	List   tasklist.List
+	// Confirmed is when the source last held it.
+	Confirmed time.Duration
 	// The IDs of the tasks that differ, each in its list's order.
-	added, changed, removed []string
+	Added, Changed, Removed []string
+
+	of *list
 }
 
 // link judges the lists together, and puts those in force whose result has changed: an edit of one may mend or spoil
@@ -28,7 +29,7 @@ func (k *keeper) link(ctx context.Context) {
 	for _, l := range k.lists {
 		latest = append(latest, l.latest)
 	}
-	var gains, losses []change
+	var gains, losses []Change
 	for i, linked := range tasklist.Link(latest, k.previous()) {
 		l := k.lists[i]
 		if l.origin == nowhere {
@@ -36,7 +37,7 @@ func (k *keeper) link(ctx context.Context) {
 		}
 		l.former, l.edits = l.formerServices(linked.Tasks), l.editsUpTo(linked)
 		l.edits.Apply(&linked)
-		if linked.FormerServices = l.former.Names(); !l.unsent && reflect.DeepEqual(linked, l.running) {
+		if linked.FormerServices = l.former.Names(); !l.unsent && reflect.DeepEqual(linked, l.List) {
 			continue
 		}
 		if l.origin == fromSource {
@@ -46,9 +47,9 @@ func (k *keeper) link(ctx context.Context) {
 		if l.restamped {
 			l.restamped = false
 		} else if k.logReload(ctx, c); l.origin == fromSource {
-			k.meter.Reloaded(!slices.ContainsFunc(linked.Problems, func(p tasklist.Problem) bool { return !p.Warning }))
+			k.Listener.Reloaded(!slices.ContainsFunc(linked.Problems, func(p tasklist.Problem) bool { return !p.Warning }))
 		}
-		if len(c.removed) == 0 {
+		if len(c.Removed) == 0 {
 			gains = append(gains, c)
 		} else {
 			losses = append(losses, c)
@@ -59,15 +60,7 @@ func (k *keeper) link(ctx context.Context) {
 	if len(changes) == 0 {
 		return
 	}
-	k.meter.Listed(k.running())
-	k.post(ctx, func() {
-		for _, c := range changes {
-			k.planner.SetList(c.of.name, c.list, c.confirmed)
-		}
-		for _, c := range changes {
-			k.logChanges(c)
-		}
-	})
+	k.Listener.Changed(ctx, changes, k.running())
 	for _, c := range changes {
 		if c.of.origin == fromSource {
 			k.save(c.of)
@@ -77,38 +70,18 @@ func (k *keeper) link(ctx context.Context) {
 
 func (k *keeper) running() (lists []tasklist.List) {
 	for _, l := range k.lists {
-		lists = append(lists, l.running)
+		lists = append(lists, l.List)
 	}
 	return lists
 }
 
-// advertise tells the other dispatchers which lists they may count on this one for, and their version.
-func (k *keeper) advertise(checksum string) {
-	self := monitor.Peer{Peer: k.self, Checksum: checksum}
-	self.Lists = nil
-	for _, l := range k.lists {
-		if l.inForce && l.running.Checksum != "" {
-			self.Lists = append(self.Lists, planner.ListKey(l.name))
-		}
-	}
-	if checksum == k.advert.Checksum && slices.Equal(self.Lists, k.advert.Lists) {
-		return
-	}
-	select {
-	case <-k.adverts: // out of date before it was read
-	default:
-	}
-	k.advert = self
-	k.adverts <- self
-}
-
-func (l *list) replace(linked tasklist.List) change {
-	c := change{of: l, list: linked, confirmed: l.confirmed}
+func (l *list) replace(linked tasklist.List) Change {
+	c := Change{of: l, Source: l.Source, List: linked, Confirmed: l.confirmed}
 	var before []task.Task
-	if l.inForce {
-		before = l.running.Tasks
+	if l.InForce {
+		before = l.List.Tasks
 	}
-	l.running, l.inForce, l.unsent = linked, true, false
+	l.List, l.InForce, l.unsent = linked, true, false
 
 	left := make(map[string]*task.Task, len(before))
 	for i := range before {
@@ -116,15 +89,15 @@ func (l *list) replace(linked tasklist.List) change {
 	}
 	for i, t := range linked.Tasks {
 		if old := left[t.ID]; old == nil {
-			c.added = append(c.added, t.ID)
+			c.Added = append(c.Added, t.ID)
 		} else if !reflect.DeepEqual(old, &linked.Tasks[i]) {
-			c.changed = append(c.changed, t.ID)
+			c.Changed = append(c.Changed, t.ID)
 		}
 		delete(left, t.ID)
 	}
 	for _, t := range before {
 		if left[t.ID] != nil {
-			c.removed = append(c.removed, t.ID)
+			c.Removed = append(c.Removed, t.ID)
 		}
 	}
 	return c

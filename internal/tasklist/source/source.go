@@ -1,4 +1,8 @@
-package dispatcher
+// Package source owns where a dispatcher's task lists come from: Nacos, a file, or the last good version of either.
+// [Keep] follows them, and tells which lists are in force.
+//
+// Of this module it imports only pkg/nacos, and the packages of internal/tasklist, internal/task and internal/base.
+package source
 
 import (
 	"bytes"
@@ -7,19 +11,20 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/edit"
-	"github.com/nacron/nacron/internal/tasklist/lastgood"
+	"github.com/nacron/nacron/internal/tasklist/source/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
-// source is a place that a task list comes from.
-type source struct {
-	// name is the same for the dispatchers that hold the same list. label is for messages.
-	name, label string
-	// place is where an operator edits it.
-	place edit.Source
+// Source is a place that a task list comes from.
+type Source struct {
+	// Name is the same for the dispatchers that hold the same list. Label is for messages.
+	Name, Label string
+	// Place is where an operator edits it.
+	Place edit.Source
+	// CachePath is the file that has its last good version, if there is a cache folder.
+	CachePath string
 	// optional: that it does not exist is no error.
 	optional bool
 	// advice is logged with any error but an outage.
@@ -43,13 +48,21 @@ type reading struct {
 // stamps are by data ID.
 type stamps = map[string]nacos.Stamp
 
-// sources returns the environment's own list first.
-func (c *Config) sources() []source {
-	var sources []source
-	if c.TaskFile != "" {
-		sources = append(sources, fileSource(c.TaskFile))
-	} else {
-		sources = append(sources, c.dataIDSource(c.ownDataID()))
+// Config says which lists a dispatcher has. Its fields are those of dispatcher.Config, checked and completed.
+type Config struct {
+	Env, Group, App, TaskFile, CacheDir string
+	DataIDs                             []string
+	Nacos                               *nacos.Client
+}
+
+// OwnDataID names an environment's own list.
+func OwnDataID(env string) string { return "schedule-tasks-" + env + ".yaml" }
+
+// Sources returns the environment's own list first.
+func (c Config) Sources() []Source {
+	sources := []Source{fileSource(c.TaskFile)}
+	if c.TaskFile == "" {
+		sources[0] = c.dataIDSource(OwnDataID(c.Env))
 		sources[0].optional = c.App != ""
 	}
 	for _, dataID := range c.DataIDs {
@@ -58,23 +71,26 @@ func (c *Config) sources() []source {
 	if c.App != "" {
 		sources = append(sources, c.appSource())
 	}
+	for i, s := range sources {
+		sources[i].CachePath = CachePath(c.CacheDir, c.Env, s.Name)
+	}
 	return sources
 }
 
-func fileSource(path string) source {
+func fileSource(path string) Source {
 	watch := func(ctx context.Context, _ stamps, fn func(reading)) error {
 		parse := parseChanges(path, fn)
 		watchFile(ctx, path, func(content []byte, err error) { parse(nacos.Version{Content: content}, err) })
 		return nil
 	}
-	return source{name: planner.FileList + filepath.Base(path), label: path, place: edit.Source{Name: path, Path: path}, watch: watch}
+	return Source{Name: tasklist.FilePrefix + filepath.Base(path), Label: path, Place: edit.Source{Name: path, Path: path}, watch: watch}
 }
 
-func (c *Config) dataIDSource(dataID string) source {
+func (c Config) dataIDSource(dataID string) Source {
 	watch := func(ctx context.Context, known stamps, fn func(reading)) error {
 		return c.Nacos.WatchVersion(ctx, c.Group, dataID, known[dataID], parseChanges(dataID, fn))
 	}
-	return source{name: c.Group + "/" + dataID, label: dataID, place: edit.Source{Name: dataID, Group: c.Group, DataID: dataID},
+	return Source{Name: c.Group + "/" + dataID, Label: dataID, Place: edit.Source{Name: dataID, Group: c.Group, DataID: dataID},
 		kept: lastgood.NewConfig(c.Nacos, c.Group, c.Env, dataID), watch: watch}
 }
 
@@ -103,7 +119,7 @@ func parseChanges(label string, fn func(reading)) func(nacos.Version, error) {
 }
 
 // appSource makes one list of the app's configs, which hold a task each.
-func (c *Config) appSource() source {
+func (c Config) appSource() Source {
 	prefix := tasklist.ConfigPrefix + c.App + "."
 	label := prefix + "*"
 	watch := func(ctx context.Context, known stamps, fn func(reading)) error {
@@ -133,7 +149,7 @@ func (c *Config) appSource() source {
 			fn(r)
 		})
 	}
-	return source{name: tasklist.ConfigGroup + "/" + label, label: label, place: edit.Source{Name: label, App: c.App}, watch: watch,
+	return Source{Name: tasklist.ConfigGroup + "/" + label, Label: label, Place: edit.Source{Name: label, App: c.App}, watch: watch,
 		kept:   lastgood.NewConfig(c.Nacos, c.Group, c.Env, label),
 		advice: "the other lists work on; if Nacos refuses the search for these configs, give the Nacos client a login that may read the namespace"}
 }

@@ -1,4 +1,4 @@
-package dispatcher
+package source
 
 import (
 	"bytes"
@@ -12,8 +12,8 @@ import (
 
 const filePoll = 250 * time.Millisecond
 
-// readFile reads one byte past the limit, for the parser to refuse.
-func readFile(path string) ([]byte, error) {
+// ReadFile reads one byte past the limit, for the parser to refuse.
+func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -22,8 +22,9 @@ func readFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, tasklist.MaxListBytes+1))
 }
 
-func checkFile(path string) error {
-	content, err := readFile(path)
+// CheckFile reports why the list at path cannot be read or parsed.
+func CheckFile(path string) error {
+	content, err := ReadFile(path)
 	if err == nil {
 		_, err = tasklist.Parse(path, content)
 	}
@@ -33,7 +34,7 @@ func checkFile(path string) error {
 // watchFile calls fn with the file's content until ctx ends. A change counts once two reads agree on it: an editor
 // may be half way through writing, and half a list would look like the removal of the other half.
 func watchFile(ctx context.Context, path string, fn func([]byte, error)) {
-	content, err := readFile(path)
+	content, err := ReadFile(path)
 	fn(content, err)
 	tick := time.NewTicker(filePoll)
 	defer tick.Stop()
@@ -44,7 +45,7 @@ func watchFile(ctx context.Context, path string, fn func([]byte, error)) {
 		case <-tick.C:
 		}
 		before, errBefore := content, err
-		content, err = readFile(path)
+		content, err = ReadFile(path)
 		if bytes.Equal(content, before) && (err == nil) == (errBefore == nil) {
 			fn(content, err)
 		}
