@@ -20,6 +20,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -75,7 +76,11 @@ type Config struct {
 	Metrics prometheus.Registerer
 	// TracerProvider defaults to OpenTelemetry's global one.
 	TracerProvider trace.TracerProvider
+
+	testTiming
 }
+
+type testTiming = timing.Hidden
 
 // Scheduler is one replica's executor and dispatcher. Its methods are safe for concurrent use.
 type Scheduler struct {
@@ -98,6 +103,7 @@ func New(cfg Config) (*Scheduler, error) {
 	settings := dispatcher.Config{Env: cfg.Env, Local: exec.Local(), Secret: cfg.Secret,
 		Nacos: cfg.Nacos, DataIDs: cfg.DataIDs, TaskFile: cfg.TaskFile, CacheDir: cfg.CacheDir, Logger: cfg.Logger,
 		Metrics: cfg.Metrics, TracerProvider: cfg.TracerProvider}
+	*timing.Of(&settings) = *timing.Of(&cfg)
 	if cfg.Nacos != nil {
 		settings.App = cfg.App
 	}

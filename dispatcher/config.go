@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/nacron/nacron/internal/base/names"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/tasklist/source"
@@ -72,7 +73,11 @@ type Config struct {
 	Metrics prometheus.Registerer
 	// TracerProvider makes a span for each trigger. It defaults to OpenTelemetry's global one.
 	TracerProvider trace.TracerProvider
+
+	testTiming
 }
+
+type testTiming = timing.Hidden
 
 // complete checks the config and fills in its defaults.
 func (c *Config) complete() error {

@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/metrics"
 	"github.com/nacron/nacron/internal/ops/monitor"
@@ -112,7 +112,7 @@ func New(cfg Config) (*Dispatcher, error) {
 	d.monitor, d.operator = d.newService()
 	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
 		Seed: random.Uint64(), Ended: d.monitor.Watcher.RunEnded, Zoned: d.monitor.Lists.SetZone, Ledger: d.monitor.Services.SetLedger,
-		Spanned: d.operator.Notes.AddSpan, MisfireAfter: testknob.MisfireAfter})
+		Spanned: d.operator.Notes.AddSpan, MisfireAfter: timing.Of(&d.cfg).MisfireAfter})
 	d.status.Store(&Status{})
 	// This is the last step that can fail, so that a failed New leaves nothing in the registry.
 	if d.meter, err = metrics.New(cfg.Metrics, cfg.Env, cfg.Zone); err != nil {
@@ -197,11 +197,11 @@ func (d *Dispatcher) loop(ctx, requestCtx context.Context) {
 // now is the planner's monotonic clock.
 func (d *Dispatcher) now() time.Duration { return time.Since(d.born) }
 
-func (d *Dispatcher) wall() time.Time { return testknob.Wall(time.Now()) }
+func (d *Dispatcher) wall() time.Time { return timing.Of(&d.cfg).Wall(time.Now()) }
 
 func (d *Dispatcher) setTime() {
 	now := time.Now()
-	d.planner.SetTime(now.Sub(d.born), testknob.Wall(now))
+	d.planner.SetTime(now.Sub(d.born), timing.Of(&d.cfg).Wall(now))
 }
 
 // post has the loop run event, unless ctx ends first.

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/ops/alert"
 	"github.com/nacron/nacron/internal/ops/console"
 	"github.com/nacron/nacron/internal/ops/metrics"
@@ -25,7 +25,7 @@ type service struct {
 
 func (d *Dispatcher) newService() (*monitor.Monitor, *operator.Operator) {
 	m := monitor.New(monitor.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Executor: d.executorAt, Status: d.plan,
-		Now: d.wall, MisfireAfter: testknob.MisfireAfter,
+		Now: d.wall, MisfireAfter: timing.Of(&d.cfg).MisfireAfter,
 		Registry: monitor.Registry{Services: d.servicesBeside, Instances: d.instancesNow}})
 	edits := edit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, Misspelt: m.Names.Misspelt, InForce: func() []tasklist.List {
 		lists := make([]tasklist.List, len(d.sources))

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -137,7 +139,8 @@ func (d *Dispatcher) announce(ctx context.Context, adverts <-chan monitor.Peer) 
 		}
 	}()
 	var retry <-chan time.Time
-	for pause := time.Second; ; {
+	pauses := backoff.ExponentialBackOff{InitialInterval: time.Second, Multiplier: 2, MaxInterval: time.Minute}
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -167,6 +170,6 @@ func (d *Dispatcher) announce(ctx context.Context, adverts <-chan monitor.Peer) 
 		if ctx.Err() == nil {
 			d.log.Warn("could not register as a dispatcher, so the others do not share tasks with this one", "error", err)
 		}
-		retry, pause = time.After(pause), min(2*pause, time.Minute)
+		retry = time.After(pauses.NextBackOff())
 	}
 }

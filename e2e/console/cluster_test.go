@@ -22,6 +22,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -42,6 +43,8 @@ type cluster struct {
 	client *nacos.Client
 	secret string
 	db     *gorm.DB
+	// misfireAfter is that of its dispatchers, or 0 for the usual minute.
+	misfireAfter time.Duration
 	// withTokens and withUser are the consoles of the two dispatchers, and otherSite has a link to the first.
 	withTokens, withUser, otherSite string
 	// alsoWithTokens is a further console of the second dispatcher.
@@ -69,7 +72,11 @@ const (
 type effect struct{ TaskID, BatchID, Params string }
 
 func startCluster(t *testing.T, inSpring ...string) *cluster {
-	c := &cluster{t: t, config: testservers.Nacos2(t), secret: rand.Text(), inSpring: inSpring, dsns: map[*gorm.DB]string{}, proceed: make(chan struct{})}
+	return startClusterWith(t, 0, inSpring...)
+}
+
+func startClusterWith(t *testing.T, misfireAfter time.Duration, inSpring ...string) *cluster {
+	c := &cluster{t: t, misfireAfter: misfireAfter, config: testservers.Nacos2(t), secret: rand.Text(), inSpring: inSpring, dsns: map[*gorm.DB]string{}, proceed: make(chan struct{})}
 	c.client, c.db = c.connect(), c.database()
 	c.startExecutor("billing", c.db, 2, "east")
 	c.startExecutor("billing", c.db, 1, "west")
@@ -152,9 +159,15 @@ func (c *cluster) startExecutor(service string, db *gorm.DB, weight float64, zon
 	return c.background(e.Run)
 }
 
+func (c *cluster) newDispatcher(taskFile string) (*dispatcher.Dispatcher, error) {
+	cfg := dispatcher.Config{Env: "prod", Secret: c.secret, Nacos: c.connect(), TaskFile: taskFile, Logger: quiet}
+	timing.Of(&cfg).MisfireAfter = c.misfireAfter
+	return dispatcher.New(cfg)
+}
+
 // mount starts a dispatcher, with a console for each config.
 func (c *cluster) mount(router *gin.Engine, configs ...dispatcher.ConsoleConfig) {
-	d, err := dispatcher.New(dispatcher.Config{Env: "prod", Secret: c.secret, Nacos: c.connect(), Logger: quiet})
+	d, err := c.newDispatcher("")
 	c.check(err)
 	for _, config := range configs {
 		console, err := d.Console(config)

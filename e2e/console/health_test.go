@@ -17,7 +17,6 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/base/testknob"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -49,9 +48,7 @@ tasks:
 
 // TestWhatNeedsAttention gives each service a trouble of its own, and reads of them in both languages.
 func TestWhatNeedsAttention(t *testing.T) {
-	testknob.MisfireAfter = 10 * time.Second // no other test runs meanwhile
-	t.Cleanup(func() { testknob.MisfireAfter = 0 })
-	browser, c := startBrowser(t), startCluster(t, inSpring("en", "billing", "stock", "archive")...)
+	browser, c := startBrowser(t), startClusterWith(t, 10*time.Second, inSpring("en", "billing", "stock", "archive")...)
 	archive, stock, legacy := c.database(), c.database(), c.database()
 	c.startExecutor("archive", archive, 1, "east")
 	c.startExecutor("stock", stock, 1, "east")
@@ -190,7 +187,7 @@ func (c *cluster) fill(db *gorm.DB) {
 func (c *cluster) startLaptop(list string) string {
 	path := filepath.Join(c.t.TempDir(), "tasks.yaml")
 	c.check(os.WriteFile(path, []byte(list), 0o600))
-	d, err := dispatcher.New(dispatcher.Config{Env: "prod", Secret: c.secret, Nacos: c.connect(), TaskFile: path, Logger: quiet})
+	d, err := c.newDispatcher(path)
 	c.check(err)
 	console, err := d.Console(dispatcher.ConsoleConfig{User: func(*http.Request) (string, bool) { return "Ada", false }})
 	c.check(err)

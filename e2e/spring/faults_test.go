@@ -23,15 +23,13 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/testkit/testjava"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/internal/tools/doctor"
 )
-
-func init() { testknob.MisfireAfter = 4 * time.Second } // no other test here has a dispatcher
 
 func background(t *testing.T, run func(context.Context) error) {
 	var running sync.WaitGroup
@@ -79,6 +77,7 @@ tasks:
 - {taskId: cast, executorService: java, mode: broadcast, timeoutMs: 100, params: {sleepMs: 500}}
 alerts: {channels: {ops: {type: webhook, env: NACRON_ALERT_FAULTS}}}
 `), 0o600))
+	timing.Of(&config).MisfireAfter = 4 * time.Second
 	d, err := dispatcher.New(config)
 	must(t, err)
 	handler, err := d.Console(dispatcher.ConsoleConfig{})

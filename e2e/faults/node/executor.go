@@ -9,6 +9,7 @@ import (
 
 	"github.com/nacron/nacron"
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -43,7 +44,9 @@ func newExecutor(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 	if client == nil || *cacheDir == "" {
 		return []role{exec}, nil
 	}
-	replica, err := nacron.New(nacron.Config{App: "app", Env: *env, DB: db, Nacos: client, CacheDir: *cacheDir})
+	embedded := nacron.Config{App: "app", Env: *env, DB: db, Nacos: client, CacheDir: *cacheDir}
+	*timing.Of(&embedded) = timing.Settings{MisfireAfter: *misfire, Skew: &skew}
+	replica, err := nacron.New(embedded)
 	if err != nil {
 		return nil, err
 	}

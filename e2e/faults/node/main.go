@@ -11,13 +11,14 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nacron/nacron/dispatcher"
-	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -36,6 +37,9 @@ var (
 	generation = flag.Int("generation", 0, "an executor has the handlers new0 to new<generation>")
 	retention  = flag.Duration("retention", 0, "an executor's retention")
 )
+
+// skew is how far the control route has set the clock of this node's dispatcher or replica off.
+var skew atomic.Int64
 
 func main() {
 	flag.Parse()
@@ -64,7 +68,7 @@ func run() error {
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 		}
-		testknob.ClockSkew.Store(int64(by))
+		skew.Store(int64(by))
 	})
 	roles, err := newRoles(mux, client)
 	if err != nil {
@@ -86,7 +90,6 @@ func run() error {
 type role interface{ Run(context.Context) error }
 
 func newRoles(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
-	testknob.MisfireAfter = *misfire
 	if *dsn != "" {
 		return newExecutor(mux, client)
 	}
@@ -94,6 +97,7 @@ func newRoles(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 	if *tasks != "" {
 		cfg.Executors = map[string][]string{"workers": {*executorURL}}
 	}
+	*timing.Of(&cfg) = timing.Settings{MisfireAfter: *misfire, Skew: &skew}
 	d, err := dispatcher.New(cfg)
 	return []role{d}, err
 }

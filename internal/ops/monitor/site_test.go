@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -24,7 +23,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/base/testknob"
+	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/internal/testkit/testproc"
@@ -35,11 +34,6 @@ const (
 	secret = "the secret"
 	dataID = "schedule-tasks-test.yaml"
 )
-
-func TestMain(m *testing.M) {
-	testknob.MisfireAfter = 3 * time.Second
-	os.Exit(m.Run())
-}
 
 // site is a Nacos, and a database for the service "shop".
 type site struct {
@@ -165,6 +159,7 @@ type operator struct {
 func (s *site) dispatcher(adjust ...func(*dispatcher.Config)) *operator {
 	o := &operator{t: s.t}
 	cfg := dispatcher.Config{Env: "test", Secret: secret, Nacos: s.nacos.Client(s.t), Zone: time.UTC, Logger: slog.New(slog.NewTextHandler(o, nil))}
+	timing.Of(&cfg).MisfireAfter = 3 * time.Second
 	for _, f := range adjust {
 		f(&cfg)
 	}
