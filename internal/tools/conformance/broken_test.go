@@ -1,5 +1,5 @@
-// SQLite is slow under the race detector, and the whole check runs under it in another file.
-//go:build !race
+// These tests wait for real handlers. SQLite is slow under the race detector, and the whole check runs under it in another file.
+//go:build integration && !race
 
 package conformance_test
 

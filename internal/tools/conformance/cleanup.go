@@ -17,16 +17,16 @@ const (
 var cleanupRules = []rule{
 	{"cleanup.idle", "the check's tasks end up off and settled, with nothing unfinished, pending or in trouble", last, func(c *trial) {
 		for tasks := range slices.Chunk(slices.Clone(c.tasks), cleanupTasks) {
-			c.switchOff(tasks)
-			c.finishRuns(tasks)
+			c.ledger.switchOff(tasks)
+			c.ledger.finishRuns(tasks)
 		}
-		c.endTrouble()
+		c.ledger.endMarks()
 	}},
 }
 
 // syncEach sends the fields that each task's state calls for, until it calls for none. A write may be dropped, and
 // pending entries come 32 at a time.
-func (c *trial) syncEach(tasks []string, goal string, next func(state wire.TaskState, now int64) object) {
+func (l *ledger) syncEach(tasks []string, goal string, next func(state wire.TaskState, now int64) object) {
 	fields := map[string]object{}
 	for round := 1; ; round++ {
 		var asked, want list
@@ -34,7 +34,7 @@ func (c *trial) syncEach(tasks []string, goal string, next func(state wire.TaskS
 			asked = append(asked, trigger{"taskId": task, "pending": true}.with(fields[task]))
 			want = append(want, object{"taskId": task})
 		}
-		r := c.syncAll(object{"tasks": asked}).is(object{"tasks": want})
+		r := l.syncAll(object{"tasks": asked}).is(object{"tasks": want})
 		answer := read[wire.SyncAnswer](r)
 		clear(fields)
 		for _, state := range answer.Tasks {
@@ -52,11 +52,11 @@ func (c *trial) syncEach(tasks []string, goal string, next func(state wire.TaskS
 }
 
 // switchOff also reports the tasks that have only requests, which could not be cancelled otherwise.
-func (c *trial) switchOff(tasks []string) {
-	c.syncEach(tasks, "each task is off and settled", func(state wire.TaskState, now int64) object {
+func (l *ledger) switchOff(tasks []string) {
+	l.syncEach(tasks, "each task is off and settled", func(state wire.TaskState, now int64) object {
 		switch n := len(state.Periods); {
 		case (n > 0 && state.Periods[n-1].Schedule != "") || (state.Revision == 0 && len(state.Pending) > 0):
-			return object{"report": object{"source": c.source, "definition": "off",
+			return object{"report": object{"source": l.source, "definition": "off",
 				"periods": list{object{"schedule": "", "since": now, "confirmedAt": now}}}}
 		case n > 1:
 			return object{"position": object{"revision": state.Revision, "settled": now}}
@@ -65,20 +65,20 @@ func (c *trial) switchOff(tasks []string) {
 	})
 }
 
-func (c *trial) finishRuns(tasks []string) {
-	recent := c.history(object{"recent": object{"taskIds": tasks, "count": wire.MaxRecentRuns}}).ok()
+func (l *ledger) finishRuns(tasks []string) {
+	recent := l.history(object{"recent": object{"taskIds": tasks, "count": wire.MaxRecentRuns}}).ok()
 	for task, runs := range read[wire.HistoryAnswer](recent).Recent {
 		for _, run := range runs {
 			if id, err := protocol.ParseBatchID(run.BatchID); err == nil && id.TaskID == task && slices.Contains(tasks, task) && run.Outcome == "" {
-				c.cancel(run.BatchID).is(object{"outcome": present})
+				l.cancel(run.BatchID).is(object{"outcome": present})
 			}
 		}
 	}
-	c.syncEach(tasks, "no task has a pending entry", func(state wire.TaskState, _ int64) object {
+	l.syncEach(tasks, "no task has a pending entry", func(state wire.TaskState, _ int64) object {
 		var done list
 		for _, p := range state.Pending {
 			if p.Run == nil || p.Run.Outcome == "" {
-				c.cancel(protocol.BatchID{TaskID: state.TaskID, TriggerTime: p.TriggerTime, Part: p.Part}.String()).is(object{"outcome": present})
+				l.cancel(protocol.BatchID{TaskID: state.TaskID, TriggerTime: p.TriggerTime, Part: p.Part}.String()).is(object{"outcome": present})
 			}
 			done = append(done, p.PendingKey)
 		}
@@ -89,15 +89,15 @@ func (c *trial) finishRuns(tasks []string) {
 	})
 }
 
-// endTrouble gives each task that is in trouble a run that succeeds.
-func (c *trial) endTrouble() {
-	now := c.now()
+// endMarks gives each task that is in trouble a run that succeeds.
+func (l *ledger) endMarks() {
+	now := l.now()
 	var open list
-	for _, entry := range read[wire.SyncAnswer](c.trouble(now).ok()).Marks {
-		if slices.Contains(c.tasks, entry.TaskID) {
-			c.fire(newTrigger(writeHandler, entry.TaskID, now).part("#cleanup")).is(success)
+	for _, entry := range read[wire.SyncAnswer](l.marks(now).ok()).Marks {
+		if slices.Contains(l.tasks, entry.TaskID) {
+			l.fire(newTrigger(writeHandler, entry.TaskID, now).part("#cleanup")).is(success)
 			open = append(open, object{"taskId": entry.TaskID})
 		}
 	}
-	c.until(func() reply { return c.trouble(c.now()) }, object{"trouble": without(open...)})
+	l.until(func() reply { return l.marks(l.now()) }, object{"trouble": without(open...)})
 }

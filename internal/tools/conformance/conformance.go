@@ -1,6 +1,6 @@
 // Package conformance owns the check of an executor against docs/reference/protocol.md, as a black box over HTTP.
 // docs/reference/conformance.md describes it, and the handlers that the executor must carry. Of this module it imports
-// only pkg/protocol, internal/wire and internal/base/limits.
+// only pkg/protocol, internal/wire with its HTTP client, and internal/base.
 package conformance
 
 import (
@@ -60,7 +60,7 @@ func rulesOf(level Level) []rule {
 		return slices.Concat(onceRules, signatureRules)
 	}
 	return slices.Concat(infoRules, refusalRules, triggerRules, attemptRules, overlapRules, shardRules, stepRules, cancelRules,
-		reportRules, syncRules, requestRules, retryRules, troubleRules, historyRules, noteRules, broadcastRules, cleanupRules)
+		reportRules, syncRules, requestRules, retryRules, markRules, historyRules, noteRules, broadcastRules, cleanupRules)
 }
 
 // entry is a rule and where its result goes.

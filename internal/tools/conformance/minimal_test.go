@@ -125,6 +125,7 @@ func TestBrokenMinimalExecutors(t *testing.T) {
 		"any time is accepted":                    {"signature.skew"},
 	} {
 		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
 			report := check(t, serve(t, newToy(fault)), conformance.Minimal)
 			if wantFailures(t, report, rules...); report.Reached != conformance.None {
 				t.Errorf("reached %s", report.Reached)

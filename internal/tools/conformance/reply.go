@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -32,26 +31,6 @@ type reply struct {
 	// purpose says what the rule would learn from the answer.
 	purpose string
 }
-
-// send repeats a request for as long as the executor says that it has no room for it, or no database.
-func (c *trial) send(ctx context.Context, q request, sending func()) reply {
-	for deadline := time.Now().Add(2 * patience); ; {
-		sending()
-		r := reply{request: q, sentAt: time.Now(), lenient: c.lenient}
-		r.status, r.body, r.err = c.exchange(ctx, q)
-		if r.value = decode(r.body); c.lenient && r.status >= 500 && !r.has(object{"status": oneOf("duplicated", "failure")}) {
-			r.value = object{"status": "failure"}
-		}
-		away := r.status == http.StatusServiceUnavailable || r.has(object{"status": "busy", "reason": oneOf("starting", "full", "database")})
-		if !away || time.Now().After(deadline) || !c.sleep(2*pollEvery) {
-			return r
-		}
-	}
-}
-
-func (c *trial) do(q request) reply { return c.send(c.ctx, q, func() {}) }
-
-func (c *trial) post(route string, body any) reply { return c.do(newRequest(route, body)) }
 
 // decode returns nil for what is not JSON.
 func decode(body []byte) (value any) {

@@ -43,7 +43,7 @@ var attemptRules = []rule{
 		c.sleep(c.hold + 300*time.Millisecond)
 		c.rows(retried, 1)
 		c.rows(failed, 0)
-		c.readRun(failed).is(ended("failed", "timeout"))
+		c.ledger.readRun(failed).is(ended("failed", "timeout"))
 	}},
 	{"attempt.unlimited", "a timeoutMs of 0 is no timeout", together, func(c *trial) {
 		c.fire(c.steps(c.task(), 1).with(object{"timeoutMs": 0}).params(object{"sleepMs": 100})).is(success)

@@ -22,7 +22,7 @@ var broadcastRules = []rule{
 		c.commits(at(1))
 		c.fire(at(1)).is(duplicated)
 		c.fire(at(0)).is(duplicated)
-		c.history(object{"run": at(1).id()}).is(object{"run": absent})
+		c.ledger.history(object{"run": at(1).id()}).is(object{"run": absent})
 		c.rows(at(1), 1)
 	}},
 	{"broadcast.time", "an instant from before the executor started is skipped, and one ahead is early", together, func(c *trial) {

@@ -8,7 +8,7 @@ func cancelled(status string) object {
 
 // cancelsLive demands that a run which is cancelled while its handler sleeps commits nothing.
 func (c *trial) cancelsLive(t trigger) {
-	f := c.launch(t)
+	f := c.startRunning(t)
 	c.cancel(t.id()).is(cancelled("success"))
 	f.release().answer().is(cancelled("failure"))
 	f.outlast()
@@ -38,7 +38,7 @@ var cancelRules = []rule{
 		c.cancel(t.id()).is(cancelled("success"))
 		c.fire(t).is(cancelled("duplicated"))
 		c.rows(t, 0)
-		c.cancel(newTrigger(writeHandler, task, c.now()+longMs).id()).refused(protocol.CodeUnknownRun)
+		c.cancel(newTrigger(writeHandler, task, c.ledger.now()+longMs).id()).refused(protocol.CodeUnknownRun)
 		c.cancel(c.write(c.task(), 1).id()).refused(protocol.CodeUnknownRun)
 	}},
 	{"cancel.shards", "an ID with a shard cancels that one, and one without cancels those that are left", together, func(c *trial) {
@@ -51,6 +51,6 @@ var cancelRules = []rule{
 		c.cancel(t.id()).is(cancelled("success"))
 		c.fire(t.shard(3, 4)).is(cancelled("duplicated"))
 		c.fire(t.shard(0, 4)).is(object{"status": "duplicated", "outcome": "succeeded"})
-		c.readRun(t).is(ended("cancelled", "requested"))
+		c.ledger.readRun(t).is(ended("cancelled", "requested"))
 	}},
 }

@@ -2,20 +2,14 @@ package conformance
 
 import "github.com/nacron/nacron/internal/wire"
 
-func (c *trial) info() reply { return c.do(request{route: wire.InfoPath}) }
-
-func (c *trial) check() wire.CheckAnswer {
-	return read[wire.CheckAnswer](c.post(wire.CheckPath, object{}).is(object{"receivedAt": present, "answeredAt": present}))
-}
-
 var infoRules = []rule{
 	{"info.handlers", "info gives the version, the environment and the three test handlers", first, func(c *trial) {
 		c.info().is(object{"protocol": wire.Version, "env": present, "ready": true,
 			"handlers": including(writeHandler, countHandler, stepsHandler)})
 	}},
 	{"info.check", "check finds the ledger sound, and gives its name and both clocks", alone, func(c *trial) {
-		before := c.now()
-		ledger := read[wire.HistoryAnswer](c.history(object{}).is(object{"ledger": present, "now": recently(before)})).Ledger
+		before := c.ledger.now()
+		ledger := read[wire.HistoryAnswer](c.ledger.history(object{}).is(object{"ledger": present, "now": recently(before)})).Ledger
 		r := c.post(wire.CheckPath, object{"timeoutMs": 10_000}).
 			is(object{"state": "sound", "error": absent, "ledger": ledger, "now": recently(before), "receivedAt": present})
 		a := read[wire.CheckAnswer](r)

@@ -21,7 +21,7 @@ var onceRules = []rule{
 	}},
 	{"once.concurrent", "of eight copies at once, one commits: the ID is not recorded after the work", alone, func(c *trial) {
 		t := c.write(c.task(), 1).params(object{"sleepMs": 300})
-		var flights []*flight
+		var flights []*underWay
 		for range 8 {
 			flights = append(flights, c.start(t))
 		}

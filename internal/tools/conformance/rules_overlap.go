@@ -10,7 +10,7 @@ func (c *trial) lateStep() object {
 var overlapRules = []rule{
 	{"overlap.queue", "by default a run waits until the one before it has an outcome", together, func(c *trial) {
 		task := c.task()
-		f, next := c.launch(c.steps(task, 1).params(c.sleeping())), c.write(task, 2)
+		f, next := c.startRunning(c.steps(task, 1).params(c.sleeping())), c.write(task, 2)
 		c.fire(next).is(queued)
 		f.release().answer().is(success)
 		c.fire(next).is(object{"status": "success", "attempt": 1})
@@ -31,18 +31,18 @@ var overlapRules = []rule{
 	{"overlap.replace", "replace cancels the run before, which then commits nothing", together, func(c *trial) {
 		task := c.task()
 		old := c.steps(task, 1).params(c.lateStep())
-		f := c.launch(old)
+		f := c.startRunning(old)
 		next := c.write(task, 2).overlap("replace")
 		c.fire(next) // it is queued for as long as the old handler is at work
 		f.release().answer().is(object{"status": "failure", "outcome": "cancelled", "reason": "replaced"})
 		f.outlast()
 		c.until(func() reply { return c.fire(next) }, object{"outcome": "succeeded"})
 		c.rows(old, 0)
-		c.readRun(old).is(ended("cancelled", "replaced"))
+		c.ledger.readRun(old).is(ended("cancelled", "replaced"))
 	}},
 	{"overlap.allow", "allow runs both", together, func(c *trial) {
 		task := c.task()
-		f := c.launch(c.steps(task, 1).overlap("allow").params(c.sleeping()))
+		f := c.startRunning(c.steps(task, 1).overlap("allow").params(c.sleeping()))
 		c.fire(c.write(task, 2).overlap("allow")).is(success)
 		f.release().answer().is(success)
 	}},
@@ -59,6 +59,6 @@ var overlapRules = []rule{
 		holder := c.stall(c.write(task, 2))
 		c.fire(c.write(task, 1).overlap("skip")).is(queued)
 		c.fire(c.write(task, 1).overlap("replace")).is(queued)
-		c.readRun(holder).is(ended("", ""))
+		c.ledger.readRun(holder).is(ended("", ""))
 	}},
 }

@@ -24,12 +24,6 @@ func (c *trial) everyPost(fields object) (requests []request) {
 	return requests
 }
 
-func (c *trial) malformed(route string, bodies ...any) {
-	for _, body := range bodies {
-		c.post(route, body).refused(protocol.CodeMalformed)
-	}
-}
-
 func repeated(item any, n int) list { return slices.Repeat(list{item}, n) }
 
 var refusalRules = []rule{
@@ -122,7 +116,7 @@ var refusalRules = []rule{
 		c.fire(newTrigger(countHandler, t.task(), c.at(3)).shard(999, 1000).params(object{"batchId": t.id(), "rows": 1})).is(success)
 	}},
 	{"refusal.old", "an instant before the retention is too_old", together, func(c *trial) {
-		horizon := read[wire.SyncAnswer](c.syncAll(object{"tasks": list{}}).is(object{"prunedBefore": between(2, c.epoch)})).PrunedBefore
+		horizon := read[wire.SyncAnswer](c.ledger.syncAll(object{"tasks": list{}}).is(object{"prunedBefore": between(2, c.at(0))})).PrunedBefore
 		t := newTrigger(writeHandler, c.task(), horizon-1)
 		c.fire(t).refused(protocol.CodeTooOld)
 		c.cancel(t.id()).refused(protocol.CodeTooOld)
@@ -130,7 +124,7 @@ var refusalRules = []rule{
 	}},
 	{"refusal.stale", "a position of another revision is stale_list, unless the run has its outcome", together, func(c *trial) {
 		task, old := c.scheduled()
-		current := c.report(task, "two", c.period("a", 0, 20)).position()
+		current := c.ledger.report(task, "two", c.period("a", 0, 20)).position()
 		t := c.write(task, 1)
 		c.fire(t.with(object{"position": old})).refused(protocol.CodeStaleList)
 		c.fire(c.write(c.task(), 1).with(object{"position": old})).meaning("the task has had no report").refused(protocol.CodeStaleList)

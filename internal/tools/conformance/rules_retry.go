@@ -22,25 +22,25 @@ func (c *trial) halfFailed(task string) trigger {
 
 var retryRules = []rule{
 	{"retry.carried", "a retry carries the shards that succeeded, and keeps the run's total", together, func(c *trial) {
-		task, began := c.task(), c.now()
+		task, began := c.task(), c.ledger.now()
 		request, retry := retryOf(c.halfFailed(task))
-		c.store(task, request).is(object{"stored": object{request["part"].(string): retry.time()}, "decided": absent, "pending": list{object{
+		c.ledger.store(task, request).is(object{"stored": object{request["part"].(string): retry.time()}, "decided": absent, "pending": list{object{
 			"request": trigger(request).with(object{"shardTotal": 2, "since": recently(began)}),
 			"run":     object{"outcome": absent, "startedAt": absent, "shards": list{object{"index": 0, "outcome": "succeeded"}}}}}})
 		c.fire(retry.shard(0, 2)).is(object{"status": "duplicated", "outcome": "succeeded", "reason": "carried", "attempt": 0})
 		c.fire(retry.shard(1, 3)).refused(protocol.CodeShardTotal)
 		c.fire(retry.shard(1, 2)).is(object{"status": "success", "attempt": 1})
-		c.detail(retry.id(), object{"outcome": "succeeded", "reason": absent,
+		c.ledger.detail(retry.id(), object{"outcome": "succeeded", "reason": absent,
 			"shards": list{object{"reason": "carried", "result": object{"echo": "kept"}}, object{"outcome": "succeeded"}}})
 	}},
 	{"retry.steps", "a retry passes over the steps of every run before it", together, func(c *trial) {
 		task := c.task()
 		request, second := retryOf(c.halfFailed(task))
-		c.store(task, request)
+		c.ledger.store(task, request)
 		c.fire(second.shard(1, 2).params(object{"steps": list{"a", "b"}, "failures": always})).is(object{"outcome": "failed"})
 		c.rows(second.shard(1, 2), 1)
 		request, third := retryOf(second)
-		c.store(task, request)
+		c.ledger.store(task, request)
 		c.fire(third.shard(1, 2).params(object{"steps": list{"a", "b", "c"}})).is(success)
 		c.rows(third.shard(1, 2), 1)
 	}},
@@ -52,7 +52,7 @@ var retryRules = []rule{
 		c.fire(c.write(task, 2).failing()).is(failure)
 		for _, t := range []trigger{succeeded, foreign, c.stall(c.write(task, 3)), c.write(task, 4)} {
 			request, _ := retryOf(t)
-			c.store(task, request).is(object{"refused": object{request["part"].(string): present}, "stored": absent, "pending": absent})
+			c.ledger.store(task, request).is(object{"refused": object{request["part"].(string): present}, "stored": absent, "pending": absent})
 		}
 		request, _ := retryOf(c.write(task, 2))
 		for _, fields := range []object{{"part": "#other"}, {"triggerTime": c.at(9)}, {"retries": ""}} {
@@ -70,17 +70,17 @@ var retryRules = []rule{
 		t := c.write(task, 1)
 		c.cancel(t.id()).is(success)
 		request, retry := retryOf(t)
-		c.store(task, request).is(object{"pending": list{object{"request": object{"retries": t.id(), "shardTotal": absent}}}})
+		c.ledger.store(task, request).is(object{"pending": list{object{"request": object{"retries": t.id(), "shardTotal": absent}}}})
 		c.fire(retry.shard(2, 3)).is(success)
 	}},
 	{"retry.unskipped", "a retry is cancelled where another run would be skipped", together, func(c *trial) {
 		task, position := c.scheduled()
 		request, second := retryOf(c.halfFailed(task))
-		c.store(task, request)
-		c.withdraw(task, position, c.key(request["part"].(string), 1), "catch_up").
+		c.ledger.store(task, request)
+		c.ledger.withdraw(task, position, c.key(request["part"].(string), 1), "catch_up").
 			is(pendingRun(object{"outcome": "cancelled", "reason": "catch_up"}))
 		request, third := retryOf(second)
-		c.store(task, request)
+		c.ledger.store(task, request)
 		c.stall(c.write(task, 2))
 		c.fire(third.shard(1, 2).overlap("skip")).is(object{"status": "skipped", "outcome": "cancelled", "reason": "overlap"})
 		c.fire(third.shard(0, 2)).is(object{"status": "duplicated", "reason": "carried"})

@@ -8,11 +8,11 @@ var shardRules = []rule{
 		t := c.write(task, 1)
 		c.fire(t.shard(2, 3)).is(success)
 		c.fire(t.shard(0, 3).failing()).is(object{"status": "failure", "outcome": "failed"})
-		c.readRun(t).is(object{"runs": list{object{"outcome": absent, "shardTotal": 3,
+		c.ledger.readRun(t).is(object{"runs": list{object{"outcome": absent, "shardTotal": 3,
 			"shards": list{object{"index": 0, "outcome": "failed"}, object{"index": 2, "outcome": "succeeded"}}}}})
 		c.fire(c.write(task, 2)).is(queued)
 		c.fire(t.shard(1, 3)).is(success)
-		c.readRun(t).is(ended("failed", "error"))
+		c.ledger.readRun(t).is(ended("failed", "error"))
 		c.fire(c.write(task, 2)).is(success)
 	}},
 	{"shard.total", "the first attempt fixes the total, and shard_total comes before duplicated", together, func(c *trial) {
@@ -26,12 +26,12 @@ var shardRules = []rule{
 			c.fire(t).refused(protocol.CodeShardTotal)
 		}
 		c.fire(sharded.shard(1, 2)).is(success)
-		c.readRun(sharded).is(ended("succeeded", ""))
+		c.ledger.readRun(sharded).is(ended("succeeded", ""))
 	}},
 	{"shard.parallel", "shards run side by side, up to maxParallel", together, func(c *trial) {
 		t := c.steps(c.task(), 1)
 		one := t.with(object{"maxParallel": 1})
-		f := c.launch(one.shard(0, 3).params(c.sleeping()))
+		f := c.startRunning(one.shard(0, 3).params(c.sleeping()))
 		c.fire(one.shard(1, 3)).is(queued)
 		c.fire(t.with(object{"maxParallel": 2}).shard(2, 3)).is(success)
 		f.release().answer().is(success)

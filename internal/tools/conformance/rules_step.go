@@ -9,7 +9,7 @@ var stepRules = []rule{
 		c.rows(t, 3)
 		c.fire(t.params(object{"steps": keys})).is(object{"status": "success", "attempt": 2})
 		c.rows(t, 5)
-		c.detail(t.id(), object{"shards": list{object{"steps": 5}}})
+		c.ledger.detail(t.id(), object{"shards": list{object{"steps": 5}}})
 	}},
 	{"step.scope", "each run and each shard has its own steps, which stay if it fails", together, func(c *trial) {
 		task := c.task()

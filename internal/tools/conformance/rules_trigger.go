@@ -13,7 +13,7 @@ var triggerRules = []rule{
 		task := c.task()
 		t := c.write(task, 1)
 		c.fire(t.with(object{"params": nil})).is(success)
-		c.detail(t.id(), object{"shards": list{object{"result": object{"attempt": 1, "shardIndex": 0, "shardTotal": 1, "parent": absent}}}})
+		c.ledger.detail(t.id(), object{"shards": list{object{"result": object{"attempt": 1, "shardIndex": 0, "shardTotal": 1, "parent": absent}}}})
 		c.fire(c.write(task, 2).failing()).is(object{"status": "failure", "outcome": "failed"})
 		c.fire(c.write(task, 3).failing().with(object{"retryCount": 1})).is(object{"status": "failure", "retryAfterMs": between(501, 1000)})
 	}},
@@ -24,27 +24,27 @@ var triggerRules = []rule{
 			whole := newTrigger(handler, c.named(freshID()+"订单"), c.at(1)+123).part("#child-0123456789abcdef")
 			t := whole.shard(1, 2).params(object{"echo": echo}).with(object{"parent": parent})
 			c.fire(t).is(success)
-			c.detail(t.id(), object{"batchId": whole.id(), "shards": list{object{"index": 1, "result": object{"batchId": t.id(),
+			c.ledger.detail(t.id(), object{"batchId": whole.id(), "shards": list{object{"index": 1, "result": object{"batchId": t.id(),
 				"taskId": t.task(), "triggerTime": t.time(), "shardIndex": 1, "shardTotal": 2, "echo": echo, "parent": parent}}}})
 			c.cancel(whole.id()).is(success) // the cleanup cannot list a part that was not requested
 		}
 	}},
 	{"trigger.position", "a trigger's position moves the task's, and its answer says when the attempt began", together, func(c *trial) {
 		task, position := c.scheduled()
-		now := c.now()
+		now := c.ledger.now()
 		position = trigger(position).with(object{"settled": c.at(1), "reached": now})
 		c.fire(c.write(task, 2).with(object{"position": position})).is(object{"status": "success", "startedAt": recently(now)})
-		c.sync(task, nil).is(object{"settled": c.at(1), "reached": now, "latest": c.at(2)})
+		c.ledger.sync(task, nil).is(object{"settled": c.at(1), "reached": now, "latest": c.at(2)})
 	}},
 	{"trigger.early", "a run is not started before its instant", together, func(c *trial) {
-		t := newTrigger(writeHandler, c.task(), c.now()+longMs)
+		t := newTrigger(writeHandler, c.task(), c.ledger.now()+longMs)
 		c.fire(t).is(object{"status": "busy", "reason": "early", "outcome": absent, "retryAfterMs": between(1, longMs)})
-		c.readRun(t).is(object{"runs": absent})
+		c.ledger.readRun(t).is(object{"runs": absent})
 		c.rows(t, 0)
 	}},
 	{"trigger.running", "an attempt under way is answered running, or with wait, as it ends", together, func(c *trial) {
 		t := c.steps(c.task(), 1).params(c.sleeping())
-		f := c.launch(t)
+		f := c.startRunning(t)
 		waiter := c.start(t.with(object{"wait": true}))
 		c.fire(t).is(object{"status": "running", "outcome": absent, "retryAfterMs": present})
 		c.sleep(c.hold / 4) // for the waiter to arrive
@@ -65,10 +65,10 @@ var triggerRules = []rule{
 	}},
 	{"trigger.dropped", "a dropped connection does not cancel the handler", alone, func(c *trial) {
 		t := c.write(c.task(), 1).params(c.sleeping())
-		f := c.launch(t)
+		f := c.startRunning(t)
 		f.hangUp()
 		f.release().outlast()
-		c.until(func() reply { return c.readRun(t) }, ended("succeeded", ""))
+		c.until(func() reply { return c.ledger.readRun(t) }, ended("succeeded", ""))
 		c.rows(t, 1)
 	}},
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -36,10 +35,6 @@ func newTrigger(handler, task string, instant int64) trigger {
 	return trigger{"batchId": fmt.Sprintf("%s@%d", task, instant), "taskId": task, "executorMethod": handler, "triggerTime": instant}
 }
 
-// write and steps return the run of a task at the trial's second n.
-func (c *trial) write(task string, n int) trigger { return newTrigger(writeHandler, task, c.at(n)) }
-func (c *trial) steps(task string, n int) trigger { return newTrigger(stepsHandler, task, c.at(n)) }
-
 func (t trigger) id() string   { return t["batchId"].(string) }
 func (t trigger) task() string { return t["taskId"].(string) }
 func (t trigger) time() int64  { return t["triggerTime"].(int64) }
@@ -65,12 +60,6 @@ func (t trigger) retried(count int) trigger {
 
 func (t trigger) request() request { return newRequest(protocol.TriggerPath, t) }
 
-func (c *trial) fire(t trigger) reply { return c.do(t.request()) }
-
-func (c *trial) cancel(batchID string) reply {
-	return c.post(wire.CancelPath, object{"batchId": batchID})
-}
-
 // stall leaves a run waiting for a retry, and so holding its task, for the rest of the check.
 func (c *trial) stall(t trigger) trigger {
 	t = t.with(object{"retryCount": 1, "retryDelayMs": longMs})
@@ -83,7 +72,7 @@ func (c *trial) count(t trigger, n int) reply {
 	if c.counts++; c.counter == "" {
 		c.counter = c.task()
 	}
-	return c.fire(newTrigger(countHandler, c.counter, c.epoch+int64(c.counts)).params(object{"batchId": t.id(), "rows": n}))
+	return c.fire(newTrigger(countHandler, c.counter, c.at(0)+int64(c.counts)).params(object{"batchId": t.id(), "rows": n}))
 }
 
 // rows demands that a run has committed n rows.

@@ -3,7 +3,6 @@ package conformance
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"strings"
 	"time"
 )
@@ -20,19 +19,13 @@ var holds = []time.Duration{1200 * time.Millisecond, 4 * time.Second, 9 * time.S
 
 // trial is one try at a rule, on tasks of its own. What breaks the rule ends the trial with a panic of a *Failure.
 type trial struct {
-	*session
-	ctx context.Context
-	// lenient takes answers as a dispatcher takes those of a minimal executor.
-	lenient bool
-	hold    time.Duration
-	// epoch is in the past by any clock that accepts our signatures, and so are the 300 s after it.
-	epoch  int64
-	source string
+	*caller
+	epoch
+	ledger *ledger
+	hold   time.Duration
 
 	// watched is the attempt that the rule takes to be under way.
-	watched *flight
-	// late says that a request was so slow that a sound executor might break the rule, as by dropping a sync's writes.
-	late bool
+	watched *underWay
 
 	counter string
 	counts  int
@@ -40,8 +33,9 @@ type trial struct {
 
 func (s *session) judge(ctx context.Context, e entry) {
 	for _, hold := range holds {
-		c := &trial{session: s, lenient: e.result.Level == Minimal, hold: hold, source: freshID(),
-			epoch: time.Now().Add(-15 * time.Minute).Truncate(time.Second).UnixMilli()}
+		calls := &caller{session: s, lenient: e.result.Level == Minimal}
+		c := &trial{caller: calls, ledger: &ledger{calls, freshID()}, hold: hold,
+			epoch: epoch(time.Now().Add(-15 * time.Minute).Truncate(time.Second).UnixMilli())}
 		e.result.Status, e.result.Failure = Passed, c.try(ctx, e.check)
 		if e.result.Failure == nil {
 			return
@@ -81,27 +75,4 @@ func (c *trial) named(id string) string {
 	defer c.mu.Unlock()
 	c.tasks = append(c.tasks, id)
 	return id
-}
-
-// at is the instant n seconds after the trial's epoch.
-func (c *trial) at(n int) int64 { return c.epoch + int64(n)*1000 }
-
-// sleep reports false if the check has ended meanwhile, which the next request then tells of.
-func (c *trial) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-c.ctx.Done():
-		return false
-	}
-}
-
-// until repeats a request until its answer is as wanted.
-func (c *trial) until(ask func() reply, want object) reply {
-	for deadline := time.Now().Add(patience); ; {
-		r := ask()
-		if r.err != nil || r.has(want) || time.Now().After(deadline) || !c.sleep(pollEvery) {
-			return r.meaning(fmt.Sprintf("within %s", patience)).is(want)
-		}
-	}
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// flight is a trigger whose answer is yet to come.
-type flight struct {
+// underWay is a trigger whose answer is yet to come.
+type underWay struct {
 	c *trial
 	// sentAt is before the handler began, and seenAt after.
 	sentAt atomic.Pointer[time.Time]
@@ -19,9 +19,9 @@ type flight struct {
 	reply  reply
 }
 
-func (c *trial) start(t trigger) *flight {
+func (c *trial) start(t trigger) *underWay {
 	ctx, hangUp := context.WithCancel(c.ctx)
-	f := &flight{c: c, hangUp: hangUp, done: make(chan struct{})}
+	f := &underWay{c: c, hangUp: hangUp, done: make(chan struct{})}
 	f.sentAt.Store(new(time.Now()))
 	go func() {
 		defer close(f.done)
@@ -33,14 +33,14 @@ func (c *trial) start(t trigger) *flight {
 // sleeping is the params of a handler that sleeps for the trial's hold.
 func (c *trial) sleeping() object { return object{"sleepMs": c.hold.Milliseconds()} }
 
-// launch starts a scheduled run whose handler sleeps for the trial's hold, and returns once the ledger shows it at
-// work. What the rule does until it calls [flight.release] must fit in that time.
-func (c *trial) launch(t trigger) *flight {
+// startRunning starts a scheduled run whose handler sleeps for the trial's hold, and returns once the ledger shows it at
+// work. What the rule does until it calls [underWay.release] must fit in that time.
+func (c *trial) startRunning(t trigger) *underWay {
 	f := c.start(t)
 	c.watched = f
 	running := object{"runs": list{object{"shards": including(object{"index": cmp.Or(t["shardIndex"], 0), "running": true})}}}
 	for {
-		r := c.readRun(t).ok()
+		r := c.ledger.readRun(t).ok()
 		if r.has(running) {
 			f.seenAt = time.Now()
 			return f
@@ -54,10 +54,10 @@ func (c *trial) launch(t trigger) *flight {
 	}
 }
 
-func (f *flight) mayHaveEnded() bool { return f != nil && time.Since(*f.sentAt.Load()) >= f.c.hold }
+func (f *underWay) mayHaveEnded() bool { return f != nil && time.Since(*f.sentAt.Load()) >= f.c.hold }
 
 // release says that the rule no longer needs the attempt to be under way.
-func (f *flight) release() *flight {
+func (f *underWay) release() *underWay {
 	if f.mayHaveEnded() {
 		panic(&Failure{Sent: "requests about a run whose handler was at work",
 			Expected: fmt.Sprintf("their answers within the %s for which it slept", f.c.hold), Got: "answers after that"})
@@ -66,10 +66,10 @@ func (f *flight) release() *flight {
 	return f
 }
 
-func (f *flight) answer() reply {
+func (f *underWay) answer() reply {
 	<-f.done
 	return f.reply
 }
 
 // outlast waits until a handler that has slept on has had time to commit.
-func (f *flight) outlast() { f.c.sleep(time.Until(f.seenAt.Add(f.c.hold + 500*time.Millisecond))) }
+func (f *underWay) outlast() { f.c.sleep(time.Until(f.seenAt.Add(f.c.hold + 500*time.Millisecond))) }
