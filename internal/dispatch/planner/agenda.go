@@ -19,7 +19,7 @@ const (
 // nothing would wake the task.
 type ticket struct {
 	*shared
-	// track is for those queues alone. No part reaches another through it.
+	// track is what those queues and a trigger's reply lead to. No part reaches another through it.
 	track *track
 	wake  time.Duration
 	index int32
@@ -42,13 +42,13 @@ type intent struct {
 
 // wakeAt has the track planned at that time, or sooner.
 func (k *ticket) wakeAt(at time.Duration) {
-	waiting := k.wake != Never
-	if at >= k.wake {
-		return
-	}
-	if k.wake = at; waiting {
+	switch waiting := k.wake != Never; {
+	case at >= k.wake:
+	case waiting:
+		k.wake = at
 		heap.Fix(&k.agenda, int(k.index))
-	} else {
+	default:
+		k.wake = at
 		heap.Push(&k.agenda, k)
 	}
 }

@@ -58,8 +58,10 @@ func (g *agreement) reach(a *assignment, v *view) (agreed, gone bool) {
 	wins := order > 0 || (order == 0 && confirmed > ledger.ConfirmedAt)
 	if same && (!unheard || !wins) && (ledger.List != "" || g.toldList) {
 		delete(a.svc.owners.outranked, a)
-		if g.reported, g.retiredAt = j.version, cmp.Or(g.retiredAt, a.ago(0)); !a.retired() {
+		if g.reported = j.version; !a.retired() {
 			g.retiredAt = 0
+		} else if g.retiredAt == 0 {
+			g.retiredAt = a.ago(0)
 		}
 		return true, false
 	}

@@ -14,11 +14,13 @@ import (
 // finished takes in an answer that has the shard's outcome.
 func (r *run) finished(s *shard, request *Request, outcome protocol.Outcome) {
 	a := r.task
-	if r.broughtOutcome = a.level() == Full; outcome == protocol.Skipped && a.level() == Full {
+	r.broughtOutcome = a.level() == Full
+	if outcome == protocol.Skipped && a.level() == Full {
 		r.close(true)
 		return
 	}
-	if r.started(s, request); r.total > a.placement().parallel(r) {
+	r.started(s, request)
+	if r.total > a.placement().parallel(r) {
 		r.fullAt = a.now
 	}
 	if r.finish(s); !r.any(func(s *shard) bool { return s.owned }) {
@@ -122,7 +124,8 @@ func (r *run) answeredByMinimal(s *shard, request *Request, reply Reply) {
 		s.refused(r.task, request, reply.problem())
 		return
 	}
-	switch r.started(s, request); a.Status {
+	r.started(s, request)
+	switch a.Status {
 	case protocol.StatusFailure:
 		s.failures++
 		backoff := max(a.RetryAfterMs, request.Trigger.BackoffMs(s.failures))

@@ -66,7 +66,7 @@ func (a *assignment) rerank() {
 		a.rank = outsider
 	case !a.svc.pool.local:
 		a.rank = a.peers.rank(a.cfg.Self.ID, a.job.list, a.svc.name, a.job.id)
-	case a.def != nil && !matches(a.cfg.Self.Tags, a.def.Tags) && len(a.placement().replicas()) > 0:
+	case a.def != nil && !readiness.HasTags(a.cfg.Self.Tags, a.def.Tags) && len(a.placement().replicas()) > 0:
 		a.rank = outsider
 	}
 }
@@ -88,7 +88,7 @@ func (a *assignment) delay() time.Duration { return time.Duration(min(a.rank, ra
 func (a *assignment) obstacle() string {
 	def := cmp.Or(a.def, &task.Task{})
 	obstacle, _ := readiness.Of(def, a.svc.pool.instances, func(in *instance) readiness.Instance {
-		x := readiness.Instance{Out: a.level() == Unknown || in.Level != a.level() || in.other != nil, Tags: in.Tags, Minimal: in.Level == Minimal}
+		x := readiness.Instance{Out: !a.svc.pool.serves(in), Tags: in.Tags, Minimal: in.Level == Minimal}
 		if a.rank == outsider { // another replica may have the tags
 			x.Tags = def.Tags
 		}

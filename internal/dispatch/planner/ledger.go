@@ -127,7 +127,7 @@ func (c *ledgerChoice) compare(in *instance, r *Request, v *evidence, instant in
 
 // nextCheck is soon after a loss, which leaves attempts for their executors to disown.
 func (c *ledgerChoice) nextCheck() time.Duration {
-	if loss := c.loss; loss.Until != 0 && c.now < c.clock.when(loss.Until)+3*checkEvery {
+	if c.loss.Until != 0 && c.now < c.clock.when(c.loss.Until)+3*checkEvery {
 		return c.now + checkEvery/2
 	}
 	return c.now + checkEachEvery

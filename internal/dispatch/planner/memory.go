@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -129,33 +130,29 @@ func keptThrough(facts []fact, v *evidence) (through int64) {
 // question asks about the facts, and about when the tasks were last confirmed. It reads the working tracks' runs too: a
 // ledger that has gone back may have an attempt as live that has ended, and only its own executor can tell.
 func question(env string, facts []fact, taskIDs []string, working []*track) *wire.Sync {
-	runs := map[string][]int64{}
+	asks := map[string]wire.TaskSync{}
 	for _, id := range taskIDs {
-		runs[id] = nil
+		asks[id] = wire.TaskSync{TaskID: id}
 	}
 	for _, f := range facts {
-		if instants := runs[f.taskID]; f.instant == 0 || slices.Contains(instants, f.instant) {
-			runs[f.taskID] = instants
-		} else {
-			runs[f.taskID] = append(instants, f.instant)
+		ask := wire.TaskSync{TaskID: f.taskID, Runs: asks[f.taskID].Runs}
+		if f.instant != 0 && !slices.Contains(ask.Runs, f.instant) {
+			ask.Runs = append(ask.Runs, f.instant)
 		}
+		asks[f.taskID] = ask
 	}
-	requested := map[string]bool{}
 	for _, t := range working {
-		id := t.task.job.id
-		runs[id], requested[id] = slices.Clip(runs[id]), t.requested.get().runs.any((*run).worksElsewhere)
+		ask := wire.TaskSync{TaskID: t.task.job.id, Runs: asks[t.task.job.id].Runs, Pending: t.requested.get().runs.any((*run).worksElsewhere)}
 		for _, r := range t.scheduled.open {
-			if r.worksElsewhere() && len(runs[id]) < runsAtWork/len(working) {
-				runs[id] = append(runs[id], r.time)
+			if r.worksElsewhere() && len(ask.Runs) < runsAtWork/len(working) {
+				ask.Runs = append(ask.Runs, r.time)
 			}
 		}
+		asks[ask.TaskID] = ask
 	}
-	ask := &wire.Sync{Env: env, Ledger: true, Tasks: []wire.TaskSync{}}
-	for id, instants := range runs {
-		ask.Tasks = append(ask.Tasks, wire.TaskSync{TaskID: id, Runs: instants, Pending: requested[id]})
-	}
-	slices.SortFunc(ask.Tasks, func(x, y wire.TaskSync) int { return strings.Compare(x.TaskID, y.TaskID) })
-	return ask
+	tasks := slices.AppendSeq([]wire.TaskSync{}, maps.Values(asks))
+	slices.SortFunc(tasks, func(x, y wire.TaskSync) int { return strings.Compare(x.TaskID, y.TaskID) })
+	return &wire.Sync{Env: env, Ledger: true, Tasks: tasks}
 }
 
 // sample returns the first few of the tasks that are on.

@@ -122,15 +122,10 @@ func (p *predecessors) learn(states []wire.TaskState, now int64) {
 
 // ask returns the part of a sync that reads some of the predecessors whose ends are not known.
 func (p *predecessors) ask() (asks []wire.TaskSync) {
-	var ids []string
-	for id, end := range p.ends {
-		if end == 0 {
-			ids = append(ids, id)
+	for _, id := range slices.Sorted(maps.Keys(p.ends)) {
+		if p.ends[id] == 0 && len(asks) < wire.MaxSyncTasks/4 {
+			asks = append(asks, wire.TaskSync{TaskID: id})
 		}
-	}
-	slices.Sort(ids)
-	for _, id := range ids[:min(len(ids), wire.MaxSyncTasks/4)] {
-		asks = append(asks, wire.TaskSync{TaskID: id})
 	}
 	return asks
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -32,19 +33,10 @@ type placement struct {
 	pool *pool
 }
 
-func matches(tags, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if have, ok := tags[key]; !ok || have != value {
-			return false
-		}
-	}
-	return true
-}
-
 // preferred returns the candidates that match, or all if none does.
 func preferred[T any](candidates []T, wanted map[string]string, tags func(T) map[string]string) []T {
 	if len(wanted) > 0 {
-		if some := filter(candidates, func(x T) bool { return matches(tags(x), wanted) }); len(some) > 0 {
+		if some := filter(candidates, func(x T) bool { return readiness.HasTags(tags(x), wanted) }); len(some) > 0 {
 			return some
 		}
 	}
@@ -162,13 +154,13 @@ func (p placement) recipients() []*instance {
 		return nil
 	}
 	return p.preferredOf(filter(p.pool.instances, func(in *instance) bool {
-		return in.Level != Unknown && in.other == nil && matches(in.Tags, p.def.Tags)
+		return in.Level != Unknown && in.other == nil && readiness.HasTags(in.Tags, p.def.Tags)
 	}))
 }
 
 // replicas returns those that may run the task.
 func (p placement) replicas() []Peer {
-	return filter(p.pool.peers.senders(p.list, p.pool.service), func(x Peer) bool { return matches(x.Tags, p.def.Tags) })
+	return filter(p.pool.peers.senders(p.list, p.pool.service), func(x Peer) bool { return readiness.HasTags(x.Tags, p.def.Tags) })
 }
 
 func (p placement) preferredReplicas() []Peer {
@@ -212,9 +204,19 @@ func (p placement) replicaOrder(r *run, s *shard) (order []string, firstChoices 
 	if spreads(p.def) {
 		key, route = r.batchID(), task.RouteHash
 	}
+	replicas := p.replicas()
+	slices.SortFunc(replicas, func(x, y Peer) int {
+		switch route {
+		case task.RouteFirst:
+			return cmp.Compare(x.ID, y.ID)
+		case task.RouteLast:
+			return cmp.Compare(y.ID, x.ID)
+		}
+		return cmp.Compare(routing.Score(key, y.ID), routing.Score(key, x.ID))
+	})
 	var first, rest []string
-	for _, replica := range p.replicas() {
-		if matches(replica.Tags, p.def.Prefer) {
+	for _, replica := range replicas {
+		if readiness.HasTags(replica.Tags, p.def.Prefer) {
 			first = append(first, replica.ID)
 		} else {
 			rest = append(rest, replica.ID)
@@ -222,17 +224,6 @@ func (p placement) replicaOrder(r *run, s *shard) (order []string, firstChoices 
 	}
 	if len(first) == 0 {
 		first, rest = rest, nil
-	}
-	for _, ids := range [][]string{first, rest} {
-		slices.SortFunc(ids, func(x, y string) int {
-			switch route {
-			case task.RouteFirst:
-				return cmp.Compare(x, y)
-			case task.RouteLast:
-				return cmp.Compare(y, x)
-			}
-			return cmp.Compare(routing.Score(key, y), routing.Score(key, x))
-		})
 	}
 	turn := 0
 	if len(first) > 0 && (route == task.RouteHash || p.def.Shards == task.PerInstance) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/task"
 )
@@ -86,16 +87,19 @@ func (p *pool) instance(url string) *instance {
 
 func (p *pool) any(test func(*instance) bool) bool { return slices.ContainsFunc(p.instances, test) }
 
-func (p *pool) reachable() bool {
-	return p.level != Unknown && p.any(func(in *instance) bool { return in.Level == p.level && in.other == nil })
+// serves says that an instance may get runs at all: it is of the service's level, and has no other ledger.
+func (p *pool) serves(in *instance) bool {
+	return p.level != Unknown && in.Level == p.level && in.other == nil
 }
+
+func (p *pool) reachable() bool { return p.any(p.serves) }
 
 // targets returns the instances that have the tags and are not among those tried: the trusted ones if there are any.
 func (p *pool) targets(tags map[string]string, tried []string) (targets []*instance, trusted bool) {
 	var suspects []*instance
 	for _, in := range p.instances {
 		switch {
-		case in.Level != p.level || in.other != nil || slices.Contains(tried, in.URL) || !matches(in.Tags, tags):
+		case !p.serves(in) || slices.Contains(tried, in.URL) || !readiness.HasTags(in.Tags, tags):
 		case in.suspect || (in.Level == Full && !in.passed):
 			suspects = append(suspects, in)
 		default:

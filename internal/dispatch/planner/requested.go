@@ -156,11 +156,11 @@ func (q requested) overlapOf(r *run) task.Overlap {
 // skips has no case for a misfire: a request was delivered when it was stored. One that makes up for a past run is late
 // by its nature, and waits for as long as that takes.
 func (q *requested) skips(r *run) bool {
-	reason := protocol.ReasonDisabled
-	if !r.halted() {
-		if reason = protocol.ReasonCatchUp; r.makesUp() || !r.task.past(q.turnOf(r), r.task.def.CatchUp) {
-			return false
-		}
+	reason := protocol.ReasonCatchUp
+	if r.halted() {
+		reason = protocol.ReasonDisabled
+	} else if r.makesUp() || !r.task.past(q.turnOf(r), r.task.def.CatchUp) {
+		return false
 	}
 	r.task.log(slog.LevelWarn, "skipped", "the run is skipped", "batchId", r.batchID(), "reason", reason)
 	withdraw(r, reason)
@@ -186,7 +186,8 @@ func (q *requested) complete(r *run, trigger *protocol.Trigger) {
 func (q *requested) closed(r *run, _ bool) {
 	q.runs = without(q.runs, r)
 	q.schedule.view.markDone(wire.PendingKey{TriggerTime: r.time, Part: r.part()})
-	if q.passTurn(r); r.leavesChildren() {
+	q.passTurn(r)
+	if r.leavesChildren() {
 		q.schedule.view.readPending(r.task)
 	}
 }

@@ -253,7 +253,8 @@ func (r *run) send(s *shard) {
 	}
 	request := a.trigger(r.time, fullTimeout)
 	trigger := request.Trigger
-	if trigger.Narrow(r.part(), s.index, r.total); a.def.Mode == task.ModeSharding {
+	trigger.Narrow(r.part(), s.index, r.total)
+	if a.def.Mode == task.ModeSharding {
 		trigger.RetryCount++ // for the attempt on the next instance
 	}
 	r.owner.complete(r, trigger)

@@ -170,7 +170,8 @@ func (c *scheduled) settleLast() (done bool) {
 	if horizon == none || len(c.open) > 0 || c.view.hasPending() {
 		return false
 	}
-	if c.cursor = max(c.cursor, horizon); c.task.level() == Full && c.view.state.Settled < horizon {
+	c.cursor = max(c.cursor, horizon)
+	if c.task.level() == Full && c.view.state.Settled < horizon {
 		c.task.write().settle = true
 		return false
 	}
@@ -283,7 +284,8 @@ func (c *scheduled) cancel(r *run) {
 }
 
 func (c *scheduled) closed(r *run, sawOutcome bool) {
-	if c.open = without(c.open, r); sawOutcome {
+	c.open = without(c.open, r)
+	if sawOutcome {
 		c.sawEnd(r.time)
 	}
 	if r.leavesChildren() {

@@ -41,30 +41,27 @@ func (s *service) outageState() wire.SpanState {
 
 // watchOutage tells of an outage that has ended, or has become one of another kind.
 func (s *service) watchOutage() {
-	state := s.outageState()
-	if state == s.outage.state {
-		return
-	}
-	if span, worthwhile := s.outageSoFar(); worthwhile {
-		s.tellSpan(span)
-	} else if s.outage.state != "" && state != "" {
+	switch state := s.outageState(); {
+	case state == s.outage.state:
+	case s.tellOutage() || s.outage.state == "" || state == "":
+		s.outage = outage{state, s.now}
+	default: // it was too short to tell of, and so counts as the start of this one
 		s.outage.state = state
-		return
 	}
-	s.outage = outage{state, s.now}
 }
 
-func (s *service) outageSoFar() (span Span, worthwhile bool) {
-	return Span{s.name, OutageSubject(s.name), wire.Span{State: s.outage.state, From: s.instant(s.outage.since), Until: s.instant(s.now)}},
-		s.outage.state != "" && s.now-s.outage.since >= shortestOutage
+// tellOutage tells of the outage so far, if that has been long enough.
+func (s *service) tellOutage() (told bool) {
+	if told = s.outage.state != "" && s.now-s.outage.since >= shortestOutage; told {
+		s.tellSpan(Span{s.name, OutageSubject(s.name), wire.Span{State: s.outage.state, From: s.instant(s.outage.since), Until: s.instant(s.now)}})
+	}
+	return told
 }
 
 // Stop tells of the outages that go on, as far as this dispatcher has seen them.
 func (p *Planner) Stop() {
 	for _, name := range p.serviceNames() {
-		if span, worthwhile := p.services[name].outageSoFar(); worthwhile {
-			p.tellSpan(span)
-		}
+		p.services[name].tellOutage()
 	}
 }
 

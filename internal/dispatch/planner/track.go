@@ -28,7 +28,8 @@ type track struct {
 func newTrack(j *job, s *service, isBroadcast bool) *track {
 	t := &track{}
 	t.task = assignment{ticket: ticket{shared: s.shared, track: t, wake: Never}, job: j, svc: s, broadcast: isBroadcast}
-	if t.scheduled = (scheduled{task: &t.task, view: &t.view}); isBroadcast {
+	t.scheduled = scheduled{task: &t.task, view: &t.view}
+	if isBroadcast {
 		t.broadcast = &broadcast{timetable: neverFires}
 	}
 	if len(j.history) == 1 { // or the ledger must hear of the earlier schedules, even if it has the present one
@@ -43,7 +44,8 @@ func newTrack(j *job, s *service, isBroadcast bool) *track {
 // this dispatcher's definition, or a dispatcher with an old list would fire instants that an edit has taken away.
 func (t *track) plan() {
 	a := &t.task
-	if a.intent = (lazy[intent]{}); !slices.Contains(a.job.tracks, t) {
+	a.intent = lazy[intent]{}
+	if !slices.Contains(a.job.tracks, t) {
 		return
 	}
 	if len(t.offers.get()) > 0 {
@@ -66,8 +68,8 @@ func (t *track) plan() {
 		if a.hasTurn && t.requested.get().isOldest() {
 			t.advanceRequested()
 		}
-		if t.scheduled.advance(t.requested.get().queuedAt()) {
-			if t.scheduled.settleLast() {
+		if atEnd := t.scheduled.advance(t.requested.get().queuedAt()); atEnd {
+			if done := t.scheduled.settleLast(); done {
 				t.end()
 			}
 			t.scheduled.pace()
@@ -83,7 +85,8 @@ func (t *track) plan() {
 func (t *track) agree() bool {
 	a, v := &t.task, &t.view
 	if a.level() == Minimal {
-		if t.agreement.standIn(a, v, t.scheduled.settled()); v.state == nil {
+		t.agreement.standIn(a, v, t.scheduled.settled())
+		if v.state == nil {
 			v.state, t.scheduled.cursor = &ledgerState{}, v.line[0].since
 		}
 		return true
@@ -115,7 +118,8 @@ func (t *track) anyRun(test func(*run) bool) bool {
 
 // answered takes in the reply to a trigger. It is only logged if its run has been closed or dropped since.
 func (t *track) answered(request *Request, reply Reply) {
-	if t.task.touch(); t.broadcast != nil {
+	t.task.touch()
+	if t.broadcast != nil {
 		t.broadcast.answered(&t.task, request, reply)
 		return
 	}
@@ -125,7 +129,8 @@ func (t *track) answered(request *Request, reply Reply) {
 	}
 	r, s := open.addressee(request)
 	if a := reply.Answer; a != nil && a.Outcome != "" {
-		if request.report(*a); s != nil {
+		request.report(*a)
+		if s != nil {
 			t.view.delivered(request.Trigger.Position)
 			r.finished(s, request, a.Outcome)
 		}
@@ -187,7 +192,8 @@ func (t *track) learn(askedAt time.Duration, ask wire.TaskSync, answer *wire.Syn
 		t.scheduled.learn(askedAt, ask, state.Runs)
 		fruitless = (ask.Report != nil || ask.Position != nil) && state.Settled == old.Settled && state.Reached == old.Reached && state.Next == old.Next
 	}
-	if v.learn(a.job, state, askedAt); ask.Pending {
+	v.learn(a.job, state, askedAt)
+	if ask.Pending {
 		t.requested.edit().schedule = &t.scheduled
 		t.requested.edit().learn(askedAt, ask.Done, state, t.agreement.foreign(a), a.job.p.Offer)
 	}
@@ -213,7 +219,8 @@ func (t *track) forget() {
 		t.agreement.floor = t.scheduled.settled()
 	}
 	delete(t.task.svc.owners.outranked, &t.task)
-	if t.dropRuns(); t.view.hasPending() {
+	t.dropRuns()
+	if t.view.hasPending() {
 		t.view.pending.edit().unread = true
 	}
 }
