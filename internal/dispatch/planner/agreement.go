@@ -143,7 +143,8 @@ func (g *agreement) history(a *assignment, v *view, settled int64) (periods []wi
 }
 
 // missedPauses returns the periods of the pauses that ended after the ledger last heard of the task, and before this
-// dispatcher did; without them their runs would be made up. If the schedule is not the ledger's, that time has lapsed anyway.
+// dispatcher did; without them their runs would be made up. If the schedule is not the ledger's, that time has
+// lapsed anyway.
 func missedPauses(a *assignment, v *view) (periods []wire.Period) {
 	first, last, pauses := a.job.history[0], v.line.current(), a.job.list.pauses[a.job.id]
 	if len(pauses) == 0 || last == nil || first.text == "" || (last.text != first.text && !first.continues(last.timetable)) {

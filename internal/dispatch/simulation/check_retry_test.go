@@ -45,20 +45,20 @@ func lastOfChain(b *rules.Records, run rules.Key) rules.Key {
 // checkRetries demands that a run and its retries divide the work alike, do each shard's once if the last says that
 // it has succeeded and otherwise never, and request each child once at most.
 func (c checker) checkRetries(t task.Task) {
-	for _, r := range c.book.Requests {
+	for _, r := range c.records.Requests {
 		run := rules.Key{Time: r.TriggerTime, Part: r.Part}
-		if r.Retries == "" || lastOfChain(c.book, run) != run {
+		if r.Retries == "" || lastOfChain(c.records, run) != run {
 			continue
 		}
-		parts := chain(c.book, run)
+		parts := chain(c.records, run)
 		inChain := func(k rules.Key) bool { return k.Time == run.Time && slices.Contains(parts, k.Part) }
-		for _, a := range c.book.Attempts {
+		for _, a := range c.records.Attempts {
 			if inChain(a.Key) && a.ShardTotal != c.total(run) {
 				c.fault(run.Time, "%v has %d shards, and its retry %d", a.Key, a.ShardTotal, c.total(run))
 			}
 		}
 		for run.Shard = range c.total(run) {
-			want := count(c.book.Outcomes, func(o *rules.Outcome) bool { return o.Key == run && o.Outcome == protocol.Succeeded })
+			want := count(c.records.Outcomes, func(o *rules.Outcome) bool { return o.Key == run && o.Outcome == protocol.Succeeded })
 			done := count(c.w.commits, func(x commit) bool { return x.taskID == t.ID && inChain(x.Key) && x.Shard == run.Shard })
 			if done != want {
 				c.fault(run.Time, "the work of %v was done %d times, and it has %d successes", run, done, want)
@@ -67,7 +67,7 @@ func (c checker) checkRetries(t task.Task) {
 		for _, child := range t.Children {
 			if b := c.w.ledger.Tasks[child]; b != nil && count(b.Requests, func(x wire.Request) bool {
 				return x.Retries == "" && x.Parent != nil && slices.ContainsFunc(parts, func(part string) bool {
-					return x.Parent.BatchID == batchID(c.book, rules.Key{Time: run.Time, Part: part})
+					return x.Parent.BatchID == batchID(c.records, rules.Key{Time: run.Time, Part: part})
 				})
 			}) > 1 {
 				c.fault(run.Time, "%v and the runs that it retries have requested %s more than once", run, child)
@@ -79,14 +79,14 @@ func (c checker) checkRetries(t task.Task) {
 // checkTrouble demands that the mark counts the runs that have failed, and is over just if a later one has succeeded.
 func (c checker) checkTrouble() {
 	failed, mark := map[rules.Key]bool{}, wire.Mark{}
-	for _, o := range c.book.Outcomes {
+	for _, o := range c.records.Outcomes {
 		if o.Outcome == protocol.Failed {
 			failed[rules.Key{Time: o.Time, Part: o.Part}] = true
 		}
 	}
-	for _, trouble := range c.w.ledger.Sync(wire.Sync{Marks: &wire.MarksQuery{}}, rules.Moment{Now: c.w.instant()}).Marks {
-		if trouble.TaskID == c.book.TaskID {
-			mark = *trouble.Failed
+	for _, marks := range c.w.ledger.Sync(wire.Sync{Marks: &wire.MarksQuery{}}, rules.Moment{Now: c.w.instant()}).Marks {
+		if marks.TaskID == c.records.TaskID {
+			mark = *marks.Failed
 		}
 	}
 	if int(mark.Count) != len(failed) {
@@ -97,11 +97,11 @@ func (c checker) checkTrouble() {
 	}
 	succeededAfter := func(instant int64) bool {
 		seen := map[rules.Key]bool{}
-		return slices.ContainsFunc(c.book.Attempts, func(a *rules.Attempt) bool {
+		return slices.ContainsFunc(c.records.Attempts, func(a *rules.Attempt) bool {
 			run := rules.Key{Time: a.Time, Part: a.Part}
 			defer func() { seen[run] = true }()
 			return !seen[run] && a.StartedAt > instant &&
-				count(c.book.Outcomes, func(o *rules.Outcome) bool { return sameRun(o.Key, run) && o.Outcome == protocol.Succeeded }) == a.ShardTotal
+				count(c.records.Outcomes, func(o *rules.Outcome) bool { return sameRun(o.Key, run) && o.Outcome == protocol.Succeeded }) == a.ShardTotal
 		})
 	}
 	if mark.Over != succeededAfter(mark.At) && mark.Over != succeededAfter(mark.At-1) {

@@ -52,7 +52,7 @@ func (w *world) check(calmFrom, through time.Duration, blackouts []span) []strin
 
 type checker struct {
 	w         *world
-	book      *rules.Records
+	records   *rules.Records
 	calmFrom  time.Duration
 	blackouts []span
 	fault     func(instant int64, format string, args ...any)
@@ -61,7 +61,7 @@ type checker struct {
 // definition returns the task as an edition has it, or nil.
 func (c checker) definition(edition int) *task.Task {
 	tasks := c.w.editions[edition].list.Tasks
-	if i := slices.IndexFunc(tasks, func(t task.Task) bool { return t.ID == c.book.TaskID }); i >= 0 {
+	if i := slices.IndexFunc(tasks, func(t task.Task) bool { return t.ID == c.records.TaskID }); i >= 0 {
 		return &tasks[i]
 	}
 	return nil
@@ -70,7 +70,7 @@ func (c checker) definition(edition int) *task.Task {
 // editions returns the first and last edition that may count at a time: the ledger's, and Nacos's.
 func (c checker) editions(at time.Duration) (first, last int) {
 	first = 1
-	for _, r := range c.w.recorded[c.book.TaskID] {
+	for _, r := range c.w.recorded[c.records.TaskID] {
 		if r.at <= at-editSlack || (r.at <= at+editSlack && r.edition < first) {
 			first = r.edition
 		}
@@ -115,8 +115,8 @@ func (c checker) checkInstant(instant int64) {
 // checkRun demands that every shard has one outcome, and the right one. def is nil if the run was not called for.
 func (c checker) checkRun(run rules.Key, def *task.Task, must bool) {
 	for run.Shard = range c.total(run) {
-		outcomes := slices.DeleteFunc(slices.Clone(c.book.Outcomes), func(o *rules.Outcome) bool { return !covers(o, run) })
-		attempts := slices.DeleteFunc(slices.Clone(c.book.Attempts), func(a *rules.Attempt) bool { return a.Key != run })
+		outcomes := slices.DeleteFunc(slices.Clone(c.records.Outcomes), func(o *rules.Outcome) bool { return !covers(o, run) })
+		attempts := slices.DeleteFunc(slices.Clone(c.records.Attempts), func(a *rules.Attempt) bool { return a.Key != run })
 		switch {
 		case len(outcomes) > 1:
 			c.fault(run.Time, "%v has %d outcomes", run, len(outcomes))
@@ -140,10 +140,10 @@ func covers(o *rules.Outcome, k rules.Key) bool {
 func sameRun(x, y rules.Key) bool { return x.Time == y.Time && x.Part == y.Part }
 
 func (c checker) total(run rules.Key) int {
-	if i := slices.IndexFunc(c.book.Attempts, func(a *rules.Attempt) bool { return sameRun(a.Key, run) }); i >= 0 {
-		return c.book.Attempts[i].ShardTotal
+	if i := slices.IndexFunc(c.records.Attempts, func(a *rules.Attempt) bool { return sameRun(a.Key, run) }); i >= 0 {
+		return c.records.Attempts[i].ShardTotal
 	}
-	return max(1, requestOf(c.book, run).ShardTotal)
+	return max(1, requestOf(c.records, run).ShardTotal)
 }
 
 // justified reports whether the task's own policy or handler, or an edit, called for the outcome.
@@ -172,12 +172,12 @@ func (c checker) justified(t *task.Task, run rules.Key, o *rules.Outcome, attemp
 	case protocol.ReasonLost:
 		return len(attempts) > 3
 	case protocol.ReasonOverlap:
-		return had(task.OverlapSkip) && slices.ContainsFunc(c.book.Attempts, func(a *rules.Attempt) bool {
+		return had(task.OverlapSkip) && slices.ContainsFunc(c.records.Attempts, func(a *rules.Attempt) bool {
 			return (a.Time <= instant || run.Part != "") && a.StartedAt <= o.FinishedAt && c.finishedAt(a.Key) >= o.FinishedAt
 		})
 	case protocol.ReasonReplaced:
 		return had(task.OverlapReplace) &&
-			slices.ContainsFunc(c.book.Attempts, func(a *rules.Attempt) bool { return (a.Time >= instant || a.Part != "") && a.StartedAt == o.FinishedAt })
+			slices.ContainsFunc(c.records.Attempts, func(a *rules.Attempt) bool { return (a.Time >= instant || a.Part != "") && a.StartedAt == o.FinishedAt })
 	case protocol.ReasonMisfire:
 		undeliverable := slices.ContainsFunc(c.blackouts, func(s span) bool { return s.from-c.w.misfireAfter/2 <= at && at <= s.until })
 		latest := instant
@@ -209,7 +209,7 @@ func (c checker) meanwhile(at time.Duration, o *rules.Outcome, matches func(*tas
 // finishedAt is when the run's last shard had its outcome.
 func (c checker) finishedAt(run rules.Key) (last int64) {
 	left := c.total(run)
-	for _, o := range c.book.Outcomes {
+	for _, o := range c.records.Outcomes {
 		if sameRun(o.Key, run) {
 			last, left = max(last, o.FinishedAt), left-1
 		}
@@ -224,11 +224,11 @@ func (c checker) finishedAt(run rules.Key) (last int64) {
 func (c checker) checkRows() {
 	rows := map[rules.Key]int{}
 	for _, row := range c.w.commits {
-		if row.taskID == c.book.TaskID {
+		if row.taskID == c.records.TaskID {
 			rows[row.Key]++
 		}
 	}
-	for _, o := range c.book.Outcomes {
+	for _, o := range c.records.Outcomes {
 		if o.Outcome == protocol.Succeeded && o.Reason != protocol.ReasonCarried {
 			rows[o.Key]--
 		}
@@ -249,7 +249,7 @@ func (c checker) checkOrder() {
 	}
 	var previous *rules.Attempt
 	scheduled := int64(0)
-	for _, a := range c.book.Attempts {
+	for _, a := range c.records.Attempts {
 		if previous != nil && !sameRun(a.Key, previous.Key) {
 			if (a.Part == "" && a.Time < scheduled) || c.finishedAt(previous.Key) > a.StartedAt {
 				c.fault(a.Time, "it started out of turn, after that of %s", stamp(previous.Time))
@@ -263,7 +263,7 @@ func (c checker) checkOrder() {
 
 // checkFreshness demands that the ledger never goes back to a definition from before its own.
 func (c checker) checkFreshness() {
-	records := c.w.recorded[c.book.TaskID]
+	records := c.w.recorded[c.records.TaskID]
 	for i := 1; i < len(records); i++ {
 		if newer, older := records[i-1], records[i]; older.edition < newer.edition {
 			if a, b := c.definition(newer.edition), c.definition(older.edition); !reflect.DeepEqual(a, b) {

@@ -27,18 +27,18 @@ func (c checker) removed() bool { return c.definition(len(c.w.editions)-1) == ni
 // checkRequests demands an outcome for each request that was stored, and that each one acknowledged was stored.
 func (c checker) checkRequests(through time.Duration) {
 	for _, id := range c.w.requested {
-		if id.TaskID == c.book.TaskID && !slices.ContainsFunc(c.book.Requests, func(r wire.Request) bool {
+		if id.TaskID == c.records.TaskID && !slices.ContainsFunc(c.records.Requests, func(r wire.Request) bool {
 			return r.Part == id.Part && r.TriggerTime == id.TriggerTime
 		}) {
 			c.fault(id.TriggerTime, "%s was acknowledged and is not stored", id)
 		}
 	}
-	for _, r := range c.book.Requests {
+	for _, r := range c.records.Requests {
 		if sinceDawn(r.Since) <= through {
 			c.checkRun(rules.Key{Time: r.TriggerTime, Part: r.Part}, c.definitionAt(r.TriggerTime), !c.removed())
 		}
 	}
-	for _, k := range c.book.Pending {
+	for _, k := range c.records.Pending {
 		if sinceDawn(k.TriggerTime) <= through && !c.removed() {
 			c.fault(k.TriggerTime, "%v is still pending", k)
 		}
@@ -56,10 +56,10 @@ func (c checker) checkChildren(t task.Task, through time.Duration) {
 				}
 			}
 		}
-		for _, a := range c.book.Attempts {
+		for _, a := range c.records.Attempts {
 			var results []string
 			for shard := range a.ShardTotal {
-				if slices.ContainsFunc(c.book.Outcomes, func(o *rules.Outcome) bool {
+				if slices.ContainsFunc(c.records.Outcomes, func(o *rules.Outcome) bool {
 					return o.Key == rules.Key{Time: a.Time, Part: a.Part, Shard: shard} && o.Outcome == protocol.Succeeded
 				}) {
 					results = append(results, fmt.Sprint(shard))
@@ -79,20 +79,20 @@ func (c checker) checkChildren(t task.Task, through time.Duration) {
 // checkShards demands that a run keeps its total, and has no more shards at work than its task allows.
 func (c checker) checkShards(t task.Task) {
 	endOf := func(a *rules.Attempt) int64 {
-		if i := slices.IndexFunc(c.book.Outcomes, func(o *rules.Outcome) bool { return o.Key == a.Key }); a.Failure == "" && i >= 0 {
-			return c.book.Outcomes[i].FinishedAt
+		if i := slices.IndexFunc(c.records.Outcomes, func(o *rules.Outcome) bool { return o.Key == a.Key }); a.Failure == "" && i >= 0 {
+			return c.records.Outcomes[i].FinishedAt
 		}
 		if a.Failure == protocol.ReasonLost || a.Failure == protocol.ReasonSuperseded {
 			return a.StartedAt // it stopped counting when its lease ran out
 		}
 		return a.FailedAt
 	}
-	for i, a := range c.book.Attempts {
+	for i, a := range c.records.Attempts {
 		if a.ShardTotal != c.total(a.Key) {
 			c.fault(a.Time, "it has both %d and %d shards", a.ShardTotal, c.total(a.Key))
 		}
 		working := 1
-		for _, earlier := range c.book.Attempts[max(0, i-8):i] {
+		for _, earlier := range c.records.Attempts[max(0, i-8):i] {
 			if t.MaxParallel > 0 && sameRun(earlier.Key, a.Key) && endOf(earlier) > a.StartedAt && endOf(earlier)-earlier.StartedAt < lease.Milliseconds()/2 {
 				working++
 			}
@@ -106,7 +106,7 @@ func (c checker) checkShards(t task.Task) {
 // checkPace demands that a fixed-delay task has one run at a time, a delay after the last, and never stops.
 func (c checker) checkPace(through time.Duration) {
 	var instants []int64
-	for _, o := range c.book.Outcomes {
+	for _, o := range c.records.Outcomes {
 		if o.Part == "" {
 			instants = append(instants, o.Time)
 		}
@@ -125,13 +125,13 @@ func (c checker) checkPace(through time.Duration) {
 		last = c.finishedAt(rules.Key{Time: instant})
 	}
 	if def := c.definition(len(c.w.editions) - 1); def != nil && def.Enabled && (len(instants) == 0 || sinceDawn(slices.Max(instants)) < through) {
-		c.fault(c.book.Task.Next, "the schedule has stopped")
+		c.fault(c.records.Task.Next, "the schedule has stopped")
 	}
 }
 
 // checkCopies demands that in the calm each instance runs each instant of a broadcast, and that no ledger hears of it.
 func (c checker) checkCopies(t task.Task, through time.Duration) {
-	if len(c.book.Attempts)+len(c.book.Outcomes) > 0 {
+	if len(c.records.Attempts)+len(c.records.Outcomes) > 0 {
 		c.fault(0, "the ledger has records of a broadcast")
 	}
 	for instant := next(&t, dawn.Add(c.calmFrom).UnixMilli()); sinceDawn(instant) <= through; instant = next(&t, instant) {

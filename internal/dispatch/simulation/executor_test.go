@@ -31,7 +31,7 @@ type behaviour struct {
 }
 
 func behaviourOf(params json.RawMessage) (b behaviour) {
-	_ = json.Unmarshal(params, &b) // no params, no trouble
+	_ = json.Unmarshal(params, &b) // a task may have no params
 	return b
 }
 
