@@ -94,7 +94,7 @@ func TestTheStarterFollowsThePrimary(t *testing.T) {
 	t.Log("all runs had succeeded after", time.Since(failed).Round(100*time.Millisecond))
 }
 
-func TestTheStarterExcusesATimeoutWhileTheDatabaseIsSilent(t *testing.T) {
+func TestTheStarterSpendsNoRetryOnATimeoutWhileTheDatabaseIsSilent(t *testing.T) {
 	t.Parallel()
 	server := testservers.Postgres(t)
 	dsn := server.Create(t)

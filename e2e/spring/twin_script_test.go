@@ -183,8 +183,8 @@ func (s *script) await(holds func() bool) {
 func (w *world) slowAt(t *testing.T, taskID string) any {
 	var column string
 	must(t, w.db.Raw("SELECT COALESCE(trouble, '') FROM nacron_task WHERE env = ? AND task_id = ?", env, taskID).Scan(&column).Error)
-	trouble, _ := decode(column).(map[string]any)
-	slow, _ := trouble["Slow"].(map[string]any)
+	marks, _ := decode(column).(map[string]any)
+	slow, _ := marks["Slow"].(map[string]any)
 	return slow["At"]
 }
 

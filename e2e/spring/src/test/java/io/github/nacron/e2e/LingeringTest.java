@@ -34,9 +34,9 @@ class LingeringTest {
 
     private static JsonNode stuckMark(Job job) throws IOException {
         String answer = job.app.send("/internal/task/sync", "{\"trouble\": {\"since\": 0}}", App.SECRET).body;
-        for (JsonNode trouble : Job.JSON.readTree(answer).path("trouble")) {
-            if (trouble.path("taskId").asText().equals(job.task)) {
-                return trouble.path("stuck");
+        for (JsonNode marks : Job.JSON.readTree(answer).path("trouble")) {
+            if (marks.path("taskId").asText().equals(job.task)) {
+                return marks.path("stuck");
             }
         }
         return MissingNode.getInstance();

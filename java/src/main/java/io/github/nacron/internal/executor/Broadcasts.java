@@ -88,7 +88,7 @@ final class Broadcasts {
         if (known == null && t.triggerTime <= forgotten) {
             return skipped(Reason.MISFIRE);
         }
-        if (ahead > Flights.BRIEF_MS) {
+        if (ahead > Runner.BRIEF_MS) {
             return Answer.busy(Reason.EARLY, ahead);
         }
         if (known == null && marks.size() >= MAX_MARKS && !forgetOne()) {

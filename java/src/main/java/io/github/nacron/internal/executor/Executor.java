@@ -45,7 +45,7 @@ public final class Executor {
     private final Activity activity;
     private final Budget budget;
     private final Capacity capacity;
-    private final Flights flights;
+    private final Runner runner;
     private final Semaphore readers = new Semaphore(2, true);
     /** Null until the application is ready. */
     private volatile Broadcasts broadcasts;
@@ -64,7 +64,7 @@ public final class Executor {
         this.activity = activity;
         handlers.forEach(h -> this.handlers.put(h.name, h));
         capacity = new Capacity(budget::handlers, budget::most, activity);
-        flights = new Flights(ledger, budget, threads, capacity, new Attempts(threads, json, activity));
+        runner = new Runner(ledger, budget, threads, capacity, new Attempts(threads, json, activity));
     }
 
     public void takeRuns() {
@@ -89,7 +89,7 @@ public final class Executor {
         }
         Answer answer = broadcasts == null
                 ? Answer.busy(Reason.STARTING)
-                : t.broadcast ? broadcasts.trigger(t, handler) : flights.trigger(t, handler);
+                : t.broadcast ? broadcasts.trigger(t, handler) : runner.trigger(t, handler);
         if (answer.status.equals(Answer.BUSY)) {
             activity.listeners.forEach(l -> l.declined(answer.reason));
         }

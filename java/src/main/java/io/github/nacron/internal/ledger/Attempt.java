@@ -97,7 +97,7 @@ public final class Attempt {
         supervisor.timeOutAfter(trigger.timeoutMs);
         Failure own = supervisor.run(row.batchId, work, steps::abandon);
         Failure partial = steps.close();
-        failure = partial == null ? ledger.db.failover.excuse(own, ledger) : partial;
+        failure = partial == null ? ledger.db.failover.spareRetry(own, ledger) : partial;
         failure = failure == null ? steps.checkKept() : failure;
         return new Lingering(this, result).record();
     }

@@ -24,7 +24,7 @@ final class Failover {
     private static final long DROP_EVERY_MS = 1000;
 
     private static final long DROP_WAIT_MS = 200;
-    private static final List<String> EXCUSABLE = Arrays.asList(Reason.ERROR, Reason.PANIC, Reason.LOST);
+    private static final List<String> SPARED_REASONS = Arrays.asList(Reason.ERROR, Reason.PANIC, Reason.LOST);
 
     /** What is under way on the pool's connections, and would wait for a server that never answers. */
     final Set<Transaction> transactions = ConcurrentHashMap.newKeySet();
@@ -67,14 +67,14 @@ final class Failover {
      * to a replica by mistake fails like any other. It does the same for a timeout that has passed while the database
      * was away, since a failover often takes longer than a task's timeout.
      */
-    Failure excuse(Failure f, Ledger ledger) {
+    Failure spareRetry(Failure f, Ledger ledger) {
         if (f != null && Reason.TIMEOUT.equals(f.reason)) {
             if (!awayLately()) {
                 tryWrite(ledger);
             }
             return awayLately() ? f.as(Reason.INTERRUPTED, "the database was away, as during a failover") : f;
         }
-        if (f == null || !EXCUSABLE.contains(f.reason) || !Failure.isReadOnly(f)) {
+        if (f == null || !SPARED_REASONS.contains(f.reason) || !Failure.isReadOnly(f)) {
             return f;
         }
         if (!refusedLately()) {

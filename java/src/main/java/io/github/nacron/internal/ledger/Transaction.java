@@ -272,7 +272,7 @@ final class Transaction {
         }
         return begun && attempt.steps.wasCommitted(witness)
                 ? f.as(Reason.PARTIAL, Witnesses.NOT_RETRIED)
-                : s.db.failover.excuse(f, attempt.ledger);
+                : s.db.failover.spareRetry(f, attempt.ledger);
     }
 
     /** Registered last, so that it follows what the application and MyBatis do before a commit. */

@@ -26,7 +26,7 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 
 /** This process's one claim or attempt for each run, which does not depend on the request that asked for it. */
-final class Flights {
+final class Runner {
     /** How long a request waits for its attempt before it is answered "running". */
     private static final long HOLD_MS = 10_000;
     /** For so short a time, waiting for a slot or for an instant costs less than being sent again. */
@@ -39,18 +39,18 @@ final class Flights {
     private final Threads threads;
     private final Capacity capacity;
     private final Attempts attempts;
-    private final Map<String, Flight> flights = new HashMap<>();
+    private final Map<String, Execution> executions = new HashMap<>();
 
-    private static final class Flight {
+    private static final class Execution {
         final CompletableFuture<Answer> answer = new CompletableFuture<>();
         /**
-         * A caller was told "running" after being held, and has yet to come back. If the flight ends just then it is
+         * A caller was told "running" after being held, and has yet to come back. If it ends just then it is
          * kept a moment, since only its own answer says what the attempt did.
          */
         boolean awaited;
     }
 
-    Flights(Ledger ledger, Budget budget, Threads threads, Capacity capacity, Attempts attempts) {
+    Runner(Ledger ledger, Budget budget, Threads threads, Capacity capacity, Attempts attempts) {
         this.ledger = ledger;
         this.budget = budget;
         this.threads = threads;
@@ -60,72 +60,72 @@ final class Flights {
 
     Answer trigger(Trigger t, Handler handler) {
         String key = BatchId.of(t.taskId, t.triggerTime, t.id().part) + " " + t.shardIndex;
-        Flight flight;
+        Execution execution;
         synchronized (this) {
-            flight = flights.get(key);
-            if (flight != null && flight.answer.isDone()) {
-                flights.remove(key);
-                flight = t.wait ? flight : null;
+            execution = executions.get(key);
+            if (execution != null && execution.answer.isDone()) {
+                executions.remove(key);
+                execution = t.wait ? execution : null;
             }
-            if (flight == null) {
+            if (execution == null) {
                 Answer refused = capacity.enter(t.taskId, false);
                 if (refused != null) {
                     return refused;
                 }
-                flight = launch(key, t, handler);
+                execution = start(key, t, handler);
             } else if (t.wait) {
-                flight.awaited = false;
+                execution.awaited = false;
             } else {
                 return Answer.running(0);
             }
         }
-        Threads.await(flight.answer, HOLD_MS);
+        Threads.await(execution.answer, HOLD_MS);
         synchronized (this) {
-            if (!flight.answer.isDone()) {
-                flight.awaited = true;
+            if (!execution.answer.isDone()) {
+                execution.awaited = true;
                 return new Answer(Answer.RUNNING);
             }
         }
         try {
-            return flight.answer.join();
+            return execution.answer.join();
         } catch (CompletionException e) {
             throw e.getCause() instanceof Refusal ? (Refusal) e.getCause() : e;
         }
     }
 
-    private Flight launch(String key, Trigger t, Handler handler) {
-        Flight flight = new Flight();
-        flights.put(key, flight);
-        Consumer<Runnable> land = settle -> {
+    private Execution start(String key, Trigger t, Handler handler) {
+        Execution execution = new Execution();
+        executions.put(key, execution);
+        Consumer<Runnable> finish = settle -> {
             synchronized (this) {
                 capacity.leave(t.taskId);
                 settle.run();
-                if (flight.awaited) {
-                    threads.after(BRIEF_MS, () -> forget(key, flight));
+                if (execution.awaited) {
+                    threads.after(BRIEF_MS, () -> forget(key, execution));
                 } else {
-                    forget(key, flight);
+                    forget(key, execution);
                 }
             }
         };
         Failure unstarted = Failure.in(() -> threads.run(() -> {
             try {
-                Answer answer = fly(t, handler);
-                land.accept(() -> flight.answer.complete(answer));
+                Answer answer = claimAndRun(t, handler);
+                finish.accept(() -> execution.answer.complete(answer));
             } catch (RuntimeException | Error e) {
-                land.accept(() -> flight.answer.completeExceptionally(e));
+                finish.accept(() -> execution.answer.completeExceptionally(e));
             }
         }));
         if (unstarted != null) {
-            land.accept(() -> flight.answer.complete(Answer.busy(Reason.FULL)));
+            finish.accept(() -> execution.answer.complete(Answer.busy(Reason.FULL)));
         }
-        return flight;
+        return execution;
     }
 
-    private synchronized void forget(String key, Flight flight) {
-        flights.remove(key, flight);
+    private synchronized void forget(String key, Execution execution) {
+        executions.remove(key, execution);
     }
 
-    private Answer fly(Trigger t, Handler handler) {
+    private Answer claimAndRun(Trigger t, Handler handler) {
         long received = Threads.millis();
         Capacity.Slot slot = takeSlot(t);
         if (slot == null) {
