@@ -41,15 +41,19 @@ func TestTheStartersAPIAndPropertiesAreAsRecorded(t *testing.T) {
 
 	var metadata struct {
 		Properties []struct {
-			Name, Type   string
-			DefaultValue any
+			Name, Type, Description string
+			DefaultValue            any
 		}
 	}
 	must(0, json.Unmarshal(must(os.ReadFile(classes+"META-INF/spring-configuration-metadata.json")), &metadata))
+	var rows [][]string
 	for _, p := range metadata.Properties {
 		if lines = append(lines, p.Name+" "+p.Type); p.DefaultValue != nil {
 			lines = append(lines, fmt.Sprint(p.Name, " defaults to ", p.DefaultValue))
+			p.Description += fmt.Sprintf(" The default is `%v`.", p.DefaultValue)
 		}
+		rows = append(rows, []string{"`" + p.Name + "`", p.Description})
 	}
 	testcompat.Record(t, "java", lines)
+	testcompat.Table(t, "spring.md", "properties", []string{"Property", "Meaning"}, rows)
 }

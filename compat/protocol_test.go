@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/types"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/gin-gonic/gin"
@@ -36,6 +37,7 @@ func TestTheExecutorsRoutesAreAsRecorded(t *testing.T) {
 	for key, value := range exec.Metadata() {
 		lines = append(lines, "metadata "+key+" = "+value)
 	}
+	var rows [][]string
 	for _, route := range router.Routes() {
 		path := route.Path[len("/shop"):]
 		m, known := messages[path]
@@ -43,11 +45,13 @@ func TestTheExecutorsRoutesAreAsRecorded(t *testing.T) {
 			t.Fatalf("add the messages of %s to this test", path)
 		}
 		name := route.Method + " " + path
-		lines = append(lines, name)
+		lines, rows = append(lines, name), append(rows, []string{"`" + name + "`"})
 		lines = append(lines, testcompat.JSONFields(name+" request", reflect.TypeOf(m.request))...)
 		lines = append(lines, testcompat.JSONFields(name+" answer", reflect.TypeOf(m.answer))...)
 	}
 	testcompat.Record(t, "protocol", lines)
+	slices.SortFunc(rows, slices.Compare)
+	testcompat.Table(t, "protocol.md", "routes", []string{"Route, after the executor's path prefix", "What it does"}, rows)
 }
 
 // The record of the Go API has the words of a trigger's answer.

@@ -19,8 +19,8 @@ type query struct {
 }
 
 type rule struct {
-	Alert, Record, Expr string
-	Annotations         map[string]string
+	Alert, Record, Expr, For string
+	Labels, Annotations      map[string]string
 }
 
 func readRules(t *testing.T) (rules []rule) {

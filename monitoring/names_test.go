@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
@@ -119,17 +119,30 @@ func faultsOf(q query, series map[string]metric) (faults []string) {
 }
 
 func checkDocs(t *testing.T, exposed map[string]metric) {
+	var rows [][]string
+	for _, name := range slices.Sorted(maps.Keys(exposed)) {
+		var labels []string
+		for _, label := range slices.Sorted(maps.Keys(exposed[name].labels)) {
+			if label != "env" {
+				labels = append(labels, "`"+label+"`")
+			}
+		}
+		if exposed[name].labels["env"] == nil {
+			t.Errorf("%s lacks the label env", name)
+		}
+		rows = append(rows, []string{"`" + name + "`", exposed[name].kind, strings.Join(labels, ", ")})
+	}
+	testcompat.Table(t, "monitoring.md", "metrics", []string{"Name", "Type", "Labels", "What it measures"}, rows)
+
+	rows = nil
+	for _, r := range readRules(t) {
+		if r.Alert != "" {
+			rows = append(rows, []string{"`" + r.Alert + "`", r.Labels["severity"], r.For})
+		}
+	}
+	testcompat.Table(t, "monitoring.md", "rules", []string{"Alert", "Severity", "After", "It fires when"}, rows)
+
 	docs := string(must(os.ReadFile(docsPath)))
-	want, got := map[string]string{}, map[string]string{}
-	for name, m := range exposed {
-		want[name] = fmt.Sprint(m.kind, slices.Sorted(maps.Keys(m.labels)))
-	}
-	for _, row := range regexp.MustCompile("(?m)^\\| `(nacron_\\w+)` \\| (\\w+) \\|([^|]*)\\|").FindAllStringSubmatch(docs, -1) {
-		got[row[1]] = fmt.Sprint(row[2], slices.Sorted(slices.Values(append(matches("`(\\w+)`", row[3]), "env"))))
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("the docs' table of metrics (-exposed +written):\n%s", diff)
-	}
 	for name, m := range exposed {
 		for _, label := range []string{"outcome", "reason", "result", "cause", "kind", "channel_type"} {
 			for _, value := range m.labels[label] {
@@ -138,14 +151,5 @@ func checkDocs(t *testing.T, exposed map[string]metric) {
 				}
 			}
 		}
-	}
-	var alerts []string
-	for _, r := range readRules(t) {
-		if r.Alert != "" {
-			alerts = append(alerts, r.Alert)
-		}
-	}
-	if diff := cmp.Diff(alerts, matches("(?m)^\\| `(Nacron\\w+)`", docs)); diff != "" {
-		t.Errorf("the docs' table of alerts (-shipped +written):\n%s", diff)
 	}
 }

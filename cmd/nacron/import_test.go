@@ -1,11 +1,8 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
-
-	"github.com/spf13/pflag"
 )
 
 func TestImportRefusesBadFlagsBeforeItConnects(t *testing.T) {
@@ -30,22 +27,5 @@ func TestImportRefusesBadFlagsBeforeItConnects(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") || stdout != "" {
 			t.Errorf("%q: got %v and %q, want %q", args, err, stdout, want)
 		}
-	}
-}
-
-func TestImportManualHasEveryFlagAndAGoodList(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/reference/xxl-job-import.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	newImportXXLJobCommand().Flags().VisitAll(func(f *pflag.Flag) {
-		if !strings.Contains(string(manual), "| `--"+f.Name+"`") {
-			t.Errorf("the manual lacks --%s", f.Name)
-		}
-	})
-	_, sample, _ := strings.Cut(string(manual), "```yaml\n")
-	sample, _, _ = strings.Cut(sample, "```")
-	if _, stderr, err := runWithInput(t, sample, "check", "-"); err != nil || stderr != "" {
-		t.Error(err, stderr)
 	}
 }

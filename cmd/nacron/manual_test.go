@@ -1,11 +1,18 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 )
 
 func TestEveryCommandLineInTheManualIsAccepted(t *testing.T) {
@@ -53,4 +60,74 @@ func parseOnly(args []string) error {
 		return err
 	}
 	return cmd.ValidateRequiredFlags()
+}
+
+func TestTheManualsCommandsAndFlags(t *testing.T) {
+	commands := runnable(newRootCommand())
+	var rows [][]string
+	flags := map[string][][]string{}
+	var callers []string
+	for _, cmd := range commands {
+		rows = append(rows, []string{"`" + cmd.CommandPath() + "`", cmd.Short + "."})
+		flags[cmd.CommandPath()] = flagRows(cmd)
+		if cmd.Flags().Lookup("url") != nil {
+			callers = append(callers, cmd.CommandPath())
+		}
+	}
+	testcompat.Table(t, "cli.md", "commands", []string{"Command", "Use it to"}, rows)
+
+	// A flag that is the same in all commands of a group is listed once, for the group.
+	header := []string{"Flag", "Meaning"}
+	for _, group := range []struct {
+		name     string
+		commands []string
+	}{
+		{"call a dispatcher", callers},
+		{"connect to Nacos", []string{"nacron serve", "nacron doctor", "nacron alerts test", "nacron bridge xxl-job"}},
+		{"read the lists", []string{"nacron serve", "nacron doctor", "nacron alerts test"}},
+	} {
+		shared := slices.Clone(flags[group.commands[0]])
+		for _, name := range group.commands {
+			shared = slices.DeleteFunc(shared, func(row []string) bool { return !hasRow(flags[name], row) })
+		}
+		for _, name := range group.commands {
+			flags[name] = slices.DeleteFunc(flags[name], func(row []string) bool { return hasRow(shared, row) })
+		}
+		testcompat.Table(t, "cli.md", "flags of the commands that "+group.name, header, shared)
+	}
+	for name, own := range flags {
+		if len(own) > 0 {
+			testcompat.Table(t, "cli.md", name, header, own)
+		}
+	}
+}
+
+// runnable returns the commands at the ends of the tree.
+func runnable(cmd *cobra.Command) (found []*cobra.Command) {
+	if !cmd.HasSubCommands() {
+		return []*cobra.Command{cmd}
+	}
+	for _, sub := range cmd.Commands() {
+		found = append(found, runnable(sub)...)
+	}
+	return found
+}
+
+func flagRows(cmd *cobra.Command) (rows [][]string) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		value, usage := pflag.UnquoteUsage(f)
+		name := "`" + strings.TrimSpace("--"+f.Name+" "+value) + "`"
+		if f.Shorthand != "" {
+			name += ", `-" + f.Shorthand + "`"
+		}
+		if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, f.DefValue) {
+			usage += fmt.Sprintf(" (default `%s`)", f.DefValue)
+		}
+		rows = append(rows, []string{name, usage})
+	})
+	return rows
+}
+
+func hasRow(rows [][]string, row []string) bool {
+	return slices.ContainsFunc(rows, func(other []string) bool { return slices.Equal(other, row) })
 }

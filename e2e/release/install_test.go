@@ -22,6 +22,12 @@ var everySystem = flag.Bool("every-system", false, "build all six archives as fo
 
 const module = "github.com/nacron/nacron"
 
+const (
+	firstGuide  = "docs/guides/getting-started.md"
+	goGuide     = "docs/guides/go-service.md"
+	springGuide = "docs/guides/spring-boot.md"
+)
+
 func TestANewUserFollowsTheManual(t *testing.T) {
 	root, err := filepath.Abs(checkout)
 	if err != nil {
@@ -33,7 +39,7 @@ func TestANewUserFollowsTheManual(t *testing.T) {
 
 	// The checkout's own script finds the checkout's packages compiled already.
 	script := fmt.Sprintf("%q", filepath.Join(root, "scripts/release"))
-	install := block(t, "README.md", "sh", "scripts/release")
+	install := block(t, firstGuide, "sh", "scripts/release")
 	version := strings.Fields(install)[1]
 	if *everySystem {
 		clone.run(t, script+" "+version)
@@ -45,7 +51,7 @@ func TestANewUserFollowsTheManual(t *testing.T) {
 	if !strings.Contains(printed, "\nnacron "+version+"\n") {
 		t.Errorf("the tool does not say that it is %s:\n%s", version, printed)
 	}
-	clone.run(t, block(t, "README.md", "sh", "git config"))
+	clone.run(t, block(t, firstGuide, "sh", "git config"))
 
 	for name, step := range map[string]func(*testing.T, terminal){
 		"archives": func(t *testing.T, term terminal) { checkArchives(t, term, filepath.Join(clone.dir, "dist"), version) },
@@ -62,9 +68,10 @@ func TestANewUserFollowsTheManual(t *testing.T) {
 
 func operateTheDemo(t *testing.T, term terminal) {
 	addr := testproc.FreeAddr(t)
-	term.start(t, "nacron demo --dir . --listen "+addr).Await("overdue orders in order_timeout_close@")
+	_, demo, _ := strings.Cut(strings.TrimSpace(adapt(t, block(t, firstGuide, "sh", "nacron demo"), "/tmp/nacron-demo", ".")), "\n")
+	term.start(t, demo+" --listen "+addr).Await("overdue orders in order_timeout_close@")
 	term.export("NACRON_URL=http://" + addr)
-	term.run(t, block(t, "README.md", "sh", "nacron tasks"))
+	term.run(t, block(t, "docs/guides/operating.md", "sh", "nacron tasks"))
 	if paused := term.run(t, "nacron tasks --state paused"); !strings.Contains(paused, "order_timeout_close") {
 		t.Errorf("the paused tasks are:\n%s", paused)
 	}
@@ -74,11 +81,11 @@ func runTheGoService(t *testing.T, term terminal) {
 	s, addr := newShop(t), testproc.FreeAddr(t)
 	_, port, _ := net.SplitHostPort(addr)
 	const last = "log.Fatal(router.Run("
-	term.save(t, "main.go", adapt(t, block(t, "README.md", "go", "package main"),
+	term.save(t, "main.go", adapt(t, block(t, goGuide, "go", "package main"),
 		`"127.0.0.1:8848"`, fmt.Sprintf("%q, Namespace: %q", s.nacos.Addr, s.nacos.Namespace),
-		"127.0.0.1:8080", addr, "Port: 8080", "Port: "+port, last, block(t, "README.md", "go", "disp.Console")+last))
+		"127.0.0.1:8080", addr, "Port: 8080", "Port: "+port, last, block(t, goGuide, "go", "disp.Console")+last))
 
-	steps := strings.TrimSpace(adapt(t, block(t, "README.md", "sh", "go mod init"), "shop:secret@tcp(127.0.0.1:3306)/shop", s.dsn))
+	steps := strings.TrimSpace(adapt(t, block(t, goGuide, "sh", "go mod init"), "shop:secret@tcp(127.0.0.1:3306)/shop", s.dsn))
 	lastLine := strings.LastIndexByte(steps, '\n') + 1
 	// Nacron's packages are in a new place, and so are compiled again. That is quicker with no optimising.
 	term.run(t, `GOFLAGS+=" '-gcflags=`+module+`/...=-N -l -dwarf=false'"`)
@@ -95,7 +102,7 @@ func runTheGoService(t *testing.T, term terminal) {
 	defer client.Close()
 	// Nacos's embedded database sometimes refuses one of several first writes.
 	testproc.Eventually(t, "the list is published", func() bool {
-		return client.Publish(t.Context(), "DEFAULT_GROUP", "schedule-tasks-prod.yaml", []byte(taskList(t))) == nil
+		return client.Publish(t.Context(), "DEFAULT_GROUP", "schedule-tasks-prod.yaml", []byte(taskList(t, goGuide))) == nil
 	})
 	s.awaitClosing(t)
 	term.run(t, "nacron run order_timeout_close --wait --url http://"+addr+"/nacron")
@@ -113,21 +120,25 @@ func forgetTheClone(t *testing.T, term terminal) {
 		}`)
 }
 
-// runTheSpringService adds the manual's three snippets to a plain Spring Boot service.
+// runTheSpringService adds the guides' snippets to a plain Spring Boot service.
 func runTheSpringService(t *testing.T, term terminal, version string) {
-	const page = "docs/reference/spring.md"
+	const largeJobs = "docs/guides/large-jobs.md"
 	s, console := newShop(t), testproc.FreeAddr(t)
-	dependency := block(t, page, "xml", "<dependency>")
+	dependency := block(t, springGuide, "xml", "<dependency>")
 	if !strings.Contains(dependency, "<version>"+strings.TrimPrefix(version, "v")+"<") {
-		t.Errorf("the README builds %s, and the starter is:\n%s", version, dependency)
+		t.Errorf("the manual builds %s, and the starter is:\n%s", version, dependency)
 	}
 	if err := os.CopyFS(term.dir, os.DirFS("testdata/shop")); err != nil {
 		t.Fatal(err)
 	}
 	term.save(t, "pom.xml", adapt(t, read(t, term.dir, "pom.xml"), "<!-- the starter -->", dependency))
-	term.save(t, "src/main/java/shop/OrderTasks.java", "package shop;\n"+block(t, page, "java", "class OrderTasks"))
-	term.save(t, "src/main/resources/application.yaml", adapt(t, block(t, page, "yaml", "nacron:"), "127.0.0.1:8848", s.nacos.Addr))
-	term.save(t, "schedule-tasks-prod.yaml", taskList(t))
+	for class, page := range map[string]string{
+		"OrderTasks": springGuide, "CountTasks": largeJobs, "ArchiveTasks": "docs/guides/from-xxl-job-handlers.md",
+	} {
+		term.save(t, "src/main/java/shop/"+class+".java", "package shop;\n"+block(t, page, "java", "class "+class))
+	}
+	term.save(t, "src/main/resources/application.yaml", adapt(t, block(t, springGuide, "yaml", "nacron:"), "127.0.0.1:8848", s.nacos.Addr))
+	term.save(t, "schedule-tasks-prod.yaml", taskList(t, springGuide))
 
 	const lean = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 	term.export("MAVEN_OPTS="+os.Getenv("MAVEN_OPTS")+" "+lean, "NACRON_URL=http://"+console)
@@ -135,11 +146,22 @@ func runTheSpringService(t *testing.T, term terminal, version string) {
 	term.start(t, "java "+lean+" -Djava.io.tmpdir=. -jar target/shop-1.jar --server.address=127.0.0.1 --server.port=0 --nacron.nacos.namespace="+
 		s.nacos.Namespace+" '"+strings.Join(testjava.DataSource(t, s.dsn), "' '")+"'").Await("executor is registered")
 
-	serve, rest, _ := strings.Cut(adapt(t, block(t, page, "sh", "nacron logs"),
+	serve, rest, _ := strings.Cut(adapt(t, block(t, springGuide, "sh", "nacron logs"),
 		"127.0.0.1:8848", s.nacos.Addr+" --namespace "+s.nacos.Namespace, "127.0.0.1:8849", console), " &\n")
 	term.start(t, serve).Await("serving the console")
 	if printed := term.run(t, rest); !strings.Contains(printed, " orders") {
 		t.Errorf("the handler's log is not in:\n%s", printed)
 	}
 	s.awaitClosing(t)
+
+	term.save(t, "more.yaml", block(t, largeJobs, "yaml", "count_orders")+"  - {taskId: archive, executorMethod: archiveOrders, params: paid}\n")
+	term.run(t, "nacron publish more.yaml --yes")
+	testproc.Eventually(t, "the new list is in force", func() bool { return strings.Contains(term.run(t, "nacron tasks"), "count_orders") })
+	term.run(t, "nacron run count_orders --wait && nacron run archive --wait")
+	testproc.Eventually(t, "the child has logged what the shards counted", func() bool {
+		return strings.Contains(term.run(t, "nacron logs report || true"), "the shards counted [0, 1, 1, 1]")
+	})
+	if printed := term.run(t, "nacron logs archive"); !strings.Contains(printed, "archived 1 orders") {
+		t.Errorf("the converted handler has logged:\n%s", printed)
+	}
 }

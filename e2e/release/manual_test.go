@@ -55,20 +55,21 @@ func anchors(page string) (found []string) {
 	return found
 }
 
-func TestEveryLinkLeadsSomewhereAndEveryPageIsLinked(t *testing.T) {
+func TestEveryLinkLeadsSomewhereAndEveryPageIsInTheIndex(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
 	readmes, _ := filepath.Glob(filepath.Join(checkout, "README*.md"))
 	pages, _ := filepath.Glob(filepath.Join(checkout, "docs", "*", "*.md"))
+	index := filepath.Join(checkout, "docs", "README.md")
 	if len(readmes) == 0 || len(pages) == 0 {
 		t.Fatal("found no manual")
 	}
 	linked := map[string]bool{}
-	for _, page := range slices.Concat(readmes, pages) {
+	for _, page := range slices.Concat(readmes, pages, []string{index, filepath.Join(checkout, "CHANGELOG.md")}) {
 		for _, match := range link.FindAllStringSubmatch(fence.ReplaceAllString(read(t, page), ""), -1) {
 			target, anchor := page, match[2]
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])
-				linked[target] = true
+				linked[target] = linked[target] || page == index
 			}
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
@@ -79,7 +80,7 @@ func TestEveryLinkLeadsSomewhereAndEveryPageIsLinked(t *testing.T) {
 	}
 	for _, page := range pages {
 		if !linked[page] {
-			t.Errorf("no page links to %s", page)
+			t.Errorf("the index does not link to %s", page)
 		}
 	}
 }

@@ -37,10 +37,10 @@ func newShop(t *testing.T) shop {
 	return s
 }
 
-// taskList is the README's, but that it fires every second.
-func taskList(t *testing.T) string {
+// taskList is that of a guide, except that it fires every second.
+func taskList(t *testing.T, page string) string {
 	t.Helper()
-	return adapt(t, block(t, "README.md", "yaml", "tasks:"), "0 0/5 * * * ?", "* * * * * ?")
+	return adapt(t, block(t, page, "yaml", "tasks:"), "0 0/5 * * * ?", "* * * * * ?")
 }
 
 // awaitClosing waits for a scheduled run to succeed, and checks that it has closed the overdue order and no other.

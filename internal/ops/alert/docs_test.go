@@ -14,13 +14,17 @@ import (
 	"github.com/nacron/nacron/internal/tasklist"
 )
 
-func manual(t *testing.T) string {
+// manual returns the reference page, and then the guide that sets up a channel.
+func manual(t *testing.T) (pages string) {
 	t.Helper()
-	text, err := os.ReadFile("../../../docs/reference/alerts.md")
-	if err != nil {
-		t.Fatal(err)
+	for _, page := range []string{"reference/alerts.md", "guides/production.md"} {
+		text, err := os.ReadFile("../../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		pages += string(text)
 	}
-	return string(text)
+	return pages
 }
 
 func samples(t *testing.T, language string) (found []string) {

@@ -1,85 +1,97 @@
 package api
 
 import (
-	"os"
+	"maps"
+	"net/http"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/nacron/nacron/internal/testkit/testcompat"
 )
 
-func readManual(t *testing.T) string {
-	t.Helper()
-	data, err := os.ReadFile("../../../docs/reference/api.md")
-	if err != nil {
-		t.Fatal(err)
+// jsonFields returns the fields of a message, and their names in JSON.
+func jsonFields(t reflect.Type) (fields []reflect.StructField) {
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			field.Name = name
+			fields = append(fields, field)
+		}
 	}
-	return string(data)
+	return fields
 }
 
-// jsonFields lists a struct's fields, and with deep those of all that it holds.
-func jsonFields(t reflect.Type, deep bool) (names []string) {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+func TestTheManualsRoutesAndAnswers(t *testing.T) {
+	var rows [][]string
+	answers := map[string]reflect.Type{}
+	for _, path := range slices.Sorted(maps.Keys(routes)) {
+		route := routes[path]
+		var takes []string
+		if route.method == http.MethodPost {
+			for _, field := range jsonFields(route.in) {
+				takes = append(takes, "`"+field.Name+"`")
+			}
+		}
+		for _, p := range route.params {
+			if takes = append(takes, "`"+p.name+"`"); p.required {
+				takes[len(takes)-1] += " (required)"
+			}
+		}
+		rows = append(rows, []string{"`" + route.method + " " + Prefix + path + "`", strings.Join(takes, ", "), route.out.Name()})
+		addAnswer(t, answers, route.out)
+	}
+	slices.SortFunc(rows, slices.Compare)
+	testcompat.Table(t, "api.md", "routes", []string{"Route", "Takes", "Answers", "What it does"}, rows)
+
+	rows = nil
+	for _, name := range slices.Sorted(maps.Keys(answers)) {
+		rows = append(rows, []string{name, describe(answers[name])})
+	}
+	testcompat.Table(t, "api.md", "answers", []string{"Type", "Fields"}, rows)
+
+	rows = nil
+	for _, code := range []Code{Invalid, Unauthorized, Forbidden, NotFound, Conflict, TooLarge, Unsupported, Unavailable} {
+		rows = append(rows, []string{"`" + string(code) + "`", strconv.Itoa((&Error{Code: code}).HTTPStatus())})
+	}
+	testcompat.Table(t, "api.md", "codes", []string{"Code", "Status", "Meaning"}, rows)
+}
+
+// object returns the type of the objects in a field, or nil if it holds plain values.
+func object(t reflect.Type) reflect.Type {
+	for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind()) {
 		t = t.Elem()
 	}
 	if t.Kind() != reflect.Struct {
 		return nil
 	}
-	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "-" {
-			continue
-		}
-		if name != "" {
-			names = append(names, name)
-		}
-		if deep {
-			names = append(names, jsonFields(field.Type, true)...)
-		}
-	}
-	return names
+	return t
 }
 
-func TestTheManualHasEveryRouteAndField(t *testing.T) {
-	manual := readManual(t)
-	rows := regexp.MustCompile("(?m)^\\| `(\\w+) "+Prefix+"(\\w+)` \\|([^|]*)\\| \\[(\\w+)\\]").FindAllStringSubmatch(manual, -1)
-	if len(rows) != len(routes) {
-		t.Errorf("the manual has %d routes, and the code %d", len(rows), len(routes))
+func addAnswer(t *testing.T, answers map[string]reflect.Type, answer reflect.Type) {
+	if known, ok := answers[answer.Name()]; ok {
+		if known != answer {
+			t.Errorf("the manual cannot tell %s from %s", known, answer)
+		}
+		return
 	}
-	_, answers, _ := strings.Cut(manual, "\n## Answers\n")
-	for _, row := range rows {
-		route, ok := routes[row[2]]
-		if !ok || route.method != row[1] || route.out.Name() != row[4] || !strings.Contains(answers, "\n### "+row[4]+"\n") {
-			t.Errorf("the code has no %s", row[0])
-			continue
-		}
-		var want []string
-		if route.method == "POST" {
-			want = jsonFields(route.in, false)
-		}
-		for _, p := range route.params {
-			if want = append(want, p.name); p.required != strings.Contains(row[3], "**`"+p.name+"`**") {
-				t.Errorf("%s: %s is required: %t", row[2], p.name, p.required)
-			}
-		}
-		if got := regexp.MustCompile(`\w+`).FindAllString(row[3], -1); !slices.Equal(got, want) {
-			t.Errorf("%s takes %q, not %q", row[2], want, got)
-		}
-		for _, field := range jsonFields(route.out, true) {
-			if !strings.Contains(answers, "`"+field+"`") {
-				t.Errorf("%s: the manual lacks the field %s", row[2], field)
-			}
+	answers[answer.Name()] = answer
+	for _, field := range jsonFields(answer) {
+		if inner := object(field.Type); inner != nil {
+			addAnswer(t, answers, inner)
 		}
 	}
 }
 
-func TestTheManualHasEachCodesStatus(t *testing.T) {
-	manual := readManual(t)
-	for _, code := range []Code{Invalid, Unauthorized, Forbidden, NotFound, Conflict, TooLarge, Unsupported, Unavailable} {
-		if row := "| `" + string(code) + "` | " + strconv.Itoa((&Error{Code: code}).HTTPStatus()) + " |"; !strings.Contains(manual, row) {
-			t.Errorf("it lacks %s", row)
+func describe(answer reflect.Type) string {
+	var names []string
+	for _, field := range jsonFields(answer) {
+		name := "`" + field.Name + "`"
+		if inner := object(field.Type); inner != nil {
+			name += " (" + inner.Name() + ")"
 		}
+		names = append(names, name)
 	}
+	return strings.Join(names, ", ")
 }

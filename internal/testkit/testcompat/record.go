@@ -1,6 +1,6 @@
-// Package testcompat holds today's code to the folder compat: the record of every public name, and the files that
-// version 1 wrote. docs/reference/compatibility.md describes both. Only tests import it, and of this module it imports
-// only sql.
+// Package testcompat holds today's code to the folder compat, which has the record of every public name and the files
+// that version 1 wrote, and holds the manual's tables to the code. docs/internals/testing.md describes both. Only tests
+// import it, and of this module it imports only sql.
 package testcompat
 
 import (
