@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/dial"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 )
@@ -45,11 +46,10 @@ func (e *Executor) register(ctx context.Context) (deregister func() error, err e
 // awaitListener waits until the host serves its port, since an entry in Nacos draws business traffic as well.
 func (e *Executor) awaitListener(ctx context.Context) bool {
 	const warnEvery = 10 * time.Second
-	dialer := net.Dialer{Timeout: time.Second}
 	for warnAt := (time.Time{}); ; {
 		// Behind address translation a host may not reach its own advertised address.
 		for _, host := range []string{"localhost", e.cfg.IP} {
-			if conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(e.cfg.Port))); err == nil {
+			if conn, err := dial.Within(time.Second)(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(e.cfg.Port))); err == nil {
 				_ = conn.Close()
 				return true
 			}

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/dial"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 )
 
 // transport is used without a client, which would follow redirects and put the URL in its errors.
-var transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: maxAnswerBytes}
+var transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dial.Within(0), DisableKeepAlives: true, MaxResponseHeaderBytes: maxAnswerBytes}
 
 func overHTTP(send func(context.Context, endpoint, *message) error) func(endpoint) (sender, error) {
 	return func(e endpoint) (sender, error) {

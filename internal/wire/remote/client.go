@@ -9,13 +9,13 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/dial"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/internal/wire/intake"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -56,7 +56,7 @@ func New(cfg Config) *Client {
 	connect := func(keep bool) *http.Client {
 		t := &http.Transport{DisableKeepAlives: !keep, MaxIdleConnsPerHost: 128, IdleConnTimeout: 45 * time.Second, MaxResponseHeaderBytes: 64 << 10}
 		if cfg.Dispatching {
-			t.DialContext, t.TLSHandshakeTimeout = (&net.Dialer{Timeout: dialTimeout}).DialContext, 5*time.Second
+			t.DialContext, t.TLSHandshakeTimeout = dial.Within(dialTimeout), 5*time.Second
 		}
 		if cfg.Dial != nil {
 			t.DialContext = cfg.Dial

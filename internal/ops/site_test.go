@@ -1,4 +1,5 @@
-package monitor_test
+// Package ops_test tests the monitor and the operator through the API, on real dispatchers and executors in simulated time.
+package ops_test
 
 import (
 	"bytes"
@@ -9,7 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -26,7 +27,7 @@ import (
 	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
-	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/simtime"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -34,6 +35,11 @@ const (
 	secret = "the secret"
 	dataID = "schedule-tasks-test.yaml"
 )
+
+func TestMain(m *testing.M) {
+	simtime.Prepare()
+	os.Exit(m.Run())
+}
 
 // site is a Nacos, and a database for the service "shop".
 type site struct {
@@ -46,7 +52,6 @@ type site struct {
 }
 
 func newSite(t *testing.T, entries ...string) *site {
-	t.Parallel()
 	s := &site{t: t, nacos: nacostest.New(t), db: openDatabase(t), release: make(chan struct{})}
 	s.publish(list(entries...))
 	return s
@@ -89,7 +94,7 @@ func (s *site) publish(list string) {
 }
 
 func background(t *testing.T, run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(simtime.Context(context.Background()))
 	done := make(chan error)
 	go func() { done <- run(ctx) }()
 	stop = sync.OnceFunc(func() {
@@ -102,7 +107,7 @@ func background(t *testing.T, run func(context.Context) error) (stop func()) {
 }
 
 func (s *site) executor(service string, db *gorm.DB) (stop func()) {
-	server := httptest.NewUnstartedServer(nil)
+	server := simtime.NewUnstartedServer(s.t, nil)
 	e := must(executor.New(executor.Config{Env: "test", DB: db, Secret: secret, Nacos: s.nacos.Client(s.t), Service: service, IP: "127.0.0.1",
 		Port: server.Listener.Addr().(*net.TCPAddr).Port, Tags: map[string]string{"zone": "east"}, DrainTimeout: time.Millisecond,
 		Logger: slog.New(slog.DiscardHandler)}))(s.t)
@@ -134,7 +139,6 @@ func (s *site) executor(service string, db *gorm.DB) (stop func()) {
 	e.HandleWithoutTx("deaf", func(context.Context, executor.Run) error { <-s.release; return nil })
 	server.Config.Handler = e
 	server.Start()
-	s.t.Cleanup(server.Close)
 	return background(s.t, e.Run)
 }
 
@@ -164,11 +168,10 @@ func (s *site) dispatcher(adjust ...func(*dispatcher.Config)) *operator {
 		f(&cfg)
 	}
 	d := must(dispatcher.New(cfg))(s.t)
-	server := httptest.NewServer(must(d.Console(dispatcher.ConsoleConfig{Prefix: "/ops",
+	server := simtime.NewServer(s.t, must(d.Console(dispatcher.ConsoleConfig{Prefix: "/ops",
 		User: func(*http.Request) (string, bool) { return "ann", true }}))(s.t))
-	s.t.Cleanup(server.Close)
 	o.Service, o.stop = must(api.NewClient(api.ClientConfig{URL: server.URL + "/ops"}))(s.t), background(s.t, d.Run)
-	testproc.Eventually(s.t, "the dispatcher answers", func() bool { _, err := o.Overview(s.t.Context()); return err == nil })
+	simtime.Eventually(s.t, "the dispatcher answers", func() bool { _, err := o.Overview(s.t.Context()); return err == nil })
 	return o
 }
 
@@ -182,7 +185,7 @@ func (s *site) start() *operator {
 
 func (o *operator) awaitReady() {
 	o.t.Helper()
-	testproc.Eventually(o.t, "shop has a ready executor", func() bool {
+	simtime.Eventually(o.t, "shop has a ready executor", func() bool {
 		return slices.ContainsFunc(must(o.Cluster(o.t.Context()))(o.t).Services, func(s api.ExecutorService) bool {
 			return s.Name == "shop" && len(s.Executors) > 0 && s.Executors[0].State == api.Ready
 		})
@@ -213,7 +216,7 @@ func (o *operator) awaitRun(batchID, what string, holds func(api.RunDetail) bool
 			o.t.Logf("the run is %s", must(json.Marshal(run))(o.t))
 		}
 	}()
-	testproc.Eventually(o.t, batchID+" "+what, func() bool {
+	simtime.Eventually(o.t, batchID+" "+what, func() bool {
 		run = must(o.Run(o.t.Context(), batchID))(o.t)
 		return holds(run)
 	})
@@ -232,7 +235,7 @@ func (o *operator) awaitOutcome(batchID string, want protocol.Outcome) api.RunDe
 // awaitConcern waits until the overview has such a concern, or if not present until it has none.
 func (o *operator) awaitConcern(kind api.Kind, taskID string, present bool) (found api.Concern) {
 	o.t.Helper()
-	testproc.Eventually(o.t, fmt.Sprintf("%q being %s is %t", taskID, kind, present), func() bool {
+	simtime.Eventually(o.t, fmt.Sprintf("%q being %s is %t", taskID, kind, present), func() bool {
 		return present == slices.ContainsFunc(must(o.Overview(o.t.Context()))(o.t).Concerns, func(c api.Concern) bool {
 			found = c
 			return c.Kind == kind && c.TaskID == taskID
