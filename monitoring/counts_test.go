@@ -12,7 +12,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/simtime"
 )
 
 // sums adds up the counters and the histograms' counts, by name and by the label that tells them apart in a service.
@@ -48,7 +48,7 @@ func awaitSums(t *testing.T, want map[string]float64, registries ...*prometheus.
 			t.Logf("the sums are %v", got)
 		}
 	}()
-	testproc.Eventually(t, fmt.Sprint("the sums are ", want), func() bool { got = sums(registries...); return maps.Equal(got, want) })
+	simtime.Eventually(t, fmt.Sprint("the sums are ", want), func() bool { got = sums(registries...); return maps.Equal(got, want) })
 }
 
 // seconds is a schedule of count instants, a second apart.
@@ -66,70 +66,73 @@ func (s *site) dispatchThrice() []*prometheus.Registry {
 }
 
 func TestThreeDispatchersCountEachRunOnce(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, nil)
-	soon := time.Now().Add(time.Second)
-	s.publish("taskId: plain, "+seconds(soon, 2),
-		"taskId: sharded, shards: 3, children: [child], "+seconds(soon, 2),
-		"taskId: child",
-		"taskId: retried, executorMethod: stumble, retryCount: 1, "+seconds(soon, 2),
-		"taskId: broken, executorMethod: fail, retryCount: 2, "+seconds(soon, 2))
-	registries := s.dispatchThrice()
-	want := map[string]float64{"runs_total succeeded": 12, "runs_total failed": 2, "attempts_total success": 12, "attempts_total error": 8,
-		"attempt_duration_seconds": 20, "run_lateness_seconds": 12}
-	awaitSums(t, want, registries...)
+	simtime.Test(t, func(t *testing.T) {
+		s := newSite(t, nil)
+		soon := time.Now().Add(time.Second)
+		s.publish("taskId: plain, "+seconds(soon, 2),
+			"taskId: sharded, shards: 3, children: [child], "+seconds(soon, 2),
+			"taskId: child",
+			"taskId: retried, executorMethod: stumble, retryCount: 1, "+seconds(soon, 2),
+			"taskId: broken, executorMethod: fail, retryCount: 2, "+seconds(soon, 2))
+		registries := s.dispatchThrice()
+		want := map[string]float64{"runs_total succeeded": 12, "runs_total failed": 2, "attempts_total success": 12, "attempts_total error": 8,
+			"attempt_duration_seconds": 20, "run_lateness_seconds": 12}
+		awaitSums(t, want, registries...)
 
-	var outcomes, attempts int64
-	if s.db.Table("nacron_batch").Where("env = 'prod'").Count(&outcomes); outcomes != 14 {
-		t.Errorf("the ledger has %d outcomes", outcomes)
-	}
-	if s.db.Table("nacron_attempt").Where("env = 'prod'").Count(&attempts); attempts != 20 {
-		t.Errorf("the ledger has %d attempts", attempts)
-	}
-	time.Sleep(time.Until(soon.Add(6 * time.Second))) // by then the standbys have looked, and may have counted
-	awaitSums(t, want, registries...)
+		var outcomes, attempts int64
+		if s.db.Table("nacron_batch").Where("env = 'prod'").Count(&outcomes); outcomes != 14 {
+			t.Errorf("the ledger has %d outcomes", outcomes)
+		}
+		if s.db.Table("nacron_attempt").Where("env = 'prod'").Count(&attempts); attempts != 20 {
+			t.Errorf("the ledger has %d attempts", attempts)
+		}
+		time.Sleep(time.Until(soon.Add(6 * time.Second))) // by then the standbys have looked, and may have counted
+		awaitSums(t, want, registries...)
+	})
 }
 
 func TestThreeDispatchersCountEachSkippedRunOnce(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, nil)
-	release := make(chan struct{})
-	s.HandleWithoutTx("linger", func(ctx context.Context, _ executor.Run) error {
-		select {
-		case <-release:
-		case <-ctx.Done():
-		}
-		return nil
-	})
-	past := time.Now().Add(-3 * time.Hour)
-	s.publish("taskId: missed, misfire: skip, "+seconds(past, 40),
-		"taskId: stale, misfire: all, catchUp: 1h, "+seconds(past, 3600),
-		"taskId: long, executorMethod: linger, overlap: skip, timeoutMs: 0, "+seconds(time.Now().Add(time.Second), 2))
-	registries := s.dispatchThrice()
-	want := map[string]float64{"runs_total skipped": 3641,
-		"skipped_runs_total misfire": 40, "skipped_runs_total catch_up": 3600, "skipped_runs_total overlap": 1}
-	awaitSums(t, want, registries...)
+	simtime.Test(t, func(t *testing.T) {
+		s := newSite(t, nil)
+		release := make(chan struct{})
+		s.HandleWithoutTx("linger", func(ctx context.Context, _ executor.Run) error {
+			select {
+			case <-release:
+			case <-ctx.Done():
+			}
+			return nil
+		})
+		past := time.Now().Add(-3 * time.Hour)
+		s.publish("taskId: missed, misfire: skip, "+seconds(past, 40),
+			"taskId: stale, misfire: all, catchUp: 1h, "+seconds(past, 3600),
+			"taskId: long, executorMethod: linger, overlap: skip, timeoutMs: 0, "+seconds(time.Now().Add(time.Second), 2))
+		registries := s.dispatchThrice()
+		want := map[string]float64{"runs_total skipped": 3641,
+			"skipped_runs_total misfire": 40, "skipped_runs_total catch_up": 3600, "skipped_runs_total overlap": 1}
+		awaitSums(t, want, registries...)
 
-	close(release)
-	maps.Copy(want, map[string]float64{"runs_total succeeded": 1, "attempts_total success": 1, "attempt_duration_seconds": 1, "run_lateness_seconds": 1})
-	awaitSums(t, want, registries...)
+		close(release)
+		maps.Copy(want, map[string]float64{"runs_total succeeded": 1, "attempts_total success": 1, "attempt_duration_seconds": 1, "run_lateness_seconds": 1})
+		awaitSums(t, want, registries...)
+	})
 }
 
 func TestARegistryIsFreeAgainWhenItsDispatcherHasStopped(t *testing.T) {
-	t.Parallel()
-	s, registry := newSite(t, nil), prometheus.NewRegistry()
-	_, stop := s.dispatch(s.config(registry))
-	if _, err := dispatcher.New(s.config(registry)); err == nil || !strings.Contains(err.Error(), "Config.Metrics: the registry already has") {
-		t.Errorf("a second dispatcher got %v", err)
-	}
-	if stop(); len(must(registry.Gather())) > 0 {
-		t.Error("series are left in the registry")
-	}
-	s.dispatch(s.config(registry))
-	s.dispatch(s.config(nil))
-	for _, family := range must(prometheus.DefaultGatherer.Gather()) {
-		if strings.HasPrefix(family.GetName(), "nacron_") {
-			t.Errorf("the default registry has %s", family.GetName())
+	simtime.Test(t, func(t *testing.T) {
+		s, registry := newSite(t, nil), prometheus.NewRegistry()
+		_, stop := s.dispatch(s.config(registry))
+		if _, err := dispatcher.New(s.config(registry)); err == nil || !strings.Contains(err.Error(), "Config.Metrics: the registry already has") {
+			t.Errorf("a second dispatcher got %v", err)
 		}
-	}
+		if stop(); len(must(registry.Gather())) > 0 {
+			t.Error("series are left in the registry")
+		}
+		s.dispatch(s.config(registry))
+		s.dispatch(s.config(nil))
+		for _, family := range must(prometheus.DefaultGatherer.Gather()) {
+			if strings.HasPrefix(family.GetName(), "nacron_") {
+				t.Errorf("the default registry has %s", family.GetName())
+			}
+		}
+	})
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/nacron/nacron/internal/testkit/simtime"
 	"github.com/nacron/nacron/internal/testkit/testcompat"
-	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 // metric is a metric's type, and the values that each of its labels has.
@@ -28,7 +28,7 @@ func scrape(t *testing.T) map[string]metric {
 	_, stop := s.dispatch(s.config(registry))
 	defer stop()
 	exposed := map[string]metric{}
-	testproc.Eventually(t, "a success and a concern are shown", func() bool {
+	simtime.Eventually(t, "a success and a concern are shown", func() bool {
 		for _, family := range must(registry.Gather()) {
 			m := metric{strings.ToLower(family.GetType().String()), map[string][]string{}}
 			for _, series := range family.Metric {
@@ -44,40 +44,41 @@ func scrape(t *testing.T) map[string]metric {
 }
 
 func TestQueriesAndDocsUseTheRealNames(t *testing.T) {
-	t.Parallel()
-	exposed := scrape(t)
-	checkDocs(t, exposed)
-	checkRecord(t, exposed)
+	simtime.Test(t, func(t *testing.T) {
+		exposed := scrape(t)
+		checkDocs(t, exposed)
+		checkRecord(t, exposed)
 
-	series := map[string]metric{}
-	for name, m := range exposed {
-		if m.kind != "histogram" {
-			series[name] = m
-			continue
+		series := map[string]metric{}
+		for name, m := range exposed {
+			if m.kind != "histogram" {
+				series[name] = m
+				continue
+			}
+			buckets := maps.Clone(m.labels)
+			buckets["le"] = nil
+			series[name+"_count"], series[name+"_sum"], series[name+"_bucket"] = m, m, metric{m.kind, buckets}
 		}
-		buckets := maps.Clone(m.labels)
-		buckets["le"] = nil
-		series[name+"_count"], series[name+"_sum"], series[name+"_bucket"] = m, m, metric{m.kind, buckets}
-	}
-	series["nacron:task_last_success_timestamp_seconds"] = metric{"gauge", map[string][]string{"env": {"prod"}, "task_id": {"settle"}}}
-	for _, q := range append(ruleQueries(t), dashboardQueries(t)...) {
-		for _, fault := range faultsOf(q, series) {
-			t.Errorf("%s: %s in %s", q.where, fault, q.expr)
+		series["nacron:task_last_success_timestamp_seconds"] = metric{"gauge", map[string][]string{"env": {"prod"}, "task_id": {"settle"}}}
+		for _, q := range append(ruleQueries(t), dashboardQueries(t)...) {
+			for _, fault := range faultsOf(q, series) {
+				t.Errorf("%s: %s in %s", q.where, fault, q.expr)
+			}
 		}
-	}
 
-	for expr, want := range map[string]string{
-		`nacron_run_total`:                                    "no metric or function nacron_run_total",
-		`nacron_runs_total{service="shop"}`:                   `no service="shop"`,
-		`nacron_runs_total{outcome=~"failed|failure"}`:        `no outcome="failure"`,
-		`sum by (task_id) (nacron_runs_total)`:                "no label task_id",
-		`rate(nacron_concerns[5m])`:                           "rate of the gauge",
-		`sum by (le) (rate(nacron_run_lateness_seconds[5m]))`: "no metric or function nacron_run_lateness_seconds",
-	} {
-		if got := fmt.Sprint(faultsOf(query{expr: expr}, series)); !strings.Contains(got, want) {
-			t.Errorf("the check finds %s in %s, want %s", got, expr, want)
+		for expr, want := range map[string]string{
+			`nacron_run_total`:                                    "no metric or function nacron_run_total",
+			`nacron_runs_total{service="shop"}`:                   `no service="shop"`,
+			`nacron_runs_total{outcome=~"failed|failure"}`:        `no outcome="failure"`,
+			`sum by (task_id) (nacron_runs_total)`:                "no label task_id",
+			`rate(nacron_concerns[5m])`:                           "rate of the gauge",
+			`sum by (le) (rate(nacron_run_lateness_seconds[5m]))`: "no metric or function nacron_run_lateness_seconds",
+		} {
+			if got := fmt.Sprint(faultsOf(query{expr: expr}, series)); !strings.Contains(got, want) {
+				t.Errorf("the check finds %s in %s, want %s", got, expr, want)
+			}
 		}
-	}
+	})
 }
 
 var (

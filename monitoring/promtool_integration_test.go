@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/simtime"
 )
 
 func promtool(t *testing.T, input string, args ...string) {
@@ -60,16 +60,17 @@ func TestEveryQueryParses(t *testing.T) {
 }
 
 func TestMetricsKeepToPrometheussConventions(t *testing.T) {
-	t.Parallel()
-	s, registry := newSite(t, nil), prometheus.NewRegistry()
-	s.publish("taskId: settle, every: 1s")
-	s.dispatch(s.config(registry))
-	var page string
-	testproc.Eventually(t, "a success and the gauges are shown", func() bool {
-		response := httptest.NewRecorder()
-		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
-		page = response.Body.String()
-		return strings.Contains(page, "nacron_task_last_success") && strings.Contains(page, "nacron_concerns")
+	simtime.Test(t, func(t *testing.T) {
+		s, registry := newSite(t, nil), prometheus.NewRegistry()
+		s.publish("taskId: settle, every: 1s")
+		s.dispatch(s.config(registry))
+		var page string
+		simtime.Eventually(t, "a success and the gauges are shown", func() bool {
+			response := httptest.NewRecorder()
+			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+			page = response.Body.String()
+			return strings.Contains(page, "nacron_task_last_success") && strings.Contains(page, "nacron_concerns")
+		})
+		promtool(t, page, "check", "metrics")
 	})
-	promtool(t, page, "check", "metrics")
 }

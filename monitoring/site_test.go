@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -20,7 +20,13 @@ import (
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
+	"github.com/nacron/nacron/internal/testkit/simtime"
 )
+
+func TestMain(m *testing.M) {
+	simtime.Prepare()
+	os.Exit(m.Run())
+}
 
 // site is an executor of the service "shop" on SQLite, and a Nacos for its dispatchers.
 type site struct {
@@ -45,15 +51,14 @@ func newSite(t *testing.T, traces trace.TracerProvider) *site {
 		return nil
 	})
 	s.Handle("fail", func(context.Context, executor.Run, *gorm.DB) error { return errors.New("out of stock") })
-	server := httptest.NewServer(s)
-	t.Cleanup(server.Close)
+	server := simtime.NewServer(t, s)
 	s.url = server.URL
 	s.background(s.Run)
 	return s
 }
 
 func (s *site) background(run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(simtime.Context(context.Background()))
 	done := make(chan error)
 	go func() { done <- run(ctx) }()
 	stop = sync.OnceFunc(func() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,10 +19,15 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testkit/testproc"
+	"github.com/nacron/nacron/internal/testkit/simtime"
 )
 
-// shopCluster is a dispatcher with its console, two executors and SQLite, in this process.
+func TestMain(m *testing.M) {
+	simtime.Prepare()
+	os.Exit(m.Run())
+}
+
+// shopCluster is a dispatcher with its console, two executors and SQLite, in this process. It is for [simtime.Test].
 type shopCluster struct {
 	operator
 	db       *gorm.DB
@@ -46,7 +52,6 @@ const shopSecret = "0123456789abcdef0123456789abcdef"
 const shopDefaults = "defaults: {executorService: shop, executorMethod: settle, timezone: Asia/Shanghai}\ntasks:\n"
 
 func startShop(t *testing.T, entries string) *shopCluster {
-	t.Parallel()
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -64,7 +69,7 @@ func startShop(t *testing.T, entries string) *shopCluster {
 	start := func(run func(context.Context) error) {
 		var running sync.WaitGroup
 		running.Go(func() {
-			if err := run(t.Context()); err != nil {
+			if err := run(simtime.Context(t.Context())); err != nil {
 				t.Error(err)
 			}
 		})
@@ -78,8 +83,7 @@ func startShop(t *testing.T, entries string) *shopCluster {
 		exec.Handle("settle", c.settle)
 		exec.HandleWithoutTx("hold", c.hold)
 		exec.Handle("commit", func(_ context.Context, _ executor.Run, tx *gorm.DB) error { return tx.Exec("COMMIT").Error })
-		server := httptest.NewServer(exec)
-		t.Cleanup(server.Close)
+		server := simtime.NewServer(t, exec)
 		start(exec.Run)
 		c.executors, urls = append(c.executors, server), append(urls, server.URL)
 	}
@@ -87,8 +91,7 @@ func startShop(t *testing.T, entries string) *shopCluster {
 	must(err)
 	console, err := d.Console(dispatcher.ConsoleConfig{Prefix: "/nacron"})
 	must(err)
-	server := httptest.NewServer(console)
-	t.Cleanup(server.Close)
+	server := simtime.NewServer(t, console)
 	start(d.Run)
 	c.operator = operator{t, server.URL + "/nacron"}
 	c.until(`"total"`, "tasks", "--json")
@@ -124,7 +127,7 @@ func (c *shopCluster) until(text string, args ...string) (e ended) {
 			c.t.Logf("it last printed:\n%s%s", e.stdout, e.stderr)
 		}
 	}()
-	testproc.Eventually(c.t, strings.Join(args, " ")+" prints "+text, func() bool {
+	simtime.Eventually(c.t, strings.Join(args, " ")+" prints "+text, func() bool {
 		e = c.try(args...)
 		return e.status == 0 && strings.Contains(strings.Join(strings.Fields(e.stdout), " "), text) && !strings.Contains(e.stderr, "warning")
 	})

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/testkit/simtime"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/tools/doctor"
 )
@@ -39,9 +39,11 @@ func orFatal[T any](value T, err error) func(*testing.T) T {
 
 // TestEveryViewOfHealthAgreesWithTheLedger fails, mends, pauses and strands tasks at random. What is failing it takes
 // from the ledger's table of outcomes, which none of the views reads for that.
-func TestEveryViewOfHealthAgreesWithTheLedger(t *testing.T) {
+func TestEveryViewOfHealthAgreesWithTheLedger(t *testing.T) { simtime.Test(t, compareViewsOfHealth) }
+
+func compareViewsOfHealth(t *testing.T) {
 	var alerted sync.Map
-	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	hook := simtime.NewServer(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var message struct {
 			Alerts []struct{ Kind, State, TaskID string }
 		}
@@ -50,7 +52,6 @@ func TestEveryViewOfHealthAgreesWithTheLedger(t *testing.T) {
 			alerted.Store(a.Kind+" "+a.TaskID, a.State)
 		}
 	}))
-	t.Cleanup(hook.Close)
 	if err := os.Setenv("NACRON_ALERT_HEALTH", hook.URL); err != nil { // t.Setenv forbids parallel tests
 		t.Fatal(err)
 	}
@@ -81,7 +82,7 @@ func TestEveryViewOfHealthAgreesWithTheLedger(t *testing.T) {
 			orFatal(client.Trigger(t.Context(), api.Trigger{TaskID: id}))(t)
 		}
 		runs += phase.tasks
-		testproc.Eventually(t, "the runs have ended", func() bool {
+		simtime.Eventually(t, "the runs have ended", func() bool {
 			var ended int
 			return c.db.Raw("SELECT COUNT(*) FROM nacron_batch").Scan(&ended).Error == nil && ended == runs
 		})
@@ -169,17 +170,19 @@ func TestEveryViewOfHealthAgreesWithTheLedger(t *testing.T) {
 	} {
 		for _, state := range view.states {
 			var diff string
-			t.Run(view.name+"/"+state, func(t *testing.T) {
-				defer func() { t.Log(diff) }()
-				testproc.Eventually(t, "it agrees", func() bool {
-					diff = cmp.Diff(want[state], slices.Sorted(slices.Values(view.list(state))))
-					return diff == ""
-				})
+			defer func() {
+				if diff != "" {
+					t.Log(diff)
+				}
+			}()
+			simtime.Eventually(t, view.name+" agrees on "+state, func() bool {
+				diff = cmp.Diff(want[state], slices.Sorted(slices.Values(view.list(state))))
+				return diff == ""
 			})
 		}
 	}
 
-	report := describeReport(orFatal(doctor.Examine(t.Context(), doctor.Config{Timeout: testproc.Patience, Now: time.Now, Getenv: os.Getenv,
+	report := describeReport(orFatal(doctor.Examine(simtime.Context(t.Context()), doctor.Config{Timeout: testproc.Patience, Now: time.Now, Getenv: os.Getenv,
 		Dispatcher: dispatcher.Config{Env: "test", Secret: shopSecret, TaskFile: c.taskFile, Executors: map[string][]string{"shop": {c.executors[0].URL}}}}))(t))
 	named := all(`- (t\d+) \(failed\): the bank is closed`, report)
 	if !strings.Contains(report, fmt.Sprintf("shop: %d concerns", len(failing))) || len(named) == 0 ||

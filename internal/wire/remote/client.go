@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync"
@@ -54,7 +55,7 @@ type Client struct {
 // New returns a client that has no connection yet.
 func New(cfg Config) *Client {
 	connect := func(keep bool) *http.Client {
-		t := &http.Transport{DisableKeepAlives: !keep, MaxIdleConnsPerHost: 128, IdleConnTimeout: 45 * time.Second, MaxResponseHeaderBytes: 64 << 10}
+		t := &http.Transport{DialContext: dial.Within(0), DisableKeepAlives: !keep, MaxIdleConnsPerHost: 128, IdleConnTimeout: 45 * time.Second, MaxResponseHeaderBytes: 64 << 10}
 		if cfg.Dispatching {
 			t.DialContext, t.TLSHandshakeTimeout = dial.Within(dialTimeout), 5*time.Second
 		}
