@@ -33,7 +33,12 @@ func settings(folder, typeName string) (rows [][]string) {
 	for _, field := range fieldsOf(folder, typeName) {
 		var names []string
 		for _, name := range field.Names {
-			names = append(names, "`"+name.Name+"`")
+			if name.IsExported() {
+				names = append(names, "`"+name.Name+"`")
+			}
+		}
+		if names == nil {
+			continue // it is no setting that a user can name
 		}
 		if field.Doc == nil && rows != nil {
 			rows[len(rows)-1][0] += ", " + strings.Join(names, ", ")
