@@ -7,8 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,58 +17,13 @@ import (
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
-// The keys of a dispatcher's Nacos metadata.
-const (
-	metadataID         = "nacron.id"
-	metadataLists      = "nacron.lists"
-	metadataChecksum   = "nacron.checksum"
-	metadataZone       = "nacron.zone"
-	metadataStarted    = "nacron.started"
-	metadataServes     = "nacron.serves"
-	metadataServesOnly = "nacron.servesOnly"
-	metadataBeat       = "nacron.beat"
-	metadataPulse      = "nacron.pulse"
-	metadataTagPrefix  = "tag."
-)
-
 // maxMetadataBytes is for all keys and values together. Nacos 3 refuses more than about this.
 const maxMetadataBytes = 1000
-
-func metadataOf(p monitor.Peer) map[string]string {
-	metadata := map[string]string{metadataID: p.ID, metadataLists: strings.Join(p.Lists, ","), metadataZone: p.Zone,
-		metadataStarted: strconv.FormatInt(p.StartedAt, 10), metadataChecksum: p.Checksum}
-	if p.Beat != 0 {
-		metadata[metadataBeat] = strconv.FormatInt(p.Beat, 36)
-	}
-	if p.Pulse != 0 {
-		metadata[metadataPulse] = strconv.FormatInt(p.Pulse, 36)
-	}
-	if p.Serves != "" {
-		metadata[metadataServes], metadata[metadataServesOnly] = p.Serves, strconv.FormatBool(p.ServesOnly)
-	}
-	for key, value := range p.Tags {
-		metadata[metadataTagPrefix+key] = value
-	}
-	return metadata
-}
-
-func peerOf(metadata map[string]string) planner.Peer {
-	p := planner.Peer{ID: metadata[metadataID], Zone: metadata[metadataZone], Lists: strings.Split(metadata[metadataLists], ","),
-		Serves: metadata[metadataServes], ServesOnly: metadata[metadataServesOnly] == "true", Tags: map[string]string{}}
-	p.StartedAt, _ = strconv.ParseInt(metadata[metadataStarted], 10, 64) // 0 for a stranger
-	p.Beat, _ = strconv.ParseInt(metadata[metadataBeat], 36, 64)
-	for key, value := range metadata {
-		if key, ok := strings.CutPrefix(key, metadataTagPrefix); ok {
-			p.Tags[key] = value
-		}
-	}
-	return p
-}
 
 func checkMetadata(p monitor.Peer) error {
 	size := 0
 	p.Beat, p.Pulse = math.MaxInt32, math.MaxInt32
-	for key, value := range metadataOf(p) {
+	for key, value := range p.Metadata() {
 		size += len(key) + len(value)
 	}
 	if size > maxMetadataBytes {
@@ -98,16 +51,15 @@ func (d *Dispatcher) watchPeers(ctx context.Context, known chan<- struct{}) {
 		var peers []planner.Peer
 		var all []monitor.Peer
 		for _, in := range listed {
-			peer := peerOf(in.Metadata)
-			pulse, _ := strconv.ParseInt(in.Metadata[metadataPulse], 36, 64) // 0 for an earlier release
-			all = append(all, monitor.Peer{Peer: peer, Checksum: in.Metadata[metadataChecksum], Pulse: pulse})
+			peer := monitor.PeerOf(in.Metadata)
+			all = append(all, peer)
 			if !slices.ContainsFunc(peer.Lists, func(key string) bool { return slices.Contains(d.self.Lists, key) }) {
 				continue
 			}
-			if slices.Equal(peer.Lists, d.self.Lists) && in.Metadata[metadataChecksum] != d.Status().Checksum {
+			if slices.Equal(peer.Lists, d.self.Lists) && peer.Checksum != d.Status().Checksum {
 				peer.Beat = 0 // it cannot stand by for a task that its version lacks
 			}
-			peers = append(peers, peer)
+			peers = append(peers, peer.Peer)
 			if peer.Zone != d.self.Zone && !warned {
 				warned = true
 				d.log.Warn("dispatchers are in different time zones: a new task that names no timezone may get any of them",
@@ -160,9 +112,9 @@ func (d *Dispatcher) announce(ctx context.Context, adverts <-chan monitor.Peer) 
 		self.Beat, self.Pulse = beat, pulse
 		var err error
 		if deregister == nil {
-			deregister, err = d.cfg.Nacos.Register(ctx, d.peerService(), nacos.Instance{Port: port, Metadata: metadataOf(self)})
+			deregister, err = d.cfg.Nacos.Register(ctx, d.peerService(), nacos.Instance{Port: port, Metadata: self.Metadata()})
 		} else {
-			err = d.cfg.Nacos.SetMetadata(ctx, d.peerService(), metadataOf(self))
+			err = d.cfg.Nacos.SetMetadata(ctx, d.peerService(), self.Metadata())
 		}
 		if retry = nil; err == nil {
 			continue

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -21,7 +22,7 @@ func listedPeers(t *testing.T, server *nacostest.Server) (peers []planner.Peer) 
 	defer done()
 	err := server.Client(t).WatchService(ctx, "nacron-dispatcher.test", func(instances []nacos.Instance, _ error) {
 		for _, in := range instances {
-			peers = append(peers, peerOf(in.Metadata))
+			peers = append(peers, monitor.PeerOf(in.Metadata).Peer)
 		}
 		done()
 	})
@@ -70,7 +71,7 @@ func TestEntryNamesTheListsHeldAndTheLocalExecutor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := nacostest.New(t)
 		d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID},
-			Local: wire.NewLocal(wire.InProcess{Env: "test", Service: "shop", Tags: map[string]string{"zone": "east", metadataID: "not its ID"}})})
+			Local: wire.NewLocal(wire.InProcess{Env: "test", Service: "shop", Tags: map[string]string{"zone": "east", "nacron.id": "not its ID"}})})
 		want := d.self
 		want.Lists = nil
 		for _, id := range []string{teamID, dataID} {

@@ -5,6 +5,7 @@
 package apierror
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/nacron/nacron/internal/base/phrase"
@@ -44,23 +45,10 @@ const (
 	Unavailable Code = "unavailable"
 )
 
-// HTTPStatus is the status that goes with the error's code.
-func (e *Error) HTTPStatus() int {
-	switch e.Code {
-	case Unauthorized:
-		return http.StatusUnauthorized
-	case Forbidden:
-		return http.StatusForbidden
-	case NotFound:
-		return http.StatusNotFound
-	case Conflict:
-		return http.StatusConflict
-	case TooLarge:
-		return http.StatusRequestEntityTooLarge
-	case Unsupported:
-		return http.StatusUnprocessableEntity
-	case Unavailable:
-		return http.StatusServiceUnavailable
-	}
-	return http.StatusBadRequest
+var statuses = map[Code]int{
+	Unauthorized: http.StatusUnauthorized, Forbidden: http.StatusForbidden, NotFound: http.StatusNotFound, Conflict: http.StatusConflict,
+	TooLarge: http.StatusRequestEntityTooLarge, Unsupported: http.StatusUnprocessableEntity, Unavailable: http.StatusServiceUnavailable,
 }
+
+// HTTPStatus is the status that goes with the error's code.
+func (e *Error) HTTPStatus() int { return cmp.Or(statuses[e.Code], http.StatusBadRequest) }

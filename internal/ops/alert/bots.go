@@ -82,7 +82,7 @@ func sendLark(ctx context.Context, e endpoint, m *message) error {
 	return postToBot(ctx, e.url, body(text), larkBusy)
 }
 
-// people returns whom to mention. Nobody is called to hear only that trouble is over.
+// people returns whom to mention. Nobody is called to hear only that a concern is over.
 func (e endpoint) people(m *message) []string {
 	if m.test == "" && !slices.ContainsFunc(m.events, func(ev *event) bool { return ev.times > 0 }) {
 		return nil

@@ -42,7 +42,7 @@ func (e *event) after(earlier *event) *event {
 	return &event{e.Concern, e.state, e.times + earlier.times}
 }
 
-// topic is what a title counts: trouble by its kind, and the end of any by its state.
+// topic is what a title counts: a concern by its kind, and the end of any by its state.
 func (e *event) topic() string {
 	if e.times > 0 {
 		return string(e.Kind)

@@ -1,7 +1,7 @@
 // Package alert owns the telling of concerns to people: what is news, who gets it, in what words, and each service's
 // protocol. docs/reference/alerts.md describes it.
 //
-// It imports neither half of the scheduler, and the executor does not import it.
+// It may import the API, health and the floors below, but not the planner or the ledger. The executor does not import it.
 package alert
 
 import (

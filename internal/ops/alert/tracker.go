@@ -7,15 +7,15 @@ import (
 	"github.com/nacron/nacron/internal/ops/api"
 )
 
-// pauses are the least waits after each message about one concern's trouble. The last one repeats.
+// pauses are the least waits after each message that one concern holds. The last one repeats.
 var pauses = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour}
 
 const (
-	// forgetAfter this long without trouble, the pauses start again from the shortest.
+	// forgetAfter this long without its happening again, the pauses start again from the shortest.
 	forgetAfter = time.Hour
-	// settle is how long repeated trouble must stay over before that is news.
+	// settle is how long a repeated concern must stay over before that is news.
 	settle = time.Minute
-	// relapse is the longest that new trouble waits once people have been told that it is over.
+	// relapse is the longest that a concern waits to be told again once people have heard that it is over.
 	relapse = 15 * time.Minute
 	// handover is how long a dispatcher may be dead before the next one speaks for it.
 	handover = time.Minute
@@ -42,12 +42,12 @@ type story struct {
 	round  int
 	seenAt time.Time
 	state  state
-	// troubledAt is when it last happened, and changedAt when that or its state last changed.
-	troubledAt, changedAt time.Time
+	// happenedAt is when it last happened, and changedAt when that or its state last changed.
+	happenedAt, changedAt time.Time
 
 	untold     int64
 	toldFiring bool
-	// messages counts those about trouble, up to the number of pauses.
+	// messages counts those that say it holds, up to the number of pauses.
 	messages   int
 	quietUntil time.Time
 
@@ -116,7 +116,7 @@ func (t *tracker) see(c *api.Concern, now time.Time) {
 		}
 		delete(t.unmended, keyOf(c))
 		if !standing(c.Kind) && age > -lookBack && age < forgetAfter {
-			st.inherited, st.troubledAt = true, now
+			st.inherited, st.happenedAt = true, now
 		}
 	case st.round == t.round:
 		return
@@ -132,10 +132,10 @@ func (t *tracker) see(c *api.Concern, now time.Time) {
 	}
 
 	if times > 0 {
-		if now.Sub(st.troubledAt) > forgetAfter {
+		if now.Sub(st.happenedAt) > forgetAfter {
 			st.messages, st.inherited = 0, false
 		}
-		st.untold, st.troubledAt, st.changedAt = st.untold+times, now, now
+		st.untold, st.happenedAt, st.changedAt = st.untold+times, now, now
 	}
 	next := firing
 	if c.Over {

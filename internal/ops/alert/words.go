@@ -6,9 +6,9 @@ import "github.com/nacron/nacron/internal/ops/api"
 type words struct {
 	// once, again and over head an alert: the first time, with a count, and once it has gone.
 	once, again, over map[api.Kind]string
-	// since follows the head of trouble that is over by the time it is told.
+	// since follows the head of a concern that is over by the time it is told.
 	since map[state]string
-	// recovered heads a good run after trouble.
+	// recovered heads a good run after a failed or slow one.
 	recovered map[api.Kind]string
 	// counts are for the title, by topic.
 	counts map[string]string

@@ -68,7 +68,7 @@ const (
 	CalendarEnding Cause = "calendar_ending"
 )
 
-// TooMany is the cause of a [Gap] for a ledger that has more tasks in trouble than it tells of.
+// TooMany is the cause of a [Gap] for a ledger that has more failing, slow or stuck tasks than it tells of.
 const TooMany Cause = "too_many"
 
 // HidesOutcome says that a run which shows no record for this cause may have happened.

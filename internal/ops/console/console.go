@@ -1,8 +1,8 @@
 // Package console owns the web console: its pages, which it draws from an [api.Service], and their assets. Scripts
 // call the JSON API for every action. docs/reference/console.md describes it.
 //
-// Every page is at the top level and every link is relative, so it never needs to know its prefix. It imports neither
-// half of the scheduler.
+// Every page is at the top level and every link is relative, so it never needs to know its prefix. It may import the
+// API, health, crontext and the floors below, but not the planner or the ledger.
 package console
 
 import (

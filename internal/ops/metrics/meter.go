@@ -1,7 +1,7 @@
 // Package metrics owns a dispatcher's Prometheus series: their names, what each counts, and the bound on their number.
 // docs/reference/monitoring.md describes them.
 //
-// It imports neither half of the scheduler.
+// It may import the rest of ops and the floors below, but not the ledger.
 package metrics
 
 import (

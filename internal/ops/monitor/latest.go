@@ -68,18 +68,9 @@ func (l *latestRun) stuck(limit int64, obstacle *api.Wait) *api.Wait {
 
 // forgetMadeUp stops following the skipped runs for which a backfill, or a later run on request, has succeeded.
 func (s *serviceWatch) forgetMadeUp(ctx context.Context, some []*watched) error {
-	q := wire.RecentQuery{Count: 4}
+	recent, err := s.recent(ctx, some, 4, func(w *watched) bool { return w.latest.skipped != "" })
 	for _, w := range some {
-		if w.latest.skipped != "" {
-			q.TaskIDs = append(q.TaskIDs, w.ID)
-		}
-	}
-	if q.TaskIDs == nil {
-		return nil
-	}
-	answer, err := s.services.history(ctx, s.service, wire.History{Recent: &q})
-	for _, w := range some {
-		if slices.ContainsFunc(answer.Recent[w.ID], func(r wire.RunSummary) bool {
+		if slices.ContainsFunc(recent[w.ID], func(r wire.RunSummary) bool {
 			return r.Outcome == protocol.Succeeded && r.TriggerTime >= w.latest.instant
 		}) {
 			w.latest = latestRun{done: w.latest.instant}

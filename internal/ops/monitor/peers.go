@@ -11,15 +11,6 @@ import (
 	"github.com/nacron/nacron/internal/ops/api"
 )
 
-// Peer is a dispatcher, with the checksum of its lists.
-type Peer struct {
-	planner.Peer
-	Checksum string
-	// Pulse is the number in its Nacos entry, or 0 if it has none. [Peers] sets State by it.
-	Pulse int64
-	State api.DispatcherState
-}
-
 // Peers owns what is known of the environment's dispatchers: which are alive, and which can reach a service.
 type Peers struct {
 	self planner.Peer

@@ -68,23 +68,14 @@ func (s *serviceWatch) learnProgress(w *watched, state wire.TaskState) {
 
 // readReplaced reads the latest runs of those of the tasks whose runs cancel each other.
 func (s *serviceWatch) readReplaced(ctx context.Context, some []*watched) error {
-	q := wire.RecentQuery{Count: 2 * health.ReplacedInARow}
+	replaces := func(w *watched) bool { return w.Overlap == task.OverlapReplace }
+	recent, err := s.recent(ctx, some, 2*health.ReplacedInARow, replaces)
 	for _, w := range some {
-		if w.Overlap == task.OverlapReplace {
-			q.TaskIDs = append(q.TaskIDs, w.ID)
+		if err == nil && replaces(w) {
+			s.progressOf(w.ID).recent = recent[w.ID]
 		}
 	}
-	if q.TaskIDs == nil {
-		return nil
-	}
-	answer, err := s.services.history(ctx, s.service, wire.History{Recent: &q})
-	if err != nil {
-		return err
-	}
-	for _, id := range q.TaskIDs {
-		s.progressOf(id).recent = answer.Recent[id]
-	}
-	return nil
+	return err
 }
 
 // measure reads how long the tasks usually take whose runs have been at work for long. It also forgets what is no
@@ -120,4 +111,19 @@ func (s *serviceWatch) measure(ctx context.Context, c *Catalog) error {
 		}
 	}
 	return nil
+}
+
+// recent returns the latest runs of those of the tasks that are wanted, and asks nothing if none is.
+func (s *serviceWatch) recent(ctx context.Context, some []*watched, count int, wanted func(*watched) bool) (map[string][]wire.RunSummary, error) {
+	q := wire.RecentQuery{Count: count}
+	for _, w := range some {
+		if wanted(w) {
+			q.TaskIDs = append(q.TaskIDs, w.ID)
+		}
+	}
+	if q.TaskIDs == nil {
+		return nil, nil
+	}
+	answer, err := s.services.history(ctx, s.service, wire.History{Recent: &q})
+	return answer.Recent, err
 }

@@ -50,10 +50,10 @@ func (e *Editor) Check(ctx context.Context, edit Edit) (Review, error) {
 
 // assess is the part of a check that takes processor time.
 func (e *Editor) assess(ctx context.Context, l *list, edit Edit) (review Review, v verdict, err error) {
-	if err := e.checking.take(ctx); err != nil {
+	if err := takeTurn(ctx, e.checking); err != nil {
 		return review, v, err
 	}
-	defer e.checking.release()
+	defer e.checking.Release(1)
 	old, err := e.storeOf(l.Source).read(ctx)
 	if err != nil {
 		return review, v, failure(err)

@@ -14,6 +14,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/nacron/nacron/internal/base/apierror"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
@@ -50,14 +52,14 @@ type Editor struct {
 	cfg   Config
 	lists []*list
 	// checking bounds the processor time and memory that people who are typing can take from the dispatcher.
-	checking turn
+	checking *semaphore.Weighted
 }
 
 type list struct {
 	Source
 	index int
 	// writing spares this process's edits from losing swaps to each other.
-	writing turn
+	writing *semaphore.Weighted
 	// parsed is of the text that the source had last.
 	parsed atomic.Pointer[tasklist.List]
 }
@@ -65,9 +67,9 @@ type list struct {
 // New returns an editor, which needs no closing.
 func New(cfg Config) *Editor {
 	cfg.Zone = cmp.Or(cfg.Zone, time.Local)
-	e := &Editor{cfg: cfg, checking: make(turn, 1)}
+	e := &Editor{cfg: cfg, checking: semaphore.NewWeighted(1)}
 	for i, s := range cfg.Sources {
-		e.lists = append(e.lists, &list{Source: s, index: i, writing: make(turn, 1)})
+		e.lists = append(e.lists, &list{Source: s, index: i, writing: semaphore.NewWeighted(1)})
 	}
 	return e
 }
@@ -137,21 +139,13 @@ func checksum(text []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// turn is a lock that a caller can give up waiting for.
-type turn chan struct{}
-
-func (t turn) take(ctx context.Context) error {
-	if ctx.Err() == nil {
-		select {
-		case t <- struct{}{}:
-			return nil
-		case <-ctx.Done():
-		}
+// takeTurn waits for a semaphore, for as long as the caller does.
+func takeTurn(ctx context.Context, turn *semaphore.Weighted) error {
+	if err := turn.Acquire(ctx, 1); err != nil {
+		return apierror.Errorf(apierror.Unavailable, "gave up waiting for another edit: %v", err)
 	}
-	return apierror.Errorf(apierror.Unavailable, "gave up waiting for another edit: %v", ctx.Err())
+	return nil
 }
-
-func (t turn) release() { <-t }
 
 func notUTF8(name string) error {
 	return apierror.Errorf(apierror.Unsupported, "%s is not in the UTF-8 encoding, so it cannot be edited here; save it as UTF-8", name)

@@ -37,10 +37,10 @@ func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (Publi
 	l := e.lists[index]
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if err := l.writing.take(ctx); err != nil {
+	if err := takeTurn(ctx, l.writing); err != nil {
 		return Published{}, err
 	}
-	defer l.writing.release()
+	defer l.writing.Release(1)
 
 	s := switcher{list: l, text: l.Source, inForce: inForce[index], id: id, enabled: enabled}
 	if l.App != "" {

@@ -27,10 +27,10 @@ func (e *Editor) Publish(ctx context.Context, edit Edit) (Published, []Change, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if err := l.writing.take(ctx); err != nil {
+	if err := takeTurn(ctx, l.writing); err != nil {
 		return Published{}, nil, err
 	}
-	defer l.writing.release()
+	defer l.writing.Release(1)
 
 	store, text := e.storeOf(l.Source), []byte(edit.Content)
 	old, err := store.read(ctx)

@@ -70,12 +70,12 @@ func (e *exam) checkClocks(services []*service) {
 	}
 	switch {
 	case len(off) == 0:
-		e.ok("clock", "", fmt.Sprintf("this machine, the executors and the databases agree within %s", clockTolerance))
+		e.report.ok("clock", "", fmt.Sprintf("this machine, the executors and the databases agree within %s", clockTolerance))
 	case len(off) == len(clocks) && len(clocks) > 1 && common.least-common.most <= clockTolerance:
-		e.add(failedIf(refused), "clock", "", "this machine is "+describeSkew(-common.proven())+" all the others"+effect,
+		e.report.add(failedIf(refused), "clock", "", "this machine is "+describeSkew(-common.proven())+" all the others"+effect,
 			"Set this machine's clock, and keep it right with NTP.")
 	default:
-		e.add(failedIf(refused), "clock", "", "the clocks differ"+effect, clockFix, off...)
+		e.report.add(failedIf(refused), "clock", "", "the clocks differ"+effect, clockFix, off...)
 	}
 }
 

@@ -11,18 +11,15 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
+	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
 // peer is a registered dispatcher, as its Nacos metadata describes it.
 type peer struct {
-	name, zone, checksum string
-	lists                []string
-	// serves is the service that it is embedded in, if any, and tags are that executor's.
-	serves     string
-	servesOnly bool
-	tags       map[string]string
+	monitor.Peer
+	name string
 }
 
 func (e *exam) peerService() string { return "nacron-dispatcher." + e.Dispatcher.Env }
@@ -33,22 +30,14 @@ func (e *exam) findPeers(ctx context.Context) (peers []peer, err error) {
 	}
 	listed, err := e.listService(ctx, e.peerService())
 	for _, in := range listed {
-		m := in.Metadata
-		p := peer{name: m["nacron.id"] + " at " + in.IP, zone: m["nacron.zone"], checksum: m["nacron.checksum"],
-			lists: strings.Split(m["nacron.lists"], ","), serves: m["nacron.serves"], servesOnly: m["nacron.servesOnly"] == "true",
-			tags: map[string]string{}}
-		for key, value := range m {
-			if key, ok := strings.CutPrefix(key, "tag."); ok {
-				p.tags[key] = value
-			}
-		}
-		peers = append(peers, p)
+		p := monitor.PeerOf(in.Metadata)
+		peers = append(peers, peer{p, p.ID + " at " + in.IP})
 	}
 	return peers, err
 }
 
 func (e *exam) replicasOf(service string) []peer {
-	return slices.DeleteFunc(slices.Clone(e.peers), func(p peer) bool { return p.serves != service })
+	return slices.DeleteFunc(slices.Clone(e.peers), func(p peer) bool { return p.Serves != service })
 }
 
 // listKey is how dispatchers name a list among themselves.
@@ -67,20 +56,20 @@ func (e *exam) checkDispatchers(lists []tasklist.List, err error) {
 	case e.Dispatcher.Nacos == nil:
 		return
 	case errors.Is(err, nacos.ErrNoInstance):
-		e.add(Failed, "dispatchers", "", "none is registered as "+e.peerService()+", so nothing fires",
+		e.report.add(Failed, "dispatchers", "", "none is registered as "+e.peerService()+", so nothing fires",
 			`Start "nacron serve" with these flags, or a service that embeds a dispatcher. If one is running, read its log.`)
 		return
 	case err != nil:
-		e.add(Failed, "dispatchers", "", err.Error(), fixForRead(err, "Let this Nacos user read services."))
+		e.report.add(Failed, "dispatchers", "", err.Error(), fixForRead(err, "Let this Nacos user read services."))
 		return
 	}
-	before := len(e.findings)
+	before := len(e.report.Findings)
 	var keys, sums, behind []string
 	for _, list := range lists {
 		key := e.listKey(list.Source)
 		keys, sums = append(keys, key), append(sums, list.Checksum)
-		if len(list.Tasks) > 0 && !slices.ContainsFunc(e.peers, func(p peer) bool { return slices.Contains(p.lists, key) }) {
-			e.add(Failed, "dispatchers", list.Source, "no dispatcher holds this list, so its tasks do not fire",
+		if len(list.Tasks) > 0 && !slices.ContainsFunc(e.peers, func(p peer) bool { return slices.Contains(p.Lists, key) }) {
+			e.report.add(Failed, "dispatchers", list.Source, "no dispatcher holds this list, so its tasks do not fire",
 				"Give the dispatchers the same --data-id, --group, --app and --tasks as here. If they have them, read their logs.")
 		}
 	}
@@ -91,21 +80,21 @@ func (e *exam) checkDispatchers(lists []tasklist.List, err error) {
 	}
 	zones := map[string][]string{}
 	for _, p := range e.peers {
-		zones[p.zone] = append(zones[p.zone], p.name)
-		if p.checksum != "" && p.checksum != current && slices.Equal(p.lists, keys) && !slices.Contains(sums, "") {
-			behind = append(behind, p.name+" has "+p.checksum)
+		zones[p.Zone] = append(zones[p.Zone], p.name)
+		if p.Checksum != "" && p.Checksum != current && slices.Equal(p.Lists, keys) && !slices.Contains(sums, "") {
+			behind = append(behind, p.name+" has "+p.Checksum)
 		}
 	}
 	if len(behind) > 0 {
-		e.add(Warning, "dispatchers", "", "some hold another version of the lists than "+current,
+		e.report.add(Warning, "dispatchers", "", "some hold another version of the lists than "+current,
 			"If that lasts more than a few seconds, read their logs.", behind...)
 	}
 	if len(zones) > 1 {
-		e.add(Warning, "dispatchers", "", "they are in different time zones, so a new task that names none may get any of them",
+		e.report.add(Warning, "dispatchers", "", "they are in different time zones, so a new task that names none may get any of them",
 			"Give them the same --zone, or set timezone in the list's defaults.", grouped(zones)...)
 	}
-	if len(e.findings) == before {
-		e.ok("dispatchers", "", fmt.Sprint(len(e.peers), " registered"))
+	if len(e.report.Findings) == before {
+		e.report.ok("dispatchers", "", fmt.Sprint(len(e.peers), " registered"))
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package doctor walks the path from the task lists to the ledgers as a dispatcher would, and says what is wrong
 // and how to mend it. It changes nothing and runs no task.
 //
-// It may import the dispatcher and pkg/, but not the executor or the ledger: it sees those through their routes.
+// It may import the dispatcher, pkg/ and the floors below it, but not the executor or the ledger: it sees those through their routes.
 package doctor
 
 import (
@@ -37,10 +37,10 @@ func Examine(ctx context.Context, c Config) (Report, error) {
 	}
 	c.Dispatcher.Group = cmp.Or(c.Dispatcher.Group, "DEFAULT_GROUP")
 	c.Dispatcher.Zone = cmp.Or(c.Dispatcher.Zone, time.Local)
-	e := &exam{Config: c, fixed: fixed}
+	e := &exam{Config: c, fixed: fixed, prober: prober{c.Dispatcher.Env, c.Dispatcher.Secret, c.Timeout, c.Now}}
 	if c.Nacos.Addr != "" {
 		if e.Dispatcher.Nacos = e.connect(ctx); e.Dispatcher.Nacos == nil {
-			return e.report(), nil
+			return e.report, nil
 		}
 		defer e.Dispatcher.Nacos.Close()
 	}
@@ -57,21 +57,22 @@ func Examine(ctx context.Context, c Config) (Report, error) {
 
 	services := e.servicesOf(lists)
 	e.findInstances(ctx, services)
-	e.probe(ctx, services)
+	e.prober.probe(ctx, services)
 	for _, s := range services {
 		e.checkService(s)
 	}
 	e.checkRuns(ctx, lists, services)
 	e.checkClocks(services)
-	return e.report(), nil
+	return e.report, nil
 }
 
 // exam is one walk of the path.
 type exam struct {
 	Config
-	fixed    map[string][]string
-	peers    []peer
-	findings []Finding
+	fixed  map[string][]string
+	peers  []peer
+	report Report
+	prober prober
 }
 
 // step does the jobs side by side, within the timeout.

@@ -133,7 +133,7 @@ func TestOneExecutorsClockIsToldFromThisMachines(t *testing.T) {
 	} {
 		e := &exam{}
 		e.checkClocks([]*service{{instances: instances}})
-		if got := fmt.Sprint(e.findings[0].Status, " ", e.findings[0].Details); got != want {
+		if got := fmt.Sprint(e.report.Findings[0].Status, " ", e.report.Findings[0].Details); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

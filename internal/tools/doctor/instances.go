@@ -13,8 +13,8 @@ import (
 
 func (e *exam) checkService(s *service) {
 	replicas := e.replicasOf(s.name)
-	if len(e.peers) > 0 && len(replicas) == 0 && !slices.ContainsFunc(e.peers, func(p peer) bool { return !p.servesOnly }) {
-		e.add(Failed, "dispatchers", s.name, "each dispatcher is embedded in another service and has no secret, so none takes this one's tasks",
+	if len(e.peers) > 0 && len(replicas) == 0 && !slices.ContainsFunc(e.peers, func(p peer) bool { return !p.ServesOnly }) {
+		e.report.add(Failed, "dispatchers", s.name, "each dispatcher is embedded in another service and has no secret, so none takes this one's tasks",
 			`Give one of them the secret, or start "nacron serve".`)
 	}
 	if len(s.instances) == 0 {
@@ -30,19 +30,19 @@ func (e *exam) checkService(s *service) {
 func (e *exam) explainNoInstance(s *service, replicas []peer) {
 	switch {
 	case s.err != nil && !errors.Is(s.err, nacos.ErrNoInstance):
-		e.add(Failed, "instances", s.name, s.err.Error(), fixForRead(s.err, "Check the service's name, and that this Nacos user may read services."))
+		e.report.add(Failed, "instances", s.name, s.err.Error(), fixForRead(s.err, "Check the service's name, and that this Nacos user may read services."))
 	case len(replicas) > 0:
-		e.add(Warning, "instances", s.name, "it is served by "+counted(len(replicas), "embedded replica")+
+		e.report.add(Warning, "instances", s.name, "it is served by "+counted(len(replicas), "embedded replica")+
 			" with no HTTP, so its handlers and ledger cannot be checked from here", "See the log or the console of one of them.")
 		e.checkTasks(s, nil, replicas)
 	case len(s.foreign) > 0:
-		e.add(Failed, "instances", s.name, fmt.Sprintf("its instances are all for other environments than %q", e.Dispatcher.Env),
+		e.report.add(Failed, "instances", s.name, fmt.Sprintf("its instances are all for other environments than %q", e.Dispatcher.Env),
 			"Give the executors this Env, or correct --env or --namespace.", s.foreign...)
 	case s.err == nil:
-		e.add(Failed, "instances", s.name, "it has no instance, since there is no Nacos and no fixed URL",
+		e.report.add(Failed, "instances", s.name, "it has no instance, since there is no Nacos and no fixed URL",
 			"Give --executor "+s.name+"=URL, or --nacos.")
 	default:
-		e.add(Failed, "instances", s.name, s.err.Error(), "Start the service, or correct executorService. If it was started, read its log: "+
+		e.report.add(Failed, "instances", s.name, s.err.Error(), "Start the service, or correct executorService. If it was started, read its log: "+
 			"an executor refuses to start, and never registers, when its database is away or the ledger's unique index is broken.")
 	}
 }
@@ -76,10 +76,10 @@ func (e *exam) checkInstances(s *service) (ready []*instance) {
 			}
 		}
 	}
-	before := len(e.findings)
+	before := len(e.report.Findings)
 	note := func(details []string, what, fix string) {
 		if len(details) > 0 {
-			e.add(failedIf(len(ready) == 0), "instances", s.name, what+": "+s.share(details), fix, details...)
+			e.report.add(failedIf(len(ready) == 0), "instances", s.name, what+": "+s.share(details), fix, details...)
 		}
 	}
 	note(unreachable, "cannot be reached from here", "Check that each is running, and that dispatchers can reach the IP and port that it gives.")
@@ -98,11 +98,11 @@ func (e *exam) checkInstances(s *service) (ready []*instance) {
 			"Use package executor there, unless the trigger route alone is meant.")
 	}
 	if s.unasked > 0 {
-		e.add(Warning, "instances", s.name, fmt.Sprintf("only the first %d of %d are checked", maxInstances, maxInstances+s.unasked),
+		e.report.add(Warning, "instances", s.name, fmt.Sprintf("only the first %d of %d are checked", maxInstances, maxInstances+s.unasked),
 			"Check others with --executor.")
 	}
-	if len(e.findings) == before {
-		e.ok("instances", s.name, counted(len(ready), "instance")+", and each answers")
+	if len(e.report.Findings) == before {
+		e.report.ok("instances", s.name, counted(len(ready), "instance")+", and each answers")
 	}
 	return ready
 }
@@ -140,22 +140,22 @@ func (e *exam) checkSecret(s *service) {
 		}
 	}
 	if len(unsigned) > 0 {
-		e.add(Failed, "secret", s.name, "a signature is required by "+s.share(unsigned),
+		e.report.add(Failed, "secret", s.name, "a signature is required by "+s.share(unsigned),
 			"Set NACRON_SECRET in place of --allow-unsigned. If it is set, a proxy drops the header "+protocol.SignatureHeader+".", unsigned...)
 	}
 	if len(refused) > 0 {
-		e.add(Failed, "secret", s.name, "the secret is refused by "+s.share(refused),
+		e.report.add(Failed, "secret", s.name, "the secret is refused by "+s.share(refused),
 			"Set NACRON_SECRET to the executors' Secret, or add it to their OtherSecrets.", refused...)
 	}
 	if len(late) > 0 {
-		e.add(Failed, "clock", s.name, "the signature's time is refused by "+s.share(late)+", which tells nothing of the secret", clockFix, late...)
+		e.report.add(Failed, "clock", s.name, "the signature's time is refused by "+s.share(late)+", which tells nothing of the secret", clockFix, late...)
 	}
 	switch {
 	case len(unsigned)+len(refused) > 0 || taken == 0:
 	case e.Dispatcher.Secret == "":
-		e.add(Warning, "secret", s.name, "it takes unsigned requests, so whoever can reach it can run any handler",
+		e.report.add(Warning, "secret", s.name, "it takes unsigned requests, so whoever can reach it can run any handler",
 			"Outside a laptop, give the executors and the dispatchers a secret.")
 	default:
-		e.ok("secret", s.name, "accepted by "+counted(taken, "instance"))
+		e.report.ok("secret", s.name, "accepted by "+counted(taken, "instance"))
 	}
 }

@@ -15,7 +15,7 @@ const keepingTakes, pause = 2 * time.Second, 250 * time.Millisecond
 // checkLastGood tells whether the dispatchers keep each list in Nacos, which takes a right that doctor cannot try for them.
 func (e *exam) checkLastGood(ctx context.Context, lists []tasklist.List) {
 	lists = slices.DeleteFunc(slices.Clone(lists), func(l tasklist.List) bool {
-		held := slices.ContainsFunc(e.peers, func(p peer) bool { return slices.Contains(p.lists, e.listKey(l.Source)) })
+		held := slices.ContainsFunc(e.peers, func(p peer) bool { return slices.Contains(p.Lists, e.listKey(l.Source)) })
 		return !held || l.Checksum == "" || l.Source == e.Dispatcher.TaskFile
 	})
 	configs, behind := make([]*lastgood.Config, len(lists)), make([]bool, len(lists))
@@ -35,7 +35,7 @@ func (e *exam) checkLastGood(ctx context.Context, lists []tasklist.List) {
 	e.step(ctx, jobs...)
 	for i, l := range lists {
 		if behind[i] {
-			e.add(Warning, "list", l.Source, "the dispatchers have not kept this version in Nacos, so after a bad edit only a cache folder carries it over a restart",
+			e.report.add(Warning, "list", l.Source, "the dispatchers have not kept this version in Nacos, so after a bad edit only a cache folder carries it over a restart",
 				"Let the dispatchers' Nacos user write the data ID "+configs[i].DataID+".")
 		}
 	}

@@ -50,23 +50,23 @@ func (e *exam) checkLedgers(s *service) {
 	}
 
 	if len(unavailable) > 0 {
-		e.add(Failed, "ledger", s.name, "the ledger cannot be read or written by "+s.share(unavailable),
+		e.report.add(Failed, "ledger", s.name, "the ledger cannot be read or written by "+s.share(unavailable),
 			faultFixes[fault]+" Runs wait until then.", unavailable...)
 	}
 	switch {
 	case len(ledgers) > 1:
-		e.add(Failed, "ledger", s.name, fmt.Sprintf("its instances are on %d different ledgers, so a run can commit once in each", len(ledgers)),
+		e.report.add(Failed, "ledger", s.name, fmt.Sprintf("its instances are on %d different ledgers, so a run can commit once in each", len(ledgers)),
 			"Point all instances of a service at one database, or give each group a service name of its own.", grouped(ledgers)...)
 	case len(ledgers) == 1 && len(unavailable) == 0:
-		e.ok("ledger", s.name, "it answers, and is the same for every instance that told")
+		e.report.ok("ledger", s.name, "it answers, and is the same for every instance that told")
 	}
 
 	if len(unsafe) > 0 {
-		e.add(Failed, "index", s.name, "a run can commit twice, and an executor that restarts will refuse to start",
+		e.report.add(Failed, "index", s.name, "a run can commit twice, and an executor that restarts will refuse to start",
 			`Pause the service's tasks and restore what is named here. "nacron schema" prints the tables as they should be.`, unsafe...)
 	}
 	if len(unproven) > 0 {
-		e.add(Warning, "index", s.name, "the ledger could not be proved by "+s.share(unproven),
+		e.report.add(Warning, "index", s.name, "the ledger could not be proved by "+s.share(unproven),
 			"Try again with a longer --timeout, or upgrade an executor that lacks the route "+wire.CheckPath+".", unproven...)
 	}
 	if sound > 0 && len(unsafe)+len(unproven) == 0 {
@@ -74,6 +74,6 @@ func (e *exam) checkLedgers(s *service) {
 		if slices.ContainsFunc(s.instances, (*instance).bridge) {
 			kept = "an attempt from being handed over twice"
 		}
-		e.ok("index", s.name, "the ledger keeps "+kept)
+		e.report.ok("index", s.name, "the ledger keeps "+kept)
 	}
 }

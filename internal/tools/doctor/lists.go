@@ -23,14 +23,14 @@ func (e *exam) checkLists(readings []Reading) []tasklist.List {
 		case err == nil:
 			e.checkEntries(list)
 		case unparsable:
-			e.add(Failed, "list", list.Source, "it cannot be parsed, so dispatchers keep their last good list, if they have one",
+			e.report.add(Failed, "list", list.Source, "it cannot be parsed, so dispatchers keep their last good list, if they have one",
 				`Correct it, and try it with "nacron check".`, err.Error())
 		case errors.Is(err, nacos.ErrNotFound):
-			e.add(Failed, "list", list.Source, err.Error(), "Publish it, or correct --env, --data-id, --group or --namespace.")
+			e.report.add(Failed, "list", list.Source, err.Error(), "Publish it, or correct --env, --data-id, --group or --namespace.")
 		case errors.Is(err, fs.ErrNotExist):
-			e.add(Failed, "list", list.Source, err.Error(), "Correct --tasks.")
+			e.report.add(Failed, "list", list.Source, err.Error(), "Correct --tasks.")
 		default:
-			e.add(Failed, "list", list.Source, err.Error(), fixForRead(err, "Check its name, and that this user may read it."))
+			e.report.add(Failed, "list", list.Source, err.Error(), fixForRead(err, "Check its name, and that this user may read it."))
 		}
 	}
 	return lists
@@ -59,15 +59,15 @@ func (e *exam) checkEntries(list tasklist.List) {
 	enabled := len(enabledTasks([]tasklist.List{list}))
 	switch {
 	case len(faults) > 0:
-		e.add(Failed, "list", list.Source, "it has "+counted(len(faults), "fault")+"; a bad entry keeps its last good definition, if it had one",
+		e.report.add(Failed, "list", list.Source, "it has "+counted(len(faults), "fault")+"; a bad entry keeps its last good definition, if it had one",
 			`Correct these lines, and try the lists together with "nacron check".`, faults...)
 	case enabled == 0:
-		e.add(Warning, "list", list.Source, "it has no enabled task", "Add or enable one, unless that is meant.")
+		e.report.add(Warning, "list", list.Source, "it has no enabled task", "Add or enable one, unless that is meant.")
 	default:
-		e.ok("list", list.Source, fmt.Sprintf("%s, %d enabled, checksum %s", counted(len(list.Tasks), "task"), enabled, list.Checksum))
+		e.report.ok("list", list.Source, fmt.Sprintf("%s, %d enabled, checksum %s", counted(len(list.Tasks), "task"), enabled, list.Checksum))
 	}
 	if len(warnings) > 0 {
-		e.add(Warning, "list", list.Source, "it has "+counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
+		e.report.add(Warning, "list", list.Source, "it has "+counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
 	}
 }
 
@@ -83,10 +83,10 @@ func (e *exam) checkAlerts(lists []tasklist.List) {
 			}
 		}
 		if len(unset) > 0 {
-			e.add(Warning, "alerts", list.Source, "variables that its channels name are not set here",
+			e.report.add(Warning, "alerts", list.Source, "variables that its channels name are not set here",
 				`Set them for every dispatcher, and run "nacron alerts test" there.`, unset...)
 		} else {
-			e.ok("alerts", list.Source, counted(len(list.Alerts.Channels), "channel")+", and each one's variable is set here")
+			e.report.ok("alerts", list.Source, counted(len(list.Alerts.Channels), "channel")+", and each one's variable is set here")
 		}
 	}
 }

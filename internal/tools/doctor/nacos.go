@@ -79,23 +79,23 @@ func (e *exam) connect(ctx context.Context) (client *nacos.Client) {
 	silent := isSilence(err)
 	switch {
 	case err == nil:
-		e.ok("login", "", login)
-		e.ok("namespace", "", cmp.Or(e.Nacos.Namespace, "public")+" can be read")
+		e.report.ok("login", "", login)
+		e.report.ok("namespace", "", cmp.Or(e.Nacos.Namespace, "public")+" can be read")
 	case len(nodes) == 0:
-		e.add(Failed, "nacos", "", err.Error(), "Correct --nacos.")
+		e.report.add(Failed, "nacos", "", err.Error(), "Correct --nacos.")
 	case !slices.ContainsFunc(nodes, func(n *node) bool { return n.grpcErr == nil && (n.mainErr == nil || !silent) }):
 		// The ports have explained it.
 	case silent:
-		e.add(Failed, "nacos", "", err.Error(), "Check that Nacos has finished starting, and that any proxy before it passes TCP through on both ports.")
+		e.report.add(Failed, "nacos", "", err.Error(), "Check that Nacos has finished starting, and that any proxy before it passes TCP through on both ports.")
 	case strings.Contains(err.Error(), "TLS fails"):
-		e.add(Failed, "nacos", "", err.Error(), "Give --nacos-ca the certificate of the authority that signed Nacos's, and --nacos a name that is in it.")
+		e.report.add(Failed, "nacos", "", err.Error(), "Give --nacos-ca the certificate of the authority that signed Nacos's, and --nacos a name that is in it.")
 	case strings.Contains(err.Error(), "Nacos namespace"): // package nacos has no sentinel for this
-		e.ok("login", "", "Nacos lists its namespaces")
-		e.add(Failed, "namespace", "", err.Error(), "Give --namespace the ID that Nacos's console shows beside the name.")
+		e.report.ok("login", "", "Nacos lists its namespaces")
+		e.report.add(Failed, "namespace", "", err.Error(), "Give --namespace the ID that Nacos's console shows beside the name.")
 	case e.Nacos.AccessKey != "" && e.Nacos.Username == "":
-		e.add(Failed, "login", "", err.Error(), "Set NACRON_NACOS_ACCESS_KEY and NACRON_NACOS_SECRET_KEY to a key that may read this namespace.")
+		e.report.add(Failed, "login", "", err.Error(), "Set NACRON_NACOS_ACCESS_KEY and NACRON_NACOS_SECRET_KEY to a key that may read this namespace.")
 	default:
-		e.add(Failed, "login", "", err.Error(),
+		e.report.add(Failed, "login", "", err.Error(),
 			"Give --username a user that may read this namespace, with its password in NACRON_NACOS_PASSWORD.")
 	}
 	return client
@@ -117,15 +117,15 @@ func (e *exam) checkPorts(n *node, fatal bool) {
 	status, subject := failedIf(fatal), n.addr(n.port)
 	switch {
 	case n.mainErr != nil && n.grpcErr != nil:
-		e.add(status, "nacos", subject, fmt.Sprintf("nothing answers on the main port %d or the gRPC port %d", n.port, n.grpcPort),
+		e.report.add(status, "nacos", subject, fmt.Sprintf("nothing answers on the main port %d or the gRPC port %d", n.port, n.grpcPort),
 			"Start Nacos, or give --nacos its main port, usually 8848.", n.mainErr.Error())
 	case n.grpcErr != nil:
-		e.add(status, "nacos", subject, fmt.Sprintf("the main port is open, but the gRPC port %d is closed", n.grpcPort),
+		e.report.add(status, "nacos", subject, fmt.Sprintf("the main port is open, but the gRPC port %d is closed", n.grpcPort),
 			"Publish or open that port too: it is the main port plus 1000, unless --nacos-grpc-offset says otherwise. It takes Nacos 2 or later.", n.grpcErr.Error())
 	case n.mainErr != nil:
-		e.add(status, "nacos", subject, fmt.Sprintf("the gRPC port is open, but the main port %d is closed", n.port),
+		e.report.add(status, "nacos", subject, fmt.Sprintf("the gRPC port is open, but the main port %d is closed", n.port),
 			"Publish or open that port too: logging in and --app need it.", n.mainErr.Error())
 	default:
-		e.ok("nacos", subject, fmt.Sprintf("the main port and the gRPC port %d are open", n.grpcPort))
+		e.report.ok("nacos", subject, fmt.Sprintf("the main port and the gRPC port %d are open", n.grpcPort))
 	}
 }

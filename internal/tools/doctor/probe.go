@@ -39,14 +39,21 @@ type instance struct {
 	sent, received time.Time
 }
 
+// prober asks executors about themselves.
+type prober struct {
+	env, secret string
+	timeout     time.Duration
+	now         func() time.Time
+}
+
 // probe gives each instance its own two steps, so that one which hangs holds up no other.
-func (e *exam) probe(ctx context.Context, services []*service) {
+func (p prober) probe(ctx context.Context, services []*service) {
 	var all sync.WaitGroup
 	for _, s := range services {
 		for _, in := range s.instances {
 			all.Go(func() {
-				if e.askInfo(ctx, in); in.info != nil && in.info.Env == e.Dispatcher.Env {
-					e.askCheck(ctx, in)
+				if p.askInfo(ctx, in); in.info != nil && in.info.Env == p.env {
+					p.askCheck(ctx, in)
 				}
 			})
 		}
@@ -54,23 +61,23 @@ func (e *exam) probe(ctx context.Context, services []*service) {
 	all.Wait()
 }
 
-func (e *exam) askInfo(ctx context.Context, in *instance) {
-	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
+func (p prober) askInfo(ctx context.Context, in *instance) {
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	sent := e.Now()
-	info, err := e.executor(in).Info(ctx)
+	sent := p.now()
+	info, err := p.executor(in).Info(ctx)
 	// An executor judges a signature's time before its secret, so only one dated by its own clock tells of both.
 	if r, ok := errors.AsType[*wire.ResponseError](err); ok && wire.IsOfSignature(r.Claimed().Code) && !r.Date.IsZero() {
-		if ahead := (span{r.Date.Sub(e.Now()), r.Date.Add(time.Second).Sub(sent)}); max(ahead.least.Abs(), ahead.most.Abs()) > signatureLife {
+		if ahead := (span{r.Date.Sub(p.now()), r.Date.Add(time.Second).Sub(sent)}); max(ahead.least.Abs(), ahead.most.Abs()) > signatureLife {
 			in.ahead = ahead.proven()
-			info, err = e.executor(in).Info(ctx)
+			info, err = p.executor(in).Info(ctx)
 		}
 	}
 	switch r, answered := errors.AsType[*wire.ResponseError](err); {
 	case answered && wire.IsOfSignature(r.Claimed().Code):
 		in.refusal = r.Claimed()
 	case answered && (r.Status == 0 || (r.Status >= http.StatusBadGateway && r.Status <= http.StatusGatewayTimeout)), err != nil && !answered:
-		in.unreachable = e.plain(err)
+		in.unreachable = p.plain(err)
 	case answered && r.Status == http.StatusOK && json.Unmarshal(r.Body, &info) == nil:
 		in.stranger = errors.New("its answer names no protocol")
 	case answered:
@@ -82,14 +89,14 @@ func (e *exam) askInfo(ctx context.Context, in *instance) {
 	}
 }
 
-func (e *exam) askCheck(ctx context.Context, in *instance) {
-	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
+func (p prober) askCheck(ctx context.Context, in *instance) {
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	// The executor gives up first, so that it can say what it was waiting for.
-	check := wire.Check{Env: e.Dispatcher.Env, TimeoutMs: (e.Timeout * 2 / 3).Milliseconds()}
-	in.sent = e.Now()
-	answer, err := e.executor(in).Check(ctx, check)
-	in.received, in.checkErr = e.Now(), e.plain(err)
+	check := wire.Check{Env: p.env, TimeoutMs: (p.timeout * 2 / 3).Milliseconds()}
+	in.sent = p.now()
+	answer, err := p.executor(in).Check(ctx, check)
+	in.received, in.checkErr = p.now(), p.plain(err)
 	switch {
 	case in.checkErr != nil:
 	case answer.State == "" || answer.ReceivedAt <= 0 || answer.AnsweredAt <= 0:
@@ -100,14 +107,14 @@ func (e *exam) askCheck(ctx context.Context, in *instance) {
 }
 
 // executor dates its signatures by the instance's clock, as far as that is known.
-func (e *exam) executor(in *instance) wire.Executor {
-	return remote.New(remote.Config{Secret: e.Dispatcher.Secret, Now: func() time.Time { return e.Now().Add(in.ahead) }}).At(in.url)
+func (p prober) executor(in *instance) wire.Executor {
+	return remote.New(remote.Config{Secret: p.secret, Now: func() time.Time { return p.now().Add(in.ahead) }}).At(in.url)
 }
 
 // plain leaves out the URL, which a finding has already.
-func (e *exam) plain(err error) error {
+func (p prober) plain(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer within %s", e.Timeout)
+		return fmt.Errorf("no answer within %s", p.timeout)
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err

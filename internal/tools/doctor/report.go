@@ -42,11 +42,11 @@ type Finding struct {
 	Fix string `json:"fix,omitempty"`
 }
 
-func (e *exam) ok(check, subject, message string) {
-	e.add(OK, check, subject, message, "")
+func (r *Report) ok(check, subject, message string) {
+	r.add(OK, check, subject, message, "")
 }
 
-func (e *exam) add(status Status, check, subject, message, fix string, details ...string) {
+func (r *Report) add(status Status, check, subject, message, fix string, details ...string) {
 	f := Finding{Status: status, Check: check, Subject: subject, Message: shorten(message), Fix: fix}
 	for _, detail := range details[:min(len(details), maxDetails)] {
 		f.Details = append(f.Details, shorten(detail))
@@ -54,20 +54,12 @@ func (e *exam) add(status Status, check, subject, message, fix string, details .
 	if more := len(details) - maxDetails; more > 0 {
 		f.Details = append(f.Details, fmt.Sprintf("and %d more", more))
 	}
-	e.findings = append(e.findings, f)
-}
-
-func (e *exam) report() Report {
-	r := Report{Findings: e.findings}
-	for _, f := range r.Findings {
-		switch f.Status {
-		case Failed:
-			r.Failed++
-		case Warning:
-			r.Warnings++
-		}
+	switch r.Findings = append(r.Findings, f); status {
+	case Failed:
+		r.Failed++
+	case Warning:
+		r.Warnings++
 	}
-	return r
 }
 
 // failedIf is for a fault that the rest of the cluster can otherwise make up for.

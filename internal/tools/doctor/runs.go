@@ -17,7 +17,7 @@ import (
 func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []*service) {
 	byURL := map[string]*instance{}
 	m := monitor.New(monitor.Config{Env: e.Dispatcher.Env, Self: planner.Peer{ID: "doctor"}, Zone: e.Dispatcher.Zone,
-		Executor: func(url string) wire.Executor { return e.executor(byURL[url]) }})
+		Executor: func(url string) wire.Executor { return e.prober.executor(byURL[url]) }})
 	var sound []*service
 	for _, s := range services {
 		var instances []planner.Instance
@@ -52,11 +52,11 @@ func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []
 	for _, s := range sound {
 		switch lines := concerns[s.name]; {
 		case round.Unsure(api.Concern{Kind: api.Failed, Service: s.name}) && lines == nil:
-			e.add(Warning, "runs", s.name, "its ledger did not tell how they have gone", "Try again with a longer --timeout.")
+			e.report.add(Warning, "runs", s.name, "its ledger did not tell how they have gone", "Try again with a longer --timeout.")
 		case lines == nil:
-			e.ok("runs", s.name, "no task is failing, slow, stuck or overdue")
+			e.report.ok("runs", s.name, "no task is failing, slow, stuck or overdue")
 		default:
-			e.add(Warning, "runs", s.name, counted(len(lines), "concern")+" about its tasks", `See the console, or "nacron tasks TASK".`, lines...)
+			e.report.add(Warning, "runs", s.name, counted(len(lines), "concern")+" about its tasks", `See the console, or "nacron tasks TASK".`, lines...)
 		}
 	}
 }

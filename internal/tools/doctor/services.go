@@ -41,7 +41,7 @@ func (e *exam) servicesOf(lists []tasklist.List) (services []*service) {
 	}
 	names := slices.Sorted(maps.Keys(byName))
 	if len(names) > maxServices {
-		e.add(Warning, "instances", "", fmt.Sprintf("only the first %d of %d services are checked", maxServices, len(names)),
+		e.report.add(Warning, "instances", "", fmt.Sprintf("only the first %d of %d services are checked", maxServices, len(names)),
 			"Check fewer lists at a time.", names[maxServices:]...)
 	}
 	for _, name := range names[:min(len(names), maxServices)] {

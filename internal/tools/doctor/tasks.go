@@ -28,7 +28,7 @@ func takers(ready []*instance, replicas []peer) (executors []api.Executor) {
 		executors = append(executors, x)
 	}
 	for _, p := range replicas {
-		executors = append(executors, api.Executor{Address: p.name, Tags: p.tags, State: api.Replica})
+		executors = append(executors, api.Executor{Address: p.name, Tags: p.Tags, State: api.Replica})
 	}
 	return executors
 }
@@ -62,7 +62,7 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 		}
 	}
 	if len(untagged) > 0 {
-		e.add(Failed, "tags", s.name, "no instance that can take a run has these tags", "Add them to an executor's Tags, or correct the tasks' tags.", needs(untagged)...)
+		e.report.add(Failed, "tags", s.name, "no instance that can take a run has these tags", "Add them to an executor's Tags, or correct the tasks' tags.", needs(untagged)...)
 	}
 	if len(missing) > 0 {
 		var offered []string
@@ -70,18 +70,18 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 			offered = append(offered, x.Handlers...)
 		}
 		slices.Sort(offered)
-		e.add(Failed, "handlers", s.name, "these are on no instance that may take their tasks; the service has "+
+		e.report.add(Failed, "handlers", s.name, "these are on no instance that may take their tasks; the service has "+
 			cmp.Or(some(slices.Compact(offered)), "none"), "Correct executorMethod, or deploy the handler.", needs(missing)...)
 	}
 	if len(partial) > 0 {
-		e.add(Warning, "handlers", s.name, "these are on only some instances", "Finish the deployment, or keep the tasks to those instances with tags.",
+		e.report.add(Warning, "handlers", s.name, "these are on only some instances", "Finish the deployment, or keep the tasks to those instances with tags.",
 			slices.Sorted(maps.Keys(partial))...)
 	}
 	if len(found) > 0 && len(missing)+len(partial) == 0 {
-		e.ok("handlers", s.name, counted(len(found), "handler")+" in use, on every instance that told its own")
+		e.report.ok("handlers", s.name, counted(len(found), "handler")+" in use, on every instance that told its own")
 	}
 	if len(ledgerless) > 0 {
-		e.add(Failed, "ledger", s.name, "the service has no ledger, which these tasks need", "Give its executors a database, or change the tasks.", ledgerless...)
+		e.report.add(Failed, "ledger", s.name, "the service has no ledger, which these tasks need", "Give its executors a database, or change the tasks.", ledgerless...)
 	}
 }
 
