@@ -14,23 +14,25 @@ import (
 )
 
 // attempt runs the handler of a claim that was won.
-func (r *runner) attempt(a ledger.Claimed, t protocol.Trigger, h handler) protocol.Answer {
+func (r *runner) attempt(a *ledger.Attempt, t protocol.Trigger, h handler) protocol.Answer {
 	began := time.Now()
-	log := r.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Number())
+	log := r.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Row.Number)
 	kept := attemptlog.New(a.SaveLog)
 	endWatch := markIfSlow(a, t, log)
-	run := runFor(t, a.Number(), slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(kept, nil))))
+	run := runFor(t, a.Row.Number, slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(kept, nil))))
 	run.keepResult = a.SetResult
-	inSQL, _ := a.(*ledger.Attempt)
-	if inSQL == nil {
+	if a.Steps() == nil {
 		run.noSteps = "this executor's ledger is not in a SQL database"
 	}
 
 	var answer protocol.Answer
-	if h.withTx != nil { // handlers.find has seen to it that there is a database
-		answer = inSQL.Transact(func(ctx context.Context, tx *gorm.DB) error { return logIfLong(run, h.withTx(ctx, run, tx)) })
-	} else {
-		run.steps = inSQL
+	switch {
+	case r.relay != nil:
+		answer = r.relay.HandOver(a)
+	case h.withTx != nil: // handlers.find has seen to it that there is a database
+		answer = a.Transact(func(ctx context.Context, tx *gorm.DB) error { return logIfLong(run, h.withTx(ctx, run, tx)) })
+	default:
+		run.steps = a.Steps()
 		answer = a.Perform(func(ctx context.Context) error { return logIfLong(run, h.withoutTx(ctx, run)) })
 	}
 	answer.DurationMs = time.Since(began).Milliseconds()
@@ -53,7 +55,7 @@ func (r *runner) attempt(a ledger.Claimed, t protocol.Trigger, h handler) protoc
 
 // markIfSlow has an attempt marked as slow once it has outlasted its task's warnAfter. When the attempt has ended, end
 // waits a little for a mark that is still to be written.
-func markIfSlow(a ledger.Claimed, t protocol.Trigger, log *slog.Logger) (end func()) {
+func markIfSlow(a *ledger.Attempt, t protocol.Trigger, log *slog.Logger) (end func()) {
 	if t.WarnAfterMs == 0 {
 		return func() {}
 	}
@@ -62,7 +64,7 @@ func markIfSlow(a ledger.Claimed, t protocol.Trigger, log *slog.Logger) (end fun
 	timer := time.AfterFunc(time.Duration(t.WarnAfterMs)*time.Millisecond, func() {
 		defer close(marked)
 		log.Warn("the attempt is taking longer than warnAfter", "warnAfterMs", t.WarnAfterMs)
-		for a.(ledger.SlowMarker).MarkSlow(marking) != nil {
+		for a.MarkSlow(marking) != nil {
 			if closedWithin(marking.Done(), time.Second) {
 				return
 			}

@@ -208,7 +208,7 @@ func (b *broadcaster) attemptCopy(ctx context.Context, t protocol.Trigger, h han
 	run := runFor(t, n, log.With("attempt", n))
 	run.noSteps = "a broadcast has no ledger to record steps in"
 	span := b.startSpan(trace.SpanContextFromContext(ctx), &t, n)
-	reason, err := ledger.Supervise(ctx, t, func(ctx context.Context) error {
+	reason, err := ledger.Try(ctx, t, func(ctx context.Context) error {
 		h := h.within(span)
 		if h.withTx == nil {
 			return h.withoutTx(ctx, run)

@@ -10,11 +10,6 @@ import (
 	"github.com/nacron/nacron/internal/wire"
 )
 
-// checker is a ledger that can repeat what it proved at the start.
-type checker interface {
-	Check(context.Context) (wire.LedgerState, error)
-}
-
 func (l *ledgerRoutes) Check(ctx context.Context, c wire.Check) (wire.CheckAnswer, error) {
 	answer := wire.CheckAnswer{ReceivedAt: time.Now().UnixMilli(), State: wire.LedgerAbsent}
 	err := checkEnv(l.env, c.Env)
@@ -32,10 +27,6 @@ func (l *ledgerRoutes) Check(ctx context.Context, c wire.Check) (wire.CheckAnswe
 }
 
 func (l *ledgerRoutes) checkLedger(ctx context.Context, patience time.Duration, answer *wire.CheckAnswer) (wire.LedgerState, error) {
-	store, ok := l.ledger.(checker)
-	if !ok {
-		return wire.LedgerUnproven, errors.New("this kind of ledger has no proof to repeat")
-	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	done, err := l.awaitRead(ctx)
@@ -50,7 +41,7 @@ func (l *ledgerRoutes) checkLedger(ctx context.Context, patience time.Duration, 
 	if readErr == nil {
 		answer.Ledger, answer.Now, answer.ReadAt = read.Ledger, read.Now, time.Now().UnixMilli()
 	}
-	state, err := store.Check(ctx)
+	state, err := l.ledger.Check(ctx)
 	if err == nil && readErr != nil {
 		return wire.LedgerUnproven, readErr
 	}

@@ -18,7 +18,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/nacron/nacron/internal/ledger"
-	"github.com/nacron/nacron/internal/ledger/budget"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/budget"
 	"github.com/nacron/nacron/internal/wire/intake"
 	"github.com/nacron/nacron/internal/wire/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -34,9 +35,7 @@ const (
 type Executor struct {
 	cfg Config
 	// ledger is nil under Config.BroadcastOnly.
-	ledger ledger.Store
-	// relay is the ledger too, in a bridge.
-	relay ledger.Relay
+	ledger *ledger.Ledger
 	*resources
 	routes routes
 	// unverified has room for the bodies whose signatures have yet to be checked.
@@ -55,6 +54,8 @@ type resources struct {
 	life     *lifetime
 	capacity *capacity
 	budget   *budget.Budget
+	// relay takes the place of the handlers in a bridge.
+	relay ledger.Relay
 }
 
 // New checks cfg, creates or upgrades the ledger's tables in cfg.DB, and proves that their unique indexes
@@ -67,15 +68,19 @@ func New(cfg Config) (*Executor, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()
 	share := budget.New(cfg.DB, cfg.MaxConcurrent, cfg.Logger)
-	l, err := openLedger(ctx, &cfg, share)
+	store, err := openStore(ctx, &cfg, share)
 	if err != nil {
 		return nil, fmt.Errorf("executor: %w", err)
 	}
-	relay, isBridge := l.(ledger.Relay)
-	r := &resources{log: cfg.Logger, tracer: cfg.TracerProvider.Tracer(tracing.Scope), life: newLifetime(), budget: share,
+	var l *ledger.Ledger
+	if store != nil {
+		l = &ledger.Ledger{Store: store}
+	}
+	relayed, isBridge := cfg.Ledger.(ledger.Relayed)
+	r := &resources{log: cfg.Logger, tracer: cfg.TracerProvider.Tracer(tracing.Scope), life: newLifetime(), budget: share, relay: relayed.Relay,
 		handlers: &handlers{hasDB: cfg.DB != nil, isBridge: isBridge, byMethod: map[string]handler{}},
 		capacity: &capacity{limit: share.Handlers, keepsNone: isBridge, perTask: map[string]int{}}}
-	e := &Executor{cfg: cfg, ledger: l, relay: relay, resources: r, unverified: intake.New(2 * protocol.MaxRequestBytes), prefix: cfg.Prefix}
+	e := &Executor{cfg: cfg, ledger: l, resources: r, unverified: intake.New(2 * protocol.MaxRequestBytes), prefix: cfg.Prefix}
 	e.routes = routes{ledgerRoutes: &ledgerRoutes{cfg.Env, l, share, semaphore.NewWeighted(maxReaders)},
 		runner:      &runner{resources: r, ledger: l, executions: map[protocol.BatchID]*execution{}},
 		broadcaster: &broadcaster{resources: r, db: cfg.DB, tasks: map[string]*broadcastTask{}},
@@ -86,21 +91,21 @@ func New(cfg Config) (*Executor, error) {
 
 func (e *Executor) usage() budget.Usage {
 	u := budget.Usage{Running: e.capacity.running}
-	if l, inSQL := e.ledger.(*ledger.Ledger); inSQL {
-		u.Peers = l.Peers
+	if e.ledger != nil && e.cfg.DB != nil {
+		u.Peers = e.ledger.Store.(*sqlstore.Store).Peers
 	}
 	return u
 }
 
-func openLedger(ctx context.Context, cfg *Config, share *budget.Budget) (ledger.Store, error) {
-	settings := ledger.Config{DB: cfg.DB, Env: cfg.Env, Instance: cfg.instanceName(), Retention: cfg.Retention, Logger: cfg.Logger, Budget: share}
+func openStore(ctx context.Context, cfg *Config, share *budget.Budget) (ledger.Store, error) {
+	settings := ledger.Config{Env: cfg.Env, Instance: cfg.instanceName(), Retention: cfg.Retention, Logger: cfg.Logger}
 	switch {
 	case cfg.BroadcastOnly:
 		return nil, nil
 	case cfg.Ledger != nil:
 		return cfg.Ledger.Open(ctx, settings)
 	}
-	l, err := ledger.Open(ctx, settings)
+	l, err := sqlstore.Open(ctx, cfg.DB, share, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +125,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	}
 	ledgerCtx, closeLedger := context.WithCancel(context.WithoutCancel(ctx))
 	var ledgerDone sync.WaitGroup
-	if e.ledger != nil {
+	if e.ledger != nil && e.relay == nil { // a bridge runs the one ledger that its executors share
 		ledgerDone.Go(func() { e.ledger.Run(ledgerCtx) })
 	}
 	ledgerDone.Go(func() { e.budget.Watch(ledgerCtx, e.usage()) })

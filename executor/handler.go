@@ -10,7 +10,7 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/handlertx"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -32,7 +32,7 @@ func (e *Executor) Handle(method string, fn func(ctx context.Context, run Run, t
 
 // RepeatableWrites returns a context for writes through Config.DB, such as an audit row, that are meant to outlive a
 // failed attempt and may be repeated by the next. They do not keep the run from being retried.
-func RepeatableWrites(ctx context.Context) context.Context { return ledger.Unwatched(ctx) }
+func RepeatableWrites(ctx context.Context) context.Context { return handlertx.Unwatched(ctx) }
 
 // HandleWithoutTx is like [Executor.Handle] for work that is too long for one transaction, or needs none. fn may run
 // more than once for a run; what it commits with [Run.Step] takes effect once.

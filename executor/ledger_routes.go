@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/nacron/nacron/internal/ledger"
-	"github.com/nacron/nacron/internal/ledger/budget"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/budget"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -20,7 +20,7 @@ const maxReaders = 2
 type ledgerRoutes struct {
 	env string
 	// ledger is nil under Config.BroadcastOnly.
-	ledger  ledger.Store
+	ledger  *ledger.Ledger
 	budget  *budget.Budget
 	readers *semaphore.Weighted
 }

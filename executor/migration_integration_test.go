@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/testkit/testcompat"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 )
@@ -21,7 +21,7 @@ func TestAnAccountThatMayNotUpgradeIsToldWhatToRun(t *testing.T) {
 		wantText(t, err, "schema version 1", `"nacron schema `+d.observer.Name()+` --from 1"`)
 		d.wantVersions(t, "1")
 
-		script := must(ledger.Migrations(d.observer.Name()+".sql", 1))
+		script := must(sqlstore.Migrations(d.observer.Name()+".sql", 1))
 		testcompat.Restore(t, d.observer, regexp.MustCompile(`--.*`).ReplaceAllString(script, ""))
 		wantAnswer(t, d.start(t, limited).send(t, newRun("pay")), "success succeeded")
 	})

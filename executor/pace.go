@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger/budget"
 	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/budget"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )

@@ -13,7 +13,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/ledger/budget"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/budget"
 )
 
 func TestSmallPools(t *testing.T) {

@@ -39,6 +39,15 @@ func (r routes) Trigger(ctx context.Context, t protocol.Trigger) (protocol.Answe
 	return r.runner.await(ctx, x, held.Done())
 }
 
+// Sync tells dispatchers how many instances a bridge stands for.
+func (r routes) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) {
+	answer, err := r.ledgerRoutes.Sync(ctx, s)
+	if relay := r.runner.relay; relay != nil {
+		answer.Instances = max(1, len(relay.Behind()))
+	}
+	return answer, err
+}
+
 // accept returns the execution that answers a trigger. The attempt takes only its trace from ctx: a dropped connection
 // cancels nothing.
 func (r routes) accept(ctx context.Context, t protocol.Trigger, id protocol.BatchID, started bool) *execution {
@@ -59,8 +68,8 @@ func (e *Executor) info() wire.Info {
 	ready := e.life.awaitStart() && !isClosed(e.life.draining)
 	info := wire.Info{Protocol: wire.Version, Env: e.cfg.Env, Ready: ready, Handlers: e.handlers.methods(),
 		Tags: maps.Clone(e.cfg.Tags), Broadcasts: e.routes.broadcaster.marks()}
-	if store, ok := e.ledger.(interface{ Fault() error }); ok {
-		if err := store.Fault(); err != nil {
+	if e.ledger != nil {
+		if err := e.ledger.Self().Health.Fault(); err != nil {
 			info.LedgerError = wire.Abridge(err.Error(), maxMarkErrorBytes)
 		}
 	}

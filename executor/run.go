@@ -38,7 +38,7 @@ type Run struct {
 
 	keepResult func(string)
 	// Without steps, noSteps may say why.
-	steps   *ledger.Attempt
+	steps   ledger.Transactions
 	noSteps string
 }
 

@@ -25,7 +25,7 @@ const (
 // runner makes this process's attempts at the runs that a ledger decides.
 type runner struct {
 	*resources
-	ledger ledger.Store
+	ledger *ledger.Ledger
 
 	mu sync.Mutex
 	// executions has at most one for a run, so that a trigger which is sent again takes no second slot or claim.
@@ -129,10 +129,10 @@ func (r *runner) claimAndRun(t protocol.Trigger, id protocol.BatchID, h handler,
 	if slot == nil {
 		return busy(protocol.ReasonFull), nil
 	}
-	a, answer, err := r.ledger.Start(r.life.work, t, id, h.withoutTx != nil, claimPatience)
+	a, answer, err := r.claim(t, id, h)
 	if wait := time.Duration(answer.RetryAfterMs) * time.Millisecond; answer.Reason == protocol.ReasonEarly && wait <= briefWait {
 		time.Sleep(wait)
-		a, answer, err = r.ledger.Start(r.life.work, t, id, h.withoutTx != nil, claimPatience)
+		a, answer, err = r.claim(t, id, h)
 	}
 	defer func() { slot.end(answer.Status == protocol.StatusSuccess) }()
 	switch _, refused := errors.AsType[*protocol.Refusal](err); {
@@ -142,17 +142,24 @@ func (r *runner) claimAndRun(t protocol.Trigger, id protocol.BatchID, h handler,
 		answer = busy(protocol.ReasonDatabase)
 		answer.Error = err.Error()
 	case a != nil:
-		waited, span := time.Since(received), r.startSpan(parent, &t, a.Number())
+		waited, span := time.Since(received), r.startSpan(parent, &t, a.Row.Number)
 		answer = r.attempt(a, t, slot.watch(h.within(span)))
 		endSpan(span, answer)
 		if h.withTx != nil && answer.Status != protocol.StatusSuccess {
-			go a.(*ledger.Attempt).WatchAbandoned(slot.freed, slot.isMissed)
+			go a.WatchAbandoned(slot.freed, slot.isMissed)
 		}
 		if p := t.Position; p != nil && p.Reached != 0 { // a dispatcher has reached the moment at which it sends
 			answer.StartedAt = p.Reached + waited.Milliseconds()
 		}
 	}
 	return answer, nil
+}
+
+func (r *runner) claim(t protocol.Trigger, id protocol.BatchID, h handler) (*ledger.Attempt, protocol.Answer, error) {
+	if r.relay != nil {
+		return r.relay.Claim(r.life.work, t, id, claimPatience)
+	}
+	return r.ledger.Claim(r.life.work, t, id, h.withoutTx != nil, claimPatience)
 }
 
 func answered(answer protocol.Answer, err error) *execution {

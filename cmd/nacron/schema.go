@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/tasklist/schema"
 	"github.com/nacron/nacron/sql"
 )
@@ -36,7 +36,7 @@ func newSchemaCommand() *cobra.Command {
 				err = errors.New("--from goes with mysql, postgres or sqlite, and without --bridge")
 			case cmd.Flags().Changed("from"):
 				var script string
-				script, err = ledger.Migrations(args[0]+".sql", from)
+				script, err = sqlstore.Migrations(args[0]+".sql", from)
 				content = []byte(script)
 			case bridge:
 				content, err = sql.Files.ReadFile("bridge/" + args[0] + ".sql")

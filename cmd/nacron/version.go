@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -56,7 +56,7 @@ func versionOf(build *debug.BuildInfo) versionInfo {
 	}
 	return versionInfo{Version: cmp.Or(version, build.Main.Version, "(devel)"),
 		Commit: settings["vcs.revision"], CommitTime: settings["vcs.time"], Modified: settings["vcs.modified"] == "true",
-		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: wire.Version, LedgerSchema: ledger.SchemaVersion}
+		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: wire.Version, LedgerSchema: sqlstore.SchemaVersion}
 }
 
 func (v versionInfo) String() string {

@@ -3,8 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,141 +13,163 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
+const (
+	// returnGrace spares the ledger a second write for a handler that heeds its context.
+	returnGrace = 200 * time.Millisecond
+	// RemindEvery is how often the ledger is told of one that does not.
+	RemindEvery = 2 * time.Second
+)
+
 // Attempt is a claim that this process has won. Its owner calls [Attempt.Transact] or [Attempt.Perform], once.
 type Attempt struct {
-	ledger  *Ledger
-	trigger protocol.Trigger
-	row     rules.Attempt
-	// predecessor is the attempt before this one, if that was lost.
-	predecessor *rules.Attempt
-	leave       func()
+	Trigger protocol.Trigger
+	ID      protocol.BatchID
+	Row     rules.Attempt
+	// Predecessor is the attempt before this one, if that was lost.
+	Predecessor *rules.Attempt
+	// Ctx ends when the attempt must stop; its cause says why.
+	Ctx  context.Context
+	Stop context.CancelCauseFunc
 
-	// ctx ends when the attempt must stop; its cause says why.
-	ctx  context.Context
-	stop context.CancelCauseFunc
-
-	// stepping is held during a step, and guards partial, chain and lastStep.
-	stepping sync.Mutex
-	partial  error
-	// chain has the part of the run, and those of the runs that it retries. The first step reads it.
-	chain []any
-	// lastStep is the key of the last step that this attempt has committed.
-	lastStep string
+	ledger Ledger
+	tx     Transactions
+	leave  func()
 	// cancelling is read-locked by a cancel that has stopped the attempt and has yet to be written.
 	cancelling sync.RWMutex
 	result     atomic.Pointer[string]
 }
 
-// Claim tries, for as long as patience, to start the next attempt at a run. If it starts none, the answer says why.
-// The attempt is interrupted when ctx ends. An error that is a [*protocol.Refusal] is the caller's fault.
-//
-// The caller has at most one claim or attempt for a run at a time.
-func (l *Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (*Attempt, protocol.Answer, error) {
-	return l.claim(ctx, t, id, false, patience)
+// Transactions is what a store in the handler's own database adds to one attempt.
+type Transactions interface {
+	// Inherited returns why the handler must not be called, as when an earlier attempt has committed part of its work.
+	Inherited() *Failure
+	// Transact returns nil if work was committed together with the run's outcome.
+	Transact(work func(context.Context, *gorm.DB) error) *Failure
+	Step(ctx context.Context, key string, work func(*gorm.DB) error) error
+	// AfterSteps returns the failure of a stopped attempt whose handler has ended with f, given how its steps went.
+	AfterSteps(f *Failure) *Failure
 }
 
-func (l *Ledger) claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (*Attempt, protocol.Answer, error) {
-	op := &rules.Claim{Trigger: t, Key: rules.KeyOf(id), Executor: l.id, Instance: l.Instance, WithoutTx: withoutTx}
-	defer l.atWork.Enter(t.TaskID, op.Key)()
-	waiting, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	l.load.Add(1)
-	defer l.load.Add(-1)
-	err := l.write(waiting, op)
-	switch {
-	case errors.Is(err, errInDoubt) && op.Attempt != nil:
-		// If it did commit, it would look alive for as long as this process holds its lease.
-		l.record(&rules.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonInterrupted, Error: err.Error()})
-		return nil, protocol.Answer{}, err
-	case err != nil:
-		return nil, protocol.Answer{}, err
-	case op.Refusal != nil:
-		return nil, protocol.Answer{}, op.Refusal
-	case op.Attempt == nil:
-		return nil, op.Answer, nil
-	}
-	a := &Attempt{ledger: l, trigger: t, row: *op.Attempt, predecessor: op.Lost, leave: l.atWork.Enter(t.TaskID, op.Key)}
-	a.ctx, a.stop = context.WithCancelCause(ctx)
-	l.attempts.Store(a, nil)
-	l.load.Add(1)
-	return a, protocol.Answer{}, nil
-}
-
-// Number counts a run's attempts from 1.
-func (a *Attempt) Number() int { return a.row.Number }
+// Steps returns what makes the attempt's steps, or nil if the store has no transactions.
+func (a *Attempt) Steps() Transactions { return a.tx }
 
 // SetResult sets the JSON that is stored with the run's outcome, if this attempt succeeds.
 func (a *Attempt) SetResult(result string) { a.result.Store(&result) }
 
-func (a *Attempt) leftResult() string { return *cmp.Or(a.result.Load(), new("")) }
+// Result returns what was set last.
+func (a *Attempt) Result() string { return *cmp.Or(a.result.Load(), new("")) }
 
-// Transact runs work in a transaction whose last statement inserts the run's outcome.
+// SaveLog keeps the handler's log with the attempt, in place of what was saved before.
+func (a *Attempt) SaveLog(ctx context.Context, text string) error {
+	return a.ledger.SaveLog(ctx, a.Trigger.TaskID, &a.Row, text, a.Ctx.Err() == nil)
+}
+
+// MarkSlow records that the attempt has outlasted its task's warnAfter.
+func (a *Attempt) MarkSlow(ctx context.Context) error {
+	return a.ledger.Write(ctx, &rules.Slow{TaskID: a.Trigger.TaskID, Key: a.Row.Key})
+}
+
+// Transact runs work in a transaction whose last statement inserts the run's outcome. The store must have transactions.
 func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.Answer {
-	defer a.close()
-	if f := a.inherited(); f != nil {
-		return a.finish(f)
+	defer a.Close()
+	f := a.tx.Inherited()
+	if f == nil {
+		f = a.tx.Transact(work)
 	}
-	l := a.ledger
-	f := a.transact(a.ctx, job{limit: a.withTimeout, work: work, last: true, seal: func(ctx context.Context, tx *sql.Tx) error {
-		row := l.outcomeRow(a.trigger.TaskID, &rules.Outcome{Key: a.row.Key, ShardTotal: a.row.ShardTotal,
-			BatchID: a.row.BatchID, Through: a.row.Time, Outcome: protocol.Succeeded, Attempt: a.row.Number, Result: a.leftResult()})
-		return l.insertNow(ctx, tx, "INSERT INTO nacron_batch", outcomeColumns, "", row[:len(row)-1])
-	}})
 	if f != nil {
-		return a.finish(f)
+		return a.fail(f)
 	}
-	return protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded, Attempt: a.row.Number}
+	return protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded, Attempt: a.Row.Number}
 }
 
-// insertNow inserts a row whose last column is the database's clock.
-func (l *Ledger) insertNow(ctx context.Context, q querier, head, columns, tail string, row []any) error {
-	return l.send(ctx, q, head+" ("+columns+") VALUES ("+marks(len(row))+", "+l.dialect.now+")"+tail, row...)
-}
-
-// Perform runs work with no transaction, and records the outcome afterwards. work may call [Attempt.Step].
+// Perform runs work with no transaction, and records the outcome afterwards. A handler that is still at work then holds
+// its task, so the record is repeated in the background until it has returned or the store has stopped.
 func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
-	defer a.close()
-	if f := a.inherited(); f != nil {
-		return a.finish(f)
+	defer a.Close()
+	if a.tx != nil {
+		if f := a.tx.Inherited(); f != nil {
+			return a.fail(f)
+		}
 	}
-	p := Perform(a.ctx, a.trigger, a.ledger.atWork.During(a.trigger.TaskID, a.row.Key, work))
-	a.stop(errEnded)
-	a.stepping.Lock() // a step under way is rolled back first
-	defer a.stepping.Unlock()
-	if a.partial != nil {
-		p.failure = asFailure(a.partial)
-	} else if p.failure == nil && a.lastStep != "" && !a.committedStep(a.lastStep) {
-		p.failure = errStepsLost
+	p := a.ledger.Self()
+	returned, f := call(a.Ctx, a.Trigger, func(ctx context.Context) error {
+		defer p.enter(a.Trigger.TaskID, a.Row.Key)()
+		return work(ctx)
+	})
+	if a.Stop(errEnded); a.tx != nil {
+		f = a.tx.AfterSteps(f)
 	}
-	p.Excuse(a.ledger.switchedOver)
-	p.failure = a.ledger.excuseTimeout(p.failure)
+	f = a.ledger.Excuse(f)
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
-	return p.Record(rules.Finish{Trigger: a.trigger, Attempt: a.row, Result: a.leftResult()}, a.ledger.record, a.ledger.stopped)
+	op, ended := &rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Result: a.Result()}, time.Now()
+	if f != nil {
+		op.Failure, op.Error = f.Reason, f.Error()
+	}
+	recordWithin := func(limit time.Duration) protocol.Answer {
+		select {
+		case <-returned:
+			op.LingeredMs = 0
+		case <-time.After(limit):
+			op.LingeredMs = time.Since(ended).Milliseconds()
+		}
+		return a.ledger.record(op)
+	}
+	answer := recordWithin(returnGrace)
+	if op.LingeredMs > 0 {
+		go func() {
+			for op.LingeredMs > 0 && !p.HasStopped() {
+				recordWithin(RemindEvery)
+			}
+		}()
+	}
+	return answer
 }
 
-func (a *Attempt) finish(f *failure) protocol.Answer {
+// Decline ends an attempt that no handler has seen, and spends no retry. It leaves alone one that was handed over.
+func (a *Attempt) Decline(cause error) protocol.Answer {
+	defer a.Close()
+	return a.fail(Fail(protocol.ReasonInterrupted, cause))
+}
+
+// Doubt ends the run as unknown, with no retry.
+func (a *Attempt) Doubt(cause error) protocol.Answer {
+	defer a.Close()
+	last := a.Trigger
+	last.RetryCount = 0
+	return a.ledger.record(&rules.Finish{Trigger: last, Attempt: a.Row, Failure: protocol.ReasonUnknown, Error: cause.Error()})
+}
+
+func (a *Attempt) fail(f *Failure) protocol.Answer {
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
-	return a.ledger.record(&rules.Finish{Trigger: a.trigger, Attempt: a.row, Failure: f.reason, Error: f.Error()})
+	return a.ledger.record(&rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Failure: f.Reason, Error: f.Error()})
 }
 
-func (a *Attempt) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return withTimeout(ctx, a.trigger)
-}
-
-func (a *Attempt) close() {
-	a.stop(errEnded)
+// Close is for an attempt that was handed over. The other ways to end one call it themselves.
+func (a *Attempt) Close() {
+	a.Stop(errEnded)
 	a.leave()
-	a.ledger.attempts.Delete(a)
-	a.ledger.load.Add(-1)
+	a.ledger.Self().UnderWay.Delete(a)
+	a.ledger.Self().Load.Add(-1)
 }
 
-// record writes how an attempt ended. It insists, because the attempt of an executor that keeps its lease is never
-// taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
-func (l *Ledger) record(op *rules.Finish) protocol.Answer {
-	if err := l.insist(func(ctx context.Context) error { return l.write(ctx, op) }); err != nil {
-		return protocol.Answer{Status: protocol.StatusRunning, Attempt: op.Attempt.Number, RetryAfterMs: rules.AskAgainMs}
+// WatchAbandoned follows an attempt whose transaction has failed, until its handler has returned or the ledger has
+// stopped. The run is stuck from when hinders reports that the handler's slot has been missed.
+func (a *Attempt) WatchAbandoned(returned <-chan struct{}, hinders func() bool) {
+	for told, over := false, false; !over; {
+		select {
+		case <-a.ledger.Self().Stopped:
+			return
+		case <-returned:
+			over = true
+		case <-time.After(RemindEvery):
+			told = hinders()
+		}
+		if told { // a write that fails is made up for by the next, or by the mark's own end
+			ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+			_ = a.ledger.Write(ctx, &rules.Abandoned{TaskID: a.Trigger.TaskID, Attempt: a.Row, Returned: over})
+			cancel()
+		}
 	}
-	return op.Answer
 }

@@ -14,7 +14,7 @@ func init() {
 		server := testservers.Redis(t)
 		client := server.Client(t)
 		return func() member {
-			s, err := redisstore.Open(t.Context(), client, server.Prefix, true, contractConfig(nil))
+			s, err := redisstore.Open(t.Context(), client, server.Prefix, true, contractConfig())
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/memstore"
 	"github.com/nacron/nacron/internal/ledger/rules"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -58,9 +59,9 @@ func subjects(t *testing.T) []subject {
 // storeMember ends its attempts in a transaction where the store has them.
 type storeMember struct {
 	t     *testing.T
-	l     ledger.Store
+	l     ledger.Ledger
 	close func()
-	last  *ledger.Claimed
+	last  **ledger.Attempt
 }
 
 func sqlSubject(name string, dialector func(*testing.T) gorm.Dialector) subject {
@@ -74,7 +75,7 @@ func sqlSubject(name string, dialector func(*testing.T) gorm.Dialector) subject 
 			_ = pool.Close()
 		})
 		return func() member {
-			l, err := ledger.Open(t.Context(), contractConfig(db))
+			l, err := sqlstore.Open(t.Context(), db, nil, contractConfig())
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -83,15 +84,16 @@ func sqlSubject(name string, dialector func(*testing.T) gorm.Dialector) subject 
 	}}
 }
 
-func contractConfig(db *gorm.DB) ledger.Config {
-	return ledger.Config{DB: db, Env: "test", Retention: contractRetention, Logger: slog.New(slog.DiscardHandler)}
+func contractConfig() ledger.Config {
+	return ledger.Config{Env: "test", Retention: contractRetention, Logger: slog.New(slog.DiscardHandler)}
 }
 
-func runMember(t *testing.T, l ledger.Store) member {
+func runMember(t *testing.T, s ledger.Store) member {
+	l := ledger.Ledger{Store: s}
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { l.Run(ctx) })
-	m := storeMember{t, l, func() { stop(); running.Wait() }, new(ledger.Claimed)}
+	m := storeMember{t, l, func() { stop(); running.Wait() }, new(*ledger.Attempt)}
 	t.Cleanup(m.close)
 	return m
 }
@@ -109,7 +111,7 @@ func (m storeMember) code(err error) protocol.Code {
 func (m storeMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protocol.Answer, protocol.Code) {
 	id, err := protocol.ParseBatchID(t.BatchID)
 	m.code(err)
-	attempt, answer, err := m.l.Start(context.Background(), t, id, false, time.Minute)
+	attempt, answer, err := m.l.Claim(context.Background(), t, id, false, time.Minute)
 	if attempt == nil {
 		return nil, answer, m.code(err)
 	}
@@ -120,8 +122,8 @@ func (m storeMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, prot
 		if !succeed {
 			result = errors.New("on purpose")
 		}
-		if inSQL, ok := attempt.(*ledger.Attempt); ok {
-			return inSQL.Transact(func(context.Context, *gorm.DB) error { return result })
+		if attempt.Steps() != nil {
+			return attempt.Transact(func(context.Context, *gorm.DB) error { return result })
 		}
 		return attempt.Perform(func(context.Context) error { return result })
 	}, answer, ""
@@ -138,7 +140,7 @@ func (m storeMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code
 	return answer, m.code(err)
 }
 
-func (m storeMember) slow() { m.code((*m.last).(ledger.SlowMarker).MarkSlow(m.t.Context())) }
+func (m storeMember) slow() { m.code((*m.last).MarkSlow(m.t.Context())) }
 
 func (m storeMember) leave() { m.close() }
 

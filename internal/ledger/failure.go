@@ -6,60 +6,71 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"time"
 
+	"github.com/nacron/nacron/internal/base/dbfault"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// failure is an error that knows how the ledger should count it.
-type failure struct {
-	reason protocol.Reason
-	err    error
+// Failure is an error that knows how the ledger should count it.
+type Failure struct {
+	Reason protocol.Reason
+	Err    error
 }
 
-func (f *failure) Error() string { return f.err.Error() }
-func (f *failure) Unwrap() error { return f.err }
+// Fail gives an error its reason.
+func Fail(reason protocol.Reason, err error) *Failure { return &Failure{reason, err} }
+
+func (f *Failure) Error() string { return f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
 
 // Causes for which an attempt's context ends.
 var (
 	// ErrShutdown, as the cause of the context given to [Ledger.Claim], rolls the attempt back and spends no retry.
-	ErrShutdown error = &failure{protocol.ReasonInterrupted, errors.New("the executor is shutting down")}
-
-	errOusted error = &failure{protocol.ReasonSuperseded, errors.New("the run was cancelled, or another attempt took it over")}
-	errEnded        = errors.New("the attempt has ended")
-
-	// ErrOusted and ErrLeaseLost are for a [Store] in another package.
-	ErrOusted          = errOusted
-	ErrLeaseLost error = &failure{protocol.ReasonLost, errors.New("the executor could not renew its lease, so another may take the run over")}
+	ErrShutdown  error = Fail(protocol.ReasonInterrupted, errors.New("the executor is shutting down"))
+	ErrOusted    error = Fail(protocol.ReasonSuperseded, errors.New("the run was cancelled, or another attempt took it over"))
+	errLeaseLost error = Fail(protocol.ReasonLost, errors.New("the executor could not renew its lease, so another may take the run over"))
+	errEnded           = errors.New("the attempt has ended")
 )
 
-// asFailure returns nil for nil. An error that names no reason is the handler's own.
-func asFailure(err error) *failure {
+// Excusable reports whether a switchover could have caused the failure.
+func (f *Failure) Excusable() bool {
+	return f.Reason == protocol.ReasonError || f.Reason == protocol.ReasonPanic || f.Reason == protocol.ReasonLost
+}
+
+// ExcuseReadOnly makes an interruption of a refused write, if switchedOver says that the ledger's own server has refused
+// writes too. A handler that writes to a replica by mistake fails like any other.
+func (f *Failure) ExcuseReadOnly(switchedOver func() bool) *Failure {
+	if f == nil || !f.Excusable() || !dbfault.IsReadOnly(f) || !switchedOver() {
+		return f
+	}
+	return Fail(protocol.ReasonInterrupted, fmt.Errorf("the database is read-only, as during a switchover: %w", f.Err))
+}
+
+// AsFailure returns nil for nil. An error that names no reason is the handler's own.
+func AsFailure(err error) *Failure {
 	if err == nil {
 		return nil
 	}
-	if f, ok := errors.AsType[*failure](err); ok {
-		return &failure{f.reason, err}
+	if f, ok := errors.AsType[*Failure](err); ok {
+		return Fail(f.Reason, err)
 	}
-	return &failure{protocol.ReasonError, withRootCause(err)}
+	if text := fmt.Sprint(RootCause(err)); !strings.Contains(err.Error(), text) {
+		err = fmt.Errorf("%w; caused by %s", err, text)
+	}
+	return Fail(protocol.ReasonError, err)
 }
 
-func rootCause(err error) error {
+// RootCause returns what an error wraps at the bottom.
+func RootCause(err error) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
 	return err
 }
 
-// withRootCause adds what an error wraps at the bottom, if its own message leaves that out.
-func withRootCause(err error) error {
-	if text := fmt.Sprint(rootCause(err)); !strings.Contains(err.Error(), text) {
-		return fmt.Errorf("%w; caused by %s", err, text)
-	}
-	return err
-}
-
-// supervise returns work's error, its panic, or the cause of ctx's end. It does not wait for work that ignores ctx.
-func supervise(ctx context.Context, work func() error) error {
+// Supervise returns work's error, its panic, or the cause of ctx's end. It does not wait for work that ignores ctx.
+func Supervise(ctx context.Context, work func() error) error {
 	_, err := superviseUntilReturn(ctx, work)
 	return err
 }
@@ -77,7 +88,7 @@ func superviseUntilReturn(ctx context.Context, work func() error) (<-chan struct
 		err := errors.New("the handler ended its goroutine without returning")
 		defer func() {
 			if value := recover(); value != nil {
-				err = &failure{protocol.ReasonPanic, fmt.Errorf("panic: %v\n%s", value, debug.Stack())}
+				err = Fail(protocol.ReasonPanic, fmt.Errorf("panic: %v\n%s", value, debug.Stack()))
 			}
 			done <- err
 		}()
@@ -97,11 +108,27 @@ func superviseUntilReturn(ctx context.Context, work func() error) (<-chan struct
 	return returned, context.Cause(ctx)
 }
 
-// Supervise makes one try at work outside any ledger, as [Perform] does. It returns how a ledger would count the
-// failure, if there is one.
-func Supervise(ctx context.Context, t protocol.Trigger, work func(context.Context) error) (protocol.Reason, error) {
-	if f := Perform(ctx, t, work).failure; f != nil {
-		return f.reason, f.err
+// WithTimeout returns a context that ends with the trigger's timeout, if it has one.
+func WithTimeout(ctx context.Context, t protocol.Trigger) (context.Context, context.CancelFunc) {
+	if t.TimeoutMs == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, time.Duration(t.TimeoutMs)*time.Millisecond,
+		Fail(protocol.ReasonTimeout, fmt.Errorf("timeout: the handler took longer than the task's timeoutMs of %d", t.TimeoutMs)))
+}
+
+// call waits until work returns, ctx ends or the trigger's timeout has passed.
+func call(ctx context.Context, t protocol.Trigger, work func(context.Context) error) (returned <-chan struct{}, f *Failure) {
+	ctx, cancel := WithTimeout(ctx, t)
+	defer cancel()
+	returned, err := superviseUntilReturn(ctx, func() error { return work(ctx) })
+	return returned, AsFailure(err)
+}
+
+// Try calls work as an attempt would, outside any ledger. It returns how a ledger would count the failure, if any.
+func Try(ctx context.Context, t protocol.Trigger, work func(context.Context) error) (protocol.Reason, error) {
+	if _, f := call(ctx, t, work); f != nil {
+		return f.Reason, f.Err
 	}
 	return "", nil
 }

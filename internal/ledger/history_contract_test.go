@@ -50,7 +50,7 @@ func TestHistoryContract(t *testing.T) {
 	}
 }
 
-func storeOf(m member) ledger.Store { return m.(storeMember).l }
+func storeOf(m member) ledger.Ledger { return m.(storeMember).l }
 
 func (t *trial) must(err error) {
 	t.Helper()
@@ -139,11 +139,11 @@ func (t *trial) until(what string, holds func() bool) {
 }
 
 // perform makes an attempt that has no transaction, and keeps a log with it.
-func (t *trial) perform(trigger protocol.Trigger, log string, work func(ledger.Claimed) error) {
+func (t *trial) perform(trigger protocol.Trigger, log string, work func(*ledger.Attempt) error) {
 	t.Helper()
 	id, err := protocol.ParseBatchID(trigger.BatchID)
 	t.must(err)
-	attempt, answer, err := storeOf(t.a).Start(t.Context(), trigger, id, false, time.Minute)
+	attempt, answer, err := storeOf(t.a).Claim(t.Context(), trigger, id, false, time.Minute)
 	if attempt == nil {
 		t.Fatalf("%s did not start: %+v, %v", trigger.BatchID, answer, err)
 	}
@@ -151,12 +151,12 @@ func (t *trial) perform(trigger protocol.Trigger, log string, work func(ledger.C
 	t.must(attempt.SaveLog(t.Context(), log))
 }
 
-func failing(message string) func(ledger.Claimed) error {
-	return func(ledger.Claimed) error { return errors.New(message) }
+func failing(message string) func(*ledger.Attempt) error {
+	return func(*ledger.Attempt) error { return errors.New(message) }
 }
 
-func leaving(result string) func(ledger.Claimed) error {
-	return func(a ledger.Claimed) error { a.SetResult(result); return nil }
+func leaving(result string) func(*ledger.Attempt) error {
+	return func(a *ledger.Attempt) error { a.SetResult(result); return nil }
 }
 
 func tellsLedgersApart(t *trial, stranger member) {

@@ -1,210 +1,158 @@
-// Package ledger owns an executor's tables: it keeps the rules of package rules in a SQL database, and runs a
-// handler's transaction so that it commits together with the run's outcome or not at all.
+// Package ledger owns the life of an attempt: its claim, its handler's call, and the record of its end. That is the
+// same wherever the records are kept. Package rules makes each decision, and a [Store] makes it last.
 //
-// It imports gorm but no database driver. Its own statements go past gorm, so that no plugin of the host rewrites
-// them or sends them to a replica.
+// It imports no store and no driver, and gorm only for the type of a handler's transaction.
 package ledger
 
 import (
 	"context"
-	"crypto/rand"
-	"database/sql"
 	"errors"
-	"fmt"
-	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"gorm.io/gorm"
-
-	"github.com/nacron/nacron/internal/base/dbfault"
-	"github.com/nacron/nacron/internal/ledger/budget"
+	"github.com/nacron/nacron/internal/ledger/history"
+	"github.com/nacron/nacron/internal/ledger/rules"
+	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// Config says which ledger to open, and as whom.
-type Config struct {
-	DB  *gorm.DB
-	Env string
-	// Instance is the address by which people know this process.
-	Instance  string
-	Retention time.Duration
-	Logger    *slog.Logger
-	// Budget is nil where the program owns the pool, as a bridge does.
-	Budget *budget.Budget
-	// Lease is set by tests alone.
-	Lease time.Duration
+// Store keeps the records. Packages sqlstore and redisstore each have one.
+type Store interface {
+	// Self returns the same value at each call.
+	Self() *Process
+	// KeepLease renews the lease until ctx ends. Then it gives the lease up, and closes [Process.Stopped].
+	KeepLease(context.Context)
+	// Write applies an op to its task's records, as if nobody else were writing to them.
+	Write(context.Context, rules.Op) error
+	// WriteClaim is Write under a lease that is in force, without which the attempt would look lost from its start.
+	// A store that cannot shut a late attempt out returns a term, which ends before the lease does.
+	WriteClaim(context.Context, *rules.Claim) (term context.Context, err error)
+	// Transactions returns nil if the store can share none with a handler.
+	Transactions(*Attempt) Transactions
+	// Excuse makes an interruption, which spends no retry, of a failure that the store's own failover has caused.
+	Excuse(*Failure) *Failure
+	// SaveLog replaces an attempt's log. atWork says that the attempt has not ended.
+	SaveLog(ctx context.Context, taskID string, a *rules.Attempt, text string, atWork bool) error
+	// Prune moves the horizon, and only then deletes what is behind it, so that a run which has lost its outcome is
+	// refused and not repeated. It may do nothing if an executor has pruned within worthwhile.
+	Prune(ctx context.Context, worthwhile time.Duration) error
+
+	// Sync makes the request's writes, and reads its tasks without taking any lock.
+	Sync(context.Context, wire.Sync) (wire.SyncAnswer, error)
+	History() history.Source
+	// Note stores each of the notes whose key is new to its task.
+	Note(context.Context, []wire.Note) error
+	// Check repeats the proof that the store made when it was opened. The error goes with any state but sound.
+	Check(context.Context) (wire.LedgerState, error)
 }
 
-// Ledger is one executor's view of the tables. It takes writes while [Ledger.Run] runs.
-type Ledger struct {
-	Config
-	Faults
-	dialect dialect
-	pool    *sql.DB
-	myisam  myisamTables
-	// home is the schema of the tables and a dot, where a handler could otherwise point their names elsewhere.
-	home string
-	// id is new at each start, so that a restarted process does not inherit its predecessor's attempts.
-	id string
-
-	requests chan *request
-	stopped  chan struct{}
-	// turn queues this process's writers on a database that has only one. Its own busy wait is unfair.
-	turn chan struct{}
-	// liveLog is held while the log of an attempt that has not ended is saved.
-	liveLog chan struct{}
-	// grace is the current book.Moment.Grace.
-	grace atomic.Int64
-	// ownHorizon is how far the tasks with this executor's retention are pruned, if they are pruned apart.
-	ownHorizon atomic.Int64
-	// attempts holds each *Attempt under way here.
-	attempts sync.Map
-	atWork   AtWork
-	// transactions holds each *transaction of those attempts.
-	transactions sync.Map
-	failover     failover
-	// load counts the claims and attempts under way. Where there are several, more are likely to follow.
-	load   atomic.Int32
-	spares spares
+// InDoubt is the error of a claim that may have been written even so. Preface goes before it in the attempt's record.
+type InDoubt struct {
+	Err     error
+	Preface string
 }
 
-// Open creates or upgrades the tables, and proves that they can keep the promise.
-func Open(ctx context.Context, cfg Config) (*Ledger, error) {
-	d, known := dialects[cfg.DB.Name()]
-	if !known {
-		return nil, fmt.Errorf("the ledger needs MySQL, MariaDB, PostgreSQL or SQLite, and this database is %q", cfg.DB.Name())
-	}
-	pool, err := cfg.DB.DB()
-	if err != nil {
-		return nil, fmt.Errorf("the ledger needs a connection pool: %w", err)
-	}
-	if cfg.Lease == 0 {
-		cfg.Lease = defaultLease
-	}
-	l := &Ledger{Config: cfg, dialect: d, pool: pool, id: rand.Text(),
-		requests: make(chan *request), stopped: make(chan struct{}), turn: make(chan struct{}, 1), liveLog: make(chan struct{}, 1)}
-	if budget.PoolSize(pool) <= budget.Reserved && !d.oneWriter {
-		return nil, fmt.Errorf("the connection pool is too small: the ledger keeps %d connections and each handler "+
-			"needs one, so call SetMaxOpenConns with %d or more", budget.Reserved, budget.Reserved+1)
-	}
-	if err := pool.PingContext(ctx); err != nil {
-		return nil, fmt.Errorf("the database does not answer: %w", err)
-	}
-	for _, prepare := range []func(context.Context) error{l.checkSettings, l.ensureSchema, l.checkShared, l.findHome, l.checkRights, l.prove, l.proveLocks, l.ensureEnv} {
-		if err := prepare(ctx); err != nil {
-			return nil, explain(err)
+func (e InDoubt) Error() string { return e.Err.Error() }
+func (e InDoubt) Unwrap() error { return e.Err }
+
+// Ledger is one executor's view of the records. It takes writes while [Ledger.Run] runs.
+type Ledger struct{ Store }
+
+// Run renews the lease and prunes until ctx ends, and then gives the lease up.
+func (l Ledger) Run(ctx context.Context) {
+	var lease sync.WaitGroup
+	lease.Go(func() { l.KeepLease(ctx) })
+	defer lease.Wait()
+	every := min(time.Minute, l.Self().Retention/4)
+	for tick := time.Tick(every); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if err := l.Prune(ctx, every/2); err != nil && ctx.Err() == nil {
+			l.Self().Logger.Warn("could not prune the ledger", "error", err)
 		}
 	}
-	l.listMyISAM(ctx, pool)
-	return l, l.plugIn()
 }
 
-// explain names the cause of an error at the start that any statement may have met.
-func explain(err error) error {
-	switch fault := nameFault(err); {
-	case fault != nil:
-		return fault
-	case IsReadOnly(err):
-		return dbfault.ReadOnly.Explain(err)
-	case sqlState(err) == "42P05" || sqlState(err) == "26000":
-		return fmt.Errorf("a pooler such as PgBouncer does not keep the driver's prepared statements: add "+
-			"default_query_exec_mode=exec to the DSN, or set the pooler's max_prepared_statements: %w", err)
+// Claim tries, for as long as patience, to start the next attempt at a run. If it starts none, the answer says why.
+// The attempt is interrupted when ctx ends. An error that is a [*protocol.Refusal] is the caller's fault.
+//
+// withoutTx promises a call of [Attempt.Perform], whose handler nothing can stop. The caller has at most one claim or
+// attempt for a run at a time.
+func (l Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (*Attempt, protocol.Answer, error) {
+	p := l.Self()
+	op := &rules.Claim{Trigger: t, Key: rules.KeyOf(id), Executor: p.ID, Instance: p.Instance, WithoutTx: withoutTx}
+	defer p.enter(t.TaskID, op.Key)()
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	p.Load.Add(1)
+	defer p.Load.Add(-1)
+	term, err := l.WriteClaim(waiting, op)
+	switch doubt, inDoubt := errors.AsType[InDoubt](err); {
+	case inDoubt && op.Attempt != nil:
+		// If it was written, it would look alive for as long as this process holds its lease.
+		l.record(&rules.Finish{Trigger: t, Attempt: *op.Attempt, Failure: protocol.ReasonInterrupted, Error: doubt.Preface + err.Error()})
+		return nil, protocol.Answer{}, err
+	case err != nil:
+		return nil, protocol.Answer{}, err
+	case op.Refusal != nil:
+		return nil, protocol.Answer{}, op.Refusal
+	case op.Attempt == nil:
+		return nil, op.Answer, nil
 	}
-	return err
-}
-
-// checkSettings refuses a database or a pool that is set up in a way that the ledger cannot work with.
-func (l *Ledger) checkSettings(ctx context.Context) error {
-	if l.dialect.requirement == "" {
-		return nil
-	}
-	var met bool
-	if err := l.oneRow(ctx, l.pool, l.dialect.requirement)(&met); err != nil || met {
-		return err
-	}
-	return errors.New(l.dialect.unmet)
-}
-
-// checkShared refuses an SQLite database of which each connection has a copy of its own.
-func (l *Ledger) checkShared(ctx context.Context) error {
-	if !l.dialect.oneWriter || l.pool.Stats().MaxOpenConnections == 1 {
-		return nil
-	}
-	first, err := l.pool.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer first.Close()
-	for _, q := range []querier{first, l.pool} {
-		if _, _, err := l.readSchema(ctx, q); err != nil {
-			return fmt.Errorf("each connection sees another database, as when SQLite is in memory: use a file, or call SetMaxOpenConns(1): %w", err)
+	a := &Attempt{Trigger: t, ID: id, Row: *op.Attempt, Predecessor: op.Lost, ledger: l, leave: p.enter(t.TaskID, op.Key)}
+	a.Ctx, a.Stop = context.WithCancelCause(ctx)
+	a.tx = l.Transactions(a)
+	if term != nil {
+		if term.Err() != nil { // at once, so that the handler does not start
+			a.Stop(errLeaseLost)
 		}
+		unwatch := context.AfterFunc(term, func() { a.Stop(errLeaseLost) })
+		context.AfterFunc(a.Ctx, func() { unwatch() })
 	}
-	return nil
+	p.UnderWay.Store(a, nil)
+	p.Load.Add(1)
+	return a, protocol.Answer{}, nil
 }
 
-// Peers counts the other executors that hold a lease, in any environment.
-func (l *Ledger) Peers(ctx context.Context, conn *sql.Conn) (n int, err error) {
-	// A bridge's hand-overs have a lease that never ends, and use no connection.
-	query := "SELECT COUNT(*) FROM nacron_executor WHERE executor_id NOT IN (?, ?) AND lease_until > " + l.dialect.now
-	err = l.oneRow(ctx, conn, query, l.id, handedOver)(&n)
-	return n, err
+// record writes how an attempt ended. It insists, because the attempt of an executor that keeps its lease is never
+// taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
+func (l Ledger) record(op *rules.Finish) protocol.Answer {
+	if err := l.Self().Insist(func(ctx context.Context) error { return l.Write(ctx, op) }); err != nil {
+		return protocol.Answer{Status: protocol.StatusRunning, Attempt: op.Attempt.Number, RetryAfterMs: rules.AskAgainMs}
+	}
+	return op.Answer
 }
 
-// Run takes writes, renews the lease and prunes until ctx ends, and then gives the lease up.
-func (l *Ledger) Run(ctx context.Context) {
-	var upkeep sync.WaitGroup
-	upkeep.Go(func() { l.keepPruning(ctx) })
-	upkeep.Go(func() { l.keepListingMyISAM(ctx) })
-	(&writer{Ledger: l}).run(ctx)
-	close(l.stopped)
-	upkeep.Wait()
+// Cancel ends a run as cancelled. An error that is a [*protocol.Refusal] is the caller's fault.
+func (l Ledger) Cancel(ctx context.Context, id protocol.BatchID) (protocol.Answer, error) {
+	op := &rules.Cancel{ID: id}
+	if err := l.Write(ctx, op); err != nil {
+		return protocol.Answer{}, err
+	}
+	if op.Refusal != nil {
+		return protocol.Answer{}, op.Refusal
+	}
+	return op.Answer, nil
 }
 
-// takeTurn waits until this process has no other writer, where that matters.
-func (l *Ledger) takeTurn(ctx context.Context) (release func(), err error) {
-	if !l.dialect.oneWriter {
-		return func() {}, nil
-	}
-	select {
-	case l.turn <- struct{}{}:
-		return func() { <-l.turn }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+// A Relay takes the place of an executor's handlers, and has other processes make the attempts.
+type Relay interface {
+	// Behind returns the addresses of those processes that could take an attempt now.
+	Behind() []string
+	// Claim calls [Ledger.Claim], unless the attempt could not be handed over now.
+	Claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (*Attempt, protocol.Answer, error)
+	// HandOver takes the place of [Attempt.Perform].
+	HandOver(*Attempt) protocol.Answer
 }
 
-// execChore is exec in its turn among the chores.
-func (l *Ledger) execChore(ctx context.Context, query string, args ...any) (int64, error) {
-	leave, err := l.Budget.Enter(ctx, budget.Chores)
-	if err != nil {
-		return 0, err
-	}
-	defer leave()
-	return l.exec(ctx, query, args...)
+// Relayed, as an executor's Config.Ledger, gives it a relay and a store that the relay's owner has opened and runs.
+type Relayed struct {
+	Store Store
+	Relay Relay
 }
 
-// exec runs one statement that needs no task's lock, and returns how many rows it changed.
-func (l *Ledger) exec(ctx context.Context, query string, args ...any) (int64, error) {
-	release, err := l.takeTurn(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer release()
-	// Read committed takes no gap locks, which could hold up a claim.
-	tx, err := l.pool.BeginTx(ctx, &sql.TxOptions{Isolation: l.dialect.isolation})
-	if err != nil {
-		return 0, err
-	}
-	defer tx.Rollback() //nolint:errcheck // a no-op after Commit
-	result, err := tx.ExecContext(ctx, l.bind(query), l.encode(args)...)
-	if err != nil {
-		return 0, err
-	}
-	changed, err := result.RowsAffected()
-	if err != nil {
-		return 0, err
-	}
-	return changed, tx.Commit()
-}
+// Open returns the store as it is.
+func (r Relayed) Open(context.Context, Config) (Store, error) { return r.Store, nil }

@@ -37,7 +37,7 @@ func TestAHandlerWithoutATransactionHoldsItsTaskUntilItReturns(t *testing.T) {
 func (t *trial) call(m member, trigger protocol.Trigger, work func(context.Context) error) func() string {
 	t.Helper()
 	id, _ := protocol.ParseBatchID(trigger.BatchID)
-	attempt, answer, err := storeOf(m).Start(context.Background(), trigger, id, true, time.Minute)
+	attempt, answer, err := storeOf(m).Claim(context.Background(), trigger, id, true, time.Minute)
 	if attempt == nil {
 		t.Fatalf("%s did not start: %+v, %v", trigger.BatchID, answer, err)
 	}

@@ -21,13 +21,21 @@ const (
 	BinlogFormat  Fault = "binlog_format"
 )
 
+// notPrimary matches the refusal of a write by a server that is not the primary. MySQL's 1290 stands for other options
+// too. The fault ReadOnly has looser words besides, such as SQLite's, which no switchover causes.
+var notPrimary = regexp.MustCompile(`Error 1290\b[^\n]*read[-_]only|Error (?:1792|1836)\b|SQLSTATE 25006|` +
+	`in a read-only transaction|READONLY You can't write`)
+
+// IsReadOnly reports whether err is a server's refusal to write because it is not the primary.
+func IsReadOnly(err error) bool { return err != nil && notPrimary.MatchString(err.Error()) }
+
 var signs = []struct {
 	fault Fault
 	text  *regexp.Regexp
 }{
 	{DiskFull, regexp.MustCompile(`(?i)table '[^']*' is full|disk (is )?full|no space left on device|got error 28\b|SQLSTATE 53100|OOM command not allowed`)},
 	{BinlogFormat, regexp.MustCompile(`(?i)binlog_format`)},
-	{ReadOnly, regexp.MustCompile(`(?i)read[-_ ]?only (option|transaction|mode|database)|database is read-only|SQLSTATE 25006|READONLY You can't write`)},
+	{ReadOnly, regexp.MustCompile(`(?i)read[-_ ]?only (option|transaction|mode|database)|database is read-only|` + notPrimary.String())},
 	{PoolExhausted, regexp.MustCompile(`(?i)connection pool is exhausted|too many (connections|clients)|max_user_connections|remaining connection slots`)},
 }
 

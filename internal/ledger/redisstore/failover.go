@@ -4,41 +4,30 @@ import (
 	"context"
 	"errors"
 	"os"
-	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/dbfault"
 	"github.com/nacron/nacron/internal/ledger"
 )
 
-// failover is what this process knows of the primary's moves.
-type failover struct {
-	// refused is when Redis last refused a write as a replica.
-	refused atomic.Pointer[time.Time]
-	// stale: the client may hold connections to a server that is a replica or silent.
-	stale atomic.Bool
-}
-
-func (s *Store) noteError(err error) {
-	if ledger.IsReadOnly(err) {
-		s.failover.refused.Store(new(time.Now()))
-		s.failover.stale.Store(true)
+func (c *conn) noteError(err error) {
+	if dbfault.IsReadOnly(err) {
+		c.self.Health.NoteReadOnly()
 	} else if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
-		s.failover.stale.Store(true)
+		c.self.Health.Stale.Store(true)
 	}
 }
 
-// switchedOver tries a write, unless one was refused a moment ago.
-func (s *Store) switchedOver() bool {
-	refused := func() bool {
-		at := s.failover.refused.Load()
-		return at != nil && time.Since(*at) < ledger.SwitchoverLasts
-	}
-	if !refused() {
-		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-		defer cancel()
-		s.noteError(s.probe(ctx))
-	}
-	return refused()
+// Excuse implements [ledger.Store]. It tries a write, unless one was refused a moment ago.
+func (s *Store) Excuse(f *ledger.Failure) *ledger.Failure {
+	return f.ExcuseReadOnly(func() bool {
+		if !s.Health.SwitchingOver() {
+			ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+			defer cancel()
+			s.noteError(s.probe(ctx))
+		}
+		return s.Health.SwitchingOver()
+	})
 }
 
 // probe is a write that changes nothing. It keeps its connection for a moment, so that several each get their own.
@@ -55,7 +44,7 @@ func (s *Store) keepDropping(ctx context.Context) {
 			return
 		case <-time.After(time.Second / 4):
 		}
-		if s.failover.stale.Swap(false) {
+		if s.Health.Stale.Swap(false) {
 			probing, cancel := context.WithTimeout(ctx, time.Second)
 			for range s.client.PoolStats().IdleConns {
 				go s.probe(probing) //nolint:errcheck // it is the client that acts on the error

@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 
 	"github.com/nacron/nacron/internal/ledger/history"
@@ -40,14 +39,16 @@ return {logs}`)
 
 // past implements [history.Source].
 type past struct {
-	*Store
+	*conn
 	// These are maxListed, maxChartTasks and maxChartRecords, but in tests.
 	listed, chartTasks int
 	chartRecords       int64
 }
 
 // History implements [ledger.Store].
-func (s *Store) History() history.Source { return past{s, maxListed, maxChartTasks, maxChartRecords} }
+func (s *Store) History() history.Source {
+	return past{s.conn, maxListed, maxChartTasks, maxChartRecords}
+}
 
 func (p past) ID(ctx context.Context) (string, error) {
 	reply, err := p.call(ctx, idScript, p.keys(""), ask{"id": rand.Text()})
@@ -141,7 +142,7 @@ func (p past) Run(ctx context.Context, taskID string, k rules.Key) (history.RunR
 	attempts = slices.DeleteFunc(attempts, func(a *rules.Attempt) bool { return a.Number > 1 && made-a.Number >= wire.MaxAttempts })
 	keys := p.keys("")
 	for _, a := range attempts {
-		keys = append(keys, fmt.Sprintf("%slog:%s:%d", p.prefix, a.BatchID, a.Number))
+		keys = append(keys, p.logKey(a))
 	}
 	reply, err := p.call(ctx, logsScript, keys, ask{"count": len(attempts)})
 	if err != nil {

@@ -32,11 +32,11 @@ func TestHistoryKeepsToItsBounds(t *testing.T) {
 	for i := range int64(40) { // the tasks take turns, and only the first run fails
 		def := task.Default()
 		def.ID = []string{"a", "b"}[i%2]
-		a, _, err := s.Start(t.Context(), protocol.NewTrigger(def, origin+i), protocol.BatchID{TaskID: def.ID, TriggerTime: origin + i}, false, time.Minute)
+		a, _, err := ledger.Ledger{Store: s}.Claim(t.Context(), protocol.NewTrigger(def, origin+i), protocol.BatchID{TaskID: def.ID, TriggerTime: origin + i}, false, time.Minute)
 		check(err)
 		a.Perform(func(context.Context) error { return map[int64]error{0: errors.New("on purpose")}[i] })
 	}
-	small := past{Store: s, listed: 3, chartTasks: 2, chartRecords: 20}
+	small := past{conn: s.conn, listed: 3, chartTasks: 2, chartRecords: 20}
 	read := func(h wire.History) wire.HistoryAnswer {
 		answer, err := history.Read(t.Context(), small, h)
 		check(err)

@@ -2,7 +2,7 @@ package redisstore
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,14 +12,10 @@ import (
 var (
 	renewScript = script(lua("renew"))
 	leaveScript = script(`redis.call('ZREM', leases, ask.executor) return {}`)
-
-	errStopped = errors.New("the ledger has stopped")
 )
 
 // lease is what this process knows of its own lease, by its own clock.
 type lease struct {
-	renewing turn
-
 	mu sync.Mutex
 	// renewed is when the last renewal that succeeded was sent.
 	renewed time.Time
@@ -35,19 +31,14 @@ type lease struct {
 func (s *Store) keepRenewing(ctx context.Context) {
 	tick := time.NewTicker(s.Lease / 16)
 	defer tick.Stop()
-	for away := false; ; {
+	for {
 		_, err := s.holdLease(ctx, s.Lease/4)
-		switch {
-		case ctx.Err() != nil:
+		if ctx.Err() != nil {
 			return
-		case err != nil && !away:
-			s.Logger.Error("the ledger's Redis is away; runs wait until it is back", "error", err)
-		case err == nil && away:
-			s.Logger.Info("the ledger's Redis is back")
-			s.failover.stale.Store(true) // for those made before the address moved
 		}
-		away = err != nil
-		s.NoteRenewal(err)
+		if back := s.Health.NoteRenewal(ctx, "Redis", err); back {
+			s.Health.Stale.Store(true) // for those made before the address moved
+		}
 		select {
 		case <-tick.C:
 		case <-ctx.Done():
@@ -63,19 +54,17 @@ func (s *Store) holdLease(ctx context.Context, maxAge time.Duration) (context.Co
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Lease/2)
 	defer cancel()
-	if err := s.lease.renewing.take(ctx); err != nil {
+	if err := take(ctx, s.renewing); err != nil {
 		return nil, err
 	}
-	defer s.lease.renewing.release()
+	defer s.renewing.Release(1)
 	if term := s.lease.youngerThan(maxAge); term != nil {
 		return term, nil
 	}
-	select {
-	case <-s.stopped:
-		return nil, errStopped
-	default:
-		return s.renew(ctx)
+	if s.HasStopped() {
+		return nil, ledger.ErrStopped
 	}
+	return s.renew(ctx)
 }
 
 func (l *lease) youngerThan(age time.Duration) context.Context {
@@ -89,11 +78,7 @@ func (l *lease) youngerThan(age time.Duration) context.Context {
 
 // renew also stops the handlers here whose attempts were cancelled or taken over, or that Redis has forgotten.
 func (s *Store) renew(ctx context.Context) (context.Context, error) {
-	var own []*attempt
-	for a := range s.attempts.Range {
-		own = append(own, a.(*attempt))
-	}
-	sent := time.Now()
+	own, sent := slices.Collect(s.Attempts), time.Now()
 	reply, err := s.sendRenewal(ctx, s.Lease, own)
 	if err != nil {
 		return nil, err
@@ -103,18 +88,18 @@ func (s *Store) renew(ctx context.Context) (context.Context, error) {
 	}
 	for i, state := range reply[1] {
 		if state == "ousted" {
-			own[i].stop(ledger.ErrOusted)
+			own[i].Stop(ledger.ErrOusted)
 		}
 	}
 	return s.lease.extend(sent, s.Lease), nil
 }
 
-func (s *Store) sendRenewal(ctx context.Context, length time.Duration, own []*attempt) ([][]string, error) {
+func (s *Store) sendRenewal(ctx context.Context, length time.Duration, own []*ledger.Attempt) ([][]string, error) {
 	keys, members := s.keys(""), []string{}
 	for _, a := range own {
-		keys, members = append(keys, s.keys(a.trigger.TaskID)[attemptsKey]), append(members, attemptMember(a.row))
+		keys, members = append(keys, s.keys(a.Trigger.TaskID)[attemptsKey]), append(members, attemptMember(a.Row))
 	}
-	return s.call(ctx, renewScript, keys, ask{"executor": s.id, "lease": text(length.Milliseconds()), "format": format, "attempts": members})
+	return s.call(ctx, renewScript, keys, ask{"executor": s.ID, "lease": text(length.Milliseconds()), "format": format, "attempts": members})
 }
 
 func (l *lease) extend(sent time.Time, length time.Duration) context.Context {
@@ -147,8 +132,8 @@ func (l *lease) grace(length time.Duration) time.Duration {
 
 // leave gives the lease up, so that whatever this process could not close is taken over at once.
 func (s *Store) leave(ctx context.Context) {
-	_ = s.lease.renewing.take(ctx) // ctx does not end, and a renewal does
-	defer s.lease.renewing.release()
+	_ = take(ctx, s.renewing) // ctx does not end, and a renewal does
+	defer s.renewing.Release(1)
 	s.lease.mu.Lock()
 	if s.lease.term != nil {
 		s.lease.expiry.Stop()
@@ -158,7 +143,7 @@ func (s *Store) leave(ctx context.Context) {
 	s.lease.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if _, err := s.call(ctx, leaveScript, s.keys(""), ask{"executor": s.id}); err != nil {
+	if _, err := s.call(ctx, leaveScript, s.keys(""), ask{"executor": s.ID}); err != nil {
 		s.Logger.Warn("could not give up the lease; it will run out", "error", err)
 	}
 }

@@ -32,7 +32,7 @@ type snapshot struct {
 	members map[*rules.Attempt]string
 }
 
-func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, error) {
+func (c *conn) load(ctx context.Context, taskID string, w wanted) (*snapshot, error) {
 	ranges := []ask{}
 	for _, r := range w.ranges {
 		ranges = append(ranges, ask{"from": text(r.From), "through": text(r.Through), "first": r.First})
@@ -41,36 +41,36 @@ func (s *Store) load(ctx context.Context, taskID string, w wanted) (*snapshot, e
 	if w.pending {
 		a["heads"] = wire.MaxPending
 	}
-	reply, err := s.call(ctx, loadScript, s.keys(taskID), a)
+	reply, err := c.call(ctx, loadScript, c.keys(taskID), a)
 	if err != nil {
 		return nil, err
 	}
 	moment, row, attempts, outcomes, requests, pending, leases := reply[0], reply[1], reply[2], reply[3], reply[4], reply[5], reply[6]
 
-	b := &rules.Records{TaskID: taskID}
+	rec := &rules.Records{TaskID: taskID}
 	var errs [4]error
 	var rows []rules.Task
 	rows, errs[0] = decodeAll[rules.Task](row[1:])
-	b.Attempts, errs[1] = decodeAll[*rules.Attempt](attempts)
-	b.Outcomes, errs[2] = decodeAll[*rules.Outcome](outcomes)
-	b.Requests, errs[3] = decodeAll[wire.Request](requests)
+	rec.Attempts, errs[1] = decodeAll[*rules.Attempt](attempts)
+	rec.Outcomes, errs[2] = decodeAll[*rules.Outcome](outcomes)
+	rec.Requests, errs[3] = decodeAll[wire.Request](requests)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	b.Task = rows[0]
+	rec.Task = rows[0]
 	for _, member := range pending {
-		b.Pending = append(b.Pending, parsePending(member))
+		rec.Pending = append(rec.Pending, parsePending(member))
 	}
 	leaseOf, members := map[string]int64{}, map[*rules.Attempt]string{}
 	for i := 0; i < len(leases); i += 2 {
 		leaseOf[leases[i]] = number(leases[i+1])
 	}
-	for i, a := range b.Attempts {
+	for i, a := range rec.Attempts {
 		a.LeaseUntil, members[a] = leaseOf[a.Executor], attempts[i]
 	}
-	return &snapshot{Records: b, moment: s.momentOf(moment), version: row[0], row: encode(b.Task), members: members}, nil
+	return &snapshot{Records: rec, moment: c.momentOf(moment), version: row[0], row: encode(rec.Task), members: members}, nil
 }
 
-func (s *Store) momentOf(reply []string) rules.Moment {
-	return rules.Moment{Now: number(reply[0]), PrunedBefore: number(reply[1]), Grace: s.lease.grace(s.Lease).Milliseconds()}
+func (c *conn) momentOf(reply []string) rules.Moment {
+	return rules.Moment{Now: number(reply[0]), PrunedBefore: number(reply[1]), Grace: c.lease.grace(c.self.Lease).Milliseconds()}
 }

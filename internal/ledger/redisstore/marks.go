@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/rules"
@@ -24,11 +25,6 @@ return {rows}`)
 // withMarked returns the usual keys and then the sorted set of task IDs by [rules.Marks.ListedUntil].
 func (s *Store) withMarked(taskID string) []string {
 	return append(s.keys(taskID), s.prefix+"troubled")
-}
-
-// MarkSlow implements [ledger.SlowMarker].
-func (a *attempt) MarkSlow(ctx context.Context) error {
-	return a.store.write(ctx, &rules.Slow{TaskID: a.trigger.TaskID, Key: a.row.Key})
 }
 
 // marks reads the rows of the listed tasks, and records only of those that have started a run since their mark.
@@ -52,18 +48,18 @@ func (s *Store) marks(ctx context.Context, q wire.MarksQuery, m rules.Moment) ([
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	width := make(turn, syncWidth)
+	width := semaphore.NewWeighted(syncWidth)
 	ledger.Review(ctx, due, m, func(ctx context.Context, op rules.Op) error {
-		if err := width.take(ctx); err != nil {
+		if err := take(ctx, width); err != nil {
 			return err
 		}
-		defer width.release()
-		return s.write(ctx, op)
+		defer width.Release(1)
+		return s.Write(ctx, op)
 	})
 	return rules.ListMarks(listed, q, m), nil
 }
 
-// marked returns a book, without records, for each of the tasks that are listed until after since.
+// marked returns the row alone of each of the tasks that are listed until after since.
 func (s *Store) marked(ctx context.Context, since int64) ([]*rules.Records, error) {
 	reply, err := s.call(ctx, markedScript, s.withMarked(""), ask{"since": text(since), "limit": wire.MaxMarkedTasks})
 	if err != nil || len(reply[0]) == 0 {

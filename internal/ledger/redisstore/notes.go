@@ -27,14 +27,14 @@ return {notes, times}`)
 )
 
 // notesKey holds the notes or the spans of a task, or with no ID the notes of all.
-func (s *Store) notesKey(taskID string, spans bool) string {
+func (c *conn) notesKey(taskID string, spans bool) string {
 	switch {
 	case spans:
-		return s.prefix + "spans:" + taskID
+		return c.prefix + "spans:" + taskID
 	case taskID == "":
-		return s.prefix + "notes"
+		return c.prefix + "notes"
 	}
-	return s.prefix + "notes:" + taskID
+	return c.prefix + "notes:" + taskID
 }
 
 // Note implements [ledger.Store].

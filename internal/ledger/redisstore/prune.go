@@ -5,15 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
-)
-
-const (
-	pruneChunk = 500
-	// deadExecutorMs is how long the lease of an executor that died is kept.
-	deadExecutorMs = 3_600_000
 )
 
 // These begin by deleting, after which even a Redis that is out of memory lets a script write.
@@ -31,26 +26,9 @@ return {redis.call('ZRANGE', tasks, 0, -1)}`)
 	sweepScript = script(lua("sweep"))
 )
 
-func (s *Store) keepPruning(ctx context.Context) {
-	every := min(time.Minute, s.Retention/4)
-	tick := time.NewTicker(every)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
-		if err := s.prune(ctx, every/2); err != nil && ctx.Err() == nil {
-			s.Logger.Warn("could not prune the ledger", "error", err)
-		}
-	}
-}
-
-// prune moves the horizon, and only then deletes what is behind it. It does nothing if another executor has begun to
-// within the last turn.
-func (s *Store) prune(ctx context.Context, turn time.Duration) error {
-	reply, err := s.call(ctx, turnScript, s.keys(""), ask{"dead": deadExecutorMs, "turn": text(turn.Milliseconds())})
+// Prune implements [ledger.Store].
+func (s *Store) Prune(ctx context.Context, turn time.Duration) error {
+	reply, err := s.call(ctx, turnScript, s.keys(""), ask{"dead": ledger.DeadExecutorMs, "turn": text(turn.Milliseconds())})
 	if err != nil || len(reply) == 0 {
 		return err
 	}
@@ -74,7 +52,7 @@ func (s *Store) prune(ctx context.Context, turn time.Duration) error {
 	}
 	for _, id := range reply[0] {
 		for state := []string{"more", "0"}; state[0] == "more"; {
-			swept, err := s.call(ctx, sweepScript, s.withMarked(id), ask{"task": id, "horizon": text(horizon), "chunk": pruneChunk, "kept": state[1]})
+			swept, err := s.call(ctx, sweepScript, s.withMarked(id), ask{"task": id, "horizon": text(horizon), "chunk": ledger.PruneChunk, "kept": state[1]})
 			if err != nil {
 				return err
 			}

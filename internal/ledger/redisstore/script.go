@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/nacron/nacron/internal/ledger"
 )
 
 // callTimeout bounds one call, so that a Redis that has gone silent is noticed.
@@ -27,6 +29,17 @@ func lua(name string) string {
 
 // script puts the prelude before body. Reads are scripts too, which no client sends to a replica.
 func script(body string) *redis.Script { return redis.NewScript(lua("prelude") + body) }
+
+// conn runs scripts on one environment's keys.
+type conn struct {
+	client redis.UniversalClient
+	// prefix ends in the environment as a hash tag. With all keys in one slot of a cluster, one script can read a task
+	// together with the leases and the horizon, and a failover takes all of them back to the same moment.
+	prefix string
+	self   *ledger.Process
+	// lease gives each moment its grace.
+	lease lease
+}
 
 // A key is a place in the list that every script gets. lua/prelude.lua says what each holds.
 type key int
@@ -52,13 +65,13 @@ var keyNames = [...]string{"env", "leases", "tasks", "sources", "waiting", "open
 	"task", "attempts", "outcomes", "stretches", "requests", "requested", "pending"}
 
 // keys returns the environment's keys, and those of a task unless its ID is empty.
-func (s *Store) keys(taskID string) []string {
+func (c *conn) keys(taskID string) []string {
 	var keys []string
 	for k, name := range keyNames {
 		if key(k) < taskKey {
-			keys = append(keys, s.prefix+name)
+			keys = append(keys, c.prefix+name)
 		} else if taskID != "" {
-			keys = append(keys, s.prefix+name+":"+taskID)
+			keys = append(keys, c.prefix+name+":"+taskID)
 		}
 	}
 	return keys
@@ -76,8 +89,8 @@ func number(text string) int64 {
 }
 
 // call runs a script, which returns lists of strings. After an error the script may have run, or may yet.
-func (s *Store) call(ctx context.Context, script *redis.Script, keys []string, a ask) ([][]string, error) {
-	a["retention"] = text(s.Retention.Milliseconds())
+func (c *conn) call(ctx context.Context, script *redis.Script, keys []string, a ask) ([][]string, error) {
+	a["retention"] = text(c.self.Retention.Milliseconds())
 	argument, err := json.Marshal(a)
 	if err != nil {
 		return nil, err
@@ -86,7 +99,7 @@ func (s *Store) call(ctx context.Context, script *redis.Script, keys []string, a
 	defer cancel()
 	// By default go-redis does not let a context end its wait for a reply.
 	replied := make(chan *redis.Cmd, 1)
-	go func() { replied <- script.Run(ctx, s.client, keys, argument) }()
+	go func() { replied <- script.Run(ctx, c.client, keys, argument) }()
 	var reply []any
 	select {
 	case cmd := <-replied:
@@ -95,8 +108,8 @@ func (s *Store) call(ctx context.Context, script *redis.Script, keys []string, a
 		err = ctx.Err()
 	}
 	if err != nil {
-		s.noteError(err)
-		s.NoteWrite(err)
+		c.noteError(err)
+		c.self.Health.NoteWrite(err)
 		return nil, fmt.Errorf("redis: %w", err)
 	}
 	lists := make([][]string, len(reply))

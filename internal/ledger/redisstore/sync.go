@@ -3,21 +3,16 @@ package redisstore
 import (
 	"context"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/pkg/protocol"
 )
 
-const (
-	// syncWriteWait bounds the wait for a task's writes. The dispatcher sees what was not written, and says it again.
-	syncWriteWait = time.Second
-	// syncWidth is how many of a sync's tasks are under way at once. It leaves room in the client's pool for the lease.
-	syncWidth = 8
-)
+// syncWidth is how many of a sync's tasks are under way at once. It leaves room in the client's pool for the lease.
+const syncWidth = 8
 
 var listScript = script(`return {moment(), ask.sources and redis.call('HGETALL', sources) or {},
   ask.pending and redis.call('SMEMBERS', waiting) or {}}`)
@@ -29,7 +24,7 @@ func (s *Store) Sync(ctx context.Context, request wire.Sync) (wire.SyncAnswer, e
 	group.SetLimit(syncWidth)
 	for i, t := range request.Tasks {
 		group.Go(func() (err error) {
-			decided := s.writeTask(groupCtx, (*rules.Sync)(&t))
+			decided := ledger.WriteSync(groupCtx, s, (*rules.Sync)(&t))
 			answer.Tasks[i], err = s.viewTask(groupCtx, (*rules.Sync)(&t))
 			answer.Tasks[i].Decided = decided
 			return err
@@ -59,20 +54,6 @@ func (s *Store) Sync(ctx context.Context, request wire.Sync) (wire.SyncAnswer, e
 	return answer, err
 }
 
-func (s *Store) writeTask(ctx context.Context, op *rules.Sync) []wire.Decision {
-	if !op.Writes() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, syncWriteWait)
-	defer cancel()
-	noted := &rules.Noted{Sync: op}
-	if err := s.write(ctx, noted); err != nil {
-		s.Logger.Debug("a dispatcher's report was not written", "taskId", op.TaskID, "error", err)
-		return nil
-	}
-	return noted.Decided
-}
-
 func (s *Store) viewTask(ctx context.Context, op *rules.Sync) (wire.TaskState, error) {
 	head, err := s.load(ctx, op.TaskID, wanted{pending: op.Pending})
 	if err != nil {
@@ -88,18 +69,6 @@ func (s *Store) viewTask(ctx context.Context, op *rules.Sync) (wire.TaskState, e
 	}
 	// The records were chosen by the first row, and a later one might speak of runs that they leave out.
 	snap.Task, snap.Pending = head.Task, head.Pending
-	s.atWork.Disown(snap.Records, s.id, snap.moment, s.write)
+	ledger.Disown(s, snap.Records, snap.moment)
 	return op.View(snap.Records, snap.moment), nil
-}
-
-// Cancel implements [ledger.Store].
-func (s *Store) Cancel(ctx context.Context, id protocol.BatchID) (protocol.Answer, error) {
-	op := &rules.Cancel{ID: id}
-	if err := s.write(ctx, op); err != nil {
-		return protocol.Answer{}, err
-	}
-	if op.Refusal != nil {
-		return protocol.Answer{}, op.Refusal
-	}
-	return op.Answer, nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
 )
@@ -21,16 +20,21 @@ const scheduledRowMs = 400 * 24 * 3_600_000
 
 var writeScript = script(lua("write"))
 
-// write applies op, again and again while other executors get in first, as long as ctx allows.
+// Write applies op, again and again while other executors get in first, as long as ctx allows.
 //
 // A write that is refused may still have been made: the client sends a script again when its reply is lost, and by
 // then another executor may have written too. So op must recognise its own work.
-func (s *Store) write(ctx context.Context, op rules.Op) error {
+func (s *Store) Write(ctx context.Context, op rules.Op) error {
+	if _, bounded := ctx.Deadline(); !bounded { // it has the task's turn meanwhile
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+	}
 	turn := s.turns[xxhash.Sum64String(op.Task())%uint64(len(s.turns))]
-	if err := turn.take(ctx); err != nil {
+	if err := take(ctx, turn); err != nil {
 		return err
 	}
-	defer turn.release()
+	defer turn.Release(1)
 	for pause := time.Millisecond; ; pause = min(2*pause, 16*time.Millisecond) {
 		if done, err := s.tryWrite(ctx, op); done || err != nil {
 			return err
@@ -73,7 +77,7 @@ func (s *Store) tryWrite(ctx context.Context, op rules.Op) (done bool, err error
 	if err != nil || reply[0][0] != "written" {
 		return false, err
 	}
-	s.stopEvicted(snap.Records)
+	s.StopEvicted(snap.Evicted)
 	return true, nil
 }
 
@@ -135,19 +139,4 @@ func (snap *snapshot) listings() []ask {
 		source = command("HSET", sourcesKey, snap.TaskID, snap.Task.Source)
 	}
 	return []ask{command("ZADD", tasksKey, text(keepUntil), snap.TaskID), source}
-}
-
-// stopEvicted stops the handlers here that a write has ousted. Those elsewhere learn of it as they renew their lease.
-func (s *Store) stopEvicted(b *rules.Records) {
-	for _, evicted := range b.Evicted {
-		for key := range s.attempts.Range {
-			if a := key.(*attempt); a.trigger.TaskID == b.TaskID && same(&a.row, evicted) {
-				a.stop(ledger.ErrOusted)
-			}
-		}
-	}
-}
-
-func same(x, y *rules.Attempt) bool {
-	return x.Key == y.Key && x.Number == y.Number && x.Executor == y.Executor
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -22,15 +23,13 @@ var errInDoubt = errors.New("the bridge's ledger has gone back, so the job may h
 // attempt is a claim that this bridge has won, on its way to an XXL-JOB executor.
 type attempt struct {
 	*ledger.Attempt
-	app     app
-	trigger protocol.Trigger
-	id      protocol.BatchID
+	app app
 }
 
-// Perform implements [ledger.Claimed]. The job is sent here and nowhere else, once, and only after its record has
+// handOver is the one place where the job is sent: once, and only after its record has
 // been committed. If the bridge dies before that, the attempt is an ordinary lost one, which no handler has seen.
-func (a *attempt) Perform(func(context.Context) error) protocol.Answer {
-	if a.trigger.InDoubt {
+func (a attempt) handOver() protocol.Answer {
+	if a.Trigger.InDoubt {
 		return a.Doubt(errInDoubt)
 	}
 	b := a.app.b
@@ -40,11 +39,11 @@ func (a *attempt) Perform(func(context.Context) error) protocol.Answer {
 	}
 	f := b.watch.enlist(newLogID())
 	defer b.watch.dismiss(f)
-	row := handover{logID: f.logID, address: address, attempt: a.Number(), trigger: a.trigger, id: a.id, follower: b.store.self}
+	row := handover{logID: f.logID, address: address, attempt: a.Row.Number, trigger: a.Trigger, id: a.ID, follower: b.store.self}
 
 	ctx, cancel := context.WithTimeout(context.Background(), b.cfg.pace.send)
 	defer cancel()
-	err := a.HandOver(ctx, address, func(ctx context.Context, tx ledger.SQL) error { return b.store.within(tx).record(ctx, &row) })
+	err := b.records.HandOver(ctx, a.Attempt, address, func(ctx context.Context, tx sqlstore.SQL) error { return b.store.within(tx).record(ctx, &row) })
 	if err != nil {
 		// A record whose COMMIT was in doubt may be there. Once Decline has had the task's lock, a read tells.
 		err = fmt.Errorf("could not record the hand-over: %w", err)
@@ -60,8 +59,8 @@ func (a *attempt) Perform(func(context.Context) error) protocol.Answer {
 }
 
 // send returns how the attempt ends if the executor has certainly not taken the job.
-func (a *attempt) send(ctx context.Context, row handover) *ending {
-	b, t, at := a.app.b, a.trigger, registration{a.app.name, row.address}
+func (a attempt) send(ctx context.Context, row handover) *ending {
+	b, t, at := a.app.b, a.Trigger, registration{a.app.name, row.address}
 	err := b.client.run(ctx, row.address, job{JobID: row.jobID, Handler: t.ExecutorMethod, Param: param(t.Params),
 		LogID: row.logID, LogTime: row.sentAt, ShardIndex: t.ShardIndex, ShardTotal: t.ShardTotal})
 	if err == nil {
@@ -86,12 +85,12 @@ func (a *attempt) send(ctx context.Context, row handover) *ending {
 
 // place returns the executor for the attempt, which has just answered, or nothing if none does. A frozen one would
 // accept the job's connection, and leave its fate unknown.
-func (a *attempt) place() string {
+func (a attempt) place() string {
 	b, ctx := a.app.b, context.Background()
-	p := cmp.Or(a.trigger.Placement, &protocol.Placement{Route: task.RouteHash, Key: a.trigger.BatchID})
+	p := cmp.Or(a.Trigger.Placement, &protocol.Placement{Route: task.RouteHash, Key: a.Trigger.BatchID})
 	avoid, random := a.lastAddress(), rand.New(rand.NewPCG(rand.Uint64(), 0))
 	for tried := []string(nil); ; {
-		all, willing := b.roster.up(a.app.name, a.trigger.ExecutorMethod)
+		all, willing := b.roster.up(a.app.name, a.Trigger.ExecutorMethod)
 		candidates := without(willing, tried...)
 		if len(candidates) == 0 {
 			candidates = without(all, tried...)
@@ -117,11 +116,11 @@ func (a *attempt) place() string {
 }
 
 // lastAddress is where the attempt before this one went, if that can be read.
-func (a *attempt) lastAddress() (address string) {
-	if a.Number() > 1 {
+func (a attempt) lastAddress() (address string) {
+	if a.Row.Number > 1 {
 		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 		defer cancel()
-		address, _ = a.app.b.store.text(ctx, "instance", "nacron_attempt", a.id, a.Number()-1)
+		address, _ = a.app.b.store.text(ctx, "instance", "nacron_attempt", a.ID, a.Row.Number-1)
 	}
 	return address
 }
@@ -153,6 +152,6 @@ func newLogID() int64 {
 	return first + rand.Int64N(first)
 }
 
-func (b *Bridge) attemptOf(row handover) ledger.HandedOver {
-	return b.ledger.HandedOver(row.trigger, row.id, row.attempt)
+func (b *Bridge) attemptOf(row handover) sqlstore.HandedOver {
+	return b.records.HandedOver(row.trigger, row.id, row.attempt)
 }

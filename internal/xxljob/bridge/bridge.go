@@ -2,7 +2,8 @@
 // and towards dispatchers it is an executor for each of their apps. It owns that protocol, and the record that keeps
 // an attempt from being handed over twice. docs/reference/xxl-job-bridge.md has the promise.
 //
-// It imports package executor and the ledger, and no database driver.
+// Each app has an executor, whose attempts it takes over as a [ledger.Relay]. It imports package executor, the ledger and
+// its SQL store, and no database driver.
 package bridge
 
 import (
@@ -21,6 +22,7 @@ import (
 
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/wire/intake"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -36,13 +38,13 @@ const (
 
 // Bridge is an [http.Handler] for XXL-JOB executors and dispatchers alike.
 type Bridge struct {
-	cfg    Config
-	log    *slog.Logger
-	ledger *ledger.Ledger
-	store  store
-	client *client
-	roster *roster
-	watch  *watcher
+	cfg     Config
+	log     *slog.Logger
+	records *sqlstore.Store
+	store   store
+	client  *client
+	roster  *roster
+	watch   *watcher
 	// complaints thins what a caller that is refused can make the bridge log.
 	complaints *rate.Limiter
 	// strangers has room for the callbacks of a bridge that has no token.
@@ -58,7 +60,7 @@ func New(ctx context.Context, cfg Config) (*Bridge, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
-	l, err := ledger.Open(ctx, ledger.Config{DB: cfg.DB, Env: cfg.Env, Retention: cfg.Retention, Logger: cfg.Logger,
+	l, err := sqlstore.Open(ctx, cfg.DB, nil, ledger.Config{Env: cfg.Env, Retention: cfg.Retention, Logger: cfg.Logger,
 		Instance: net.JoinHostPort(cfg.IP, strconv.Itoa(cfg.Port))})
 	if err != nil {
 		return nil, err
@@ -69,7 +71,7 @@ func New(ctx context.Context, cfg Config) (*Bridge, error) {
 	if err := l.AllowHandOvers(ctx); err != nil {
 		return nil, err
 	}
-	b := &Bridge{cfg: cfg, log: cfg.Logger, ledger: l, store: store{l.SQL(), cfg.Env, l.ID()}, client: newClient(cfg.Token, cfg.pace.call),
+	b := &Bridge{cfg: cfg, log: cfg.Logger, records: l, store: store{l.SQL(), cfg.Env, l.ID}, client: newClient(cfg.Token, cfg.pace.call),
 		strangers: intake.New(maxCallbackBytes), complaints: rate.NewLimiter(rate.Every(5*time.Second), 10), apps: map[string]*executor.Executor{}}
 	b.roster, b.watch = newRoster(b), newWatcher(b)
 	return b, nil
@@ -79,7 +81,7 @@ func New(ctx context.Context, cfg Config) (*Bridge, error) {
 // server open until it has returned.
 func (b *Bridge) Run(ctx context.Context) {
 	defer b.client.pooled.CloseIdleConnections()
-	defer background(b.ledger.Run)()
+	defer background(ledger.Ledger{Store: b.records}.Run)()
 	defer background(b.watch.run)()
 
 	var serving sync.WaitGroup
@@ -110,7 +112,8 @@ func (b *Bridge) add(name string) *executor.Executor {
 	if b.apps[segment(name)] != nil {
 		return nil
 	}
-	e, err := executor.New(executor.Config{Env: b.cfg.Env, Ledger: app{b.ledger, b, name}, Secret: b.cfg.Secret, AllowUnsigned: b.cfg.Secret == "",
+	e, err := executor.New(executor.Config{Env: b.cfg.Env, Ledger: ledger.Relayed{Store: b.records, Relay: app{b, name}},
+		Secret: b.cfg.Secret, AllowUnsigned: b.cfg.Secret == "",
 		Nacos: b.cfg.Nacos, Service: b.cfg.Group + "@@" + name, IP: b.cfg.IP, Port: b.cfg.Port, Prefix: appsPath + segment(name),
 		MaxConcurrent: maxJobs, Logger: b.log.With("app", name)})
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/rules"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -176,7 +176,7 @@ func (f *follower) end(e ending) (protocol.Answer, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
-	answer, err := f.b.attemptOf(f.row).Finish(ctx, e.failure, e.text, func(ctx context.Context, tx ledger.SQL) error {
+	answer, err := f.b.attemptOf(f.row).Finish(ctx, e.failure, e.text, 0, func(ctx context.Context, tx sqlstore.SQL) error {
 		return f.b.store.within(tx).end(ctx, f.row, e.keep)
 	})
 	if err == nil && f.row.code == 0 && f.untaken == nil && !f.killed && (f.state == jobSilent || f.row.ended) {

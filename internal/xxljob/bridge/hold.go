@@ -5,15 +5,13 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // A kill only interrupts the handler's thread. The executor calls the job idle from then on, and sends its result when
 // the handler has returned. So an attempt that has timed out or was cancelled keeps its hand-over open, and holds its
 // task, until that result comes or the executor has gone.
-
-// remindEvery is how often the ledger is told that a handler has not returned.
-const remindEvery = 2 * time.Second
 
 // hold kills the job of an attempt that has ended, and frees the task once its handler cannot be at work any more.
 func (f *follower) hold() {
@@ -33,7 +31,7 @@ func (f *follower) hold() {
 		case f.state == jobBusy && !f.killed:
 			f.kill(ctx)
 		}
-		if time.Since(reminded) >= remindEvery {
+		if time.Since(reminded) >= ledger.RemindEvery {
 			reminded = time.Now()
 			_, _ = f.linger(f.overran(), time.Since(since)) // the task stays held, and the next reminder will do
 		}
@@ -50,7 +48,7 @@ func (f *follower) hold() {
 func (f *follower) linger(e ending, by time.Duration) (protocol.Answer, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
-	return f.b.attemptOf(f.row).Linger(ctx, e.failure, e.text, by, func(ctx context.Context, tx ledger.SQL) error {
+	return f.b.attemptOf(f.row).Finish(ctx, e.failure, e.text, max(1, by.Milliseconds()), func(ctx context.Context, tx sqlstore.SQL) error {
 		return f.b.store.within(tx).awaitsResult(ctx, f.row)
 	})
 }
@@ -96,7 +94,7 @@ func (f *follower) release() (done bool) {
 func (b *Bridge) freeStrays(ctx context.Context, t protocol.Trigger, id protocol.BatchID) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if err := b.ledger.FreeHandedOver(ctx, t, id, "NOT EXISTS (SELECT 1 FROM nacron_xxl_handover h WHERE h.kept_until = 0 AND "+sameAttempt+")"); err != nil {
+	if err := b.records.FreeHandedOver(ctx, t, id, "NOT EXISTS (SELECT 1 FROM nacron_xxl_handover h WHERE h.kept_until = 0 AND "+sameAttempt+")"); err != nil {
 		b.log.Debug("could not look for holds that no bridge follows", "taskId", t.TaskID, "error", err)
 	}
 }

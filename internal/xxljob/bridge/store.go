@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -36,12 +36,12 @@ var errChanged = errors.New("the hand-over has changed since it was read")
 
 // store has the statements on the bridge's own tables. self is this process in nacron_executor.
 type store struct {
-	ledger.SQL
+	sqlstore.SQL
 	env, self string
 }
 
 // within returns the store for a transaction of the ledger's.
-func (s store) within(tx ledger.SQL) store {
+func (s store) within(tx sqlstore.SQL) store {
 	s.SQL = tx
 	return s
 }

@@ -1,0 +1,89 @@
+package handlertx
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// witnesses are the rows of nacron_step that tell whether some of a transaction's work has outlived it, whatever
+// became of its connection or its process.
+type witnesses struct {
+	attempt *attempt
+	// inner is written in the transaction, before each statement that might commit, such as DDL or a procedure.
+	// outer is committed beside it, before a statement that might write where no rollback reaches.
+	inner, outer atomic.Pointer[string]
+}
+
+func (w *witnesses) write(ctx context.Context, q tables.Querier, key *atomic.Pointer[string]) error {
+	db := w.attempt.db
+	key.CompareAndSwap(nil, new(tables.WitnessKey()))
+	return db.InsertNow(ctx, q, db.Dialect.InsertIfAbsent+" INTO nacron_step", tables.StepColumns, db.Dialect.IfAbsent, w.attempt.stepRow(*key.Load()))
+}
+
+func (w *witnesses) erase(ctx context.Context, q tables.Querier, key *atomic.Pointer[string]) error {
+	if key.Load() == nil {
+		return nil
+	}
+	a := w.attempt
+	return a.db.Send(ctx, q, "DELETE FROM nacron_step WHERE "+tables.RunMatch+" AND step = ?", a.db.RunArgs(a.Trigger.TaskID, a.Row.Key, *key.Load())...)
+}
+
+// writeOuter uses the writer's connection, since the pool may have no other.
+func (w *witnesses) writeOuter(ctx context.Context) error {
+	return w.attempt.runner.writer.Call(ctx, func(ctx context.Context, q tables.Querier) error { return w.write(ctx, q, &w.outer) })
+}
+
+// judge returns the failure of a transaction that has ended with f. undone is the server's word that its rollback
+// left nothing behind.
+func (w *witnesses) judge(f *ledger.Failure, undone bool) *ledger.Failure {
+	r := w.attempt.runner
+	switch inner := w.inner.Load(); {
+	case f == nil || f.Reason == protocol.ReasonPartial:
+	case inner != nil && w.attempt.committedStep(*inner):
+		return partial(f)
+	case w.outer.Load() == nil:
+	case !undone:
+		return partial(ledger.AsFailure(fmt.Errorf("%w: %w", errMayNotRollBack, f)))
+	default: // if the ledger stops first, the next attempt errs on the safe side
+		_ = r.self.Insist(func(ctx context.Context) error {
+			return r.writer.Call(ctx, func(ctx context.Context, q tables.Querier) error { return w.erase(ctx, q, &w.outer) })
+		})
+	}
+	return f
+}
+
+// Inherited returns the failure that an earlier attempt at the run could not record, because it was cut off after it
+// had committed part of its work. A witness that is older than a step of the same attempt is of a transaction that
+// was completed.
+func (a *attempt) Inherited() *ledger.Failure {
+	if a.Row.Number == 1 {
+		return nil
+	}
+	if a.Predecessor != nil && !a.db.Dialect.OneWriter { // a COMMIT may have been on its way when the takeover ended its connection
+		a.runner.awaitEnd(dialect.LockName(a.Predecessor), 35, false)
+	}
+	ctx, cancel := context.WithTimeout(a.Ctx, endTimeout)
+	defer cancel()
+	ctx, release := a.runner.writer.UntilMoved(ctx)
+	defer release()
+	var attempt sql.NullInt64
+	err := a.db.OneRow(ctx, a.db.Pool, a.db.Dialect.OnPrimary("SELECT attempt FROM nacron_step WHERE "+tables.RunMatch+" AND attempt < ? GROUP BY attempt "+
+		"HAVING MAX(CASE WHEN "+tables.IsWitness+" THEN finished_at END) = MAX(finished_at) ORDER BY attempt LIMIT 1"),
+		a.db.RunArgs(a.Trigger.TaskID, a.Row.Key, a.Row.Number)...)(&attempt)
+	switch {
+	case err == nil && !attempt.Valid:
+		return nil
+	case err == nil:
+		return partial(ledger.AsFailure(fmt.Errorf("attempt %d committed some of its work before it was cut off", attempt.Int64)))
+	case a.Ctx.Err() != nil:
+		return ledger.AsFailure(context.Cause(a.Ctx))
+	}
+	return ledger.Fail(protocol.ReasonInterrupted, fmt.Errorf("could not read what earlier attempts have committed: %w", err))
+}

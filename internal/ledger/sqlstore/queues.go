@@ -1,0 +1,127 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
+	"github.com/nacron/nacron/internal/wire"
+)
+
+const (
+	// maxQueues bounds the queries that one sync makes for pending entries, and maxListedQueues those it picks from.
+	maxQueues       = 400
+	maxListedQueues = 10_000
+	// maxPendingTasks bounds the list of the tasks that have pending entries.
+	maxPendingTasks = 10_000
+	// maxPendingBytes bounds the entries of one answer. JSON's escapes can make them six times as long, and a
+	// dispatcher takes 32 MiB.
+	maxPendingBytes = 4 << 20
+	// entryBytes and recordBytes are a sixth or more of the JSON around an entry, and around a shard of its run.
+	entryBytes, recordBytes = 256, 64
+)
+
+// queue holds a task's own requests, or the runs for one of its children. Each child has a queue of its own, so that
+// one whose service is down holds up no other.
+type queue struct {
+	taskID, child string
+	head          []entry
+	// shown counts the entries of head that go into the answer.
+	shown int
+}
+
+type entry struct {
+	wire.PendingKey
+	bytes int
+}
+
+// loadPending reads the heads of the tasks' queues. What it leaves out waits for a later sync.
+func loadPending(ctx context.Context, db *tables.DB, loaded tables.ByTask, ids []any) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	var queues []*queue
+	query := "SELECT DISTINCT task_id, child FROM nacron_pending WHERE env = ? AND task_id IN (" + tables.Placeholders(len(ids)) + ") LIMIT ?"
+	err := db.EachRow(ctx, db.Pool, query, slices.Concat([]any{db.Env}, ids, []any{maxListedQueues}), func(scan tables.Scanner) error {
+		q := &queue{}
+		queues = append(queues, q)
+		return scan(&q.taskID, &q.child)
+	})
+	if err != nil {
+		return err
+	}
+	// In a fixed order, queues that are stuck would keep the same others out of every answer.
+	rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
+	queues = queues[:min(len(queues), maxQueues)]
+	for _, q := range queues {
+		if err := q.loadHead(ctx, db, loaded[q.taskID].Task.Holder.Part); err != nil {
+			return err
+		}
+	}
+	ration(queues)
+	slices.SortFunc(queues, func(a, b *queue) int { return cmp.Compare(a.child, b.child) })
+	for _, q := range queues {
+		for _, e := range q.head[:q.shown] {
+			loaded[q.taskID].Pending = append(loaded[q.taskID].Pending, e.PendingKey)
+		}
+	}
+	return nil
+}
+
+// loadHead reads the keys and sizes of a queue's first entries. holder is the part of the run that holds the task.
+func (q *queue) loadHead(ctx context.Context, db *tables.DB, holder string) error {
+	query := "SELECT trigger_time, part, " + entrySize(db.Dialect, q.child == "") + " FROM nacron_pending p " +
+		"WHERE env = ? AND task_id = ? AND child = ? ORDER BY trigger_time, part LIMIT ?"
+	err := db.EachRow(ctx, db.Pool, query, []any{db.Env, q.taskID, q.child, wire.MaxPending}, func(scan tables.Scanner) error {
+		e := entry{PendingKey: wire.PendingKey{Child: q.child}}
+		err := scan(&e.TriggerTime, &e.Part, &e.bytes)
+		q.head = append(q.head, e)
+		return err
+	})
+	if err != nil || holder == "" || len(q.head) == 0 {
+		return err
+	}
+	// The request that holds a task comes along with any entry of the task.
+	query = "SELECT " + entrySize(db.Dialect, true) + " FROM nacron_request p WHERE env = ? AND task_id = ? AND part = ?"
+	return db.EachRow(ctx, db.Pool, query, []any{db.Env, q.taskID, holder}, func(scan tables.Scanner) error {
+		var bytes int
+		err := scan(&bytes)
+		q.head[0].bytes += entryBytes + bytes
+		return err
+	})
+}
+
+// entrySize is an expression for the bytes of the records, and of the request, of the run that a row called p names.
+func entrySize(d *dialect.Dialect, withRequest bool) string {
+	sum := func(table, column string) string {
+		return fmt.Sprintf("COALESCE((SELECT SUM(%d + %s) FROM %s r WHERE r.env = p.env AND r.task_id = p.task_id "+
+			"AND r.part = p.part AND r.trigger_time = p.trigger_time), 0)", recordBytes, column, table)
+	}
+	length := func(column string) string { return fmt.Sprintf(d.ByteLength, column) }
+	size := sum("nacron_attempt", length("caller")) + " + " + sum("nacron_batch", length("result"))
+	if withRequest {
+		size += " + " + sum("nacron_request", length("params")+" + "+length("parent"))
+	}
+	return size
+}
+
+// ration shows each queue's first entry, then each one's second, and so on. A queue ends at an entry that does not
+// fit. The very first always does.
+func ration(queues []*queue) {
+	used := 0
+	for depth := range wire.MaxPending {
+		for _, q := range queues {
+			if q.shown != depth || depth == len(q.head) {
+				continue
+			}
+			if after := used + entryBytes + q.head[depth].bytes; used == 0 || after <= maxPendingBytes {
+				used = after
+				q.shown++
+			}
+		}
+	}
+}
