@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -61,7 +62,7 @@ type storeMember struct {
 	t     *testing.T
 	l     ledger.Ledger
 	close func()
-	last  **ledger.Attempt
+	last  *atomic.Pointer[ledger.Attempt]
 }
 
 func sqlSubject(name string, dialector func(*testing.T) gorm.Dialector) subject {
@@ -93,7 +94,7 @@ func runMember(t *testing.T, s ledger.Store) member {
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { l.Run(ctx) })
-	m := storeMember{t, l, func() { stop(); running.Wait() }, new(*ledger.Attempt)}
+	m := storeMember{t, l, func() { stop(); running.Wait() }, new(atomic.Pointer[ledger.Attempt])}
 	t.Cleanup(m.close)
 	return m
 }
@@ -115,7 +116,7 @@ func (m storeMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, prot
 	if attempt == nil {
 		return nil, answer, m.code(err)
 	}
-	*m.last = attempt
+	m.last.Store(attempt)
 	return func(succeed bool) protocol.Answer {
 		attempt.SetResult(string(t.Params))
 		var result error
@@ -140,7 +141,7 @@ func (m storeMember) cancel(id protocol.BatchID) (protocol.Answer, protocol.Code
 	return answer, m.code(err)
 }
 
-func (m storeMember) slow() { m.code((*m.last).MarkSlow(m.t.Context())) }
+func (m storeMember) slow() { m.code(m.last.Load().MarkSlow(m.t.Context())) }
 
 func (m storeMember) leave() { m.close() }
 

@@ -22,13 +22,17 @@ func TestAHandlerWithoutATransactionHoldsItsTaskUntilItReturns(t *testing.T) {
 			t.Parallel()
 			join := s.open(t)
 			a, b := join(), join()
+			var all sync.WaitGroup // they mostly wait, each with a task of its own
 			for name, clause := range clauses {
-				t.Run(name, func(t *testing.T) {
-					def := task.Default()
-					def.ID, def.ExecutorMethod, def.RetryDelay = name, "work", 0
-					clause(&trial{t, join, a, b, def, time.Now().Add(-time.Hour).Unix() * 1000})
+				all.Go(func() {
+					t.Run(name, func(t *testing.T) {
+						def := task.Default()
+						def.ID, def.ExecutorMethod, def.RetryDelay = name, "work", 0
+						clause(&trial{t, join, a, b, def, time.Now().Add(-time.Hour).Unix() * 1000})
+					})
 				})
 			}
+			all.Wait()
 		})
 	}
 }
