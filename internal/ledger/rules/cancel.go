@@ -21,7 +21,8 @@ func (c *Cancel) Reads(Task) []Range { return []Range{KeyOf(c.ID).Range()} }
 // Parts implements [Requester].
 func (c *Cancel) Parts() []string { return retryParts(c.ID.Part) }
 
-// Apply implements [Op].
+// Apply writes the outcome that the handler's transaction would, so a cancel and a commit have one winner. It makes none
+// up for a run that is pruned, which may have succeeded, or not due yet, which would block a future instant.
 func (c *Cancel) Apply(rec *Records, m Moment) {
 	c.Refusal, c.Answer = nil, protocol.Answer{}
 	r := rec.run(KeyOf(c.ID))

@@ -52,7 +52,8 @@ func (c *Claim) Reads(t Task) []Range {
 // Parts implements [Requester].
 func (c *Claim) Parts() []string { return retryParts(c.Key.Part) }
 
-// Apply implements [Op].
+// Apply starts no attempt at a shard that has an outcome or a live attempt, so a trigger that is sent again runs nothing
+// twice. Nor does it start one before the instant by the ledger's clock, however fast a dispatcher's own is.
 func (c *Claim) Apply(rec *Records, m Moment) {
 	c.Attempt, c.Lost, c.Refusal, c.Answer = nil, nil, nil, protocol.Answer{}
 	current := c.Trigger.Position == nil || rec.advance(*c.Trigger.Position, m)
@@ -88,6 +89,8 @@ func (c *Claim) Apply(rec *Records, m Moment) {
 	}
 }
 
+// refusal keeps out a run whose outcome may have been pruned, which would look new and be repeated. It also keeps out a
+// dispatcher with an old revision, which would fire a schedule that has been changed or paused.
 func (c *Claim) refusal(rec *Records, m Moment, current bool) *protocol.Refusal {
 	if c.Key.Time < m.PrunedBefore {
 		return &protocol.Refusal{Code: protocol.CodeTooOld, Message: fmt.Sprintf(
@@ -99,7 +102,9 @@ func (c *Claim) refusal(rec *Records, m Moment, current bool) *protocol.Refusal 
 	return rec.strayRetry(c.Key)
 }
 
-// retry returns the answer that keeps a further attempt from starting, if there is one.
+// retry returns the answer that keeps a further attempt from starting, if there is one. An attempt is taken over only
+// when its lease has run out, and is marked lost in the same write, so that its steps fail if it was only frozen. The
+// count and the backoff are the ledger's, or each dispatcher that took over would begin them again.
 func (c *Claim) retry(rec *Records, m Moment, earlier []*Attempt) protocol.Answer {
 	last := earlier[len(earlier)-1]
 	if last.live(m) {
@@ -109,7 +114,7 @@ func (c *Claim) retry(rec *Records, m Moment, earlier []*Attempt) protocol.Answe
 		rec.fail(last, protocol.ReasonLost, "the executor at "+last.Instance+" stopped renewing its lease", m)
 		rec.Evicted = append(rec.Evicted, last)
 	}
-	rec.setReturned(last, !last.lingers(m), m) // an executor that has lost its lease will not say so
+	rec.setReturned(last, !last.Lingers(m), m) // an executor that has lost its lease will not say so
 	switch {
 	case spent(earlier) > c.Trigger.RetryCount:
 		return rec.conclude(last, protocol.Failed, last.Failure, m).answer(protocol.StatusFailure)
@@ -117,7 +122,7 @@ func (c *Claim) retry(rec *Records, m Moment, earlier []*Attempt) protocol.Answe
 		answer := busy(protocol.ReasonBackoff, last.RetryAt-m.Now)
 		answer.Failures = spent(earlier)
 		return answer
-	case slices.ContainsFunc(earlier, func(a *Attempt) bool { return a.lingers(m) }):
+	case slices.ContainsFunc(earlier, func(a *Attempt) bool { return a.Lingers(m) }):
 		return busy(protocol.ReasonQueued, AskAgainMs)
 	case c.Trigger.Elsewhere && last.Executor == c.Executor:
 		return busy(protocol.ReasonElsewhere, 0)
@@ -126,7 +131,8 @@ func (c *Claim) retry(rec *Records, m Moment, earlier []*Attempt) protocol.Answe
 }
 
 // overlap returns the answer that keeps a run from starting, if there is one. The ledger only keeps runs apart; it
-// is the dispatchers that present them in order.
+// is the dispatchers that present them in order. A holder is passed only once it has an outcome, so that it cannot
+// commit beside its successor, and once no handler of its own lingers.
 func (c *Claim) overlap(rec *Records, m Moment) protocol.Answer {
 	if c.Trigger.Overlap == task.OverlapAllow {
 		return protocol.Answer{}
@@ -155,7 +161,8 @@ func (c *Claim) overlap(rec *Records, m Moment) protocol.Answer {
 	return protocol.Answer{}
 }
 
-// wanted reports whether anyone still sees to a run that has no outcome.
+// wanted reports whether anyone still sees to a run that has no outcome. If a caller that has gone could keep the
+// task, no later run would ever start.
 func (r run) wanted(m Moment) bool {
 	for shard := range r.attempts {
 		a := r.last(shard)

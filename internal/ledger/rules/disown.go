@@ -12,7 +12,7 @@ type Disown struct {
 // Forgotten returns a Disown for each of the executor's attempts that keeps its run waiting, and is not at work.
 func (rec *Records) Forgotten(executor string, atWork func(taskID string, k Key) bool, m Moment) (ops []*Disown) {
 	for _, a := range rec.Attempts {
-		if a.Executor == executor && !atWork(rec.TaskID, a.Key) && (a.lingers(m) || (a.Failure == "" && rec.run(a.Key).outcome(a.Shard) == nil)) {
+		if a.Executor == executor && !atWork(rec.TaskID, a.Key) && (a.Lingers(m) || (a.Failure == "" && rec.run(a.Key).outcome(a.Shard) == nil)) {
 			ops = append(ops, &Disown{rec.TaskID, *a})
 		}
 	}
@@ -25,7 +25,8 @@ func (d *Disown) Task() string { return d.TaskID }
 // Reads implements [Op].
 func (d *Disown) Reads(Task) []Range { return []Range{d.Attempt.Range()} }
 
-// Apply implements [Op]. The attempt may simply have ended since it was read.
+// Apply ends only the very attempt that was read, which may have ended since. It goes by the start too, because a
+// ledger that has gone back gives the same number out again.
 func (d *Disown) Apply(rec *Records, m Moment) {
 	r := rec.run(d.Attempt.Key)
 	for _, a := range r.attempts[d.Attempt.Shard] {

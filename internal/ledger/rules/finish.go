@@ -25,7 +25,8 @@ func (f *Finish) Task() string { return f.Trigger.TaskID }
 // Reads implements [Op].
 func (f *Finish) Reads(Task) []Range { return []Range{f.Attempt.Range()} }
 
-// Apply implements [Op].
+// Apply lets an outcome that is there stand, and answers with it. After a COMMIT whose reply was lost, the executor reports
+// a failure of work that has succeeded; to believe that would have the work retried.
 func (f *Finish) Apply(rec *Records, m Moment) {
 	r := rec.run(f.Attempt.Key)
 	attempts := r.attempts[f.Attempt.Shard]
@@ -45,7 +46,7 @@ func (f *Finish) Apply(rec *Records, m Moment) {
 	}
 	if a != nil && a.Failure != "" {
 		rec.setReturned(a, f.LingeredMs == 0, m)
-		if (f.LingeredMs >= stuckAfterMs && a.lingers(m)) || (o == nil && a.Number == len(attempts) && stalls(attempts, m)) {
+		if (f.LingeredMs >= stuckAfterMs && a.Lingers(m)) || (o == nil && a.Number == len(attempts) && stalls(attempts, m)) {
 			rec.markStuck(a, whyStuck(a, m), m)
 		}
 	}
@@ -67,7 +68,8 @@ func (f *Finish) Apply(rec *Records, m Moment) {
 	}
 }
 
-// end closes a live attempt, and returns the run's outcome if that gives it one.
+// end closes a live attempt, and returns the run's outcome if that gives it one. A partial failure is final, since
+// a retry would repeat what was committed. This is where the delay before a retry is set.
 func (f *Finish) end(rec *Records, m Moment, a *Attempt, attempts []*Attempt) *Outcome {
 	if f.Failure == "" {
 		o := rec.conclude(a, protocol.Succeeded, "", m)

@@ -81,7 +81,7 @@ func (s *Slow) Task() string { return s.TaskID }
 // Reads implements [Op].
 func (s *Slow) Reads(Task) []Range { return nil }
 
-// Apply implements [Op].
+// Apply only sets the mark. It may be written after its run has ended, so [Review] goes by the records.
 func (s *Slow) Apply(rec *Records, m Moment) {
 	k, id := &rec.Task.Marks.Slow, rec.batchID(s.Key)
 	if k.BatchID != id {

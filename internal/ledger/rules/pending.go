@@ -15,7 +15,8 @@ func (rec *Records) stored(part string) *wire.Request {
 	return nil
 }
 
-// request stores a run outside the schedule, once for each part. One from before the pruning horizon may have run.
+// request stores a run outside the schedule, once for each part, so that a request whose answer was lost can be sent
+// again. One from before the pruning horizon may have run.
 func (rec *Records) request(r wire.Request, m Moment) {
 	r.TriggerTime, r.Since = cmp.Or(r.TriggerTime, m.Now), min(cmp.Or(r.Since, m.Now), m.Now)
 	if rec.stored(r.Part) != nil || r.TriggerTime < m.PrunedBefore {
@@ -31,6 +32,7 @@ func (rec *Records) request(r wire.Request, m Moment) {
 	rec.Queued = append(rec.Queued, wire.PendingKey{TriggerTime: r.TriggerTime, Part: r.Part})
 }
 
+// withdraw gives a request up only if it has not started, which another dispatcher may have seen to since it was read.
 func (rec *Records) withdraw(w wire.Withdrawal, m Moment) {
 	r := rec.run(Key{Time: w.TriggerTime, Part: w.Part})
 	switch o, _ := r.overall(); {
@@ -42,7 +44,8 @@ func (rec *Records) withdraw(w wire.Withdrawal, m Moment) {
 	}
 }
 
-// dequeue forgets an entry whose run has an outcome, or is too old to get one.
+// dequeue forgets an entry whose run has an outcome, or is too old to get one. The entry is all that tells of the
+// run, so one that went sooner would be lost with the dispatcher that follows it.
 func (rec *Records) dequeue(k wire.PendingKey, m Moment) {
 	if o, _ := rec.run(Key{Time: k.TriggerTime, Part: k.Part}).overall(); o != nil || k.TriggerTime < m.PrunedBefore {
 		rec.Dequeued = append(rec.Dequeued, k)

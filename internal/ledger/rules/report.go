@@ -10,7 +10,8 @@ import (
 // is edited this many times gets here; it then forgets the runs that its oldest schedule still owed.
 const maxPeriods = 256
 
-// report merges what a dispatcher has seen of a task into the ledger, unless the ledger's is more recent.
+// report merges what a dispatcher has seen of a task into the ledger, unless the ledger's is more recent. So a dispatcher
+// with an old list cannot bring an old schedule back. Any change is a new revision, which every dispatcher must read.
 func (rec *Records) report(r wire.Report, m Moment) {
 	t := &rec.Task
 	latest := r.Periods[len(r.Periods)-1]
@@ -83,7 +84,8 @@ func (t *Task) begin(r wire.Report, m Moment) []wire.Period {
 	return periods
 }
 
-// extend returns the ledger's periods, as far as they are certain, and the report's from there on.
+// extend returns the ledger's periods, as far as they are certain, and the report's from there on. What a dispatcher has
+// reached is never rewritten, or an edit that is heard of late would owe runs in the past, or drop those that were owed.
 func (t *Task) extend(r wire.Report, m Moment) []wire.Period {
 	current := t.Periods[len(t.Periods)-1]
 	certain := max(t.ConfirmedAt, t.Reached, current.Since)

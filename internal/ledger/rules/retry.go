@@ -38,7 +38,8 @@ func retryParts(part string) []string {
 	return nil
 }
 
-// whyNoRetry returns what keeps a request for a retry from being stored. It is empty if nothing does.
+// whyNoRetry returns what keeps a request for a retry from being stored. It is empty if nothing does. Only a run that has
+// ended without success is retried, or its work could be committed under two batch IDs.
 func (rec *Records) whyNoRetry(r wire.Request) string {
 	if r.Retries == "" {
 		return ""
@@ -62,6 +63,7 @@ func (rec *Records) whyNoRetry(r wire.Request) string {
 
 // carry gives a retry the outcomes of the shards that have succeeded, and returns its shard total. That is 0 if no
 // run of the chain has started, since none has divided the work.
+// With another total, the shards would not cover the same rows.
 func (rec *Records) carry(r wire.Request, m Moment) (total int) {
 	old := rec.run(original(r))
 	if old.started() {
@@ -82,7 +84,7 @@ func (rec *Records) carry(r wire.Request, m Moment) (total int) {
 // strayRetry refuses a record under the part of a retry that is not stored. It would repeat the shards that have
 // succeeded, and stand in the way of the real retry.
 func (rec *Records) strayRetry(k Key) *protocol.Refusal {
-	if r := rec.stored(k.Part); wire.KindOf(k.Part) == wire.KindRetry && (r == nil || r.TriggerTime != k.Time) {
+	if wire.KindOf(k.Part) == wire.KindRetry && rec.requested(k) == nil {
 		return &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "nobody has requested this retry"}
 	}
 	return nil

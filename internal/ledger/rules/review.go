@@ -35,7 +35,8 @@ func (t Task) trials() []Range {
 }
 
 // review ends the marks whose trial has gone well, and forgets those behind the horizon. The holder counts too, since
-// it started no earlier than the trial, which may hang.
+// it started no earlier than the trial, which may hang. A run that began before the mark never ends it: an old success
+// would hide a new failure.
 func (rec *Records) review(m Moment) {
 	for _, k := range rec.Task.Marks.all() {
 		if k.At < m.PrunedBefore {

@@ -1,7 +1,10 @@
 // Package rules owns the ledger's rules: who may start an attempt, what a failure costs, which schedule is in force.
 // It does no I/O and reads no clock. A store loads the part of a task's records that an [Op] asks for, applies the
-// Op while it holds the task's lock, and writes the changes back. It imports only the protocol's packages and
-// internal/task.
+// Op while it holds the task's lock, and writes the changes back. It imports only pkg/protocol, internal/wire and
+// internal/task. The Spring starter has the same rules, and the vectors in testdata hold both to the same decisions.
+//
+// Above all, a shard of a run gets one outcome, which never changes. Any request may come late, twice, or from two
+// dispatchers at once, so each rule goes by the records and not by what its caller believes.
 package rules
 
 import (
@@ -173,7 +176,7 @@ func (rec *Records) cancel(r run, shard int, reason protocol.Reason, m Moment) *
 	return rec.conclude(a, protocol.Cancelled, reason, m)
 }
 
-// halt cancels the shards of a disabled task's run that are not at work.
+// halt cancels the shards of a disabled task's run that are not at work. A pause must not roll back a handler.
 func (rec *Records) halt(r run, m Moment) {
 	for _, shard := range r.unfinished() {
 		if a := r.last(shard); a == nil || !a.live(m) {
@@ -188,7 +191,8 @@ func (rec *Records) skipRun(k Key, through int64, reason protocol.Reason, m Mome
 		BatchID: rec.batchID(k)}, m)
 }
 
-// spent counts the attempts that have used up a try.
+// spent counts the attempts that have used up a try. Only the handler's own failures count at once, or a deploy or a
+// crash would fail a run that has no retries.
 func spent(attempts []*Attempt) int {
 	failures, losses, interruptions := 0, 0, 0
 	for _, a := range attempts {

@@ -23,7 +23,7 @@ type run struct {
 
 func (rec *Records) run(k Key) run {
 	r := run{Key: k.whole(), outcomes: map[int]*Outcome{}, attempts: map[int][]*Attempt{}}
-	if request := rec.stored(k.Part); request != nil && request.TriggerTime == k.Time {
+	if request := rec.requested(k); request != nil {
 		r.total = request.ShardTotal
 	}
 	for _, o := range rec.Outcomes {

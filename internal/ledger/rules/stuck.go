@@ -26,13 +26,10 @@ const (
 	abandonedForMs = 10_000
 )
 
-// lingers reports whether the attempt has failed, and its handler is still at work.
-func (a *Attempt) lingers(m Moment) bool {
+// Lingers reports whether the attempt has failed, and its handler is still at work. A store must not prune it.
+func (a *Attempt) Lingers(m Moment) bool {
 	return a.Failure != "" && a.FailedAt == unreturned && a.leased(m)
 }
-
-// Lingers is for a store, which must not prune an attempt that holds its task.
-func (a *Attempt) Lingers(m Moment) bool { return a.lingers(m) }
 
 // setReturned records whether the handler of an attempt that has failed has returned.
 func (rec *Records) setReturned(a *Attempt, returned bool, m Moment) {
@@ -50,7 +47,7 @@ func (rec *Records) setReturned(a *Attempt, returned bool, m Moment) {
 // lingering counts the run's handlers that have outlasted their attempts.
 func (r run) lingering(m Moment) (n int) {
 	for _, attempts := range r.attempts {
-		n += count(attempts, func(a *Attempt) bool { return a.lingers(m) })
+		n += count(attempts, func(a *Attempt) bool { return a.Lingers(m) })
 	}
 	return n
 }
@@ -73,7 +70,7 @@ func (r run) stuck(m Moment) bool {
 
 // whyStuck is for an attempt that lingers or stalls.
 func whyStuck(a *Attempt, m Moment) string {
-	if a.lingers(m) {
+	if a.Lingers(m) {
 		return fmt.Sprintf("attempt %d has ended (%s), and its handler has not returned. It has no transaction, so it holds "+
 			"the task until it returns or the executor at %s is restarted", a.Number, a.Failure, a.Instance)
 	}
@@ -102,7 +99,7 @@ func (x *Abandoned) Task() string { return x.TaskID }
 // Reads implements [Op].
 func (x *Abandoned) Reads(Task) []Range { return nil }
 
-// Apply implements [Op].
+// Apply keeps the mark open for a while only, or an executor that died would leave its task stuck for ever.
 func (x *Abandoned) Apply(rec *Records, m Moment) {
 	a, until := &x.Attempt, int64(0)
 	if !x.Returned {

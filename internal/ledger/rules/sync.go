@@ -51,7 +51,8 @@ func (s *Sync) Parts() []string {
 	return parts
 }
 
-// Apply implements [Op].
+// Apply skips, cancels and paces only for a position of the current revision. A dispatcher that was frozen through an
+// edit would otherwise give up runs by a schedule that is no longer in force.
 func (s *Sync) Apply(rec *Records, m Moment) {
 	if s.Position != nil && rec.advance(*s.Position, m) {
 		for _, instant := range s.Cancel {
@@ -81,7 +82,8 @@ func (s *Sync) Apply(rec *Records, m Moment) {
 	}
 }
 
-// advance takes over a dispatcher's position, and reports whether that is of the current revision.
+// advance takes over a dispatcher's position, and reports whether that is of the current revision. A position only
+// moves forward, and never past the ledger's clock, so a late or fast dispatcher neither reopens nor settles a run.
 func (rec *Records) advance(p protocol.Position, m Moment) bool {
 	t := &rec.Task
 	if t.Revision == 0 || p.Revision != t.Revision {
@@ -120,6 +122,8 @@ func (rec *Records) wentBack(p protocol.Position, m Moment) bool {
 	})
 }
 
+// skip records a stretch of instants as skipped. It ends before the first run that has a record: another dispatcher may
+// have started that one meanwhile, and it would have two outcomes. The stores' reads rely on this too.
 func (rec *Records) skip(s wire.Skip, m Moment) {
 	t := &rec.Task
 	if s.Undelivered && s.From <= t.Reached {
@@ -146,7 +150,8 @@ func (rec *Records) skip(s wire.Skip, m Moment) {
 	}
 }
 
-// pace moves a fixed-delay schedule on to its next instant.
+// pace moves a fixed-delay schedule on to its next instant, once the run at the last has ended. The ledger does it, since
+// two dispatchers that each worked the instant out would start two runs.
 func (rec *Records) pace(p wire.Pace, m Moment) {
 	t := &rec.Task
 	if len(t.Periods) == 0 || rec.paced {
@@ -166,3 +171,21 @@ func (rec *Records) pace(p wire.Pace, m Moment) {
 
 // revise counts by the clock, so that a ledger that was emptied does not repeat a revision.
 func (t *Task) revise(m Moment) { t.Revision = max(t.Revision+1, m.Now) }
+
+// Noted is a [Sync] that notes the outcomes which it records. They hold once the store has committed it.
+type Noted struct {
+	*Sync
+	Decided []wire.Decision
+}
+
+// Apply implements [Op].
+func (n *Noted) Apply(rec *Records, m Moment) {
+	earlier := len(rec.Decided)
+	n.Sync.Apply(rec, m)
+	n.Decided = nil
+	for _, o := range rec.Decided[earlier:] {
+		if o.Outcome != protocol.Succeeded { // a retry takes over the shards that had
+			n.Decided = append(n.Decided, wire.Decision{From: o.Time, Through: o.Through, Outcome: o.Outcome, Reason: o.Reason})
+		}
+	}
+}

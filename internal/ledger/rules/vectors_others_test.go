@@ -13,9 +13,9 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/internal/ledger/attemptlog"
-	"github.com/nacron/nacron/internal/ledger/budget"
 	"github.com/nacron/nacron/internal/ledger/history"
 	"github.com/nacron/nacron/internal/ledger/rules"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/budget"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )

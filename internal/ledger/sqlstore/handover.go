@@ -25,8 +25,9 @@ var ErrTakenOver = errors.New("the attempt ended before it was handed over")
 type Extra func(context.Context, SQL) error
 
 // extended is an op with statements of its own.
-type extended interface {
-	store(context.Context, SQL) error
+type extended struct {
+	rules.Op
+	store Extra
 }
 
 // AllowHandOvers must have succeeded before [Store.HandOver] is called.
@@ -37,9 +38,10 @@ func (s *Store) AllowHandOvers(ctx context.Context) error {
 }
 
 // HandOver records that the attempt is about to go to the process at instance. From then on only
-// [HandedOver.Finish] or a cancel ends it. After an error, call [ledger.Attempt.Decline]: the record may have been made even so.
+// [HandedOver.Finish] or a cancel ends it. After an error, decline the attempt: the record may have been made even so.
 func (s *Store) HandOver(ctx context.Context, a *ledger.Attempt, instance string, extra Extra) error {
-	err := s.Write(ctx, &handOver{attempt: a, instance: instance, extra: extra})
+	op := &handOver{attempt: a, instance: instance, extra: extra}
+	err := s.Write(ctx, extended{op, op.store})
 	if err == nil {
 		a.Close()
 	}
@@ -103,10 +105,10 @@ func (h HandedOver) MarkSlow(ctx context.Context) error {
 }
 
 // Finish records how the attempt ended, unless it has ended already. With no failure, text is the run's result, and
-// otherwise the error. With lingeredMs above 0 the handler has outlasted its attempt, and holds the task until the next call.
+// otherwise the error. With lingeredMs above 0, the handler goes on holding the task until the next call.
 func (h HandedOver) Finish(ctx context.Context, failure protocol.Reason, text string, lingeredMs int64, extra Extra) (protocol.Answer, error) {
-	op := finishWith{&rules.Finish{Trigger: h.trigger, Attempt: h.row, Failure: failure, Error: text, Result: text, LingeredMs: lingeredMs}, extra}
-	err := h.store.Write(ctx, op)
+	op := &rules.Finish{Trigger: h.trigger, Attempt: h.row, Failure: failure, Error: text, Result: text, LingeredMs: lingeredMs}
+	err := h.store.Write(ctx, extended{op, extra})
 	return op.Answer, err
 }
 
@@ -133,10 +135,3 @@ func (s *Store) FreeHandedOver(ctx context.Context, t protocol.Trigger, id proto
 	}
 	return err
 }
-
-type finishWith struct {
-	*rules.Finish
-	extra Extra
-}
-
-func (f finishWith) store(ctx context.Context, s SQL) error { return f.extra(ctx, s) }

@@ -4,8 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
+	schema "github.com/nacron/nacron/sql"
 )
 
 // SchemaVersion is the version of the schema that this release is built for.
@@ -111,6 +118,130 @@ func (u setup) checkShared(ctx context.Context) error {
 	for _, q := range []tables.Querier{first, u.db.Pool} {
 		if _, _, err := u.readSchema(ctx, q); err != nil {
 			return fmt.Errorf("each connection sees another database, as when SQLite is in memory: use a file, or call SetMaxOpenConns(1): %w", err)
+		}
+	}
+	return nil
+}
+
+var (
+	sqlComment = regexp.MustCompile(`--.*`)
+	addsColumn = regexp.MustCompile(`^ALTER TABLE (\w+) ADD COLUMN (?:IF NOT EXISTS )?(\w+)`)
+
+	errTablesBusy = errors.New("a long transaction, such as a backup, is using the ledger's tables: start again when it has ended")
+)
+
+// Migrations returns the SQL that takes a ledger from a version to [SchemaVersion]. file names the dialect, as
+// "mysql.sql" does.
+func Migrations(file string, from int) (string, error) {
+	if from < 1 || from > SchemaVersion {
+		return "", fmt.Errorf("this release knows the schema versions 1 to %d", SchemaVersion)
+	}
+	var scripts []string
+	for version := from + 1; version <= SchemaVersion; version++ {
+		script, err := schema.Files.ReadFile(fmt.Sprintf("migrations/%d/%s", version, file))
+		if err != nil {
+			return "", err
+		}
+		scripts = append(scripts, string(script))
+	}
+	return strings.Join(scripts, "\n"), nil
+}
+
+// migrate goes by the tables themselves and not by the version that is recorded, since executors of two versions may
+// have created them together. Any number of processes may be at it, and each may stop anywhere.
+func (u setup) migrate(ctx context.Context) error {
+	file := u.db.Dialect.SchemaFile
+	if err := u.runFile(ctx, file, func() bool { return u.hasTables(ctx) }); err != nil {
+		return fmt.Errorf("the ledger's tables are missing or out of reach, and creating them failed: have a DBA run sql/%s "+
+			"and grant this account %s: %w", file, u.db.Dialect.Grants, err)
+	}
+	var found int
+	if err := u.db.OneRow(ctx, u.db.Pool, "SELECT COALESCE(MAX(version), 1) FROM nacron_schema")(&found); err != nil {
+		return err
+	}
+	script, err := Migrations(file, 1)
+	if err != nil {
+		return err
+	}
+	err = u.runScript(ctx, script, func() bool {
+		version, _, err := u.readSchema(ctx, u.db.Pool)
+		return err == nil && version >= SchemaVersion
+	})
+	if err != nil {
+		from := min(found, SchemaVersion-1)
+		return fmt.Errorf(`the ledger has schema version %d, and upgrading it to %d failed: have a DBA run the output of `+
+			`"nacron schema %s --from %d", under which older executors go on working: %w`,
+			from, SchemaVersion, strings.TrimSuffix(file, ".sql"), from, err)
+	}
+	if found < SchemaVersion {
+		u.db.Logger.Info("upgraded the ledger's schema", "from", found, "to", SchemaVersion)
+	}
+	return nil
+}
+
+func (u setup) hasTables(ctx context.Context) bool {
+	return u.hasColumn(ctx, u.db.Pool, "nacron_schema", "version") &&
+		!slices.ContainsFunc(allTables, func(t table) bool { return !u.hasColumn(ctx, u.db.Pool, t.name, "env") })
+}
+
+func (u setup) hasColumn(ctx context.Context, q tables.Querier, table, column string) bool {
+	return u.db.Send(ctx, q, "SELECT "+column+" FROM "+table+" WHERE 1 = 0") == nil
+}
+
+// runFile is runScript for a file of package sql.
+func (u setup) runFile(ctx context.Context, file string, done func() bool) error {
+	script, err := schema.Files.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	return u.runScript(ctx, string(script), done)
+}
+
+// runScript runs a script unless done says that there is no need. A statement that waits for a table holds up all
+// who come after it, so it soon gives up, and is tried again after they have had the table for longer.
+func (u setup) runScript(ctx context.Context, script string, done func() bool) error {
+	for waited := false; !done(); waited = true {
+		err := u.tryScript(ctx, sqlComment.ReplaceAllString(script, ""))
+		if err != nil && waited && ctx.Err() != nil {
+			return errTablesBusy
+		}
+		if err == nil || !u.db.Dialect.GaveUpWaiting(err) {
+			return err
+		}
+		select {
+		case <-time.After(time.Second + rand.N(2*time.Second)):
+		case <-ctx.Done():
+			return errTablesBusy
+		}
+	}
+	return nil
+}
+
+func (u setup) tryScript(ctx context.Context, script string) error {
+	if u.db.Dialect.BeforeScript != "" {
+		_, err := u.db.Pool.ExecContext(ctx, u.db.Dialect.BeforeScript+script)
+		return err
+	}
+	conn, err := u.db.Pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if u.db.Dialect.ImpatientDDL != "" {
+		defer dialect.Discard(conn)
+		if err := u.db.Send(ctx, conn, u.db.Dialect.ImpatientDDL); err != nil {
+			return err
+		}
+	}
+	for statement := range strings.SplitSeq(script, ";") {
+		statement = strings.TrimSpace(statement)
+		added := addsColumn.FindStringSubmatch(statement)
+		needless := func() bool { return statement == "" || added != nil && u.hasColumn(ctx, conn, added[1], added[2]) }
+		if needless() {
+			continue
+		}
+		if _, err := conn.ExecContext(ctx, statement); err != nil && !needless() {
+			return err
 		}
 	}
 	return nil

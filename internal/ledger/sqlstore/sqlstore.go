@@ -1,5 +1,5 @@
 // Package sqlstore keeps a ledger in the service's own SQL database. It owns the writer, which makes the ledger's
-// changes under each task's row lock, and the lease, pruning and the proof at the start that the tables can keep the promise.
+// changes under each task's row lock, the lease, pruning, and the proof at the start.
 //
 // It imports gorm but no database driver.
 package sqlstore

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -155,3 +157,33 @@ func newLogID() int64 {
 func (b *Bridge) attemptOf(row handover) sqlstore.HandedOver {
 	return b.records.HandedOver(row.trigger, row.id, row.attempt)
 }
+
+// app is the [ledger.Relay] to one app's XXL-JOB executors.
+type app struct {
+	b    *Bridge
+	name string
+}
+
+func (a app) Behind() []string {
+	up, _ := a.b.roster.up(a.name, "")
+	return up
+}
+
+// Claim claims nothing while no executor answers, so that the run waits, or misfires, as for any service that is down.
+func (a app) Claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (*ledger.Attempt, protocol.Answer, error) {
+	if len(a.Behind()) == 0 {
+		return nil, protocol.Answer{Status: protocol.StatusBusy, Reason: protocol.ReasonStarting, RetryAfterMs: rules.AskAgainMs, Error: a.nobody().Error()}, nil
+	}
+	if a.b.watch.heldFor(t.TaskID) >= a.b.cfg.maxHeld {
+		return nil, protocol.Answer{Status: protocol.StatusBusy, Reason: protocol.ReasonFull, RetryAfterMs: rules.AskAgainMs}, nil
+	}
+	claimed, answer, err := ledger.Ledger{Store: a.b.records}.Claim(ctx, t, id, true, patience)
+	if answer.Reason == protocol.ReasonQueued || answer.Reason == protocol.ReasonOverlap {
+		a.b.freeStrays(ctx, t, id)
+	}
+	return claimed, answer, err
+}
+
+func (a app) HandOver(claimed *ledger.Attempt) protocol.Answer { return attempt{claimed, a}.handOver() }
+
+func (a app) nobody() error { return fmt.Errorf("no XXL-JOB executor of the app %q answers", a.name) }

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/ledger/sqlstore"
+	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -100,7 +100,7 @@ func (s store) freeJobID(ctx context.Context, id protocol.BatchID) (int32, error
 		for lane := range n {
 			args = append(args, jobID(id, first+lane))
 		}
-		err := s.EachRow(ctx, "SELECT job_id FROM nacron_xxl_handover WHERE env = ? AND job_id IN "+marks(n), args, func(scan func(...any) error) error {
+		err := s.EachRow(ctx, "SELECT job_id FROM nacron_xxl_handover WHERE env = ? AND job_id IN ("+tables.Placeholders(n)+")", args, func(scan func(...any) error) error {
 			var used int32
 			err := scan(&used)
 			taken[used] = true
@@ -117,16 +117,11 @@ func (s store) freeJobID(ctx context.Context, id protocol.BatchID) (int32, error
 	}
 }
 
-func marks(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }
-
 // load returns those of the hand-overs that exist.
 func (s store) load(ctx context.Context, logIDs ...int64) (map[int64]handover, error) {
-	args, rows := []any{s.env}, map[int64]handover{}
-	for _, id := range logIDs {
-		args = append(args, id)
-	}
+	args, rows := tables.Args(logIDs, s.env), map[int64]handover{}
 	query := "SELECT job_id, log_id, address, attempt, request, follower, code, message, kept_until, sent_at, " + attemptEnded + ", " + s.Now() +
-		" FROM nacron_xxl_handover h WHERE env = ? AND log_id IN " + marks(len(logIDs))
+		" FROM nacron_xxl_handover h WHERE env = ? AND log_id IN (" + tables.Placeholders(len(logIDs)) + ")"
 	return rows, s.EachRow(ctx, query, args, func(scan func(...any) error) (err error) {
 		var h handover
 		var request string
@@ -196,4 +191,43 @@ func (s store) text(ctx context.Context, column, table string, id protocol.Batch
 
 func (s store) savedLog(ctx context.Context, h handover) (string, error) {
 	return s.text(ctx, "log", "nacron_log", h.id, h.attempt)
+}
+
+// register stores a heartbeat, or a farewell. An address that has passed to another app is that app's alone.
+func (s store) register(ctx context.Context, at registration, withdrawn bool) error {
+	if withdrawn {
+		_, err := s.Exec(ctx, "UPDATE nacron_xxl_executor SET withdrawn = ? WHERE env = ? AND address = ? AND app = ?", true, s.env, at.address, at.app)
+		return err
+	}
+	_, err := s.Exec(ctx, "INSERT INTO nacron_xxl_executor ("+executorColumns+") VALUES (?, ?, ?, ?, "+s.Now()+")"+
+		s.OnDuplicate("env, address", "app", "withdrawn", "seen_at"), s.env, at.address, at.app, false)
+	return err
+}
+
+// registered returns each app's addresses, in order. An app that has none left is there too, for its history's sake.
+func (s store) registered(ctx context.Context) (map[string][]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	query := "SELECT DISTINCT app, CASE WHEN NOT withdrawn AND seen_at >= " + s.Now() + " - ? THEN address ELSE '' END " +
+		"FROM nacron_xxl_executor WHERE env = ? ORDER BY 2"
+	apps := map[string][]string{}
+	return apps, s.EachRow(ctx, query, []any{registeredFor.Milliseconds(), s.env}, func(scan func(...any) error) error {
+		var app, address string
+		if err := scan(&app, &address); err != nil {
+			return err
+		}
+		addresses := apps[app]
+		if address != "" {
+			addresses = append(addresses, address)
+		}
+		apps[app] = addresses
+		return nil
+	})
+}
+
+func (s store) pruneRegistered(ctx context.Context, retention time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	_, err := s.Exec(ctx, "DELETE FROM nacron_xxl_executor WHERE env = ? AND seen_at < "+s.Now()+" - ?", s.env, max(retention, registeredFor).Milliseconds())
+	return err
 }

@@ -63,16 +63,14 @@ func (m *myisamTables) list(ctx context.Context, q tables.Querier) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, tables.RoundTimeout)
 	defer cancel()
-	names := map[string]bool{}
-	err := m.db.EachRow(ctx, q, m.db.Dialect.MyISAMTables, nil, func(scan tables.Scanner) error {
-		var name string
-		err := scan(&name)
-		names[strings.ToLower(name)] = true
-		return err
-	})
+	found, err := tables.Column[string](ctx, m.db, q, m.db.Dialect.MyISAMTables)
 	if err != nil {
 		m.db.Logger.Warn("could not look for tables without transactions", "error", err)
 		return false
+	}
+	names := map[string]bool{}
+	for _, name := range found {
+		names[strings.ToLower(name)] = true
 	}
 	m.names.Store(&names)
 	return true
