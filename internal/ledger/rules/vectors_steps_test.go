@@ -320,7 +320,11 @@ func (w *world) parseSync(arg []byte) *rules.Sync {
 }
 
 func (w *world) sync(arg []byte) {
-	if s := w.parseSync(arg); s != nil && s.Writes() {
+	switch s := w.parseSync(arg); {
+	case s == nil:
+	case !s.Writes():
+		w.say("readOnly", true)
+	default:
 		op := &rules.Noted{Sync: s}
 		w.used = append(w.used, fmt.Sprintf("%T", s))
 		w.apply(op)

@@ -146,6 +146,7 @@ final class World {
                 return true;
             case "sync":
                 SyncWrite write = new SyncWrite(sync(arg));
+                said.say("readOnly", !write.writes());
                 said.say("decisions", write.writes() ? apply(write).decided : null);
                 return true;
             case "view":
