@@ -99,7 +99,7 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	if a.Stop(errEnded); a.tx != nil {
 		f = a.tx.AfterSteps(f)
 	}
-	f = a.ledger.Excuse(f)
+	f = a.ledger.SpareRetry(f)
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
 	op, ended := &rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Result: a.Result()}, time.Now()

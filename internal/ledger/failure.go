@@ -38,9 +38,9 @@ func (f *Failure) Excusable() bool {
 	return f.Reason == protocol.ReasonError || f.Reason == protocol.ReasonPanic || f.Reason == protocol.ReasonLost
 }
 
-// ExcuseReadOnly makes an interruption of a refused write, if switchedOver says that the ledger's own server has refused
+// SpareRetryIfReadOnly makes an interruption of a refused write, if switchedOver says that the ledger's own server has refused
 // writes too. A handler that writes to a replica by mistake fails like any other.
-func (f *Failure) ExcuseReadOnly(switchedOver func() bool) *Failure {
+func (f *Failure) SpareRetryIfReadOnly(switchedOver func() bool) *Failure {
 	if f == nil || !f.Excusable() || !dbfault.IsReadOnly(f) || !switchedOver() {
 		return f
 	}

@@ -29,8 +29,8 @@ type Store interface {
 	WriteClaim(context.Context, *rules.Claim) (term context.Context, err error)
 	// Transactions returns nil if the store can share none with a handler.
 	Transactions(*Attempt) Transactions
-	// Excuse makes an interruption, which spends no retry, of a failure that the store's own failover has caused.
-	Excuse(*Failure) *Failure
+	// SpareRetry makes an interruption, which spends no retry, of a failure that the store's own failover has caused.
+	SpareRetry(*Failure) *Failure
 	// SaveLog replaces an attempt's log. atWork says that the attempt has not ended.
 	SaveLog(ctx context.Context, taskID string, a *rules.Attempt, text string, atWork bool) error
 	// Prune moves the horizon, and only then deletes what is behind it, so that a run which has lost its outcome is

@@ -18,9 +18,9 @@ func (c *conn) noteError(err error) {
 	}
 }
 
-// Excuse implements [ledger.Store]. It tries a write, unless one was refused a moment ago.
-func (s *Store) Excuse(f *ledger.Failure) *ledger.Failure {
-	return f.ExcuseReadOnly(func() bool {
+// SpareRetry implements [ledger.Store]. It tries a write, unless one was refused a moment ago.
+func (s *Store) SpareRetry(f *ledger.Failure) *ledger.Failure {
+	return f.SpareRetryIfReadOnly(func() bool {
 		if !s.Health.SwitchingOver() {
 			ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 			defer cancel()

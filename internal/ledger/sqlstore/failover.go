@@ -92,16 +92,16 @@ func (w *writer) rejoin(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// Excuse also covers a timeout that has passed while the database was away, since a failover often takes longer than a
+// SpareRetry also covers a timeout that has passed while the database was away, since a failover often takes longer than a
 // task's timeout.
-func (w *writer) Excuse(f *ledger.Failure) *ledger.Failure {
+func (w *writer) SpareRetry(f *ledger.Failure) *ledger.Failure {
 	if f == nil || w.db.Dialect.OneWriter {
 		return f
 	}
 	if f.Reason == protocol.ReasonTimeout && w.wasAway() {
 		return ledger.Fail(protocol.ReasonInterrupted, fmt.Errorf("the database was away, as during a failover: %w", f.Err))
 	}
-	return f.ExcuseReadOnly(w.switchedOver)
+	return f.SpareRetryIfReadOnly(w.switchedOver)
 }
 
 // tryWrite changes nothing. The writer notes it if it fails.

@@ -87,8 +87,8 @@ func (s *Store) WriteClaim(ctx context.Context, c *rules.Claim) (context.Context
 // Transactions implements [ledger.Store].
 func (s *Store) Transactions(a *ledger.Attempt) ledger.Transactions { return s.handlers.For(a) }
 
-// Excuse implements [ledger.Store].
-func (s *Store) Excuse(f *ledger.Failure) *ledger.Failure { return s.writer.Excuse(f) }
+// SpareRetry implements [ledger.Store].
+func (s *Store) SpareRetry(f *ledger.Failure) *ledger.Failure { return s.writer.SpareRetry(f) }
 
 // History implements [ledger.Store].
 func (s *Store) History() history.Source { return sqlhistory.New(s.db, s.read) }

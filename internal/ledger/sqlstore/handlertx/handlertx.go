@@ -21,7 +21,7 @@ import (
 // Writer is the store's own connection, which is there when handlers have taken the rest of the pool.
 type Writer interface {
 	Call(context.Context, func(context.Context, tables.Querier) error) error
-	Excuse(*ledger.Failure) *ledger.Failure
+	SpareRetry(*ledger.Failure) *ledger.Failure
 	// UntilMoved ends a read of the pool's as soon as its connection may lead to a server that will never answer.
 	UntilMoved(context.Context) (context.Context, func())
 }

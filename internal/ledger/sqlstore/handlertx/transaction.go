@@ -63,11 +63,11 @@ func (a *attempt) transact(ctx context.Context, j job) *ledger.Failure {
 	t.runner.open.Store(t, nil)
 	f := t.run(ctx, j)
 	t.runner.open.Delete(t)
-	return t.witnesses.judge(outside.judge(t.excuse(f)), t.undone.Load())
+	return t.witnesses.judge(outside.judge(t.spareRetry(f)), t.undone.Load())
 }
 
-// excuse spares a retry if the transaction has failed because the primary moves, whatever the handler made of the error.
-func (t *transaction) excuse(f *ledger.Failure) *ledger.Failure {
+// spareRetry does so if the transaction has failed because the primary moves, whatever the handler made of the error.
+func (t *transaction) spareRetry(f *ledger.Failure) *ledger.Failure {
 	if f == nil {
 		return nil
 	}
@@ -80,7 +80,7 @@ func (t *transaction) excuse(f *ledger.Failure) *ledger.Failure {
 	if t.guard == nil && dbfault.IsReadOnly(f) || t.guard != nil && t.guard.readOnly.Load() != nil && t.stayedOurs.Load() {
 		t.runner.self.Health.NoteReadOnly()
 	}
-	return t.runner.writer.Excuse(f)
+	return t.runner.writer.SpareRetry(f)
 }
 
 func (t *transaction) run(ctx context.Context, j job) *ledger.Failure {
