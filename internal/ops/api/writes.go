@@ -121,12 +121,17 @@ type Cancelled struct {
 	Already bool `json:"already,omitempty"`
 }
 
-// The messages about a list's text are its editor's.
 type (
-	ListText  = edit.ListText
-	Edit      = edit.Edit
-	Review    = edit.Review
-	Problem   = edit.Problem
-	Change    = edit.Preview
+	// ListText is a list as its source has it now.
+	ListText = edit.ListText
+	// Edit is a new text for a list.
+	Edit = edit.Edit
+	// Review is what an [Edit] would do.
+	Review = edit.Review
+	// Problem is a fault in a list, or a warning.
+	Problem = edit.Problem
+	// Change is a task that an edit touches.
+	Change = edit.Preview
+	// Published is a list after a write.
 	Published = edit.Published
 )
