@@ -23,7 +23,7 @@ const leftovers = `SELECT name FROM pg_settings WHERE source = 'session' AND set
 func TestBehindPgBouncerInTransactionMode(t *testing.T) {
 	onPostgres(t, func(t *testing.T, d *database) {
 		const size = 6
-		dsn := testservers.StartPgBouncer(t, d.dsn, size).DSN
+		dsn := testservers.StartPgBouncer(t, d.dsn, size)
 		pooled := func() func(*executor.Config) { return using(d.openWith(t, dsn, gorm.Config{})) }
 		neighbour := &database{engine: d.engine, observer: d.openWith(t, dsn, gorm.Config{})}
 		watching, stopWatching := context.WithCancel(t.Context())
@@ -92,7 +92,7 @@ func TestBehindPgBouncerInTransactionMode(t *testing.T) {
 
 func TestAPoolerThatLosesPreparedStatementsIsNamed(t *testing.T) {
 	onPostgres(t, func(t *testing.T, d *database) {
-		dsn := strings.Replace(testservers.StartPgBouncer(t, d.dsn, 6).DSN, "&default_query_exec_mode=exec", "", 1)
+		dsn := strings.Replace(testservers.StartPgBouncer(t, d.dsn, 6), "&default_query_exec_mode=exec", "", 1)
 		d.exec(t, d.statements()...)
 		_, err := executor.New(d.config(t, using(d.openWith(t, dsn, gorm.Config{}))))
 		wantText(t, err, "default_query_exec_mode=exec")

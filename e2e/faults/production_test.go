@@ -194,7 +194,7 @@ func (p primary) Signal(s os.Signal) { p.pair.Primary.Signal(s) }
 func (c *cluster) pooled(direct func(account string) string) func(string) string {
 	dsns := map[string]string{}
 	for _, account := range []string{"shop", "stranger"} {
-		dsns[account] = testservers.StartPgBouncer(c.t, direct(account), 150).DSN
+		dsns[account] = testservers.StartPgBouncer(c.t, direct(account), 150)
 	}
 	return func(account string) string { return dsns[account] }
 }

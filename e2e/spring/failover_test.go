@@ -120,7 +120,7 @@ func TestTheStarterBehindPgBouncer(t *testing.T) {
 	const size = 6
 	server := testservers.Postgres(t)
 	dsn := server.Create(t)
-	pooled := testservers.StartPgBouncer(t, dsn, size).DSN
+	pooled := testservers.StartPgBouncer(t, dsn, size)
 	cutOff := testservers.NewAddress(t, testservers.AddrOf(pooled))
 	args := testjava.DataSource(t, testservers.Via(pooled, cutOff.Addr))
 

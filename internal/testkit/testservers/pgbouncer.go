@@ -9,21 +9,16 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
-// PgBouncer is a private pooler in transaction mode, for one account.
-type PgBouncer struct {
-	*testproc.Process
-	// DSN goes through it, and keeps no prepared statements.
-	DSN string
-}
-
-// StartPgBouncer puts the PgBouncer that scripts/servers has installed before a DSN of [Database.Create]. It opens up
-// to size connections to the server.
-func StartPgBouncer(t testing.TB, dsn string, size int) *PgBouncer {
+// StartPgBouncer puts a private PgBouncer in transaction mode before a DSN of [Database.Create], and returns a DSN that
+// goes through it and keeps no prepared statements. It opens up to size connections to the server.
+func StartPgBouncer(t testing.TB, dsn string, size int) string {
 	t.Helper()
 	program := filepath.Join(cacheDir(), "debian", "pgbouncer")
 	if _, err := os.Stat(program); err != nil {
@@ -59,7 +54,19 @@ func StartPgBouncer(t testing.TB, dsn string, size int) *PgBouncer {
 		command = []string{"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=keep", filepath.Join(dir, "pgbouncer"), command[1]}
 	}
 	address.Host, address.RawQuery = addr, "sslmode=disable&default_query_exec_mode=exec"
-	b := &PgBouncer{Process: testproc.Start(t, "pgbouncer", nil, command[0], command[1:]...), DSN: address.String()}
-	b.Await("process up")
-	return b
+	start := func() *testproc.Process { return testproc.Start(t, "pgbouncer", nil, command[0], command[1:]...) }
+	process := start()
+	process.Await("process up")
+	// Version 1.18 can crash when a client is killed as it cancels a query. A service manager would start it again.
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for ; t.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
+			if process.Exited() && t.Context().Err() == nil {
+				t.Log("PgBouncer has ended, and is started again")
+				process = start()
+			}
+		}
+	})
+	t.Cleanup(watching.Wait)
+	return address.String()
 }
