@@ -77,10 +77,10 @@ type Config struct {
 	// TracerProvider defaults to OpenTelemetry's global one.
 	TracerProvider trace.TracerProvider
 
-	testTiming
+	testTiming //nolint:unused // timing.Of reaches it
 }
 
-type testTiming = timing.Hidden
+type testTiming = timing.Hidden //nolint:unused // see the field
 
 // Scheduler is one replica's executor and dispatcher. Its methods are safe for concurrent use.
 type Scheduler struct {

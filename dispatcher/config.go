@@ -74,10 +74,10 @@ type Config struct {
 	// TracerProvider makes a span for each trigger. It defaults to OpenTelemetry's global one.
 	TracerProvider trace.TracerProvider
 
-	testTiming
+	testTiming //nolint:unused // timing.Of reaches it
 }
 
-type testTiming = timing.Hidden
+type testTiming = timing.Hidden //nolint:unused // see the field
 
 // complete checks the config and fills in its defaults.
 func (c *Config) complete() error {
