@@ -148,7 +148,7 @@ type Relay interface {
 	HandOver(*Attempt) protocol.Answer
 }
 
-// Relayed, as an executor's Config.Ledger, gives it a relay and a store that the relay's owner has opened and runs.
+// Relayed is an executor's Config.Ledger in a bridge. It has a relay, and a store that the bridge has opened and runs.
 type Relayed struct {
 	Store Store
 	Relay Relay

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// DefaultLease, with a dispatcher's next look, keeps a takeover within 15 s. It is renewed four times a lease.
+	// DefaultLease and a dispatcher's next look keep a takeover within 15 s. It is renewed four times a lease.
 	DefaultLease = 8 * time.Second
 	// PruneChunk is how many records one statement or script deletes.
 	PruneChunk = 500
