@@ -101,7 +101,11 @@ func (c *impostorConn) ExecContext(ctx context.Context, query string, args []dri
 func (c *impostorConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	if dsn := c.replica.Load(); dsn != nil && !c.begun && strings.Contains(query, "nacron_") && !strings.Contains(query, "FOR UPDATE") {
 		if c.onReplica == nil {
-			c.onReplica = must(c.real.Open(*dsn))
+			conn, err := c.real.Open(*dsn)
+			if err != nil { // at a test's end the replica is dropped first, while the executor still reads
+				return nil, err
+			}
+			c.onReplica = conn
 		}
 		return c.onReplica.(driver.QueryerContext).QueryContext(ctx, query, args)
 	}
