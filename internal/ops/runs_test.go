@@ -78,7 +78,7 @@ func TestActionsAreTakenOnceAndNoted(t *testing.T) {
 			t.Errorf("the notes are %v, want %v; the task is %+v", notes, want, detail.Task)
 		}
 		if got := must(o.Run(ctx, first.BatchID))(t).Notes; len(got) != 2 {
-			t.Errorf("the run's notes are %v", got)
+			t.Errorf("the run's notes are %v, after:\n%s", got, o.logged())
 		}
 	})
 }

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	sqlite "github.com/glebarez/go-sqlite"
-	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/nacron/nacron/internal/base/dial"
 )
@@ -67,7 +66,7 @@ func NewServer(t *testing.T, handler http.Handler) *httptest.Server {
 func NewUnstartedServer(t *testing.T, handler http.Handler) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
 	port := server.Listener
-	l := &listener{bufconn.Listen(16 << 10), port.Addr()}
+	l := &listener{addr: port.Addr(), conns: make(chan net.Conn), closed: make(chan struct{})}
 	listeners.Store(l.addr.String(), l)
 	server.Listener, server.Config.BaseContext = l, func(net.Listener) context.Context { return Context(context.Background()) }
 	t.Cleanup(func() {
@@ -85,26 +84,44 @@ func connect(ctx context.Context, network, address string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}
 	time.Sleep(time.Millisecond) // or requests that follow each other would all have the same instant
-	c, err := l.(*listener).DialContext(ctx)
-	if err != nil && ctx.Err() == nil {
-		err = &net.OpError{Op: "dial", Net: network, Addr: l.(*listener).addr, Err: syscall.ECONNREFUSED}
-	}
-	return c, err
+	return l.(*listener).dial(ctx)
 }
 
+// listener gives pipes. The connections of gRPC's bufconn would not do: a deadline that has been lifted may still
+// strike there, and package http then cancels every later request on the connection.
 type listener struct {
-	*bufconn.Listener
-	addr net.Addr
+	addr   net.Addr
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func (l *listener) dial(ctx context.Context) (net.Conn, error) {
+	near, far := net.Pipe()
+	select {
+	case l.conns <- conn{far, l.addr}:
+		return near, nil
+	case <-l.closed:
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Addr: l.addr, Err: syscall.ECONNREFUSED}
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case c := <-l.conns:
+		return c, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
 }
 
 func (l *listener) Addr() net.Addr { return l.addr }
 
-func (l *listener) Accept() (net.Conn, error) {
-	c, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return conn{c, l.addr}, nil
+func (l *listener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
 }
 
 // conn comes from this machine, as a console without tokens requires.
