@@ -164,3 +164,22 @@ func TestThePlannerAndTheRulesReadNoClock(t *testing.T) {
 		}
 	}
 }
+
+func TestNoTypeKnowsEverything(t *testing.T) {
+	const most = 32
+	for _, p := range packages(t) {
+		methods := map[string]int{}
+		for _, file := range parse(t, p) {
+			for _, declaration := range file.Decls {
+				if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv != nil {
+					methods[strings.TrimPrefix(types.ExprString(f.Recv.List[0].Type), "*")]++
+				}
+			}
+		}
+		for name, n := range methods {
+			if n > most {
+				t.Errorf("%s in %s has %d methods; split it by the state that each part owns", name, short(p.ImportPath), n)
+			}
+		}
+	}
+}
