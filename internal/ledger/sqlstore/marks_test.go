@@ -75,7 +75,7 @@ func (f *fixture) fillMarks(l *Store, tasks int) {
 	f.check(l.db.Insert(f.Context(), l.db.Pool, "INSERT INTO nacron_trouble ("+tables.MarkedColumns+")", "", listed...))
 }
 
-func TestTheNewestMarkssAreReported(t *testing.T) {
+func TestTheNewestMarksAreReported(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
 		l := f.open(ledger.Config{})
 		f.fillMarks(l, wire.MaxMarkedTasks+5)

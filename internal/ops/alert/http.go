@@ -20,8 +20,10 @@ const (
 	maxRetryAfter  = 10 * time.Minute
 )
 
-// transport is used without a client, which would follow redirects and put the URL in its errors.
-var transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dial.Within(0), DisableKeepAlives: true, MaxResponseHeaderBytes: maxAnswerBytes}
+// transport is used without a client, which would follow redirects and put the URL in its errors. A dialer of one's own
+// turns HTTP/2 off unless it is asked for.
+var transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dial.Within(0), ForceAttemptHTTP2: true,
+	DisableKeepAlives: true, MaxResponseHeaderBytes: maxAnswerBytes}
 
 func overHTTP(send func(context.Context, endpoint, *message) error) func(endpoint) (sender, error) {
 	return func(e endpoint) (sender, error) {
