@@ -63,7 +63,7 @@ func TestStoredErrorsAreThoseThatExecutorsWrite(t *testing.T) {
 			}
 		}
 	}
-	written := regexp.MustCompile(`(?:failure\{protocol\.Reason\w+, (?:errors\.New|fmt\.Errorf)\(|asFailure\((?:errors\.New|fmt\.Errorf)\(|`+
+	written := regexp.MustCompile(`(?:Fail\(protocol\.Reason\w+, (?:errors\.New|fmt\.Errorf)\(|AsFailure\((?:errors\.New|fmt\.Errorf)\(|`+
 		`(?:new Failure|\.as)\(\s*Reason\.\w+,\s*)"([^"%]+)`).FindAllStringSubmatch(source, -1)
 	if len(written) < 30 {
 		t.Fatalf("found only %d errors", len(written))
