@@ -171,7 +171,13 @@ func (c *cluster) store(content []byte) {
 func (c *cluster) recover() {
 	c.t.Helper()
 	c.catchUp()
-	c.catchUp()
+	// What came due during one wait is left for the next. A fault that disables a task would rightly drop that backlog,
+	// and the checker would call it lost.
+	for slow := true; slow; {
+		began := time.Now()
+		c.catchUp()
+		slow = time.Since(began) > 8*time.Second
+	}
 }
 
 // catchUp waits until every plain and local task has run at an instant after now. They run in order, so none is left before.
