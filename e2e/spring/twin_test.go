@@ -105,12 +105,13 @@ func (w *twins) moveHorizon(t *testing.T, instant int64) {
 // clear empties the ledgers, and returns an instant a minute after their horizon.
 func (w *twins) clear(t *testing.T) int64 {
 	t.Helper()
+	// The anchor comes first. With nothing to hold it, even for a moment, an executor would move the horizon to the present.
+	w.moveHorizon(t, w.horizon+hour)
 	for _, table := range []string{"batch", "attempt", "log", "step", "task", "trouble", "request", "pending", "note"} {
 		w.exec(t, "DELETE FROM nacron_"+table+" WHERE env <> '' AND task_id <> 'anchor'")
 	}
 	w.exec(t, "DELETE FROM nacron_executor WHERE executor_id LIKE 'ghost%'")
 	w.exec(t, "DELETE FROM conformance_rows")
-	w.moveHorizon(t, w.horizon+hour)
 	return w.horizon + 60_000
 }
 
