@@ -110,7 +110,8 @@ func (s *Store) syncWrites(ctx context.Context, tasks []wire.TaskSync) []atomic.
 func (s *Store) listTasks(ctx context.Context, request wire.Sync, answer *wire.SyncAnswer) (err error) {
 	if len(request.Sources) > 0 {
 		answer.Scheduled = map[string][]string{}
-		query := "SELECT source, task_id FROM nacron_task WHERE env = ? AND source <> '' AND source IN (" + tables.Placeholders(len(request.Sources)) + ")"
+		query := "SELECT source, task_id FROM nacron_task WHERE env = ? AND source <> '' AND source IN (" + tables.Placeholders(len(request.Sources)) +
+			") ORDER BY task_id"
 		err := s.db.EachRow(ctx, s.db.Pool, query, tables.Args(request.Sources, s.db.Env), func(scan tables.Scanner) error {
 			var source, id string
 			err := scan(&source, &id)

@@ -132,6 +132,7 @@ final class Syncing {
                                     "SELECT source, task_id FROM nacron_task WHERE env = ? AND source <> '' AND source IN ",
                                     db.env)
                             .add(Sql.list(sync.sources))
+                            .add(" ORDER BY task_id")
                             .add(Session.BOUND),
                     row -> answer.scheduled
                             .computeIfAbsent(row.text(), source -> new ArrayList<>())
