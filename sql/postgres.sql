@@ -104,6 +104,8 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   list_key        TEXT             NOT NULL DEFAULT '', -- names that list; a "-" after it says that the list no longer has the task
   retention       BIGINT           NOT NULL DEFAULT 0,  -- of the executor that wrote the task last, in milliseconds
   pruned_before   BIGINT           NOT NULL DEFAULT 0,  -- as in nacron_env, for a task with a shorter retention than others
+  entry_of        TEXT             NOT NULL DEFAULT '', -- the definition that entry is from; timers fire only while the two agree
+  entry           TEXT             NULL,                -- JSON: what executors need to fire the task's timers
   PRIMARY KEY (env, task_id)
 );
 
@@ -143,6 +145,28 @@ CREATE TABLE IF NOT EXISTS nacron_pending (
   part         TEXT COLLATE "C" NOT NULL,
   PRIMARY KEY (env, task_id, child, trigger_time, part)
 );
+
+-- One row a timer, until it has succeeded or is cancelled. The caller's transaction writes the columns up to due, and
+-- executors those from state on. See docs/internals/timers.md.
+CREATE TABLE IF NOT EXISTS nacron_timer (
+  env         TEXT COLLATE "C" NOT NULL,
+  task_id     TEXT COLLATE "C" NOT NULL,
+  timer_key   TEXT COLLATE "C" NOT NULL,
+  part        TEXT COLLATE "C" NOT NULL, -- new at each setting; empty if it was cancelled after it had started
+  at_time     BIGINT           NOT NULL,
+  params      TEXT             NOT NULL, -- JSON; empty for the task's own
+  trace       TEXT             NOT NULL, -- the traceparent of the request that set it, or empty
+  state       TEXT COLLATE "C" NOT NULL, -- waiting, running, changed or failed
+  due         BIGINT           NOT NULL, -- when its next attempt may start, or when it failed
+  run_part    TEXT COLLATE "C" NOT NULL DEFAULT '', -- with run_time, the key of the run that has started for this row
+  run_time    BIGINT           NOT NULL DEFAULT 0,
+  executor_id TEXT COLLATE "C" NOT NULL DEFAULT '', -- of that run's last attempt
+  without_tx  BOOLEAN          NOT NULL DEFAULT FALSE,
+  error       TEXT             NOT NULL DEFAULT '', -- why it failed, which outlasts the run's records
+  PRIMARY KEY (env, task_id, timer_key)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due);
 
 -- One row for each thing that somebody did to a task. Insert-only.
 CREATE TABLE IF NOT EXISTS nacron_note (

@@ -89,6 +89,8 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   list_key        TEXT    NOT NULL DEFAULT '',
   retention       INTEGER NOT NULL DEFAULT 0,
   pruned_before   INTEGER NOT NULL DEFAULT 0,
+  entry_of        TEXT    NOT NULL DEFAULT '',
+  entry           TEXT    NULL,
   PRIMARY KEY (env, task_id)
 );
 
@@ -125,6 +127,26 @@ CREATE TABLE IF NOT EXISTS nacron_pending (
   part         TEXT    NOT NULL,
   PRIMARY KEY (env, task_id, child, trigger_time, part)
 );
+
+CREATE TABLE IF NOT EXISTS nacron_timer (
+  env         TEXT    NOT NULL,
+  task_id     TEXT    NOT NULL,
+  timer_key   TEXT    NOT NULL,
+  part        TEXT    NOT NULL,
+  at_time     INTEGER NOT NULL,
+  params      TEXT    NOT NULL,
+  trace       TEXT    NOT NULL,
+  state       TEXT    NOT NULL,
+  due         INTEGER NOT NULL,
+  run_part    TEXT    NOT NULL DEFAULT '',
+  run_time    INTEGER NOT NULL DEFAULT 0,
+  executor_id TEXT    NOT NULL DEFAULT '',
+  without_tx  INTEGER NOT NULL DEFAULT 0,
+  error       TEXT    NOT NULL DEFAULT '',
+  PRIMARY KEY (env, task_id, timer_key)
+);
+
+CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due);
 
 CREATE TABLE IF NOT EXISTS nacron_note (
   env       TEXT    NOT NULL,

@@ -18,6 +18,7 @@ const (
 	KindChild     Kind = "#child-" // its parent's run has succeeded
 	KindRetry     Kind = "#retry-" // it takes over from a run that failed or was cancelled
 	KindRerun     Kind = "#rerun-" // a backfill asked for a past instant again
+	KindTimer     Kind = "#timer-" // a timer has come due
 )
 
 // KindOf returns the kind of the run that has this part.
@@ -25,7 +26,7 @@ func KindOf(part string) Kind {
 	if part == "" {
 		return KindScheduled
 	}
-	for _, kind := range [...]Kind{KindChild, KindRetry, KindRerun} {
+	for _, kind := range [...]Kind{KindChild, KindRetry, KindRerun, KindTimer} {
 		if strings.HasPrefix(part, string(kind)) {
 			return kind
 		}

@@ -25,6 +25,9 @@ type Sync struct {
 	Marks *MarksQuery `json:"trouble,omitempty"`
 	// Ledger asks for the ledger's ID.
 	Ledger bool `json:"ledger,omitempty"`
+	// Service is the name by which the dispatcher has reached this executor. One that does not register itself in Nacos
+	// learns from it whose timers it fires.
+	Service string `json:"service,omitempty"`
 }
 
 // TaskSync is one task's part of a [Sync]. The writes are made first, then the reads.
@@ -83,6 +86,8 @@ type Report struct {
 	Periods []Period `json:"periods"`
 	// StartAt lets the first schedule that the ledger ever hears of reach back.
 	StartAt int64 `json:"startAt,omitempty"`
+	// Entry is nil for a task that its list no longer has.
+	Entry *Entry `json:"entry,omitempty"`
 }
 
 // Period is a stretch of time with one schedule: after Since, up to and including the next period's Since.
@@ -116,6 +121,8 @@ type SyncAnswer struct {
 	Ledger       string              `json:"ledger,omitempty"`
 	// Instances, from a bridge, is how many instances it stands for: at least 1. Its triggers then get a [protocol.Placement].
 	Instances int `json:"instances,omitempty"`
+	// Timers says that this executor can fire timers, and so stores each [Report.Entry].
+	Timers bool `json:"timers,omitempty"`
 }
 
 // TaskState is what the ledger holds of a task. Revision is 0 if it has had no report.
@@ -130,6 +137,8 @@ type TaskState struct {
 	Periods     []Period `json:"periods,omitempty"`
 	Settled     int64    `json:"settled"`
 	Reached     int64    `json:"reached"`
+	// NoEntry says that the ledger has no [Entry] of this Definition, as after a report to an executor of version 1.
+	NoEntry bool `json:"noEntry,omitempty"`
 	// Latest: the ledger knows of no scheduled run after this instant.
 	Latest int64 `json:"latest"`
 	// Next is the one instant of a fixed-delay schedule, or 0 until a [Pace] has set it.

@@ -23,6 +23,7 @@ const (
 	InfoPath    = "/internal/task/info"
 	HistoryPath = "/internal/task/history"
 	NotesPath   = "/internal/task/notes"
+	TimersPath  = "/internal/task/timers"
 )
 
 // The keys of the Nacos metadata that an executor advertises.
@@ -47,6 +48,10 @@ type Info struct {
 	// Broadcasts has the broadcast tasks that have failed on this instance, since no ledger tells of them. It has the
 	// latest MaxMarkedBroadcasts.
 	Broadcasts []TaskMarks `json:"broadcasts,omitempty"`
+	// Timers says that it fires timers and serves [TimersPath]. Fired counts the attempts at them that it has made since
+	// it started, for at most MaxTimerTasks tasks, since no dispatcher hears their answers.
+	Timers bool    `json:"timers,omitempty"`
+	Fired  []Fired `json:"fired,omitempty"`
 }
 
 // MaxMarkedBroadcasts is how many tasks one [Info] reports.

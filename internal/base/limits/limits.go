@@ -27,6 +27,15 @@ const (
 	MaxPartBytes = 200
 )
 
+// The limits on timers.
+const (
+	MaxTimerKeyBytes = 200
+	// MaxTimerAt is the end of the year 9999, in milliseconds since the Unix epoch.
+	MaxTimerAt = 253_402_300_799_999
+	// MaxGroupSize is the largest groupSize.
+	MaxGroupSize = 1000
+)
+
 // The limits on what a run hands to its children, as JSON.
 const (
 	MaxResultBytes  = 4 << 10  // for one shard
