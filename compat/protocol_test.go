@@ -24,6 +24,7 @@ func TestTheExecutorsRoutesAreAsRecorded(t *testing.T) {
 		wire.HistoryPath:     {wire.History{}, wire.HistoryAnswer{}},
 		wire.NotesPath:       {wire.Notes{}, struct{}{}},
 		wire.CheckPath:       {wire.Check{}, wire.CheckAnswer{}},
+		wire.TimersPath:      {wire.Timers{}, wire.TimersAnswer{}},
 		wire.InfoPath:        {struct{}{}, wire.Info{}},
 	}
 	gin.SetMode(gin.TestMode)

@@ -31,6 +31,7 @@ var paths = map[string]struct {
 	wire.HistoryPath:     {http.MethodPost, parsed(wire.ParseHistory, routes.History)},
 	wire.NotesPath:       {http.MethodPost, parsed(wire.ParseNotes, routes.Notes)},
 	wire.CheckPath:       {http.MethodPost, parsed(wire.ParseCheck, routes.Check)},
+	wire.TimersPath:      {http.MethodPost, parsed(wire.ParseTimers, routes.Timers)},
 	wire.InfoPath:        {http.MethodGet, func(r routes, ctx context.Context, _ []byte) (any, error) { return r.Info(ctx) }},
 }
 

@@ -25,6 +25,7 @@ type Executor interface {
 	History(context.Context, History) (HistoryAnswer, error)
 	Notes(context.Context, Notes) (struct{}, error)
 	Check(context.Context, Check) (CheckAnswer, error)
+	Timers(context.Context, Timers) (TimersAnswer, error)
 }
 
 var (

@@ -52,10 +52,8 @@ func (q *RunsQuery) check() error {
 		return nil
 	case q.Limit < 1 || q.Limit > MaxHistoryRuns:
 		return fmt.Errorf("limit must be 1 to %d", MaxHistoryRuns)
-	case min(q.From, q.To) < 0 || max(q.From, q.To) > maxInstant:
-		return fmt.Errorf("from and to must be 0 to %d, in epoch milliseconds", maxInstant)
-	case q.To != 0 && q.From > q.To:
-		return errors.New("from is after to")
+	case checkBounds(q.From, q.To) != nil:
+		return checkBounds(q.From, q.To)
 	case !slices.Contains([]protocol.Outcome{"", protocol.Succeeded, protocol.Failed, protocol.Skipped, protocol.Cancelled}, q.Outcome):
 		return fmt.Errorf("%.40q is no outcome: use succeeded, failed, skipped or cancelled", q.Outcome)
 	}

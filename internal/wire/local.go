@@ -68,6 +68,11 @@ func (p *InProcess) Check(ctx context.Context, c Check) (CheckAnswer, error) {
 	return pass(ctx, c, (*Check).check, p.Routes.Check)
 }
 
+// Timers implements [Executor].
+func (p *InProcess) Timers(ctx context.Context, t Timers) (TimersAnswer, error) {
+	return pass(ctx, t, (*Timers).check, p.Routes.Timers)
+}
+
 func pass[M, A any](ctx context.Context, message M, check func(*M) error, route func(context.Context, M) (A, error)) (answer A, err error) {
 	if err = detach(reflect.ValueOf(&message).Elem()); err == nil {
 		err = check(&message)

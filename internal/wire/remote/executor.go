@@ -98,6 +98,12 @@ func (e Executor) Check(ctx context.Context, c wire.Check) (wire.CheckAnswer, er
 	return call[wire.CheckAnswer](ctx, e, wire.CheckPath, c, maxAnswerBytes)
 }
 
+// Timers implements [wire.Executor]. A change is not repeated, since the repeat would be refused for what the first did.
+func (e Executor) Timers(ctx context.Context, t wire.Timers) (wire.TimersAnswer, error) {
+	response, err := e.send(ctx, t, Request{Path: wire.TimersPath, Limit: maxReadBytes, Once: t.Change != nil || t.Retry != nil})
+	return decode(response, err, func(answer wire.TimersAnswer) bool { return answer.Now > 0 })
+}
+
 func call[A any](ctx context.Context, e Executor, path string, message any, limit int64) (A, error) {
 	response, err := e.send(ctx, message, Request{Path: path, Limit: limit})
 	return decode(response, err, func(A) bool { return true })
