@@ -39,9 +39,19 @@ func (r routes) Trigger(ctx context.Context, t protocol.Trigger) (protocol.Answe
 	return r.runner.await(ctx, x, held.Done())
 }
 
-// Sync tells dispatchers how many instances a bridge stands for.
+// Sync tells dispatchers how many instances a bridge stands for, and whether entries are stored.
 func (r routes) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) {
+	timers := r.keepsTimers()
+	for _, t := range s.Tasks {
+		if t.Report != nil && !timers {
+			t.Report.Entry = nil
+		}
+	}
 	answer, err := r.ledgerRoutes.Sync(ctx, s)
+	answer.Timers = timers
+	for i := range answer.Tasks {
+		answer.Tasks[i].NoEntry = answer.Tasks[i].NoEntry && timers
+	}
 	if relay := r.runner.relay; relay != nil {
 		answer.Instances = max(1, len(relay.Behind()))
 	}

@@ -49,6 +49,7 @@ type Entry struct {
 	MaxParallel     int               `json:"maxParallel,omitzero"`
 	Children        []string          `json:"children,omitempty"`
 	Mode            Mode              `json:"mode,omitempty"`
+	GroupSize       int               `json:"groupSize,omitzero"`
 }
 
 // EntryOf spells out the task, and shares its maps and slices.
@@ -65,6 +66,9 @@ func EntryOf(t *Task) Entry {
 	}
 	if t.Calendar != nil {
 		e.Calendar = CalendarUnder("", t.Calendar)
+	}
+	if t.GroupSize != DefaultGroupSize {
+		e.GroupSize = t.GroupSize
 	}
 	if t.Mode == "" {
 		e.Route = &t.Route

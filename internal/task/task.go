@@ -69,7 +69,12 @@ type Task struct {
 	// Children are the tasks that each run once when a run of this one has succeeded.
 	Children []string
 	Mode     Mode
+	// GroupSize is the most timers that a handler of many gets in one call.
+	GroupSize int
 }
+
+// DefaultGroupSize is the GroupSize of a task that gives none.
+const DefaultGroupSize = 100
 
 // PerInstance is the Task.Shards that gives a run one shard for each instance that there is when it starts.
 const PerInstance = -1
@@ -138,6 +143,7 @@ func Default() Task {
 		Overlap:       OverlapQueue,
 		Misfire:       MisfireOnce,
 		CatchUp:       24 * time.Hour,
+		GroupSize:     DefaultGroupSize,
 	}
 }
 

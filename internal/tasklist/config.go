@@ -128,7 +128,9 @@ func readConfig(app, name string, data []byte) *draft {
 			named = true
 		case k == "alerts":
 			sorted.fault(key.line, "%q belongs at the top level of a task list; a config's alerts follow those of the environment's list", k)
-		case configAliases[k] != "" || slices.ContainsFunc(fields, func(f field) bool { return f.name == k }):
+		case k == "nacron" && val.kind == kindMap:
+			sorted.addNested(&entry, val)
+		case slices.Contains(configKeys, k):
 			entry.items = append(entry.items, key, val)
 		default:
 			if !sorted.full() {
@@ -147,6 +149,17 @@ func readConfig(app, name string, data []byte) *draft {
 	d.readEntry(entry, defaults)
 	d.problems = append(sorted.problems, d.problems...)
 	return d
+}
+
+// addNested puts the fields of the object "nacron" into the entry.
+func (d *draft) addNested(entry *value, nested value) {
+	for key, val := range nested.pairs {
+		if slices.Contains(nestedFields, key.text) {
+			entry.items = append(entry.items, key, val)
+		} else {
+			d.fault(key.line, `"nacron" cannot have %s; it takes only %q`, quote(key.text), nestedFields)
+		}
+	}
 }
 
 // addParams puts the extra keys and values into the entry's params.

@@ -57,6 +57,24 @@ func TestConfigKeys(t *testing.T) {
 	}
 }
 
+func TestAConfigHasNewFieldsInsideNacron(t *testing.T) {
+	for members, want := range map[string]string{
+		`"nacron": {"groupSize": 5}`:                 "5  0",
+		`"nacron": {"groupSize": 5}, "groupSize": 7`: `5 {"groupSize":7} 1`,
+		`"groupsSize": 7, "nacron": "text"`:          `100 {"groupsSize":7,"nacron":"text"} 0`,
+	} {
+		list := configOf(t, withHandler(members))
+		if len(list.Tasks) != 1 || fmt.Sprintf("%d %s %d", list.Tasks[0].GroupSize, list.Tasks[0].Params, len(list.Problems)) != want {
+			t.Errorf("%s: got %+v", members, list)
+		}
+	}
+	for members, want := range map[string]string{`"nacron": {"cron": 5}`: `takes only ["groupSize"]`, `"nacron": {"groupSize": 0}`: "from 1 to 1000"} {
+		if list := configOf(t, withHandler(members)); len(list.Rejected) != 1 || !strings.Contains(list.Problems[0].Message, want) {
+			t.Errorf("%s: got %+v", members, list)
+		}
+	}
+}
+
 func TestConfigFaultsKeepTheLastGoodDefinition(t *testing.T) {
 	previous := []List{configOf(t, withHandler(`"desc": "old"`))}
 	for text, want := range map[string]string{

@@ -47,7 +47,12 @@ var fields = []field{
 	scalar("maxParallel", readMaxParallel),
 	{"children", readChildren},
 	scalar("mode", readMode),
+	scalar("groupSize", readGroupSize),
 }
+
+// nestedFields go inside a JSON config's object "nacron". At its top level such a key has always gone to the handler, so
+// every new field belongs here.
+var nestedFields = []string{"groupSize"}
 
 func scalar(name string, read func(*draft, string) error) field {
 	return field{name, func(d *draft, v value) error {

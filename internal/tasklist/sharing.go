@@ -29,6 +29,15 @@ func readMaxParallel(d *draft, s string) error {
 	return nil
 }
 
+func readGroupSize(d *draft, s string) error {
+	n, ok := wholeNumber(s, limits.MaxGroupSize)
+	if !ok || n == 0 {
+		return phrase.Errorf("%s is not a whole number from 1 to %d", quote(s), limits.MaxGroupSize)
+	}
+	d.GroupSize = int(n)
+	return nil
+}
+
 func readChildren(d *draft, v value) error {
 	d.Children = nil
 	if v.kind != kindList && v.kind != kindNull {

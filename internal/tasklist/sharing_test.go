@@ -15,6 +15,8 @@ func TestSharingFields(t *testing.T) {
 		"shards: per-instance, mode: exclusive":  `"shards":"per-instance","mode":"exclusive"`,
 		"children: [b, 007]":                     `"children":["b","007"]`,
 		"mode: Broadcast, every: 1m":             `"mode":"broadcast"`,
+		"groupSize: 1000":                        `"24h","groupSize":1000}`,
+		"groupSize: 100":                         `"24h"}`, // or every task would have a new checksum
 	} {
 		tasks := good(t, unscheduled(typed))
 		if got, err := json.Marshal(tasks[0]); err != nil || !strings.Contains(string(got), want) {
@@ -37,6 +39,8 @@ func TestSharingFaults(t *testing.T) {
 		"shards: 1001, maxParallel: 2": "per-instance",
 		"maxParallel: 2":               "add shards",
 		"shards: 2, maxParallel: 0":    "from 1 to 1000",
+		"groupSize: 0":                 "from 1 to 1000",
+		"groupSize: 1001":              "from 1 to 1000",
 		"children: b":                  "expected a list",
 		"children: [b, b]":             "twice",
 		"children: [b c]":              "cannot contain",

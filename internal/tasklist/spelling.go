@@ -12,7 +12,9 @@ import (
 var configKeys = func() []string {
 	keys := append(slices.Sorted(maps.Keys(configAliases)), "taskName")
 	for _, f := range fields {
-		keys = append(keys, f.name)
+		if !slices.Contains(nestedFields, f.name) {
+			keys = append(keys, f.name)
+		}
 	}
 	return keys
 }()
@@ -28,7 +30,7 @@ var (
 	// likelyFields may be meant for the handler, but would do harm in silence if they are not.
 	likelyFields = map[string]string{
 		"retry": "retryTimes", "retries": "retryTimes", "schedule": "cron", "tz": "timezone",
-		"disable": "enable", "disabled": "enable", "child": "children",
+		"disable": "enable", "disabled": "enable", "child": "children", "groupsize": "nacron.groupSize",
 	}
 )
 

@@ -1,8 +1,13 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"strings"
 
+	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -23,6 +28,47 @@ type Entry struct {
 	GroupSize       int             `json:"groupSize"`
 	// Held says that its timers wait, because the task is paused, sharded or a broadcast.
 	Held bool `json:"held,omitempty"`
+}
+
+// ServiceName is the one spelling of a Nacos service in an [Entry] and a [Sync].
+func ServiceName(service string) string { return strings.TrimPrefix(service, "DEFAULT_GROUP@@") }
+
+// EntryOf returns the entry of a task, or nil for none. It shares the task's maps and slices.
+func EntryOf(t *task.Task) *Entry {
+	if t == nil {
+		return nil
+	}
+	return &Entry{Service: ServiceName(t.ExecutorService), Method: t.ExecutorMethod, Tags: t.Tags, Params: t.Params,
+		TimeoutMs: t.Timeout.Milliseconds(), WarnAfterMs: t.WarnAfter.Milliseconds(),
+		RetryCount: t.RetryCount, RetryDelayMs: t.RetryDelay.Milliseconds(), RetryMaxDelayMs: t.RetryMaxDelay.Milliseconds(),
+		Children: t.Children, GroupSize: cmp.Or(t.GroupSize, task.DefaultGroupSize),
+		Held: !t.Enabled || t.Shards != 0 || t.Mode == task.ModeBroadcast}
+}
+
+// check holds an entry to the limits of a task list, and no tighter: one refused entry would stop a whole sync.
+func (e *Entry) check() error {
+	const maxNameBytes, maxTags = 255, 32
+	if e == nil {
+		return nil
+	}
+	if string(e.Params) == "null" { // as encoders write an absent value
+		e.Params = nil
+	}
+	longest := max(len(e.Service), len(e.Method))
+	for key, value := range e.Tags {
+		longest = max(longest, len(key), len(value))
+	}
+	switch {
+	case e.Service == "" || e.Method == "" || longest > maxNameBytes || len(e.Tags) > maxTags:
+		return fmt.Errorf("an entry has a service, a method and up to %d tags, each of at most %d bytes", maxTags, maxNameBytes)
+	case e.GroupSize < 1 || e.GroupSize > limits.MaxGroupSize:
+		return fmt.Errorf("groupSize must be 1 to %d", limits.MaxGroupSize)
+	}
+	t := protocol.NewTrigger(task.Task{ID: "t", ExecutorMethod: e.Method, Params: e.Params, RetryCount: e.RetryCount,
+		Children: e.Children, Overlap: task.OverlapAllow}, 1)
+	t.TimeoutMs, t.WarnAfterMs, t.RetryDelayMs, t.RetryMaxDelayMs = e.TimeoutMs, e.WarnAfterMs, e.RetryDelayMs, e.RetryMaxDelayMs
+	_, err := t.Check()
+	return err
 }
 
 // Fired counts one executor's attempts at a task's timers.

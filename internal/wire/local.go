@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"unicode/utf8"
 
@@ -114,6 +115,8 @@ func detach(v reflect.Value) (err error) {
 		for i := 0; i < v.Len() && err == nil; i++ {
 			err = detach(v.Index(i))
 		}
+	case v.Type() == reflect.TypeFor[map[string]string]():
+		v.Set(reflect.ValueOf(maps.Clone(v.Interface().(map[string]string)))) // only tags, which a parser has made
 	case kind == reflect.Map || kind == reflect.Interface:
 		panic("wire: detach cannot yet copy a " + v.Type().String())
 	}

@@ -59,6 +59,11 @@ func (t TaskSync) check() error {
 	if r := t.Report; r != nil && (len(r.Periods) == 0 || len(r.Source) > 64 || len(r.Definition) > 64 || len(r.List) > 32) {
 		return errors.New("a report has at least one period, a source and a definition of at most 64 bytes, and a list of at most 32")
 	}
+	if t.Report != nil {
+		if err := t.Report.Entry.check(); err != nil {
+			return fmt.Errorf("entry: %w", err)
+		}
+	}
 	if t.Skip != nil {
 		switch t.Skip.Reason {
 		case protocol.ReasonMisfire, protocol.ReasonCatchUp, protocol.ReasonDisabled, protocol.ReasonRescheduled:

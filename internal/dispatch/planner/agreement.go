@@ -29,6 +29,8 @@ type agreement struct {
 	floor int64
 	// retiredAt is when the ledger was first seen to know that the task has left this service, or 0.
 	retiredAt int64
+	// entryAt is the earliest time to report the task for its entry alone.
+	entryAt time.Duration
 }
 
 // reach reports whether the two agree, and otherwise sees to it. gone says that the task is none of this dispatcher's
@@ -63,6 +65,7 @@ func (g *agreement) reach(a *assignment, v *view) (agreed, gone bool) {
 		} else if g.retiredAt == 0 {
 			g.retiredAt = a.ago(0)
 		}
+		g.supplyEntry(a, v)
 		return true, false
 	}
 	// Where the versions do not tell, it may be a read from before the ledger's.
@@ -189,7 +192,7 @@ func (g *agreement) knowsWhereToBegin(a *assignment, v *view) bool {
 func (g *agreement) compose(ask *wire.TaskSync, a *assignment, v *view, settled int64) {
 	j, periods := a.job, append(missedPauses(a, v), g.history(a, v, settled)...)
 	g.reporting, ask.Report = j.version, &wire.Report{Source: j.list.source(j.latest().service), Definition: j.definition, Periods: periods,
-		List: j.owner(), StoredAt: j.stored, Over: v.rival(a.lists)}
+		List: j.owner(), StoredAt: j.stored, Over: v.rival(a.lists), Entry: wire.EntryOf(j.def)}
 	if len(periods) > 1 { // which of the earlier ones count depends on the version that the ledger has
 		ask.IfRevision = new(v.state.Revision)
 	}

@@ -163,7 +163,9 @@ func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Durat
 // Receive takes in the reply to a request from [Planner.Plan].
 func (p *Planner) Receive(r *Request, reply Reply) {
 	if in := r.svc.pool.instance(r.URL); in != nil {
-		in.refuses = reply.Unsent
+		if in.refuses = reply.Unsent; reply.Sync != nil {
+			in.timers = reply.Sync.Timers
+		}
 	}
 	switch {
 	case r.Trigger != nil:

@@ -46,6 +46,8 @@ type instance struct {
 	probeAt time.Duration
 	// refuses: the last request to it made no connection.
 	refuses bool
+	// timers: its last answer to a sync or a check said that it stores entries.
+	timers bool
 	trust
 }
 

@@ -133,6 +133,7 @@ func (s *service) sendChecks() time.Duration {
 }
 
 func (s *service) send(url string, sync *wire.Sync) *Request {
+	sync.Service = wire.ServiceName(s.name)
 	r := &Request{URL: url, Timeout: s.syncer.timeout(), Sync: sync, svc: s, sentAt: s.now, generation: s.ledger.generation}
 	s.requests = append(s.requests, r)
 	return r
@@ -217,7 +218,7 @@ func (s *service) sendSyncs() time.Duration {
 		if !trusted {
 			route = task.RouteRandom
 		}
-		r := s.send(s.pool.route(route, s.cfg.Self.ID, 0, targets), &wire.Sync{Env: s.cfg.Env})
+		r := s.send(s.pool.route(route, s.cfg.Self.ID, 0, preferTimers(targets)), &wire.Sync{Env: s.cfg.Env})
 		if wantsList {
 			for _, l := range s.lists {
 				r.Sync.Sources = append(r.Sync.Sources, l.source(s.name))
@@ -253,9 +254,10 @@ func (s *service) synced(r *Request, reply Reply) bool {
 	for i, t := range r.tracks {
 		t.learn(r.sentAt, r.Sync.Tasks[i], answer, answer.Tasks[i])
 	}
-	if s.owners.learn(answer.Tasks[len(r.tracks):], answer.Now) {
+	if s.owners.learn(answer.Tasks[len(r.tracks):], answer.Now) || (answer.Timers && !s.syncer.timers) {
 		s.touchAll()
 	}
+	s.syncer.timers = answer.Timers
 	s.predecessors.learn(answer.Tasks[len(r.tracks):], answer.Now)
 	return true
 }

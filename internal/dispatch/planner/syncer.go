@@ -35,6 +35,8 @@ type syncer struct {
 	listed bool
 	// ledgerless: the executors have said that they have no database, and so no clock to go by.
 	ledgerless bool
+	// timers: the executor that answered the last sync stores entries.
+	timers bool
 }
 
 func (y *syncer) timeout() time.Duration { return syncTimeout << min(y.failures, maxDoublings) }
@@ -80,6 +82,7 @@ func (y *syncer) ended(r *Request) {
 // bulk is the size of what may be large in a task's part of a sync.
 func bulk(ask wire.TaskSync) (bytes int) {
 	if ask.Report != nil {
+		bytes += entryBulk(ask.Report.Entry)
 		for _, period := range ask.Report.Periods {
 			bytes += len(period.Schedule)
 		}

@@ -73,6 +73,7 @@ func (t *track) plan() {
 				t.end()
 			}
 			t.scheduled.pace()
+			t.rereadIdle()
 		}
 		t.advanceRequested()
 		if a.level() == Full && t.anyRun((*run).holdsUp) {
@@ -178,6 +179,9 @@ func (t *track) learn(askedAt time.Duration, ask wire.TaskSync, answer *wire.Syn
 	a, v, old := &t.task, &t.view, t.view.state
 	if ask.Report != nil {
 		t.agreement.learn(ask.Report, state, answer.Now-(a.now-askedAt).Milliseconds())
+		if state.NoEntry && state.Definition == ask.Report.Definition {
+			t.agreement.entryAt = a.now + reportEntryAfter
+		}
 	}
 	revised, fruitless := old == nil || old.Revision != state.Revision, false
 	if revised {
@@ -192,7 +196,7 @@ func (t *track) learn(askedAt time.Duration, ask wire.TaskSync, answer *wire.Syn
 		t.scheduled.learn(askedAt, ask, state.Runs)
 		fruitless = (ask.Report != nil || ask.Position != nil) && state.Settled == old.Settled && state.Reached == old.Reached && state.Next == old.Next
 	}
-	v.learn(a.job, state, askedAt)
+	v.learn(a.job, state, answer.Timers, askedAt)
 	if ask.Pending {
 		t.requested.edit().schedule = &t.scheduled
 		t.requested.edit().learn(askedAt, ask.Done, state, t.agreement.foreign(a), a.job.p.Offer)

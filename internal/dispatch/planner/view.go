@@ -28,6 +28,8 @@ type view struct {
 type ledgerState struct {
 	Definition, List                                                string
 	Revision, ConfirmedAt, StoredAt, Settled, Reached, Latest, Next int64
+	// lacksEntry is also set if the executor that answered could not tell.
+	lacksEntry bool
 }
 
 // pending is what is known of the entries that the ledger keeps besides the schedule: runs that were requested, and runs
@@ -41,14 +43,14 @@ type pending struct {
 	done []wire.PendingKey
 }
 
-func (v *view) learn(j *job, s wire.TaskState, askedAt time.Duration) {
+func (v *view) learn(j *job, s wire.TaskState, timers bool, askedAt time.Duration) {
 	if s.Definition == j.definition {
 		s.Definition = j.definition // one copy of the text
 	}
 	if s.List == j.list.key {
 		s.List = j.list.key
 	}
-	v.state = &ledgerState{s.Definition, s.List, s.Revision, s.ConfirmedAt, s.StoredAt, s.Settled, s.Reached, s.Latest, s.Next}
+	v.state = &ledgerState{s.Definition, s.List, s.Revision, s.ConfirmedAt, s.StoredAt, s.Settled, s.Reached, s.Latest, s.Next, s.NoEntry || !timers}
 	v.askedAt, v.stale = askedAt, false
 	for i := range v.line {
 		v.line[i].pace = s.Next

@@ -154,7 +154,7 @@ func (e *executor) sync(c *call, m rules.Moment) {
 			before[t.TaskID] = b.Task.ConfirmedAt
 		}
 	}
-	answer := e.ledger.Sync(request, m)
+	answer := e.syncLedger(request, m)
 	for i, t := range request.Tasks {
 		if len(w.losses) > 0 {
 			e.disown(answer.Tasks[i], m)

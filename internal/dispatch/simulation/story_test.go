@@ -29,6 +29,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //
 //	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
 //	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one, x1 a bridge,
+//	                      v1 one of version 1,
 //	                      b1 one of the service "bare" with no database, c1 such a one of "main", and r1 a replica of the service "app"
 //	haunt NAME...         kill dispatchers, and have Nacos list them for three more minutes
 //	stale, fresh NAME...  their Nacos node goes on serving the present list, and ends that
@@ -57,6 +58,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	pending               how many entries the ledger has of work outside the schedule
 //	doubles               how many runs both a minimal executor and one with a ledger have run
 //	repeats NAME          how many runs an executor's own ledger has that the service's has too
+//	entry TASK            what the ledger's entry has executors do with its timers
 //	tally TASK            how its scheduled and its requested runs have ended, and whether the latter started in order
 //	show TASK             what the ledger has gained since the last show: the indented lines that follow
 func TestStories(t *testing.T) {
@@ -209,6 +211,8 @@ func (s story) step(line string) string {
 		return fmt.Sprintf("    %d\n", entries)
 	case "wait":
 		s.wait(duration())
+	case "entry":
+		return tellEntry(s.ledger, rest)
 	case "tally":
 		return tally(s.ledger.Tasks[rest])
 	case "show":

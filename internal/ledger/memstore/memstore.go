@@ -31,7 +31,7 @@ func (l *Ledger) Copy() *Ledger {
 	c := &Ledger{ID: l.ID, Tasks: map[string]*rules.Records{}, Leases: maps.Clone(l.Leases), Evicted: l.Evicted}
 	for id, rec := range l.Tasks { // a record is replaced, and never changed
 		c.Tasks[id] = &rules.Records{TaskID: id, Task: rec.Task, Attempts: slices.Clone(rec.Attempts), Outcomes: slices.Clone(rec.Outcomes),
-			Requests: slices.Clone(rec.Requests), Pending: slices.Clone(rec.Pending)}
+			Requests: slices.Clone(rec.Requests), Pending: slices.Clone(rec.Pending), Reported: rec.Reported}
 	}
 	return c
 }
@@ -47,6 +47,14 @@ func (l *Ledger) records(taskID string) *rules.Records {
 		return rec
 	}
 	return &rules.Records{TaskID: taskID}
+}
+
+// Entry returns the entry of the task's present definition, or nil.
+func (l *Ledger) Entry(taskID string) *wire.Entry {
+	if rec := l.records(taskID); rec.Task.EntryOf == rec.Task.Definition {
+		return rec.Reported
+	}
+	return nil
 }
 
 // load copies the records in the ranges, and the requests with those parts.
@@ -85,6 +93,7 @@ func (l *Ledger) Apply(op rules.Op, m rules.Moment) {
 	op.Apply(rec, m)
 	all := l.records(op.Task())
 	l.Tasks[op.Task()], all.Task = all, rec.Task
+	all.Reported = cmp.Or(rec.Reported, all.Reported)
 	all.Attempts = append(all.Attempts, rec.Started...)
 	all.Outcomes = append(all.Outcomes, rec.Decided...)
 	all.Requests = append(all.Requests, rec.Requested...)

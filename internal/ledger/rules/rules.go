@@ -47,6 +47,7 @@ type Task struct {
 	Marks              Marks  `json:"Trouble,omitzero"`
 	StoredAt           int64  `json:",omitzero"`
 	List               string `json:",omitzero"`
+	EntryOf            string `json:",omitzero"`
 }
 
 // Attempt is a row of nacron_attempt, with the lease of its executor: 0 if that has left.
@@ -122,6 +123,8 @@ type Records struct {
 	Started, Failed []*Attempt
 	Decided         []*Outcome
 	Requested       []wire.Request
+	// Reported is the entry of the definition Task.EntryOf, if a report has brought one.
+	Reported *wire.Entry
 	// Queued entries are added to nacron_pending, if they are not there, and then Dequeued ones removed.
 	Queued, Dequeued []wire.PendingKey
 	// Evicted are attempts whose connections must be ended first, so that their locks go.

@@ -169,6 +169,7 @@ func (w *world) apply(op rules.Op) {
 		w.say("started", w.row(a, a.BatchID, a.Key))
 	}
 	w.say("requested", rec.Requested)
+	w.say("reported", rec.Reported)
 	w.say("queued", rec.Queued)
 	w.say("dequeued", rec.Dequeued)
 	for _, k := range rec.Queued {

@@ -128,6 +128,9 @@ func (b batch) store(ctx context.Context, loaded tables.ByTask, before map[strin
 	if err := b.storePending(ctx, loaded); err != nil {
 		return err
 	}
+	if err := b.storeEntries(ctx, loaded); err != nil {
+		return err
+	}
 	if err := b.listMarks(ctx, loaded, before); err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ type Wanted struct {
 	rules.Range
 }
 
-var taskReads = strings.NewReplacer("periods", "COALESCE(periods, '')", "trouble", "COALESCE(trouble, '')").Replace(TaskFields + ", " + PruningFields)
+var taskReads = strings.NewReplacer("periods", "COALESCE(periods, '')", "trouble", "COALESCE(trouble, '')").Replace(TaskFields + ", " + PruningFields + ", entry_of")
 
 // Tasks returns the row alone of each of the tasks that has one which suffix lets it read.
 func (rd *Reader) Tasks(ctx context.Context, q Querier, ids []string, suffix string) (ByTask, error) {
@@ -49,7 +49,7 @@ func (rd *Reader) Tasks(ctx context.Context, q Querier, ids []string, suffix str
 		var periods, marks string
 		if err := scan(&rec.TaskID, &t.Revision, &t.Source, &t.Definition, &t.ConfirmedAt, &periods, &t.Settled,
 			&t.Reached, &t.Latest, &t.SkippedThrough, &t.Holder.Time, &t.Holder.Part, &t.Next, &t.Ended, &marks, &t.StoredAt, &t.List,
-			&rec.Retention, &rec.PrunedBefore); err != nil {
+			&rec.Retention, &rec.PrunedBefore, &t.EntryOf); err != nil {
 			return err
 		}
 		loaded[rec.TaskID] = rec
