@@ -83,7 +83,7 @@ func TestEveryField(t *testing.T) {
 		ExecutorService: "FINANCE@@reports", ExecutorMethod: "buildReport",
 		Params:  []byte(`{"account":12345678901234567890123,"rate":0.10,"regions":["north","south"],"since":"2027-01-31"}`),
 		Timeout: 10 * time.Minute, RetryCount: 3, RetryDelay: 90 * time.Second, RetryMaxDelay: time.Hour,
-		Route: task.RouteHash, Overlap: task.OverlapSkip, Misfire: task.MisfireAll, CatchUp: 72 * time.Hour,
+		Route: task.RouteHash, Overlap: task.OverlapSkip, Misfire: task.MisfireAll, CatchUp: 72 * time.Hour, GroupSize: 20,
 		StartAt: time.Date(2026, 12, 31, 16, 0, 0, 0, time.UTC), EndAt: time.Date(2027, 12, 31, 22, 59, 59, 0, time.UTC),
 	}, sweep}
 	if diff := cmp.Diff(want, good(t, readFile(t, "testdata/every-field.yaml"))); diff != "" {

@@ -29,8 +29,6 @@ type agreement struct {
 	floor int64
 	// retiredAt is when the ledger was first seen to know that the task has left this service, or 0.
 	retiredAt int64
-	// entryAt is the earliest time to report the task for its entry alone.
-	entryAt time.Duration
 }
 
 // reach reports whether the two agree, and otherwise sees to it. gone says that the task is none of this dispatcher's
@@ -65,7 +63,7 @@ func (g *agreement) reach(a *assignment, v *view) (agreed, gone bool) {
 		} else if g.retiredAt == 0 {
 			g.retiredAt = a.ago(0)
 		}
-		g.supplyEntry(a, v)
+		supplyEntry(a, v)
 		return true, false
 	}
 	// Where the versions do not tell, it may be a read from before the ledger's.

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// reportEntryAfter spaces out the reports of an entry that the ledger has not stored, so that they crowd out no read.
+	// reportEntryAfter spaces out the reports of entries while the ledger fails to store them, so that they crowd out no read.
 	reportEntryAfter = 5 * time.Second
 	// rereadIdleEvery is how often a task that has no instant to come is compared with its ledger.
 	rereadIdleEvery = 5 * time.Minute
@@ -18,8 +18,8 @@ const (
 
 // supplyEntry reports a task again whose definition the ledger has without its entry, as it does if a dispatcher or an
 // executor of version 1 had a part in the report. It waits for an executor that stores entries, or it would never end.
-func (g *agreement) supplyEntry(a *assignment, v *view) {
-	if v.state.lacksEntry && a.svc.syncer.timers && !a.retired() && a.due(g.entryAt) {
+func supplyEntry(a *assignment, v *view) {
+	if v.state.lacksEntry && a.svc.syncer.timers && !a.retired() && a.due(a.svc.syncer.entriesAt) {
 		a.write().report = a.svc.known
 	}
 }

@@ -37,6 +37,8 @@ type syncer struct {
 	ledgerless bool
 	// timers: the executor that answered the last sync stores entries.
 	timers bool
+	// entriesAt is the earliest time to report a task for its entry alone.
+	entriesAt time.Duration
 }
 
 func (y *syncer) timeout() time.Duration { return syncTimeout << min(y.failures, maxDoublings) }

@@ -180,7 +180,7 @@ func (t *track) learn(askedAt time.Duration, ask wire.TaskSync, answer *wire.Syn
 	if ask.Report != nil {
 		t.agreement.learn(ask.Report, state, answer.Now-(a.now-askedAt).Milliseconds())
 		if state.NoEntry && state.Definition == ask.Report.Definition {
-			t.agreement.entryAt = a.now + reportEntryAfter
+			a.svc.syncer.entriesAt = a.now + reportEntryAfter
 		}
 	}
 	revised, fruitless := old == nil || old.Revision != state.Revision, false

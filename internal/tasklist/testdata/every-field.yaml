@@ -23,6 +23,7 @@ tasks:
     overlap: skip
     misfire: all
     catchUp: 3d
+    groupSize: 20
     startAt: 2027-01-01T00:00:00+08:00
     endAt: 2027-12-31 23:59:59
   - taskId: sweep
