@@ -125,7 +125,11 @@ func (m *message) head(s style, e *event) string {
 	default:
 		what = m.over[e.Kind]
 	}
-	head := what + m.colon + s.show(cmp.Or(e.TaskID, e.Service, e.List), 160)
+	subject := s.show(cmp.Or(e.TaskID, e.Service, e.List), 160)
+	if e.Timers {
+		subject = fmt.Sprintf(m.timers, subject)
+	}
+	head := what + m.colon + subject
 	if e.Name != "" && !m.brief {
 		head += fmt.Sprintf(m.name, s.show(e.Name, 100))
 	}
@@ -169,6 +173,8 @@ func (m *message) link(e *event) string {
 		return ""
 	case e.Kind.OfList() || e.Kind.OfService():
 		return m.console + "/"
+	case e.Timers:
+		return m.console + "/timers?task=" + url.QueryEscape(e.TaskID) + "&service=" + url.QueryEscape(e.Service)
 	case e.BatchID != "" && e.times > 0:
 		return m.console + "/run?id=" + url.QueryEscape(e.BatchID)
 	}

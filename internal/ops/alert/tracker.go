@@ -127,8 +127,8 @@ func (t *tracker) see(c *api.Concern, now time.Time) {
 		}
 	case c.Count > st.latest.Count:
 		times = c.Count - st.latest.Count
-	case c.At > st.latest.At && c.BatchID != st.latest.BatchID:
-		times = 1 // The task has moved to a ledger with a count of its own.
+	case c.At > st.latest.At && (c.Timers || c.BatchID != st.latest.BatchID):
+		times = 1 // The task has moved to a ledger with a count of its own, or other timers were retried meanwhile.
 	}
 
 	if times > 0 {

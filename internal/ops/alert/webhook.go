@@ -33,6 +33,7 @@ type webhookAlert struct {
 	Name    string    `json:"name,omitempty"`
 	Owner   string    `json:"owner,omitempty"`
 	Service string    `json:"service,omitempty"`
+	Timers  bool      `json:"timers,omitempty"`
 	BatchID string    `json:"batchId,omitempty"`
 	At      int64     `json:"at"`
 	Cause   api.Cause `json:"cause,omitempty"`
@@ -45,7 +46,7 @@ func sendWebhook(ctx context.Context, e endpoint, m *message) error {
 	w := webhookBody{Env: m.env, Test: m.test != "", Title: m.title(chat), Text: m.text(chat, anySize), Alerts: []webhookAlert{}}
 	for _, ev := range m.events[:min(len(m.events), maxWebhookAlerts)] {
 		a := webhookAlert{Kind: ev.Kind, State: ev.state, Times: ev.times, List: ev.List, TaskID: ev.TaskID,
-			Owner: ev.Owner, Service: ev.Service, BatchID: ev.BatchID, At: ev.At, Cause: ev.Cause, URL: m.link(ev)}
+			Owner: ev.Owner, Service: ev.Service, Timers: ev.Timers, BatchID: ev.BatchID, At: ev.At, Cause: ev.Cause, URL: m.link(ev)}
 		if !m.brief {
 			a.Name, a.Detail = ev.Name, wire.Abridge(ev.Detail, maxWebhookDetail)
 		}

@@ -13,7 +13,7 @@ type words struct {
 	// counts are for the title, by topic.
 	counts map[string]string
 
-	colon, comma, name                     string
+	colon, comma, name, timers             string
 	owner, service, run, time, list, cause string
 	more, testTitle, testText              string
 }
@@ -33,7 +33,7 @@ var languages = map[string]*words{
 		counts: map[string]string{"failed": "%d failed", "slow": "%d slow", "overdue": "%d overdue", "rejected": "%d rejected",
 			"stuck": "%d stuck", "ledger": "%d about ledgers", "nacos": "%d about Nacos", "calendar": "%d with a calendar to extend",
 			"recovered": "%d recovered", "ended": "%d ended"},
-		colon: ": ", comma: ", ", name: " (%s)",
+		colon: ": ", comma: ", ", name: " (%s)", timers: "timers of %s",
 		owner: "Owner", service: "Service", run: "Run", time: "Time", list: "List", cause: "Cause",
 		more:      "… and %d more",
 		testTitle: "Test",
@@ -53,7 +53,7 @@ var languages = map[string]*words{
 		counts: map[string]string{"failed": "%d 项失败", "slow": "%d 项过慢", "overdue": "%d 项逾期", "rejected": "%d 项修改被拒绝",
 			"stuck": "%d 项卡住", "ledger": "%d 项台账异常", "nacos": "%d 项 Nacos 异常", "calendar": "%d 项日历需要续期",
 			"recovered": "%d 项已恢复", "ended": "%d 项已结束"},
-		colon: "：", comma: "，", name: "（%s）",
+		colon: "：", comma: "，", name: "（%s）", timers: "%s 的定时器",
 		owner: "负责人", service: "服务", run: "批次", time: "时间", list: "任务清单", cause: "原因",
 		more:      "……另有 %d 项",
 		testTitle: "测试",

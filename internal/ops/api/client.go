@@ -105,3 +105,31 @@ func (c *Client) SetEnabled(ctx context.Context, id string, enabled bool) (Publi
 	}
 	return call[Published](ctx, c, "pause", nil, taskRef{id})
 }
+
+// TimerCounts implements [Service].
+func (c *Client) TimerCounts(ctx context.Context, q TimerCountsQuery) (TimerCounts, error) {
+	return call[TimerCounts](ctx, c, "timers", timerCountsParams(&q), nil)
+}
+
+// Timers implements [Service].
+func (c *Client) Timers(ctx context.Context, q TimerQuery) (TimerPage, error) {
+	return call[TimerPage](ctx, c, "timers/list", timersParams(&q), nil)
+}
+
+// Timer implements [Service].
+func (c *Client) Timer(ctx context.Context, q TimerKey) (TimerDetail, error) {
+	return call[TimerDetail](ctx, c, "timers/find", timerParams(&q), nil)
+}
+
+// ChangeTimer implements [Service].
+func (c *Client) ChangeTimer(ctx context.Context, q TimerChange) (TimerChanged, error) {
+	if !utf8.ValidString(q.Key) { // JSON would make another key of it
+		return TimerChanged{}, Errorf(Invalid, "the key is not UTF-8")
+	}
+	return call[TimerChanged](ctx, c, "timers/change", nil, q)
+}
+
+// RetryTimers implements [Service].
+func (c *Client) RetryTimers(ctx context.Context, q TimerRetry) (TimersRetried, error) {
+	return call[TimersRetried](ctx, c, "timers/retry", nil, q)
+}

@@ -33,6 +33,9 @@ type Executor struct {
 	Handlers []string          `json:"handlers,omitempty"`
 	// Behind has the addresses of a bridge's XXL-JOB executors that answer it.
 	Behind []string `json:"behind,omitempty"`
+	// Timers says that it can fire them, and Fired counts those that it has.
+	Timers bool         `json:"timers,omitempty"`
+	Fired  []wire.Fired `json:"-"`
 	// BroadcastOnly is set once it is known to keep no ledger. Broadcasts has those that have failed on it.
 	BroadcastOnly bool             `json:"-"`
 	Broadcasts    []wire.TaskMarks `json:"-"`

@@ -117,7 +117,7 @@ func (k Kind) OfList() bool { return k == Rejected || k == Nacos }
 // OfService says that a kind is about a service and none of its tasks. Such a concern has a Cause.
 func (k Kind) OfService() bool { return k == Ledger || k == Degraded }
 
-// Concern is something that needs attention. Its Kind, List and TaskID name it.
+// Concern is something that needs attention. Its Kind, List and [Concern.Subject] name it.
 type Concern struct {
 	Kind Kind   `json:"kind"`
 	List string `json:"list"`
@@ -138,6 +138,10 @@ type Concern struct {
 	// alerts hear of those that are over.
 	Count int64 `json:"count,omitempty"`
 	Over  bool  `json:"-"`
+	// Timers says that it is about the task's timers in the ledger of Service, whose ID is Ledger. The task may be in no
+	// list. Count is then how many have failed, are overdue, or are stuck because they cannot fire.
+	Timers bool   `json:"timers,omitempty"`
+	Ledger string `json:"-"`
 	// SeenOn is the service whose ledger tells of it, if that is not Service.
 	SeenOn string `json:"-"`
 	// Own says that the other dispatchers may not see it.
@@ -149,8 +153,11 @@ type Concern struct {
 
 // Subject tells the concern from others of its kind and list.
 func (c Concern) Subject() string {
-	if c.Kind.OfService() {
+	switch {
+	case c.Kind.OfService():
 		return c.Service + " " + string(c.Cause)
+	case c.Timers:
+		return c.TaskID + " timers " + c.Ledger
 	}
 	return c.TaskID
 }
@@ -164,6 +171,8 @@ type Overview struct {
 	Counts   map[Kind]int `json:"counts"`
 	Tasks    int          `json:"tasks"`
 	Paused   int          `json:"paused"`
+	// Timers is nil if no task has any. It is a few seconds old.
+	Timers *TimerTally `json:"timers,omitempty"`
 	// Notes are the latest actions, newest first.
 	Notes   []wire.Note `json:"notes"`
 	Missing []Gap       `json:"missing,omitempty"`

@@ -81,3 +81,23 @@ func (e *echo) Publish(ctx context.Context, in Edit) (Published, error) {
 func (e *echo) SetEnabled(ctx context.Context, id string, enabled bool) (Published, error) {
 	return echoed[Published](ctx, e, "SetEnabled", id, enabled)
 }
+
+func (e *echo) TimerCounts(ctx context.Context, in TimerCountsQuery) (TimerCounts, error) {
+	return echoed[TimerCounts](ctx, e, "TimerCounts", in)
+}
+
+func (e *echo) Timers(ctx context.Context, in TimerQuery) (TimerPage, error) {
+	return echoed[TimerPage](ctx, e, "Timers", in)
+}
+
+func (e *echo) Timer(ctx context.Context, in TimerKey) (TimerDetail, error) {
+	return echoed[TimerDetail](ctx, e, "Timer", in)
+}
+
+func (e *echo) ChangeTimer(ctx context.Context, in TimerChange) (TimerChanged, error) {
+	return echoed[TimerChanged](ctx, e, "ChangeTimer", in)
+}
+
+func (e *echo) RetryTimers(ctx context.Context, in TimerRetry) (TimersRetried, error) {
+	return echoed[TimersRetried](ctx, e, "RetryTimers", in)
+}

@@ -38,6 +38,19 @@ func runsParams(q *RunQuery) []param {
 		{"outcome", (*string)(&q.Outcome), false}, {"before", &q.Before, false}, {"limit", &q.Limit, false}}
 }
 
+func timerCountsParams(q *TimerCountsQuery) []param {
+	return []param{{"taskId", &q.TaskID, false}, {"service", &q.Service, false}, {"upTo", &q.UpTo, false}}
+}
+
+func timersParams(q *TimerQuery) []param {
+	return []param{{"taskId", &q.TaskID, true}, {"service", &q.Service, false}, {"state", (*string)(&q.State), false},
+		{"from", &q.From, false}, {"to", &q.To, false}, {"after", &q.After, false}, {"limit", &q.Limit, false}}
+}
+
+func timerParams(k *TimerKey) []param {
+	return []param{{"taskId", &k.TaskID, true}, {"service", &k.Service, false}, {"key", &k.Key, true}}
+}
+
 func encodeQuery(params []param) string {
 	values := url.Values{}
 	for _, p := range params {

@@ -68,6 +68,8 @@ type Task struct {
 	// Next has its next few instants, and Recent its latest runs, newest first.
 	Next   []int64           `json:"next"`
 	Recent []wire.RunSummary `json:"recent"`
+	// Timers is nil if it has none. It is a few seconds old.
+	Timers *TimerTally `json:"timers,omitempty"`
 }
 
 // Schedule says when a task runs.
@@ -105,6 +107,9 @@ type RunDetail struct {
 	wire.RunDetail
 	TaskID string `json:"taskId"`
 	Now    int64  `json:"now"`
+	// Key is that of a timer's run. Timer is set while this is the run of the timer that has the key.
+	Key   string      `json:"key,omitempty"`
+	Timer *wire.Timer `json:"timer,omitempty"`
 	// Wait is set unless the run has an outcome or a live attempt.
 	Wait *Wait `json:"wait,omitempty"`
 	// Past is set for a past instant that did not run and will not, unless the reason is overlap.

@@ -56,6 +56,12 @@ var routes = map[string]route{
 	"cancel":   post(maxBodyBytes, func(s Service, ctx context.Context, r runRef) (Cancelled, error) { return s.Cancel(ctx, r.BatchID) }),
 	"pause":    post(maxBodyBytes, setEnabled(false)),
 	"resume":   post(maxBodyBytes, setEnabled(true)),
+
+	"timers":        get(timerCountsParams, Service.TimerCounts),
+	"timers/list":   get(timersParams, Service.Timers),
+	"timers/find":   get(timerParams, Service.Timer),
+	"timers/change": post(maxBodyBytes, Service.ChangeTimer),
+	"timers/retry":  post(maxBodyBytes, Service.RetryTimers),
 }
 
 func setEnabled(enabled bool) func(Service, context.Context, taskRef) (Published, error) {
@@ -104,6 +110,10 @@ func missingField(body any) string {
 		field, id = "taskId", b.TaskID
 	case Retry:
 		field, id = "batchId", b.BatchID
+	case TimerChange:
+		field, id = "taskId", b.TaskID
+	case TimerRetry:
+		field, id = "taskId", b.TaskID
 	case taskRef:
 		field, id = "taskId", b.TaskID
 	case runRef:

@@ -39,6 +39,12 @@ type Service interface {
 	// SetEnabled pauses or resumes a task by editing its list.
 	SetEnabled(ctx context.Context, id string, enabled bool) (Published, error)
 	Publish(context.Context, Edit) (Published, error)
+
+	TimerCounts(context.Context, TimerCountsQuery) (TimerCounts, error)
+	Timers(context.Context, TimerQuery) (TimerPage, error)
+	Timer(context.Context, TimerKey) (TimerDetail, error)
+	ChangeTimer(context.Context, TimerChange) (TimerChanged, error)
+	RetryTimers(context.Context, TimerRetry) (TimersRetried, error)
 }
 
 // Error is the body of every answer whose HTTP status is not 200.

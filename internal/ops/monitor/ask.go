@@ -20,6 +20,7 @@ const (
 	// A call goes to a further instance when the last has failed, or has been silent for hedgeAfter.
 	hedgeAfter   = time.Second
 	callPatience = 4 * time.Second
+	oncePatience = 20 * time.Second
 	// servicesAtOnce bounds the services that one answer asks at a time.
 	servicesAtOnce = 64
 )
@@ -27,8 +28,21 @@ const (
 // ask returns the first answer of any of a service's instances, so the request must be safe to repeat. It fails with a
 // gap, or with the refusal of a request that no instance would take.
 func ask[M, A any](ctx context.Context, ss *Services, name string, route func(wire.Executor, context.Context, M) (A, error), request M) (answer A, err error) {
+	return askAs(ctx, ss, name, manner{}, route, request)
+}
+
+// manner is how a request differs from most.
+type manner struct {
+	// timers says that only some instances have its route.
+	timers bool
+	// once says that it goes to a further instance only if the last cannot have acted on it. A repeat would be refused,
+	// and whoever asked would be told that nothing was changed.
+	once bool
+}
+
+func askAs[M, A any](ctx context.Context, ss *Services, name string, how manner, route func(wire.Executor, context.Context, M) (A, error), request M) (answer A, err error) {
 	s := ss.service(name)
-	urls := s.urls()
+	urls, patience := s.urls(), callPatience
 	switch {
 	case ss.peers.beyondReach(name):
 		return answer, errBeyondReach(name)
@@ -37,7 +51,13 @@ func ask[M, A any](ctx context.Context, ss *Services, name string, route func(wi
 	case len(urls) == 0 && len(s.news().Strays) > 0:
 		return answer, &gap{name, api.Unreachable, "no instance has the database that it has been using"}
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, callPatience, fmt.Errorf("no answer within %s", callPatience))
+	if how.timers {
+		urls = slices.DeleteFunc(urls, func(url string) bool { fires, known := s.firesTimers(url); return known && !fires })
+	}
+	if how.once {
+		patience = oncePatience
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer within %s", patience))
 	defer cancel()
 	type result struct {
 		url    string
@@ -51,7 +71,9 @@ func ask[M, A any](ctx context.Context, ss *Services, name string, route func(wi
 		if len(urls) > 0 {
 			r := result{url: urls[0]}
 			go func() { r.answer, r.err = route(ss.executor(r.url), ctx, request); results <- r }()
-			urls, waiting, hedge = urls[1:], waiting+1, time.After(hedgeAfter)
+			if urls, waiting = urls[1:], waiting+1; !how.once {
+				hedge = time.After(hedgeAfter)
+			}
 		}
 		select {
 		case <-hedge:
@@ -64,16 +86,21 @@ func ask[M, A any](ctx context.Context, ss *Services, name string, route func(wi
 				s.good = r.url
 				s.mu.Unlock()
 				return r.answer, nil
-			case (errors.Is(r.err, wire.ErrNoRoute) && !s.isFull(r.url)) || (refusal != nil && refusal.Code == protocol.CodeUnsupported):
+			case (errors.Is(r.err, wire.ErrNoRoute) && !s.hasRoute(r.url, how)) || (refusal != nil && refusal.Code == protocol.CodeUnsupported):
 			case refusal != nil && slices.Contains(ownFaults, refusal.Code):
 				return answer, refusal
+			case how.once && !errors.Is(r.err, wire.ErrUnsent):
+				return answer, api.Errorf(api.Unavailable, "%v; the change may have been made even so", &gap{name, api.Unreachable, wire.FailedAt(r.url, r.err).Error()})
 			default:
 				failed = cmp.Or(failed, wire.FailedAt(r.url, r.err))
 			}
 		}
 	}
-	if failed != nil {
+	switch {
+	case failed != nil:
 		return answer, &gap{name, api.Unreachable, failed.Error()}
+	case how.timers:
+		return answer, &gap{name, api.NoTimers, "its executors have no timers: those need this release, and a ledger in the service's own SQL database"}
 	}
 	return answer, &gap{name, api.NoLedger, "its executors have no ledger"}
 }
@@ -156,13 +183,16 @@ func gapsOf(service string, err error) []api.Gap {
 
 // Refuse returns the error of an action that needed a ledger.
 func Refuse(err error) error {
+	if worded, ok := errors.AsType[*api.Error](err); ok {
+		return worded
+	}
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
 		if refusal.Code == protocol.CodeMalformed {
 			return api.Errorf(api.Invalid, "%s", refusal.Message)
 		}
 		return api.Errorf(api.Conflict, "%v", health.Recognize(refusal.Message))
 	}
-	if g, ok := errors.AsType[*gap](err); ok && (g.cause == api.NoLedger || g.cause == api.Embedded) {
+	if g, ok := errors.AsType[*gap](err); ok && (g.cause == api.NoLedger || g.cause == api.NoTimers || g.cause == api.Embedded) {
 		return api.Errorf(api.Unsupported, "%v", err)
 	}
 	return api.Errorf(api.Unavailable, "%v", err)

@@ -25,6 +25,7 @@ func (ss *Services) executors(ctx context.Context, service string) []api.Executo
 	Each(instances, func(i int, instance planner.Instance) { executors[i] = ss.probe(ctx, instance) })
 	if len(instances) > 0 {
 		ss.service(service).leaveOut(executors)
+		ss.service(service).noteTimers(instances, executors)
 	}
 	peers, _ := ss.peers.everyone()
 	for _, p := range peers {
@@ -53,6 +54,7 @@ func (ss *Services) probe(ctx context.Context, instance planner.Instance) api.Ex
 	case err != nil:
 		x.State, x.Error = api.Down, wire.FailedAt(instance.URL, err).Error()
 	default:
+		x.Timers, x.Fired = info.Timers, info.Fired
 		switch x.Handlers, x.Behind, x.Broadcasts = info.Handlers, info.Behind, info.Broadcasts; {
 		case !info.Ready:
 			x.State = api.NotReady
@@ -81,6 +83,19 @@ func (s *service) leaveOut(executors []api.Executor) {
 			x.State = api.Astray
 		}
 	}
+}
+
+// noteTimers is given how each of the instances has answered.
+func (s *service) noteTimers(instances []planner.Instance, executors []api.Executor) {
+	timers := map[string]bool{}
+	for i, x := range executors {
+		if x.State != api.Down {
+			timers[instances[i].URL] = x.Timers
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.timers = timers
 }
 
 // answering returns the executors that have told their handlers.

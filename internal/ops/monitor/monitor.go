@@ -42,6 +42,8 @@ type Monitor struct {
 	Services *Services
 	Watcher  *Watcher
 	Names    *Names
+	// TimerLedgers is the way to timers.
+	TimerLedgers *TimerLedgers
 
 	status func(ctx context.Context, taskID string) (planner.TaskStatus, error)
 	// charts lets the people who look at the same chart share its queries.
@@ -59,6 +61,8 @@ func New(cfg Config) *Monitor {
 	m := &Monitor{Clock: clock, Lists: lists, Peers: peers, Services: services, status: cfg.Status, Names: &Names{cfg.Registry, lists, peers, services},
 		Watcher: &Watcher{lists: lists, peers: peers, services: services, clock: clock, changed: changed, begun: make(chan struct{}),
 			endings: endings{tasks: map[string]*endedTask{}}}}
+	m.TimerLedgers = &TimerLedgers{lists, services, m.Names, &m.Watcher.latest}
+	m.Watcher.ledgers = m.TimerLedgers
 	m.SetLists(nil, "")
 	return m
 }

@@ -29,7 +29,8 @@ func (e Record) State(ctx context.Context) (wire.SyncAnswer, error) {
 	return e.services.Sync(ctx, e.ExecutorService, wire.Sync{Tasks: []wire.TaskSync{{TaskID: e.ID}}})
 }
 
-// RunsBetween returns the latest first.
+// RunsBetween returns the latest first. It leaves out timers' runs: one that shares an instant with the schedule has done
+// other work, and is retried by its key.
 func (e Record) RunsBetween(ctx context.Context, from, to int64) (runs []wire.RunSummary, err error) {
 	q := wire.RunsQuery{TaskID: e.ID, From: from, To: to, Limit: wire.MaxHistoryRuns}
 	for read := 0; read < MaxRunsRead; {
@@ -37,10 +38,10 @@ func (e Record) RunsBetween(ctx context.Context, from, to int64) (runs []wire.Ru
 		if err != nil {
 			return nil, Refuse(err)
 		}
-		if runs, q.Before = append(runs, answer.Runs...), answer.Next; q.Before == "" {
+		read += max(1, len(answer.Runs))
+		if runs, q.Before = append(runs, slices.DeleteFunc(answer.Runs, ofTimer)...), answer.Next; q.Before == "" {
 			return runs, nil
 		}
-		read += max(1, len(answer.Runs))
 	}
 	return nil, api.Errorf(api.TooLarge, "the task has over %d runs in and around this range: take a shorter one", MaxRunsRead)
 }
@@ -86,6 +87,8 @@ func Retriable(r wire.RunSummary) bool {
 
 // OnSchedule says that nobody asked for the run.
 func OnSchedule(r wire.RunSummary) bool { return r.Kind() == wire.KindScheduled }
+
+func ofTimer(r wire.RunSummary) bool { return r.Kind() == wire.KindTimer }
 
 const (
 	nearestPage = 100

@@ -21,18 +21,31 @@ type Round struct {
 	Speaks, Unsure func(api.Concern) bool
 	// Tasks and Instances count them by service.
 	Tasks, Instances map[string]int
+	// Executors are by service, as they last answered. Timers are as in [api.TimerCounts].
+	Executors map[string][]api.Executor
+	Timers    []api.TaskTimers
 
 	// kinds are by task, the gravest first. gaps are by service, and so is hidden, which is as in a [report].
 	kinds  map[string][]api.Kind
 	gaps   map[string][]api.Gap
 	hidden map[string]bool
+	// taskless are the services that are watched only for their timers.
+	taskless []string
 }
 
-func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch) *Round {
+func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch, timers *health.TimerJudge) *Round {
 	r := &Round{Lists: c.lists, Concerns: c.rejections(), Speaks: w.peers.speaks(c, w.endings.firsts()), Tasks: map[string]int{}, Instances: map[string]int{}}
-	r.gaps, r.hidden = map[string][]api.Gap{}, map[string]bool{}
+	r.gaps, r.hidden, r.Executors = map[string][]api.Gap{}, map[string]bool{}, map[string][]api.Executor{}
 	cut := map[string]bool{}
+	var readings []*timerReading
 	for _, s := range watches {
+		if report := s.report.Load(); report != nil && report.timers != nil {
+			readings = append(readings, report.timers)
+		}
+		if c.byService[s.service] == nil {
+			r.taskless = append(r.taskless, s.service)
+			continue
+		}
 		r.Tasks[s.service] = len(c.byService[s.service])
 		report := cmp.Or(s.report.Load(), &report{gaps: gapsOf(s.service, errors.New("it has yet to answer"))})
 		r.Concerns, r.gaps[s.service], cut[s.service] = append(r.Concerns, report.concerns...), report.gaps, report.cut
@@ -40,6 +53,9 @@ func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch) *Round {
 		r.Concerns = append(r.Concerns, w.services.ledgerConcerns(c, s.service)...)
 		if s.report.Load() != nil {
 			r.Instances[s.service] = report.instances
+		}
+		if report.executors != nil {
+			r.Executors[s.service] = report.executors
 		}
 	}
 	// A task may be overdue as a child, which another service's ledger tells. It is then not also waiting, or overdue twice.
@@ -51,6 +67,7 @@ func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch) *Round {
 		return again
 	})
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
+	r.addTimers(c, w.ledgers.place(c, readings, r.Executors), readings, timers, w.clock.Now())
 	r.Unsure = func(concern api.Concern) bool {
 		service := cmp.Or(concern.SeenOn, concern.Service)
 		fromLedger := !concern.Kind.OfList() && !concern.Kind.OfService() && concern.Kind != api.Calendar
@@ -111,7 +128,7 @@ func (r *Round) order() {
 	})
 	r.kinds = map[string][]api.Kind{}
 	for _, c := range r.Concerns {
-		if !c.Over && c.TaskID != "" {
+		if !c.Over && c.TaskID != "" && !slices.Contains(r.kinds[c.TaskID], c.Kind) {
 			r.kinds[c.TaskID] = append(r.kinds[c.TaskID], c.Kind)
 		}
 	}

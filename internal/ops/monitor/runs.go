@@ -34,6 +34,9 @@ func (m *Monitor) Run(ctx context.Context, batchID string) (api.RunDetail, error
 	if err != nil {
 		return api.RunDetail{}, err
 	}
+	if wire.KindOf(id.Part) == wire.KindTimer {
+		return m.timerRun(ctx, e, Whole(id)), nil
+	}
 	answer, err := e.History(ctx, wire.History{Run: batchID,
 		Notes: &wire.NotesQuery{TaskID: e.ID, BatchID: Whole(id).String(), Limit: wire.MaxNotes},
 		Runs:  &wire.RunsQuery{TaskID: e.ID, From: id.TriggerTime, To: id.TriggerTime, Limit: defaultPage}})
@@ -43,7 +46,7 @@ func (m *Monitor) Run(ctx context.Context, batchID string) (api.RunDetail, error
 		r.RunDetail = *answer.Run
 	}
 	r.Notes = slices.DeleteFunc(answer.Notes, func(n wire.Note) bool { return n.BatchID != r.BatchID })
-	r.SameInstant = slices.DeleteFunc(answer.Runs, func(x wire.RunSummary) bool { return x.BatchID == r.BatchID })
+	r.SameInstant = slices.DeleteFunc(answer.Runs, func(x wire.RunSummary) bool { return x.BatchID == r.BatchID || ofTimer(x) })
 	switch {
 	case r.Outcome != "" || r.Running:
 		e.whyMissed(ctx, id.TriggerTime, &r)
@@ -106,7 +109,7 @@ func (m *Monitor) hindrance(ctx context.Context, e Record, r api.RunDetail) *api
 	}
 	if r.StartedAt == 0 && e.Overlap != task.OverlapAllow {
 		answer, _ := e.History(ctx, wire.History{Runs: &wire.RunsQuery{TaskID: e.ID, Limit: maxPage}})
-		if i := slices.IndexFunc(answer.Runs, func(x wire.RunSummary) bool { return x.Outcome == "" && x.StartedAt != 0 }); i >= 0 {
+		if i := slices.IndexFunc(answer.Runs, func(x wire.RunSummary) bool { return x.Outcome == "" && x.StartedAt != 0 && !ofTimer(x) }); i >= 0 {
 			return &api.Wait{Cause: api.Queued, BatchID: answer.Runs[i].BatchID}
 		}
 	}

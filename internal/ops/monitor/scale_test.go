@@ -9,6 +9,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 )
@@ -40,7 +41,7 @@ func BenchmarkManyTasks(b *testing.B) {
 		"task":     func() (any, error) { return in.Task(b.Context(), "task-7") },
 		"round": func() (any, error) {
 			var looking sync.WaitGroup
-			r := in.Watcher.sumUp(in.Lists.Catalog(), in.Watcher.lookRound(b.Context(), in.Lists.Catalog(), &looking))
+			r := in.Watcher.sumUp(in.Lists.Catalog(), in.Watcher.lookRound(b.Context(), in.Lists.Catalog(), &looking), &health.TimerJudge{})
 			r.order()
 			return r, nil
 		},

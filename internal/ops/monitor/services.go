@@ -36,6 +36,13 @@ type service struct {
 	// good is the URL that answered last.
 	good   string
 	ledger planner.LedgerNews
+	// followed says that the dispatcher tells of its instances. Otherwise they are those that were last looked up.
+	followed bool
+	// timers says by URL whether an instance can fire them, if it has told. ledgerID is from the last answer about
+	// timers, and changes counts the operators' changes to them.
+	timers   map[string]bool
+	ledgerID string
+	changes  int
 }
 
 // LossMattersFor is how long it stays a concern that a ledger went back, and how long its children are asked for.
@@ -64,7 +71,7 @@ func (ss *Services) SetInstances(name string, instances []planner.Instance) {
 	s := ss.service(name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.instances = instances
+	s.instances, s.followed = instances, true
 	s.hadLedger = s.hadLedger || slices.ContainsFunc(instances, func(x planner.Instance) bool { return x.Level == planner.Full })
 	ss.changed.raise()
 }
@@ -110,9 +117,21 @@ func (s *service) urls() (urls []string) {
 	return slices.Concat(urls[i:], urls[:i])
 }
 
-// isFull says that the instance has every route. If one seems to be missing, something in between has answered.
-func (s *service) isFull(url string) bool {
+// hasRoute says that the instance is known to have a request's route. If that seems to be missing, something in between
+// has answered.
+func (s *service) hasRoute(url string, how manner) bool {
+	if how.timers {
+		fires, _ := s.firesTimers(url)
+		return fires
+	}
 	return slices.ContainsFunc(s.listed(), func(x planner.Instance) bool { return x.URL == url && x.Level == planner.Full })
+}
+
+func (s *service) firesTimers(url string) (fires, known bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fires, known = s.timers[url]
+	return fires, known
 }
 
 // SetLedger takes in how a service stands with its ledger. It does not block.

@@ -43,6 +43,7 @@ type serviceWatch struct {
 	progress map[string]*progress
 	// orphaned says that the timetable has only the tasks that [serviceWatch.orphans] judges.
 	orphaned bool
+	timers   timerWatch
 	timetable
 }
 
@@ -53,14 +54,23 @@ type report struct {
 	instances int
 	// cut says that the ledger has more marked tasks than it has told, and hidden that some of their marks may not be over.
 	cut, hidden bool
+	executors   []api.Executor
+	// timers is nil if the ledger has never told of any. finished says that a service without tasks needs no further look.
+	timers   *timerReading
+	finished bool
 }
 
-func newServiceWatch(service string, services *Services, endings *endings) *serviceWatch {
-	return &serviceWatch{service: service, services: services, endings: endings, progress: map[string]*progress{},
-		fleet: health.Fleet{OverdueAfter: services.clock.overdueAfter}, timetable: timetable{clock: services.clock}}
+func (w *Watcher) newServiceWatch(service string) *serviceWatch {
+	return &serviceWatch{service: service, services: w.services, endings: &w.endings, progress: map[string]*progress{},
+		fleet: health.Fleet{OverdueAfter: w.clock.overdueAfter}, timetable: timetable{clock: w.clock},
+		timers: timerWatch{service: service, ledgers: w.ledgers, clock: w.clock}}
 }
 
 func (s *serviceWatch) look(ctx context.Context, c *Catalog) *report {
+	if c.byService[s.service] == nil {
+		s.progress, s.marked, s.late, s.timetable = map[string]*progress{}, nil, nil, timetable{clock: s.clock}
+		return s.timers.lookAlone(ctx, c)
+	}
 	if s.services.peers.beyondReach(s.service) {
 		return &report{concerns: s.orphans(c), gaps: gapsOf(s.service, errBeyondReach(s.service)), instances: len(s.services.executors(ctx, s.service))}
 	}
@@ -84,6 +94,11 @@ func (s *serviceWatch) look(ctx context.Context, c *Catalog) *report {
 			unread = api.Because(api.Unreachable, phrase.New("its ledger cannot be read: %w", health.Recognize(r.gaps[0].Error)))
 		}
 	}
+	r.executors = slices.Clone(s.executors)
+	if timersErr := s.timers.look(ctx, c, s.executors, err); err == nil {
+		r.gaps = gapsOf(s.service, timersErr)
+	}
+	r.timers = s.timers.reading
 
 	marks, requests := s.marks(c, err == nil), map[string]*health.Late{}
 	for _, l := range slices.Backward(s.late) {

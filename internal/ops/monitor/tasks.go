@@ -32,7 +32,7 @@ func (m *Monitor) Overview(ctx context.Context) (api.Overview, error) {
 	}
 	c := m.Lists.Catalog()
 	o := api.Overview{Env: m.Services.env, Now: m.Clock.Now(), Concerns: []api.Concern{}, Counts: map[api.Kind]int{},
-		Tasks: len(c.entries), Paused: c.paused, Notes: []wire.Note{}}
+		Tasks: len(c.entries), Paused: c.paused, Timers: sumOf(round.Timers), Notes: []wire.Note{}}
 	for _, concern := range round.Concerns {
 		if concern.Over {
 			continue
@@ -99,7 +99,7 @@ func (m *Monitor) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, err
 func (m *Monitor) describe(ctx context.Context, e *Entry, round *Round) api.Task {
 	t := api.Task{ID: e.ID, Name: e.Name, Owner: e.Owner, List: e.list.Name, Service: e.ExecutorService, Method: e.ExecutorMethod,
 		Enabled: e.Enabled, State: round.standing(e.Task).State(), Kinds: round.kinds[e.ID],
-		Schedule: task.ScheduleOf(e.Task), Next: []int64{}, Recent: []wire.RunSummary{}}
+		Schedule: task.ScheduleOf(e.Task), Next: []int64{}, Recent: []wire.RunSummary{}, Timers: sumOf(round.timersOf(e.ID))}
 	switch {
 	case !e.Enabled:
 	case e.FixedDelay == 0:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/health"
 )
 
 const (
@@ -25,6 +26,7 @@ type Watcher struct {
 	peers    *Peers
 	services *Services
 	clock    *Clock
+	ledgers  *TimerLedgers
 	endings  endings
 	// watches has a *serviceWatch for each service's name.
 	watches sync.Map
@@ -49,7 +51,7 @@ func (w *Watcher) Run(ctx context.Context, woke func(), fn func(*Round)) {
 	defer looking.Wait()
 	defer w.latest.Store(nil)
 	begin := sync.OnceFunc(func() { close(w.begun) })
-	since := firstSeen{}
+	since, timers := firstSeen{}, &health.TimerJudge{OverdueAfter: w.clock.overdueAfter, Patience: w.clock.overdueAfter / 4}
 	for {
 		select {
 		case <-ctx.Done():
@@ -64,7 +66,7 @@ func (w *Watcher) Run(ctx context.Context, woke func(), fn func(*Round)) {
 			continue
 		}
 		c := w.lists.Catalog()
-		round := w.sumUp(c, w.lookRound(ctx, c, &looking))
+		round := w.sumUp(c, w.lookRound(ctx, c, &looking), timers)
 		if ctx.Err() != nil { // its requests were cut short, which says nothing of the services
 			return
 		}
@@ -82,29 +84,46 @@ func (w *Watcher) Survey(ctx context.Context) *Round {
 	c := w.lists.Catalog()
 	watches := make([]*serviceWatch, len(c.services))
 	Each(c.services, func(i int, name string) {
-		s := newServiceWatch(name, w.services, &w.endings)
+		s := w.newServiceWatch(name)
 		s.once = true
 		s.look(ctx, c) // this finds out which runs the next is to read
 		s.report.Store(s.look(ctx, c))
 		watches[i] = s
 	})
-	round := w.sumUp(c, watches)
+	round := w.sumUp(c, watches, &health.TimerJudge{OverdueAfter: w.clock.overdueAfter})
 	round.order()
 	return round
 }
 
 func hasAlerts(l List) bool { return l.Alerts != nil }
 
-// lookRound has each service looked at that is not being already, and returns their watches in the catalog's order.
-func (w *Watcher) lookRound(ctx context.Context, c *Catalog, looking *sync.WaitGroup) []*serviceWatch {
-	for name := range w.watches.Range {
-		if c.byService[name.(string)] == nil {
+// watched returns the catalog's services, and then those that have no task and may have timers all the same: this
+// process's own, and those that have left the lists while they had some.
+func (w *Watcher) watched(c *Catalog) []string {
+	var taskless []string
+	own := w.peers.self.Serves
+	if own != "" && c.byService[own] == nil {
+		taskless = append(taskless, own)
+	}
+	for name, s := range w.watches.Range {
+		switch r := s.(*serviceWatch).report.Load(); {
+		case c.byService[name.(string)] != nil || name == own:
+		case r != nil && r.timers != nil && !r.finished:
+			taskless = append(taskless, name.(string))
+		default:
 			w.watches.Delete(name)
 		}
 	}
-	watches, done, started := make([]*serviceWatch, len(c.services)), make(chan struct{}, len(c.services)), 0
-	for i, name := range c.services {
-		stored, _ := w.watches.LoadOrStore(name, newServiceWatch(name, w.services, &w.endings))
+	slices.Sort(taskless)
+	return slices.Concat(c.services, taskless)
+}
+
+// lookRound has each service looked at that is not being already, and returns their watches.
+func (w *Watcher) lookRound(ctx context.Context, c *Catalog, looking *sync.WaitGroup) []*serviceWatch {
+	services := w.watched(c)
+	watches, done, started := make([]*serviceWatch, len(services)), make(chan struct{}, len(services)), 0
+	for i, name := range services {
+		stored, _ := w.watches.LoadOrStore(name, w.newServiceWatch(name))
 		s := stored.(*serviceWatch)
 		if watches[i] = s; s.busy.CompareAndSwap(false, true) {
 			started++
@@ -128,7 +147,9 @@ func (w *Watcher) lookRound(ctx context.Context, c *Catalog, looking *sync.WaitG
 // stuck returns the concern about the run that holds a task up in the latest round, if it has one.
 func (w *Watcher) stuck(taskID string) *api.Concern {
 	if r := w.latest.Load(); r != nil {
-		if i := slices.IndexFunc(r.Concerns, func(c api.Concern) bool { return c.Kind == api.Stuck && c.TaskID == taskID && c.Cause != api.Replaced }); i >= 0 {
+		if i := slices.IndexFunc(r.Concerns, func(c api.Concern) bool {
+			return c.Kind == api.Stuck && c.TaskID == taskID && c.Cause != api.Replaced && !c.Timers
+		}); i >= 0 {
 			return &r.Concerns[i]
 		}
 	}

@@ -90,6 +90,9 @@ func (o *Operator) Retry(ctx context.Context, r api.Retry) (api.Requested, error
 	if err != nil {
 		return api.Requested{}, err
 	}
+	if wire.KindOf(id.Part) == wire.KindTimer {
+		return o.retryTimersRun(ctx, r)
+	}
 	e, err := o.requestable(id.TaskID)
 	if err != nil {
 		return api.Requested{}, err
@@ -111,12 +114,8 @@ func (o *Operator) Retry(ctx context.Context, r api.Retry) (api.Requested, error
 			return api.Requested{}, api.Errorf(api.Conflict, "this instant has been run again since, so a retry would repeat work: see %s", later)
 		}
 	}
-	switch api.Risk(run) {
-	case "", r.Seen:
-	case protocol.ReasonPartial:
-		return api.Requested{}, api.Errorf(api.Conflict, "run %s has failed as partial, so a retry would repeat work that it has committed: look at that first, and confirm it", run.BatchID)
-	default:
-		return api.Requested{}, api.Errorf(api.Conflict, "the fate of run %s is unknown, so a retry might do its work twice: find out first, and confirm it", run.BatchID)
+	if risk := api.Risk(run); risk != "" && risk != r.Seen {
+		return api.Requested{}, errRisk(run.BatchID, risk)
 	}
 	retry, err := o.offer(ctx, e, retryRequest(run))
 	if err != nil {
@@ -124,6 +123,13 @@ func (o *Operator) Retry(ctx context.Context, r api.Retry) (api.Requested, error
 	}
 	o.Notes.record(ctx, e.ExecutorService, wire.Note{TaskID: e.ID, Key: retry.String(), Action: "retry", BatchID: retry.String(), Detail: run.BatchID})
 	return api.Requested{BatchID: retry.String()}, nil
+}
+
+func errRisk(batchID string, risk protocol.Reason) error {
+	if risk == protocol.ReasonPartial {
+		return api.Errorf(api.Conflict, "run %s has failed as partial, so a retry would repeat work that it has committed: look at that first, and confirm it", batchID)
+	}
+	return api.Errorf(api.Conflict, "the fate of run %s is unknown, so a retry might do its work twice: find out first, and confirm it", batchID)
 }
 
 // recorded reads a run that the ledger must have.
@@ -172,6 +178,9 @@ func (o *Operator) Cancel(ctx context.Context, batchID string) (api.Cancelled, e
 	run, err := o.cfg.Monitor.Run(ctx, batchID)
 	if err != nil {
 		return api.Cancelled{}, err
+	}
+	if wire.KindOf(id.Part) == wire.KindTimer {
+		return o.cancelTimersRun(ctx, e, run)
 	}
 	if w := run.Wait; w != nil && slices.Contains([]api.Cause{api.NotScheduled, api.Paused, api.Parent, api.Unrecorded}, w.Cause) {
 		return api.Cancelled{}, api.Errorf(api.NotFound, "there is no run %s to cancel", batchID)

@@ -41,6 +41,9 @@ func likeRun(ctx context.Context, e monitor.Record, b api.Backfill) (wire.RunDet
 		return wire.RunDetail{}, nil
 	}
 	id, err := protocol.ParseBatchID(b.Like)
+	if wire.KindOf(id.Part) == wire.KindTimer {
+		return wire.RunDetail{}, api.Errorf(api.Invalid, "a timer's run cannot be run again: retry the timer if it has failed, or have the service set it anew")
+	}
 	if err != nil || id.TaskID != e.ID || id.TriggerTime != b.From || b.To != b.From {
 		return wire.RunDetail{}, api.Errorf(api.Invalid, "like must be the batch ID of a run of this task, and from and to its instant")
 	}
