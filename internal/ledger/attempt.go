@@ -27,6 +27,9 @@ type Attempt struct {
 	Row     rules.Attempt
 	// Predecessor is the attempt before this one, if that was lost.
 	Predecessor *rules.Attempt
+	// Timer is the row of the timer that it fires, if it does, and Alone says that it joins no [Group].
+	Timer *rules.Timer
+	Alone bool
 	// Ctx ends when the attempt must stop; its cause says why.
 	Ctx  context.Context
 	Stop context.CancelCauseFunc
@@ -66,7 +69,7 @@ func (a *Attempt) SaveLog(ctx context.Context, text string) error {
 
 // MarkSlow records that the attempt has outlasted its task's warnAfter.
 func (a *Attempt) MarkSlow(ctx context.Context) error {
-	return a.ledger.Write(ctx, &rules.Slow{TaskID: a.Trigger.TaskID, Key: a.Row.Key})
+	return a.ledger.Write(ctx, &rules.Slow{TaskID: a.Trigger.TaskID, Key: a.Row.Key, BatchID: a.Row.BatchID})
 }
 
 // Transact runs work in a transaction whose last statement inserts the run's outcome. The store must have transactions.

@@ -102,9 +102,7 @@ func (l Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.Batch
 	case op.Attempt == nil:
 		return nil, op.Answer, nil
 	}
-	a := &Attempt{Trigger: t, ID: id, Row: *op.Attempt, Predecessor: op.Lost, ledger: l, leave: p.enter(t.TaskID, op.Key)}
-	a.Ctx, a.Stop = context.WithCancelCause(ctx)
-	a.tx = l.Transactions(a)
+	a := l.begin(ctx, &Attempt{Trigger: t, ID: id, Row: *op.Attempt, Predecessor: op.Lost, leave: p.enter(t.TaskID, op.Key)})
 	if term != nil {
 		if term.Err() != nil { // at once, so that the handler does not start
 			a.Stop(errLeaseLost)
@@ -112,15 +110,31 @@ func (l Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.Batch
 		unwatch := context.AfterFunc(term, func() { a.Stop(errLeaseLost) })
 		context.AfterFunc(a.Ctx, func() { unwatch() })
 	}
-	p.UnderWay.Store(a, nil)
-	p.Load.Add(1)
 	return a, protocol.Answer{}, nil
+}
+
+// begin has an attempt that was claimed under way.
+func (l Ledger) begin(ctx context.Context, a *Attempt) *Attempt {
+	a.ledger = l
+	a.Ctx, a.Stop = context.WithCancelCause(ctx)
+	a.tx = l.Transactions(a)
+	l.Self().UnderWay.Store(a, nil)
+	l.Self().Load.Add(1)
+	return a
 }
 
 // record writes how an attempt ended. It insists, because the attempt of an executor that keeps its lease is never
 // taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
 func (l Ledger) record(op *rules.Finish) protocol.Answer {
-	if err := l.Self().Insist(func(ctx context.Context) error { return l.Write(ctx, op) }); err != nil {
+	if wire.KindOf(op.Attempt.Part) == wire.KindTimer {
+		return answerOf(op, l.settle(op))
+	}
+	return answerOf(op, l.Self().Insist(func(ctx context.Context) error { return l.Write(ctx, op) }))
+}
+
+// answerOf is for a write that has returned err.
+func answerOf(op *rules.Finish, err error) protocol.Answer {
+	if err != nil {
 		return protocol.Answer{Status: protocol.StatusRunning, Attempt: op.Attempt.Number, RetryAfterMs: rules.AskAgainMs}
 	}
 	return op.Answer

@@ -48,6 +48,10 @@ type Process struct {
 	// UnderWay holds each *Attempt that is not closed, and Load counts those and the claims.
 	UnderWay sync.Map
 	Load     atomic.Int32
+	Fired    Fired
+
+	// unsettled: see [Timers.OwesSweep].
+	unsettled atomic.Bool
 
 	mu sync.Mutex
 	// atWork counts the claims, attempts and handlers of each run.

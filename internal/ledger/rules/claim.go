@@ -23,6 +23,8 @@ type Claim struct {
 	Executor, Instance string
 	// WithoutTx says that the handler has no transaction. The executor then owes a [Finish] once it has returned.
 	WithoutTx bool
+	// followed is for a timer, whose row sees to its run as a dispatcher would.
+	followed bool
 
 	// The result is one of these three.
 	Attempt *Attempt
@@ -111,8 +113,7 @@ func (c *Claim) retry(rec *Records, m Moment, earlier []*Attempt) protocol.Answe
 		return protocol.Answer{Status: protocol.StatusRunning, Attempt: last.Number, RetryAfterMs: AskAgainMs}
 	}
 	if last.Failure == "" {
-		rec.fail(last, protocol.ReasonLost, "the executor at "+last.Instance+" stopped renewing its lease", m)
-		rec.Evicted = append(rec.Evicted, last)
+		rec.lose(last, m)
 	}
 	rec.setReturned(last, !last.Lingers(m), m) // an executor that has lost its lease will not say so
 	switch {
@@ -181,7 +182,7 @@ func (c *Claim) start(rec *Records, m Moment, r run) {
 	previous := r.last(c.Key.Shard)
 	a := &Attempt{Key: c.Key, Number: len(r.attempts[c.Key.Shard]) + 1, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
 		Executor: c.Executor, Instance: c.Instance, Caller: c.Trigger.Caller, StartedAt: m.Now, LeaseUntil: m.Now,
-		Followed: c.Trigger.Position != nil || (previous != nil && previous.Followed)}
+		Followed: c.followed || c.Trigger.Position != nil || (previous != nil && previous.Followed)}
 	if c.WithoutTx {
 		a.FailedAt = withoutTx
 	}

@@ -69,10 +69,20 @@ func (rec *Records) markFailed(a *Attempt, reason protocol.Reason, m Moment) {
 	*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: rec.batchID(a.Key), Reason: reason, Error: wire.Abridge(a.Error, maxMarkErrorBytes)}
 }
 
+// markedID names an attempt's run without its shard. A timer's batch ID does not follow from the key of its records.
+func (rec *Records) markedID(k Key, batchID string) string {
+	if wire.KindOf(k.Part) == wire.KindTimer {
+		return batchID
+	}
+	return rec.batchID(k)
+}
+
 // Slow says that an attempt at a run has outlasted warnAfter. The run counts once, unless another is slow in between.
 type Slow struct {
 	TaskID string
 	Key    Key
+	// BatchID is the attempt's.
+	BatchID string
 }
 
 // Task implements [Op].
@@ -83,7 +93,7 @@ func (s *Slow) Reads(Task) []Range { return nil }
 
 // Apply only sets the mark. It may be written after its run has ended, so [Review] goes by the records.
 func (s *Slow) Apply(rec *Records, m Moment) {
-	k, id := &rec.Task.Marks.Slow, rec.batchID(s.Key)
+	k, id := &rec.Task.Marks.Slow, rec.markedID(s.Key, s.BatchID)
 	if k.BatchID != id {
 		k.Count++
 	}

@@ -115,6 +115,8 @@ type Records struct {
 	// Requests are rows of nacron_request, and Pending of nacron_pending. No Op reads the latter.
 	Requests []wire.Request
 	Pending  []wire.PendingKey
+	// Timers are the rows of nacron_timer that the store has locked, by key. It writes those that an Op has changed.
+	Timers map[string]*Timer
 
 	// Retention and PrunedBefore are for a store that prunes tasks apart. It gives an Op the later of the two horizons.
 	Retention, PrunedBefore int64
@@ -129,6 +131,8 @@ type Records struct {
 	Queued, Dequeued []wire.PendingKey
 	// Evicted are attempts whose connections must be ended first, so that their locks go.
 	Evicted []*Attempt
+	// Retired are the last runs of timers that are over. Each takes over its timer's steps, which are then pruned with it.
+	Retired []Key
 
 	// paced says that Task.Next has moved on from the instant whose records were loaded.
 	paced bool
@@ -143,6 +147,12 @@ func (rec *Records) fail(a *Attempt, failure protocol.Reason, message string, m 
 	rec.Failed = append(rec.Failed, a)
 }
 
+// lose ends an attempt whose lease has run out.
+func (rec *Records) lose(a *Attempt, m Moment) {
+	rec.fail(a, protocol.ReasonLost, "the executor at "+a.Instance+" stopped renewing its lease", m)
+	rec.Evicted = append(rec.Evicted, a)
+}
+
 func (rec *Records) decide(o Outcome, m Moment) *Outcome {
 	o.Through, o.FinishedAt = max(o.Through, o.Time), m.Now
 	if o.Part == "" {
@@ -155,7 +165,7 @@ func (rec *Records) decide(o Outcome, m Moment) *Outcome {
 
 // conclude gives the run of a, its last attempt, an outcome.
 func (rec *Records) conclude(a *Attempt, outcome protocol.Outcome, reason protocol.Reason, m Moment) *Outcome {
-	if outcome == protocol.Failed {
+	if outcome == protocol.Failed && wire.KindOf(a.Part) != wire.KindTimer { // a failed timer's own row tells of it
 		rec.markFailed(a, reason, m)
 	}
 	return rec.decide(Outcome{Key: a.Key, ShardTotal: a.ShardTotal, Attempt: a.Number, BatchID: a.BatchID,

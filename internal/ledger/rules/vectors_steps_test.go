@@ -36,6 +36,11 @@ var verbs = map[string]func(*world, []byte){
 	"due":       (*world).due,
 	"marks":     (*world).marks,
 
+	"timer":       (*world).givenTimer,
+	"locked":      func(w *world, arg []byte) { w.decode(arg, &w.locked) },
+	"claimTimers": (*world).claimTimers,
+	"settle":      (*world).settle,
+
 	"history": (*world).history,
 	"sample":  (*world).givenSample,
 	"batchId": (*world).batchID,
@@ -56,6 +61,9 @@ type world struct {
 	forgotten []*rules.Disown
 	past      past
 	server    server
+	// timers are the rows of the task t, and locked the keys of those that a caller holds.
+	timers map[string]rules.Timer
+	locked []string
 
 	// together says that this step shares the last one's transaction, and so its list of writes.
 	together bool
@@ -65,7 +73,8 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	return &world{t: t, moment: rules.Moment{Now: 10_000}, leases: map[string]int64{}, tasks: map[string]*rules.Records{}}
+	return &world{t: t, moment: rules.Moment{Now: 10_000}, leases: map[string]int64{}, tasks: map[string]*rules.Records{},
+		timers: map[string]rules.Timer{}}
 }
 
 // open returns a task's records as a store would have just read them.
@@ -189,10 +198,13 @@ func (w *world) taskRow(rec *rules.Records) map[string]any {
 
 // row leaves out the key, which the batch ID repeats, and the lease, which is no column.
 func (w *world) row(record any, batchID string, k rules.Key) map[string]any {
-	if rules.KeyOf(w.id(batchID)) != k {
+	row, named := w.plain(record).(map[string]any), rules.KeyOf(w.id(batchID))
+	if wire.KindOf(k.Part) == wire.KindTimer && named.Time != k.Time {
+		row["runTime"], named.Time = k.Time, k.Time
+	}
+	if named != k {
 		w.t.Errorf("%s is stored under %+v", batchID, k)
 	}
-	row := w.plain(record).(map[string]any)
 	maps.DeleteFunc(row, func(name string, _ any) bool {
 		return slices.Contains([]string{"time", "part", "shard", "leaseUntil"}, name)
 	})
@@ -275,7 +287,7 @@ func (w *world) cancel(arg []byte) {
 
 func (w *world) slow(arg []byte) {
 	id := w.id(w.text(arg))
-	w.apply(&rules.Slow{TaskID: id.TaskID, Key: rules.KeyOf(id)})
+	w.apply(&rules.Slow{TaskID: id.TaskID, Key: rules.KeyOf(id), BatchID: id.String()})
 }
 
 func (w *world) abandoned(arg []byte) {

@@ -52,6 +52,9 @@ func (b batch) apply(ctx context.Context, ops []rules.Op, thorough bool) (tables
 		return loaded, err
 	}
 	ops = slices.DeleteFunc(slices.Clone(ops), func(op rules.Op) bool { return loaded[op.Task()] == nil })
+	if err := b.lockTimers(ctx, loaded, ops); err != nil {
+		return nil, err
+	}
 	before := map[string]rules.Task{}
 	var ranges []tables.Wanted
 	var parts [][]any
@@ -86,6 +89,9 @@ func (b batch) apply(ctx context.Context, ops []rules.Op, thorough bool) (tables
 		return nil, err
 	}
 	if err := b.store(ctx, loaded, before); err != nil {
+		return nil, err
+	}
+	if err := b.storeTimers(ctx, loaded); err != nil {
 		return nil, err
 	}
 	return loaded, b.storeExtras(ctx, ops)

@@ -16,7 +16,7 @@ import (
 )
 
 // keyBytes is the longest value of each key column that holds text.
-var keyBytes = map[string]int{"env": 64, "task_id": 128, "part": 200, "step": handlertx.MaxStepKeyBytes}
+var keyBytes = map[string]int{"env": 64, "task_id": 128, "part": 200, "timer_key": 200, "step": handlertx.MaxStepKeyBytes}
 
 // lookalikes are endings that a collation, or an index on a prefix, takes for one another.
 var lookalikes = []string{"e", "E", "é", "e ", "ef", "eg"}

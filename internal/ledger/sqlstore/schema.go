@@ -34,6 +34,7 @@ var allTables = []table{
 	{"nacron_trouble", tables.MarkedColumns, ""},
 	{"nacron_request", tables.RequestColumns, "env, task_id, part"},
 	{"nacron_pending", tables.PendingColumns, ""},
+	{"nacron_timer", tables.TimerColumns, tables.TimerKey},
 	{"nacron_note", "env, task_id, note_key, noted_at, user_name, action, batch_id, detail", ""},
 	{"nacron_executor", "env, executor_id, instance, lease_until", ""},
 	{"nacron_env", "env, pruned_before", ""},

@@ -48,6 +48,11 @@ func IsDuplicate(host *gorm.DB, err error) bool {
 	return false
 }
 
+// IsSnapshotConflict reports whether a statement was refused because a row has changed since its transaction's snapshot.
+func IsSnapshotConflict(err error) bool {
+	return err != nil && (SQLState(err) == SerializationFailure || mysqlError(err, 1020))
+}
+
 // SQLState returns the code of an error that a PostgreSQL server sent, and nothing for any other.
 func SQLState(err error) string {
 	var coded interface{ SQLState() string }

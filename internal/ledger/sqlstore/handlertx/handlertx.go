@@ -96,12 +96,14 @@ type attempt struct {
 	*ledger.Attempt
 	runner *Runner
 	db     *tables.DB
+	// firing is set for the transaction of one or more timers.
+	firing *firing
 
 	// stepping is held during a step, and guards the rest.
 	stepping sync.Mutex
 	partial  error
-	// chain has the part of the run, and those of the runs that it retries. The first step reads it.
-	chain []any
+	// retried has the parts of the runs that its run retries. The first step reads it.
+	retried []any
 	// lastStep is the key of the last step that this attempt has committed.
 	lastStep string
 }
@@ -109,12 +111,26 @@ type attempt struct {
 // Transact seals the work with the run's outcome. Whoever gives the run up inserts an outcome under the same unique key,
 // so an attempt that was frozen and wakes cannot commit. That key carries the promise; the rest saves work and time.
 func (a *attempt) Transact(work func(context.Context, *gorm.DB) error) *ledger.Failure {
-	limit := func(ctx context.Context) (context.Context, context.CancelFunc) {
-		return ledger.WithTimeout(ctx, a.Trigger)
-	}
-	return a.transact(a.Ctx, job{limit: limit, work: work, last: true, seal: func(ctx context.Context, tx *sql.Tx) error {
-		row := a.db.OutcomeRow(a.Trigger.TaskID, &rules.Outcome{Key: a.Row.Key, ShardTotal: a.Row.ShardTotal,
-			BatchID: a.Row.BatchID, Through: a.Row.Time, Outcome: protocol.Succeeded, Attempt: a.Row.Number, Result: a.Result()})
+	return a.transact(a.Ctx, job{limit: a.limit, work: work, last: true, seal: func(ctx context.Context, tx *sql.Tx) error {
+		row := a.db.OutcomeRow(a.Trigger.TaskID, success(a.Attempt))
 		return a.db.InsertNow(ctx, tx, "INSERT INTO nacron_batch", tables.OutcomeColumns, "", row[:len(row)-1])
 	}})
+}
+
+func (a *attempt) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	return ledger.WithTimeout(ctx, a.Trigger)
+}
+
+// success is the outcome that an attempt commits, but for its time.
+func success(a *ledger.Attempt) *rules.Outcome {
+	return &rules.Outcome{Key: a.Row.Key, ShardTotal: a.Row.ShardTotal, BatchID: a.Row.BatchID, Through: a.Row.Time,
+		Outcome: protocol.Succeeded, Attempt: a.Row.Number, Result: a.Result()}
+}
+
+// members are the attempts that share its transaction, itself included.
+func (a *attempt) members() []*ledger.Attempt {
+	if a.firing != nil {
+		return a.firing.members
+	}
+	return []*ledger.Attempt{a.Attempt}
 }

@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -44,7 +45,7 @@ func (a *attempt) Step(ctx context.Context, key string, work func(*gorm.DB) erro
 	defer context.AfterFunc(a.Ctx, func() { cancel(context.Cause(a.Ctx)) })()
 
 	if a.lastStep != "" {
-		switch kept, err := a.hasStep(ctx, a.lastStep); {
+		switch kept, err := a.hasStep(ctx, a.steps(), a.lastStep); {
 		case err != nil:
 			return err
 		case !kept:
@@ -52,13 +53,13 @@ func (a *attempt) Step(ctx context.Context, key string, work func(*gorm.DB) erro
 			return errStepsLost
 		}
 	}
-	if done, err := a.hasStep(ctx, key); done || err != nil {
+	if done, err := a.hasStep(ctx, a.steps(), key); done || err != nil {
 		return err
 	}
 	f := a.transact(ctx, job{limit: context.WithCancel,
 		work: func(_ context.Context, tx *gorm.DB) error { return work(tx) },
 		seal: func(ctx context.Context, tx *sql.Tx) error { return a.sealStep(ctx, tx, key) }})
-	if f == nil || a.committedStep(key) { // its COMMIT may have been in doubt
+	if f == nil || a.committed(a.steps(), key) { // its COMMIT may have been in doubt
 		a.lastStep = key
 		return nil
 	}
@@ -74,31 +75,30 @@ func (a *attempt) AfterSteps(f *ledger.Failure) *ledger.Failure {
 	if a.partial != nil {
 		return ledger.AsFailure(a.partial)
 	}
-	if f == nil && a.lastStep != "" && !a.committedStep(a.lastStep) {
+	if f == nil && a.lastStep != "" && !a.committed(a.steps(), a.lastStep) {
 		return errStepsLost
 	}
 	return f
 }
 
-func (a *attempt) stepRow(key string) []any {
-	return a.db.RunArgs(a.Trigger.TaskID, a.Row.Key, key, a.Row.Number)
-}
+// steps is the run that its steps are stored under. Its witnesses are always under its own.
+func (a *attempt) steps() rules.Key { return tables.StepsKey(a.Row.Key) }
 
-// committedStep waits for the database's answer.
-func (a *attempt) committedStep(key string) (found bool) {
+// committed looks for a step or a witness, and waits for the database's answer.
+func (a *attempt) committed(run rules.Key, key string) (found bool) {
 	_ = a.runner.self.Insist(func(ctx context.Context) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, tables.RoundTimeout)
 		defer cancel()
-		found, err = a.hasStep(ctx, key)
+		found, err = a.hasStep(ctx, run, key)
 		return err
 	})
 	return found
 }
 
-func (a *attempt) hasStep(ctx context.Context, key string) (bool, error) {
+func (a *attempt) hasStep(ctx context.Context, run rules.Key, key string) (bool, error) {
 	ctx, release := a.runner.writer.UntilMoved(ctx)
 	defer release()
-	found, err := a.findStep(ctx, key)
+	found, err := a.findStep(ctx, run, key)
 	switch {
 	case err == nil:
 		return found, nil
@@ -111,17 +111,17 @@ func (a *attempt) hasStep(ctx context.Context, key string) (bool, error) {
 }
 
 // findStep looks in the whole chain. Those runs have their outcomes, so their steps are final.
-func (a *attempt) findStep(ctx context.Context, key string) (found bool, err error) {
-	if a.chain == nil {
-		if a.chain, err = a.chainOf(ctx, a.Trigger.TaskID, a.Row.Part); err != nil {
+func (a *attempt) findStep(ctx context.Context, run rules.Key, key string) (found bool, err error) {
+	if a.retried == nil {
+		if a.retried, err = a.chainOf(ctx, a.Trigger.TaskID, a.Row.Part); err != nil {
 			return false, err
 		}
 	}
-	for parts := range slices.Chunk(a.chain, tables.Chunk) {
+	for parts := range slices.Chunk(append([]any{run.Part}, a.retried...), tables.Chunk) {
 		var n int
 		query := "SELECT COUNT(*) FROM nacron_step WHERE env = ? AND trigger_time = ? AND task_id = ? AND shard = ? AND step = ? " +
 			"AND part IN (" + tables.Placeholders(len(parts)) + ")"
-		args := append([]any{a.db.Env, a.Row.Time, a.Trigger.TaskID, a.Row.Shard, key}, parts...)
+		args := append([]any{a.db.Env, run.Time, a.Trigger.TaskID, a.Row.Shard, key}, parts...)
 		if err := a.db.OneRow(ctx, a.db.Pool, a.db.Dialect.OnPrimary(query), args...)(&n); err != nil || n > 0 {
 			return n > 0, err
 		}
@@ -130,7 +130,7 @@ func (a *attempt) findStep(ctx context.Context, key string) (found bool, err err
 }
 
 func (a *attempt) chainOf(ctx context.Context, taskID, part string) ([]any, error) {
-	chain := []any{part}
+	chain := []any{}
 	for wire.KindOf(part) == wire.KindRetry {
 		var retries string
 		const query = "SELECT retries FROM nacron_request WHERE env = ? AND task_id = ? AND part = ?"
@@ -158,5 +158,5 @@ func (a *attempt) sealStep(ctx context.Context, tx *sql.Tx, key string) error {
 	if err != nil {
 		return err
 	}
-	return a.db.InsertNow(ctx, tx, "INSERT INTO nacron_step", tables.StepColumns, "", a.stepRow(key))
+	return a.db.InsertNow(ctx, tx, "INSERT INTO nacron_step", tables.StepColumns, "", a.db.RunArgs(a.Trigger.TaskID, a.steps(), key, a.Row.Number))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/nacron/nacron/internal/ledger"
@@ -24,15 +26,35 @@ type witnesses struct {
 func (w *witnesses) write(ctx context.Context, q tables.Querier, key *atomic.Pointer[string]) error {
 	db := w.attempt.db
 	key.CompareAndSwap(nil, new(tables.WitnessKey()))
-	return db.InsertNow(ctx, q, db.Dialect.InsertIfAbsent+" INTO nacron_step", tables.StepColumns, db.Dialect.IfAbsent, w.attempt.stepRow(*key.Load()))
+	for some := range slices.Chunk(w.attempt.members(), tables.Chunk) { // after a crash each is taken over by itself
+		var args []any
+		for _, a := range some {
+			args = append(args, db.RunArgs(a.Trigger.TaskID, a.Row.Key, *key.Load(), a.Row.Number)...)
+		}
+		values := strings.Repeat(", ("+tables.Placeholders(len(args)/len(some))+", "+db.Dialect.Now+")", len(some))[2:]
+		if err := db.Send(ctx, q, db.Dialect.InsertIfAbsent+" INTO nacron_step ("+tables.StepColumns+") VALUES "+values+db.Dialect.IfAbsent, args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *witnesses) erase(ctx context.Context, q tables.Querier, key *atomic.Pointer[string]) error {
 	if key.Load() == nil {
 		return nil
 	}
-	a := w.attempt
-	return a.db.Send(ctx, q, "DELETE FROM nacron_step WHERE "+tables.RunMatch+" AND step = ?", a.db.RunArgs(a.Trigger.TaskID, a.Row.Key, *key.Load())...)
+	db := w.attempt.db
+	for some := range slices.Chunk(w.attempt.members(), tables.Chunk) {
+		var rows [][]any
+		for _, a := range some {
+			rows = append(rows, db.RunArgs(a.Trigger.TaskID, a.Row.Key, *key.Load()))
+		}
+		where, args := tables.AnyOf(tables.RunMatch+" AND step = ?", rows)
+		if err := db.Send(ctx, q, "DELETE FROM nacron_step WHERE "+where, args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // writeOuter uses the writer's connection, since the pool may have no other.
@@ -46,7 +68,7 @@ func (w *witnesses) judge(f *ledger.Failure, undone bool) *ledger.Failure {
 	r := w.attempt.runner
 	switch inner := w.inner.Load(); {
 	case f == nil || f.Reason == protocol.ReasonPartial:
-	case inner != nil && w.attempt.committedStep(*inner):
+	case inner != nil && w.attempt.committed(w.attempt.Row.Key, *inner):
 		return partial(f)
 	case w.outer.Load() == nil:
 	case !undone:
@@ -74,9 +96,10 @@ func (a *attempt) Inherited() *ledger.Failure {
 	ctx, release := a.runner.writer.UntilMoved(ctx)
 	defer release()
 	var attempt sql.NullInt64
-	err := a.db.OneRow(ctx, a.db.Pool, a.db.Dialect.OnPrimary("SELECT attempt FROM nacron_step WHERE "+tables.RunMatch+" AND attempt < ? GROUP BY attempt "+
+	where, args := tables.AnyOf(tables.RunMatch, [][]any{a.db.RunArgs(a.Trigger.TaskID, a.Row.Key), a.db.RunArgs(a.Trigger.TaskID, a.steps())})
+	err := a.db.OneRow(ctx, a.db.Pool, a.db.Dialect.OnPrimary("SELECT attempt FROM nacron_step WHERE "+where+" AND attempt < ? GROUP BY attempt "+
 		"HAVING MAX(CASE WHEN "+tables.IsWitness+" THEN finished_at END) = MAX(finished_at) ORDER BY attempt LIMIT 1"),
-		a.db.RunArgs(a.Trigger.TaskID, a.Row.Key, a.Row.Number)...)(&attempt)
+		append(args, a.Row.Number)...)(&attempt)
 	switch {
 	case err == nil && !attempt.Valid:
 		return nil

@@ -1,0 +1,122 @@
+package rules
+
+import (
+	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
+)
+
+// maxTimerErrorBytes is the size of the column.
+const maxTimerErrorBytes = 600
+
+// TimerRun names a timer, and the run that its row had when it was last seen.
+type TimerRun struct {
+	Key string
+	Run Key
+}
+
+// Settle brings timers' rows in line with the records of their runs. The store puts those of the rows that it can lock
+// without waiting in [Records.Timers]. The others are left for the next time, which gives the same result.
+type Settle struct {
+	TaskID string
+	Timers []TimerRun
+	// Finishes are applied first.
+	Finishes []*Finish
+	// Forgotten, if set, recognizes an open attempt of this executor's that is not at work. See [Disown].
+	Forgotten func(*Attempt) bool
+
+	// Left counts the timers that are still to be settled. Ended has the outcome of each run that it has ended itself.
+	Left  int
+	Ended []protocol.Outcome
+}
+
+// Task implements [Op].
+func (s *Settle) Task() string { return s.TaskID }
+
+// Reads implements [Op].
+func (s *Settle) Reads(Task) (ranges []Range) {
+	for _, t := range s.Timers {
+		if t.Run.Part != "" {
+			ranges = append(ranges, t.Run.Range())
+		}
+	}
+	return ranges
+}
+
+// Apply ends a lost attempt even if its row could not be locked: an executor that froze just before its COMMIT holds that
+// lock until it is evicted.
+func (s *Settle) Apply(rec *Records, m Moment) {
+	s.Left, s.Ended = 0, nil
+	for _, f := range s.Finishes {
+		f.Apply(rec, m)
+	}
+	runs := rec.byRun()
+	for _, named := range s.Timers {
+		t := rec.Timers[named.Key]
+		if t != nil && (t.Run != named.Run || t.Changed || t.Deleted) {
+			continue // it was seen to meanwhile, and may have an attempt that has only just been claimed
+		}
+		s.Ended = append(s.Ended, rec.within(runs[named.Run], func(own *Records) {
+			r := own.run(named.Run)
+			open := r.outcome(0) == nil
+			switch last := r.last(0); {
+			case last == nil || !open:
+			case last.Failure == "" && !last.leased(m):
+				own.lose(last, m)
+			case last.Failure == "" && s.Forgotten != nil && s.Forgotten(last):
+				(&Disown{Attempt: *last}).Apply(own, m)
+			case last.Failure == protocol.ReasonLost && t == nil && !last.leased(m):
+				own.Evicted = append(own.Evicted, last)
+			}
+			if t != nil {
+				own.settleTimer(t, m)
+			}
+			if t == nil && open || t != nil && !t.Deleted && (t.State == wire.TimerRunning || t.State == wire.TimerChanged) {
+				s.Left++
+			}
+		})...)
+	}
+}
+
+// settleTimer leaves a row alone while a handler is at work for it, so that no key has two at once.
+func (rec *Records) settleTimer(t *Timer, m Moment) {
+	before, r := *t, rec.run(t.Run)
+	last, o := r.last(0), r.outcome(0)
+	switch {
+	case r.working(m)+r.lingering(m) > 0:
+		if t.State == wire.TimerWaiting { // the handler lingers, and its executor has got its lease back
+			t.State, t.Executor = wire.TimerRunning, last.Executor
+		}
+	case t.Part == "" || t.Part != t.Run.Part:
+		reason := protocol.ReasonRescheduled
+		if t.Part == "" {
+			reason = protocol.ReasonRequested
+		}
+		if o == nil && last != nil {
+			rec.cancel(r, 0, reason, m)
+		}
+		// An operator's new run of the same timer keeps the old run's key, by which its steps are still found.
+		if t.Part == "" || wire.TimerOrigin(t.Part) != wire.TimerOrigin(t.Run.Part) {
+			rec.retire(t)
+		}
+		t.State, t.Error, t.Deleted = wire.TimerWaiting, "", t.Part == ""
+	case o != nil && o.Outcome == protocol.Failed:
+		t.State, t.Due, t.Error = wire.TimerFailed, o.FinishedAt, wire.Abridge(string(o.Reason)+": "+o.Error, maxTimerErrorBytes)
+	case o != nil:
+		rec.retire(t)
+		t.Deleted = true
+	case t.State == wire.TimerFailed: // its records were pruned, and it is kept all the same
+	default:
+		if t.State = wire.TimerWaiting; last != nil {
+			t.Due = max(t.Due, last.RetryAt)
+		}
+	}
+	t.Changed = t.Changed || *t != before
+}
+
+// retire parts a row from the timer that has run in it. Only a handler without a transaction has steps.
+func (rec *Records) retire(t *Timer) {
+	if t.WithoutTx {
+		rec.Retired = append(rec.Retired, t.Run)
+	}
+	t.Run, t.Executor, t.WithoutTx = Key{}, "", false
+}

@@ -1,0 +1,146 @@
+package tables
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/ledger/rules"
+	"github.com/nacron/nacron/internal/wire"
+)
+
+const (
+	// TimerKey is the primary key of nacron_timer, and TimerColumns are all its columns.
+	TimerKey     = "env, task_id, timer_key"
+	TimerColumns = TimerKey + ", " + setFields + ", " + runFields
+	// setFields are a caller's to write, and runFields an executor's. Both write due and state.
+	setFields = "part, at_time, params, trace, due, state"
+	runFields = "run_part, run_time, executor_id, without_tx, error"
+
+	// TimerFields are what [ScanTimer] reads. TimerStubs are the same without the params and the trace.
+	TimerFields = "timer_key, " + setFields + ", " + runFields
+	TimerStubs  = "timer_key, part, at_time, '', '', due, state, " + runFields
+)
+
+// ScanTimer reads TimerFields or TimerStubs, after any other columns.
+func ScanTimer(scan Scanner, before ...any) (*rules.Timer, error) {
+	t := &rules.Timer{}
+	return t, scan(append(before, &t.Key, &t.Part, &t.At, &t.Params, &t.Trace, &t.Due, (*string)(&t.State),
+		&t.Run.Part, &t.Run.Time, &t.Executor, &t.WithoutTx, &t.Error)...)
+}
+
+// StepsKey is where the steps of a run are. Those of a timer are out of every pruner's reach until the timer is over, since
+// a failed one is kept past the retention, and its retry must not repeat them.
+func StepsKey(run rules.Key) rules.Key {
+	if wire.KindOf(run.Part) != wire.KindTimer {
+		return run
+	}
+	return rules.Key{Time: limits.MaxTimerAt, Part: wire.TimerOrigin(run.Part)}
+}
+
+// TimerRows are one task's rows of nacron_timer, as one transaction reaches them.
+//
+// Each statement that locks is held to the primary key. MySQL would rather scan a small table, which locks the rows
+// of other keys and waits for their callers.
+type TimerRows struct {
+	db          *DB
+	q           Querier
+	env, taskID string
+}
+
+// TimersOf returns the task's rows, through q.
+func (db *DB) TimersOf(q Querier, taskID string) TimerRows { return TimerRows{db, q, db.Env, taskID} }
+
+func (r TimerRows) where(keys []string) (string, []any) {
+	return " WHERE env = ? AND task_id = ? AND timer_key IN (" + Placeholders(len(keys)) + ")", Args(keys, r.env, r.taskID)
+}
+
+func (r TimerRows) table() string { return " nacron_timer" + r.db.Dialect.ByPrimaryKey }
+
+func (r TimerRows) read(ctx context.Context, fields string, keys []string, suffix string) (rows []*rules.Timer, err error) {
+	for some := range slices.Chunk(keys, Chunk) {
+		where, args := r.where(some)
+		err := r.db.EachRow(ctx, r.q, "SELECT "+fields+" FROM"+r.table()+where+suffix, args, func(scan Scanner) error {
+			t, err := ScanTimer(scan)
+			rows = append(rows, t)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// Lock returns the stubs of those rows that it can lock without waiting.
+func (r TimerRows) Lock(ctx context.Context, keys []string) ([]*rules.Timer, error) {
+	return r.read(ctx, TimerStubs, keys, r.db.Dialect.LockRows+r.db.Dialect.SkipLocked)
+}
+
+// Delete is for rows that the transaction has locked.
+func (r TimerRows) Delete(ctx context.Context, keys ...string) error {
+	head := "DELETE FROM"
+	if r.db.Dialect.ByPrimaryKey != "" { // only this form takes a hint
+		head = "DELETE nacron_timer FROM"
+	}
+	for some := range slices.Chunk(keys, Chunk) {
+		where, args := r.where(some)
+		if err := r.db.Send(ctx, r.q, head+r.table()+where, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r TimerRows) update(ctx context.Context, keys []string, assignments string, values ...any) error {
+	for some := range slices.Chunk(keys, Chunk) {
+		where, args := r.where(some)
+		if err := r.db.Send(ctx, r.q, "UPDATE"+r.table()+" SET "+assignments+where, slices.Concat(values, args)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Store writes what the rules have changed in rows that the transaction has locked. The rows that a claim has started
+// in the usual way share one plain statement.
+func (r TimerRows) Store(ctx context.Context, rows []*rules.Timer) error {
+	type start struct {
+		executor  string
+		withoutTx bool
+	}
+	var deleted []string
+	var others [][]any
+	started := map[start][]string{}
+	for _, t := range rows {
+		switch {
+		case t.Deleted:
+			deleted = append(deleted, t.Key)
+		case !t.Changed:
+		case t.Fresh && t.Run == rules.Key{Time: t.Due, Part: t.Part}:
+			by := start{t.Executor, t.WithoutTx}
+			started[by] = append(started[by], t.Key)
+		default:
+			others = append(others, []any{r.env, r.taskID, t.Key, t.Part, t.At, "", "", t.Due, string(t.State),
+				t.Run.Part, t.Run.Time, t.Executor, t.WithoutTx, t.Error})
+		}
+	}
+	for by, keys := range started {
+		err := r.update(ctx, keys, "state = 'running', run_part = part, run_time = due, executor_id = ?, without_tx = ?", by.executor, by.withoutTx)
+		if err != nil {
+			return err
+		}
+	}
+	update := r.db.Dialect.OnDuplicate(TimerKey, strings.Split("due, state, "+runFields, ", "))
+	if err := r.db.Insert(ctx, r.q, "INSERT INTO nacron_timer ("+TimerColumns+")", update, others...); err != nil {
+		return err
+	}
+	return r.Delete(ctx, deleted...)
+}
+
+// Retire gives the steps of a timer that is over to its last run.
+func (r TimerRows) Retire(ctx context.Context, last rules.Key) error {
+	return r.db.Send(ctx, r.q, "UPDATE nacron_step"+r.db.Dialect.ByPrimaryKey+" SET trigger_time = ?, part = ? WHERE "+RunMatch,
+		append([]any{last.Time, last.Part}, r.db.RunArgs(r.taskID, StepsKey(last))...)...)
+}

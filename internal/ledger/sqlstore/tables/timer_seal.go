@@ -1,0 +1,83 @@
+package tables
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/nacron/nacron/internal/ledger/rules"
+	"github.com/nacron/nacron/internal/wire"
+)
+
+// Seal ends a handler's transaction: it deletes the rows of the timers, and inserts their outcomes, which are in the
+// same order. If it returns the keys of any that were moved, cancelled or locked, the transaction must be rolled back.
+//
+// It never waits for a timer's row. A caller that has the row may be waiting for one that the handler has written,
+// and the database would end that deadlock at either's cost.
+func (r TimerRows) Seal(ctx context.Context, keys []string, outcomes []*rules.Outcome) (missed []string, err error) {
+	var rows []*rules.Timer
+	oneStatement := r.db.Dialect.ErrorsAbort // only PostgreSQL can write in a WITH
+	if oneStatement {
+		rows, err = r.sealAtOnce(ctx, keys, outcomes)
+	} else {
+		rows, err = r.Lock(ctx, keys)
+	}
+	if err != nil {
+		return nil, err
+	}
+	held := make(map[rules.Key]bool, len(rows))
+	for _, t := range rows {
+		held[t.Run] = t.State == wire.TimerRunning && t.Part == t.Run.Part
+	}
+	for i, key := range keys {
+		if !held[outcomes[i].Key] {
+			missed = append(missed, key)
+		}
+	}
+	if len(missed) > 0 {
+		return missed, nil
+	}
+	for _, t := range rows {
+		if t.WithoutTx { // an earlier attempt had another handler
+			if err := r.Retire(ctx, t.Run); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if oneStatement {
+		return nil, nil
+	}
+	if err := r.Delete(ctx, keys...); err != nil {
+		return nil, err
+	}
+	for some := range slices.Chunk(outcomes, Chunk) {
+		insert, args := r.insertOutcomes(some)
+		if err := r.db.Send(ctx, r.q, insert, args...); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+func (r TimerRows) sealAtOnce(ctx context.Context, keys []string, outcomes []*rules.Outcome) (rows []*rules.Timer, err error) {
+	insert, values := r.insertOutcomes(outcomes)
+	where, args := r.where(keys)
+	query := "WITH outcomes AS (" + insert + ") DELETE FROM nacron_timer WHERE env = ? AND task_id = ? AND timer_key = ANY (ARRAY(" +
+		"SELECT timer_key FROM nacron_timer" + where + r.db.Dialect.LockRows + r.db.Dialect.SkipLocked + ")) RETURNING " + TimerStubs
+	err = r.db.EachRow(ctx, r.q, query, slices.Concat(values, []any{r.env, r.taskID}, args), func(scan Scanner) error {
+		t, err := ScanTimer(scan)
+		rows = append(rows, t)
+		return err
+	})
+	return rows, err
+}
+
+// insertOutcomes has the database's clock for their FinishedAt.
+func (r TimerRows) insertOutcomes(outcomes []*rules.Outcome) (query string, args []any) {
+	for _, o := range outcomes {
+		row := r.db.OutcomeRow(r.taskID, o)
+		args = append(args, row[:len(row)-1]...)
+	}
+	one := ", (" + Placeholders(len(args)/len(outcomes)) + ", " + r.db.Dialect.Now + ")"
+	return "INSERT INTO nacron_batch (" + OutcomeColumns + ") VALUES " + strings.Repeat(one, len(outcomes))[2:], args
+}
