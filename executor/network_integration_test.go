@@ -28,7 +28,7 @@ func TestACommitInDoubtGetsTheTrueAnswer(t *testing.T) {
 		}}.handler)
 		d.createAudit(t)
 
-		const handler, claim = "payments", "nacron_attempt ("
+		const handler, claim = "paid", "nacron_attempt (" // the text of a statement that is prepared passes only once
 		for _, c := range []struct {
 			name, method, after string
 			fate                fate

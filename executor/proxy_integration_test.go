@@ -127,7 +127,8 @@ func (p *proxy) relay(client net.Conn, target string) {
 }
 
 func isCommit(packet []byte) bool {
-	return bytes.HasSuffix(bytes.ToUpper(bytes.TrimSuffix(packet, []byte{0})), []byte("COMMIT"))
+	packet = bytes.ToUpper(bytes.TrimSuffix(packet, []byte{0}))
+	return bytes.HasSuffix(bytes.TrimSuffix(packet, []byte(" AND CHAIN")), []byte("COMMIT"))
 }
 
 // framing is the size of a packet's header, and how that gives the size of the rest.

@@ -102,7 +102,7 @@ type watchedConn struct {
 
 func (c *watchedConn) Write(packet []byte) (int, error) {
 	has := func(text string) bool { return bytes.Contains(packet, []byte(text)) }
-	committing := c.working && (bytes.HasSuffix(packet, []byte("COMMIT")) || bytes.HasSuffix(packet, []byte("commit\x00")))
+	committing := c.working && (bytes.HasSuffix(packet, []byte("COMMIT")) || has("COMMIT AND CHAIN") || bytes.HasSuffix(packet, []byte("commit\x00")))
 	switch {
 	case has("INSERT INTO ") && has("nacron_attempt ("): // on PostgreSQL, a schema comes between
 		pass("claim")

@@ -30,6 +30,8 @@ var errMoved error = ledger.Fail(protocol.ReasonInterrupted, errors.New("the con
 type failover struct {
 	db     *tables.DB
 	health *ledger.Health
+	// dropSpares closes the connections that wait for the next handlers.
+	dropSpares func()
 	// dropped is when the writer last dropped the idle connections.
 	dropped time.Time
 
@@ -68,6 +70,7 @@ func (f *failover) dropStale(ctx context.Context, interval time.Duration) {
 		return
 	}
 	f.dropped = time.Now()
+	f.dropSpares()
 	ctx, cancel := context.WithTimeout(ctx, dropWait)
 	defer cancel()
 	var takers sync.WaitGroup

@@ -58,7 +58,7 @@ func Open(ctx context.Context, host *gorm.DB, share *budget.Budget, cfg ledger.C
 	}
 	s.writer = &writer{self: s.Process, db: db, read: s.read, requests: make(chan *request), failover: failover{db: db, health: &s.Health}}
 	s.handlers, err = handlertx.New(ctx, db, s.Process, s.writer)
-	s.writer.handlers = s.handlers
+	s.writer.handlers, s.writer.dropSpares = s.handlers, s.handlers.DropSpares
 	return s, err
 }
 
@@ -68,6 +68,7 @@ func (s *Store) KeepLease(ctx context.Context) {
 	upkeep.Go(func() { s.handlers.KeepListingMyISAM(ctx) })
 	s.writer.run(ctx)
 	close(s.Stopped)
+	s.handlers.Stop()
 	upkeep.Wait()
 }
 

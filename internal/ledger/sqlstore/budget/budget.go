@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 	"gorm.io/gorm"
@@ -51,6 +52,8 @@ type Budget struct {
 	log      *slog.Logger
 	lanes    [2]*semaphore.Weighted
 
+	spares atomic.Int64
+
 	mu sync.Mutex
 	// serverShare is how many handlers the last measurement allows, and calm counts those since the last refusal.
 	serverShare, calm int
@@ -84,6 +87,22 @@ func (b *Budget) Handlers() (now, most int) {
 		return most, most
 	}
 	return now, most
+}
+
+// SetSpares takes the number of connections that are kept for the next handlers.
+func (b *Budget) SetSpares(n int) {
+	if b != nil {
+		b.spares.Store(int64(n))
+	}
+}
+
+// RoomForSpares returns how many may be kept.
+func (b *Budget) RoomForSpares() int {
+	if b == nil {
+		return math.MaxInt
+	}
+	now, _ := b.Handlers()
+	return now
 }
 
 // poolSize asks each time, since the host may set the size after it has made the executor.

@@ -111,7 +111,7 @@ func (b *Budget) shareOfServer(ctx context.Context, conn *sql.Conn, u Usage) (in
 	}
 	// These are open already, this one included, and the host is not using them.
 	stats := b.pool.Stats()
-	open := stats.Idle + min(u.Running()+1, stats.InUse)
+	open := stats.Idle + min(u.Running()+int(b.spares.Load())+1, stats.InUse)
 	// Executors that all start their handlers in one instant still take less than half of what was left.
 	return max((max(free, 0)+open)/(2*(peers+1)+1), open/2), err
 }

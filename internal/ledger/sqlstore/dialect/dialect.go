@@ -40,6 +40,8 @@ type Dialect struct {
 	Hold, Release, Kill, Held string
 	// Swap is a Release and a Hold in one round trip. armed says that Arming was sent under the old lock.
 	Swap func(old string, armed bool, lock string) string
+	// Chain commits a handler's transaction and begins the next one, which needs no Opening.
+	Chain string
 	// NotOwner recognizes the refusal to kill a connection of another account.
 	NotOwner func(error) bool
 	// Opening are the first statements of a handler's transaction. They set the savepoint "nacron", unless Arming does,
@@ -62,6 +64,8 @@ type Dialect struct {
 	// InsertIfAbsent and IfAbsent are the two ends of an INSERT that passes over a duplicate key.
 	InsertIfAbsent, IfAbsent string
 
+	// Inline, where it is set and can, returns the statement with its arguments written in.
+	Inline      func(query string, args []any) (inlined string, ok bool)
 	Rebind      func(query string) string
 	OnDuplicate func(key string, columns []string) string
 	// ByTask and ByKey are hints to use a table's index by task, and its unique key, whatever that is called.

@@ -39,6 +39,7 @@ var mysqlDialect = Dialect{
 
 	Hold:      "SET autocommit = 1, @nacron = GET_LOCK(?, 0)" + mysqlPatient,
 	Swap:      mysqlSwap,
+	Chain:     "COMMIT AND CHAIN",
 	Release:   "SET autocommit = 1, " + mysqlUnlock + mysqlImpatient,
 	Kill:      "KILL IS_USED_LOCK(?)",
 	Held:      "SELECT IS_USED_LOCK(?) IS NOT NULL",
@@ -51,6 +52,7 @@ var mysqlDialect = Dialect{
 	Now:        "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
 	ByteLength: "LENGTH(%s)",
 	Begin:      "BEGIN", LockRows: " FOR UPDATE", SkipLocked: " SKIP LOCKED", InsertIfAbsent: "INSERT IGNORE",
+	Inline: mysqlInline,
 	OnDuplicate: func(_ string, columns []string) string {
 		return " ON DUPLICATE KEY UPDATE " + assignments(columns, "VALUES(", ")")
 	},

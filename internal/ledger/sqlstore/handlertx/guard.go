@@ -32,10 +32,11 @@ var looksBack = regexp.MustCompile(dialect.Leading + `(?:SELECT|SHOW|SET)\b[^;]*
 // guard is the transaction as a handler gets it. It hides Commit and Rollback, ends every statement when the
 // attempt ends, and notes what the handler did that bears on the verdict.
 type guard struct {
-	tx      *sql.Tx
-	ctx     context.Context
-	dialect *dialect.Dialect
-	lock    string
+	tx         *sql.Tx
+	statements statements
+	ctx        context.Context
+	dialect    *dialect.Dialect
+	lock       string
 
 	witnesses *witnesses
 	myisam    *myisamTables
@@ -85,17 +86,18 @@ func (g *guard) ExecContext(own context.Context, query string, args ...any) (sql
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var err error
+	var prepared statements
 	if g.armed || g.doubted || strings.Contains(query, ";") || !plainWrite.MatchString(query) || g.myisam.mayBeWrittenBy(query) {
 		err = g.admitNow(query)
 	} else {
-		err = g.open()
+		prepared, err = g.statements, g.open()
 	}
 	if err != nil {
 		return nil, err
 	}
 	ctx, release := g.bound(own)
 	defer release()
-	result, err := g.tx.ExecContext(ctx, query, args...)
+	result, err := prepared.exec(ctx, g.tx, query, args)
 	err = g.dialect.ExecError(ctx, err)
 	g.note(own, err)
 	g.doubted = err != nil

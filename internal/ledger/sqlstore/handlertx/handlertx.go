@@ -41,6 +41,8 @@ type Runner struct {
 func New(ctx context.Context, db *tables.DB, self *ledger.Process, w Writer) (*Runner, error) {
 	r := &Runner{db: db, self: self, writer: w, sessions: sessions{db: db, load: &self.Load}, myisam: myisamTables{db: db}}
 	r.myisam.list(ctx, db.Pool)
+	r.sessions.chains = provesChain(ctx, db)
+	r.sessions.prepares = r.sessions.chains && driverPrepares(ctx, db.Pool)
 	return r, plugIn(db)
 }
 

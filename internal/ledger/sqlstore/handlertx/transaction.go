@@ -29,11 +29,13 @@ type transaction struct {
 	runner *Runner
 	db     *tables.DB
 	session
-	tx    *sql.Tx
 	guard *guard
 	// link ends if the transaction is found not to be on the primary.
 	link  context.Context
 	sever context.CancelCauseFunc
+
+	// spare: its session is to wait for another attempt, and chained: in the transaction that its commit has begun.
+	spare, chained bool
 
 	witnesses witnesses
 	// undone: it was rolled back from its savepoint on, and the server has not said that anything stayed.
@@ -91,10 +93,16 @@ func (t *transaction) run(ctx context.Context, j job) *ledger.Failure {
 	defer release()
 	// database/sql ties a transaction to the context that began it. This one ends only if beginning takes too long.
 	life, abandon := context.WithCancel(context.Background())
-	defer abandon()
+	handedOn := false
+	defer func() {
+		if !handedOn {
+			abandon()
+			t.abandon()
+		}
+	}()
 	begun := context.AfterFunc(t.link, abandon)
 	slow := time.AfterFunc(endTimeout, abandon)
-	if err := t.begin(life); !slow.Stop() || !begun() || err != nil {
+	if err := t.begin(life, abandon); !slow.Stop() || !begun() || err != nil {
 		t.abort()
 		return ledger.Fail(protocol.ReasonInterrupted, fmt.Errorf("could not begin a transaction: %w", errors.Join(err, life.Err())))
 	}
@@ -103,13 +111,13 @@ func (t *transaction) run(ctx context.Context, j job) *ledger.Failure {
 	defer unlink()
 	ctx, cancel := j.limit(ctx)
 	defer cancel()
-	t.guard = &guard{tx: t.tx, ctx: ctx, dialect: t.db.Dialect, lock: t.lock, witnesses: &t.witnesses, myisam: &t.runner.myisam, armed: t.db.Dialect.Arming == nil}
+	t.guard = &guard{tx: t.tx, statements: t.statements, ctx: ctx, dialect: t.db.Dialect, lock: t.lock, witnesses: &t.witnesses, myisam: &t.runner.myisam, armed: t.db.Dialect.Arming == nil}
 	f := ledger.AsFailure(ledger.Supervise(ctx, func() error { return j.work(ctx, t.guard.gorm(t.db.Host)) }))
 	if ctx.Err() != nil {
 		f = ledger.AsFailure(context.Cause(ctx))
 	} else {
 		var clean bool
-		if f, clean = t.end(f, j); clean {
+		if f, clean, handedOn = t.end(f, j); clean {
 			return f
 		}
 	}
@@ -118,9 +126,16 @@ func (t *transaction) run(ctx context.Context, j job) *ledger.Failure {
 	return f
 }
 
-func (t *transaction) begin(ctx context.Context) (err error) {
-	if err = t.runner.sessions.hold(ctx, &t.session); err != nil {
+// begin takes a context and its cancel, which the session keeps unless its transaction has begun already.
+func (t *transaction) begin(ctx context.Context, abandon context.CancelFunc) (err error) {
+	if err = t.runner.sessions.hold(ctx, &t.session); err == nil && t.tx != nil {
+		return nil
+	}
+	if t.abandon = abandon; err != nil {
 		return err
+	}
+	if t.runner.sessions.prepares {
+		t.statements = statements{}
 	}
 	if t.tx, err = t.conn.BeginTx(ctx, nil); err != nil {
 		return err
@@ -141,8 +156,8 @@ var (
 )
 
 // end commits or rolls back after the handler has returned with f. If clean is false the connection failed, and
-// the caller must abort.
-func (t *transaction) end(f *ledger.Failure, j job) (result *ledger.Failure, clean bool) {
+// the caller must abort. handedOn says that the session's next transaction has begun, and is not the caller's to end.
+func (t *transaction) end(f *ledger.Failure, j job) (result *ledger.Failure, clean, handedOn bool) {
 	ctx, cancel := context.WithTimeoutCause(t.link, endTimeout, errEndSilent)
 	defer cancel()
 	verdict := make(chan *ledger.Failure, 1)
@@ -156,35 +171,53 @@ func (t *transaction) end(f *ledger.Failure, j job) (result *ledger.Failure, cle
 		if v != nil {
 			return v // the handler may have left temporary tables or locks on the session, so it is not reused
 		}
-		if !j.last || t.guard.opaque.Load() { // a SET of the handler's must meet the pool's own reset
-			return t.runner.sessions.restore(ctx, t.session)
+		if t.spare {
+			return nil
 		}
-		t.armed = t.guard.armed
-		return t.runner.sessions.putBack(ctx, t.session)
+		return t.runner.sessions.restore(ctx, t.session)
 	})
 	select {
 	case v := <-verdict:
+		// A session is handed on only here, where it is known that no abort follows. That would roll back the next
+		// handler's transaction under it.
 		if err != nil {
 			t.abort()
+			return v, true, false
 		}
-		return v, true
+		if t.spare {
+			t.handOn()
+		}
+		return v, true, t.chained
 	default:
+		return t.whyCutOff(f, err), false, false
 	}
+}
+
+func (t *transaction) handOn() {
+	s := t.session
+	if s.armed = t.guard.armed; !t.chained {
+		s.tx, s.abandon, s.statements = nil, nil, nil
+	}
+	t.runner.sessions.keep(s)
+}
+
+// whyCutOff returns the failure of a transaction whose end failed with err, after its handler had returned with f.
+func (t *transaction) whyCutOff(f *ledger.Failure, err error) *ledger.Failure {
 	// A handler that gives up on a statement makes the driver close the connection. That is its failure, not a loss.
 	switch {
 	case f != nil && (f.Reason != protocol.ReasonError || t.guard.gaveUp.Load() || errors.Is(f, context.DeadlineExceeded)):
-		return f, false
+		return f
 	case t.guard.gaveUp.Load():
-		return ledger.AsFailure(errors.New("the handler went on after a statement's context had ended the transaction")), false
+		return ledger.AsFailure(errors.New("the handler went on after a statement's context had ended the transaction"))
 	case t.link.Err() != nil:
-		return ledger.AsFailure(context.Cause(t.link)), false
+		return ledger.AsFailure(context.Cause(t.link))
 	case f != nil:
 		err = f.Err
 	}
 	if dialect.SQLState(err) == dialect.TransactionTimedOut {
-		return ledger.Fail(protocol.ReasonTimeout, fmt.Errorf("timeout: the handler took longer than PostgreSQL's transaction_timeout: %w", err)), false
+		return ledger.Fail(protocol.ReasonTimeout, fmt.Errorf("timeout: the handler took longer than PostgreSQL's transaction_timeout: %w", err))
 	}
-	return ledger.Fail(protocol.ReasonLost, fmt.Errorf("lost the database connection: %w", err)), false
+	return ledger.Fail(protocol.ReasonLost, fmt.Errorf("lost the database connection: %w", err))
 }
 
 // commitOrRollBack returns why it did not commit, or an error if the connection failed.
@@ -218,7 +251,7 @@ func (t *transaction) commitOrRollBack(ctx context.Context, f *ledger.Failure, j
 		}
 		switch {
 		case err == nil:
-			return t.commit(ctx)
+			return t.commit(ctx, j)
 		case dialect.IsDuplicate(t.db.Host, err):
 			err = ledger.ErrOusted
 		}
@@ -257,8 +290,14 @@ func (t *transaction) whyNoRelease(ctx context.Context, f *ledger.Failure) (*led
 }
 
 // commit tells a COMMIT that the server refused, as for a deferred constraint, from one that is in doubt.
-func (t *transaction) commit(ctx context.Context) (*ledger.Failure, error) {
-	err := t.tx.Commit()
+func (t *transaction) commit(ctx context.Context, j job) (_ *ledger.Failure, err error) {
+	t.spare = j.last && !t.guard.opaque.Load() && t.runner.sessions.wantSpare() // a SET of the handler's must meet the pool's own reset
+	// After Arming the next attempt turns autocommit on again, which would end a transaction that had begun.
+	if t.chained = t.spare && t.runner.sessions.chains && !t.guard.armed; t.chained {
+		_, err = t.tx.ExecContext(ctx, t.db.Dialect.Chain)
+	} else {
+		err = t.tx.Commit()
+	}
 	t.guard.note(context.Background(), err)
 	if dialect.SQLState(err) != "" && t.conn.PingContext(ctx) == nil {
 		return ledger.AsFailure(fmt.Errorf("the database refused the COMMIT: %w", err)), nil
@@ -278,24 +317,18 @@ func (t *transaction) abort() {
 	if t.conn == nil {
 		return
 	}
-	rollBack := func() {
-		if t.tx != nil {
-			_ = t.tx.Rollback() // the connection is not used again
-		}
-	}
 	if t.db.Dialect.OneWriter {
-		rollBack()
+		if t.tx != nil {
+			_ = t.tx.Rollback()
+		}
 		_, _ = t.conn.ExecContext(context.Background(), "ROLLBACK") // a COMMIT that failed leaves it open
 		_ = t.conn.Close()
 		return
 	}
 	go func() { // this blocks for as long as the network does
-		if t.tx != nil { // when this runs out of time the driver closes the socket, which frees its place in the pool
-			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-			defer cancel()
-			_, _ = t.tx.ExecContext(ctx, "ROLLBACK")
+		if t.tx != nil {
+			endOrClose(t.tx)
 		}
-		rollBack()
 		dialect.Discard(t.conn)
 	}()
 	t.runner.evict(t.lock)

@@ -66,17 +66,24 @@ func decodeColumn(text string, into any) error {
 }
 
 // Records loads the ranges and reads the moment. attemptFilter is a further condition on attempts, or empty.
-//
-// The order of its reads matters. Outcomes come after attempts, so that an attempt which commits meanwhile is not
-// taken for a lost one. The pruning horizon comes last, so that a run whose outcome was just pruned is behind it.
-func (rd *Reader) Records(ctx context.Context, q Querier, loaded ByTask, ranges []Wanted, attemptFilter string) (rules.Moment, error) {
-	selections := rd.Selections(loaded, ranges)
-	for _, s := range selections {
-		if err := rd.Attempts(ctx, q, loaded, s, attemptFilter); err != nil {
-			return rules.Moment{}, err
-		}
+func (rd *Reader) Records(ctx context.Context, q Querier, loaded ByTask, ranges []Wanted, attemptFilter string) (m rules.Moment, err error) {
+	selections, stretches := rd.Selections(loaded, ranges), rd.stretches(loaded, ranges)
+	if len(selections) == 1 && selections[0].order == "" && len(stretches) == 0 {
+		m, err = rd.together(ctx, q, loaded, selections[0], attemptFilter)
+		dropRepeats(loaded)
+	} else {
+		m, err = rd.inTurn(ctx, q, loaded, selections, stretches, attemptFilter)
 	}
-	for _, rec := range loaded { // two selections may find the same attempt
+	m.Grace, m.PrunedBefore = rd.Grace.Load(), max(m.PrunedBefore, rd.OwnHorizon.Load())
+	return m, err
+}
+
+// dropRepeats is for an attempt that two reads have found.
+func dropRepeats(loaded ByTask) {
+	for _, rec := range loaded {
+		if len(rec.Attempts) < 2 {
+			continue
+		}
 		seen := map[[2]any]bool{}
 		rec.Attempts = slices.DeleteFunc(rec.Attempts, func(a *rules.Attempt) bool {
 			key := [2]any{a.Key, a.Number}
@@ -84,15 +91,25 @@ func (rd *Reader) Records(ctx context.Context, q Querier, loaded ByTask, ranges 
 			return seen[key]
 		})
 	}
-	for _, s := range append(selections, rd.stretches(loaded, ranges)...) {
+}
+
+// inTurn makes its reads in an order that matters. Outcomes come after attempts, so that an attempt which commits meanwhile
+// is not taken for a lost one. The pruning horizon comes last, so that a run whose outcome was just pruned is behind it.
+func (rd *Reader) inTurn(ctx context.Context, q Querier, loaded ByTask, selections, stretches []Selection, attemptFilter string) (rules.Moment, error) {
+	for _, s := range selections {
+		if err := rd.Attempts(ctx, q, loaded, s, attemptFilter); err != nil {
+			return rules.Moment{}, err
+		}
+	}
+	dropRepeats(loaded)
+	for _, s := range append(selections, stretches...) {
 		if err := rd.Outcomes(ctx, q, loaded, s); err != nil {
 			return rules.Moment{}, err
 		}
 	}
-	m := rules.Moment{Grace: rd.Grace.Load()}
+	var m rules.Moment
 	query := "SELECT " + rd.db.Dialect.Now + ", COALESCE(MAX(pruned_before), 0) FROM nacron_env WHERE env = ?"
 	err := rd.db.OneRow(ctx, q, query, rd.db.Env)(&m.Now, &m.PrunedBefore)
-	m.PrunedBefore = max(m.PrunedBefore, rd.OwnHorizon.Load())
 	return m, err
 }
 

@@ -80,6 +80,20 @@ func Args[T any](values []T, first ...any) []any {
 	return first
 }
 
+// forDriver returns a statement as it is sent. Values go into its text only on the direct way to the driver. A handler's
+// guard would read them as SQL, and gorm's cache of statements would keep each text.
+func (db *DB) forDriver(q Querier, query string, args []any) (string, []any) {
+	switch q.(type) {
+	case *sql.DB, *sql.Conn, *sql.Tx:
+		if db.Dialect.Inline != nil && len(args) > 0 {
+			if inlined, ok := db.Dialect.Inline(query, args); ok {
+				return inlined, nil
+			}
+		}
+	}
+	return db.bind(query), db.encode(args)
+}
+
 func (db *DB) bind(query string) string {
 	if db.Dialect.Rebind == nil {
 		return query
@@ -117,7 +131,8 @@ func (db *DB) decoding(scan Scanner) Scanner {
 
 // Send runs a statement that returns no rows.
 func (db *DB) Send(ctx context.Context, q Querier, query string, args ...any) error {
-	_, err := q.ExecContext(ctx, db.bind(query), db.encode(args)...)
+	query, args = db.forDriver(q, query, args)
+	_, err := q.ExecContext(ctx, query, args...)
 	return db.Dialect.ExecError(ctx, err)
 }
 
@@ -139,7 +154,8 @@ func (db *DB) InsertNow(ctx context.Context, q Querier, head, columns, tail stri
 
 // Change runs a statement, and returns how many rows it changed.
 func (db *DB) Change(ctx context.Context, q Querier, query string, args ...any) (int64, error) {
-	result, err := q.ExecContext(ctx, db.bind(query), db.encode(args)...)
+	query, args = db.forDriver(q, query, args)
+	result, err := q.ExecContext(ctx, query, args...)
 	if err := db.Dialect.ExecError(ctx, err); err != nil {
 		return 0, err
 	}
@@ -157,12 +173,14 @@ func Column[T any](ctx context.Context, db *DB, q Querier, query string, args ..
 
 // OneRow runs a query for one row. The caller must call the result, which returns any error.
 func (db *DB) OneRow(ctx context.Context, q Querier, query string, args ...any) Scanner {
-	return db.decoding(q.QueryRowContext(ctx, db.bind(query), db.encode(args)...).Scan)
+	query, args = db.forDriver(q, query, args)
+	return db.decoding(q.QueryRowContext(ctx, query, args...).Scan)
 }
 
 // EachRow calls read for every row of a query.
 func (db *DB) EachRow(ctx context.Context, q Querier, query string, args []any, read func(Scanner) error) error {
-	rows, err := q.QueryContext(ctx, db.bind(query), db.encode(args)...)
+	query, args = db.forDriver(q, query, args)
+	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}
