@@ -51,7 +51,8 @@ func (d *Dispatcher) operate(ctx context.Context) {
 		d.monitor.Watcher.Want()
 	}
 	d.monitor.Watcher.Run(ctx, func() { d.operator.LostChildren.Look(ctx, d.watchers.Go) }, func(r *monitor.Round) {
-		d.meter.Observe(metrics.State{Concerns: r.Concerns, Instances: r.Instances, Tasks: r.Tasks, Faults: d.Status().Faults})
+		d.meter.Observe(metrics.State{Concerns: r.Concerns, Instances: r.Instances, Tasks: r.Tasks, Faults: d.Status().Faults,
+			Timers: r.Timers, Executors: r.Executors})
 		alerts := map[string]*tasklist.Alerts{}
 		for _, l := range r.Lists {
 			alerts[l.Name] = cmp.Or(l.Alerts, r.Lists[0].Alerts)

@@ -35,12 +35,20 @@ var causeWords = map[api.Cause]string{
 	api.BinlogFormat:  "the database has binlog_format=STATEMENT",
 	api.LedgerGone:    "the service's executors no longer keep a ledger",
 	api.TooMany:       "over 1,000 of its tasks are in trouble, and only the latest are told",
+	api.UnknownTask:   "its task is in no list",
+	api.Elsewhere:     "its task belongs to a service with another ledger",
+	api.Unfit:         "its task cannot have timers",
+	api.NoTimers:      "no instance can fire timers",
+	api.TimerGone:     "no timer was found with this batch ID; look for it with nacron timers show",
 	api.Undelivered:   "it is due, and no executor has started it yet",
 }
 
 func describeGap(gap api.Gap) string {
 	if gap.Service == "" {
 		return withDetail("Nacos does not answer, so this may be out of date", gap.Error)
+	}
+	if gap.Cause == api.NoTimers {
+		return gap.Service + ": " + gap.Error
 	}
 	if gap.Cause == api.NoInstance { // its error says the same
 		gap.Error = ""

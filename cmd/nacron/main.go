@@ -31,7 +31,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	addCommandGroup(root, "See what has run:", newTasksCommand(), newRunsCommand(), newLogsCommand())
+	addCommandGroup(root, "See what has run:", newTasksCommand(), newRunsCommand(), newLogsCommand(), newTimersCommand())
 	addCommandGroup(root, "Act:", newRunCommand(), newBackfillCommand(), newCancelCommand(), newPauseCommand(), newResumeCommand(),
 		newPublishCommand())
 	addCommandGroup(root, "Write a task list:", newCheckCommand(), newNextCommand(), newImportCommand())

@@ -83,6 +83,7 @@ func TestTheManualsCommandsAndFlags(t *testing.T) {
 		commands []string
 	}{
 		{"call a dispatcher", callers},
+		{"are about timers", slices.DeleteFunc(slices.Clone(callers), func(name string) bool { return !strings.HasPrefix(name, "nacron timers ") })},
 		{"connect to Nacos", []string{"nacron serve", "nacron doctor", "nacron alerts test", "nacron bridge xxl-job"}},
 		{"read the lists", []string{"nacron serve", "nacron doctor", "nacron alerts test"}},
 	} {

@@ -34,6 +34,7 @@ func (r *remote) resolveRun(ctx context.Context, text string) (id protocol.Batch
 func describeRun(run api.RunDetail, zone *time.Location) string {
 	var facts textTable
 	facts.field("Run", run.BatchID)
+	facts.field("Timer", run.Key)
 	facts.field("Time", formatInstant(run.TriggerTime, zone))
 	if run.Through != 0 && run.Through != run.TriggerTime {
 		facts.field("Through", formatInstant(run.Through, zone))

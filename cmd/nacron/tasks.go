@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nacron/nacron/internal/ops/api"
-	"github.com/nacron/nacron/internal/ops/crontext"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -94,11 +93,13 @@ func (r *remote) listTasks(ctx context.Context, q api.TaskQuery) error {
 		next, last := "-", "-"
 		if t.Enabled && len(t.Next) > 0 {
 			next = formatTime(t.Next[0], zoneOf(t.Schedule))
+		} else if t.Enabled && t.Timers != nil && t.Timers.FirstDue != 0 {
+			next = formatTime(t.Timers.FirstDue, zoneOf(t.Schedule))
 		}
 		if len(t.Recent) > 0 {
 			last = runState(t.Recent[0])
 		}
-		table.add(t.ID, states(t), clipped(crontext.Schedule(t.Schedule, crontext.English), 48), next, last, t.Service, clipped(singleLine(t.Name), 40))
+		table.add(t.ID, states(t), clipped(describeSchedule(t), 48), next, last, t.Service, clipped(singleLine(t.Name), 40))
 	}
 	err := r.answer(all, table.String())
 	if len(all.Tasks) < all.Total {
@@ -150,7 +151,8 @@ func (r *remote) showTask(ctx context.Context, id string) error {
 	facts.field("Name", t.Name)
 	facts.field("Owner", t.Owner)
 	facts.field("State", states(t.Task))
-	facts.field("Schedule", crontext.Schedule(t.Schedule, crontext.English))
+	facts.field("Schedule", describeSchedule(t.Task))
+	facts.field("Timers", describeTally(t.Timers))
 	facts.field("Next", strings.Join(next, ", "))
 	facts.field("Handler", t.Method+" on "+t.Service)
 	facts.field("Parents", strings.Join(t.Parents, ", "))

@@ -92,5 +92,5 @@ func (r *remote) follow(ctx context.Context, batchID string, zone *time.Location
 
 // hopeless reports whether no outcome would ever be seen.
 func hopeless(cause api.Cause) bool {
-	return cause == api.NotScheduled || cause == api.Unrecorded || cause == api.Pruned || cause == api.NoLedger || cause == api.Embedded
+	return cause == api.NotScheduled || cause == api.Unrecorded || cause == api.Pruned || cause == api.NoLedger || cause == api.Embedded || cause == api.TimerGone
 }

@@ -40,6 +40,9 @@ type State struct {
 	Instances, Tasks map[string]int
 	// Faults counts what is wrong with the lists.
 	Faults int
+	// Timers are all that there are, and Executors are by service.
+	Timers    []api.TaskTimers
+	Executors map[string][]api.Executor
 }
 
 // gauges is a [State] by the values of the labels.
@@ -48,6 +51,7 @@ type gauges struct {
 	// concerns is by service, and taskConcerns by task ID.
 	concerns, taskConcerns map[concern]int
 	faults, nacos          int
+	timers                 timerSeries
 }
 
 type concern struct {
@@ -63,7 +67,7 @@ func (m *Meter) Observe(s State) {
 	}
 	r := m.roster.Load()
 	g := &gauges{instances: r.sum(s.Instances), tasks: r.sum(s.Tasks), faults: s.Faults,
-		concerns: map[concern]int{}, taskConcerns: map[concern]int{}}
+		concerns: map[concern]int{}, taskConcerns: map[concern]int{}, timers: r.observeTimers(&s, m.gauges.Load())}
 	for i := range s.Concerns {
 		c := &s.Concerns[i]
 		if c.Kind == api.Nacos {
@@ -112,6 +116,7 @@ func (m *Meter) collectGauges(series chan<- prometheus.Metric) {
 	if g == nil {
 		return
 	}
+	g.timers.collect(r, series)
 	send(faultsDesc, float64(g.faults))
 	send(nacosDesc, float64(g.nacos))
 	for label := range r.services {

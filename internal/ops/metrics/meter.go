@@ -7,6 +7,7 @@ package metrics
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -116,7 +117,7 @@ func (m *Meter) Describe(descs chan<- *prometheus.Desc) {
 	for _, v := range m.vectors() {
 		v.Describe(descs)
 	}
-	for _, desc := range gaugeDescs {
+	for _, desc := range slices.Concat(gaugeDescs, timerDescs) {
 		descs <- desc
 	}
 }
