@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/nacron/nacron/internal/ops/api"
@@ -52,6 +53,9 @@ func (w *timerWatch) look(ctx context.Context, c *Catalog, executors []api.Execu
 	if w.reading != nil { // the timers are still there
 		last := *w.reading
 		last.unreadFor, w.reading = max(1, w.clock.Now()-w.readAt), &last
+	}
+	if g, _ := errors.AsType[*gap](err); g != nil && g.cause == api.NoTimers { // an instance was replaced since it told
+		return nil
 	}
 	return err
 }
