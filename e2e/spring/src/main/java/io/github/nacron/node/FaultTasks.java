@@ -85,7 +85,7 @@ class FaultTasks {
     }
 
     /** Its first attempt loses a real deadlock, ignores the error and goes on. */
-    @NacronTask("deadlock")
+    @NacronTask(value = "deadlock", repeatableWrites = "contended") // the rival writes there
     void swallowDeadlock(Run run) throws SQLException {
         if (run.getAttempt() == 1) {
             loseDeadlock(run.getBatchId() + "/");
