@@ -29,6 +29,8 @@ type capacity struct {
 	taken   []*slot
 	waiting []*slot
 	paces   paces
+	// turnover is a moving average of how long a short run keeps its slot.
+	turnover time.Duration
 }
 
 // slot is the room for one attempt. It is free again when the attempt has ended and its handler has returned.
@@ -79,12 +81,24 @@ func (c *capacity) running() int {
 // take returns a slot, or nil if there was none within patience. It does not wait behind long work: that would hold
 // one of a dispatcher's places for triggers, which a short task may need.
 func (c *capacity) take(t *protocol.Trigger, patience time.Duration) *slot {
+	return c.wait(c.join(t), patience)
+}
+
+// join returns a slot that may not be granted yet. It keeps its place among those who wait until wait has returned.
+func (c *capacity) join(t *protocol.Trigger) *slot {
 	s := &slot{c: c, trigger: t, granted: make(chan struct{}), freed: make(chan struct{})}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting = append(c.waiting, s)
 	c.grant()
-	if s.since.IsZero() && patience > 0 && !c.isBehindLongWork(t) {
+	return s
+}
+
+// wait is the second half of take.
+func (c *capacity) wait(s *slot, patience time.Duration) *slot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.since.IsZero() && patience > 0 && !c.isBehindLongWork(s.trigger) {
 		c.mu.Unlock()
 		closedWithin(s.granted, patience)
 		c.mu.Lock()
@@ -143,6 +157,9 @@ func (c *capacity) grant() {
 	limit, most := c.limit()
 	unproven := c.count((*slot).isUnproven)
 	c.waiting = slices.DeleteFunc(c.waiting, func(s *slot) bool {
+		if len(c.taken) >= most {
+			return false
+		}
 		pace := c.paces.of(s.trigger)
 		fits := c.fitsShort(limit, most, unproven)
 		if pace != short {
@@ -254,7 +271,9 @@ func (s *slot) free() {
 	c := s.c
 	// A quick failure does not show how long the work takes.
 	if took := time.Since(s.since); s.called && (s.success || took > shortRun) {
-		c.paces.record(s.trigger, took)
+		if c.paces.record(s.trigger, took); took <= shortRun {
+			c.turnover += (took - c.turnover) / 16
+		}
 	}
 	c.taken = slices.DeleteFunc(c.taken, func(other *slot) bool { return other == s })
 	close(s.freed)

@@ -106,8 +106,9 @@ func (p *paces) by(key paceKey) pace {
 
 // takeSlot returns nil if there is no room. Before it turns away a task that this process has not run, as after a
 // restart, it asks the ledger whether that has been short.
-func (r *runner) takeSlot(t *protocol.Trigger) *slot {
-	if s := r.capacity.take(t, slotPatience); s != nil || !r.capacity.needsHistory(t) {
+func (r *runner) takeSlot(joined *slot) *slot {
+	t := joined.trigger
+	if s := r.capacity.wait(joined, slotPatience); s != nil || !r.capacity.needsHistory(t) {
 		return s
 	}
 	runs, err := r.recall(t.TaskID)

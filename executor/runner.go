@@ -125,16 +125,7 @@ func (r *runner) finish(x *execution, id protocol.BatchID) {
 
 func (r *runner) claimAndRun(t protocol.Trigger, id protocol.BatchID, h handler, parent trace.SpanContext) (protocol.Answer, error) {
 	received := time.Now()
-	slot := r.takeSlot(&t)
-	if slot == nil {
-		return busy(protocol.ReasonFull), nil
-	}
-	a, answer, err := r.claim(t, id, h)
-	if wait := time.Duration(answer.RetryAfterMs) * time.Millisecond; answer.Reason == protocol.ReasonEarly && wait <= briefWait {
-		time.Sleep(wait)
-		a, answer, err = r.claim(t, id, h)
-	}
-	defer func() { slot.end(answer.Status == protocol.StatusSuccess) }()
+	slot, a, answer, err := r.claimWithSlot(&t, id, h)
 	switch _, refused := errors.AsType[*protocol.Refusal](err); {
 	case refused:
 		return answer, err
@@ -142,6 +133,7 @@ func (r *runner) claimAndRun(t protocol.Trigger, id protocol.BatchID, h handler,
 		answer = busy(protocol.ReasonDatabase)
 		answer.Error = err.Error()
 	case a != nil:
+		defer func() { slot.end(answer.Status == protocol.StatusSuccess) }()
 		waited, span := time.Since(received), r.startSpan(parent, &t, a.Row.Number)
 		answer = r.attempt(a, t, slot.watch(h.within(span)))
 		endSpan(span, answer)

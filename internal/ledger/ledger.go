@@ -82,8 +82,17 @@ func (l Ledger) Run(ctx context.Context) {
 // withoutTx promises a call of [Attempt.Perform], whose handler nothing can stop. The caller has at most one claim or
 // attempt for a run at a time.
 func (l Ledger) Claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, withoutTx bool, patience time.Duration) (*Attempt, protocol.Answer, error) {
-	p := l.Self()
-	op := &rules.Claim{Trigger: t, Key: rules.KeyOf(id), Executor: p.ID, Instance: p.Instance, WithoutTx: withoutTx}
+	return l.claim(ctx, &rules.Claim{Trigger: t, WithoutTx: withoutTx}, id, patience)
+}
+
+// ClaimAhead is Claim for a handler with a transaction that has no slot yet. It answers "full" for any attempt but the first.
+func (l Ledger) ClaimAhead(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (*Attempt, protocol.Answer, error) {
+	return l.claim(ctx, &rules.Claim{Trigger: t, Ahead: true}, id, patience)
+}
+
+func (l Ledger) claim(ctx context.Context, op *rules.Claim, id protocol.BatchID, patience time.Duration) (*Attempt, protocol.Answer, error) {
+	p, t := l.Self(), op.Trigger
+	op.Key, op.Executor, op.Instance = rules.KeyOf(id), p.ID, p.Instance
 	defer p.enter(t.TaskID, op.Key)()
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

@@ -23,6 +23,8 @@ type Claim struct {
 	Executor, Instance string
 	// WithoutTx says that the handler has no transaction. The executor then owes a [Finish] once it has returned.
 	WithoutTx bool
+	// Ahead says that the executor has no slot for it yet, and so wants only a first attempt.
+	Ahead bool
 	// followed is for a timer, whose row sees to its run as a dispatcher would.
 	followed bool
 
@@ -77,6 +79,8 @@ func (c *Claim) Apply(rec *Records, m Moment) {
 	switch {
 	case c.Key.Time > m.Now:
 		c.Answer = busy(protocol.ReasonEarly, c.Key.Time-m.Now)
+	case len(earlier) > 0 && c.Ahead:
+		c.Answer = busy(protocol.ReasonFull, AskAgainMs)
 	case len(earlier) > 0:
 		c.Answer = c.retry(rec, m, earlier)
 	case !r.started():

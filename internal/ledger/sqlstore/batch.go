@@ -98,12 +98,12 @@ func (b batch) apply(ctx context.Context, ops []rules.Op, thorough bool) (tables
 }
 
 func (b batch) store(ctx context.Context, loaded tables.ByTask, before map[string]rules.Task) error {
+	if err := b.storeFailures(ctx, loaded); err != nil {
+		return err
+	}
 	var tasks, positions, started, decided [][]any
 	for _, id := range slices.Sorted(maps.Keys(loaded)) {
 		rec := loaded[id]
-		if err := b.storeFailures(ctx, rec); err != nil {
-			return err
-		}
 		for _, a := range rec.Started {
 			started = append(started, b.db.AttemptRow(id, a))
 		}
@@ -155,18 +155,29 @@ func (b batch) updateTasks(ctx context.Context, fields string, rows [][]any) err
 	return b.db.Insert(ctx, b.conn, "INSERT INTO nacron_task (env, task_id, "+fields+")", update, rows...)
 }
 
-func (b batch) storeFailures(ctx context.Context, rec *rules.Records) error {
-	// A frozen attempt may hold the very rows that are written next.
-	for _, a := range rec.Evicted {
-		if err := b.killInTransaction(ctx, dialect.LockName(a)); err != nil {
-			return err
+// storeFailures gives attempts that have ended alike one statement, as when claims are given back. With one each, a
+// distant database could take longer than a round may.
+func (b batch) storeFailures(ctx context.Context, loaded tables.ByTask) error {
+	alike := map[[4]any][][]any{}
+	for id, rec := range loaded {
+		// A frozen attempt may hold the very rows that are written next.
+		for _, a := range rec.Evicted {
+			if err := b.killInTransaction(ctx, dialect.LockName(a)); err != nil {
+				return err
+			}
+		}
+		for _, a := range rec.Failed {
+			end := [4]any{string(a.Failure), a.FailedAt, a.RetryAt, a.Error}
+			alike[end] = append(alike[end], b.db.RunArgs(id, a.Key, a.Number))
 		}
 	}
-	for _, a := range rec.Failed {
-		args := append([]any{string(a.Failure), a.FailedAt, a.RetryAt, a.Error}, b.db.RunArgs(rec.TaskID, a.Key, a.Number)...)
-		const query = "UPDATE nacron_attempt SET failure = ?, failed_at = ?, retry_at = ?, error = ? WHERE " + tables.RunMatch + " AND attempt = ?"
-		if err := b.db.Send(ctx, b.conn, query, args...); err != nil {
-			return err
+	for end, keys := range alike {
+		for some := range slices.Chunk(keys, tables.Chunk) {
+			where, args := tables.AnyOf(tables.RunMatch+" AND attempt = ?", some)
+			query := "UPDATE nacron_attempt" + b.db.Dialect.ByKey("nacron_attempt") + " SET failure = ?, failed_at = ?, retry_at = ?, error = ? WHERE " + where
+			if err := b.db.Send(ctx, b.conn, query, append(end[:], args...)...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
