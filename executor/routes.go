@@ -64,6 +64,8 @@ func (r routes) accept(ctx context.Context, t protocol.Trigger, id protocol.Batc
 	switch err := checkEnv(r.env, t.Env); {
 	case err != nil:
 		return answered(protocol.Answer{}, err)
+	case wire.KindOf(id.Part) == wire.KindTimer:
+		return answered(protocol.Answer{}, wire.Malformed(wire.ErrTimerPart))
 	case !started:
 		return answered(busy(protocol.ReasonStarting), nil)
 	case t.Broadcast:

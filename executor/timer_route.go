@@ -17,15 +17,9 @@ func (r routes) keepsTimers() bool {
 	return inSQL
 }
 
-// timerKeeper is a store that has timers.
-type timerKeeper interface {
-	Timers(context.Context, wire.Timers) (wire.TimersAnswer, error)
-}
-
 func (r routes) Timers(ctx context.Context, t wire.Timers) (wire.TimersAnswer, error) {
 	return admit(ctx, r.ledgerRoutes, t.Env, func(ctx context.Context) (wire.TimersAnswer, error) {
-		keeper, ok := r.ledger.Store.(timerKeeper)
-		if !ok || !r.keepsTimers() {
+		if !r.keepsTimers() {
 			return wire.TimersAnswer{}, unsupported("this executor has no timers: they need a ledger in the service's own SQL database, and not Redis or a bridge")
 		}
 		done, err := r.awaitRead(ctx)
@@ -33,6 +27,6 @@ func (r routes) Timers(ctx context.Context, t wire.Timers) (wire.TimersAnswer, e
 			return wire.TimersAnswer{}, fmt.Errorf("waiting behind other reads of the ledger: %w", err)
 		}
 		defer done()
-		return keeper.Timers(ctx, t)
+		return r.ledger.Store.(*sqlstore.Store).Timers(ctx, t)
 	})
 }

@@ -61,20 +61,27 @@ type RunsQuery struct {
 	Outcome protocol.Outcome `json:"outcome,omitempty"`
 	Before  string           `json:"before,omitempty"`
 	Limit   int              `json:"limit"`
+	// Timers adds the runs of the task's timers, which cost more to find, and may be millions.
+	Timers bool `json:"timers,omitempty"`
 }
 
 // RecentQuery reads the latest Count runs of each task. Where runs have many shards it reads fewer, but at least one.
 type RecentQuery struct {
 	TaskIDs []string `json:"taskIds"`
 	Count   int      `json:"count"`
+	// Timers adds the runs of timers. Of a task that has had thousands and few of them lately, it adds a sample.
+	Timers bool `json:"timers,omitempty"`
 }
 
 // RunSummary is a run with its shards taken together, or a stretch of skipped runs. A stored request is a run even
 // before it has started. In a list, its Error is cut to 512 bytes.
 type RunSummary struct {
 	// BatchID names no shard.
-	BatchID     string `json:"batchId"`
-	TriggerTime int64  `json:"triggerTime"`
+	BatchID string `json:"batchId"`
+	// TriggerTime is that of the run's records. For a timer it is when that fired, and may not be its batch ID's.
+	TriggerTime int64 `json:"triggerTime"`
+	// Key is a timer's.
+	Key string `json:"key,omitempty"`
 	// Through is the last instant of a stretch, and otherwise 0.
 	Through int64 `json:"through,omitempty"`
 

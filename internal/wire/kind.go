@@ -53,6 +53,16 @@ func (k Kind) Part(name string) string { return string(k) + name }
 // ChildPart is the part of the run that a parent's run, named without a shard, gives each of its children.
 func ChildPart(parentBatchID string) string { return KindChild.Part(digest(parentBatchID)) }
 
+// ChildPartOf is [ChildPart] for a parent whose records are under triggerTime, which for a timer need not be its batch ID's.
+// It goes by that time, since a dispatcher or an executor of version 1 knows no other, and two parts would be two runs.
+func ChildPartOf(parentBatchID string, triggerTime int64) string {
+	if id, _ := protocol.ParseBatchID(parentBatchID); KindOf(id.Part) == KindTimer {
+		id.TriggerTime = triggerTime
+		return ChildPart(id.String())
+	}
+	return ChildPart(parentBatchID)
+}
+
 // RetryPart is the part of the one run that may retry a run, named without a shard. No other run is of its kind.
 func RetryPart(batchID string) string { return KindRetry.Part(digest(batchID)) }
 

@@ -54,6 +54,8 @@ func (r Request) checkRetry() error {
 	switch id, err := protocol.ParseBatchID(r.Retries); {
 	case err != nil:
 		return fmt.Errorf("the run to retry: %w", err)
+	case KindOf(id.Part) == KindTimer:
+		return ErrTimerPart
 	case id.Sharded:
 		return fmt.Errorf("a retry is of a whole run, and %q names a shard", r.Retries)
 	case r.Part != RetryPart(r.Retries) || r.TriggerTime != id.TriggerTime:
@@ -66,6 +68,9 @@ func checkPart(part string, triggerTime int64) error {
 	id, err := protocol.ParseBatchID(protocol.BatchID{TaskID: "t", TriggerTime: triggerTime, Part: part}.String())
 	if err != nil || part == "" || id.Part != part {
 		return fmt.Errorf(`%.80q at %d is not a part: "#", then at most %d ASCII letters, digits and "_-.:"`, part, triggerTime, limits.MaxPartBytes-1)
+	}
+	if KindOf(part) == KindTimer {
+		return ErrTimerPart
 	}
 	return nil
 }
@@ -81,6 +86,8 @@ type PendingKey struct {
 // Child it is a stored [Request], to be run. With one it is a run whose child is to be requested, if it succeeds.
 type Pending struct {
 	PendingKey
+	// BatchID is set for a timer's run, whose ID does not follow from the key.
+	BatchID string `json:"batchId,omitempty"`
 	// Run is nil until the run has an attempt or an outcome.
 	Run     *RunState `json:"run,omitempty"`
 	Request *Request  `json:"request,omitempty"`
@@ -98,5 +105,5 @@ type Withdrawal struct {
 
 // ChildRequest is the one request for a child of the run parent, which has succeeded with these results.
 func ChildRequest(parent string, triggerTime, finishedAt int64, results []json.RawMessage) Request {
-	return Request{Part: ChildPart(parent), TriggerTime: triggerTime, Since: finishedAt, Parent: &protocol.Parent{BatchID: parent, Results: results}}
+	return Request{Part: ChildPartOf(parent, triggerTime), TriggerTime: triggerTime, Since: finishedAt, Parent: &protocol.Parent{BatchID: parent, Results: results}}
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,6 +10,10 @@ import (
 
 // A timer's part is "#timer-<digest of its key>-<16 random hexadecimal digits>". The digest lets the runs of a key be
 // found when the timer is gone. When an operator gives a timer that has started a new run, ".2", ".3" and so on follow.
+
+// ErrTimerPart refuses a trigger, a request or a retry under a timer's part. Such a run would not look at the timer's row,
+// and so could commit the work of one that has been cancelled.
+var ErrTimerPart = errors.New(`a part that begins with "#timer-" is a timer's, which only its own executors run; fire or retry the timer itself`)
 
 // TimerParts returns what the part of every run of a key's timers begins with.
 func TimerParts(key string) string { return KindTimer.Part(digest(key)) + "-" }

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -75,7 +76,7 @@ func (q *requested) learn(askedAt time.Duration, told []wire.PendingKey, state w
 // however many do this. The entry is done only when the child's ledger holds it, or a crash in between would lose the child.
 func (q *requested) childOffer(entry wire.Pending) Offer {
 	a := q.schedule.task
-	parent := a.batchID(entry.TriggerTime, entry.Part)
+	parent := cmp.Or(entry.BatchID, a.batchID(entry.TriggerTime, entry.Part))
 	request := wire.ChildRequest(parent, entry.TriggerTime, entry.Run.FinishedAt, entry.Results)
 	return Offer{Request: request, Until: Never, Done: func(_ protocol.BatchID, err error) {
 		attrs := []any{"taskId", a.job.id, "batchId", parent, "child", entry.Child, "error", err}

@@ -21,7 +21,8 @@ type Source interface {
 	List(context.Context, []Window) ([]Listing, error)
 	// Load returns, by task, at least what [rules.Records.Summary] needs of the runs, which come newest first.
 	Load(context.Context, map[string][]rules.Key) (map[string]*rules.Records, error)
-	// Run returns a run's records, with the logs and the latest [wire.MaxAttempts] attempts of the shard in k.
+	// Run returns a run's records, with the logs and the latest [wire.MaxAttempts] attempts of the shard in k. It
+	// finds a timer's by the part alone.
 	Run(ctx context.Context, taskID string, k rules.Key) (RunRecords, error)
 	// Samples returns the outcomes of a task, or with no ID of all, from one instant through another. If there are too
 	// many, it has all of them only from the later instant that it returns.
@@ -67,7 +68,7 @@ func (r *reader) readRuns(ctx context.Context) error {
 		return nil
 	}
 	w := newWalk(q.TaskID, q.Limit)
-	w.From, w.Outcome = q.From, q.Outcome
+	w.From, w.Outcome, w.Timers = q.From, q.Outcome, q.Timers
 	if q.To != 0 {
 		w.Before = rules.Key{Time: q.To + 1}
 	}
@@ -89,7 +90,8 @@ func (r *reader) readRecent(ctx context.Context) (err error) {
 	}
 	var walks []*walk
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(q.TaskIDs))) {
-		walks = append(walks, newWalk(id, q.Count))
+		w := newWalk(id, q.Count)
+		w.Timers, w.Rough, walks = q.Timers, q.Timers, append(walks, w)
 	}
 	r.answer.Recent, err = r.summaries(ctx, walks)
 	return err

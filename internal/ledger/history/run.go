@@ -51,12 +51,17 @@ func (r *reader) detail(ctx context.Context, taskID string, k rules.Key) (*wire.
 		return nil, err
 	}
 	whole := rules.Key{Time: k.Time, Part: k.Part}
+	for _, a := range records.Attempts {
+		if wire.KindOf(k.Part) == wire.KindTimer && a.Part == k.Part { // its batch ID has another time than its records
+			whole.Time = a.Time
+		}
+	}
 	b := records.Split()[whole]
 	if b == nil {
 		return nil, nil
 	}
 	run := b.Detail(whole, r.moment)
-	mend(&run.Error, &run.Instance)
+	mend(&run.Error, &run.Instance, &run.Key)
 	if request := run.Request; request != nil {
 		request.Params = mendJSON(request.Params)
 		if request.Parent != nil {

@@ -31,6 +31,9 @@ type Window struct {
 	Before rules.Key
 	// Outcome, if set, lets the source leave out runs that have no shard with it.
 	Outcome protocol.Outcome
+	// Timers asks for the runs of timers too. Rough lets the source leave out those of them that are costly to find,
+	// where it would otherwise cut the listing.
+	Timers, Rough bool
 	// Rows is how many of each kind of record are worth reading, newest first.
 	Rows int
 }
@@ -134,6 +137,23 @@ func (r *reader) summaries(ctx context.Context, walks []*walk) (map[string][]wir
 	if err := r.find(ctx, walks); err != nil {
 		return nil, err
 	}
+	return r.summarize(ctx, walks)
+}
+
+// Summaries returns those of a task's runs that have a record. They have one shard each, and come newest first.
+func Summaries(ctx context.Context, source Source, taskID string, runs []rules.Key) ([]wire.RunSummary, error) {
+	r, w := &reader{Source: source}, newWalk(taskID, len(runs))
+	for _, k := range runs {
+		w.found = append(w.found, Entry{k, 1})
+	}
+	if err := r.readClock(ctx); err != nil {
+		return nil, err
+	}
+	all, err := r.summarize(ctx, []*walk{w})
+	return all[taskID], err
+}
+
+func (r *reader) summarize(ctx context.Context, walks []*walk) (map[string][]wire.RunSummary, error) {
 	all := map[string][]wire.RunSummary{}
 	for _, keys := range portions(walks) {
 		loaded, err := r.Load(ctx, keys)
@@ -148,7 +168,7 @@ func (r *reader) summaries(ctx context.Context, walks []*walk) (map[string][]wir
 				}
 				s := runs[k].Summary(k, r.moment)
 				s.Error = brief(s.Error)
-				mend(&s.Error, &s.Instance)
+				mend(&s.Error, &s.Instance, &s.Key)
 				all[id] = append(all[id], s)
 			}
 		}

@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/nacron/nacron/pkg/protocol"
+import (
+	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
+)
 
 // Cancel ends a run as cancelled, unless it has an outcome: one shard if the ID names one, or else all that are
 // left. A run that has not started yet never will.
@@ -34,6 +37,8 @@ func (c *Cancel) Apply(rec *Records, m Moment) {
 	switch {
 	case o != nil:
 		c.Answer = o.answer(protocol.StatusDuplicated)
+	case !r.started() && wire.KindOf(r.Part) == wire.KindTimer: // it has no key yet under which an outcome would stop it
+		c.Refusal = &protocol.Refusal{Code: protocol.CodeUnknownRun, Message: "this timer has not started; cancel it by its key"}
 	case !r.started() && r.Time < m.PrunedBefore:
 		c.Refusal = &protocol.Refusal{Code: protocol.CodeTooOld, Message: "the ledger has pruned this run"}
 	case rec.strayRetry(r.Key) != nil:

@@ -36,6 +36,7 @@ func (rec *Records) Summary(k Key, m Moment) wire.RunSummary {
 	if request := rec.requested(k); request != nil {
 		s.DueAt = max(k.Time, request.Since)
 	}
+	s.BatchID, s.Key = cmp.Or(r.timerID(), s.BatchID), r.timerKey()
 	var lastStart, lastFailure int64
 	for shard := range r.total {
 		made, o := 0, r.outcome(shard)
@@ -68,6 +69,26 @@ func (rec *Records) Summary(k Key, m Moment) wire.RunSummary {
 	return s
 }
 
+// timerID is the batch ID of a timer's run, which does not follow from the key of its records. It is empty for any other run.
+func (r run) timerID() string {
+	switch a, o := r.last(0), r.outcomes[0]; {
+	case wire.KindOf(r.Part) != wire.KindTimer:
+	case a != nil:
+		return a.BatchID
+	case o != nil:
+		return o.BatchID
+	}
+	return ""
+}
+
+// timerKey is kept where any other attempt has its caller.
+func (r run) timerKey() string {
+	if a := r.last(0); a != nil && wire.KindOf(r.Part) == wire.KindTimer {
+		return a.Caller
+	}
+	return ""
+}
+
 // earlier takes 0 for no instant.
 func earlier(x, y int64) int64 { return min(cmp.Or(x, y), cmp.Or(y, x)) }
 
@@ -86,6 +107,9 @@ func (rec *Records) Detail(k Key, m Moment) wire.RunDetail {
 		for _, a := range r.attempts[index] {
 			d := a.detail(o, m)
 			d.DueAt, dueAt[a.Number+1] = cmp.Or(dueAt[a.Number], a.StartedAt), a.RetryAt
+			if run.Key != "" {
+				d.Caller = ""
+			}
 			shard.Attempts = append(shard.Attempts, d)
 		}
 		if o != nil || shard.Attempts != nil {

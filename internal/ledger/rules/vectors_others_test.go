@@ -94,7 +94,7 @@ func (p past) List(_ context.Context, windows []history.Window) (listings []hist
 		var l history.Listing
 		add := func(k rules.Key, through int64, shardTotal int) {
 			e := history.Entry{Key: rules.Key{Time: k.Time, Part: k.Part}, ShardTotal: shardTotal}
-			if through >= window.From && e.Compare(history.Entry{Key: window.Before}) < 0 {
+			if through >= window.From && (window.Timers || wire.KindOf(k.Part) != wire.KindTimer) && e.Compare(history.Entry{Key: window.Before}) < 0 {
 				l.Entries = append(l.Entries, e)
 			}
 		}

@@ -69,6 +69,7 @@ func (s *Sync) View(rec *Records, m Moment) wire.TaskState {
 		p := wire.Pending{PendingKey: k}
 		if key := (Key{Time: k.TriggerTime, Part: k.Part}); runs[key] != nil {
 			r := runs[key].run(key)
+			p.BatchID = r.timerID()
 			if p.Run = new(r.state(m)); k.Child != "" && p.Run.Outcome == protocol.Succeeded {
 				p.Results = r.results()
 			}

@@ -59,7 +59,7 @@ func (b batch) lockDue(ctx context.Context, rec *rules.Records, c *ledger.TimerC
 	if d.ByPrimaryKey != "" && c.From.Key != "" {
 		from, args = "(due > ? OR due = ? AND timer_key >= ?)", append(args, c.From.Due, c.From.Key)
 	}
-	query := "SELECT " + tables.TimerFields + " FROM" + byDue(d) + " WHERE env = ? AND state = 'waiting' AND task_id = ? AND " + from +
+	query := "SELECT " + tables.TimerFields + " FROM" + b.db.TimersByDue() + " WHERE env = ? AND state = 'waiting' AND task_id = ? AND " + from +
 		" AND due <= (SELECT " + d.Now + ") ORDER BY due LIMIT ?" + d.LockRows + d.SkipLocked
 	found, bytes := 0, 0
 	c.Due = nil

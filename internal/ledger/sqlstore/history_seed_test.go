@@ -41,7 +41,7 @@ func sow(t testing.TB, l *Store, all ...sown) {
 			fmt.Sprintf("INSERT INTO nacron_attempt (%s) SELECT env, t, id, part, shard, 1, %d, CONCAT(id, '@', t, part), 'gone', '10.0.0.1:8080', "+
 				"'10.0.0.2', TRUE, t + 5, %s, %s, 0, %[3]s%[5]s", tables.AttemptColumns, total, reason, ifFailed("t + 25", "0"), from),
 		}
-		if s.part != "" {
+		if s.part != "" && !strings.Contains(s.part, "#timer-") {
 			statements = append(statements, "INSERT INTO nacron_request (env, task_id, part, trigger_time, since, params, parent, retries) "+
 				"SELECT env, id, part, t, t, '', 'null', ''"+from+" WHERE shard = 0")
 		}

@@ -50,12 +50,13 @@ func (p pruner) prune(ctx context.Context, worthwhile time.Duration) error {
 	if err := p.db.OneRow(ctx, p.db.Pool, query, p.db.Env)(&now, &prunedBefore); err != nil {
 		return err
 	}
-	// A task that has been still for its whole retention has nothing left to keep.
+	// A task that has been still for its whole retention has nothing left to keep. Its timers fire without a change to its row.
 	query = "SELECT COALESCE(MAX(CASE WHEN ? - retention < confirmed_at OR ? - retention < revision OR ? - retention < latest " +
-		"OR ? - retention < holder_time THEN retention END), 0), " +
-		"COALESCE(MIN(CASE WHEN retention = ? AND pruned_before > 0 THEN pruned_before END), 0) FROM nacron_task WHERE env = ?"
+		"OR ? - retention < holder_time OR retention > ? AND (SELECT 1 FROM nacron_attempt a" + p.db.Dialect.ByTask("nacron_attempt") +
+		" WHERE a.env = t.env AND a.task_id = t.task_id AND a.part >= '#timer-' AND a.part < '#timer.' ORDER BY a.part LIMIT 1) = 1 THEN retention END), 0), " +
+		"COALESCE(MIN(CASE WHEN retention = ? AND pruned_before > 0 THEN pruned_before END), 0) FROM nacron_task t WHERE env = ?"
 	retention := p.retention.Milliseconds()
-	if err := p.db.OneRow(ctx, p.db.Pool, query, now, now, now, now, retention, p.db.Env)(&longest, &own); err != nil {
+	if err := p.db.OneRow(ctx, p.db.Pool, query, now, now, now, now, retention, retention, p.db.Env)(&longest, &own); err != nil {
 		return err
 	}
 	p.read.OwnHorizon.Store(min(own, now-retention))
@@ -184,21 +185,30 @@ func (p pruner) pruneOwn(ctx context.Context, s overdue, worthwhile time.Duratio
 }
 
 // sweep deletes a task's rows behind its horizon. Steps and logs have no index by task, so they go by the instants of
-// their attempts.
+// their attempts. It goes through the index once: the old runs of timers are spread all over it, among millions.
 func (p pruner) sweep(ctx context.Context, taskID string, horizon int64) error {
-	for {
-		query := "SELECT DISTINCT trigger_time FROM nacron_attempt" + p.db.Dialect.ByTask("nacron_attempt") + " WHERE env = ? AND task_id = ? AND trigger_time < ? LIMIT ?"
-		found, err := tables.Column[int64](ctx, p.db, p.db.Pool, query, p.db.Env, taskID, horizon, tables.Chunk)
+	query := "SELECT part, trigger_time FROM nacron_attempt" + p.db.Dialect.ByTask("nacron_attempt") +
+		" WHERE env = ? AND task_id = ? AND part >= ? AND trigger_time < ? ORDER BY part, trigger_time LIMIT ?"
+	for part := ""; ; {
+		var found []int64
+		err := p.db.EachRow(ctx, p.db.Pool, query, []any{p.db.Env, taskID, part, horizon, tables.Chunk}, func(scan tables.Scanner) error {
+			found = append(found, 0)
+			return scan(&part, &found[len(found)-1])
+		})
 		if err != nil {
 			return err
 		}
 		if len(found) == 0 {
 			break
 		}
+		where, args := "trigger_time IN ("+tables.Placeholders(len(found))+") AND task_id = ?", append(tables.Args(found), taskID)
 		for _, table := range []string{"nacron_step", "nacron_log", "nacron_attempt"} {
-			if err := p.deleteAll(ctx, table, "trigger_time IN ("+tables.Placeholders(len(found))+") AND task_id = ?", append(tables.Args(found), taskID)...); err != nil {
+			if err := p.deleteAll(ctx, table, where, args...); err != nil {
 				return err
 			}
+		}
+		if err := p.deleteAll(ctx, "nacron_batch", where+" AND finished_at < ?", append(args, horizon)...); err != nil {
+			return err
 		}
 	}
 	for _, old := range [][2]string{{"nacron_pending", "trigger_time"}, {"nacron_request", "trigger_time"}, {"nacron_note", "noted_at"}} {

@@ -18,6 +18,8 @@ const (
 	maxListedQueues = 10_000
 	// maxPendingTasks bounds the list of the tasks that have pending entries.
 	maxPendingTasks = 10_000
+	// maxPassedOver is how far into a queue of timers' runs one sync looks for those that have ended.
+	maxPassedOver = 1000
 	// maxPendingBytes bounds the entries of one answer. JSON's escapes can make them six times as long, and a
 	// dispatcher takes 32 MiB.
 	maxPendingBytes = 4 << 20
@@ -74,23 +76,35 @@ func loadPending(ctx context.Context, db *tables.DB, loaded tables.ByTask, ids [
 
 // loadHead reads the keys and sizes of a queue's first entries. holder is the part of the run that holds the task.
 func (q *queue) loadHead(ctx context.Context, db *tables.DB, holder string) error {
-	query := "SELECT trigger_time, part, " + entrySize(db.Dialect, q.child == "") + " FROM nacron_pending p " +
-		"WHERE env = ? AND task_id = ? AND child = ? ORDER BY trigger_time, part LIMIT ?"
-	err := db.EachRow(ctx, db.Pool, query, []any{db.Env, q.taskID, q.child, wire.MaxPending}, func(scan tables.Scanner) error {
-		e := entry{PendingKey: wire.PendingKey{Child: q.child}}
-		err := scan(&e.TriggerTime, &e.Part, &e.bytes)
-		q.head = append(q.head, e)
-		return err
-	})
+	const rows = " WHERE env = ? AND task_id = ? AND child = ? ORDER BY trigger_time, part"
+	err := q.read(ctx, db, "nacron_pending p"+rows)
+	// Timers wait for their retries side by side, and a few that do so would hold up the children of all the later ones.
+	if err == nil && len(q.head) == wire.MaxPending && slices.ContainsFunc(q.head, func(e entry) bool { return wire.KindOf(e.Part) == wire.KindTimer }) {
+		err = q.read(ctx, db, fmt.Sprint("(SELECT * FROM nacron_pending", rows, " LIMIT ", maxPassedOver, ") p WHERE (SELECT 1 FROM nacron_batch o ",
+			"WHERE o.env = p.env AND o.trigger_time = p.trigger_time AND o.task_id = p.task_id AND o.part = p.part LIMIT 1) = 1 ORDER BY trigger_time, part"))
+	}
 	if err != nil || holder == "" || len(q.head) == 0 {
 		return err
 	}
 	// The request that holds a task comes along with any entry of the task.
-	query = "SELECT " + entrySize(db.Dialect, true) + " FROM nacron_request p WHERE env = ? AND task_id = ? AND part = ?"
+	query := "SELECT " + entrySize(db.Dialect, true) + " FROM nacron_request p WHERE env = ? AND task_id = ? AND part = ?"
 	return db.EachRow(ctx, db.Pool, query, []any{db.Env, q.taskID, holder}, func(scan tables.Scanner) error {
 		var bytes int
 		err := scan(&bytes)
 		q.head[0].bytes += entryBytes + bytes
+		return err
+	})
+}
+
+// read takes the first of some rows called p for the head, if there are any.
+func (q *queue) read(ctx context.Context, db *tables.DB, rows string) error {
+	var head []entry
+	query := "SELECT trigger_time, part, " + entrySize(db.Dialect, q.child == "") + " FROM " + rows + " LIMIT ?"
+	return db.EachRow(ctx, db.Pool, query, []any{db.Env, q.taskID, q.child, wire.MaxPending}, func(scan tables.Scanner) error {
+		e := entry{PendingKey: wire.PendingKey{Child: q.child}}
+		err := scan(&e.TriggerTime, &e.Part, &e.bytes)
+		head = append(head, e)
+		q.head = head
 		return err
 	})
 }

@@ -74,10 +74,21 @@ func (s *Store) KeepLease(ctx context.Context) {
 
 // Write implements [ledger.Store].
 func (s *Store) Write(ctx context.Context, op rules.Op) error {
-	if c, cancels := op.(*rules.Cancel); cancels && s.db.Dialect.OneWriter { // the attempt may hold the lock that this write needs
-		return s.StopAndCancel(c.ID, func() error { return s.writer.write(ctx, op) })
+	switch c, cancels := op.(*rules.Cancel); {
+	case !cancels:
+		return s.writer.write(ctx, op)
+	case wire.KindOf(c.ID.Part) == wire.KindTimer:
+		return s.cancelTimer(ctx, c)
+	default:
+		return s.cancel(ctx, c)
 	}
-	return s.writer.write(ctx, op)
+}
+
+func (s *Store) cancel(ctx context.Context, c *rules.Cancel) error {
+	if s.db.Dialect.OneWriter { // the attempt may hold the lock that this write needs
+		return s.StopAndCancel(c.ID, func() error { return s.writer.write(ctx, c) })
+	}
+	return s.writer.write(ctx, c)
 }
 
 // WriteClaim implements [ledger.Store]. The writer renews the lease first if that is due.

@@ -19,7 +19,7 @@ func (m *Monitor) Runs(ctx context.Context, q api.RunQuery) (api.RunPage, error)
 	if err != nil {
 		return api.RunPage{}, err
 	}
-	q.Limit = cmp.Or(q.Limit, defaultPage)
+	q.Limit, q.Timers = cmp.Or(q.Limit, defaultPage), true
 	answer, err := e.History(ctx, wire.History{Runs: &q})
 	if _, refused := errors.AsType[*protocol.Refusal](err); refused {
 		return api.RunPage{}, Refuse(err)
@@ -80,7 +80,7 @@ func (m *Monitor) addChildren(ctx context.Context, e Record, r *api.RunDetail) {
 	r.Children = make([]api.Child, len(e.Children))
 	gaps := make([][]api.Gap, len(e.Children))
 	Each(e.Children, func(i int, childID string) {
-		child := api.Child{TaskID: childID, BatchID: protocol.BatchID{TaskID: childID, TriggerTime: r.TriggerTime, Part: wire.ChildPart(r.BatchID)}.String()}
+		child := api.Child{TaskID: childID, BatchID: protocol.BatchID{TaskID: childID, TriggerTime: r.TriggerTime, Part: wire.ChildPartOf(r.BatchID, r.TriggerTime)}.String()}
 		if def := m.Lists.Catalog().Find(childID); def != nil && r.Outcome != "" {
 			answer, err := m.Services.history(ctx, def.ExecutorService, wire.History{Run: child.BatchID})
 			if gaps[i], child.Unknown = gapsOf(def.ExecutorService, err), err != nil; answer.Run != nil {

@@ -79,7 +79,7 @@ func (m *Monitor) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, err
 	}
 	services := slices.Sorted(maps.Keys(byService))
 	answers, gaps := m.Services.histories(ctx, services, func(service string) wire.History {
-		return wire.History{Recent: &wire.RecentQuery{TaskIDs: byService[service], Count: recentCount}}
+		return wire.History{Recent: &wire.RecentQuery{TaskIDs: byService[service], Count: recentCount, Timers: true}}
 	})
 	for i := range page.Tasks {
 		if t := &page.Tasks[i]; answers[slices.Index(services, t.Service)] != nil {
@@ -131,7 +131,7 @@ func (m *Monitor) Task(ctx context.Context, id string) (api.TaskDetail, error) {
 		}
 	}
 	answer, err := e.History(ctx, wire.History{
-		Recent: &wire.RecentQuery{TaskIDs: []string{id}, Count: wire.MaxRecentRuns}, Notes: &wire.NotesQuery{TaskID: id, Limit: notesCount}})
+		Recent: &wire.RecentQuery{TaskIDs: []string{id}, Count: wire.MaxRecentRuns, Timers: true}, Notes: &wire.NotesQuery{TaskID: id, Limit: notesCount}})
 	t.Recent, t.Notes, t.Missing = append(t.Recent, answer.Recent[id]...), append([]wire.Note{}, answer.Notes...), gapsOf(e.ExecutorService, err)
 	return t, nil
 }

@@ -153,12 +153,7 @@ func (m *Monitor) timerRun(ctx context.Context, e Record, id protocol.BatchID) a
 
 // keyOf returns "" if nothing tells the key of a timer's run. The batch ID has only its digest, by which a guess is checked.
 func (m *Monitor) keyOf(ctx context.Context, e Record, id protocol.BatchID, r *api.RunDetail) string {
-	var keys []string
-	for _, shard := range r.Shards {
-		for _, attempt := range shard.Attempts {
-			keys = append(keys, attempt.Caller)
-		}
-	}
+	keys := []string{r.RunSummary.Key}
 	for _, n := range r.Notes {
 		key, _, _ := api.ParseTimerNote(n)
 		keys = append(keys, key)

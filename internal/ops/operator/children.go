@@ -98,7 +98,7 @@ func (l *LostChildren) restoreChildren(ctx context.Context, parent monitor.Recor
 // requestChildren does so for the parent's runs that succeeded in a stretch, oldest first.
 func (l *LostChildren) requestChildren(ctx context.Context, parent monitor.Record, child string, from, until int64) error {
 	var runs []wire.RunSummary
-	query := wire.RunsQuery{TaskID: parent.ID, From: from - longestRunMs, To: until, Outcome: protocol.Succeeded, Limit: 1000}
+	query := wire.RunsQuery{TaskID: parent.ID, From: from - longestRunMs, To: until, Outcome: protocol.Succeeded, Limit: 1000, Timers: true}
 	for more := true; more; more = query.Before != "" {
 		page, err := parent.History(ctx, wire.History{Runs: &query})
 		if err != nil {

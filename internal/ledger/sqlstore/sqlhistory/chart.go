@@ -47,7 +47,7 @@ func (p Source) Samples(ctx context.Context, taskID string, from, through int64)
 		})
 	}
 	if taskID == "" {
-		err := read("SELECT r.trigger_time, CASE WHEN r.part <> '' THEN (SELECT a.since FROM nacron_request a WHERE "+sameRun+") END, "+
+		err := read("SELECT r.trigger_time, CASE WHEN r.part <> '' AND SUBSTR(r.part, 1, 7) <> '"+string(wire.KindTimer)+"' THEN (SELECT a.since FROM nacron_request a WHERE "+sameRun+") END, "+
 			sampleColumns+" FROM nacron_batch r"+p.db.Dialect.ByPrimaryKey+" WHERE r.env = ? AND r.trigger_time BETWEEN ? AND ? ORDER BY r.trigger_time DESC", p.db.Env, from, through)
 		return samples, from, err
 	}
@@ -55,8 +55,15 @@ func (p Source) Samples(ctx context.Context, taskID string, from, through int64)
 	if err := read("SELECT r.trigger_time, 0, "+sampleColumns+s.from+s.order, s.args...); err != nil {
 		return nil, 0, err
 	}
+	timers, from, err := p.timerOutcomes(ctx, taskID, from, through)
+	if err == nil && timers != nil {
+		err = read("SELECT r.trigger_time, 0, "+sampleColumns+timers.from+timers.order, timers.args...)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
 	// The outer join makes the requests lead, and counts those that have no outcome towards the limit.
-	err := read("SELECT q.trigger_time, q.since, "+sampleColumns+" FROM nacron_request q"+p.db.Dialect.ByTask("nacron_request")+
+	err = read("SELECT q.trigger_time, q.since, "+sampleColumns+" FROM nacron_request q"+p.db.Dialect.ByTask("nacron_request")+
 		" LEFT JOIN nacron_batch r"+p.db.Dialect.ByPrimaryKey+" ON r.env = q.env AND r.trigger_time = q.trigger_time AND r.task_id = q.task_id AND r.part = q.part"+
 		" WHERE q.env = ? AND q.task_id = ? AND q.trigger_time BETWEEN ? AND ? ORDER BY q.trigger_time DESC", p.db.Env, taskID, from, through)
 	return samples, from, err

@@ -66,11 +66,13 @@ func (p Source) requested(w history.Window, join string) span {
 // List implements [history.Source].
 func (p Source) List(ctx context.Context, windows []history.Window) ([]history.Listing, error) {
 	listings := make([]history.Listing, len(windows))
-	var probes []*probe
+	probes, err := p.timerProbes(ctx, windows, listings)
+	if err != nil {
+		return nil, err
+	}
 	for i, w := range windows {
 		spans := []span{p.requested(w, ""), p.scheduled("nacron_attempt", w), p.scheduled("nacron_batch", w)}
 		if w.Outcome != "" {
-			var err error
 			if spans, err = p.sift(ctx, w, &listings[i]); err != nil {
 				return nil, err
 			}

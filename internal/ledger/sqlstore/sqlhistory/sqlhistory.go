@@ -117,7 +117,7 @@ func either(selections []tables.Selection) (all tables.Selection) {
 
 // loadRuns reads the outcomes last, so that an attempt which commits meanwhile is not taken for a lost one.
 func (p Source) loadRuns(ctx context.Context, loaded tables.ByTask, s tables.Selection, attemptFilter string) error {
-	return p.within(ctx, func(q tables.Querier) error {
+	return p.Within(ctx, func(q tables.Querier) error {
 		if err := p.read.Attempts(ctx, q, loaded, s, attemptFilter); err != nil {
 			return err
 		}
@@ -128,6 +128,13 @@ func (p Source) loadRuns(ctx context.Context, loaded tables.ByTask, s tables.Sel
 // Run implements [history.Source].
 func (p Source) Run(ctx context.Context, taskID string, k rules.Key) (history.RunRecords, error) {
 	records := history.RunRecords{Records: &rules.Records{TaskID: taskID}, Logs: map[int]string{}, Steps: map[int]int{}}
+	if wire.KindOf(k.Part) == wire.KindTimer {
+		timer, err := p.TimerRun(ctx, taskID, k)
+		if err != nil {
+			return records, err
+		}
+		k = timer.Run
+	}
 	loaded := tables.ByTask{taskID: records.Records}
 	run := tables.Selection{Where: "env = ? AND task_id = ? AND part = ? AND trigger_time = ?", Args: []any{p.db.Env, taskID, k.Part, k.Time}}
 	// One attempt more than is shown tells when the next was due.
@@ -143,6 +150,9 @@ func (p Source) Run(ctx context.Context, taskID string, k rules.Key) (history.Ru
 	query := fmt.Sprintf("SELECT attempt, log FROM nacron_log r WHERE %s AND (attempt = 1 OR %s < %d)", tables.RunMatch, later, wire.MaxAttempts)
 	if err := readMap(ctx, p, records.Logs, query, p.db.RunArgs(taskID, k)); err != nil {
 		return records, err
+	}
+	if steps := tables.StepsKey(k); steps != k { // a timer's steps are the run's own only once the timer is over
+		run = either([]tables.Selection{run, {Where: run.Where, Args: []any{p.db.Env, taskID, steps.Part, steps.Time}}})
 	}
 	query = fmt.Sprintf("SELECT shard, COUNT(*) FROM (SELECT shard FROM nacron_step WHERE %s AND NOT %s LIMIT %d) s GROUP BY shard",
 		run.Where, tables.IsWitness, maxCountedSteps)
@@ -186,9 +196,9 @@ func (p Source) Notes(ctx context.Context, q wire.NotesQuery) (notes []wire.Note
 	return notes, err
 }
 
-// within gives work something to query. Each statement sees what was committed before it, and the settings leave
+// Within gives work something to query. Each statement sees what was committed before it, and the settings leave
 // nothing on the connection.
-func (p Source) within(ctx context.Context, work func(tables.Querier) error) error {
+func (p Source) Within(ctx context.Context, work func(tables.Querier) error) error {
 	if p.db.Dialect.HistorySettings == "" {
 		return work(p.db.Pool)
 	}
@@ -205,5 +215,5 @@ func (p Source) within(ctx context.Context, work func(tables.Querier) error) err
 
 // readRows is [tables.DB.EachRow] under the history's settings.
 func (p Source) readRows(ctx context.Context, query string, args []any, each func(tables.Scanner) error) error {
-	return p.within(ctx, func(q tables.Querier) error { return p.db.EachRow(ctx, q, query, args, each) })
+	return p.Within(ctx, func(q tables.Querier) error { return p.db.EachRow(ctx, q, query, args, each) })
 }

@@ -39,6 +39,14 @@ func StepsKey(run rules.Key) rules.Key {
 	return rules.Key{Time: limits.MaxTimerAt, Part: wire.TimerOrigin(run.Part)}
 }
 
+// TimersByDue names the table, and holds MySQL to its index by due time.
+func (db *DB) TimersByDue() string {
+	if db.Dialect.ByPrimaryKey == "" {
+		return " nacron_timer"
+	}
+	return " nacron_timer FORCE INDEX (nacron_timer_by_due)"
+}
+
 // TimerRows are one task's rows of nacron_timer, as one transaction reaches them.
 //
 // Each statement that locks is held to the primary key. MySQL would rather scan a small table, which locks the rows
@@ -132,7 +140,7 @@ func (r TimerRows) Store(ctx context.Context, rows []*rules.Timer) error {
 			return err
 		}
 	}
-	update := r.db.Dialect.OnDuplicate(TimerKey, strings.Split("due, state, "+runFields, ", "))
+	update := r.db.Dialect.OnDuplicate(TimerKey, strings.Split("part, at_time, due, state, "+runFields, ", "))
 	if err := r.db.Insert(ctx, r.q, "INSERT INTO nacron_timer ("+TimerColumns+")", update, others...); err != nil {
 		return err
 	}
