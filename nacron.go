@@ -28,6 +28,8 @@ import (
 type (
 	// Run tells a handler which run it is making an attempt at.
 	Run = executor.Run
+	// Timer is one run of a task, for one key, at one instant.
+	Timer = executor.Timer
 	// Request asks for one run of a task, outside its schedule.
 	Request = dispatcher.Request
 	// Status is a scheduler's hold on its task lists.
@@ -124,6 +126,20 @@ func (s *Scheduler) Handle(method string, fn func(ctx context.Context, run Run, 
 // See [executor.Executor.HandleWithoutTx].
 func (s *Scheduler) HandleWithoutTx(method string, fn func(ctx context.Context, run Run) error) {
 	s.executor.HandleWithoutTx(method, fn)
+}
+
+// HandleMany is for a handler that takes a group of timers in one transaction. See [executor.Executor.HandleMany].
+func (s *Scheduler) HandleMany(method string, fn func(ctx context.Context, runs []Run, tx *gorm.DB) error) {
+	s.executor.HandleMany(method, fn)
+}
+
+// Schedule sets or moves a timer as part of tx, a transaction on Config.DB. See [executor.Executor.Schedule].
+func (s *Scheduler) Schedule(tx *gorm.DB, t Timer) error { return s.executor.Schedule(tx, t) }
+
+// Unschedule cancels a timer as part of tx. If it returns true and tx commits, the handler's work never commits.
+// See [executor.Executor.Unschedule].
+func (s *Scheduler) Unschedule(tx *gorm.DB, taskID, key string) (found bool, err error) {
+	return s.executor.Unschedule(tx, taskID, key)
 }
 
 // Trigger asks for a run, and returns its batch ID once the ledger has stored the request. After an error it may have

@@ -15,40 +15,63 @@ import (
 
 // attempt runs the handler of a claim that was won.
 func (r *runner) attempt(a *ledger.Attempt, t protocol.Trigger, h handler) protocol.Answer {
-	began := time.Now()
-	log := r.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Row.Number)
-	kept := attemptlog.New(a.SaveLog)
-	endWatch := markIfSlow(a, t, log)
-	run := runFor(t, a.Row.Number, slog.New(slog.NewMultiHandler(log.Handler(), slog.NewTextHandler(kept, nil))))
-	run.keepResult = a.SetResult
-	if a.Steps() == nil {
-		run.noSteps = "this executor's ledger is not in a SQL database"
-	}
-
+	w := r.watch(a, t)
+	endWatch := markIfSlow(a, t, w.log)
 	var answer protocol.Answer
 	switch {
 	case r.relay != nil:
 		answer = r.relay.HandOver(a)
 	case h.withTx != nil: // handlers.find has seen to it that there is a database
-		answer = a.Transact(func(ctx context.Context, tx *gorm.DB) error { return logIfLong(run, h.withTx(ctx, run, tx)) })
+		answer = a.Transact(func(ctx context.Context, tx *gorm.DB) error { return logIfLong(w.run, h.withTx(ctx, w.run, tx)) })
 	default:
-		run.steps = a.Steps()
-		answer = a.Perform(func(ctx context.Context) error { return logIfLong(run, h.withoutTx(ctx, run)) })
-	}
-	answer.DurationMs = time.Since(began).Milliseconds()
-
-	switch {
-	case answer.Status == protocol.StatusSuccess:
-		log.Debug("the run succeeded", "durationMs", answer.DurationMs)
-	case r.handlers.isBridge && answer.Status == protocol.StatusRunning: // it goes on without this process
-	case answer.Outcome == protocol.Succeeded:
-		log.Warn("the attempt was taken over, and another has succeeded")
-	default:
-		log.Warn("the attempt did not succeed", "reason", answer.Reason, "outcome", answer.Outcome, "error", answer.Error)
+		answer = perform(a, w.run, h)
 	}
 	endWatch()
-	if err := kept.Close(); err != nil {
-		log.Warn("could not keep the handler's log in the ledger", "error", err)
+	return w.end(answer)
+}
+
+func perform(a *ledger.Attempt, run Run, h handler) protocol.Answer {
+	run.steps = a.Steps()
+	return a.Perform(func(ctx context.Context) error { return logIfLong(run, h.withoutTx(ctx, run)) })
+}
+
+// watched is an attempt as its handler and the logs see it.
+type watched struct {
+	run      Run
+	began    time.Time
+	log      *slog.Logger
+	kept     *attemptlog.Log
+	isBridge bool
+}
+
+func (r *runner) watch(a *ledger.Attempt, t protocol.Trigger) *watched {
+	w := &watched{began: time.Now(), log: r.log.With("taskId", t.TaskID, "batchId", t.BatchID, "attempt", a.Row.Number),
+		kept: attemptlog.New(a.SaveLog), isBridge: r.handlers.isBridge}
+	w.run = runFor(t, a.Row.Number, slog.New(slog.NewMultiHandler(w.log.Handler(), slog.NewTextHandler(w.kept, nil))))
+	w.run.keepResult = a.SetResult
+	if a.Timer != nil {
+		w.run.Key = a.Timer.Key
+	}
+	if a.Steps() == nil {
+		w.run.noSteps = "this executor's ledger is not in a SQL database"
+	}
+	return w
+}
+
+// end logs the attempt's answer, and returns it with its duration.
+func (w *watched) end(answer protocol.Answer) protocol.Answer {
+	answer.DurationMs = time.Since(w.began).Milliseconds()
+	switch {
+	case answer.Status == protocol.StatusSuccess:
+		w.log.Debug("the run succeeded", "durationMs", answer.DurationMs)
+	case w.isBridge && answer.Status == protocol.StatusRunning: // it goes on without this process
+	case answer.Outcome == protocol.Succeeded:
+		w.log.Warn("the attempt was taken over, and another has succeeded")
+	default:
+		w.log.Warn("the attempt did not succeed", "reason", answer.Reason, "outcome", answer.Outcome, "error", answer.Error)
+	}
+	if err := w.kept.Close(); err != nil {
+		w.log.Warn("could not keep the handler's log in the ledger", "error", err)
 	}
 	return answer
 }

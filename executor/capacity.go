@@ -165,7 +165,7 @@ func (c *capacity) grant() {
 		if pace != short {
 			fits = len(c.taken) < limit && unproven < limit-c.kept(s.trigger, limit)
 		}
-		if !fits {
+		if !fits || c.isOverShare(s, pace, limit) {
 			return false
 		}
 		if s.since, s.pace = time.Now(), pace; pace != short {

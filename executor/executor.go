@@ -1,7 +1,7 @@
 // Package executor runs a service's handlers when a dispatcher asks, and commits each run once: the run's outcome is
 // inserted in the same transaction as the handler's own writes.
 //
-// It owns the routes, the handlers, their slots and draining. It links no part of a dispatcher, no console or alerts, no
+// It owns the routes, the handlers, their slots, the firing of timers and draining. It links no part of a dispatcher, no console or alerts, no
 // parser of task lists, and no database driver or Redis client.
 package executor
 
@@ -38,6 +38,8 @@ type Executor struct {
 	ledger *ledger.Ledger
 	*resources
 	routes routes
+	// timers is nil where the ledger has none.
+	timers *poller
 	// unverified has room for the bodies whose signatures have yet to be checked.
 	unverified *intake.Budget
 	ran        atomic.Bool
@@ -85,6 +87,10 @@ func New(cfg Config) (*Executor, error) {
 		runner:      &runner{resources: r, ledger: l, executions: map[protocol.BatchID]*execution{}},
 		broadcaster: &broadcaster{resources: r, db: cfg.DB, tasks: map[string]*broadcastTask{}},
 		life:        r.life, hold: defaultHold, info: e.info}
+	if e.routes.keepsTimers() {
+		e.timers = newPoller(&cfg, e.routes.runner, store.(*sqlstore.Store).TimerStore())
+		e.routes.poller = e.timers
+	}
 	share.Measure(ctx, e.usage())
 	return e, nil
 }
@@ -123,6 +129,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	if e.ran.Swap(true) {
 		return errors.New("executor: Run was called twice")
 	}
+	ctx, stop := context.WithCancel(ctx)
 	ledgerCtx, closeLedger := context.WithCancel(context.WithoutCancel(ctx))
 	var ledgerDone sync.WaitGroup
 	if e.ledger != nil && e.relay == nil { // a bridge runs the one ledger that its executors share
@@ -133,6 +140,10 @@ func (e *Executor) Run(ctx context.Context) error {
 	defer closeLedger()
 	e.handlers.logUnusable(e.log)
 	e.life.start()
+	if e.timers != nil { // they need no Nacos
+		ledgerDone.Go(func() { e.timers.run(ctx) })
+		ledgerDone.Go(func() { e.timers.sweep(ctx) })
+	}
 
 	deregister, err := e.register(ctx)
 	if err != nil {
@@ -141,6 +152,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	} else {
 		<-ctx.Done()
 	}
+	stop()
 	e.life.drain()
 	if deregister != nil {
 		if err := deregister(); err != nil {

@@ -14,10 +14,12 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// handler has one of its two fields.
+// handler has one of its first two fields.
 type handler struct {
 	withTx    func(context.Context, Run, *gorm.DB) error
 	withoutTx func(context.Context, Run) error
+	// many, if set, is what withTx calls with a group of one.
+	many func(context.Context, []Run, *gorm.DB) error
 }
 
 // Handle makes fn the handler of tasks whose executorMethod is method. What fn writes through tx commits once, if it

@@ -18,6 +18,7 @@ type routes struct {
 	*ledgerRoutes
 	runner      *runner
 	broadcaster *broadcaster
+	poller      *poller
 	life        *lifetime
 	hold        time.Duration
 	info        func() wire.Info
@@ -48,7 +49,9 @@ func (r routes) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) 
 		}
 	}
 	answer, err := r.ledgerRoutes.Sync(ctx, s)
-	answer.Timers = timers
+	if answer.Timers = timers; timers && err == nil {
+		r.poller.hear(s)
+	}
 	for i := range answer.Tasks {
 		answer.Tasks[i].NoEntry = answer.Tasks[i].NoEntry && timers
 	}
@@ -84,6 +87,9 @@ func (e *Executor) info() wire.Info {
 		if err := e.ledger.Self().Health.Fault(); err != nil {
 			info.LedgerError = wire.Abridge(err.Error(), maxMarkErrorBytes)
 		}
+	}
+	if e.timers != nil {
+		info.Timers, info.Fired = true, e.ledger.Self().Fired.List()
 	}
 	if e.relay != nil {
 		info.Handlers, info.Behind = []string{wire.AnyHandler}, e.relay.Behind()

@@ -23,13 +23,16 @@ type Run struct {
 	// BatchID is the same in every attempt. It is the idempotency key for effects outside the transaction.
 	BatchID string
 	TaskID  string
-	// TriggerTime is the scheduled instant. Compute from it, not from the clock, so that a late run does the same work.
+	// Key is that of the [Timer] that has fired, and empty for any other run.
+	Key string
+	// TriggerTime is the scheduled instant, or a timer's At. Compute from it, not from the clock, so that a late run does
+	// the same work.
 	TriggerTime time.Time
 	// Attempt counts from 1.
 	Attempt int
 	// A run that is not sharded is shard 0 of 1.
 	ShardIndex, ShardTotal int
-	// Params are the task's params as JSON, or {} if it has none. [WithParams] decodes them into a struct.
+	// Params are the timer's or the task's params as JSON, or {} if there are none. [WithParams] decodes them into a struct.
 	Params json.RawMessage
 	// Parent is nil unless the run is a child's. It has the parent's batch ID, and the result of each of its shards.
 	Parent *protocol.Parent

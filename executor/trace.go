@@ -2,11 +2,13 @@ package executor
 
 import (
 	"context"
+	"net/http"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 	"gorm.io/gorm"
 
+	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/wire/tracing"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -20,6 +22,33 @@ func (r *resources) startSpan(parent trace.SpanContext, t *protocol.Trigger, att
 		span.SetAttributes(attribute.Int("nacron.attempt", attempt))
 	}
 	return span
+}
+
+// startTimerSpan starts the span of one call of a handler. It begins a trace of its own, since the requests that set its
+// timers may be years old, and links to those.
+func (r *resources) startTimerSpan(group ledger.Group) trace.Span {
+	var links []trace.Link
+	for _, a := range group {
+		if a.Timer.Trace != "" {
+			links = append(links, trace.LinkFromContext(tracing.Extract(context.Background(), http.Header{"Traceparent": {a.Timer.Trace}})))
+		}
+	}
+	_, span := r.tracer.Start(context.Background(), "nacron.attempt", trace.WithSpanKind(trace.SpanKindConsumer), trace.WithLinks(links...))
+	if span.IsRecording() {
+		tracing.Describe(span, &group[0].Trigger)
+		span.SetAttributes(attribute.Int("nacron.attempt", group[0].Row.Number), attribute.Int("nacron.timers", len(group)))
+	}
+	return span
+}
+
+// traceparent names the span in a transaction's context, if it has one.
+func traceparent(tx *gorm.DB) string {
+	if tx == nil || tx.Statement == nil || !trace.SpanContextFromContext(tx.Statement.Context).IsValid() {
+		return ""
+	}
+	header := http.Header{}
+	tracing.Inject(tx.Statement.Context, header)
+	return header.Get("Traceparent")
 }
 
 func endSpan(span trace.Span, answer protocol.Answer) {

@@ -19,12 +19,15 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-// Executor is a running executor. Register handlers on it as in production, and fire them with [Executor.Fire].
+// Executor is a running executor. Register handlers on it as in production, and fire them with [Executor.Fire], or
+// their timers with [Executor.Advance].
 type Executor struct {
 	*executor.Executor
 	t   testing.TB
 	db  *gorm.DB
 	env string
+	// tasks are the reports of those that were added.
+	tasks []wire.TaskSync
 }
 
 // New starts an executor on db, and stops it when the test ends. It has an environment of its own, so tests may
@@ -33,7 +36,7 @@ func New(t testing.TB, db *gorm.DB) *Executor {
 	t.Helper()
 	const century = 100 * 365 * 24 * time.Hour // so that a test may fire any past instant
 	env := "test-" + rand.Text()
-	exec, err := executor.New(executor.Config{Env: env, DB: db, AllowUnsigned: true, Retention: century,
+	exec, err := executor.New(executor.Config{Env: env, Service: service, DB: db, AllowUnsigned: true, Retention: century,
 		DrainTimeout: time.Second, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 	if err != nil {
 		t.Fatal(err)
@@ -47,7 +50,7 @@ func New(t testing.TB, db *gorm.DB) *Executor {
 			t.Error(err)
 		}
 	})
-	return &Executor{exec, t, db, env}
+	return &Executor{Executor: exec, t: t, db: db, env: env}
 }
 
 // Request describes a run. Only Method is required.

@@ -1,0 +1,225 @@
+package executor
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/ledger"
+)
+
+const (
+	// A claim costs much the same for one timer as for hundreds. So a short task claims as many calls as its slots get through
+	// in aheadFor, up to maxAhead.
+	aheadFor, maxAhead = 200 * time.Millisecond, 256
+	// giveBackAfter is how long one of those waits for a slot before other executors may have it.
+	giveBackAfter = 2 * time.Second
+	// firstClaim is how many calls a claim asks for after a lull. Each later one asks for up to twice what the last has got.
+	firstClaim = 32
+)
+
+var errNoSlot = errors.New("it was claimed ahead of a slot, and none has come free")
+
+// timerQueue claims one task's timers, and gives them to slots. It has at most one place among those who wait for a slot,
+// so tasks take turns, with each other and with scheduled runs.
+type timerQueue struct {
+	*poller
+	taskID string
+	// These are the poller's. seen is when the task last had a waiting timer, and read when its entry was last found of no use.
+	seen, read time.Time
+
+	mu sync.Mutex
+	// entry has no Definition while the task is not known to be this executor's to fire.
+	entry   ledger.TaskEntry
+	handler handler
+	// poked is the earliest due time that a poll has seen since the last claim, or 0.
+	poked int64
+	ready []*call
+	// feeding says that feed is at work, and calls counts those under way.
+	feeding bool
+	calls   int
+	// took is a moving average of the calls that have succeeded.
+	took time.Duration
+
+	// These are for feed alone. last is the last claim, and failed the last error. takingOver: that claim has met lost
+	// attempts, and each of those needs a slot of its own.
+	last       ledger.TimerClaim
+	failed     string
+	takingOver bool
+}
+
+func (q *timerQueue) adopt(e ledger.TaskEntry, h handler) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.entry, q.handler, q.took = e, h, 0
+}
+
+// poke says that a timer has been due since then. It reports whether the queue has an entry to claim it by.
+func (q *timerQueue) poke(due int64) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.entry.Definition == "" {
+		return false
+	}
+	if q.poked = max(due, 1); !q.feeding && q.life.enter() {
+		q.feeding = true
+		go q.feed()
+	}
+	return true
+}
+
+func (q *timerQueue) isIdle() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return !q.feeding && q.calls == 0
+}
+
+// ended takes the calls that are left of one that has ended. Its caller still holds a shutdown back.
+func (q *timerQueue) ended(again []*call, took time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.calls--; q.took == 0 {
+		q.took = took
+	} else if took > 0 {
+		q.took += (took - q.took) / 8
+	}
+	if len(again) == 0 {
+		return
+	}
+	if q.ready = append(again, q.ready...); !q.feeding {
+		q.feeding = true
+		q.life.underWay.Add(1)
+		go q.feed()
+	}
+}
+
+// feed goes on while timers are claimed or may be due.
+func (q *timerQueue) feed() {
+	defer q.life.leave()
+	for {
+		draining := isClosed(q.life.draining)
+		q.mu.Lock()
+		entry, h, claimed := q.entry, q.handler, len(q.ready) > 0
+		q.feeding = claimed || !draining && entry.Definition != "" && (q.poked != 0 || q.last.More)
+		feeding := q.feeding
+		q.mu.Unlock()
+		switch {
+		case !feeding:
+			return
+		case draining:
+			q.giveBack(ledger.ErrShutdown, func(*call) bool { return true })
+			continue
+		}
+		t := slotTrigger(q.taskID, entry)
+		slots := []*slot{q.capacity.take(&t, slotPatience)}
+		if slots[0] == nil {
+			// Only a first attempt is given back, or a timer could be handed round until that counted against it.
+			q.giveBack(errNoSlot, func(c *call) bool {
+				return c.watched == nil && time.Since(c.claimed) > giveBackAfter && !slices.ContainsFunc(c.group, func(a *ledger.Attempt) bool { return a.Row.Number > 1 })
+			})
+			closedWithin(q.life.draining, slotPatience/10)
+			continue
+		}
+		if !claimed && !isClosed(q.life.draining) {
+			slots = q.claim(entry, h, slots)
+		}
+		q.start(slots)
+	}
+}
+
+func (q *timerQueue) start(slots []*slot) {
+	for _, s := range slots {
+		q.mu.Lock()
+		if len(q.ready) == 0 || !q.life.enter() {
+			q.mu.Unlock()
+			s.end(false)
+			continue
+		}
+		c := q.ready[0]
+		q.ready[0], q.ready = nil, q.ready[1:]
+		q.calls++
+		q.mu.Unlock()
+		go func() {
+			defer q.life.leave()
+			q.ended(q.fire(c, s))
+		}()
+	}
+}
+
+// giveBack ends the attempts of the calls that it picks, and spends none of their retries.
+func (q *timerQueue) giveBack(cause error, picks func(*call) bool) {
+	var picked []*call
+	var group ledger.Group
+	q.mu.Lock()
+	q.ready = slices.DeleteFunc(q.ready, func(c *call) bool {
+		if !picks(c) {
+			return false
+		}
+		picked, group = append(picked, c), append(group, c.group...)
+		return true
+	})
+	q.mu.Unlock()
+	answers := group.Decline(cause)
+	for _, c := range picked {
+		for a, w := range c.watched {
+			w.end(answers[a])
+		}
+	}
+}
+
+// claim fills ready, and returns the slots with any more that it has taken.
+func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*slot {
+	size := 1
+	if h.many != nil && !q.takingOver {
+		size = max(entry.GroupSize, 1)
+	}
+	q.mu.Lock()
+	from, took := q.last.Next, q.took
+	if !q.last.More || q.poked != 0 && q.poked < from.Due {
+		from = ledger.TimerPlace{Due: q.poked}
+	}
+	q.poked = 0
+	q.mu.Unlock()
+
+	got := (len(q.last.Due) + size - 1) / size
+	calls := min(max(firstClaim/size, 1, 2*got), maxAhead, limits.MaxGroupSize/size)
+	limit, _ := q.capacity.limit()
+	if ahead := int(time.Duration(limit) * aheadFor / max(took, 1)); h.withTx != nil && took > 0 && ahead > limit && !q.takingOver {
+		calls = min(calls, ahead)
+	} else {
+		for len(slots) < min(calls, 2*got+2) {
+			s := q.capacity.take(slots[0].trigger, 0)
+			if s == nil {
+				break
+			}
+			slots = append(slots, s)
+		}
+		calls = len(slots)
+	}
+
+	c := ledger.TimerClaim{From: from, Limit: calls * size}
+	c.TaskID, c.Entry, c.Definition, c.WithoutTx, c.Slots = q.taskID, entry.Entry, entry.Definition, h.withTx == nil, len(slots)
+	group, err := q.ledger.Claim(q.life.work, &c, claimPatience)
+	if err != nil && err.Error() != q.failed && q.life.work.Err() == nil {
+		q.failed = err.Error()
+		q.log.Warn("could not claim timers that are due", "taskId", q.taskID, "error", err)
+	}
+	if c.Deferred { // the next claim comes back for those
+		c.More, c.Next = true, from
+	}
+	c.More = c.More && err == nil && !c.Stale
+	q.last = c
+	q.takingOver = c.More && slices.ContainsFunc(group, func(a *ledger.Attempt) bool { return a.Predecessor != nil })
+	q.mu.Lock()
+	if c.Stale && q.entry.Definition == entry.Definition {
+		q.entry.Definition = ""
+	}
+	q.ready = append(callsOf(group, h, size), q.ready...)
+	q.mu.Unlock()
+	if c.Stale || len(group) > 0 && !c.More {
+		q.hurry(awaitMore)
+	}
+	return slots
+}
