@@ -117,7 +117,7 @@ func (c *Claim) retry(rec *Records, m Moment, earlier []*Attempt) protocol.Answe
 		return protocol.Answer{Status: protocol.StatusRunning, Attempt: last.Number, RetryAfterMs: AskAgainMs}
 	}
 	if last.Failure == "" {
-		rec.lose(last, m)
+		last.lose(rec, m)
 	}
 	rec.setReturned(last, !last.Lingers(m), m) // an executor that has lost its lease will not say so
 	switch {

@@ -70,7 +70,7 @@ func (rec *Records) markFailed(a *Attempt, reason protocol.Reason, m Moment) {
 }
 
 // markedID names an attempt's run without its shard. A timer's batch ID does not follow from the key of its records.
-func (rec *Records) markedID(k Key, batchID string) string {
+func (k Key) markedID(rec *Records, batchID string) string {
 	if wire.KindOf(k.Part) == wire.KindTimer {
 		return batchID
 	}
@@ -93,7 +93,7 @@ func (s *Slow) Reads(Task) []Range { return nil }
 
 // Apply only sets the mark. It may be written after its run has ended, so [Review] goes by the records.
 func (s *Slow) Apply(rec *Records, m Moment) {
-	k, id := &rec.Task.Marks.Slow, rec.markedID(s.Key, s.BatchID)
+	k, id := &rec.Task.Marks.Slow, s.Key.markedID(rec, s.BatchID)
 	if k.BatchID != id {
 		k.Count++
 	}

@@ -46,7 +46,7 @@ func (rec *Records) report(r wire.Report, m Moment) {
 // takeEntry goes by the definition alone, since equal ones have equal entries, or entries that are all held. So even a
 // report that has lost supplies what an earlier one lacked. One of another definition must not: timers fire while
 // EntryOf is the ledger's definition, and a stale dispatcher would stop them.
-func (rec *Records) takeEntry(r wire.Report) {
+func takeEntry(rec *Records, r wire.Report) {
 	if r.Entry != nil && r.Definition == rec.Task.Definition {
 		rec.Task.EntryOf, rec.Reported = r.Definition, r.Entry
 	}

@@ -148,7 +148,7 @@ func (rec *Records) fail(a *Attempt, failure protocol.Reason, message string, m 
 }
 
 // lose ends an attempt whose lease has run out.
-func (rec *Records) lose(a *Attempt, m Moment) {
+func (a *Attempt) lose(rec *Records, m Moment) {
 	rec.fail(a, protocol.ReasonLost, "the executor at "+a.Instance+" stopped renewing its lease", m)
 	rec.Evicted = append(rec.Evicted, a)
 }

@@ -55,20 +55,20 @@ func (s *Settle) Apply(rec *Records, m Moment) {
 		if t != nil && (t.Run != named.Run || t.Changed || t.Deleted) {
 			continue // it was seen to meanwhile, and may have an attempt that has only just been claimed
 		}
-		s.Ended = append(s.Ended, rec.within(runs[named.Run], func(own *Records) {
+		s.Ended = append(s.Ended, within(rec, runs[named.Run], func(own *Records) {
 			r := own.run(named.Run)
 			open := r.outcome(0) == nil
 			switch last := r.last(0); {
 			case last == nil || !open:
 			case last.Failure == "" && !last.leased(m):
-				own.lose(last, m)
+				last.lose(own, m)
 			case last.Failure == "" && s.Forgotten != nil && s.Forgotten(last):
 				(&Disown{Attempt: *last}).Apply(own, m)
 			case last.Failure == protocol.ReasonLost && t == nil && !last.leased(m):
 				own.Evicted = append(own.Evicted, last)
 			}
 			if t != nil {
-				own.settleTimer(t, m)
+				t.settle(own, m)
 			}
 			if t == nil && open || t != nil && !t.Deleted && (t.State == wire.TimerRunning || t.State == wire.TimerChanged) {
 				s.Left++
@@ -77,8 +77,8 @@ func (s *Settle) Apply(rec *Records, m Moment) {
 	}
 }
 
-// settleTimer leaves a row alone while a handler is at work for it, so that no key has two at once.
-func (rec *Records) settleTimer(t *Timer, m Moment) {
+// settle leaves a row alone while a handler is at work for it, so that no key has two at once.
+func (t *Timer) settle(rec *Records, m Moment) {
 	before, r := *t, rec.run(t.Run)
 	last, o := r.last(0), r.outcome(0)
 	switch {
@@ -96,13 +96,13 @@ func (rec *Records) settleTimer(t *Timer, m Moment) {
 		}
 		// An operator's new run of the same timer keeps the old run's key, by which its steps are still found.
 		if t.Part == "" || wire.TimerOrigin(t.Part) != wire.TimerOrigin(t.Run.Part) {
-			rec.retire(t)
+			t.retire(rec)
 		}
 		t.State, t.Error, t.Deleted = wire.TimerWaiting, "", t.Part == ""
 	case o != nil && o.Outcome == protocol.Failed:
 		t.State, t.Due, t.Error = wire.TimerFailed, o.FinishedAt, wire.Abridge(string(o.Reason)+": "+o.Error, maxTimerErrorBytes)
 	case o != nil:
-		rec.retire(t)
+		t.retire(rec)
 		t.Deleted = true
 	case t.State == wire.TimerFailed: // its records were pruned, and it is kept all the same
 	default:
@@ -114,7 +114,7 @@ func (rec *Records) settleTimer(t *Timer, m Moment) {
 }
 
 // retire parts a row from the timer that has run in it. Only a handler without a transaction has steps.
-func (rec *Records) retire(t *Timer) {
+func (t *Timer) retire(rec *Records) {
 	if t.WithoutTx {
 		rec.Retired = append(rec.Retired, t.Run)
 	}

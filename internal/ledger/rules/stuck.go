@@ -80,7 +80,7 @@ func whyStuck(a *Attempt, m Moment) string {
 // markStuck leaves a mark that is not over as it is. If another run is still stuck after that one, it is told again.
 func (rec *Records) markStuck(a *Attempt, why string, m Moment) {
 	if k := &rec.Task.Marks.Stuck; !k.open() {
-		*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: rec.markedID(a.Key, a.BatchID), Reason: a.Failure, Error: wire.Abridge(why, maxMarkErrorBytes),
+		*k = Mark{Count: k.Count + 1, At: m.Now, BatchID: a.markedID(rec, a.BatchID), Reason: a.Failure, Error: wire.Abridge(why, maxMarkErrorBytes),
 			Trial: a.whole(), Shards: a.ShardTotal}
 	}
 }

@@ -79,7 +79,7 @@ func (s *Sync) Apply(rec *Records, m Moment) {
 	}
 	if s.Report != nil && current {
 		rec.report(*s.Report, m)
-		rec.takeEntry(*s.Report)
+		takeEntry(rec, *s.Report)
 	}
 }
 

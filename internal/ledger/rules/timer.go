@@ -83,9 +83,9 @@ func (c *ClaimTimers) Apply(rec *Records, m Moment) {
 	}
 	runs, slots := rec.byRun(), c.Slots
 	for _, t := range c.Due {
-		c.Ended = append(c.Ended, rec.within(runs[t.Run], func(own *Records) {
+		c.Ended = append(c.Ended, within(rec, runs[t.Run], func(own *Records) {
 			if t.Run.Part != "" {
-				own.settleTimer(t, m)
+				t.settle(own, m)
 			}
 			if t.Deleted || t.State != wire.TimerWaiting || t.Due > m.Now {
 				return
@@ -115,7 +115,7 @@ func (c *ClaimTimers) fire(own *Records, t *Timer, m Moment) {
 		}
 	}
 	if claim.Apply(own, m); claim.Attempt == nil {
-		own.settleTimer(t, m)
+		t.settle(own, m)
 		return
 	}
 	t.Fresh = t.Run.Part == "" && !t.Changed
@@ -143,7 +143,7 @@ func (c *ClaimTimers) trigger(t *Timer) protocol.Trigger {
 // within applies a rule to the records of one run, which may be nil, and returns the outcomes that it has decided.
 // The rule cannot change the task's row, so a timer never holds its task and its failure sets no mark. Nor does it
 // search the records of all the other timers, which would make a large claim quadratic.
-func (rec *Records) within(run *Records, rule func(own *Records)) (ended []protocol.Outcome) {
+func within(rec, run *Records, rule func(own *Records)) (ended []protocol.Outcome) {
 	own := &Records{TaskID: rec.TaskID}
 	if run != nil {
 		own.Attempts, own.Outcomes = slices.Clip(run.Attempts), slices.Clip(run.Outcomes)
