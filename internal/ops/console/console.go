@@ -41,6 +41,8 @@ var pages = map[string]func(*console, *http.Request, *viewer) (page, error){
 	"tasks":   (*console).tasks,
 	"task":    (*console).task,
 	"run":     (*console).run,
+	"timers":  (*console).timers,
+	"timer":   (*console).timer,
 	"cluster": (*console).cluster,
 	"list":    (*console).editor,
 }

@@ -15,7 +15,7 @@ import (
 
 func TestEveryPageWorksUnderAnyPrefixAndAStrictPolicy(t *testing.T) {
 	t.Parallel()
-	for _, service := range []*fake{failing(""), empty()} {
+	for _, service := range []*fake{failing(""), withTimers(failing(""), ""), empty()} {
 		handler := New(service, writer)
 		for _, target := range everyPage {
 			a := open(t, handler, target)
@@ -62,7 +62,8 @@ func TestUsersTextStaysText(t *testing.T) {
 		}
 		return tags
 	}
-	plain, marked := New(failing(strings.Repeat("x", len(markup))), writer), New(failing(markup), writer)
+	full := func(text string) *fake { return withTimers(failing(text), text) }
+	plain, marked := New(full(strings.Repeat("x", len(markup))), writer), New(full(markup), writer)
 	for _, target := range everyPage {
 		a := open(t, marked, target)
 		a.says("", markup)
@@ -87,6 +88,9 @@ func TestEveryGapIsSaidOnce(t *testing.T) {
 		"task chart":      {"task?id=settle", func(f *fake) { f.chart.Missing = gap }},
 		"task three ways": {"task?id=settle", func(f *fake) { f.task.Missing, f.runs.Missing, f.chart.Missing = gap, gap, gap }},
 		"run":             {runPage, func(f *fake) { f.run.Missing = gap }},
+		"timers by task":  {"timers", func(f *fake) { f.counts.Missing = gap }},
+		"timers":          {timersPage, func(f *fake) { f.counts.Missing, f.timers.Missing = gap, gap }},
+		"timer":           {timerPage, func(f *fake) { f.timer.Missing = gap }},
 		"cluster":         {"cluster", func(f *fake) { f.cluster.Missing = gap }},
 	} {
 		service := empty()
@@ -100,8 +104,8 @@ func TestEveryGapIsSaidOnce(t *testing.T) {
 
 func TestAReaderSeesNoWriteControls(t *testing.T) {
 	t.Parallel()
-	service := failing("")
-	for _, target := range []string{"task?id=settle", runPage, "list"} {
+	service := withTimers(failing(""), "")
+	for _, target := range []string{"task?id=settle", runPage, timersPage, timerPage, "list"} {
 		if a := open(t, New(service, writer), target); len(a.values("data-open")) == 0 {
 			t.Errorf("a writer has no controls on /%s", target)
 		}
@@ -123,7 +127,7 @@ func TestThoseWhoAreRefusedLearnNothing(t *testing.T) {
 	for status, access := range map[int]api.Access{http.StatusForbidden: {}, http.StatusUnauthorized: nobody} {
 		service := failing("")
 		handler := New(service, access)
-		for _, target := range []string{"", "tasks", "task?id=settle", runPage, "cluster", "list", "api/v1/overview"} {
+		for _, target := range []string{"", "tasks", "task?id=settle", runPage, timersPage, timerPage, "cluster", "list", "api/v1/overview"} {
 			send(t, handler, http.MethodGet, target, "").wantStatus(status)
 		}
 		send(t, handler, http.MethodPost, "review", "{}").wantStatus(status)

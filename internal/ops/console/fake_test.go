@@ -27,6 +27,9 @@ type fake struct {
 	cluster  api.Cluster
 	list     api.ListText
 	review   api.Review
+	counts   api.TimerCounts
+	timers   api.TimerPage
+	timer    api.TimerDetail
 	// errors has the error of each method that is to fail.
 	errors map[string]error
 

@@ -1,6 +1,9 @@
 package console
 
 import (
+	"cmp"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/nacron/nacron/internal/ops/api"
@@ -31,8 +34,42 @@ func actions(notes []wire.Note) (all []action) {
 	return all
 }
 
-// noteDetail words what a backfill has requested, in the viewer's zone. Any other detail is a name or an ID.
+// noteKey returns the key of a note about one timer, or nothing.
+func noteKey(n wire.Note) string {
+	if key, _, ok := api.ParseTimerNote(n); ok {
+		return key
+	}
+	return ""
+}
+
+// retryDetail reads an [api.RetryDetail].
+var retryDetail = regexp.MustCompile(`^(\d+) \((?:≤|(\S+) –) (\S+)\)$`)
+
+// timerDetail words a note about timers, apart from its key.
+func (v *viewer) timerDetail(n wire.Note) (text string, ok bool) {
+	if _, to, ok := api.ParseTimerNote(n); ok && to == 0 {
+		return "", true
+	} else if ok {
+		return v.say("notes.movedTo", v.instant(to)), true
+	}
+	m := retryDetail.FindStringSubmatch(n.Detail)
+	if n.Action != api.NoteTimerRetry || m == nil {
+		return "", false
+	}
+	retried, badCount := strconv.Atoi(m[1])
+	from, badFrom := v.parseField(m[2])
+	to, badTo := v.parseField(m[3])
+	if text = v.say("notes.retriedUntil", retried, v.instant(to)); from != 0 {
+		text = v.say("notes.retriedBetween", retried, v.instant(from), v.instant(to))
+	}
+	return text, cmp.Or(badCount, badFrom, badTo) == nil
+}
+
+// noteDetail words the instants that an action was about, in the viewer's zone. Any other detail is a name or an ID.
 func (v *viewer) noteDetail(n wire.Note) string {
+	if text, ok := v.timerDetail(n); ok {
+		return text
+	}
 	span, ok := api.ParseSpan(n.Detail)
 	if n.Action != "backfill" || !ok {
 		return n.Detail

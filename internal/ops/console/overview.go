@@ -34,11 +34,13 @@ type tile struct {
 	Link, All string
 }
 
-func newTile(kind api.Kind, count int) tile {
+func newTile(kind api.Kind, count int, ofTimers bool) tile {
 	t := tile{Kind: kind, Count: count, Link: link("./", nil, "kind", kind), All: "cluster"}
 	switch {
 	case kind == api.Rejected: // an entry that has never been in force is no task
 		t.All = "list"
+	case ofTimers: // their task may be in no list, or have a concern of this kind about its runs too
+		t.All = link("tasks", nil, "state", kind)
 	case !kind.OfList() && !kind.OfService():
 		t.Link = link("tasks", nil, "state", kind)
 		t.All = t.Link
@@ -48,16 +50,17 @@ func newTile(kind api.Kind, count int) tile {
 
 // arrange sorts the concerns into tiles and rows.
 func (d *overviewData) arrange(only api.Kind) {
-	listed := map[api.Kind]int{}
+	listed, ofTimers := map[api.Kind]int{}, map[api.Kind]bool{}
 	for _, concern := range d.Concerns {
 		listed[concern.Kind]++
+		ofTimers[concern.Kind] = ofTimers[concern.Kind] || concern.Timers
 	}
 	if listed[only] > 0 {
 		d.Only = only
 	}
 	further := slices.DeleteFunc(slices.Clone(health.Gravity), func(k api.Kind) bool { return d.Counts[k] == 0 || slices.Contains(kinds, k) })
 	for _, kind := range slices.Concat(kinds, further) {
-		t := newTile(kind, d.Counts[kind])
+		t := newTile(kind, d.Counts[kind], ofTimers[kind])
 		if d.Tiles = append(d.Tiles, t); t.Count > listed[kind] && cmp.Or(d.Only, kind) == kind {
 			d.Cut = append(d.Cut, t)
 		}

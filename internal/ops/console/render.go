@@ -13,9 +13,11 @@ import (
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/crontext"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
-const usualRefresh = 5 * time.Second
+// quickRefresh is for what may end at any moment.
+const usualRefresh, quickRefresh = 5 * time.Second, time.Second
 
 // page is what the layout draws.
 type page struct {
@@ -41,7 +43,7 @@ type page struct {
 func parseTemplates() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(new(viewer).funcs(nil)).ParseFS(files, "templates/shared/*.html"))
 	all := map[string]*template.Template{}
-	for _, name := range []string{"overview", "tasks", "task", "run", "cluster", "editor", "review", "signin", "error"} {
+	for _, name := range []string{"overview", "tasks", "task", "run", "timertasks", "timers", "timer", "cluster", "editor", "review", "signin", "error"} {
 		all[name] = template.Must(template.Must(shared.Clone()).ParseFS(files, "templates/"+name+".html"))
 	}
 	return all
@@ -82,6 +84,20 @@ func (v *viewer) funcs(query url.Values) template.FuncMap {
 		"showCause":  v.showCause,
 		"showError":  func(english, batchID string) shownError { return v.showCause(nil, english, batchID) },
 		"noteDetail": v.noteDetail,
+
+		"count":       count,
+		"due":         v.due,
+		"showKey":     showKey,
+		"noteKey":     noteKey,
+		"tally":       v.tally,
+		"tabs":        v.tabs,
+		"usesTimers":  usesTimers,
+		"onlyTimers":  onlyTimers,
+		"timerStatus": timerStatus,
+		"timerRisk":   api.TimerRisk,
+		"timerHint":   func(cause api.Cause) string { return v.ofTimer("wait.hint", cause) },
+		"timerReason": func(reason protocol.Reason) string { return v.ofTimer("reason", reason) },
+
 		// here is a link that keeps the rest of the request's query.
 		"here": func(page string, pairs ...any) string { return link(page, query, pairs...) },
 	}

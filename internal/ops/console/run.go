@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/wire"
@@ -40,6 +39,8 @@ type runData struct {
 	Repeated bool
 
 	CanCancel, CanRetry, CanRepeat bool
+	// OfTimer says that it is a timer's run, even if nothing tells its key.
+	OfTimer bool
 }
 
 type shardCell struct {
@@ -81,8 +82,8 @@ func (c *console) run(r *http.Request, v *viewer) (page, error) {
 	d.Repeated = query.Has("repeated")
 	p := page{name: "run", Title: d.TaskName + " · " + v.instant(d.Instant), Section: "tasks", Refresh: usualRefresh,
 		Missing: d.Missing, Data: d}
-	if d.CanCancel {
-		p.Refresh = time.Second
+	if d.CanCancel && (d.Wait == nil || d.Wait.Cause != api.NotDue) { // a timer may wait for years
+		p.Refresh = quickRefresh
 	}
 	return p, nil
 }
@@ -116,6 +117,9 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 	d.CanCancel = d.Status == running || d.Status == retrying || d.Status == pending
 	d.CanRetry = d.RetriedAs == "" && d.DoneAs == "" && (d.Outcome == protocol.Failed || d.Outcome == protocol.Cancelled)
 	d.CanRepeat = !d.CanCancel && id.TriggerTime <= d.Now
+	if wire.KindOf(id.Part) == wire.KindTimer {
+		d.completeTimer()
+	}
 
 	shards := map[int]wire.ShardDetail{}
 	for _, shard := range d.Shards {
@@ -136,10 +140,27 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 	}
 }
 
+// completeTimer lets the timer decide what may be done. A run that has outlived its timer must not be made again: the
+// order that it was to close may have been paid since.
+func (d *runData) completeTimer() {
+	t := d.Timer
+	d.OfTimer, d.CanRepeat, d.CanRetry = true, false, t != nil && t.State == wire.TimerFailed
+	if t == nil {
+		d.Params = "" // the timer's own have gone with it
+		return
+	}
+	if d.Outcome == "" && !d.Running {
+		d.Status, d.CanCancel = timerStatus(*t), !d.CanRetry
+	}
+	if d.Risk = api.TimerRisk(*t); len(t.Params) > 0 {
+		d.Params, d.OwnParams = pretty(t.Params), true
+	}
+}
+
 // unrecordedStatus is that of a run of which the ledger has given nothing.
 func unrecordedStatus(cause api.Cause) string {
 	switch cause {
-	case api.NotDue, api.NotScheduled, api.Paused, api.Parent, api.Unrecorded:
+	case api.NotDue, api.NotScheduled, api.Paused, api.Parent, api.Unrecorded, api.TimerGone:
 		return absent
 	case api.Blocked, api.NoHandler, api.Queued, api.HeldUp, api.Undelivered, api.CalendarEnded:
 		return pending

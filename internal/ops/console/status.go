@@ -49,9 +49,10 @@ func icon(status any) string {
 	return "dot"
 }
 
-// origin says what made a run: "child", "retry", "request", or nothing for the schedule.
+// origin says what made a run: "child", "retry", "request", "timer", or nothing for the schedule.
 func origin(batchID string) string {
-	return map[wire.Kind]string{wire.KindManual: "request", wire.KindChild: "child", wire.KindRetry: "retry", wire.KindRerun: "rerun"}[wire.KindOfRun(batchID)]
+	return map[wire.Kind]string{wire.KindManual: "request", wire.KindChild: "child", wire.KindRetry: "retry", wire.KindRerun: "rerun",
+		wire.KindTimer: "timer"}[wire.KindOfRun(batchID)]
 }
 
 // strip is a task's recent runs, oldest first.
@@ -72,6 +73,9 @@ func (v *viewer) strip(recent []wire.RunSummary) strip {
 		m.Tip = v.instant(run.TriggerTime) + "\n" + v.name("status", m.Status)
 		if run.StartedAt > 0 && run.FinishedAt > 0 {
 			m.Tip += "\t" + v.duration(run.FinishedAt-run.StartedAt)
+		}
+		if run.Key != "" {
+			m.Tip += "\n" + showKey(run.Key)
 		}
 		s.Marks = append(s.Marks, m)
 		if counts[m.Status]++; counts[m.Status] == 1 {

@@ -4,19 +4,9 @@ import { showRun } from "./actions.js";
 import { call, isConflict } from "./api.js";
 import { onSubmit, paramsOf } from "./dialogs.js";
 import { refresh } from "./live.js";
-import { fieldValue, instant, inUTC, make, one, say, toast } from "./page.js";
+import { fieldValue, instant, instantIn, make, one, say, toast } from "./page.js";
 
 /** @typedef {{instants: {triggerTime: number, batchId: string, passedOver?: string}[] | null, next?: number}} Backfilled */
-
-/**
- * @param {HTMLInputElement} input
- */
-function instantIn(input) {
-  const parse = (/** @type {string} */ value) => Date.parse(inUTC() ? `${value}Z` : value);
-  // When clocks go back, two instants read the same. A field that the user has left alone keeps the one it was given.
-  const given = Number(input.dataset.instant);
-  return parse(input.value) === parse(fieldValue(given)) ? given : parse(input.value);
-}
 
 export function startBackfill() {
   const form = document.querySelector("#backfill form");

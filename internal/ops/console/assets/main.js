@@ -6,6 +6,7 @@ import { startDialogs } from "./dialogs.js";
 import { startLive } from "./live.js";
 import { startNavigation } from "./navigation.js";
 import { startPreferences } from "./preferences.js";
+import { startTimers } from "./timers.js";
 import { startTips } from "./tips.js";
 
 startPreferences();
@@ -14,4 +15,5 @@ startTips();
 startDialogs();
 startActions();
 startBackfill();
+startTimers();
 startLive();

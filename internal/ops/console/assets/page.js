@@ -96,6 +96,17 @@ export function fieldValue(ms) {
 }
 
 /**
+ * Reads a datetime-local input, in the page's zone.
+ * @param {HTMLInputElement} input
+ */
+export function instantIn(input) {
+  const parse = (/** @type {string} */ value) => Date.parse(inUTC() ? `${value}Z` : value);
+  // When clocks go back, two instants read the same. A field that the user has left alone keeps the one it was given.
+  const given = Number(input.dataset.instant ?? 0);
+  return parse(input.value) === parse(fieldValue(given)) ? given : parse(input.value);
+}
+
+/**
  * Writes an instant as the server does.
  * @param {number} ms
  */
