@@ -14,7 +14,7 @@ import (
 	"github.com/nacron/nacron/executor"
 )
 
-// handle gives a Go executor the handlers that ConsoleTasks, in e2e/spring, gives a Java one.
+// handle gives a Go executor the handlers that ConsoleTasks, in e2e/spring, gives a Java one, and "charge" for timers.
 func (c *cluster) handle(e *executor.Executor) {
 	e.Handle("work", work)
 	e.Handle("settle", func(ctx context.Context, run executor.Run, tx *gorm.DB) error {
@@ -48,6 +48,12 @@ func (c *cluster) handle(e *executor.Executor) {
 			return errors.New("the bank hung up")
 		}
 		return wait(ctx, run, tx)
+	})
+	e.Handle("charge", func(ctx context.Context, run executor.Run, tx *gorm.DB) error {
+		if c.bankIsDown.Load() {
+			return errors.New("the bank answered 503 Service Unavailable")
+		}
+		return work(ctx, run, tx)
 	})
 	e.Handle("wordy", func(context.Context, executor.Run, *gorm.DB) error {
 		return errors.New(strings.Repeat("row 4711 has no account; ", 50) + "the odd one out; " + strings.Repeat("row 4712 has no account; ", 50))

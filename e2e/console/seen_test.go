@@ -63,6 +63,7 @@ func TestActionsDoWhatTheyShowed(t *testing.T) {
 				{"cancel", d.cancel},
 				{"errors", d.errors},
 				{"backfill across a change of cron", d.acrossAChange},
+				{"timers", d.timers},
 			} {
 				if !t.Run(step.name, func(t *testing.T) { b.t = t; step.do(b) }) {
 					break
