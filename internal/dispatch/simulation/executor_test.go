@@ -83,6 +83,9 @@ func (w *world) startExecutor(p *process) {
 	var beat func()
 	beat = func() { e.query(func(rules.Moment) { e.after(lease/4, beat) }) }
 	beat()
+	for _, t := range w.timers {
+		e.fireTimers(t)
+	}
 }
 
 // query runs in the database, once that answers. Like the real writer it renews the lease first.

@@ -24,8 +24,10 @@ const (
 	calm = 90 * time.Second
 )
 
-func TestRandomSchedules(t *testing.T) {
-	first, last := uint64(1), *seeds
+func TestRandomSchedules(t *testing.T) { playSeeds(t, *seeds, weather) }
+
+func playSeeds(t *testing.T, last uint64, weather func(*world) []string) {
+	first := uint64(1)
 	if *seed != 0 {
 		first, last = *seed, *seed
 	}
@@ -42,7 +44,7 @@ func TestRandomSchedules(t *testing.T) {
 				}
 				if faults := weather(w); len(faults) > 0 {
 					failed.Add(1)
-					t.Errorf("replay with: go test ./internal/dispatch/simulation -run Random -seed %d\n%s", s, strings.Join(faults[:min(len(faults), 4)], "\n"))
+					t.Errorf("replay with: go test ./internal/dispatch/simulation -run %s -seed %d\n%s", t.Name(), s, strings.Join(faults[:min(len(faults), 4)], "\n"))
 				}
 				runs.Add(uint64(len(w.commits)))
 			}
@@ -53,7 +55,7 @@ func TestRandomSchedules(t *testing.T) {
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
-	play := func() string {
+	play := func(weather func(*world) []string) string {
 		var trace strings.Builder
 		w := newWorld(t, 7)
 		w.trace = func(format string, args ...any) {
@@ -62,7 +64,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 		weather(w)
 		return trace.String()
 	}
-	if first := play(); first == "" || first != play() {
+	if first := play(weather); first == "" || first != play(weather) || play(timerWeather) != play(timerWeather) {
 		t.Error("two plays of one seed differ")
 	}
 }

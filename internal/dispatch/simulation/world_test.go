@@ -69,6 +69,9 @@ type world struct {
 	editions []edition
 	edits    lastgood.Edits
 
+	// timers are those of the tasks that have any. They are in the ledger, but in no snapshot of it.
+	timers []*timerTask
+
 	// unrecorded are the batch IDs that executors with no ledger have run.
 	unrecorded map[string]bool
 	commits    []commit
@@ -111,6 +114,9 @@ func newWorld(t testing.TB, seed uint64) *world {
 	w.ledger.Evicted = func(a rules.Attempt) {
 		if e := w.executors[a.Instance]; e != nil && e.id == a.Executor {
 			e.oust(a)
+		}
+		for _, t := range w.timers {
+			t.evict(a)
 		}
 	}
 	return w
