@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // maxDepth bounds how many phrases within each other are recognized in one text.
@@ -12,7 +13,8 @@ const maxDepth = 4
 // Pattern is a message of ours that arrives as English text: a ledger has stored it, or another process has sent it.
 type Pattern struct {
 	format string
-	match  *regexp.Regexp
+	// match compiles it when first needed. All of them together take megabytes, and most processes need none.
+	match func() *regexp.Regexp
 	// nested says of each argument whether it may be a message in its turn.
 	nested []bool
 }
@@ -21,7 +23,9 @@ var argument = regexp.MustCompile(`%[sw]`)
 
 // Known returns the pattern of a constant format, in which %s stands for any text and %w for a further message.
 func Known(format string) Pattern {
-	p := Pattern{format: format, match: regexp.MustCompile(`(?s)^` + argument.ReplaceAllString(regexp.QuoteMeta(format), `(.*?)`) + `$`)}
+	p := Pattern{format: format, match: sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?s)^` + argument.ReplaceAllString(regexp.QuoteMeta(format), `(.*?)`) + `$`)
+	})}
 	for _, verb := range argument.FindAllString(format, -1) {
 		p.nested = append(p.nested, verb == "%w")
 	}
@@ -40,7 +44,7 @@ func (all Patterns) recognize(text string, depth int) error {
 		if depth == 0 || !strings.HasPrefix(text, start) {
 			continue
 		}
-		if found := p.match.FindStringSubmatch(text); found != nil {
+		if found := p.match().FindStringSubmatch(text); found != nil {
 			args := make([]any, len(p.nested))
 			for i, nested := range p.nested {
 				if args[i] = found[i+1]; nested {
