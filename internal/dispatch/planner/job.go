@@ -33,10 +33,10 @@ type job struct {
 	// version counts the definitions, and seenAt is when the last one came.
 	version int
 	seenAt  time.Duration
-	// frozen: the list no longer has def, so its latest schedule's confirmation is the last there is.
-	frozen bool
 	// stored is when Nacos stored the last version that had def, or 0 if that is not known.
 	stored int64
+	// frozen: the list no longer has def, so its latest schedule's confirmation is the last there is.
+	frozen bool
 	// zoned: it names no timezone, and its instants depend on zone, which is a [ZoneKey]. pinned: its ledger has it there.
 	zoned, pinned bool
 	zone          string

@@ -14,11 +14,11 @@ import (
 type period struct {
 	*timetable
 	since, until, pace int64
-	// replaced: another schedule has followed. lapsed: its instants are not certain, so none is run.
-	replaced, lapsed bool
 	// Its instants have waited for a calendar if released is set, which is when that came, or if they are abandoned.
 	released  int64
 	abandoned bool
+	// replaced: another schedule has followed. lapsed: its instants are not certain, so none is run.
+	replaced, lapsed bool
 }
 
 func (p *period) next(after int64) int64 {
