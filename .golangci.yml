@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [integration, bench, nomsgpack]
+  build-tags: [integration, bench, postgres, nomsgpack]
 
 linters:
   default: standard

@@ -12,7 +12,24 @@ import (
 var (
 	warmUp   = flag.Duration("warm-up", 10*time.Second, "how long a load runs before it is measured")
 	measured = flag.Duration("window", 30*time.Second, "how long it is measured")
+	onlyMain = flag.Bool("main", false, "run only the main scenarios, with the default settings")
+	scale    = flag.Float64("scale", 1, "multiplies the numbers of timers and of some tasks, to try a scenario out")
 )
+
+func scaled(n int) int { return max(1, int(float64(n)**scale)) }
+
+// mainOrAll returns the main cases of a scenario, and the others unless only those are asked for.
+func mainOrAll[T any](main []T, others ...T) []T {
+	if *onlyMain {
+		return main
+	}
+	return append(main, others...)
+}
+
+type scenario struct {
+	name string
+	run  func(*testing.T)
+}
 
 // suite carries what one scenario has found to those that need it.
 type suite struct {
@@ -33,14 +50,12 @@ func (s *suite) report(t *testing.T, measure, format string, args ...any) {
 
 func Test(t *testing.T) {
 	s := &suite{rig: newRig(t), workers: 128, sustained: *fixedRate}
-	for _, scenario := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
-		{"floor", s.measureFloor}, {"rate", s.measureRates}, {"lateness", s.measureLateness}, {"memory", s.measureMemory},
-		{"start", s.measureStart}, {"burst", s.measureBurst}, {"spread", s.measureSpread}, {"tasks", s.scaleTasks},
-		{"dispatchers", s.scaleDispatchers}, {"ledger", s.scaleLedger}, {"overload", s.measureOverload}, {"soak", s.soak},
-	} {
+	main := []scenario{{"floor", s.measureFloor}, {"rate", s.measureRates}, {"lateness", s.measureLateness}, {"trips", s.measureTrips},
+		{"distance", s.measureDistance}, {"timers", s.measureTimers}, {"deadlines", s.measureTimerLateness}, {"river", s.measureRiver}}
+	others := []scenario{{"memory", s.measureMemory}, {"start", s.measureStart}, {"burst", s.measureBurst}, {"spread", s.measureSpread},
+		{"tasks", s.scaleTasks}, {"dispatchers", s.scaleDispatchers}, {"ledger", s.scaleLedger}, {"overload", s.measureOverload},
+		{"waiting", s.scaleWaiting}, {"million", s.measureMillion}, {"soak", s.soak}}
+	for _, scenario := range mainOrAll(main, others...) {
 		t.Run(scenario.name, scenario.run)
 	}
 	fmt.Println("\n| measure | result |\n|---|---|")

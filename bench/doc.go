@@ -1,3 +1,3 @@
-// Package bench measures real dispatchers and executors on MySQL and Nacos. bench/run runs it, and
+// Package bench measures real dispatchers and executors on real databases and Nacos. bench/run runs it, and
 // docs/reference/performance.md has its method and figures.
 package bench

@@ -13,13 +13,17 @@ func idle(int) string { return "cron: '0 0 0 1 1 ? 2099'" }
 
 func (s *suite) measureMemory(t *testing.T) {
 	site := s.newSite(t)
-	site.publish("", tasks(100, idle))
-	without, with := site.start(s.bare, "-sdk", "-dsn", site.dsn), site.dispatcher("-sdk", "-dsn", site.dsn)
+	site.publish("", append(tasks(99, idle), timerTask(singly, true)))
+	without, m := site.start(s.bare, "-sdk", "-dsn", site.dsn), site.meter(0)
+	with := site.dispatcher("-sdk", "-dsn", site.dsn)
 	site.awaitKnown(with, 100)
-	site.sleepProfiled(time.Now().Add(2 * *measured))
+	site.fillTimers(1000, time.Now().AddDate(1, 0, 0))
+	site.sleepProfiled(time.Now().Add(*measured))
+	trips, _ := traffic(m, *measured)
+	s.report(t, "round trips a second, idle, with timers waiting", "%.1f", trips)
 	before, _ := without.memory()
 	after, _ := with.memory()
-	s.report(t, "memory, idle, 100 tasks", "%.1f MB without Nacron, and %.1f with both halves: %.1f more, of which %.1f is the program's file",
+	s.report(t, "memory, idle, 100 tasks and 1,000 timers", "%.1f MB without Nacron, and %.1f with both halves: %.1f more, of which %.1f is the program's file",
 		before, after, after-before, with.mapped()-without.mapped())
 }
 

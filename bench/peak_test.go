@@ -38,12 +38,11 @@ func (s *suite) measureBurst(t *testing.T) {
 
 func (s *suite) measureSpread(t *testing.T) {
 	const n, length = 100_000, 5 * time.Minute
-	t.Setenv("GOMEMLIMIT", "150MiB") // the scenario "tasks" shows the memory without a limit
 	site := s.newSite(t)
 	d, from := site.dueFrom(80*time.Second, n, n/length.Seconds())
 	w := site.expectAll(site.observeFrom(from, length, n))
 	now, peak := d.memory()
-	s.report(t, "100,000 tasks over 5 minutes, with GOMEMLIMIT=150MiB", "%s; the dispatcher has %.0f MB, and at most %.0f; %s of CPU a run",
+	s.report(t, "100,000 tasks over 5 minutes", "%s; the dispatcher has %.0f MB, and at most %.0f; %s of CPU a run",
 		w, now, peak, ms(w.cpu.per(n).total()))
 }
 

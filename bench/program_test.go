@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -46,6 +47,9 @@ func get[T any](p *program, path string) (answer T) {
 }
 
 func cpuOf(pid int) time.Duration {
+	if pid == 0 {
+		return 0
+	}
 	return time.Duration(must(must(procfs.NewProc(pid)).Stat()).CPUTime() * float64(time.Second))
 }
 
@@ -73,7 +77,7 @@ func (c cpu) per(runs int) cpu {
 // cpuDuring returns what the site's processes used while work ran.
 func (s *site) cpuDuring(work func()) cpu {
 	read := func() cpu {
-		c := cpu{mysql: cpuOf(s.mysql.Pid()), nacos: cpuOf(s.nacos.Pid())}
+		c := cpu{mysql: cpuOf(s.mysqlID), nacos: cpuOf(s.nacosID)}
 		for _, p := range s.programs {
 			if !p.Exited() {
 				c.programs += cpuOf(p.Pid())
@@ -89,24 +93,35 @@ func (s *site) cpuDuring(work func()) cpu {
 
 // sleepProfiled sleeps until that time, and meanwhile takes the profiles if they are asked for.
 func (s *site) sleepProfiled(until time.Time) {
-	if *profiles != "" {
-		stem := filepath.Join(*profiles, strings.ReplaceAll(s.t.Name(), "/", "-"))
-		defer s.profileStatements(stem + ".sql.txt")()
-		for i, p := range s.programs {
-			if seconds := int(time.Until(until).Seconds()) - 1; seconds > 0 && !p.Exited() {
-				go func() {
-					must(0, os.WriteFile(fmt.Sprint(stem, "-", i, ".cpu"), p.fetch(fmt.Sprint("/cpu?seconds=", seconds)), 0o600))
-					must(0, os.WriteFile(fmt.Sprint(stem, "-", i, ".heap"), p.fetch("/heap"), 0o600))
-				}()
-			}
+	defer s.profile(time.Until(until) - time.Second)()
+	time.Sleep(time.Until(until))
+}
+
+// profile takes the programs' profiles for that long, and MySQL's until end, if they are asked for.
+func (s *site) profile(length time.Duration) (end func()) {
+	if *profiles == "" {
+		return func() {}
+	}
+	stem := filepath.Join(*profiles, strings.ReplaceAll(s.t.Name(), "/", "-"))
+	var taking sync.WaitGroup
+	for i, p := range s.programs {
+		if seconds := int(length.Seconds()); seconds > 0 && !p.Exited() {
+			taking.Go(func() {
+				must(0, os.WriteFile(fmt.Sprint(stem, "-", i, ".cpu"), p.fetch(fmt.Sprint("/cpu?seconds=", seconds)), 0o600))
+				must(0, os.WriteFile(fmt.Sprint(stem, "-", i, ".heap"), p.fetch("/heap"), 0o600))
+			})
 		}
 	}
-	time.Sleep(time.Until(until))
+	if s.mysqlID == 0 {
+		return taking.Wait
+	}
+	endStatements := s.profileStatements(stem + ".sql.txt")
+	return func() { endStatements(); taking.Wait() }
 }
 
 // profileStatements has MySQL count its CPU time by statement. end writes the counts.
 func (s *site) profileStatements(file string) (end func()) {
-	admin := must(sql.Open("mysql", s.mysql.AdminDSN+"performance_schema"))
+	admin := must(sql.Open("mysql", s.server.AdminDSN+"performance_schema"))
 	must(admin.Exec("UPDATE setup_consumers SET enabled = 'YES' WHERE name = 'events_statements_cpu'"))
 	must(admin.Exec("TRUNCATE events_statements_summary_by_digest"))
 	return func() {

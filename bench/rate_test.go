@@ -17,10 +17,16 @@ type floor struct {
 	cpu  time.Duration
 }
 
-func (s *suite) runFloor(t *testing.T, workers int, length time.Duration) (f floor) {
+// floorFor is how long the floor is measured each time.
+func floorFor() time.Duration { return max(*measured/6, min(*measured, 3*time.Second)) }
+
+func (r *rig) runFloor(t *testing.T, workers int, length time.Duration) (f floor) {
 	t.Run(fmt.Sprint(workers, " workers"), func(t *testing.T) {
-		site, commits := s.newSite(t), 0
-		bare := site.start(s.bare, "-dsn", site.dsn)
+		site, commits := r.newSite(t), 0
+		if r.server.Name == "mysql" {
+			site.dsn += "&interpolateParams=true"
+		}
+		bare := site.start(r.bare, "-dsn", site.dsn)
 		run := func() { commits = get[int](bare, fmt.Sprintf("/floor?workers=%d&for=%s", workers, length)) }
 		get[int](bare, fmt.Sprintf("/floor?workers=%d&for=1s", workers)) // opens the connections
 		used := site.cpuDuring(run)
@@ -34,8 +40,8 @@ func (s *suite) runFloor(t *testing.T, workers int, length time.Duration) (f flo
 func (s *suite) measureFloor(t *testing.T) {
 	s.runFloor(t, 32, *warmUp)
 	var best floor
-	for _, workers := range []int{16, 32, 64, 128, 256} {
-		if f := s.runFloor(t, workers, *measured/6); f.rate > best.rate {
+	for _, workers := range mainOrAll([]int{32, 64, 128}, 16, 256) {
+		if f := s.runFloor(t, workers, floorFor()); f.rate > best.rate {
 			s.workers, best = workers, f
 		}
 	}
@@ -75,22 +81,23 @@ func (s *site) load(o setting, rate int, warmUp time.Duration) (d *program) {
 // measureRates takes the floor again on either side of each setting's full windows, since a shared host's speed drifts.
 func (s *suite) measureRates(t *testing.T) {
 	defaults := setting{overlap: "queue"}
-	for _, o := range []setting{defaults, {"allow", false, 0}, {"allow", false, 128}, {"queue", false, 128}, {"allow", true, 128}, {"queue", true, 128}} {
+	others := []setting{{"allow", false, 0}, {"allow", false, 128}, {"queue", false, 128}, {"allow", true, 128}, {"queue", true, 128}}
+	for _, o := range mainOrAll([]setting{defaults}, others...) {
 		t.Run(o.String(), func(t *testing.T) {
 			rate := *fixedRate
 			if rate == 0 {
 				rate = s.estimateRate(t, o)
 			}
-			before := s.runFloor(t, s.workers, *measured/6)
+			before := s.runFloor(t, s.workers, floorFor())
 			w := s.try(t, o, rate, *warmUp, *measured)
 			if *fixedRate == 0 {
 				rate, w = s.search(t, o, rate, w)
 			}
-			after := s.runFloor(t, s.workers, *measured/6)
+			after := s.runFloor(t, s.workers, floorFor())
 			if o == defaults {
 				s.sustained = rate
 			}
-			f, each := floor{(before.rate + after.rate) / 2, (before.cpu + after.cpu) / 2}, w.cpu.per(w.due)
+			f, each := before.and(after), w.cpu.per(w.due)
 			s.report(t, "runs a second, "+o.String(), "%d, or %.2f of a floor of %d; %s", rate, float64(rate)/float64(f.rate), f.rate, w)
 			s.report(t, "CPU a run, "+o.String(), "%s, or %.2f times a floor of %s: ours %s, MySQL %s, Nacos %s",
 				ms(each.total()), float64(each.total())/float64(f.cpu), ms(f.cpu), ms(each.programs), ms(each.mysql), ms(each.nacos))
@@ -119,7 +126,7 @@ func (s *suite) search(t *testing.T, o setting, rate int, w window) (int, window
 // estimateRate goes by how fast a lighter load is drained in each second.
 func (s *suite) estimateRate(t *testing.T, o setting) int {
 	const light = 1000
-	return int(0.95 * light / 2 / s.try(t, o, light, *warmUp/2, *measured/5).percentile(50).Seconds())
+	return int(0.95 * light / 2 / s.try(t, o, light, *warmUp/2, max(*measured/5, 3*time.Second).Truncate(time.Second)).percentile(50).Seconds())
 }
 
 func (s *suite) try(t *testing.T, o setting, rate int, warmUp, length time.Duration) (w window) {
@@ -134,7 +141,7 @@ func (s *suite) try(t *testing.T, o setting, rate int, warmUp, length time.Durat
 }
 
 func (s *suite) measureLateness(t *testing.T) {
-	for _, tasks := range []int{1500, 1000, 500, 300, 100, 1} {
+	for _, tasks := range mainOrAll([]int{100}, 1500, 1000, 500, 300, 1) {
 		t.Run(fmt.Sprint(tasks), func(t *testing.T) {
 			site, length := s.newSite(t), *measured
 			if tasks == 1 {

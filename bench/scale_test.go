@@ -17,7 +17,7 @@ func timed(work func()) time.Duration {
 }
 
 func (s *suite) scaleTasks(t *testing.T) {
-	for _, n := range []int{1000, 10_000, 100_000} {
+	for _, n := range []int{scaled(1000), scaled(10_000), scaled(100_000)} {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			site, entries := s.newSite(t), tasks(n, idle)
 			site.publish("", entries)

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"crypto/rand"
 	"database/sql"
 	"fmt"
 	"log/slog"
@@ -14,7 +15,6 @@ import (
 	"github.com/nacron/nacron/bench/shop"
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/internal/testkit/testproc"
-	"github.com/nacron/nacron/internal/testkit/testservers"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -24,25 +24,7 @@ const (
 	tasksPerList = 10_000
 )
 
-// rig is what all the scenarios share.
-type rig struct {
-	mysql      *testservers.MySQLServer
-	nacos      *testservers.NacosServer
-	bare, node string
-	sites      int
-}
-
-func newRig(t *testing.T) *rig {
-	r := &rig{mysql: testservers.StartMySQL(t), nacos: testservers.StartNacos(t)}
-	if r.mysql.Name != "mysql" {
-		t.Fatal("the benchmarks need MySQL 8.4, which bench/run installs")
-	}
-	r.bare = must(testproc.Build(t.TempDir(), "github.com/nacron/nacron/bench/bare"))
-	r.node = must(testproc.Build(t.TempDir(), "github.com/nacron/nacron/bench/node"))
-	return r
-}
-
-// site is one scenario's own schema, Nacos namespace and processes.
+// site is one scenario's own schema, Nacos namespace and processes. Its DSN has no option that bears on speed.
 type site struct {
 	*rig
 	t              *testing.T
@@ -56,12 +38,11 @@ type site struct {
 }
 
 func (r *rig) newSite(t *testing.T) *site {
-	r.sites++
-	s := &site{rig: r, t: t, dsn: r.mysql.Create(t) + "&interpolateParams=true", namespace: fmt.Sprint("site", r.sites)}
-	s.db = must(sql.Open("mysql", s.dsn))
-	s.client = must(nacos.Connect(t.Context(), nacos.Config{Addr: r.nacos.Config().Addr, Namespace: s.namespace, Logger: slog.New(slog.DiscardHandler)}))
+	s := &site{rig: r, t: t, dsn: r.server.Create(t), namespace: rand.Text()}
+	s.db = must(sql.Open(r.server.Driver(), s.dsn))
+	s.client = must(nacos.Connect(t.Context(), nacos.Config{Addr: r.nacosAddr, Namespace: s.namespace, Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { _, _ = s.db.Close(), s.client.Close() })
-	s.exec(shop.Table)
+	s.exec(shop.Tables[r.server.Name])
 	return s
 }
 
@@ -75,7 +56,7 @@ func (s *site) count(query string, args ...any) (n int) {
 func (s *site) start(path string, args ...string) *program {
 	p := &program{addr: testproc.FreeAddr(s.t)}
 	p.Process = testproc.Start(s.t, strings.Join(args, " "), []string{"NACRON_SECRET=" + secret, "TMPDIR=" + s.t.TempDir()}, path,
-		append([]string{"-listen", p.addr, "-nacos", s.nacos.Config().Addr, "-namespace", s.namespace}, args...)...)
+		append([]string{"-listen", p.addr, "-nacos", s.nacosAddr, "-namespace", s.namespace}, args...)...)
 	s.programs = append(s.programs, p)
 	p.Await("serving")
 	return p

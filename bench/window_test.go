@@ -57,8 +57,13 @@ func (s *site) observeFrom(from time.Time, length time.Duration, due int) window
 
 // read waits for the window's runs for as long as more of them arrive. On a hasty site, it waits a second.
 func (s *site) read(from time.Time, length time.Duration, due int) window {
-	const within = " FROM work WHERE due_us >= ? AND due_us < ?"
-	bounds := []any{from.UnixMicro(), from.Add(length).UnixMicro()}
+	return s.readOf("%", from, length, due)
+}
+
+// readOf is read for the tasks or timers' keys that are LIKE the pattern.
+func (s *site) readOf(pattern string, from time.Time, length time.Duration, due int) window {
+	const within = " FROM work WHERE due_us >= ? AND due_us < ? AND task_id LIKE ?"
+	bounds := []any{from.UnixMicro(), from.Add(length).UnixMicro(), pattern}
 	for done, progressAt := 0, time.Now(); done < due && time.Since(progressAt) < 20*time.Second; {
 		time.Sleep(time.Second)
 		if n := s.count("SELECT COUNT(*)"+within, bounds...); n > done {

@@ -21,6 +21,11 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	pool, err := db.DB()
+	if err != nil {
+		log.Fatal(err)
+	}
+	pool.SetMaxIdleConns(256) // the floor opens no connection twice
 	router := shop.Router()
 	router.GET("/floor", func(c *gin.Context) {
 		var q struct {

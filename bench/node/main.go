@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"log"
@@ -9,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/gin-gonic/gin"
 	"gorm.io/gorm"
@@ -41,7 +43,10 @@ func main() {
 		}
 		exec := must(executor.New(own))
 		exec.Handle("work", func(_ context.Context, run executor.Run, tx *gorm.DB) error {
-			return shop.Work(tx, run.TaskID, run.TriggerTime)
+			return shop.Work(tx, cmp.Or(run.Key, run.TaskID), run.TriggerTime)
+		})
+		exec.HandleMany("workMany", func(_ context.Context, runs []executor.Run, tx *gorm.DB) error {
+			return shop.WorkMany(tx, len(runs), func(i int) (string, time.Time) { return runs[i].Key, runs[i].TriggerTime })
 		})
 		exec.Mount(router)
 		settings.Local = exec.Local()

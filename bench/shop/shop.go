@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -32,26 +33,30 @@ var (
 	useSDK    = flag.Bool("sdk", false, "register and listen to a config through the Nacos SDK, as a business service does")
 )
 
-// Table is the one that [Work] writes to. It has no unique index on the run, so that one which is doubled shows.
-const Table = "CREATE TABLE work (id BIGINT AUTO_INCREMENT PRIMARY KEY, task_id VARCHAR(64) NOT NULL, due_us BIGINT NOT NULL, late_us BIGINT NOT NULL)"
+const columns = " PRIMARY KEY, task_id VARCHAR(64) NOT NULL, due_us BIGINT NOT NULL, late_us BIGINT NOT NULL)"
+
+// Tables has the one that [Work] writes to, for each database. It has no unique index on the run, so that one which is doubled shows.
+var Tables = map[string]string{"mysql": "CREATE TABLE work (id BIGINT AUTO_INCREMENT" + columns, "postgres": "CREATE TABLE work (id BIGSERIAL" + columns}
+
+var dial = mysql.Open
 
 // Work is the handler. Lateness is its clock just before the INSERT, less the time at which it was due.
 func Work(tx *gorm.DB, taskID string, due time.Time) error {
 	return tx.Exec("INSERT INTO work (task_id, due_us, late_us) VALUES (?, ?, ?)", taskID, due.UnixMicro(), time.Since(due).Microseconds()).Error
 }
 
-// Open keeps every connection that it has made.
-func Open() (*gorm.DB, error) {
-	db, err := gorm.Open(mysql.Open(*DSN), &gorm.Config{Logger: logger.Discard})
-	if err != nil {
-		return nil, err
+// WorkMany is [Work] for n timers, in one statement.
+func WorkMany(tx *gorm.DB, n int, timer func(i int) (key string, due time.Time)) error {
+	var args []any
+	for i := range n {
+		key, due := timer(i)
+		args = append(args, key, due.UnixMicro(), time.Since(due).Microseconds())
 	}
-	pool, err := db.DB()
-	if err == nil {
-		pool.SetMaxIdleConns(256)
-	}
-	return db, err
+	return tx.Exec("INSERT INTO work (task_id, due_us, late_us) VALUES (?, ?, ?)"+strings.Repeat(", (?, ?, ?)", n-1), args...).Error
 }
+
+// Open leaves the pool as gorm makes it, as the manual's programs do.
+func Open() (*gorm.DB, error) { return gorm.Open(dial(*DSN), &gorm.Config{Logger: logger.Discard}) }
 
 // Usage is what a process holds.
 type Usage struct {
