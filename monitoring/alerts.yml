@@ -1,5 +1,6 @@
 # Prometheus rules for Nacron. Counters are summed over the dispatchers. Gauges are the same on all of them, so the
-# rules take their maximum.
+# rules take their maximum. The counters of timers are each executor's own, which every dispatcher repeats, so the rules
+# take the maximum for each executor and sum those.
 groups:
   - name: nacron
     rules:
@@ -105,6 +106,41 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "One in ten runs of {{ $labels.executor_service }} starts more than 5 s late"
+
+      # Timers that are overdue, cannot fire or stay failed are concerns, and so fire the rules above.
+      - alert: NacronTimerFailed
+        expr: |
+          sum by (env, executor_service) (
+            max by (env, executor_service, executor) (increase(nacron_timer_runs_total{outcome="failed"}[10m]))
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A timer of {{ $labels.executor_service }} has failed, and is kept until somebody retries or cancels it"
+
+      - alert: NacronTimerAttemptsFailing
+        expr: |
+          sum by (env, executor_service) (
+            max by (env, executor_service, executor, reason) (
+              rate(nacron_timer_failed_attempts_total{reason=~"error|panic|timeout|partial|lost"}[10m])
+            )
+          )
+          / sum by (env, executor_service) (
+            max by (env, executor_service, executor) (rate(nacron_timer_attempt_duration_seconds_count[10m]))
+          ) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the attempts at timers of {{ $labels.executor_service }} fail"
+
+      - alert: NacronTimersLate
+        expr: |
+          sum by (env, executor_service) (max by (env, executor_service, executor) (rate(nacron_timer_lateness_seconds_sum[10m])))
+          / sum by (env, executor_service) (max by (env, executor_service, executor) (rate(nacron_timer_lateness_seconds_count[10m])))
+          > 5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The timers of {{ $labels.executor_service }} start {{ $value | humanizeDuration }} late on average"
 
       - alert: NacronListRejected
         expr: max by (env) (nacron_list_faults) > 0

@@ -91,6 +91,21 @@ func TestThreeDispatchersCountEachRunOnce(t *testing.T) {
 	})
 }
 
+// The rules take the maximum for each executor, which is right only if every dispatcher has all of its timers, and once.
+func TestThreeDispatchersEachRepeatTheExecutorsCountOfTimers(t *testing.T) {
+	simtime.Test(t, func(t *testing.T) {
+		s := newSite(t, nil)
+		s.publish("taskId: close, executorMethod: stumble, retryCount: 1", "taskId: broken, executorMethod: fail")
+		registries := s.dispatchThrice()
+		s.schedule("close", "A1", "A2", "A3")
+		s.schedule("broken", "B1")
+		for _, registry := range registries {
+			awaitSums(t, map[string]float64{"timer_runs_total " + s.url + " succeeded": 3, "timer_runs_total " + s.url + " failed": 1,
+				"timer_failed_attempts_total " + s.url + " error": 4}, registry)
+		}
+	})
+}
+
 func TestThreeDispatchersCountEachSkippedRunOnce(t *testing.T) {
 	simtime.Test(t, func(t *testing.T) {
 		s := newSite(t, nil)

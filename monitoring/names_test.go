@@ -21,11 +21,12 @@ type metric struct {
 	labels map[string][]string
 }
 
-// scrape returns what a dispatcher exposes once it has a task that succeeds and one that waits.
+// scrape returns what a dispatcher exposes once it has a task that succeeds, and one that waits and has a timer.
 func scrape(t *testing.T) map[string]metric {
 	s, registry := newSite(t, nil), prometheus.NewPedanticRegistry()
 	s.publish("taskId: settle, every: 1s", "taskId: orphan, every: 1s, tags: {zone: nowhere}")
 	_, stop := s.dispatch(s.config(registry))
+	s.schedule("orphan", "A1")
 	defer stop()
 	exposed := map[string]metric{}
 	simtime.Eventually(t, "a success and a concern are shown", func() bool {
@@ -38,7 +39,8 @@ func scrape(t *testing.T) map[string]metric {
 			}
 			exposed[family.GetName()] = m
 		}
-		return exposed["nacron_task_concern"].kind != "" && exposed["nacron_task_last_success_timestamp_seconds"].kind != ""
+		return exposed["nacron_task_concern"].kind != "" && exposed["nacron_task_last_success_timestamp_seconds"].kind != "" &&
+			exposed["nacron_task_timers"].kind != ""
 	})
 	return exposed
 }
@@ -51,6 +53,10 @@ func TestQueriesAndDocsUseTheRealNames(t *testing.T) {
 
 		series := map[string]metric{}
 		for name, m := range exposed {
+			if m.kind == "summary" {
+				series[name+"_count"], series[name+"_sum"] = m, m
+				continue
+			}
 			if m.kind != "histogram" {
 				series[name] = m
 				continue
@@ -145,7 +151,7 @@ func checkDocs(t *testing.T, exposed map[string]metric) {
 
 	docs := string(must(os.ReadFile(docsPath)))
 	for name, m := range exposed {
-		for _, label := range []string{"outcome", "reason", "result", "cause", "kind", "channel_type"} {
+		for _, label := range []string{"outcome", "reason", "result", "cause", "kind", "state", "channel_type"} {
 			for _, value := range m.labels[label] {
 				if !strings.Contains(docs, "`"+value+"`") {
 					t.Errorf("the docs do not name %s{%s=%q}", name, label, value)

@@ -64,12 +64,13 @@ func TestMetricsKeepToPrometheussConventions(t *testing.T) {
 		s, registry := newSite(t, nil), prometheus.NewRegistry()
 		s.publish("taskId: settle, every: 1s")
 		s.dispatch(s.config(registry))
+		s.schedule("settle", "A1")
 		var page string
 		simtime.Eventually(t, "a success and the gauges are shown", func() bool {
 			response := httptest.NewRecorder()
 			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 			page = response.Body.String()
-			return strings.Contains(page, "nacron_task_last_success") && strings.Contains(page, "nacron_concerns")
+			return strings.Contains(page, "nacron_task_last_success") && strings.Contains(page, "nacron_concerns") && strings.Contains(page, "nacron_timer_runs")
 		})
 		promtool(t, page, "check", "metrics")
 	})

@@ -79,6 +79,15 @@ func (s *site) publish(tasks ...string) {
 	}
 }
 
+// schedule sets timers for now, once the executor has made its tables.
+func (s *site) schedule(taskID string, keys ...string) {
+	for _, key := range keys {
+		simtime.Eventually(s.t, "the timer is set", func() bool {
+			return s.db.Transaction(func(tx *gorm.DB) error { return s.Schedule(tx, executor.Timer{Task: taskID, Key: key}) }) == nil
+		})
+	}
+}
+
 // config is that of a dispatcher which reaches the executor over HTTP.
 func (s *site) config(registry prometheus.Registerer) dispatcher.Config {
 	return dispatcher.Config{Env: "prod", Secret: "secret", Nacos: s.nacos.Client(s.t), Executors: map[string][]string{"shop": {s.url}},

@@ -38,6 +38,8 @@ type shopCluster struct {
 	proceed   chan struct{}
 	executors []*httptest.Server
 	metrics   *prometheus.Registry
+	// executor is one of the two, for setting timers.
+	executor *executor.Executor
 }
 
 // settlement is what the handler "settle" commits.
@@ -52,14 +54,18 @@ const shopSecret = "0123456789abcdef0123456789abcdef"
 const shopDefaults = "defaults: {executorService: shop, executorMethod: settle, timezone: Asia/Shanghai}\ntasks:\n"
 
 func startShop(t *testing.T, entries string) *shopCluster {
+	dsn := "file:" + filepath.Join(t.TempDir(), "shop.db") + "?_pragma=journal_mode(WAL)&_pragma=busy_timeout(30000)&_pragma=synchronous(OFF)&_txlock=immediate"
+	return startShopOn(t, sqlite.Open(dsn), entries)
+}
+
+func startShopOn(t *testing.T, database gorm.Dialector, entries string) *shopCluster {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	dsn := "file:" + filepath.Join(t.TempDir(), "shop.db") + "?_pragma=journal_mode(WAL)&_pragma=busy_timeout(30000)&_pragma=synchronous(OFF)&_txlock=immediate"
-	db, err := gorm.Open(sqlite.Open(dsn), &gorm.Config{Logger: logger.Discard})
+	db, err := gorm.Open(database, &gorm.Config{Logger: logger.Discard})
 	must(err)
 	must(db.AutoMigrate(&settlement{}))
 	pool, err := db.DB()
@@ -85,6 +91,7 @@ func startShop(t *testing.T, entries string) *shopCluster {
 		exec.Handle("commit", func(_ context.Context, _ executor.Run, tx *gorm.DB) error { return tx.Exec("COMMIT").Error })
 		server := simtime.NewServer(t, exec)
 		start(exec.Run)
+		c.executor = exec
 		c.executors, urls = append(c.executors, server), append(urls, server.URL)
 	}
 	d, err := dispatcher.New(dispatcher.Config{Env: "test", Secret: shopSecret, Metrics: c.metrics, TaskFile: c.taskFile, Executors: map[string][]string{"shop": urls}, Logger: quiet})

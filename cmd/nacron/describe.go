@@ -131,6 +131,9 @@ func runsTable(runs []wire.RunSummary, past map[string]api.Past, now int64, zone
 		} else if run.ShardTotal > 1 {
 			detail = withDetail(fmt.Sprintf("%d of %d shards succeeded", run.ShardsSucceeded, run.ShardTotal), detail)
 		}
+		if run.Key != "" {
+			detail = withDetail("timer "+run.Key, detail)
+		}
 		detail = clipped(singleLine(detail), 60)
 		if why := pastWords[past[run.BatchID].Cause]; why != "" {
 			detail = strings.TrimSuffix(why+"; "+detail, "; ")

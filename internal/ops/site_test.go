@@ -49,6 +49,8 @@ type site struct {
 	// failing makes the handler "work" fail in each shard whose bit is set. release ends the handlers "hold" and "deaf".
 	failing atomic.Int64
 	release chan struct{}
+	// shop is that service's latest executor, for setting timers.
+	shop *executor.Executor
 }
 
 func newSite(t *testing.T, entries ...string) *site {
@@ -137,6 +139,9 @@ func (s *site) executor(service string, db *gorm.DB) (stop func()) {
 		return errors.New("the bank did not answer")
 	})
 	e.HandleWithoutTx("deaf", func(context.Context, executor.Run) error { <-s.release; return nil })
+	if service == "shop" {
+		s.shop = e
+	}
 	server.Config.Handler = e
 	server.Start()
 	return background(s.t, e.Run)

@@ -166,3 +166,37 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, env: prod, executor_service: shop}
             exp_annotations: {summary: "One in ten runs of shop starts more than 5 s late"}
+
+  - name: two dispatchers tell of the timers of one executor, and one of another's
+    interval: 1m
+    input_series:
+      - {series: 'nacron_timer_lateness_seconds_sum{env="prod", executor_service="shop", executor="a", instance="d1"}', values: 0+600x20}
+      - {series: 'nacron_timer_lateness_seconds_count{env="prod", executor_service="shop", executor="a", instance="d1"}', values: 0+60x20}
+      - {series: 'nacron_timer_attempt_duration_seconds_count{env="prod", executor_service="shop", executor="a", instance="d1"}', values: 0+60x20}
+      - {series: 'nacron_timer_failed_attempts_total{env="prod", executor_service="shop", executor="a", instance="d1", reason="error"}', values: 0+60x20}
+      - {series: 'nacron_timer_lateness_seconds_sum{env="prod", executor_service="shop", executor="a", instance="d2"}', values: 0+600x20}
+      - {series: 'nacron_timer_lateness_seconds_count{env="prod", executor_service="shop", executor="a", instance="d2"}', values: 0+60x20}
+      - {series: 'nacron_timer_attempt_duration_seconds_count{env="prod", executor_service="shop", executor="a", instance="d2"}', values: 0+60x20}
+      - {series: 'nacron_timer_failed_attempts_total{env="prod", executor_service="shop", executor="a", instance="d2", reason="error"}', values: 0+60x20}
+      - {series: 'nacron_timer_lateness_seconds_sum{env="prod", executor_service="shop", executor="b", instance="d1"}', values: 0+120x20}
+      - {series: 'nacron_timer_lateness_seconds_count{env="prod", executor_service="shop", executor="b", instance="d1"}', values: 0+60x20}
+      - {series: 'nacron_timer_attempt_duration_seconds_count{env="prod", executor_service="shop", executor="b", instance="d1"}', values: 0+60x20}
+      - {series: 'nacron_timer_failed_attempts_total{env="prod", executor_service="shop", executor="b", instance="d1", reason="error"}', values: 0+30x20}
+      - {series: 'nacron_timer_runs_total{env="prod", executor_service="shop", executor="a", instance="d1", outcome="failed"}', values: 0 0 1+0x18}
+    alert_rule_test:
+      - alertname: NacronTimerFailed
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, env: prod, executor_service: shop}
+            exp_annotations: {summary: "A timer of shop has failed, and is kept until somebody retries or cancels it"}
+      - {alertname: NacronTimerFailed, eval_time: 18m, exp_alerts: []}
+      - alertname: NacronTimerAttemptsFailing
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, env: prod, executor_service: shop}
+            exp_annotations: {summary: "75% of the attempts at timers of shop fail"}
+      - alertname: NacronTimersLate
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, env: prod, executor_service: shop}
+            exp_annotations: {summary: "The timers of shop start 6s late on average"}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // ChartQuery asks for the last WindowMs, an hour by default, of one task or of all.
@@ -88,8 +89,14 @@ type TaskDetail struct {
 	Missing    []Gap           `json:"missing,omitempty"`
 }
 
-// RunQuery is a [wire.RunsQuery] whose Limit is 50 by default.
-type RunQuery = wire.RunsQuery
+// RunQuery is as a [wire.RunsQuery] that includes timers' runs. Limit is 50 by default.
+type RunQuery struct {
+	TaskID   string
+	From, To int64
+	Outcome  protocol.Outcome
+	Before   string
+	Limit    int
+}
 
 // RunPage has a task's runs, newest first.
 type RunPage struct {
@@ -107,8 +114,7 @@ type RunDetail struct {
 	wire.RunDetail
 	TaskID string `json:"taskId"`
 	Now    int64  `json:"now"`
-	// Key is that of a timer's run. Timer is set while this is the run of the timer that has the key.
-	Key   string      `json:"key,omitempty"`
+	// Timer is set while this is the run of the timer that has its Key.
 	Timer *wire.Timer `json:"timer,omitempty"`
 	// Wait is set unless the run has an outcome or a live attempt.
 	Wait *Wait `json:"wait,omitempty"`

@@ -105,7 +105,7 @@ func (s *serviceWatch) measure(ctx context.Context, c *Catalog) error {
 		}
 		w.Measured, w.LongestMs = true, -1
 		for _, run := range answer.Runs {
-			if run.StartedAt != 0 && !ofTimer(run) {
+			if run.StartedAt != 0 {
 				w.LongestMs = max(w.LongestMs, run.FinishedAt-run.StartedAt)
 			}
 		}
@@ -125,8 +125,5 @@ func (s *serviceWatch) recent(ctx context.Context, some []*watched, count int, w
 		return nil, nil
 	}
 	answer, err := s.services.history(ctx, s.service, wire.History{Recent: &q})
-	for id, runs := range answer.Recent { // a timer makes up for no run, and replaces none
-		answer.Recent[id] = slices.DeleteFunc(runs, ofTimer)
-	}
 	return answer.Recent, err
 }

@@ -29,8 +29,8 @@ func (e Record) State(ctx context.Context) (wire.SyncAnswer, error) {
 	return e.services.Sync(ctx, e.ExecutorService, wire.Sync{Tasks: []wire.TaskSync{{TaskID: e.ID}}})
 }
 
-// RunsBetween returns the latest first. It leaves out timers' runs: one that shares an instant with the schedule has done
-// other work, and is retried by its key.
+// RunsBetween returns the latest first. It leaves out timers' runs, which an executor of version 1 gives unasked: one that
+// shares an instant with the schedule has done other work, and a backfill must neither count it nor retry it.
 func (e Record) RunsBetween(ctx context.Context, from, to int64) (runs []wire.RunSummary, err error) {
 	q := wire.RunsQuery{TaskID: e.ID, From: from, To: to, Limit: wire.MaxHistoryRuns}
 	for read := 0; read < MaxRunsRead; {

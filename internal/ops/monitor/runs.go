@@ -19,8 +19,8 @@ func (m *Monitor) Runs(ctx context.Context, q api.RunQuery) (api.RunPage, error)
 	if err != nil {
 		return api.RunPage{}, err
 	}
-	q.Limit, q.Timers = cmp.Or(q.Limit, defaultPage), true
-	answer, err := e.History(ctx, wire.History{Runs: &q})
+	answer, err := e.History(ctx, wire.History{Runs: &wire.RunsQuery{TaskID: q.TaskID, From: q.From, To: q.To, Outcome: q.Outcome,
+		Before: q.Before, Limit: cmp.Or(q.Limit, defaultPage), Timers: true}})
 	if _, refused := errors.AsType[*protocol.Refusal](err); refused {
 		return api.RunPage{}, Refuse(err)
 	}
@@ -46,7 +46,7 @@ func (m *Monitor) Run(ctx context.Context, batchID string) (api.RunDetail, error
 		r.RunDetail = *answer.Run
 	}
 	r.Notes = slices.DeleteFunc(answer.Notes, func(n wire.Note) bool { return n.BatchID != r.BatchID })
-	r.SameInstant = slices.DeleteFunc(answer.Runs, func(x wire.RunSummary) bool { return x.BatchID == r.BatchID || ofTimer(x) })
+	r.SameInstant = slices.DeleteFunc(answer.Runs, func(x wire.RunSummary) bool { return x.BatchID == r.BatchID })
 	switch {
 	case r.Outcome != "" || r.Running:
 		e.whyMissed(ctx, id.TriggerTime, &r)
@@ -109,7 +109,7 @@ func (m *Monitor) hindrance(ctx context.Context, e Record, r api.RunDetail) *api
 	}
 	if r.StartedAt == 0 && e.Overlap != task.OverlapAllow {
 		answer, _ := e.History(ctx, wire.History{Runs: &wire.RunsQuery{TaskID: e.ID, Limit: maxPage}})
-		if i := slices.IndexFunc(answer.Runs, func(x wire.RunSummary) bool { return x.Outcome == "" && x.StartedAt != 0 && !ofTimer(x) }); i >= 0 {
+		if i := slices.IndexFunc(answer.Runs, func(x wire.RunSummary) bool { return x.Outcome == "" && x.StartedAt != 0 }); i >= 0 {
 			return &api.Wait{Cause: api.Queued, BatchID: answer.Runs[i].BatchID}
 		}
 	}

@@ -153,7 +153,7 @@ func (m *Monitor) timerRun(ctx context.Context, e Record, id protocol.BatchID) a
 
 // keyOf returns "" if nothing tells the key of a timer's run. The batch ID has only its digest, by which a guess is checked.
 func (m *Monitor) keyOf(ctx context.Context, e Record, id protocol.BatchID, r *api.RunDetail) string {
-	keys := []string{r.RunSummary.Key}
+	keys := []string{r.Key}
 	for _, n := range r.Notes {
 		key, _, _ := api.ParseTimerNote(n)
 		keys = append(keys, key)
