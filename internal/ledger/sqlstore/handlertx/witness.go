@@ -44,13 +44,8 @@ func (w *witnesses) erase(ctx context.Context, q tables.Querier, key *atomic.Poi
 		return nil
 	}
 	db := w.attempt.db
-	for some := range slices.Chunk(w.attempt.members(), tables.Chunk) {
-		var rows [][]any
-		for _, a := range some {
-			rows = append(rows, db.RunArgs(a.Trigger.TaskID, a.Row.Key, *key.Load()))
-		}
-		where, args := tables.AnyOf(tables.RunMatch+" AND step = ?", rows)
-		if err := db.Send(ctx, q, "DELETE FROM nacron_step WHERE "+where, args...); err != nil {
+	for _, a := range w.attempt.members() { // for a list of keys MySQL might scan, and wait for the witnesses of others
+		if err := db.Send(ctx, q, "DELETE FROM nacron_step WHERE "+tables.RunMatch+" AND step = ?", db.RunArgs(a.Trigger.TaskID, a.Row.Key, *key.Load())...); err != nil {
 			return err
 		}
 	}

@@ -87,14 +87,24 @@ func (r TimerRows) Lock(ctx context.Context, keys []string) ([]*rules.Timer, err
 }
 
 // Delete is for rows that the transaction has locked.
+//
+// On MySQL only the form for several tables takes a hint, and even that scans for a list of keys. Only a whole key, or a
+// join on it, is sure to reach no other row.
 func (r TimerRows) Delete(ctx context.Context, keys ...string) error {
-	head := "DELETE FROM"
-	if r.db.Dialect.ByPrimaryKey != "" { // only this form takes a hint
-		head = "DELETE nacron_timer FROM"
-	}
+	d := r.db.Dialect
 	for some := range slices.Chunk(keys, Chunk) {
 		where, args := r.where(some)
-		if err := r.db.Send(ctx, r.q, head+r.table()+where, args...); err != nil {
+		query := "DELETE FROM nacron_timer" + where
+		switch {
+		case d.ByPrimaryKey == "":
+		case len(some) == 1:
+			query = "DELETE nacron_timer FROM" + r.table() + where
+		default:
+			query = "DELETE t FROM (SELECT timer_key AS k FROM" + r.table() + where + " LIMIT ?" + d.LockRows + d.SkipLocked +
+				") held STRAIGHT_JOIN nacron_timer t" + d.ByPrimaryKey + " ON env = ? AND task_id = ? AND timer_key = k"
+			args = append(args, len(some), r.env, r.taskID)
+		}
+		if err := r.db.Send(ctx, r.q, query, args...); err != nil {
 			return err
 		}
 	}

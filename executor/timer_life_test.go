@@ -1,0 +1,180 @@
+package executor_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/internal/wire"
+)
+
+func numbered(n int) (keys []string) {
+	for i := range n {
+		keys = append(keys, fmt.Sprintf("%03d", i))
+	}
+	return keys
+}
+
+func TestACancelAndAFiringHaveOneWinner(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		first, second := d.start(t, asShop), d.start(t, asShop)
+		single, many := d.timerTask(t, first), d.timerTask(t, first, func(e *wire.Entry) { e.GroupSize = 5 })
+		for _, s := range []*service{first, second} {
+			single.on(s).paying(nil)
+			many.on(s).payingMany(func([]string, *gorm.DB) error { return nil })
+		}
+		var callers sync.WaitGroup
+		keys, kept := numbered(40), make([][]string, 2)
+		for i, k := range []*timerTask{single, many} {
+			callers.Go(func() {
+				k.set(atOnce, keys...)
+				eventually(t, "the first claim", func() bool { return len(k.rows("nacron_attempt", "caller", "failure")) > 0 })
+				for _, key := range slices.Backward(keys) {
+					if !k.unset(key) {
+						kept[i] = append([]string{key}, kept[i]...)
+					}
+				}
+			})
+		}
+		callers.Wait()
+		for i, k := range []*timerTask{single, many} {
+			k.await()
+			k.wantPaid(kept[i]...)
+		}
+	})
+}
+
+func TestAFailedTimerOutlastsTheRetentionWithItsSteps(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		k := d.timerTask(t, d.start(t, asShop, func(c *executor.Config) { c.Retention = time.Second }))
+		var mended atomic.Bool
+		k.HandleWithoutTx(k.id, func(ctx context.Context, run executor.Run) error {
+			if err := run.Step(ctx, "pay", func(tx *gorm.DB) error { return k.pay(tx, run.Key) }); err != nil || mended.Load() {
+				return err
+			}
+			return errRefused
+		})
+		count := func(table string) int { return len(k.rows(table, "trigger_time", "part")) }
+		k.set(atOnce, "retried", "cancelled")
+		k.await("cancelled failed", "retried failed")
+		eventually(t, "the runs to be pruned", func() bool { return count("nacron_attempt")+count("nacron_batch") == 0 })
+		wantEqual(t, "steps", count("nacron_step"), 2)
+
+		mended.Store(true)
+		wantEqual(t, "found, though a step has committed", k.unset("cancelled"), false)
+		retry := wire.Timers{Retry: &wire.TimerRetry{TaskID: k.id, To: nextYear.UnixMilli()}}
+		wantEqual(t, "retried", must(wire.OpenLocal(k.Local()).Timers(context.Background(), retry)).Changed, 1)
+		k.await()
+		k.wantPaid("cancelled", "retried")
+		eventually(t, "the steps to be pruned", func() bool { return count("nacron_step") == 0 })
+	})
+}
+
+func TestATimerIsSetBeforeRunAndOutlivesItsExecutor(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		first, g := d.prepare(t, asShop), newGate(t)
+		k := &timerTask{service: first, t: t, d: d, id: "close", entry: wire.Entry{Service: "shop", Method: "close", GroupSize: 1}}
+		k.set(atOnce, "shut down", "died")
+		// This is what a claim leaves, of an executor that has no lease.
+		d.exec(t, "UPDATE nacron_timer SET state = 'running', run_part = part, run_time = due, executor_id = 'dead' WHERE timer_key = 'died'",
+			"INSERT INTO nacron_attempt SELECT env, due, task_id, part, 0, 1, 1, part, 'dead', 'gone', timer_key, TRUE, due, '', 0, 0, '' "+
+				"FROM nacron_timer WHERE timer_key = 'died'")
+		k.paying(func(ctx context.Context, run executor.Run, _ *gorm.DB) error {
+			if run.Key == "died" {
+				return nil
+			}
+			return g.pass(ctx)
+		})
+		first.run(t)
+		k.report()
+		g.awaitArrival(t)
+		first.stop()
+		if got := k.rows("nacron_attempt", "caller", "failure"); !slices.Contains(got, "shut down interrupted") {
+			t.Errorf("got the attempts %q", got)
+		}
+		k.on(d.start(t, asShop)).paying(nil).await()
+		k.wantPaid("died", "shut down")
+		wantText(t, k.rows("nacron_attempt", "caller", "failure"), "died lost")
+	})
+}
+
+func TestAShutdownGivesBackTheTimersThatWereClaimedAhead(t *testing.T) {
+	d, g := onSQLite(t), newGate(t)
+	k := d.timerTask(t, d.start(t, asShop, func(c *executor.Config) { c.MaxConcurrent = 1 }), func(e *wire.Entry) { e.GroupSize = 8 })
+	k.HandleMany(k.id, func(ctx context.Context, runs []executor.Run, _ *gorm.DB) error {
+		if len(runs) == 8 { // so one half waits for the slot that the other has
+			return errRefused
+		}
+		return g.pass(ctx)
+	})
+	k.set(atOnce, numbered(8)...)
+	g.awaitArrival(t)
+	k.stop()
+	for _, attempt := range k.rows("nacron_attempt", "attempt", "failure") {
+		wantEqual(t, "an attempt", attempt, "1 interrupted")
+	}
+	wantEqual(t, "timers that wait", len(d.column(t, "SELECT part FROM nacron_timer WHERE state = 'waiting' AND run_part = part")), 8)
+}
+
+func TestTimersLeaveSlotsToOtherTasks(t *testing.T) {
+	d, g := onSQLite(t), newGate(t)
+	s := d.start(t, asShop, func(c *executor.Config) { c.MaxConcurrent = 8 })
+	k, other := d.timerTask(t, s), d.timerTask(t, s).paying(nil)
+	k.HandleWithoutTx(k.id, g.wait)
+	k.set(atOnce, numbered(20)...)
+	for range 4 {
+		g.awaitArrival(t)
+	}
+	wantAnswer(t, s.follow(t, newRun("pay")), "success succeeded")
+	other.set(atOnce, "k")
+	other.await()
+	wantEqual(t, "attempts, none of them without a slot", len(k.rows("nacron_attempt", "caller", "failure")), 4)
+	g.open()
+	k.await()
+}
+
+func TestATimersAttemptIsWatchedAsAnyOther(t *testing.T) {
+	spans := tracetest.NewSpanRecorder()
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
+	d := onSQLite(t)
+	k := d.timerTask(t, d.start(t, asShop, func(c *executor.Config) { c.TracerProvider = provider }),
+		func(e *wire.Entry) { e.WarnAfterMs, e.TimeoutMs = 1, 200 })
+	k.Handle(k.id, func(ctx context.Context, _ executor.Run, _ *gorm.DB) error { <-ctx.Done(); return nil })
+	ctx, request := provider.Tracer("shop").Start(context.Background(), "POST /orders")
+	must(0, k.db.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		return k.Schedule(tx, executor.Timer{Task: k.id, Key: "k", At: time.UnixMilli(1000)})
+	}))
+	k.await("k failed")
+	k.wantOutcomes("failed timeout")
+	eventually(t, "the span", func() bool { return len(spans.Ended()) == 1 })
+	links := spans.Ended()[0].Links()
+	if len(links) != 1 || links[0].SpanContext.SpanID() != request.SpanContext().SpanID() {
+		t.Errorf("the span has the links %+v", links)
+	}
+	marks := k.sync(wire.Sync{Marks: &wire.MarksQuery{}}).Marks
+	if len(marks) != 1 || marks[0].Failed != nil || !strings.HasPrefix(marks[0].Slow.BatchID, k.id+"@1000#timer-") {
+		t.Errorf("got the marks %+v", marks)
+	}
+}
+
+func TestWithoutASQLLedgerThereAreNoTimers(t *testing.T) {
+	d := onSQLite(t)
+	s := d.start(t, func(c *executor.Config) { c.BroadcastOnly = true })
+	must(0, s.db.Transaction(func(tx *gorm.DB) error {
+		_, err := s.Unschedule(tx, "close", "k")
+		wantText(t, errors.Join(err, s.Schedule(tx, executor.Timer{Task: "close", Key: "k"})), "Unschedule: this executor has no timers", " Schedule: this executor has no timers")
+		return nil
+	}))
+	wantEqual(t, "it says that it has timers", s.info(t).Timers, false)
+}
