@@ -166,7 +166,8 @@ CREATE TABLE IF NOT EXISTS nacron_timer (
   PRIMARY KEY (env, task_id, timer_key)
 );
 
-CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due);
+-- Every row meets the condition. It keeps the planner from taking this index to look a key up.
+CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due) WHERE state <> '';
 
 -- One row for each thing that somebody did to a task. Insert-only.
 CREATE TABLE IF NOT EXISTS nacron_note (

@@ -26,6 +26,7 @@ CREATE TABLE IF NOT EXISTS nacron_timer (
   PRIMARY KEY (env, task_id, timer_key)
 );
 
-CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due);
+-- Every row meets the condition. It keeps the planner from taking this index to look a key up.
+CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due) WHERE state <> '';
 
 INSERT INTO nacron_schema (version, compatible) VALUES (2, 1) ON CONFLICT DO NOTHING;

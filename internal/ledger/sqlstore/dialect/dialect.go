@@ -73,6 +73,9 @@ type Dialect struct {
 	// ByPrimaryKey follows a table, and HistorySettings begin a transaction. They keep the database to the plans that the
 	// history's reads are written for.
 	ByPrimaryKey, HistorySettings string
+	// RowPlace is the column that says where a row is stored, where the planner takes no hints and may filter by a list
+	// of keys instead of looking each up. Such a database can also write in a WITH.
+	RowPlace string
 	// DeleteSome deletes up to limit rows. where has a bound on the column age.
 	DeleteSome func(table, where, age string, limit int) string
 

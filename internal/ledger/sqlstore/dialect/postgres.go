@@ -63,6 +63,7 @@ var postgresDialect = Dialect{
 	OnDuplicate: onConflict,
 	ByTask:      noHint,
 	ByKey:       noHint,
+	RowPlace:    "ctid",
 	// A plan for any arguments takes every task for a small one. Compiling a query takes longer than running it, and
 	// only a nested loop in the order of an index stops at the limit.
 	HistorySettings: "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off; " +

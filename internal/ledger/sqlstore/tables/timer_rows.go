@@ -66,10 +66,39 @@ func (r TimerRows) where(keys []string) (string, []any) {
 
 func (r TimerRows) table() string { return " nacron_timer" + r.db.Dialect.ByPrimaryKey }
 
+// selection is a query for the rows.
+//
+// PostgreSQL's statistics are often from before a burst, when the task had no timer. By them it would read all the
+// task's rows for a list of keys, and so take quadratic time over the burst. The join leaves it no such choice.
+func (r TimerRows) selection(fields string, keys []string, suffix string) (string, []any) {
+	if r.db.Dialect.RowPlace == "" || len(keys) == 1 {
+		where, args := r.where(keys)
+		return "SELECT " + fields + " FROM" + r.table() + where + suffix, args
+	}
+	return "SELECT found.* FROM (VALUES " + strings.Repeat(", (?)", len(keys))[2:] + ") wanted (k), LATERAL (SELECT " + fields +
+		" FROM nacron_timer WHERE env = ? AND task_id = ? AND timer_key = k LIMIT 1" + suffix + ") found", append(Args(keys), r.env, r.taskID)
+}
+
+// target is the WHERE of a statement that changes the rows. On PostgreSQL it takes only those that suffix lets it lock.
+func (r TimerRows) target(keys []string, suffix string) (string, []any) {
+	place := r.db.Dialect.RowPlace
+	switch {
+	case place == "" || len(keys) == 1 && suffix == "":
+		return r.where(keys)
+	case len(keys) == 1:
+		query, args := r.selection("timer_key", keys, suffix)
+		return " WHERE timer_key = (" + query + ") AND env = ? AND task_id = ?", append(args, r.env, r.taskID)
+	}
+	// A place is not unique in a table that a DBA has partitioned. The rest is written so that no index serves it.
+	query, args := r.selection(place, keys, suffix)
+	return " WHERE " + place + " = ANY (ARRAY(" + query + ")) AND env || ' ' || task_id = ? AND timer_key || '' IN (" + Placeholders(len(keys)) + ")",
+		Args(keys, append(args, r.env+" "+r.taskID)...)
+}
+
 func (r TimerRows) read(ctx context.Context, fields string, keys []string, suffix string) (rows []*rules.Timer, err error) {
 	for some := range slices.Chunk(keys, Chunk) {
-		where, args := r.where(some)
-		err := r.db.EachRow(ctx, r.q, "SELECT "+fields+" FROM"+r.table()+where+suffix, args, func(scan Scanner) error {
+		query, args := r.selection(fields, some, suffix)
+		err := r.db.EachRow(ctx, r.q, query, args, func(scan Scanner) error {
 			t, err := ScanTimer(scan)
 			rows = append(rows, t)
 			return err
@@ -93,7 +122,7 @@ func (r TimerRows) Lock(ctx context.Context, keys []string) ([]*rules.Timer, err
 func (r TimerRows) Delete(ctx context.Context, keys ...string) error {
 	d := r.db.Dialect
 	for some := range slices.Chunk(keys, Chunk) {
-		where, args := r.where(some)
+		where, args := r.target(some, "")
 		query := "DELETE FROM nacron_timer" + where
 		switch {
 		case d.ByPrimaryKey == "":
@@ -113,7 +142,7 @@ func (r TimerRows) Delete(ctx context.Context, keys ...string) error {
 
 func (r TimerRows) update(ctx context.Context, keys []string, assignments string, values ...any) error {
 	for some := range slices.Chunk(keys, Chunk) {
-		where, args := r.where(some)
+		where, args := r.target(some, "")
 		if err := r.db.Send(ctx, r.q, "UPDATE"+r.table()+" SET "+assignments+where, slices.Concat(values, args)...); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 // and the database would end that deadlock at either's cost.
 func (r TimerRows) Seal(ctx context.Context, keys []string, outcomes []*rules.Outcome) (missed []string, err error) {
 	var rows []*rules.Timer
-	oneStatement := r.db.Dialect.ErrorsAbort // only PostgreSQL can write in a WITH
+	oneStatement := r.db.Dialect.RowPlace != ""
 	if oneStatement {
 		rows, err = r.sealAtOnce(ctx, keys, outcomes)
 	} else {
@@ -61,10 +61,9 @@ func (r TimerRows) Seal(ctx context.Context, keys []string, outcomes []*rules.Ou
 
 func (r TimerRows) sealAtOnce(ctx context.Context, keys []string, outcomes []*rules.Outcome) (rows []*rules.Timer, err error) {
 	insert, values := r.insertOutcomes(outcomes)
-	where, args := r.where(keys)
-	query := "WITH outcomes AS (" + insert + ") DELETE FROM nacron_timer WHERE env = ? AND task_id = ? AND timer_key = ANY (ARRAY(" +
-		"SELECT timer_key FROM nacron_timer" + where + r.db.Dialect.LockRows + r.db.Dialect.SkipLocked + ")) RETURNING " + TimerStubs
-	err = r.db.EachRow(ctx, r.q, query, slices.Concat(values, []any{r.env, r.taskID}, args), func(scan Scanner) error {
+	where, args := r.target(keys, r.db.Dialect.LockRows+r.db.Dialect.SkipLocked)
+	query := "WITH outcomes AS (" + insert + ") DELETE FROM nacron_timer" + where + " RETURNING " + TimerStubs
+	err = r.db.EachRow(ctx, r.q, query, append(values, args...), func(scan Scanner) error {
 		t, err := ScanTimer(scan)
 		rows = append(rows, t)
 		return err
