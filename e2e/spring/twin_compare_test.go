@@ -106,7 +106,7 @@ func (w *world) rows(t *testing.T) map[string][]string {
 	tables := map[string][]string{}
 	for _, from := range []string{"nacron_batch", "nacron_attempt WHERE task_id <> 'anchor'", "nacron_step WHERE step NOT LIKE 'witness:%'",
 		"nacron_task WHERE task_id <> 'a'", "nacron_trouble", "nacron_request", "nacron_pending", "nacron_note WHERE env <> ''", "nacron_env",
-		"nacron_executor WHERE executor_id LIKE 'ghost%'", "conformance_rows"} {
+		"nacron_timer", "nacron_executor WHERE executor_id LIKE 'ghost%'", "conformance_rows"} {
 		var rows []map[string]any
 		must(t, w.db.Raw("SELECT * FROM "+from).Scan(&rows).Error)
 		table := strings.Fields(from)[0]
@@ -115,7 +115,7 @@ func (w *world) rows(t *testing.T) map[string][]string {
 				if bytes, ok := value.([]byte); ok {
 					row[column] = string(bytes)
 				}
-				if text, ok := row[column].(string); ok && slices.Contains([]string{"periods", "trouble", "params", "parent", "result"}, column) {
+				if text, ok := row[column].(string); ok && slices.Contains([]string{"periods", "trouble", "params", "parent", "result", "entry"}, column) {
 					row[column] = decode(text)
 				}
 			}

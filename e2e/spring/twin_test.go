@@ -49,8 +49,10 @@ func TestGoAndJavaKeepTheSameLedger(t *testing.T) {
 			t.Run("cancel", w.cancelAcross)
 			t.Run("steps", w.stepsAcross)
 			t.Run("scripts", w.scripts)
+			t.Run("timers", w.timers)
 			t.Run("pruning", w.pruning)
 			t.Run("pruning apart", w.ownPruning)
+			t.Run("timers across", w.timersAcross)
 		})
 	}
 }
@@ -107,7 +109,7 @@ func (w *twins) clear(t *testing.T) int64 {
 	t.Helper()
 	// The anchor comes first. With nothing to hold it, even for a moment, an executor would move the horizon to the present.
 	w.moveHorizon(t, w.horizon+hour)
-	for _, table := range []string{"batch", "attempt", "log", "step", "task", "trouble", "request", "pending", "note"} {
+	for _, table := range []string{"batch", "attempt", "log", "step", "task", "trouble", "request", "pending", "note", "timer"} {
 		w.exec(t, "DELETE FROM nacron_"+table+" WHERE env <> '' AND task_id <> 'anchor'")
 	}
 	w.exec(t, "DELETE FROM nacron_executor WHERE executor_id LIKE 'ghost%'")

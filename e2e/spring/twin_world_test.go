@@ -3,6 +3,7 @@
 package spring
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -40,6 +41,7 @@ type world struct {
 	db          *gorm.DB
 	dsn, secret string
 	addrs       []string
+	first       *executor.Executor
 }
 
 func newWorld(t *testing.T, database testservers.Database) *world {
@@ -75,6 +77,7 @@ func (w *world) addGo(t *testing.T, retention time.Duration) {
 	var running sync.WaitGroup
 	running.Go(func() { _ = exec.Run(t.Context()) })
 	t.Cleanup(func() { running.Wait(); server.Close() })
+	w.first = cmp.Or(w.first, exec)
 	w.addrs = append(w.addrs, server.Listener.Addr().String())
 }
 

@@ -28,6 +28,11 @@ public class NacronAutoConfiguration {
     }
 
     @Bean
+    NacronTimers nacronTimers(Lifecycle lifecycle) {
+        return lifecycle.timers();
+    }
+
+    @Bean
     static DataSources nacronDataSources() {
         return new DataSources();
     }

@@ -13,6 +13,9 @@ import org.springframework.transaction.annotation.Isolation;
  * <p>The method returns {@code void}. It may take a {@link Run}, and one other parameter, into which Jackson reads the
  * task's {@code params}. If it returns within the task's timeout, what it wrote in its transaction commits, once. Any
  * exception, a rollback-only mark or the timeout rolls all of it back.
+ *
+ * <p>A method that takes a {@code List<Run>} gets a group of timers that are due, and commits them together. Its other
+ * parameter, if it has one, is a list of their params in the same order.
  */
 @Documented
 @Retention(RetentionPolicy.RUNTIME)

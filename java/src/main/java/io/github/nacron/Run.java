@@ -10,7 +10,10 @@ public interface Run {
 
     String getTaskId();
 
-    /** The scheduled instant. Compute from it, not from the clock, so that a late run does the same work. */
+    /** In a timer's run, the key that it was set with. Otherwise null. */
+    String getKey();
+
+    /** The scheduled instant, or a timer's. Compute from it, not from the clock, so that a late run does the same work. */
     Instant getTriggerTime();
 
     /** Counts from 1. */

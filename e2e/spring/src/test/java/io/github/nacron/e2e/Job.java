@@ -91,7 +91,11 @@ final class Job {
     }
 
     JsonNode post(String route) {
-        App.Reply reply = app.send("/internal/task/" + route, request(), App.SECRET);
+        return post(route, request());
+    }
+
+    JsonNode post(String route, String body) {
+        App.Reply reply = app.send("/internal/task/" + route, body, App.SECRET);
         assertThat(reply.status).as(reply.body).isEqualTo(200);
         try {
             return JSON.readTree(reply.body);
@@ -112,6 +116,10 @@ final class Job {
                 .as("the pause, with the answer %s", answer.getNow(null))
                 .isDone();
         return answer;
+    }
+
+    void awaitPause() {
+        eventually(paused::isDone);
     }
 
     /** Waits for {@link #resume}, and ignores any interrupt, as a careless handler would. */

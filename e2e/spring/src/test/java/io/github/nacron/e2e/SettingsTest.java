@@ -1,10 +1,13 @@
 package io.github.nacron.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.github.nacron.NacronAutoConfiguration;
 import io.github.nacron.NacronProperties;
 import io.github.nacron.NacronTask;
+import io.github.nacron.NacronTimers;
+import io.github.nacron.internal.spring.WithoutExecutor;
 import java.util.Arrays;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
@@ -41,7 +44,12 @@ class SettingsTest {
         runner.withPropertyValues("nacron.env=test", "nacron.secret=s")
                 .run(context -> assertThat(context).getFailure().hasMessageContaining("servlet web server"));
         runner.withPropertyValues("nacron.enabled=false")
-                .run(context -> assertThat(context).doesNotHaveBean(NacronProperties.class));
+                .withConfiguration(AutoConfigurations.of(WithoutExecutor.class))
+                .run(context -> {
+                    assertThat(context).doesNotHaveBean(NacronProperties.class);
+                    assertThatThrownBy(() -> context.getBean(NacronTimers.class).unschedule("t", "k"))
+                            .hasMessageContaining("nacron.enabled is false");
+                });
     }
 
     @Test

@@ -7,6 +7,8 @@ import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -27,33 +29,49 @@ final class Attempts {
         this.activity = activity;
     }
 
-    Answer make(Attempt attempt, Trigger t, Handler handler) {
+    /** Calls the handler once for the whole group. Each member that has ended has its answer afterwards. */
+    void make(List<Attempt> group, Handler handler) {
         long began = Threads.millis();
-        KeptLog kept = new KeptLog(threads, attempt::saveLog);
-        CurrentRun run = new CurrentRun(t, handler, json, attempt.number(), attempt, kept);
-        Runnable endWatch = watchPace(attempt, t);
-        Answer answer =
-                handler.transactional ? attempt.transact(handler.manager, run::call) : attempt.perform(run::call);
-        answer.durationMs = Threads.millis() - began;
-        boolean succeeded = answer.status.equals(Answer.SUCCESS);
+        Attempt first = group.get(0);
+        List<CurrentRun> runs = new ArrayList<>();
+        for (Attempt a : group) {
+            runs.add(new CurrentRun(a.trigger, handler, json, a.number(), a, new KeptLog(threads, a::saveLog)));
+        }
+        Runnable endWatch = watchPace(first, first.trigger);
+        if (handler.transactional) {
+            first.transact(handler.manager, () -> CurrentRun.call(runs));
+        } else {
+            first.perform(() -> CurrentRun.call(runs));
+        }
+        long took = Threads.millis() - began;
+        for (int i = 0; i < group.size(); i++) {
+            if (group.get(i).answer() != null) {
+                report(group.get(i), runs.get(i), handler, took);
+            }
+        }
+        endWatch.run();
+        for (CurrentRun run : runs) {
+            try {
+                run.closeLog();
+            } catch (SQLException e) {
+                LOG.warn("Could not keep the log of {} in the ledger: {}", run, e.getMessage());
+            }
+        }
+    }
+
+    private void report(Attempt attempt, CurrentRun run, Handler handler, long took) {
+        attempt.answer().durationMs = took;
+        boolean succeeded = attempt.answer().status.equals(Answer.SUCCESS);
         Failure f = attempt.failure() == null ? Failure.ousted() : attempt.failure();
         if (succeeded) {
-            LOG.debug("{} succeeded in {} ms", run, answer.durationMs);
+            LOG.debug("{} succeeded in {} ms", run, took);
         } else {
             LOG.warn("{} did not succeed ({}): {}", run, f.reason, f.getMessage(), f.getCause());
             if (f.getCause() != null) {
                 run.keep("the attempt failed", f.getCause());
             }
         }
-        activity.attempted(handler, succeeded ? Answer.SUCCESS : f.reason, answer.durationMs);
-        endWatch.run();
-        run.endCapture();
-        try {
-            kept.close();
-        } catch (SQLException e) {
-            LOG.warn("Could not keep the log of {} in the ledger: {}", run, e.getMessage());
-        }
-        return answer;
+        activity.attempted(handler, succeeded ? Answer.SUCCESS : f.reason, took);
     }
 
     /** Has the attempt marked as slow once it outlasts warnAfter. What it returns waits a little for a mark that is due. */

@@ -2,6 +2,7 @@ package io.github.nacron.internal.executor;
 
 import io.github.nacron.internal.executor.Paces.Pace;
 import io.github.nacron.internal.protocol.Answer;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
@@ -43,6 +44,10 @@ final class Capacity {
     private final Paces paces = new Paces();
     private final Set<Consumer<Failure>> stoppable = new HashSet<>();
     private final CompletableFuture<Void> drained = new CompletableFuture<>();
+    /** The task that has asked last, and when one last asked after another. */
+    private String lastComer = "";
+
+    private long sharedAt;
     private int underWay;
     private boolean interrupted;
 
@@ -75,7 +80,7 @@ final class Capacity {
         void end(CompletableFuture<?> returned, Failure f) {
             synchronized (Capacity.this) {
                 ended = true;
-                perTask.merge(trigger.taskId, 1, Integer::sum);
+                perTask.merge(share(trigger), 1, Integer::sum);
             }
             returned.whenComplete((value, error) -> {
                 synchronized (Capacity.this) {
@@ -84,7 +89,7 @@ final class Capacity {
                     if (f == null || (took > Paces.SHORT_MS && !f.reason.equals(Reason.INTERRUPTED))) {
                         paces.record(trigger, took);
                     }
-                    uncount(trigger.taskId);
+                    uncount(share(trigger));
                     free();
                 }
                 freed.complete(null);
@@ -117,17 +122,42 @@ final class Capacity {
     }
 
     /** Counts a run as under way until {@link #leave}. Returns the answer that keeps it out, or null. */
-    synchronized Answer enter(String taskId, boolean replacesAnother) {
+    synchronized Answer enter(String taskId, boolean mayExceed) {
         if (draining.isDone()) {
             return Answer.busy(Reason.DRAINING);
         }
-        if (!replacesAnother && perTask.getOrDefault(taskId, 0) >= Math.max(2, limit.getAsInt() / 2)) {
-            miss(slot -> slot.trigger.taskId.equals(taskId));
+        if (!taskId.equals(lastComer)) {
+            lastComer = taskId;
+            sharedAt = Threads.millis();
+        }
+        if (!mayExceed && perTask.getOrDefault(taskId, 0) >= Math.max(2, limit.getAsInt() / 2)) {
+            miss(slot -> share(slot.trigger).equals(taskId));
             return Answer.busy(Reason.FULL);
         }
         perTask.merge(taskId, 1, Integer::sum);
         underWay++;
         return null;
+    }
+
+    /** What a run counts under. A task's timers have a share of their own, so that they never keep its schedule out. */
+    static String share(Trigger t) {
+        return t.timer() ? t.taskId + Kind.TIMER.prefix : t.taskId;
+    }
+
+    /**
+     * Does the same for timers. Short ones may exceed their share while no other task has asked for a second. They
+     * never take the last few slots: if their handlers all began to hang, other runs would find none.
+     */
+    synchronized boolean enterTimers(Trigger t) {
+        String share = share(t);
+        int size = limit.getAsInt();
+        boolean lone = share.equals(lastComer)
+                && Threads.millis() - sharedAt > Paces.SHORT_MS
+                && perTask.size() == 1
+                && paces.of(t) == Pace.SHORT
+                && count(taken, Slot::isLong) == 0
+                && taken.size() < size - reserve(size);
+        return enter(share, lone) == null;
     }
 
     synchronized void leave(String taskId) {
@@ -221,6 +251,10 @@ final class Capacity {
                         || count(taken, s -> s.trigger.executorMethod.equals(t.executorMethod)) == 0)) {
             return 1; // a new task gets its chance to show that it is short, unless its like are at work and have not
         }
+        return reserve(size);
+    }
+
+    private static int reserve(int size) {
         return Math.max(1, Math.min(4, size / 4));
     }
 

@@ -14,6 +14,7 @@ import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import java.io.PrintWriter;
 import java.io.StringWriter;
+import java.sql.SQLException;
 import java.time.Instant;
 import java.time.OffsetDateTime;
 import java.time.temporal.ChronoUnit;
@@ -21,6 +22,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
 import org.slf4j.MDC;
 import org.slf4j.helpers.FormattingTuple;
 import org.slf4j.helpers.MessageFormatter;
@@ -46,19 +48,37 @@ final class CurrentRun implements Run {
         capture = kept == null ? null : new Capture(handler.log.getName(), this::keep);
     }
 
-    /** Calls the handler, on a thread that is this attempt's own. */
-    void call() throws Throwable {
-        MDC.put("taskId", trigger.taskId);
-        MDC.put("batchId", trigger.batchId);
-        if (capture != null) {
-            capture.follow();
+    /**
+     * Calls the handler, on a thread that is this call's own. What that thread logs for a group is of no one run, and so
+     * stays out of their logs.
+     */
+    static void call(List<CurrentRun> runs) throws Throwable {
+        CurrentRun first = runs.get(0);
+        MDC.put("taskId", first.trigger.taskId);
+        if (runs.size() == 1) {
+            MDC.put("batchId", first.trigger.batchId);
+            if (first.capture != null) {
+                first.capture.follow();
+            }
         }
-        handler.body.call(this, trigger.params.text);
+        first.handler.body.call(
+                new ArrayList<>(runs),
+                runs.stream().map(run -> run.trigger.params.text).collect(Collectors.toList()));
     }
 
-    /** The attempt has ended, so a handler that goes on adds nothing to its log. */
-    void endCapture() {
+    void call() throws Throwable {
+        call(Collections.singletonList(this));
+    }
+
+    /** The call has ended, so a handler that goes on adds nothing to its log. */
+    void closeLog() throws SQLException {
         capture.close();
+        kept.close();
+    }
+
+    @Override
+    public String getKey() {
+        return trigger.timer() ? trigger.caller : null;
     }
 
     @Override

@@ -5,15 +5,20 @@ import io.github.nacron.internal.history.HistoryReader;
 import io.github.nacron.internal.history.Source;
 import io.github.nacron.internal.ledger.Budget;
 import io.github.nacron.internal.ledger.Ledger;
+import io.github.nacron.internal.ledger.TimerRoute;
 import io.github.nacron.internal.protocol.Answer;
+import io.github.nacron.internal.protocol.BatchId;
 import io.github.nacron.internal.protocol.Check;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Notes;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Refusal;
+import io.github.nacron.internal.protocol.Sync;
 import io.github.nacron.internal.protocol.SyncAnswer;
 import io.github.nacron.internal.protocol.Text;
+import io.github.nacron.internal.protocol.Timers;
+import io.github.nacron.internal.protocol.TimersAnswer;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
@@ -24,6 +29,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
@@ -46,6 +52,7 @@ public final class Executor {
     private final Budget budget;
     private final Capacity capacity;
     private final Runner runner;
+    private final TimerPoller poller;
     private final Semaphore readers = new Semaphore(2, true);
     /** Null until the application is ready. */
     private volatile Broadcasts broadcasts;
@@ -65,10 +72,24 @@ public final class Executor {
         handlers.forEach(h -> this.handlers.put(h.name, h));
         capacity = new Capacity(budget::handlers, budget::most, activity);
         runner = new Runner(ledger, budget, threads, capacity, new Attempts(threads, json, activity));
+        poller = new TimerPoller(ledger.timers, this.handlers, capacity, runner, threads);
     }
 
-    public void takeRuns() {
+    /** The services are those that it registers as. One that does not register itself {@code learns} others from dispatchers. */
+    public void takeRuns(Map<String, String> tags, List<String> services, boolean learns) {
         broadcasts = new Broadcasts(budget, threads, capacity, json, activity);
+        poller.start(tags, services, learns);
+    }
+
+    /** Hears that a transaction in this process has set a timer for that instant, or with 0 for now. */
+    public void timerSet(long at) {
+        poller.expect(at);
+    }
+
+    SyncAnswer sync(Sync sync) throws SQLException {
+        SyncAnswer answer = ledger.sync(sync);
+        poller.synced(sync);
+        return answer;
     }
 
     boolean ready() {
@@ -80,6 +101,7 @@ public final class Executor {
     }
 
     Answer trigger(Trigger t) {
+        BatchId.refuseTimer(t.id().part);
         Handler handler = handlers.get(t.executorMethod);
         if (handler == null) {
             throw new Refusal(
@@ -98,11 +120,28 @@ public final class Executor {
 
     HistoryAnswer history(History query) throws SQLException {
         Source source = ledger.history(READ_MS);
+        return inTurn(() -> HistoryReader.read(source, query));
+    }
+
+    TimersAnswer timers(Timers request) throws SQLException {
+        TimerRoute route = new TimerRoute(ledger, READ_MS);
+        TimersAnswer answer = inTurn(() -> route.serve(request));
+        if (answer.changed > 0) {
+            poller.changed();
+        }
+        return answer;
+    }
+
+    private interface Read<T> {
+        T make() throws SQLException;
+    }
+
+    private <T> T inTurn(Read<T> read) throws SQLException {
         if (!awaitTurn(READ_MS)) {
             throw new SQLTimeoutException("other reads of the history kept it busy");
         }
         try {
-            return HistoryReader.read(source, query);
+            return read.make();
         } finally {
             readers.release();
         }
@@ -168,11 +207,14 @@ public final class Executor {
 
     /** Waits for the handlers and rolls the rest back, which spends no retry. */
     public void close(Duration patience) {
+        refuseRuns();
+        CompletableFuture<Void> givenBack = poller.giveBack();
         if (!capacity.drain(patience.toMillis())) {
             LOG.warn("Rolling back the handlers that are still running after {} ms", patience.toMillis());
             capacity.interrupt();
             capacity.drain(SETTLE_MS);
         }
+        Threads.await(givenBack, SETTLE_MS);
         budget.stop();
         ledger.close();
     }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.github.nacron.internal.protocol.BatchId;
 import io.github.nacron.internal.protocol.Cancel;
 import io.github.nacron.internal.protocol.Check;
+import io.github.nacron.internal.protocol.Fired;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.Json;
 import io.github.nacron.internal.protocol.Message;
@@ -14,6 +15,7 @@ import io.github.nacron.internal.protocol.Signature;
 import io.github.nacron.internal.protocol.Sync;
 import io.github.nacron.internal.protocol.SyncAnswer;
 import io.github.nacron.internal.protocol.Text;
+import io.github.nacron.internal.protocol.Timers;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import java.io.InputStream;
@@ -34,7 +36,8 @@ public final class Routes {
     private static final String PATH = "/internal/task/";
     public static final int VERSION = 1;
     private static final Logger LOG = LoggerFactory.getLogger(Routes.class);
-    private static final List<String> POSTED = Arrays.asList("trigger", "sync", "cancel", "history", "notes", "check");
+    private static final List<String> POSTED =
+            Arrays.asList("trigger", "sync", "cancel", "history", "notes", "check", "timers");
 
     public static final class Reply {
         public final int status;
@@ -117,11 +120,13 @@ public final class Routes {
             case "trigger":
                 return e.trigger(admit(body, Trigger.class));
             case "sync":
-                return e.ledger.sync(admit(body, Sync.class));
+                return e.sync(admit(body, Sync.class));
             case "cancel":
                 return e.ledger.cancel(BatchId.parse(admit(body, Cancel.class).batchId));
             case "history":
                 return e.history(admit(body, History.class));
+            case "timers":
+                return e.timers(admit(body, Timers.class));
             case "check":
                 return e.check(admit(body, Check.class));
             case "notes":
@@ -157,6 +162,11 @@ public final class Routes {
         List<SyncAnswer.TaskMarks> broadcasts = e.broadcastMarks();
         if (!broadcasts.isEmpty()) {
             info.put("broadcasts", broadcasts);
+        }
+        info.put("timers", true);
+        List<Fired> fired = e.ledger.timers.fired();
+        if (!fired.isEmpty()) {
+            info.put("fired", fired);
         }
         return info;
     }

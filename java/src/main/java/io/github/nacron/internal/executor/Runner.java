@@ -133,16 +133,8 @@ final class Runner {
         }
         Function<Attempt, Answer> perform = attempt -> {
             long waited = Threads.millis() - received;
-            Answer answer;
-            try {
-                answer = capacity.stoppably(attempt::stop, () -> attempts.make(attempt, t, handler));
-            } finally {
-                backOffIfStarved(attempt.failure());
-                slot.end(attempt.returned(), attempt.failure());
-            }
-            if (handler.transactional && attempt.failure() != null) {
-                attempt.watchAbandoned(() -> slot.missed);
-            }
+            runIn(slot, Collections.singletonList(attempt), handler);
+            Answer answer = attempt.answer();
             if (t.position != null
                     && t.position.reached != 0) { // a dispatcher has reached the moment at which it sends
                 answer.startedAt = t.position.reached + waited;
@@ -162,6 +154,23 @@ final class Runner {
             return answer;
         } finally {
             slot.release();
+        }
+    }
+
+    /** Calls the handler for one attempt or a group, and frees the slot once that has returned. */
+    void runIn(Capacity.Slot slot, List<Attempt> group, Handler handler) {
+        Attempt first = group.get(0);
+        try {
+            capacity.stoppably(first::stop, () -> {
+                attempts.make(group, handler);
+                return null;
+            });
+        } finally {
+            backOffIfStarved(first.failureOfCall());
+            slot.end(first.returned(), first.failureOfCall());
+        }
+        if (handler.transactional && first.failureOfCall() != null) {
+            first.watchAbandoned(() -> slot.missed);
         }
     }
 

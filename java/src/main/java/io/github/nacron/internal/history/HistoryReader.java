@@ -7,6 +7,7 @@ import io.github.nacron.internal.protocol.HistoryAnswer.AttemptDetail;
 import io.github.nacron.internal.protocol.HistoryAnswer.RunDetail;
 import io.github.nacron.internal.protocol.HistoryAnswer.RunSummary;
 import io.github.nacron.internal.protocol.HistoryAnswer.ShardDetail;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
@@ -49,7 +50,7 @@ public final class HistoryReader {
             answer.recent = summaries(q.recent.taskIds.stream()
                     .distinct()
                     .sorted(Text::compare)
-                    .map(id -> new Walk(id, q.recent.count))
+                    .map(id -> new Walk(id, q.recent.count).roughly(q.recent.timers))
                     .collect(Collectors.toList()));
         }
         if (!q.run.isEmpty()) {
@@ -74,6 +75,7 @@ public final class HistoryReader {
         Source.Window w = walk.window;
         w.from = q.from;
         w.outcome = q.outcome;
+        w.timers = q.timers;
         if (q.to != 0) {
             w.before = Key.at(q.to + 1);
         }
@@ -88,6 +90,17 @@ public final class HistoryReader {
     /** The runs that the walks find, by task and newest first. */
     private Map<String, List<RunSummary>> summaries(List<Walk> walks) throws SQLException {
         Walk.find(source, walks);
+        return summarize(walks);
+    }
+
+    /** Those of a task's runs that have a record. They have one shard each, and come newest first. */
+    public static List<RunSummary> summaries(Source source, String taskId, List<Key> runs) throws SQLException {
+        return new HistoryReader(source)
+                .summarize(Collections.singletonList(Walk.of(taskId, runs)))
+                .getOrDefault(taskId, new ArrayList<>());
+    }
+
+    private Map<String, List<RunSummary>> summarize(List<Walk> walks) throws SQLException {
         Map<String, List<RunSummary>> all = new TreeMap<>();
         for (Map<String, List<Key>> keys : Walk.portions(walks)) {
             for (Records rec : source.load(keys).values()) {
@@ -120,11 +133,17 @@ public final class HistoryReader {
     /** Null if there is no such run. */
     private RunDetail detail(String taskId, Key key) throws SQLException {
         Source.RunRecords stored = source.run(taskId, key);
-        Records rec = stored.records.split().get(key.whole());
+        Key whole = stored.records.attempts.stream()
+                .map(a -> a.key)
+                .filter(own ->
+                        Kind.of(key.part) == Kind.TIMER && own.part.equals(key.part)) // its ID may have another time
+                .findFirst()
+                .orElse(key.whole());
+        Records rec = stored.records.split().get(whole);
         if (rec == null) {
             return null;
         }
-        RunDetail run = Summaries.detail(rec, key.whole(), moment);
+        RunDetail run = Summaries.detail(rec, whole, moment);
         for (ShardDetail shard : run.shards) {
             List<AttemptDetail> attempts = shard.attempts;
             shard.steps = stored.steps.getOrDefault(shard.index, 0);

@@ -26,7 +26,7 @@ public interface Source {
     /** By task, what a summary needs of the runs, which are given newest first. */
     Map<String, Records> load(Map<String, List<Key>> runs) throws SQLException;
 
-    /** A run's records, with the logs and the latest attempts of the shard in the key. */
+    /** A run's records, with the logs and the latest attempts of the shard in the key. A timer's go by its part alone. */
     RunRecords run(String taskId, Key key) throws SQLException;
 
     /** The outcomes of a task, or with an empty ID of all. */
@@ -45,6 +45,9 @@ public interface Source {
         public Key before = Key.at(Limits.INSTANT + 1);
         /** If set, the source may leave out runs that have no shard with it. */
         public String outcome = "";
+        /** Asks for the runs of timers too; and lets the source leave out those that are costly to find. */
+        public boolean timers, rough;
+
         /** How many of each kind of record are worth reading, newest first. */
         public int rows = 1;
 

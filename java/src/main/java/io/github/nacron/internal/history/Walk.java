@@ -36,6 +36,20 @@ final class Walk {
         this.want = want;
     }
 
+    /** One that has found these runs, of one shard each. */
+    static Walk of(String taskId, List<Key> runs) {
+        Walk walk = new Walk(taskId, runs.size());
+        runs.forEach(key -> walk.found.add(new Entry(key, 1)));
+        return walk;
+    }
+
+    /** Has it take in the runs of timers, or a sample of them where there are many. */
+    Walk roughly(boolean withTimers) {
+        window.timers = withTimers;
+        window.rough = withTimers;
+        return this;
+    }
+
     /** Takes all the walks forward together. Each round shares the room that is left among those that want more. */
     static void find(Source source, List<Walk> all) throws SQLException {
         List<Walk> walks = new ArrayList<>(all);

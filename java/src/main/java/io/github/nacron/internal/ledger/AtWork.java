@@ -21,14 +21,25 @@ final class AtWork {
         this.executor = executor;
     }
 
-    /** Must come before the claim. The result is to be run once, to leave. */
+    /** Must come before the claim commits. The result is to be run once, to leave. */
     Runnable enter(String taskId, Key key) {
-        List<Object> run = Arrays.asList(taskId, key);
-        runs.merge(run, 1, Integer::sum);
-        return () -> runs.computeIfPresent(run, (same, count) -> count == 1 ? null : count - 1);
+        runs.merge(Arrays.asList(taskId, key), 1, Integer::sum);
+        return () -> leave(taskId, key);
+    }
+
+    void leave(String taskId, Key key) {
+        runs.computeIfPresent(Arrays.asList(taskId, key), (same, count) -> count == 1 ? null : count - 1);
+    }
+
+    int size() {
+        return runs.size();
+    }
+
+    boolean has(String taskId, Key key) {
+        return runs.containsKey(Arrays.<Object>asList(taskId, key));
     }
 
     List<Disown> forgotten(Records rec, Moment m) {
-        return Disown.forgotten(rec, executor, key -> runs.containsKey(Arrays.<Object>asList(rec.taskId, key)), m);
+        return Disown.forgotten(rec, executor, key -> has(rec.taskId, key), m);
     }
 }

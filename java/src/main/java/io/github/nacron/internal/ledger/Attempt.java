@@ -6,6 +6,7 @@ import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.rules.Abandoned;
 import io.github.nacron.internal.rules.AttemptRow;
+import io.github.nacron.internal.rules.Finish;
 import io.github.nacron.internal.rules.OutcomeRow;
 import io.github.nacron.internal.rules.Slow;
 import io.github.nacron.internal.work.Failure;
@@ -13,27 +14,46 @@ import io.github.nacron.internal.work.Supervisor;
 import io.github.nacron.internal.work.Threads;
 import io.github.nacron.internal.work.Work;
 import java.sql.SQLException;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
+import java.util.stream.Collectors;
 import org.springframework.transaction.PlatformTransactionManager;
 
-/** A claim that this process has won. Its owner calls {@link #transact} or {@link #perform}, once. */
+/**
+ * A claim that this process has won. Its owner calls {@link #transact} or {@link #perform}, once. Timers that are called
+ * together are a group, and the first of them is called for all.
+ */
 public final class Attempt {
     private static final long BEGIN_MS = 10_000;
 
+    /** The failures of a group that one of its members may have caused, and that have left nothing behind. */
+    private static final List<String> SPLITTING =
+            Arrays.asList(Reason.ERROR, Reason.PANIC, Reason.TIMEOUT, Reason.SUPERSEDED);
+
+    public final Trigger trigger;
     final Ledger ledger;
-    final Trigger trigger;
     final AttemptRow row;
     final Supervisor supervisor;
     final Steps steps = new Steps(this);
-    private volatile String result = "";
-    private volatile Failure failure;
 
-    Attempt(Ledger ledger, Trigger trigger, AttemptRow row) {
+    /** Those that share its transaction, itself included. */
+    List<Attempt> group = Collections.singletonList(this);
+
+    /** Why this one cannot commit, whatever the others in its group do. */
+    volatile Failure excluded;
+
+    volatile Answer answer;
+    private volatile String result = "";
+    private volatile Failure failure, groupFailure;
+
+    Attempt(Ledger ledger, Trigger trigger, AttemptRow row, Supervisor supervisor) {
         this.ledger = ledger;
         this.trigger = trigger;
         this.row = row;
-        supervisor = new Supervisor(ledger.db.threads);
+        this.supervisor = supervisor;
     }
 
     /** Counts a run's attempts from 1. */
@@ -60,17 +80,52 @@ public final class Attempt {
         return failure;
     }
 
-    /** Runs the work in a transaction whose last statement inserts the run's outcome. */
-    public Answer transact(PlatformTransactionManager manager, Work work) {
-        failure = Witnesses.ofEarlierAttempts(this);
-        if (failure != null) {
-            return ledger.finish(trigger, row, "", failure);
+    /** Why the call has failed, if it has. That need not end this attempt, when it was made in a group. */
+    public Failure failureOfCall() {
+        return groupFailure == null ? failure : groupFailure;
+    }
+
+    /** How it has ended. Null for one that is to be called again, because its group has failed. */
+    public Answer answer() {
+        return answer;
+    }
+
+    /** Runs the work in a transaction whose last statement inserts the outcome of each run in the group. */
+    public void transact(PlatformTransactionManager manager, Work work) {
+        for (Attempt a : group) {
+            a.failure = Witnesses.ofEarlierAttempts(a);
+            groupFailure = groupFailure == null ? a.failure : groupFailure;
         }
+        if (groupFailure == null) {
+            groupFailure = commit(manager, work);
+            if (groupFailure == null) {
+                group.forEach(
+                        a -> a.answer = OutcomeRow.of(a.row, Outcome.SUCCEEDED).answer(Answer.SUCCESS));
+                return;
+            }
+            blame(groupFailure);
+        }
+        ledger.finish(group.stream().filter(a -> a.failure != null).collect(Collectors.toList()));
+    }
+
+    /**
+     * Only a timer that is alone is charged with what its handler did. Work that may be partly committed ends them all,
+     * since a second call would repeat it. That includes a COMMIT whose reply was lost, whose outcomes are then found.
+     */
+    private void blame(Failure f) {
+        boolean whole = group.size() == 1
+                || f.reason.equals(Reason.PARTIAL)
+                || (!SPLITTING.contains(f.reason) && group.stream().allMatch(a -> a.excluded == null));
+        group.forEach(a -> a.failure = whole ? f : a.excluded);
+    }
+
+    private Failure commit(PlatformTransactionManager manager, Work work) {
+        TimerSeal timers = trigger.timer() ? new TimerSeal(group) : null;
         Transaction transaction = new Transaction(this, manager, (t, s) -> {
-            s.insert(
-                    Table.BATCH.insert(),
-                    values(row.shardTotal, row.batchId, row.key.time, Outcome.SUCCEEDED, "", "", result, row.number)
-                            .andNow(s.db.dialect));
+            if (timers != null) {
+                timers.write(s);
+            }
+            s.insert(Table.BATCH.insert(), group.stream().map(Attempt::success).collect(Collectors.toList()));
             return t.witness();
         });
         supervisor.limit(
@@ -78,28 +133,50 @@ public final class Attempt {
         supervisor.run(
                 row.batchId,
                 () -> transaction.run(() -> {
+                    if (timers != null) {
+                        timers.enter(transaction.session());
+                    }
                     supervisor.timeOutAfter(trigger.timeoutMs);
                     work.run();
                 }),
                 transaction::abandon);
-        failure = transaction.verdict();
+        Failure f = transaction.verdict();
+        if (timers != null && f != null && f.reason.equals(Reason.PARTIAL)) {
+            timers.clearStaged(ledger.writer);
+        }
+        return f;
+    }
+
+    private Sql success() {
+        return values(row.shardTotal, row.batchId, row.key.time, Outcome.SUCCEEDED, "", "", result, row.number)
+                .andNow(ledger.db.dialect);
+    }
+
+    /** Ends it without calling its handler. */
+    void forgo(Failure cause) {
+        failure = cause;
+    }
+
+    /** The record of its end. */
+    Finish finish(long lingeredMs) {
         return failure == null
-                ? OutcomeRow.of(row, Outcome.SUCCEEDED).answer(Answer.SUCCESS)
-                : ledger.finish(trigger, row, "", failure);
+                ? new Finish(trigger, row, "", "", result, lingeredMs)
+                : new Finish(trigger, row, failure.reason, failure.getMessage(), "", lingeredMs);
     }
 
     /** Runs the work with no transaction, and records the outcome afterwards. The work may call {@link #step}. */
-    public Answer perform(Work work) {
+    public void perform(Work work) {
         failure = Witnesses.ofEarlierAttempts(this);
         if (failure != null) {
-            return ledger.finish(trigger, row, "", failure);
+            ledger.finish(group);
+            return;
         }
         supervisor.timeOutAfter(trigger.timeoutMs);
         Failure own = supervisor.run(row.batchId, work, steps::abandon);
         Failure partial = steps.close();
         failure = partial == null ? ledger.db.failover.spareRetry(own, ledger) : partial;
         failure = failure == null ? steps.checkKept() : failure;
-        return new Lingering(this, result).record();
+        answer = new Lingering(this).record();
     }
 
     /** Returns null once the step has taken effect, now or earlier. */
@@ -151,6 +228,13 @@ public final class Attempt {
                 ledger.liveLog.release();
             }
         }
+    }
+
+    /** The rows of nacron_step by which a witness speaks for the whole group. */
+    List<Sql> witnesses(String key) {
+        return group.stream()
+                .map(a -> a.values(key, a.row.number).andNow(ledger.db.dialect))
+                .collect(Collectors.toList());
     }
 
     /** A row of a table that is keyed by run. */

@@ -4,10 +4,13 @@ import io.github.nacron.internal.protocol.Json;
 import io.github.nacron.internal.protocol.Request;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.rules.AttemptRow;
+import io.github.nacron.internal.rules.ClaimTimers;
+import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
 import io.github.nacron.internal.rules.Op;
 import io.github.nacron.internal.rules.OutcomeRow;
 import io.github.nacron.internal.rules.Records;
+import io.github.nacron.internal.rules.Settle;
 import io.github.nacron.internal.rules.TaskRow;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -48,6 +51,7 @@ final class Batch {
             rowsBefore.put(rec.taskId, taskRow(rec).values);
             listedBefore.put(rec.taskId, rec.task.marks.listedUntil());
         }
+        lockTimers(loader, ops);
         for (Op op : ops) {
             loader.want(op.taskId, op.reads(loader.of(op.taskId).task));
             loader.wantRequests(op.taskId, op.parts(), false);
@@ -60,6 +64,24 @@ final class Batch {
         adopt(loader.tasks.values());
         store(loader.tasks.values());
         return loader.tasks;
+    }
+
+    /** It waits for no row, since a caller may keep one locked for as long as it likes. Changes share one that both have. */
+    private void lockTimers(Loader loader, List<Op> ops) throws SQLException {
+        for (Op op : ops) {
+            if (op instanceof ClaimTimers) {
+                ClaimTimers claim = (ClaimTimers) op;
+                claim.due = new TimerRows(s, op.taskId).lockDue(claim.limit);
+                claim.due.replaceAll(t -> loader.of(op.taskId).timers.computeIfAbsent(t.key, key -> t));
+            }
+        }
+        for (Op op : ops) { // these have no params, and so come second
+            if (op instanceof Settle) {
+                new TimerRows(s, op.taskId)
+                        .lock(((Settle) op).timers.keySet())
+                        .forEach(t -> loader.of(op.taskId).timers.putIfAbsent(t.key, t));
+            }
+        }
     }
 
     /** Gives the tasks this executor's retention, so that no service that shares the environment prunes them by its own. */
@@ -124,8 +146,36 @@ final class Batch {
         s.insert(Table.BATCH.insert(), decided);
         s.insert(Table.ATTEMPT.insert(), started);
         storePending(loaded);
+        storeTimers(loaded);
         s.insert(Table.TROUBLE.upsert(dialect), listed);
         s.insert(Table.TASK.upsert(dialect), tasks);
+    }
+
+    private void storeTimers(Collection<Records> loaded) throws SQLException {
+        List<Sql> entries = new ArrayList<>();
+        int bytes = 0;
+        String upsert = "INSERT INTO nacron_task (env, task_id, " + Table.ENTRY + ") VALUES %s"
+                + dialect.onDuplicate(Table.TASK.key, Table.ENTRY);
+        for (Records rec : loaded) {
+            if (rec.reported != null) {
+                String entry = Json.write(rec.reported);
+                entries.add(Sql.row(env, rec.taskId, rec.task.entryOf, entry));
+                bytes += Text.bytes(entry);
+            }
+            if (bytes > 1 << 20) { // twice that on the wire, and a server's packets may be 4 MiB
+                s.insert(upsert, entries);
+                entries.clear();
+                bytes = 0;
+            }
+            if (!rec.timers.isEmpty()) {
+                TimerRows rows = new TimerRows(s, rec.taskId);
+                rows.store(rec.timers.values());
+                for (Key last : rec.retired) {
+                    rows.retire(last);
+                }
+            }
+        }
+        s.insert(upsert, entries);
     }
 
     private Sql taskRow(Records rec) {

@@ -5,8 +5,10 @@ import io.github.nacron.internal.work.Threads;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import javax.sql.DataSource;
@@ -24,6 +26,9 @@ final class Database {
     final Failover failover = new Failover(this);
     final Faults faults = new Faults();
     final Engines engines = new Engines();
+    /** The URLs that the ledger's own connections have had. A router can be given other pools. */
+    final Set<String> addresses = ConcurrentHashMap.newKeySet();
+
     /** The schema of the tables and a dot, since a handler can point their bare names elsewhere. */
     volatile String home = "";
     /** The current grace of a {@link Moment}. */
@@ -125,6 +130,7 @@ final class Database {
             boolean ready = false;
             try {
                 session = new Session(Database.this, pooled);
+                addresses.add(session.address());
                 session.hurry(timeoutMs);
                 autoCommit = session.raw.getAutoCommit();
                 if (!autoCommit) {

@@ -49,6 +49,11 @@ enum Dialect {
         }
 
         @Override
+        String byDue() {
+            return " FORCE INDEX (nacron_timer_by_due)";
+        }
+
+        @Override
         Sql deleteSome(Table table, Sql where, String age, int limit) {
             return new Sql("DELETE FROM " + table + " WHERE ").add(where).add(" LIMIT " + limit);
         }
@@ -264,6 +269,10 @@ enum Dialect {
     }
 
     String byKey() {
+        return "";
+    }
+
+    String byDue() {
         return "";
     }
 

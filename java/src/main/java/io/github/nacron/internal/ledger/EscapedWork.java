@@ -112,9 +112,9 @@ final class EscapedWork implements Watch.Observer {
         synchronized (witnessing) {
             if (!witnessed) {
                 Database db = attempt.ledger.db;
-                Sql row = attempt.values(witness, attempt.row.number).andNow(db.dialect);
+                List<Sql> rows = attempt.witnesses(witness);
                 witnessed = attempt.ledger.writer.call(s -> {
-                    s.insert(db.dialect.ifAbsent(Table.STEP.insert()), row);
+                    s.insert(db.dialect.ifAbsent(Table.STEP.insert()), rows);
                     return true;
                 });
             }

@@ -60,7 +60,8 @@ final class Lease {
         for (AttemptRow row : ended) {
             for (Attempt a : attempts) {
                 if (a.row.batchId.equals(row.batchId) && a.row.number == row.number) {
-                    a.stop(Failure.ousted());
+                    a.excluded = Failure.ousted();
+                    a.stop(a.excluded);
                 }
             }
         }

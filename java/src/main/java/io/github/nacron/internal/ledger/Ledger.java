@@ -4,6 +4,7 @@ import io.github.nacron.internal.history.Source;
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.BatchId;
 import io.github.nacron.internal.protocol.Check;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Notes;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Sync;
@@ -15,16 +16,21 @@ import io.github.nacron.internal.rules.Cancellation;
 import io.github.nacron.internal.rules.Claim;
 import io.github.nacron.internal.rules.Finish;
 import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Op;
+import io.github.nacron.internal.rules.Settle;
 import io.github.nacron.internal.work.Failure;
+import io.github.nacron.internal.work.Supervisor;
 import io.github.nacron.internal.work.Threads;
 import java.security.SecureRandom;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import javax.sql.DataSource;
 import org.springframework.transaction.PlatformTransactionManager;
 
@@ -35,6 +41,8 @@ public final class Ledger implements AutoCloseable {
 
     private static final long OPEN_MS = 30_000;
     private static final SecureRandom RANDOM = new SecureRandom();
+
+    public final TimerClaims timers;
 
     final Database db;
     final Lease lease;
@@ -70,6 +78,7 @@ public final class Ledger implements AutoCloseable {
         lease = new Lease(Text.clip(instance, 255));
         atWork = new AtWork(lease.id);
         writer = new Writer(db, lease);
+        timers = new TimerClaims(this);
         writer.start();
         pruner.start();
     }
@@ -107,7 +116,7 @@ public final class Ledger implements AutoCloseable {
         } catch (Writer.InDoubt e) {
             // If it did commit, it would look alive for as long as this process holds its lease.
             if (claim.attempt != null) {
-                finish(trigger, claim.attempt, "", new Failure(Reason.INTERRUPTED, e.getMessage()));
+                forgo(attempt(trigger, claim.attempt).group, new Failure(Reason.INTERRUPTED, e.getMessage()));
             }
             throw e;
         }
@@ -117,37 +126,71 @@ public final class Ledger implements AutoCloseable {
         if (claim.attempt == null) {
             return claim.answer;
         }
-        Attempt attempt = new Attempt(this, trigger, claim.attempt);
-        lease.attempts.add(attempt);
+        Attempt attempt = attempt(trigger, claim.attempt);
+        perform(attempt.group, () -> attempt.answer = perform.apply(attempt));
+        return attempt.answer;
+    }
+
+    Attempt attempt(Trigger trigger, AttemptRow row) {
+        return new Attempt(this, trigger, row, new Supervisor(db.threads));
+    }
+
+    /** Makes the call under the lease's watch, and ends the attempts if the call itself breaks down. */
+    void perform(List<Attempt> group, Runnable call) {
+        lease.attempts.addAll(group);
         try {
-            return perform.apply(attempt);
+            call.run();
         } catch (RuntimeException | Error e) { // such as the JVM's refusal to start another thread
-            attempt.stop(Failure.of(e));
-            return finish(trigger, claim.attempt, "", Failure.of(e).as(Reason.LOST, "the executor failed"));
+            group.get(0).stop(Failure.of(e));
+            forgo(group, Failure.of(e).as(Reason.LOST, "the executor failed"));
         } finally {
-            lease.attempts.remove(attempt);
+            group.forEach(lease.attempts::remove);
+        }
+    }
+
+    void forgo(List<Attempt> attempts, Failure cause) {
+        attempts.forEach(a -> a.forgo(cause));
+        finish(attempts);
+    }
+
+    /** Records how the attempts have ended, and gives each its answer. */
+    void finish(List<Attempt> attempts) {
+        List<Answer> answers = finish(attempts, 0);
+        for (int i = 0; i < answers.size(); i++) {
+            attempts.get(i).answer = answers.get(i);
         }
     }
 
     /**
-     * Records how an attempt ended; the failure is null for a success. It insists, because the attempt of an executor
-     * that keeps its lease is never taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
+     * Takes one attempt, or any number at one task's timers. It insists, because the attempt of an executor that keeps its
+     * lease is never taken over. It is also what resolves a COMMIT in doubt: it finds the outcome, or not.
      */
-    Answer finish(Trigger trigger, AttemptRow row, String result, Failure f) {
-        return finish(trigger, row, result, f, 0);
-    }
-
-    Answer finish(Trigger trigger, AttemptRow row, String result, Failure f, long lingeredMs) {
-        Finish finish = f == null
-                ? new Finish(trigger, row, "", "", result, lingeredMs)
-                : new Finish(trigger, row, f.reason, f.getMessage(), "", lingeredMs);
-        return writer.insist(() -> writer.write(finish)) == null ? Answer.running(row.number) : finish.answer;
+    List<Answer> finish(List<Attempt> attempts, long lingeredMs) {
+        List<Answer> answers = new ArrayList<>();
+        for (List<Attempt> some : Sql.chunks(attempts, Sql.CHUNK)) {
+            List<Finish> finishes = some.stream().map(a -> a.finish(lingeredMs)).collect(Collectors.toList());
+            Op written = writer.insist(
+                    () -> some.get(0).trigger.timer() ? timers.settle(some, finishes) : writer.write(finishes.get(0)));
+            for (int i = 0; i < some.size(); i++) {
+                answers.add(written == null ? Answer.running(some.get(i).number()) : finishes.get(i).answer);
+            }
+        }
+        return answers;
     }
 
     public Answer cancel(BatchId id) throws SQLException {
-        Cancellation cancel = writer.write(new Cancellation(id));
+        AttemptRow timer = Kind.of(id.part) == Kind.TIMER
+                ? db.use(Budget.Lane.CHORES, Database.READ_MS, s -> TimerRuns.find(s, id.taskId, id.part))
+                : null;
+        Cancellation cancel = writer.write(new Cancellation(
+                timer == null ? id : new BatchId(id.taskId, timer.key.time, id.part, id.shard, id.sharded)));
         if (cancel.refusal != null) {
             throw cancel.refusal;
+        }
+        if (timer != null && cancel.answer.status.equals(Answer.SUCCESS)) { // or the next claim of the row does it
+            Settle settle = new Settle(id.taskId, a -> false);
+            settle.timers.put(timer.caller, timer.key);
+            Failure.in(() -> writer.write(settle));
         }
         return cancel.answer;
     }

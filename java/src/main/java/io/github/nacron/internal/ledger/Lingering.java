@@ -14,13 +14,11 @@ final class Lingering {
     static final long REMIND_MS = 2000;
 
     private final Attempt attempt;
-    private final String result;
     private final long endedAt = Threads.millis();
     private boolean returned;
 
-    Lingering(Attempt attempt, String result) {
+    Lingering(Attempt attempt) {
         this.attempt = attempt;
-        this.result = result;
     }
 
     Answer record() {
@@ -40,6 +38,6 @@ final class Lingering {
     private Answer recordWithin(long millis) {
         returned = Threads.await(attempt.returned(), millis);
         long lingeredMs = returned ? 0 : Threads.millis() - endedAt;
-        return attempt.ledger.finish(attempt.trigger, attempt.row, result, attempt.failure(), lingeredMs);
+        return attempt.ledger.finish(attempt.group, lingeredMs).get(0);
     }
 }

@@ -3,18 +3,22 @@ package io.github.nacron.internal.ledger;
 import io.github.nacron.internal.history.Source.Entry;
 import io.github.nacron.internal.history.Source.Listing;
 import io.github.nacron.internal.history.Source.Window;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.rules.Key;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 
 /** Finds which runs a task has, by reading from one end of some ranges of the indexes. */
 final class Listings {
     /** How many rows of a table one listing looks through for an outcome. */
-    private static final int MAX_SIFTED = 20_000;
+    static final int MAX_SIFTED = 20_000;
 
     static final String NEWEST_FIRST = " ORDER BY r.trigger_time DESC";
     private static final String REQUESTS_ORDER = NEWEST_FIRST + ", r.part DESC";
@@ -68,9 +72,66 @@ final class Listings {
                                 .add(NEWEST_FIRST + " LIMIT 1) s WHERE through_time >= ?", w.from)));
             }
         }
+        probeTimers(windows, listings);
         send();
         probes.forEach(probe -> probe.listing.entries.addAll(probe.entries));
         return listings;
+    }
+
+    /** See {@link TimerRuns}. It cuts a listing where the sifting has ended. */
+    private void probeTimers(List<Window> windows, List<Listing> listings) throws SQLException {
+        List<String> ids =
+                windows.stream().filter(w -> w.timers).map(w -> w.taskId).collect(Collectors.toList());
+        int share = MAX_SIFTED / Math.min(Math.max(ids.size(), 1), 10);
+        Map<String, Integer> counts = TimerRuns.count(s, ids, share);
+        Map<List<Object>, Long> floors =
+                new HashMap<>(); // windows that differ only in their tasks are sifted equally far
+        for (int i = 0; i < windows.size(); i++) {
+            Window w = windows.get(i);
+            int count = w.timers ? counts.get(w.taskId) : 0;
+            Table table = w.outcome.isEmpty() ? Table.ATTEMPT : Table.BATCH;
+            Sql filter = w.outcome.isEmpty() ? new Sql("") : new Sql(" AND r.outcome = ?", w.outcome);
+            if (count > 0 && (count <= share || w.rough)) { // of many, it is a sample
+                String columns = "trigger_time, part" + (w.outcome.isEmpty() ? "" : ", outcome");
+                probe(
+                        listings.get(i),
+                        "1",
+                        TimerRuns.some(s, table, columns, w.taskId, 2 * share, w.from, w.before, filter),
+                        w.rows,
+                        0);
+            }
+            if (count > share) {
+                List<Object> alike = Arrays.asList(w.from, w.before, w.outcome);
+                if (!floors.containsKey(alike)) {
+                    floors.put(alike, TimerRuns.floor(s, table, w.from, w.before.time - 1, share));
+                }
+                siftTimers(w, listings.get(i), table, filter, floors.get(alike));
+            }
+        }
+    }
+
+    private void siftTimers(Window w, Listing listing, Table table, Sql filter, long floor) {
+        if (w.before.time >= w.from && w.before.part.compareTo(Kind.TIMER.prefix) > 0) {
+            probe(listing, "1", TimerRuns.at(s, table, w.taskId, w.before.time, w.before.part), w.rows, 0);
+        }
+        if (floor != 0) {
+            probe(listing, "1", TimerRuns.at(s, table, w.taskId, floor, TimerRuns.AFTER_ALL), w.rows, 0);
+            if (!w.rough) {
+                listing.cut(Key.at(floor));
+            }
+        }
+        long from = floor == 0 ? w.from : floor + 1;
+        probe(
+                listing,
+                "1",
+                TimerRuns.everyTask(
+                        s,
+                        table,
+                        from,
+                        w.before.time - 1,
+                        TimerRuns.only(w.taskId).add(filter)),
+                w.rows,
+                0);
     }
 
     /** No index finds the runs with an outcome, so the listing is cut where looking through the rows would take too long. */

@@ -56,7 +56,7 @@ final class Loader {
         for (List<String> some : Sql.chunks(ids, Sql.CHUNK)) {
             s.list(
                     new Sql(
-                                    "SELECT task_id, " + Table.PRUNING + ", " + Table.TASK.fields
+                                    "SELECT task_id, " + Table.PRUNING + ", entry_of, " + Table.TASK.fields
                                             + " FROM nacron_task WHERE env = ? AND task_id IN ",
                                     env)
                             .add(Sql.list(some))
@@ -70,6 +70,7 @@ final class Loader {
         rec.retention = row.number();
         rec.prunedBefore = row.number();
         TaskRow t = rec.task;
+        t.entryOf = row.text();
         t.revision = row.number();
         t.source = row.text();
         t.definition = row.text();

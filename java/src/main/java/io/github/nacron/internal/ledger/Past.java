@@ -4,7 +4,9 @@ import io.github.nacron.internal.history.Source;
 import io.github.nacron.internal.history.Source.Listing;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Notes;
+import io.github.nacron.internal.rules.AttemptRow;
 import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
 import io.github.nacron.internal.rules.Records;
@@ -47,7 +49,7 @@ final class Past implements Source {
         return db.use(Budget.Lane.CHORES, Math.max(1, deadline - Threads.millis()), call);
     }
 
-    private <T> T read(Session.Call<T> call) throws SQLException {
+    <T> T read(Session.Call<T> call) throws SQLException {
         return use(
                 db.dialect == Dialect.MYSQL
                         ? call
@@ -128,7 +130,9 @@ final class Past implements Source {
     }
 
     @Override
-    public RunRecords run(String taskId, Key key) throws SQLException {
+    public RunRecords run(String taskId, Key named) throws SQLException {
+        AttemptRow timer = Kind.of(named.part) == Kind.TIMER ? read(s -> TimerRuns.find(s, taskId, named.part)) : null;
+        Key key = timer == null ? named : timer.key;
         Sql run = new Sql(
                 "env = ? AND task_id = ? AND part = ? AND trigger_time = ?", db.env, taskId, key.part, key.time);
         return read(s -> {
@@ -148,9 +152,14 @@ final class Past implements Source {
                             .add(" AND (attempt = 1 OR " + LATER + " < " + History.MAX_ATTEMPTS + ")"),
                     row -> records.logs.put(row.count(), row.text()));
             // A witness is known by its length too, since a handler's own key may start with the same word.
+            // A timer's steps are the run's own only once the timer is over.
             s.list(
                     new Sql("SELECT shard, COUNT(*) FROM (SELECT shard FROM nacron_step WHERE ")
-                            .add(run)
+                            .add(
+                                    timer == null
+                                            ? run
+                                            : Sql.anyOf(Arrays.asList(
+                                                    run, Table.runIs(db.env, taskId, TimerRows.stepsOf(key)))))
                             .add(" AND NOT (SUBSTR(step, 1, 8) = 'witness:' AND LENGTH(step) = 34) LIMIT "
                                     + MAX_COUNTED_STEPS + ") s GROUP BY shard"),
                     row -> records.steps.put(row.count(), row.count()));

@@ -113,7 +113,7 @@ final class Proof {
     private static List<String> values(String column) {
         int bytes = column.equals("env")
                 ? 64
-                : column.equals("task_id") ? 128 : column.equals("part") || column.equals("step") ? 200 : 0;
+                : column.equals("task_id") ? 128 : column.matches("part|step|timer_key") ? 200 : 0;
         if (bytes == 0) {
             return Arrays.asList("1", "2");
         }

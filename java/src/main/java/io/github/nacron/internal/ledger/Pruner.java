@@ -1,5 +1,6 @@
 package io.github.nacron.internal.ledger;
 
+import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
@@ -7,6 +8,7 @@ import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -60,11 +62,15 @@ final class Pruner {
         Moment m = use(s -> s.one(
                 new Sql("SELECT " + db.dialect.now + ", MAX(pruned_before) FROM nacron_env WHERE env = ?", db.env),
                 row -> new Moment(row.number(), row.number(), 0)));
-        // A task that has been still for its whole retention has nothing left to keep.
+        // A task that has been still for its whole retention has nothing left to keep. Its timers fire without
+        // a change to its row.
         Sql tasks = new Sql(
-                "SELECT MAX(CASE WHEN GREATEST(confirmed_at, revision, latest, holder_time) + retention > ? THEN retention END),"
-                        + " MIN(CASE WHEN retention = ? AND pruned_before > 0 THEN pruned_before END) FROM nacron_task WHERE env = ?",
+                "SELECT MAX(CASE WHEN GREATEST(confirmed_at, revision, latest, holder_time) + retention > ?"
+                        + " OR retention > ? AND (SELECT 1 FROM nacron_attempt a" + db.dialect.byTask("nacron_attempt")
+                        + " WHERE a.env = t.env AND a.task_id = t.task_id AND a.part >= '#timer-' AND a.part < '#timer.' ORDER BY a.part LIMIT 1) = 1 THEN retention END),"
+                        + " MIN(CASE WHEN retention = ? AND pruned_before > 0 THEN pruned_before END) FROM nacron_task t WHERE env = ?",
                 m.now,
+                retentionMs,
                 retentionMs,
                 db.env);
         long[] found = use(s -> s.one(tasks, row -> new long[] {row.number(), row.number()}));
@@ -123,27 +129,32 @@ final class Pruner {
         }
     }
 
-    /** Steps and logs have no index by task, so they go by the instants of their attempts. */
+    /**
+     * Steps and logs have no index by task, so they go by the instants of their attempts. It goes through that index once:
+     * the old runs of timers are spread all over it, among millions.
+     */
     private void sweep(String taskId, long horizon) throws SQLException {
         Sql ofTask = new Sql(" AND task_id = ?", taskId);
-        Sql old = new Sql(
-                "SELECT DISTINCT trigger_time FROM nacron_attempt" + db.dialect.byTask("nacron_attempt")
-                        + " WHERE env = ? AND task_id = ? AND trigger_time < ? LIMIT " + Sql.CHUNK,
-                db.env,
-                taskId,
-                horizon);
-        while (!stopping.isDone()) {
-            List<Long> instants = use(s -> s.list(old, Row::number));
-            if (instants.isEmpty()) {
+        for (String part = ""; !stopping.isDone(); ) {
+            Sql old = new Sql(
+                    "SELECT trigger_time, part FROM nacron_attempt" + db.dialect.byTask("nacron_attempt")
+                            + " WHERE env = ? AND task_id = ? AND part >= ? AND trigger_time < ? ORDER BY part, trigger_time LIMIT "
+                            + Sql.CHUNK,
+                    db.env,
+                    taskId,
+                    part,
+                    horizon);
+            List<Key> runs = use(s -> s.list(old, row -> Key.of(row.number(), row.text())));
+            if (runs.isEmpty()) {
                 break;
             }
+            part = runs.get(runs.size() - 1).part;
+            Sql ofRuns = ofTask.add(" AND trigger_time IN ")
+                    .add(Sql.list(runs.stream().map(run -> run.time).collect(Collectors.toSet())));
             for (Table t : Arrays.asList(Table.STEP, Table.LOG, Table.ATTEMPT)) {
-                delete(
-                        t,
-                        "trigger_time",
-                        horizon,
-                        ofTask.add(" AND trigger_time IN ").add(Sql.list(instants)));
+                delete(t, "trigger_time", horizon, ofRuns);
             }
+            delete(Table.BATCH, "trigger_time", horizon, ofRuns.add(" AND finished_at < ?", horizon));
         }
         delete(Table.PENDING, "trigger_time", horizon, ofTask);
         delete(Table.REQUEST, "trigger_time", horizon, ofTask);

@@ -1,5 +1,6 @@
 package io.github.nacron.internal.ledger;
 
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.PendingKey;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.rules.Records;
@@ -17,6 +18,9 @@ import java.util.Set;
 final class Queues {
     /** The queries that one sync makes, the queues that it picks them from, and the entries that it reads of each. */
     private static final int MAX_QUEUES = 400, MAX_LISTED = 10_000, DEPTH = 32;
+    /** How far into a queue of timers' runs one sync looks for those that have ended. */
+    private static final int MAX_PASSED_OVER = 1000;
+
     /** Bounds the entries of one answer. JSON's escapes can make them six times as long, and a dispatcher takes 32 MiB. */
     private static final long MAX_BYTES = 4 << 20;
     /** A sixth or more of the JSON around an entry, and around a shard of its run. */
@@ -74,8 +78,8 @@ final class Queues {
     private static final class Queue {
         final Records records;
         final String child;
-        final List<Long> bytes = new ArrayList<>();
-        List<PendingKey> head;
+        List<Long> bytes;
+        List<PendingKey> head = Collections.emptyList();
         int shown;
 
         Queue(Records records, String child) {
@@ -83,19 +87,36 @@ final class Queues {
             this.child = child;
         }
 
-        void loadHead(Session s) throws SQLException {
-            head = s.list(
+        /** Takes the first of some rows called p for the head, if there are any. */
+        private void read(Session s, String rows) throws SQLException {
+            List<Long> sizes = new ArrayList<>();
+            List<PendingKey> found = s.list(
                     new Sql(
-                            "SELECT " + size(child.isEmpty())
-                                    + ", trigger_time, part FROM nacron_pending p WHERE env = ? AND task_id = ? AND child = ? ORDER BY trigger_time, part LIMIT "
-                                    + DEPTH,
+                            "SELECT " + size(child.isEmpty()) + ", trigger_time, part FROM " + rows + " LIMIT " + DEPTH,
                             s.db.env,
                             records.taskId,
                             child),
                     row -> {
-                        bytes.add(row.number());
+                        sizes.add(row.number());
                         return PendingKey.of(row.number(), row.text(), child);
                     });
+            if (!found.isEmpty()) {
+                head = found;
+                bytes = sizes;
+            }
+        }
+
+        void loadHead(Session s) throws SQLException {
+            String rows = " WHERE env = ? AND task_id = ? AND child = ? ORDER BY trigger_time, part";
+            read(s, "nacron_pending p" + rows);
+            // Timers wait for their retries side by side, and a few would hold up the children of all the later ones.
+            if (head.size() == DEPTH && head.stream().anyMatch(k -> Kind.of(k.part) == Kind.TIMER)) {
+                read(
+                        s,
+                        "(SELECT * FROM nacron_pending" + rows + " LIMIT " + MAX_PASSED_OVER
+                                + ") p WHERE (SELECT 1 FROM nacron_batch o WHERE o.env = p.env AND o.trigger_time = p.trigger_time"
+                                + " AND o.task_id = p.task_id AND o.part = p.part LIMIT 1) = 1 ORDER BY trigger_time, part");
+            }
             if (!head.isEmpty()
                     && !records.task.holder.scheduled()) { // the request that holds a task comes along with any entry
                 Long holder = s.one(

@@ -2,7 +2,9 @@ package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.history.Source.Sample;
 import io.github.nacron.internal.history.Source.Samples;
+import io.github.nacron.internal.rules.Key;
 import java.sql.SQLException;
+import java.util.Collections;
 import java.util.List;
 
 /** Reads the outcomes that a chart counts. */
@@ -31,7 +33,7 @@ final class Sampling {
                     s,
                     samples,
                     new Sql(
-                            "SELECT r.trigger_time, CASE WHEN r.part <> '' THEN (SELECT a.since FROM nacron_request a WHERE "
+                            "SELECT r.trigger_time, CASE WHEN r.part <> '' AND SUBSTR(r.part, 1, 7) <> '#timer-' THEN (SELECT a.since FROM nacron_request a WHERE "
                                     + Past.SAME_RUN + ") END, " + COLUMNS + " FROM nacron_batch r" + dialect.byKey()
                                     + " WHERE r.env = ? AND r.trigger_time BETWEEN ? AND ?" + Listings.NEWEST_FIRST,
                             s.db.env,
@@ -45,6 +47,7 @@ final class Sampling {
                 new Sql("SELECT r.trigger_time, 0, " + COLUMNS)
                         .add(Listings.scheduled(s, Table.BATCH, taskId, from, through))
                         .add(Listings.NEWEST_FIRST));
+        addTimers(s, samples, taskId, through);
         // The outer join makes the requests lead, and counts those that have no outcome towards the limit.
         add(
                 s,
@@ -59,6 +62,28 @@ final class Sampling {
                         samples.from,
                         through));
         return samples;
+    }
+
+    /** Those of a task that has many are sifted from the runs of all tasks, and so perhaps only from a later instant. */
+    private static void addTimers(Session s, Samples samples, String taskId, long through) throws SQLException {
+        int few = Listings.MAX_SIFTED;
+        int count = TimerRuns.count(s, Collections.singletonList(taskId), few).get(taskId);
+        Sql select = new Sql("SELECT r.trigger_time, 0, " + COLUMNS);
+        if (count > few) {
+            long floor = TimerRuns.floor(s, Table.BATCH, samples.from, through, MAX);
+            samples.from = floor == 0 ? samples.from : floor + 1;
+            add(
+                    s,
+                    samples,
+                    select.add(TimerRuns.everyTask(s, Table.BATCH, samples.from, through, TimerRuns.only(taskId))));
+        } else if (count > 0) {
+            String columns = Table.RUN + ", outcome, attempt, finished_at";
+            add(
+                    s,
+                    samples,
+                    select.add(TimerRuns.some(
+                            s, Table.BATCH, columns, taskId, 2 * few, samples.from, Key.at(through + 1), new Sql(""))));
+        }
     }
 
     /** Takes a query whose first two columns are the instant and the request's since, newest first. */

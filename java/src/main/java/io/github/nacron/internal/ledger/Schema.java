@@ -64,7 +64,7 @@ final class Schema {
     }
 
     private static void select(Session s, Table t) throws SQLException {
-        String more = t == Table.TASK ? ", " + Table.PRUNING : "";
+        String more = t == Table.TASK ? ", " + Table.PRUNING + ", " + Table.ENTRY : "";
         s.send(s.db.qualify("SELECT " + t.columns() + more + " FROM " + t + " WHERE 1 = 0"));
     }
 

@@ -2,6 +2,7 @@ package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.work.Failure;
 import java.lang.reflect.Field;
+import java.lang.reflect.Method;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -12,6 +13,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import org.springframework.jdbc.datasource.DataSourceUtils;
+import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
 /**
@@ -172,6 +174,26 @@ final class Session {
             long shift = hidden ? Long.MAX_VALUE / 4 : -(Long.MAX_VALUE / 4);
             ReflectionUtils.setField(since, lent, (Long) ReflectionUtils.getField(since, lent) + shift);
         }
+    }
+
+    /**
+     * Has the pool see a statement in this transaction, before the first that goes past it. Druid drops the rollback of one
+     * in which it has seen none, and what was written is then committed on the way back to autocommit. Hikari is known not to.
+     */
+    void showToPool() throws SQLException {
+        Connection lent = DataSourceUtils.getTargetConnection(pooled);
+        Method seen = ClassUtils.getMethodIfAvailable(lent.getClass(), "getTransactionInfo");
+        if (lent.getClass().getName().startsWith("com.zaxxer.hikari.")
+                || (seen != null && ReflectionUtils.invokeMethod(seen, lent) != null)) {
+            return;
+        }
+        try (Statement statement = lent.createStatement()) {
+            statement.execute("SELECT 1");
+        }
+    }
+
+    String address() throws SQLException {
+        return String.valueOf(raw.getMetaData().getURL());
     }
 
     void giveBack() throws SQLException {

@@ -132,18 +132,22 @@ final class Steps {
             throw Failure.ousted();
         }
         transaction.deleteWitnesses();
-        insert(s, key);
+        s.insert(
+                Table.STEP.insert(),
+                Table.runRow(s.db.env, attempt.trigger.taskId, home(key), key, attempt.row.number)
+                        .andNow(s.db.dialect));
         return key;
     }
 
-    void insert(Session s, String key) throws SQLException {
-        s.insert(Table.STEP.insert(), attempt.values(key, attempt.row.number).andNow(s.db.dialect));
+    /** A timer's steps are of all its runs, and outlast their records. A witness is of one run. */
+    private Key home(String key) {
+        return attempt.trigger.timer() && !Witnesses.is(key) ? TimerRows.stepsOf(attempt.row.key) : attempt.row.key;
     }
 
-    /** Reports whether the session sees the row that {@link #insert} wrote. */
+    /** Reports whether the session sees the row of a step or a witness. */
     boolean isVisible(Session s, String key) throws SQLException {
         Sql query = new Sql("SELECT COUNT(*) FROM nacron_step WHERE ")
-                .add(Table.runIs(s.db.env, attempt.trigger.taskId, attempt.row.key))
+                .add(Table.runIs(s.db.env, attempt.trigger.taskId, home(key)))
                 .add(" AND step = ?", key);
         return s.one(query, Row::count) > 0;
     }
@@ -155,9 +159,10 @@ final class Steps {
 
     /** Looks in the whole chain. Those runs have their outcomes, so their steps are final. */
     private boolean isCommitted(String key) throws SQLException {
-        Key run = attempt.row.key;
+        Key run = home(key);
         return attempt.ledger.db.use(s -> {
-            for (List<String> parts : Sql.chunks(chain(s), Sql.CHUNK)) {
+            for (List<String> parts :
+                    Sql.chunks(attempt.trigger.timer() ? Collections.singletonList(run.part) : chain(s), Sql.CHUNK)) {
                 Sql query = new Sql(
                         "SELECT COUNT(*) FROM nacron_step WHERE env = ? AND trigger_time = ? AND task_id = ? AND shard = ? AND step = ? AND part IN ",
                         s.db.env,

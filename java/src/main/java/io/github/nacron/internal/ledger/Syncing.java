@@ -84,6 +84,7 @@ final class Syncing {
         writes.forEach(w -> loader.wantRequests(w.taskId, w.parts(), false));
         Moment m = loader.load(" AND (shard_total > 1 OR NOT " + Loader.HAS_OUTCOME + ")");
         answer.now = m.now;
+        answer.timers = true;
         answer.prunedBefore = m.prunedBefore;
         if (sync.ledger) {
             // The caller takes a record that is missing for one that was lost, so it hears of all that may be pruned.

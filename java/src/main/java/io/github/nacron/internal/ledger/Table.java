@@ -23,6 +23,10 @@ enum Table {
     TROUBLE("env, task_id", "listed_until", false),
     REQUEST("env, task_id, part", "trigger_time, since, params, parent, retries, shard_total", true),
     PENDING("env, task_id, child, trigger_time", "part", false),
+    TIMER(
+            "env, task_id, timer_key",
+            "part, at_time, params, trace, state, due, run_part, run_time, executor_id, without_tx, error",
+            true),
     NOTE("env, task_id, note_key", "user_name, action, batch_id, detail, noted_at", false),
     EXECUTOR("env, executor_id", "instance, lease_until", false),
     ENV("env", "pruned_before", false);
@@ -31,6 +35,9 @@ enum Table {
 
     /** These are of nacron_task too, and no rule writes them. */
     static final String PRUNING = "retention, pruned_before";
+
+    /** And these, which are written only when a report brings an entry. */
+    static final String ENTRY = "entry_of, entry";
 
     /** The leading columns. */
     final String key;

@@ -179,7 +179,7 @@ final class Transaction {
         s.hideFromLeakDetector(true);
         TransactionSynchronizationManager.registerSynchronization(new Ending());
         s.send(s.db.dialect.hold(lock));
-        attempt.steps.insert(s, witness);
+        s.insert(Table.STEP.insert(), attempt.witnesses(witness));
         s.send("SAVEPOINT nacron");
         watch.observe(escaped);
     }
@@ -188,6 +188,10 @@ final class Transaction {
     void deleteWitnesses() throws SQLException {
         Witnesses.delete(session, attempt, witness);
         escaped.deleteWitness(session);
+    }
+
+    synchronized Session session() {
+        return session;
     }
 
     String witness() {

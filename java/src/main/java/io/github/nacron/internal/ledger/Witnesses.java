@@ -1,6 +1,7 @@
 package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.rules.AttemptRow;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
@@ -10,8 +11,10 @@ import java.sql.SQLException;
 final class Witnesses {
     static final String NOT_RETRIED = "part of the work may be committed, so it is not retried";
 
+    private static final int KEY_BYTES = newKey().length();
+
     /** A handler's own key may start with the same word. */
-    private static final String IS_WITNESS = "SUBSTR(step, 1, 8) = 'witness:' AND LENGTH(step) = " + newKey().length();
+    private static final String IS_WITNESS = "SUBSTR(step, 1, 8) = 'witness:' AND LENGTH(step) = " + KEY_BYTES;
 
     private static final long LINGER_MS = 1000;
 
@@ -19,6 +22,10 @@ final class Witnesses {
 
     static String newKey() {
         return "witness:" + Ledger.randomId();
+    }
+
+    static boolean is(String key) {
+        return key.startsWith("witness:") && Text.bytes(key) == KEY_BYTES;
     }
 
     /** Returns why the attempt's handler must not be called, or null if it may be. */

@@ -70,6 +70,13 @@ final class Writer {
         return op;
     }
 
+    /** Calls {@code decided} once the change is final and before anyone can see it, so just before its COMMIT. */
+    void write(Op op, Runnable decided) throws SQLException {
+        Job job = new Job(op, null, PATIENCE_MS);
+        job.decided = decided;
+        Database.join(submit(job));
+    }
+
     /** Makes a call on the writer's connection, because the pool may be full. */
     Boolean call(Session.Call<Boolean> call) throws SQLException {
         return (Boolean) Database.join(submit(new Job(null, call, PATIENCE_MS)));
@@ -181,6 +188,7 @@ final class Writer {
             blame(s, writes, e);
             return;
         }
+        writes.stream().filter(job -> loaded.containsKey(job.op.taskId)).forEach(job -> job.decided.run());
         try {
             s.send("COMMIT");
         } catch (SQLException e) {
@@ -221,6 +229,7 @@ final class Writer {
         final Op op;
         final Session.Call<Boolean> call;
         final CompletableFuture<Object> done = new CompletableFuture<>();
+        Runnable decided = () -> {};
         private final long deadline;
         private long dueNanos = System.nanoTime(), pauseMs = 1;
 

@@ -65,6 +65,14 @@ public final class BatchId {
         require(
                 !part.isEmpty() && parse(of("t", time, part)).part.equals(part),
                 "a part starts with \"#\", and names no shard");
+        refuseTimer(part);
+    }
+
+    /** Such a run would not look at the timer's row, and so could commit the work of one that has been cancelled. */
+    public static void refuseTimer(String part) {
+        require(
+                Kind.of(part) != Kind.TIMER,
+                "a part that begins with \"#timer-\" is a timer's, which only its own executors run; fire or retry the timer itself");
     }
 
     /** Names a run without its shard. */

@@ -58,6 +58,7 @@ public final class History extends Message {
         public String taskId = "", outcome = "", before = "";
         public long from, to;
         public int limit;
+        public boolean timers;
 
         void check() {
             BatchId.checkTask(taskId);
@@ -79,6 +80,7 @@ public final class History extends Message {
     public static final class RecentQuery {
         public List<String> taskIds = Collections.emptyList();
         public int count;
+        public boolean timers;
     }
 
     public static final class ChartQuery {

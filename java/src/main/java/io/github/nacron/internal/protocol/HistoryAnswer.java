@@ -22,7 +22,7 @@ public final class HistoryAnswer {
     public List<Notes.Note> notes;
 
     public static final class RunSummary {
-        public String batchId = "", outcome = "", reason = "", error = "", instance = "";
+        public String batchId = "", key = "", outcome = "", reason = "", error = "", instance = "";
         public long triggerTime, through, retryAt, dueAt, startedAt, finishedAt;
         public boolean running;
 

@@ -9,7 +9,8 @@ public enum Kind {
     MANUAL("#manual"),
     CHILD("#child-"),
     RETRY("#retry-"),
-    RERUN("#rerun-");
+    RERUN("#rerun-"),
+    TIMER("#timer-");
 
     public final String prefix;
 
@@ -20,7 +21,7 @@ public enum Kind {
     public static Kind of(String part) {
         return part.isEmpty()
                 ? SCHEDULED
-                : Stream.of(CHILD, RETRY, RERUN)
+                : Stream.of(CHILD, RETRY, RERUN, TIMER)
                         .filter(kind -> part.startsWith(kind.prefix))
                         .findAny()
                         .orElse(MANUAL);

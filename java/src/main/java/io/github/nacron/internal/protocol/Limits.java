@@ -13,6 +13,11 @@ public final class Limits {
     /** The latest instant that a batch ID can name. */
     public static final long INSTANT = 999_999_999_999_999L;
 
+    /** The end of the year 9999. */
+    public static final long TIMER_AT = 253_402_300_799_999L;
+
+    static final int TIMER_KEY_BYTES = 200, GROUP_SIZE = 1000;
+
     private Limits() {}
 
     static void within(String field, long value, long least, long most) {

@@ -21,6 +21,7 @@ public final class Request {
         }
         if (!retries.isEmpty() || Kind.of(part) == Kind.RETRY) {
             BatchId id = BatchId.parse(retries);
+            BatchId.refuseTimer(id.part);
             require(!id.sharded, "a retry is of a whole run, and retries names a shard");
             require(
                     part.equals(BatchId.retryPart(retries)) && triggerTime == id.time,

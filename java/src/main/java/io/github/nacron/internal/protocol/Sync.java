@@ -12,6 +12,7 @@ public final class Sync extends Message {
     public List<Entry> tasks = Collections.emptyList();
     public List<String> sources = Collections.emptyList();
     public boolean pending, ledger;
+    public String service = "";
 
     @JsonProperty("trouble")
     public MarksQuery marks;
@@ -61,6 +62,9 @@ public final class Sync extends Message {
                             || Arrays.asList(Reason.MISFIRE, Reason.CATCH_UP, Reason.DISABLED, Reason.RESCHEDULED)
                                     .contains(skip.reason),
                     "a skip's reason is misfire, catch_up, disabled or rescheduled");
+            if (report != null && report.entry != null) {
+                report.entry.checked();
+            }
             if (pace != null) {
                 Limits.within("a pace's delayMs", pace.delayMs, 1, Limits.MILLIS);
             }
@@ -78,6 +82,7 @@ public final class Sync extends Message {
         public String source = "", definition = "", list = "", over = "";
         public List<Period> periods = Collections.emptyList();
         public long startAt, storedAt;
+        public TaskEntry entry;
     }
 
     public static final class Skip {

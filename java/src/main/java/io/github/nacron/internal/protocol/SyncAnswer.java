@@ -19,6 +19,7 @@ public final class SyncAnswer {
     public final List<TaskState> tasks = new ArrayList<>();
 
     public String ledger = "";
+    public boolean timers;
     public final Map<String, List<String>> scheduled = new TreeMap<>();
     public final List<String> pending = new ArrayList<>();
 
@@ -31,6 +32,7 @@ public final class SyncAnswer {
         public long revision, settled, reached, latest;
         public long confirmedAt, storedAt, next;
         public List<Period> periods;
+        public boolean noEntry;
         public final List<RunState> runs = new ArrayList<>();
         public final Map<String, Long> stored = new TreeMap<>();
         public final Map<String, String> refused = new TreeMap<>();
@@ -60,6 +62,7 @@ public final class SyncAnswer {
         @JsonUnwrapped
         public PendingKey key;
 
+        public String batchId;
         public RunState run;
         public Request request;
         public List<Raw> results;

@@ -25,6 +25,23 @@ public final class Trigger extends Message {
     public Position position;
 
     private BatchId id;
+    private boolean timer;
+
+    static Trigger ofTimer(BatchId id) {
+        Trigger t = new Trigger();
+        t.id = id;
+        t.timer = true;
+        t.batchId = id.toString();
+        t.taskId = id.taskId;
+        t.triggerTime = id.time;
+        t.overlap = ALLOW;
+        return t;
+    }
+
+    /** Reports whether the executor has made it from a timer's row. Its caller is then the timer's key. */
+    public boolean timer() {
+        return timer;
+    }
 
     /** Set by {@link #check}. */
     public BatchId id() {

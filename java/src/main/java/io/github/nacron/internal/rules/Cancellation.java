@@ -2,6 +2,7 @@ package io.github.nacron.internal.rules;
 
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.BatchId;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Refusal;
 import java.util.Collections;
@@ -38,6 +39,9 @@ public final class Cancellation extends Op {
         OutcomeRow o = id.sharded ? run.outcome(id.shard) : run.overall();
         if (o != null) {
             answer = o.answer(Answer.DUPLICATED);
+        } else if (!run.started()
+                && Kind.of(id.part) == Kind.TIMER) { // it has no key yet for an outcome to stop it under
+            refusal = new Refusal(Refusal.Code.UNKNOWN_RUN, "this timer has not started; cancel it by its key");
         } else if (!run.started() && id.time < m.prunedBefore) {
             refusal = new Refusal(Refusal.Code.TOO_OLD, "the ledger has pruned this run");
         } else if (Retries.stray(rec, run.key)) {

@@ -26,12 +26,17 @@ public final class Claim extends Op {
 
     /** For a handler without a transaction, the executor owes a {@link Finish} once it has returned. */
     public Claim(Trigger trigger, boolean withoutTx, String executor, String instance) {
+        this(trigger, Key.of(trigger.id()), withoutTx, executor, instance);
+    }
+
+    /** The key of a timer's records does not follow from its batch ID. */
+    Claim(Trigger trigger, Key key, boolean withoutTx, String executor, String instance) {
         super(trigger.taskId);
         this.withoutTx = withoutTx;
         this.trigger = trigger;
         this.executor = executor;
         this.instance = instance;
-        key = Key.of(trigger.id());
+        this.key = key;
     }
 
     @Override
@@ -107,8 +112,7 @@ public final class Claim extends Op {
             return Answer.running(last.number);
         }
         if (last.failure.isEmpty()) {
-            rec.fail(last, Reason.LOST, last.lossMessage(), m);
-            rec.evicted.add(last);
+            rec.lose(last, m);
         }
         rec.setReturned(last, !last.lingers(m), m); // an executor that has lost its lease will not say so
         int spent = AttemptRow.spent(run.attempts(key.shard));
@@ -178,7 +182,7 @@ public final class Claim extends Op {
         a.startedAt = m.now;
         a.failedAt = withoutTx ? AttemptRow.WITHOUT_TX : 0;
         a.leaseUntil = m.now;
-        a.followed = trigger.position != null || (previous != null && previous.followed);
+        a.followed = trigger.timer() || trigger.position != null || (previous != null && previous.followed);
         rec.attempts.add(a);
         rec.started.add(a);
         if (!run.started()) {

@@ -13,7 +13,7 @@ import java.util.stream.Collectors;
 public final class Disown extends Op {
     private final AttemptRow attempt;
 
-    private Disown(String taskId, AttemptRow attempt) {
+    Disown(String taskId, AttemptRow attempt) {
         super(taskId);
         this.attempt = attempt;
     }

@@ -1,15 +1,19 @@
 package io.github.nacron.internal.rules;
 
 import io.github.nacron.internal.protocol.BatchId;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.PendingKey;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Request;
+import io.github.nacron.internal.protocol.TaskEntry;
 import io.github.nacron.internal.protocol.Text;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
 
 /** A task's row and some of its records, and the changes that have been made to them. */
 public final class Records {
@@ -26,11 +30,20 @@ public final class Records {
     /** No {@link Op} reads these. */
     public final List<PendingKey> pending = new ArrayList<>();
 
+    /** The rows of nacron_timer that the store has locked, by key. It writes those that an {@link Op} has changed. */
+    public final Map<String, TimerRow> timers = new TreeMap<>(Text::compare);
+
     // What must be written, besides the task's row.
     public final List<AttemptRow> started = new ArrayList<>(), failed = new ArrayList<>();
     public final List<OutcomeRow> decided = new ArrayList<>();
     public final List<Request> requested = new ArrayList<>();
     public final List<PendingKey> queued = new ArrayList<>(), dequeued = new ArrayList<>();
+    /** The entry of the definition {@link TaskRow#entryOf}, if a report has brought one. */
+    public TaskEntry reported;
+
+    /** The last runs of timers that are over. Each takes over its timer's steps, which are then pruned with it. */
+    public final List<Key> retired = new ArrayList<>();
+
     /** Attempts whose connections must be ended first, so that their locks go. */
     public final List<AttemptRow> evicted = new ArrayList<>();
 
@@ -66,6 +79,12 @@ public final class Records {
         failed.add(a);
     }
 
+    /** Ends an attempt whose lease has run out. */
+    void lose(AttemptRow a, Moment m) {
+        fail(a, Reason.LOST, a.lossMessage(), m);
+        evicted.add(a);
+    }
+
     /** Records whether the handler of an attempt that has failed has returned. */
     void setReturned(AttemptRow a, boolean returned, Moment m) {
         if (returned == (a.failedAt != AttemptRow.UNRETURNED)) {
@@ -92,6 +111,7 @@ public final class Records {
     /** Gives a run the outcome of its last attempt. Only a run's first failed shard marks the task. */
     OutcomeRow conclude(AttemptRow a, String outcome, String reason, Moment m) {
         if (outcome.equals(Outcome.FAILED)
+                && Kind.of(a.key.part) != Kind.TIMER // a failed timer's own row tells of it
                 && outcomes.stream().noneMatch(o -> o.key.compareTo(a.key) == 0 && o.is(Outcome.FAILED))) {
             task.marks.failed.recur(batchId(a.key), reason, a.error, m);
         }
@@ -144,6 +164,28 @@ public final class Records {
                 .outcomes
                 .add(o));
         return runs;
+    }
+
+    /**
+     * Applies a rule to the records of one run, which may be null, and returns the outcomes that it has decided. The rule
+     * cannot change the task's row, so a timer never holds its task. Nor does it search the other timers' records.
+     */
+    List<String> within(Records run, Consumer<Records> rule) {
+        Records own = new Records(taskId);
+        if (run != null) {
+            own.attempts.addAll(run.attempts);
+            own.outcomes.addAll(run.outcomes);
+        }
+        rule.accept(own);
+        attempts.addAll(own.started);
+        started.addAll(own.started);
+        outcomes.addAll(own.decided);
+        decided.addAll(own.decided);
+        evicted.addAll(own.evicted);
+        queued.addAll(own.queued);
+        retired.addAll(own.retired);
+        own.failed.stream().filter(a -> !failed.contains(a)).forEach(failed::add);
+        return own.decided.stream().map(o -> o.outcome).collect(Collectors.toList());
     }
 
     /** Returns the records of each run that has any, or a request. */

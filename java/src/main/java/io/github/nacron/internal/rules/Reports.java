@@ -44,6 +44,14 @@ final class Reports {
         t.dropSettled();
     }
 
+    /** Even a report that has lost supplies what an earlier one lacked. One of another definition would stop the timers. */
+    static void takeEntry(Records rec, Sync.Report r) {
+        if (r.entry != null && r.definition.equals(rec.task.definition)) {
+            rec.task.entryOf = r.definition;
+            rec.reported = r.entry;
+        }
+    }
+
     /** Goes by the versions where it can: a Nacos node that has lost its database goes on confirming an old one. */
     private static boolean yields(TaskRow t, Sync.Report r, long confirmedAt) {
         if (!r.over.isEmpty() && r.over.equals(t.list)) {

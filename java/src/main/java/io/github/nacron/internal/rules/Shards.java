@@ -1,5 +1,6 @@
 package io.github.nacron.internal.rules;
 
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.Raw;
 import io.github.nacron.internal.protocol.Reason;
@@ -56,6 +57,19 @@ final class Shards {
 
     boolean started() {
         return !attempts.isEmpty();
+    }
+
+    /** The batch ID of a timer's run, which does not follow from the key of its records. Null for any other run. */
+    String timerId() {
+        if (Kind.of(key.part) != Kind.TIMER) {
+            return null;
+        }
+        return last(0) != null ? last(0).batchId : outcome(0) != null ? outcome(0).batchId : null;
+    }
+
+    /** A timer's key is kept where any other attempt has its caller. Empty for any other run. */
+    String timerKey() {
+        return Kind.of(key.part) == Kind.TIMER && last(0) != null ? last(0).caller : "";
     }
 
     /** The shards that have an attempt. */

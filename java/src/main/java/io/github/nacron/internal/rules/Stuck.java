@@ -1,5 +1,6 @@
 package io.github.nacron.internal.rules;
 
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Reason;
 import java.util.List;
 
@@ -46,7 +47,7 @@ final class Stuck {
         if (mark.open()) {
             return;
         }
-        mark.recur(rec.batchId(a.key), a.failure, why, m);
+        mark.recur(Kind.of(a.key.part) == Kind.TIMER ? a.batchId : rec.batchId(a.key), a.failure, why, m);
         mark.trial = a.key.whole();
         mark.shards = a.shardTotal;
     }

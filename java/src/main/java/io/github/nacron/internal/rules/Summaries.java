@@ -4,6 +4,7 @@ import io.github.nacron.internal.protocol.HistoryAnswer.AttemptDetail;
 import io.github.nacron.internal.protocol.HistoryAnswer.RunDetail;
 import io.github.nacron.internal.protocol.HistoryAnswer.RunSummary;
 import io.github.nacron.internal.protocol.HistoryAnswer.ShardDetail;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.Raw;
 import io.github.nacron.internal.protocol.Reason;
@@ -21,7 +22,8 @@ public final class Summaries {
         Shards run = rec.run(key);
         Request request = rec.requestFor(key);
         RunSummary s = new RunSummary();
-        s.batchId = rec.batchId(key);
+        s.batchId = run.timerId() == null ? rec.batchId(key) : run.timerId();
+        s.key = run.timerKey();
         s.triggerTime = key.time;
         s.dueAt = request == null ? key.time : Math.max(key.time, request.since);
         s.shardTotal = run.total;
@@ -112,7 +114,7 @@ public final class Summaries {
         AttemptDetail d = new AttemptDetail();
         d.number = a.number;
         d.instance = a.instance;
-        d.caller = a.caller;
+        d.caller = Kind.of(a.key.part) == Kind.TIMER ? "" : a.caller;
         d.startedAt = a.startedAt;
         boolean ending = o != null && o.attempt == a.number;
         if (ending && o.is(Outcome.SUCCEEDED)) {

@@ -75,6 +75,7 @@ public final class SyncView {
         state.reached = t.reached;
         state.latest = t.latest;
         state.next = t.next;
+        state.noEntry = !t.entryOf.equals(t.definition);
         Map<Key, Records> runs = records.byRun();
         runs.entrySet().stream()
                 .filter(e -> e.getKey().scheduled())
@@ -108,6 +109,7 @@ public final class SyncView {
         }
         if (ofRun != null) {
             Shards run = ofRun.run(key(k));
+            p.batchId = run.timerId();
             p.run = run.state(m);
             if (!k.child.isEmpty() && p.run.outcome.equals(Outcome.SUCCEEDED)) {
                 p.results = run.results();

@@ -83,6 +83,7 @@ public final class SyncWrite extends Op {
         }
         if (sync.report != null && current) {
             Reports.merge(rec.task, sync.report, m);
+            Reports.takeEntry(rec, sync.report);
         }
         // A retry takes over the shards that had succeeded, which is no decision.
         decided = rec.decided.stream()

@@ -8,7 +8,7 @@ import java.util.List;
 /** A row of nacron_task. sql/mysql.sql explains the columns of it and of the other rows. */
 public final class TaskRow {
     public long revision, confirmedAt, settled, reached, latest, skippedThrough, next, ended, storedAt;
-    public String source = "", definition = "", list = "";
+    public String source = "", definition = "", list = "", entryOf = "";
     public List<Period> periods = new ArrayList<>();
     public Key holder = Key.NONE;
     public Marks marks = new Marks();

@@ -16,46 +16,71 @@ import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Collectors;
 import org.springframework.core.GenericTypeResolver;
 
-/** Makes a handler's arguments from the run and the task's params. */
+/** Makes a handler's arguments from its runs and their params. */
 final class Arguments {
-    private final Class<?>[] types;
+    /** It takes a {@code List<Run>}, and so each of its parameters is a list with an item for each run. */
+    final boolean grouped;
+
+    /** Of each parameter, or of its items. Null for one that should be a list and is not. */
+    private final List<JavaType> types = new ArrayList<>();
+
     private final List<ObjectReader> readers = new ArrayList<>();
 
     Arguments(Method method, Class<?> owner, ObjectMapper json) {
-        types = method.getParameterTypes();
-        for (int i = 0; i < types.length; i++) {
-            JavaType type =
-                    json.constructType(GenericTypeResolver.resolveType(method.getGenericParameterTypes()[i], owner));
+        List<JavaType> declared = Arrays.stream(method.getGenericParameterTypes())
+                .map(type -> json.constructType(GenericTypeResolver.resolveType(type, owner)))
+                .collect(Collectors.toList());
+        grouped = declared.stream().map(Arguments::item).anyMatch(Arguments::isRun);
+        for (JavaType whole : declared) {
+            JavaType type = grouped ? item(whole) : whole;
+            types.add(type);
             // A misspelt key, or 1.5 for a count, must not pass unseen.
-            readers.add(json.readerFor(types[i] == String.class ? json.constructType(JsonNode.class) : type)
+            readers.add(json.readerFor(
+                            type == null || type.hasRawClass(String.class) ? json.constructType(JsonNode.class) : type)
                     .with(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
                     .without(DeserializationFeature.ACCEPT_FLOAT_AS_INT));
         }
     }
 
-    boolean tooMany() {
-        return Arrays.stream(types).filter(type -> type != Run.class).count() > 1;
+    private static JavaType item(JavaType type) {
+        return type.hasRawClass(List.class) ? type.getContentType() : null;
     }
 
-    Object[] of(Run run, String params) {
-        Object[] arguments = new Object[types.length];
-        for (int i = 0; i < types.length; i++) {
-            try {
-                arguments[i] = types[i] == Run.class
-                        ? run
-                        : types[i] == String.class
-                                ? text(readers.get(i), params)
-                                : readers.get(i).readValue(params);
-            } catch (JsonProcessingException e) {
-                String why = e instanceof UnrecognizedPropertyException
-                        ? "the handler's parameter has no such property"
-                        : e.getOriginalMessage();
-                throw new Failure(Reason.ERROR, "params" + Json.path(e) + ": " + why);
+    private static boolean isRun(JavaType type) {
+        return type != null && type.hasRawClass(Run.class);
+    }
+
+    boolean fit() {
+        return !types.contains(null)
+                && types.stream().filter(type -> !isRun(type)).count() <= 1;
+    }
+
+    Object[] of(List<Run> runs, List<String> params) {
+        Object[] arguments = new Object[types.size()];
+        for (int i = 0; i < arguments.length; i++) {
+            List<Object> items = new ArrayList<>();
+            for (int n = 0; n < runs.size(); n++) {
+                items.add(isRun(types.get(i)) ? runs.get(n) : read(i, params.get(n)));
             }
+            arguments[i] = grouped ? items : items.get(0);
         }
         return arguments;
+    }
+
+    private Object read(int i, String params) {
+        try {
+            return types.get(i).hasRawClass(String.class)
+                    ? text(readers.get(i), params)
+                    : readers.get(i).readValue(params);
+        } catch (JsonProcessingException e) {
+            String why = e instanceof UnrecognizedPropertyException
+                    ? "the handler's parameter has no such property"
+                    : e.getOriginalMessage();
+            throw new Failure(Reason.ERROR, "params" + Json.path(e) + ": " + why);
+        }
     }
 
     /** A string is passed as it is, no params as an empty one, and anything else as JSON. */

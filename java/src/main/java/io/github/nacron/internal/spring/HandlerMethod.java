@@ -103,8 +103,9 @@ final class HandlerMethod {
         }
         ReflectionUtils.makeAccessible(callable);
         Arguments arguments = new Arguments(method, type, json);
-        if (arguments.tooMany()) {
-            throw wrong("may take a Run, and one other parameter for the task's params");
+        if (!arguments.fit()) {
+            throw wrong(
+                    "may take a Run, and one other parameter for the task's params; or a List<Run>, and a List for their params");
         }
         PlatformTransactionManager manager = managers.of(this);
         refuseOtherTransactions(managers.source);
@@ -112,10 +113,11 @@ final class HandlerMethod {
         return new Handler(
                 task.value(),
                 task.transactional(),
+                arguments.grouped,
                 new WatchedManager(manager, managers.source, task, isolation(managers, manager)),
-                (run, params) -> {
+                (runs, params) -> {
                     try {
-                        callable.invoke(beans.getBean(beanName), arguments.of(run, params));
+                        callable.invoke(beans.getBean(beanName), arguments.of(runs, params));
                     } catch (InvocationTargetException e) {
                         throw e.getCause();
                     }

@@ -2,19 +2,24 @@ package io.github.nacron.internal.spring;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.github.nacron.NacronProperties;
+import io.github.nacron.NacronTimers;
 import io.github.nacron.internal.executor.Activity;
 import io.github.nacron.internal.executor.Executor;
 import io.github.nacron.internal.executor.Handler;
 import io.github.nacron.internal.executor.Routes;
 import io.github.nacron.internal.ledger.Budget;
 import io.github.nacron.internal.ledger.Ledger;
+import io.github.nacron.internal.ledger.TimerSetter;
 import io.github.nacron.internal.logs.Taps;
+import io.github.nacron.internal.protocol.TaskEntry;
 import io.github.nacron.internal.work.Threads;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -41,6 +46,8 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
     private final ConfigurableApplicationContext context;
     private final NacronProperties properties;
     private final Activity activity = new Activity();
+    private final JoiningTimers timers =
+            new JoiningTimers("the ledger opens once all beans exist: set timers later, as from an ApplicationRunner");
     private final Taps taps = new Taps();
     private final Threads threads;
     private final AtomicBoolean closed = new AtomicBoolean();
@@ -59,6 +66,10 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
 
     public Routes routes() {
         return new Routes(settings.servletPath, settings.env, settings.secrets, settings.tags, () -> executor);
+    }
+
+    public NacronTimers timers() {
+        return timers;
     }
 
     public Activity activity() {
@@ -102,6 +113,7 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
         Budget budget = Budget.watch(ledger, pool, explicit == null ? 0 : explicit, activity.running::get);
         executor = new Executor(ledger, handlers, budget, json, threads, activity);
         managers.prove(ledger);
+        timers.open(new TimerSetter(ledger, executor::timerSet), managers.source, json);
         LOG.info(
                 "Nacron has the handlers {} in the environment {}, and runs up to {} at once",
                 methods,
@@ -153,9 +165,17 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
                 && ((AvailabilityChangeEvent<?>) event).getState() == ReadinessState.ACCEPTING_TRAFFIC
                 && event.getSource() == context
                 && readying.getAndSet(false)) {
-            executor.takeRuns();
+            executor.takeRuns(settings.tags, services(), registration == null);
             register();
         }
+    }
+
+    /** The names under which it registers, as an entry has them. */
+    private List<String> services() {
+        return Stream.of(cloudService, registration == null ? null : registration.service)
+                .filter(Objects::nonNull)
+                .map(TaskEntry::serviceOf)
+                .collect(Collectors.toList());
     }
 
     private void register() {

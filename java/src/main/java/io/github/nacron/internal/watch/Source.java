@@ -123,6 +123,18 @@ public final class Source {
         return null;
     }
 
+    /** Why a timer would not commit with the work that the current thread means to do, or null. */
+    public String whyNoTimers() {
+        for (Router router : routers) {
+            if (router.away() != null) {
+                return "this thread has switched to the data source " + router.away();
+            }
+        }
+        return foreignTransactions.stream().anyMatch(foreign -> foreign.get() != null)
+                ? "a @GlobalTransactional or @DSTransactional is in force, which could undo the work and leave the timer"
+                : null;
+    }
+
     /** Reports whether the pool takes back a connection that has been lent for that long. */
     public boolean removesAbandoned(long millis) {
         Object seconds = property(pool, "removeAbandonedTimeout");

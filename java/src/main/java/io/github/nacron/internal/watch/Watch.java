@@ -77,6 +77,14 @@ public final class Watch {
         return watch == null || watch.observer == null || (watch.isOwner() && watch.completed) ? null : watch;
     }
 
+    /**
+     * Tells the watch, if the connection has one, of a statement that is about to be sent past it to the driver. Returns
+     * what to call when the statement has ended.
+     */
+    public static Runnable announce(Connection connection, String sql) throws SQLException {
+        return WatchedConnection.announce(connection, sql);
+    }
+
     public boolean isOwner() {
         return Thread.currentThread() == owner;
     }

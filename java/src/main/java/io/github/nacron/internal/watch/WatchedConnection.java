@@ -48,6 +48,15 @@ final class WatchedConnection implements InvocationHandler {
         return proxy(ConnectionProxy.class, new WatchedConnection(taken, watch));
     }
 
+    static Runnable announce(Connection connection, String sql) throws SQLException {
+        for (Connection c = connection; c instanceof ConnectionProxy; c = ((ConnectionProxy) c).getTargetConnection()) {
+            if (Proxy.isProxyClass(c.getClass()) && Proxy.getInvocationHandler(c) instanceof WatchedConnection) {
+                return ((WatchedConnection) Proxy.getInvocationHandler(c)).sending(Command.parse(sql));
+            }
+        }
+        return () -> {};
+    }
+
     private static <T> T proxy(Class<T> type, InvocationHandler handler) {
         return type.cast(
                 Proxy.newProxyInstance(WatchedConnection.class.getClassLoader(), new Class<?>[] {type}, handler));

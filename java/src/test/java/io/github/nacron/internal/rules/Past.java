@@ -3,6 +3,7 @@ package io.github.nacron.internal.rules;
 import io.github.nacron.internal.history.Source;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer.Stretch;
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Notes;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -49,7 +50,8 @@ final class Past implements Source {
         rec.requests.stream()
                 .filter(r -> r.triggerTime >= window.from)
                 .forEach(r -> entries.add(new Entry(Key.of(r.triggerTime, r.part), r.shardTotal)));
-        entries.removeIf(e -> e.key.compareTo(window.before) >= 0);
+        entries.removeIf(
+                e -> e.key.compareTo(window.before) >= 0 || (!window.timers && Kind.of(e.key.part) == Kind.TIMER));
         entries.sort(Comparator.comparing(e -> e.key, Comparator.reverseOrder()));
         if (entries.size() >= window.rows) {
             entries.subList(window.rows, entries.size()).clear();

@@ -38,7 +38,7 @@ import java.util.stream.Stream;
 
 /** The state of one case of the vectors, and its steps. Go's are in vectors_steps_test.go. */
 final class World {
-    private static final ObjectMapper ROWS = JsonMapper.builder()
+    static final ObjectMapper ROWS = JsonMapper.builder()
             .enable(MapperFeature.ACCEPT_CASE_INSENSITIVE_PROPERTIES)
             .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
             .build();
@@ -57,13 +57,14 @@ final class World {
 
     private List<Disown> forgotten;
     private BudgetSteps budget;
+    private final TimerSteps timers = new TimerSteps(this);
 
     Said step(String verb, String argument, boolean together) throws Exception {
         this.together = together;
         said = new Said();
         JsonNode arg = Said.parse(argument);
         try {
-            if (!given(verb, arg) && !rule(verb, arg) && !other(verb, arg)) {
+            if (!given(verb, arg) && !rule(verb, arg) && !other(verb, arg) && !timers.step(verb, arg)) {
                 throw new AssertionError("the starter has no step " + verb);
             }
         } catch (Refusal e) { // each language has its own words for why
@@ -217,8 +218,17 @@ final class World {
     Records open(String taskId) {
         Records rec = tasks.computeIfAbsent(taskId, Records::new);
         if (!together) {
-            Stream.of(rec.started, rec.failed, rec.evicted, rec.decided, rec.requested, rec.queued, rec.dequeued)
+            Stream.of(
+                            rec.started,
+                            rec.failed,
+                            rec.evicted,
+                            rec.decided,
+                            rec.requested,
+                            rec.queued,
+                            rec.dequeued,
+                            rec.retired)
                     .forEach(List::clear);
+            rec.reported = null;
             rec.paced = false;
             rec.attempts.forEach(a -> a.leaseUntil = leases.getOrDefault(a.executor, now));
         }
@@ -244,7 +254,7 @@ final class World {
     /** Names an attempt as its executor does. */
     private static AttemptRow attempt(JsonNode arg) {
         AttemptRow a = new AttemptRow();
-        a.key = Key.of(id(arg));
+        a.key = new Key(arg.path("time").asLong(id(arg).time), id(arg).part, id(arg).shard);
         a.number = arg.path("attempt").asInt(1);
         a.shardTotal = arg.path("shardTotal").asInt(1);
         a.executor = arg.path("executor").asText("a");
@@ -268,7 +278,7 @@ final class World {
     }
 
     /** Says what the operation reads and what the store would write. */
-    private <T extends Op> T apply(T op) {
+    <T extends Op> T apply(T op) {
         applied.add(op.getClass());
         Records rec = open(op.taskId);
         sayReads(op.reads(rec.task), op.parts());
@@ -291,6 +301,7 @@ final class World {
         rec.decided.forEach(o -> said.say("decided", row(o, o.key)));
         rec.started.forEach(a -> said.say("started", row(a, a.key)));
         said.say("requested", rec.requested);
+        said.say("reported", rec.reported);
         said.say("queued", rec.queued);
         said.say("dequeued", rec.dequeued);
         rec.queued.stream().filter(k -> !has(rec.pending, k)).forEach(rec.pending::add);
@@ -311,7 +322,12 @@ final class World {
     /** Leaves out the key, which the batch ID repeats, and the lease, which is no column. */
     private static ObjectNode row(Object record, Key key) {
         ObjectNode row = (ObjectNode) Said.plain(record);
-        assertThat(key).as("the key of %s", row).isEqualTo(Key.of(id(row)));
+        Key named = Key.of(id(row));
+        if (Kind.of(key.part) == Kind.TIMER && named.time != key.time) {
+            row.put("runTime", key.time);
+            named = Key.of(key.time, named.part);
+        }
+        assertThat(key).as("the key of %s", row).isEqualTo(named);
         row.remove("key");
         return row.without("leaseUntil");
     }

@@ -1,0 +1,348 @@
+package io.github.nacron.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import io.github.nacron.NacronTimers;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.sql.Connection;
+import java.sql.Savepoint;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.jdbc.datasource.DataSourceTransactionManager;
+import org.springframework.transaction.IllegalTransactionStateException;
+import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.transaction.support.TransactionTemplate;
+
+@ExtendWith(Stack.HealthyPools.class)
+class TimerTest {
+    @Retention(RetentionPolicy.RUNTIME)
+    @ParameterizedTest
+    @EnumSource(names = {"MYSQL_DRUID", "MARIADB_LAZY", "POSTGRES_JPA"})
+    @interface OnEveryServer {}
+
+    static TransactionTemplate transaction(App app) {
+        return new TransactionTemplate(app.bean(PlatformTransactionManager.class));
+    }
+
+    @OnEveryStack
+    void firesOnceIfItsTransactionCommitsAndNeverEarly(Stack stack) throws Exception {
+        String key = "\u8ba2\u5355 '%s?;\0";
+        Instant at = Instant.ofEpochMilli(System.currentTimeMillis() + 150);
+        List<Object> seen = new CopyOnWriteArrayList<>();
+        Timed t = new Timed(stack.app(), "transactional", (j, run) -> {
+                    Collections.addAll(
+                            seen,
+                            run.getKey(),
+                            run.getTriggerTime(),
+                            Instant.now().isBefore(at));
+                    j.write();
+                })
+                .report();
+        transaction(stack.app()).executeWithoutResult(tx -> {
+            t.timers.schedule(t.job.task, "rolled back", null, null);
+            tx.setRollbackOnly();
+        });
+        transaction(stack.app()).executeWithoutResult(tx -> {
+            t.timers.schedule(t.job.task, "cancelled", Instant.now().plusSeconds(3600), null);
+            t.timers.schedule(t.job.task, key, Instant.now().plusSeconds(3600), null);
+        });
+        assertThat(Arrays.asList(t.unset("cancelled"), t.unset("cancelled"))).containsExactly(true, false);
+        transaction(stack.app()).executeWithoutResult(tx -> t.timers.schedule(t.job.task, key, at, null));
+        t.awaitRest(0);
+        assertThat(seen).containsExactly(key, at, false);
+        assertThat(t.job.rows()).isOne();
+    }
+
+    @OnEveryServer
+    void cancelOrMoveThatCommitsFirstUndoesTheHandler(Stack stack) throws Exception {
+        for (boolean move : new boolean[] {false, true}) {
+            Timed t = new Timed(stack.app(), "transactional", (j, run) -> {
+                j.write();
+                j.pause();
+            });
+            t.report().set("k").job.awaitPause();
+            if (move) {
+                t.set("k");
+            } else {
+                assertThat(t.unset("k")).isTrue();
+            }
+            t.job.resume();
+            t.awaitRest(0);
+            assertThat(t.job.rows()).isEqualTo(move ? 1 : 0);
+            assertThat(t.outcomes("k")).endsWith(move ? "cancelled rescheduled" : "cancelled requested");
+        }
+    }
+
+    /** The caller has the timer and waits for the handler's row, and then the handler comes to the timer. */
+    @OnEveryServer
+    void firingGivesWayToACallerAndSpendsNoRetry(Stack stack) throws Exception {
+        Timed t = new Timed(stack.app(), "transactional", (j, run) -> {
+            j.write(j.task);
+            j.pause();
+        });
+        t.report().set("k").job.awaitPause();
+        transaction(stack.app()).executeWithoutResult(tx -> {
+            assertThat(t.timers.unschedule(t.job.task, "k")).isTrue();
+            new Thread(t.job::resume).start();
+            t.job.write(t.job.task);
+            tx.setRollbackOnly();
+        });
+        t.awaitRest(0);
+        assertThat(t.job.rows()).isOne();
+        assertThat(t.find("k").at("/runs/0/attempts").asInt()).isEqualTo(2);
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MYSQL_JPA", "MARIADB_LAZY"})
+    void cancellingAnAbsentKeyKeepsNoOtherCallerWaiting(Stack stack) throws Exception {
+        Timed t = new Timed(stack.app(), "transactional", (j, run) -> {});
+        transaction(stack.app()).executeWithoutResult(tx -> {
+            assertThat(t.timers.unschedule(t.job.task, "a")).isFalse();
+            CompletableFuture<?> other = CompletableFuture.runAsync(() -> t.set("b"), work -> new Thread(work).start());
+            Job.eventually(other::isDone);
+        });
+        assertThat(t.unset("b")).isTrue();
+    }
+
+    @OnEveryServer
+    void handlerSetsItsOwnKeyAsTheNextTimer(Stack stack) throws Exception {
+        List<Boolean> found = new CopyOnWriteArrayList<>();
+        NacronTimers timers = stack.app().bean(NacronTimers.class);
+        Timed t = new Timed(stack.app(), "transactional", (j, run) -> {
+            j.write();
+            found.add(timers.unschedule(j.task, run.getKey()));
+            timers.schedule(j.task, run.getKey(), null, null);
+            found.add(timers.unschedule(j.task, run.getKey()));
+            j.app.jdbc().execute((Connection c) -> {
+                Savepoint before = c.setSavepoint();
+                timers.schedule(j.task, run.getKey(), null, null);
+                if (j.calls.get() == 2) {
+                    c.rollback(before);
+                }
+                return null;
+            });
+        });
+        t.report().set("k").awaitRest(0);
+        assertThat(found).containsExactly(false, true, false, true);
+        assertThat(t.job.rows()).isEqualTo(2);
+        assertThat(t.outcomes("k")).containsExactly("succeeded", "succeeded");
+    }
+
+    @OnEveryServer
+    void groupCommitsTogetherAndIsolatesAFailureAndACancel(Stack stack) throws Exception {
+        Timed t = new Timed(stack.app(), "grouped", (j, run) -> {
+            j.write(j.task + run.getKey());
+            j.pause();
+            if (run.getKey().equals("7")) {
+                throw new IllegalStateException("no such order");
+            }
+        });
+        transaction(stack.app()).executeWithoutResult(tx -> {
+            for (int i = 0; i < 8; i++) {
+                t.timers.schedule(t.job.task, "" + i, null, Collections.singletonMap("count", i));
+            }
+        });
+        t.report().job.awaitPause();
+        assertThat(t.unset("0")).isTrue();
+        t.job.resume();
+        t.awaitRest(1);
+        assertThat(t.job.rows()).isEqualTo(6);
+        assertThat(t.count("nacron_attempt", "1 = 1")).isEqualTo(8);
+        assertThat(t.count("nacron_batch", "result IN ('[3,1]', '[3,2]', '[3,3]')"))
+                .isEqualTo(3);
+        assertThat(t.outcomes("0")).containsExactly("cancelled requested");
+        assertThat(t.find("7").at("/found/error").asText()).contains("no such order");
+
+        String fired = "\"taskId\":\"" + t.job.task + "\",\"outcomes\":{\"cancelled\":1,\"failed\":1,\"succeeded\":6}";
+        App app = stack.app();
+        Job.eventually(
+                () -> app.send("/internal/task/info", null, App.SECRET).body.contains(fired));
+    }
+
+    @Test
+    void partlyCommittedGroupFailsWholeAndIsNotRetriedWithTheRest() throws Exception {
+        Timed t = new Timed(Stack.MYSQL_JPA.app(), "grouped", (j, run) -> {
+            j.write();
+            j.app.jdbc().execute("COMMIT");
+            throw new IllegalStateException("too late");
+        });
+        t.with("retryCount", 3).set("a", "b", "c").report().awaitRest(3);
+        assertThat(t.job.rows()).isOne();
+        assertThat(t.outcomes("c")).containsExactly("failed partial");
+        assertThat(t.ask("retry", "'to': 99999999999999").path("changed").asInt())
+                .isZero();
+    }
+
+    @OnEveryServer
+    void failedTimerKeepsItsStepsForAnOperatorsRetry(Stack stack) throws Exception {
+        Timed t = new Timed(stack.app(), "stepped", (j, run) -> {
+            run.step("first", j::write);
+            if (j.calls.get() <= 2) {
+                throw new IllegalStateException("the bank is away");
+            }
+        });
+        t.with("retryCount", 1).report().set("k").awaitRest(1);
+        for (String table : Arrays.asList("nacron_attempt", "nacron_batch", "nacron_step")) { // as a pruner would
+            t.job.app.account.jdbc.update(
+                    "DELETE FROM " + table + " WHERE task_id = ? AND trigger_time < 9999999999999", t.job.task);
+        }
+        assertThat(t.ask("counts", "'upTo': 9").at("/counts/0/failed").asInt()).isOne();
+        assertThat(t.ask("list", "'state': 'failed', 'limit': 1")
+                        .at("/timers/0/reason")
+                        .asText())
+                .isEqualTo("error");
+        assertThat(t.ask("retry", "'to': 99999999999999").path("changed").asInt())
+                .isOne();
+        t.awaitRest(0);
+        assertThat(t.job.calls).hasValue(3);
+        assertThat(t.job.rows()).isOne();
+        assertThat(t.count("nacron_step", "part LIKE '%.2' AND trigger_time < 9999999999999"))
+                .isOne();
+    }
+
+    @Test
+    void cancelComesTooLateForAHandlerWithoutATransaction() throws Exception {
+        Timed t = new Timed(Stack.POSTGRES_LAZY.app(), "stepped", (j, run) -> {
+            j.pause();
+            throw new IllegalStateException("the bank is away");
+        });
+        t.with("retryCount", 9).report().set("k").job.awaitPause();
+        assertThat(t.unset("k")).isFalse();
+        t.job.resume();
+        t.awaitRest(0);
+        assertThat(t.job.calls).hasValue(1);
+    }
+
+    @Test
+    void timerOfADeadExecutorIsTakenOver() throws Exception {
+        Timed t = new Timed(Stack.MYSQL_DRUID.app(), "transactional", (j, run) -> j.write()).set("k");
+        JdbcTemplate jdbc = t.job.app.account.jdbc;
+        jdbc.update(
+                "INSERT INTO nacron_attempt SELECT env, due, task_id, part, 0, 1, 1, CONCAT(task_id, '@', at_time, part), 'dead', '', timer_key, TRUE, due, '', 0, 0, '' FROM nacron_timer WHERE task_id = ?",
+                t.job.task);
+        jdbc.update(
+                "UPDATE nacron_timer SET state = 'running', run_part = part, run_time = due, executor_id = 'dead' WHERE task_id = ?",
+                t.job.task);
+        t.report().awaitRest(0);
+        assertThat(t.job.rows()).isOne();
+        assertThat(t.count("nacron_attempt", "failure = 'lost'")).isOne();
+    }
+
+    @Test
+    void timersWaitWhileTheirEntryIsNotThisExecutors() throws Exception {
+        App app = Stack.POSTGRES_LAZY.app();
+        Map<String, Object> obstacles = new HashMap<>();
+        obstacles.put("held", true);
+        obstacles.put("service", "another");
+        obstacles.put("method", "unknown");
+        obstacles.put("tags", Collections.singletonMap("zone", "b"));
+        List<Timed> waiting = new ArrayList<>();
+        obstacles.forEach((field, value) -> waiting.add(new Timed(app, "transactional", (j, run) -> {})
+                .with(field, value)
+                .report()
+                .set("k")));
+        Timed paused = new Timed(app, "transactional", (j, run) -> {}).report().set("k");
+        paused.awaitRest(0);
+        // As through another instance, so that this one still has the old entry.
+        app.account.jdbc.update("UPDATE nacron_task SET definition = 'off' WHERE task_id = ?", paused.job.task);
+        waiting.add(paused.set("k"));
+        for (int look = 0; look < 2; look++) {
+            new Timed(app, "transactional", (j, run) -> {}).report().set("k").awaitRest(0);
+        }
+        waiting.forEach(t -> assertThat(t.count("nacron_timer", "state = 'waiting' AND run_part = ''"))
+                .isOne());
+        for (Timed t : waiting) {
+            t.with("held", false)
+                    .with("service", "shop")
+                    .with("method", "transactional")
+                    .with("tags", null)
+                    .report()
+                    .awaitRest(0);
+        }
+    }
+
+    @Test
+    void timerInAnotherTransactionOfAHandlerEscapes() throws Exception {
+        App app = Stack.MYSQL_JPA.app();
+        NacronTimers timers = app.bean(NacronTimers.class);
+        Job job = app.job((j, run) -> {
+            app.services().apart(() -> timers.unschedule(j.task, "k"));
+            throw new IllegalStateException("afterwards");
+        });
+        assertThat(job.expectFailure("partial")).contains("nacron_timer");
+
+        Timed own = new Timed(
+                app, "transactional", (j, run) -> app.services().apart(() -> timers.schedule(j.task, "k", null, null)));
+        own.report().set("k").awaitRest(1);
+        assertThat(own.find("k").at("/found/error").asText()).contains("join the handler's transaction");
+    }
+
+    @Test
+    void badInputLeavesTheTransactionUsable() throws Exception {
+        Timed t = new Timed(Stack.POSTGRES_JPA.app(), "transactional", (j, run) -> {});
+        String task = t.job.task, large = new String(new char[64 << 10]).replace('\0', 'x');
+        t.job.app.services().joining(() -> {
+            Stream.<Runnable>of(
+                            () -> t.timers.schedule("no task", "k", null, null),
+                            () -> t.timers.schedule(null, "k", null, null),
+                            () -> t.timers.schedule(task, "", null, null),
+                            () -> t.timers.schedule(task, large.substring(0, 201), null, null),
+                            () -> t.timers.schedule(task, "\ud800", null, null),
+                            () -> t.timers.schedule(task, "k", Instant.EPOCH, null),
+                            () -> t.timers.schedule(task, "k", Instant.MAX, null),
+                            () -> t.timers.schedule(task, "k", null, large),
+                            () -> t.timers.schedule(task, "k", null, new Object()),
+                            () -> t.timers.unschedule(task, null))
+                    .forEach(call -> assertThatThrownBy(call::run).isInstanceOf(IllegalArgumentException.class));
+            t.timers.schedule(task, large.substring(0, 200), null, large.substring(2));
+        });
+        t.with("method", "text").report().awaitRest(1); // it has got its params, which are too large for a result
+        assertThat(t.job.recorded("error")).contains("65536 bytes");
+    }
+
+    @Test
+    void needsAWritingTransactionOnTheLedgersDataSource() throws Exception {
+        App app = Stack.MYSQL_PLUS.app();
+        Timed t = new Timed(app, "transactional", (j, run) -> {});
+        Consumer<String> refused = why -> assertThatThrownBy(() -> t.timers.schedule(t.job.task, "k", null, null))
+                .isInstanceOf(IllegalTransactionStateException.class)
+                .hasMessageContaining(why);
+        refused.accept("has none");
+        TransactionTemplate readOnly = transaction(app);
+        readOnly.setReadOnly(true);
+        readOnly.executeWithoutResult(tx -> refused.accept("read-only"));
+
+        Plus.Switches switches = app.bean(Plus.Switches.class);
+        switches.crmApart(() -> refused.accept("\"crm\""));
+        switches.crmApart(() -> switches.master(() -> refused.accept("another data source")));
+        new TransactionTemplate(new DataSourceTransactionManager(Plus.crm().jdbc.getDataSource()))
+                .executeWithoutResult(tx -> {
+                    app.jdbc().execute("SELECT 1"); // binds a connection of the ledger's, which is in no transaction
+                    refused.accept("another data source");
+                });
+        AtomicReference<Throwable> late = new AtomicReference<>();
+        app.services()
+                .joining(() -> app.context.publishEvent((Services.AfterCommit)
+                        () -> late.set(catchThrowable(() -> t.timers.unschedule(t.job.task, "k")))));
+        assertThat(late.get()).hasMessageContaining("has none");
+        assertThat(t.count("nacron_timer", "1 = 1")).isZero();
+    }
+}

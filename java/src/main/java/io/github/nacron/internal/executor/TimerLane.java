@@ -1,0 +1,225 @@
+package io.github.nacron.internal.executor;
+
+import io.github.nacron.internal.ledger.TimerClaims;
+import io.github.nacron.internal.ledger.TimerHeads;
+import io.github.nacron.internal.protocol.BatchId;
+import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.protocol.Trigger;
+import io.github.nacron.internal.rules.ClaimTimers;
+import io.github.nacron.internal.work.Failure;
+import io.github.nacron.internal.work.Threads;
+import java.sql.SQLException;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One task's timers in this process: claims them for the slots that it can get, and calls their handler. */
+final class TimerLane {
+    private static final Logger LOG = LoggerFactory.getLogger(TimerLane.class);
+
+    /** Bounds the rows of one claim, and so how long the writer is taken up with it. */
+    private static final int MAX_CLAIMED = 1000;
+
+    private final TimerPoller poller;
+    private final TimerClaims claims;
+    private final Capacity capacity;
+    private final Runner runner;
+    private final Threads threads;
+
+    // The rest is guarded by this.
+    /** Calls that are claimed and wait for a slot. Nothing more is claimed until they have had theirs. */
+    private final Deque<Call> ready = new ArrayDeque<>();
+
+    private TimerHeads.Head head;
+    private Handler handler;
+
+    /** More timers may be due; something has happened that makes a turn worth taking; and one is under way. */
+    private boolean more, nudged, inTurn;
+
+    private int calls;
+
+    /** How many slots the next claim is for. It follows the backlog, so that a lone timer keeps no other task waiting. */
+    private int appetite = 1;
+
+    private static final class Call {
+        final List<ClaimTimers.Started> members;
+        final Handler handler;
+
+        Call(List<ClaimTimers.Started> members, Handler handler) {
+            this.members = members;
+            this.handler = handler;
+        }
+    }
+
+    TimerLane(TimerPoller poller, TimerClaims claims, Capacity capacity, Runner runner, Threads threads) {
+        this.poller = poller;
+        this.claims = claims;
+        this.capacity = capacity;
+        this.runner = runner;
+        this.threads = threads;
+    }
+
+    synchronized void due(TimerHeads.Head latest, Handler itsHandler) {
+        head = latest;
+        handler = itsHandler;
+        more = true;
+        nudged = true;
+    }
+
+    synchronized void nudge() {
+        nudged = true;
+    }
+
+    synchronized boolean isIdle() {
+        return !more && !inTurn && calls == 0 && ready.isEmpty();
+    }
+
+    synchronized boolean beginTurn() {
+        if (inTurn || !nudged || (!more && ready.isEmpty())) {
+            return false;
+        }
+        nudged = false;
+        inTurn = true;
+        return true;
+    }
+
+    synchronized void endTurn() {
+        inTurn = false;
+    }
+
+    void turn() {
+        TimerHeads.Head of;
+        Handler by;
+        int queued, wanted;
+        synchronized (this) {
+            of = head;
+            by = handler;
+            queued = ready.size();
+            wanted = queued > 0 ? queued : appetite;
+        }
+        Trigger sample = of.entry.trigger(new BatchId(of.taskId, 1, "", 0, false), "", null);
+        Deque<Capacity.Slot> slots = new ArrayDeque<>();
+        try {
+            takeSlots(sample, wanted, slots);
+            if (slots.isEmpty()) {
+                return;
+            }
+            if (queued == 0) {
+                claim(of, by, slots.size());
+            }
+            for (Call call; !slots.isEmpty() && (call = next()) != null; ) {
+                start(call, slots.remove(), sample);
+            }
+            nudge();
+        } catch (SQLException e) { // the next look finds them due again
+            LOG.debug("Could not claim the timers of {}", of.taskId, e);
+        } finally {
+            slots.forEach(slot -> free(slot, sample));
+        }
+    }
+
+    /** For the first it waits in line, as a request does. */
+    private void takeSlots(Trigger sample, int wanted, Deque<Capacity.Slot> slots) {
+        while (slots.size() < wanted && capacity.enterTimers(sample)) {
+            Capacity.Slot slot = capacity.take(sample, slots.isEmpty() ? Capacity.PATIENCE_MS : 0);
+            if (slot == null) {
+                capacity.leave(Capacity.share(sample));
+                return;
+            }
+            slots.add(slot);
+        }
+    }
+
+    private void free(Capacity.Slot slot, Trigger sample) {
+        slot.release();
+        capacity.leave(Capacity.share(sample));
+    }
+
+    private void claim(TimerHeads.Head of, Handler by, int slots) throws SQLException {
+        int size = by.takesGroups && by.transactional ? of.entry.groupSize : 1;
+        synchronized (this) {
+            more = false;
+        }
+        ClaimTimers claim = claims.claim(of, !by.transactional, slots, Math.min(slots, MAX_CLAIMED / size) * size);
+        List<Call> made = new ArrayList<>();
+        List<ClaimTimers.Started> group = null;
+        for (ClaimTimers.Started timer : claim.started) {
+            if (timer.alone) { // one that follows a loss must not wait, or it would be blamed for another's
+                made.add(timer.afterLoss ? 0 : made.size(), new Call(Collections.singletonList(timer), by));
+                continue;
+            }
+            if (group == null || group.size() == size) {
+                group = new ArrayList<>();
+                made.add(new Call(group, by));
+            }
+            group.add(timer);
+        }
+        boolean full = !made.isEmpty() && (claim.deferred || claim.due.size() == claim.limit);
+        synchronized (this) {
+            more |= full;
+            appetite = full ? 2 * slots : Math.max(1, made.size());
+        }
+        queue(made);
+    }
+
+    private void queue(List<Call> made) {
+        synchronized (this) {
+            ready.addAll(made);
+        }
+        if (capacity.draining.isDone()) {
+            giveBack();
+        }
+    }
+
+    private synchronized Call next() {
+        calls += ready.isEmpty() ? 0 : 1;
+        return ready.poll();
+    }
+
+    void giveBack() {
+        List<ClaimTimers.Started> all = new ArrayList<>();
+        synchronized (this) {
+            ready.forEach(call -> all.addAll(call.members));
+            ready.clear();
+        }
+        claims.forgo(all, Failure.shutdown());
+    }
+
+    private void start(Call call, Capacity.Slot slot, Trigger sample) {
+        poller.hurry();
+        Runnable end = () -> {
+            free(slot, sample);
+            synchronized (this) {
+                calls--;
+                nudged = true;
+            }
+        };
+        Failure unstarted = Failure.in(() -> threads.run(() -> {
+            try {
+                again(call, claims.call(call.members, group -> runner.runIn(slot, group, call.handler)));
+            } finally {
+                end.run();
+                poller.deal();
+            }
+        }));
+        if (unstarted != null) {
+            claims.forgo(call.members, unstarted.as(Reason.INTERRUPTED, "the executor could not start a thread"));
+            end.run();
+        }
+    }
+
+    /** If a member has dropped out, that explains the failure. Otherwise halving finds the timer that fails. */
+    private void again(Call failed, List<ClaimTimers.Started> left) {
+        int half = left.size() == failed.members.size() ? left.size() / 2 : 0;
+        queue(Stream.of(left.subList(0, half), left.subList(half, left.size()))
+                .filter(members -> !members.isEmpty())
+                .map(members -> new Call(members, failed.handler))
+                .collect(Collectors.toList()));
+    }
+}

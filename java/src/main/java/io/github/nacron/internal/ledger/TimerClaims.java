@@ -1,0 +1,161 @@
+package io.github.nacron.internal.ledger;
+
+import io.github.nacron.internal.protocol.Fired;
+import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.rules.ClaimTimers;
+import io.github.nacron.internal.rules.ClaimTimers.Started;
+import io.github.nacron.internal.rules.Finish;
+import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Settle;
+import io.github.nacron.internal.work.Failure;
+import io.github.nacron.internal.work.Supervisor;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/** Starts and ends this process's attempts at timers, and settles the rows that no attempt will see to. */
+public final class TimerClaims {
+    /** How many rows of each kind one sweep reads, and how many one write settles. */
+    private static final int MAX_UNSETTLED = 2000, SETTLED_AT_ONCE = 50;
+
+    private static final long SWEEP_WAIT_MS = 1000;
+
+    public final TimerHeads heads;
+    private final Ledger ledger;
+    private final TimerTally tally = new TimerTally();
+
+    TimerClaims(Ledger ledger) {
+        this.ledger = ledger;
+        heads = new TimerHeads(ledger.db);
+    }
+
+    public List<Fired> fired() {
+        return tally.all();
+    }
+
+    /** Each attempt that it starts must go to {@link #call} until that has ended it, or to {@link #forgo}. */
+    public ClaimTimers claim(TimerHeads.Head head, boolean withoutTx, int slots, int limit) throws SQLException {
+        ClaimTimers claim = new ClaimTimers(
+                head.taskId,
+                head.entry,
+                head.definition,
+                withoutTx,
+                ledger.lease.id,
+                ledger.lease.instance,
+                ledger.db.retentionMs);
+        claim.slots = slots;
+        claim.limit = limit;
+        List<Started> entered = new ArrayList<>();
+        try {
+            // They are at work before the claim commits, or a sweep could take them for forgotten.
+            ledger.writer.write(
+                    claim,
+                    () -> claim.started.forEach(timer -> {
+                        ledger.atWork.enter(head.taskId, timer.attempt.key);
+                        entered.add(timer);
+                    }));
+        } catch (
+                SQLException e) { // if it did commit, they would look alive for as long as this process holds its lease
+            forgo(entered, new Failure(Reason.INTERRUPTED, e.getMessage()));
+            throw e;
+        }
+        if (claim.stale) {
+            heads.forget(head.taskId);
+        }
+        tally.ended(head.taskId, claim.ended);
+        return claim;
+    }
+
+    /** Has the handler called for the timers together. Returns those that must be called again, as the same attempts. */
+    public List<Started> call(List<Started> timers, Consumer<List<Attempt>> perform) {
+        List<Attempt> group = group(timers);
+        ledger.perform(group, () -> perform.accept(group));
+        List<Started> left = new ArrayList<>();
+        for (int i = 0; i < group.size(); i++) {
+            if (group.get(i).answer == null) {
+                left.add(timers.get(i));
+            } else {
+                tally.attempted(group.get(i), timers.get(i).due);
+                ledger.atWork.leave(group.get(i).trigger.taskId, group.get(i).row.key);
+            }
+        }
+        return left;
+    }
+
+    /** Ends attempts at one task's timers without calling the handler. */
+    public void forgo(List<Started> timers, Failure cause) {
+        ledger.forgo(group(timers), cause);
+        timers.forEach(timer -> ledger.atWork.leave(timer.trigger.taskId, timer.attempt.key));
+    }
+
+    /** They are new for each call, so that a handler which has outlasted an earlier one cannot reach them. */
+    private List<Attempt> group(List<Started> timers) {
+        Supervisor supervisor = new Supervisor(ledger.db.threads);
+        List<Attempt> group = new ArrayList<>();
+        timers.forEach(timer -> group.add(new Attempt(ledger, timer.trigger, timer.attempt, supervisor)));
+        group.forEach(a -> a.group = group);
+        return group;
+    }
+
+    /** Records how attempts have ended, and brings their rows in line in the same write. */
+    Settle settle(List<Attempt> attempts, List<Finish> finishes) throws SQLException {
+        Settle settle = new Settle(attempts.get(0).trigger.taskId, a -> false);
+        attempts.forEach(a -> settle.timers.put(a.trigger.caller, a.row.key));
+        settle.finishes.addAll(finishes);
+        tally.ended(settle.taskId, ledger.writer.write(settle).ended);
+        return settle;
+    }
+
+    /** Settles the rows that were changed after they had started or whose attempt is gone, and reports whether it found any. */
+    public boolean sweep() throws SQLException {
+        List<Settle> settles = new ArrayList<>();
+        Map<String, Settle> open = new HashMap<>();
+        ledger.db.use(
+                Budget.Lane.SCHEDULING,
+                Database.READ_MS,
+                s -> s.list(unsettled(s.db), row -> {
+                    String taskId = row.text(), key = row.text();
+                    Key run = Key.of(row.number(), row.text());
+                    if (ledger.atWork.has(taskId, run)) { // its seal must find the row free
+                        return null;
+                    }
+                    if (!open.containsKey(taskId) || open.get(taskId).timers.size() == SETTLED_AT_ONCE) {
+                        open.put(
+                                taskId,
+                                new Settle(
+                                        taskId,
+                                        a -> a.executor.equals(ledger.lease.id) && !ledger.atWork.has(taskId, a.key)));
+                        settles.add(open.get(taskId));
+                    }
+                    return open.get(taskId).timers.put(key, run);
+                }));
+        Set<String> held = new HashSet<>(); // a task whose row is held must not keep the others waiting
+        for (Settle settle : settles) {
+            if (!held.contains(settle.taskId)
+                    && Failure.in(() -> Database.join(ledger.writer.submit(settle, SWEEP_WAIT_MS))) == null) {
+                tally.ended(settle.taskId, settle.ended);
+            } else {
+                held.add(settle.taskId);
+            }
+        }
+        return !settles.isEmpty();
+    }
+
+    /** It does not sort, since each row that is settled leaves the selection. */
+    private Sql unsettled(Database db) {
+        String select = "SELECT * FROM (SELECT task_id, timer_key, run_time, run_part FROM nacron_timer r"
+                + db.dialect.byDue() + " WHERE env = ? AND ";
+        return new Sql(select + "state = 'changed' LIMIT " + MAX_UNSETTLED + ") c UNION ALL ", db.env)
+                .add(
+                        select + "state = 'running' AND (executor_id = ? OR " + Loader.LEASE_UNTIL + " + ? < "
+                                + db.dialect.now + ") LIMIT " + (MAX_UNSETTLED + ledger.atWork.size()) + ") u",
+                        db.env,
+                        ledger.lease.id,
+                        db.grace);
+    }
+}
