@@ -17,7 +17,7 @@ func (p *poller) sweep(ctx context.Context) {
 			continue
 		}
 		found, left, err := p.ledger.Sweep(ctx)
-		if swept, again = time.Now(), found > 0; found > left {
+		if swept, again = time.Now(), left > 0; found > left {
 			p.hurry(2 * pollHurried)
 		}
 		if err != nil && ctx.Err() == nil {

@@ -43,10 +43,18 @@ type timerQueue struct {
 	// took is a moving average of the calls that have succeeded.
 	took time.Duration
 
-	// These are for feed alone. last is the last claim, and failed the last error. takingOver: that claim has met lost
-	// attempts, and each of those needs a slot of its own.
-	last       ledger.TimerClaim
-	failed     string
+	// These are for feed alone. failed is the last error of a claim.
+	last   lastClaim
+	failed string
+}
+
+// lastClaim is what the next claim goes by.
+type lastClaim struct {
+	// got is how many rows it has found. more says that others may be due, from next on.
+	got  int
+	more bool
+	next ledger.TimerPlace
+	// takingOver: it has met lost attempts, and each of those needs a slot of its own.
 	takingOver bool
 }
 
@@ -102,7 +110,7 @@ func (q *timerQueue) feed() {
 		draining := isClosed(q.life.draining)
 		q.mu.Lock()
 		entry, h, claimed := q.entry, q.handler, len(q.ready) > 0
-		q.feeding = claimed || !draining && entry.Definition != "" && (q.poked != 0 || q.last.More)
+		q.feeding = claimed || !draining && entry.Definition != "" && (q.poked != 0 || q.last.more)
 		feeding := q.feeding
 		q.mu.Unlock()
 		switch {
@@ -172,21 +180,21 @@ func (q *timerQueue) giveBack(cause error, picks func(*call) bool) {
 // claim fills ready, and returns the slots with any more that it has taken.
 func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*slot {
 	size := 1
-	if h.many != nil && !q.takingOver {
+	if h.many != nil && !q.last.takingOver {
 		size = max(entry.GroupSize, 1)
 	}
 	q.mu.Lock()
-	from, took := q.last.Next, q.took
-	if !q.last.More || q.poked != 0 && q.poked < from.Due {
+	from, took := q.last.next, q.took
+	if !q.last.more || q.poked != 0 && q.poked < from.Due {
 		from = ledger.TimerPlace{Due: q.poked}
 	}
 	q.poked = 0
 	q.mu.Unlock()
 
-	got := (len(q.last.Due) + size - 1) / size
+	got := (q.last.got + size - 1) / size
 	calls := min(max(firstClaim/size, 1, 2*got), maxAhead, limits.MaxGroupSize/size)
 	limit, _ := q.capacity.limit()
-	if ahead := int(time.Duration(limit) * aheadFor / max(took, 1)); h.withTx != nil && took > 0 && ahead > limit && !q.takingOver {
+	if ahead := int(time.Duration(limit) * aheadFor / max(took, 1)); h.withTx != nil && took > 0 && ahead > limit && !q.last.takingOver {
 		calls = min(calls, ahead)
 	} else {
 		for len(slots) < min(calls, 2*got+2) {
@@ -209,9 +217,8 @@ func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*
 	if c.Deferred { // the next claim comes back for those
 		c.More, c.Next = true, from
 	}
-	c.More = c.More && err == nil && !c.Stale
-	q.last = c
-	q.takingOver = c.More && slices.ContainsFunc(group, func(a *ledger.Attempt) bool { return a.Predecessor != nil })
+	q.last = lastClaim{got: len(c.Due), more: c.More && err == nil && !c.Stale, next: c.Next,
+		takingOver: c.More && slices.ContainsFunc(group, func(a *ledger.Attempt) bool { return a.Predecessor != nil })}
 	q.mu.Lock()
 	if c.Stale && q.entry.Definition == entry.Definition {
 		q.entry.Definition = ""
