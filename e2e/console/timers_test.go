@@ -59,6 +59,7 @@ func (d desk) timers(b *tab) {
 
 	b.fill("#search", oddKey)
 	b.follow("#find-timer button")
+	b.await(`$("h1").offsetHeight < $("h1").offsetWidth`)
 	b.press("[data-open=move-timer]")
 	later := tomorrow.Add(90 * time.Minute)
 	b.pick("#move-timer [name=at]", field(later))
