@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/nacron/nacron"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -204,5 +206,27 @@ func TestDisabledTaskRunsOnRequest(t *testing.T) {
 	}
 	if run := testproc.Receive(t, "a run", runs); run.BatchID != batchID {
 		t.Errorf("%s ran, want %s", run.BatchID, batchID)
+	}
+}
+
+func TestATimerFiresByTheListsEntry(t *testing.T) {
+	s := newSite(t, "{taskId: close, groupSize: 2}")
+	scheduler, calls := s.scheduler(nacron.Config{}), make(chan int, 4)
+	scheduler.HandleMany("work", func(_ context.Context, runs []nacron.Run, _ *gorm.DB) error { calls <- len(runs); return nil })
+	err := s.db.Transaction(func(tx *gorm.DB) (err error) {
+		for _, key := range []string{"a", "b", "c", "paid"} {
+			err = errors.Join(err, scheduler.Schedule(tx, nacron.Timer{Task: "close", Key: key}))
+		}
+		if found, failed := scheduler.Unschedule(tx, "close", "paid"); !found {
+			t.Errorf("the timer was not found: %v", failed)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(runInBackground(scheduler))
+	if first, second := testproc.Receive(t, "a call", calls), testproc.Receive(t, "another", calls); first+second != 3 || first*second != 2 {
+		t.Errorf("got groups of %d and %d", first, second)
 	}
 }

@@ -178,3 +178,16 @@ func TestWithoutASQLLedgerThereAreNoTimers(t *testing.T) {
 	}))
 	wantEqual(t, "it says that it has timers", s.info(t).Timers, false)
 }
+
+func TestASweepLeavesAnotherServicesTaskItsRetention(t *testing.T) {
+	d := onSQLite(t)
+	k := d.timerTask(t, d.start(t, asShop)).paying(func(context.Context, executor.Run, *gorm.DB) error { return errRefused })
+	k.set(atOnce, "k")
+	k.await("k failed")
+	k.stop()
+	before := k.rows("nacron_task", "task_id", "retention")
+	k = k.on(d.start(t, func(c *executor.Config) { c.Retention = time.Hour }))
+	wantEqual(t, "found", k.unset("k"), true)
+	k.await()
+	wantEqual(t, "the retention", k.rows("nacron_task", "task_id", "retention"), before)
+}

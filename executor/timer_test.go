@@ -43,6 +43,7 @@ func TestTimers(t *testing.T) {
 			"is set by its own handler":    timerIsSetByItsOwnHandler,
 			"waits for its entry":          timerWaitsForItsEntry,
 			"works without a transaction":  timerWorksWithoutATransaction,
+			"backlog is worked off":        backlogIsWorkedOff,
 			"group is split":               groupIsSplit,
 			"group that is partial":        groupThatIsPartialFailsWhole,
 			"group takes a scheduled run":  groupTakesAScheduledRun,
@@ -351,4 +352,33 @@ func lateTimerAgesFromItsFiring(t *testing.T, k *timerTask) {
 	k.await()
 	wantEqual(t, "runs that have their own time in the batch ID, and a recent one in the ledger", len(k.d.column(t,
 		"SELECT part FROM nacron_batch WHERE task_id = ? AND batch_id LIKE ? AND trigger_time > ?", k.id, fmt.Sprintf("%%@%d#%%", longAgo.UnixMilli()), began)), 2)
+}
+
+// Its groups are larger than one statement takes, and its params more than one claim does.
+func backlogIsWorkedOff(t *testing.T, k *timerTask) {
+	keys := numbered(320)
+	k.report(func(e *wire.Entry) { e.Held = true })
+	k.inTx(func(tx *gorm.DB) error {
+		for i, key := range keys {
+			timer := executor.Timer{Task: k.id, Key: key}
+			if i < 70 {
+				timer.Params = strings.Repeat("x", 62<<10)
+			}
+			must(0, k.Schedule(tx, timer))
+		}
+		return nil
+	})
+	var calls atomic.Int64
+	k.HandleMany(k.id, func(_ context.Context, runs []executor.Run, tx *gorm.DB) error {
+		var payments []payment
+		for _, run := range runs {
+			payments = append(payments, payment{k.id, run.Key})
+		}
+		calls.Add(1)
+		return tx.Create(payments).Error
+	})
+	k.report(func(e *wire.Entry) { e.Held, e.GroupSize = false, 1000 })
+	k.await()
+	k.wantPaid(keys...)
+	wantEqual(t, "calls", calls.Load(), 2)
 }

@@ -85,7 +85,7 @@ func (b batch) apply(ctx context.Context, ops []rules.Op, thorough bool) (tables
 		m.PrunedBefore = max(m.PrunedBefore, rec.PrunedBefore)
 		op.Apply(rec, m)
 	}
-	if err := b.adopt(ctx, loaded); err != nil {
+	if err := b.adopt(ctx, loaded, ops); err != nil {
 		return nil, err
 	}
 	if err := b.store(ctx, loaded, before); err != nil {
@@ -284,11 +284,13 @@ func (b batch) listMarks(ctx context.Context, loaded tables.ByTask, before map[s
 }
 
 // adopt gives the tasks this executor's retention, so that no service that shares the environment prunes them by its own.
-func (b batch) adopt(ctx context.Context, loaded tables.ByTask) error {
+// A sweep settles the timers of any service's task, and so adopts none.
+func (b batch) adopt(ctx context.Context, loaded tables.ByTask, ops []rules.Op) error {
 	var rows [][]any
-	for id, rec := range loaded {
-		if rec.Retention != b.retention {
-			rows = append(rows, []any{b.db.Env, id, b.retention})
+	for _, op := range ops {
+		if _, settles := op.(*rules.Settle); !settles && loaded[op.Task()].Retention != b.retention {
+			loaded[op.Task()].Retention = b.retention
+			rows = append(rows, []any{b.db.Env, op.Task(), b.retention})
 		}
 	}
 	return b.updateTasks(ctx, "retention", rows)
