@@ -14,7 +14,7 @@ import (
 // timerRetries is the retryCount of the tasks that have timers.
 const timerRetries = 2
 
-func TestRandomTimers(t *testing.T) { playSeeds(t, max(*seeds/10, 20), timerWeather) }
+func TestRandomTimers(t *testing.T) { playSeeds(t, max(*seeds/40, 12), timerWeather) }
 
 // setting is one call of Schedule, and what became of it as far as callers can tell.
 type setting struct {

@@ -69,6 +69,8 @@ func (r reply) is(want object) reply {
 		read[wire.HistoryAnswer](r)
 	case wire.CheckPath:
 		read[wire.CheckAnswer](r)
+	case wire.TimersPath:
+		read[wire.TimersAnswer](r)
 	case wire.InfoPath:
 		read[wire.Info](r)
 	default:

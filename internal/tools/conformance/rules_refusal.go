@@ -18,6 +18,9 @@ func (c *trial) everyPost(fields object) (requests []request) {
 	c.fire(t).is(success)
 	bodies := map[string]trigger{protocol.TriggerPath: t, wire.CancelPath: {"batchId": t.id()}, wire.SyncPath: {"tasks": list{}},
 		wire.HistoryPath: {}, wire.NotesPath: {"notes": list{}}, wire.CheckPath: {}}
+	if read[wire.Info](c.info().ok()).Timers {
+		bodies[wire.TimersPath] = trigger{}
+	}
 	for _, route := range slices.Sorted(maps.Keys(bodies)) {
 		requests = append(requests, newRequest(route, bodies[route].with(fields)))
 	}
