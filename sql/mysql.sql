@@ -158,7 +158,7 @@ CREATE TABLE IF NOT EXISTS nacron_timer (
   without_tx  BOOLEAN        NOT NULL DEFAULT FALSE,
   error       VARBINARY(600) NOT NULL DEFAULT '', -- why it failed, which outlasts the run's records
   PRIMARY KEY (env, task_id, timer_key),
-  KEY nacron_timer_by_due (env, state, task_id, due)
+  KEY nacron_timer_by_due (env, state, task_id, due, timer_key) -- MySQL sorts by the key only if it is named here
 ) ENGINE = InnoDB;
 
 -- One row for each thing that somebody did to a task. Insert-only.

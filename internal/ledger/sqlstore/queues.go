@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// maxQueues bounds the queries that one sync makes for pending entries, and maxListedQueues those it picks from.
-	maxQueues       = 400
-	maxListedQueues = 10_000
+	// maxQueues bounds the queries that one sync makes for pending entries.
+	maxQueues = 400
+	// backlog is how many entries are too many to go through for their queues, and pendingPage how many are read in one step then.
+	backlog, pendingPage = 2000, 500
 	// maxPendingTasks bounds the list of the tasks that have pending entries.
 	maxPendingTasks = 10_000
 	// maxPassedOver is how far into a queue of timers' runs one sync looks for those that have ended.
@@ -46,13 +47,7 @@ func loadPending(ctx context.Context, db *tables.DB, loaded tables.ByTask, ids [
 	if len(ids) == 0 {
 		return nil
 	}
-	var queues []*queue
-	query := "SELECT DISTINCT task_id, child FROM nacron_pending WHERE env = ? AND task_id IN (" + tables.Placeholders(len(ids)) + ") LIMIT ?"
-	err := db.EachRow(ctx, db.Pool, query, slices.Concat([]any{db.Env}, ids, []any{maxListedQueues}), func(scan tables.Scanner) error {
-		q := &queue{}
-		queues = append(queues, q)
-		return scan(&q.taskID, &q.child)
-	})
+	queues, err := listQueues(ctx, db, ids)
 	if err != nil {
 		return err
 	}
@@ -72,6 +67,50 @@ func loadPending(ctx context.Context, db *tables.DB, loaded tables.ByTask, ids [
 		}
 	}
 	return nil
+}
+
+// listQueues takes one query unless there is a backlog. It then goes task by task, until it has as many as a sync reads.
+func listQueues(ctx context.Context, db *tables.DB, ids []any) (queues []*queue, err error) {
+	query := "SELECT task_id, child, COUNT(*) FROM (SELECT task_id, child FROM nacron_pending WHERE env = ? AND task_id IN (" +
+		tables.Placeholders(len(ids)) + ") LIMIT ?) p GROUP BY task_id, child"
+	entries := 0
+	err = db.EachRow(ctx, db.Pool, query, slices.Concat([]any{db.Env}, ids, []any{backlog}), func(scan tables.Scanner) error {
+		q, n := &queue{}, 0
+		err := scan(&q.taskID, &q.child, &n)
+		queues, entries = append(queues, q), entries+n
+		return err
+	})
+	if err != nil || entries < backlog {
+		return queues, err
+	}
+	queues = nil
+	for _, i := range rand.Perm(len(ids)) {
+		children, err := distinctPending(ctx, db, "child", " AND task_id = ?", maxQueues, ids[i])
+		for _, child := range children {
+			queues = append(queues, &queue{taskID: ids[i].(string), child: child})
+		}
+		if err != nil || len(queues) >= maxQueues {
+			return queues, err
+		}
+	}
+	return queues, nil
+}
+
+// distinctPending returns up to limit values of the column of the primary key that follows those in where. It reads a page
+// and jumps past its last value, since a DISTINCT would read every row, and a burst of timers can leave a million.
+func distinctPending(ctx context.Context, db *tables.DB, column, where string, limit int, args ...any) (values []string, _ error) {
+	for from, last := " >= ?", ""; len(values) < limit; from, last = " > ?", values[len(values)-1] {
+		query := "SELECT " + column + " FROM nacron_pending WHERE env = ?" + where + " AND " + column + from + " ORDER BY " + column + " LIMIT ?"
+		page, err := tables.Column[string](ctx, db, db.Pool, query, slices.Concat([]any{db.Env}, args, []any{last, pendingPage})...)
+		if err != nil {
+			return nil, err
+		}
+		full := len(page) == pendingPage
+		if values = append(values, slices.Compact(page)...); !full {
+			break
+		}
+	}
+	return values[:min(len(values), limit)], nil
 }
 
 // loadHead reads the keys and sizes of a queue's first entries. holder is the part of the run that holds the task.

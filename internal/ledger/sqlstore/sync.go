@@ -125,8 +125,7 @@ func (s *Store) listTasks(ctx context.Context, request wire.Sync, answer *wire.S
 	if !request.Pending {
 		return nil
 	}
-	const query = "SELECT DISTINCT task_id FROM nacron_pending WHERE env = ? ORDER BY task_id LIMIT ?"
-	answer.Pending, err = tables.Column[string](ctx, s.db, s.db.Pool, query, s.db.Env, maxPendingTasks)
+	answer.Pending, err = distinctPending(ctx, s.db, "task_id", "", maxPendingTasks)
 	return err
 }
 

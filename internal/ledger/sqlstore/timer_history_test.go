@@ -76,3 +76,19 @@ func TestTheRunsOfTimersArePrunedByTheirOwnServicesRetention(t *testing.T) {
 		}
 	})
 }
+
+func TestABacklogOfChildrenHidesNoOtherQueue(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l := f.open(ledger.Config{})
+		rows := [][]any{{"prod", "a", "z", 1, ""}, {"prod", "b", "c", 1, ""}}
+		for i := range backlog {
+			rows = append(rows, []any{"prod", "a", "c", i + 1, ""})
+		}
+		f.check(l.db.Insert(f.Context(), l.db.Pool, "INSERT INTO nacron_pending ("+tables.PendingColumns+")", "", rows...))
+		answer, err := l.Sync(f.Context(), wire.Sync{Pending: true, Tasks: []wire.TaskSync{{TaskID: "a", Pending: true}, {TaskID: "b", Pending: true}}})
+		f.check(err)
+		if a, b := answer.Tasks[0].Pending, answer.Tasks[1].Pending; !slices.Equal(answer.Pending, []string{"a", "b"}) || len(a) != wire.MaxPending+1 || len(b) != 1 {
+			f.Errorf("the tasks %q have entries, and %d and %d were read", answer.Pending, len(a), len(b))
+		}
+	})
+}

@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS nacron_timer (
   without_tx  BOOLEAN        NOT NULL DEFAULT FALSE,
   error       VARBINARY(600) NOT NULL DEFAULT '',
   PRIMARY KEY (env, task_id, timer_key),
-  KEY nacron_timer_by_due (env, state, task_id, due)
+  KEY nacron_timer_by_due (env, state, task_id, due, timer_key)
 ) ENGINE = InnoDB;
 
 INSERT IGNORE INTO nacron_schema (version, compatible) VALUES (2, 1);
