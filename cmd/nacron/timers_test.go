@@ -55,7 +55,9 @@ func operateTimers(t *testing.T, c *shopCluster) {
 	c.do("timers", "retry", "close", "--dry-run").want(0, "timers that would be retried: 2", "give --to")
 	c.wantSettlements(0, "task_id = ?", "close")
 	c.do("timers", "retry", "close").want(0, "timers retried: 2")
-	c.until("no timer; its last run is succeeded", "timers", "show", "close", "A2")
+	for _, key := range []string{"A1", "A2"} {
+		c.until("no timer; its last run is succeeded", "timers", "show", "close", key)
+	}
 
 	c.try("timers", "move", "close", "B1", "--to", "2040-01-31").want(1, "needs the time of day")
 	moved := strings.TrimSpace(c.do("timers", "move", "close", "B1", "--to", "2040-01-31 09:00").stdout)

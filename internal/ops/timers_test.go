@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -142,13 +143,15 @@ func TestATimerIsChangedOnlyAsItWasSeen(t *testing.T) {
 
 func TestFailedTimersAreToldUntilNoneIsLeft(t *testing.T) {
 	simtime.Test(t, func(t *testing.T) {
-		s, h, ctx := newSite(t), newHook(t), t.Context()
-		s.publish(h.alerts + list("taskId: close, owner: shop-team"))
+		s, h, ctx := newSite(t, "taskId: close, owner: shop-team"), newHook(t), t.Context()
 		o := s.start()
 		s.failing.Store(1)
 		s.schedule("close", time.Time{}, "paid", "again", "open")
 		paid, again := o.awaitTimer("close", "paid", wire.TimerFailed), o.awaitTimer("close", "again", wire.TimerFailed)
 		o.awaitTimer("close", "open", wire.TimerFailed)
+		o.stop() // the next sees all three at once, so how many alerts they make is certain
+		s.publish(h.alerts + list("taskId: close, owner: shop-team"))
+		o = s.dispatcher()
 		h.await("failed firing close")
 		if c := o.awaitConcern(api.Failed, "close", true); !c.Timers || c.Owner != "shop-team" || !strings.Contains(c.Detail, "the bank did not answer") {
 			t.Errorf("the concern is %+v", c)
@@ -156,13 +159,12 @@ func TestFailedTimersAreToldUntilNoneIsLeft(t *testing.T) {
 
 		// As many have failed as before, and one of them is news.
 		time.Sleep(70 * time.Second)
-		told := h.count("failed firing close")
 		retried := must(o.Retry(ctx, api.Retry{BatchID: again.BatchID}))(t)
 		o.awaitOutcome(retried.BatchID, protocol.Failed)
 		if repeat := must(o.Retry(ctx, api.Retry{BatchID: again.BatchID}))(t); !repeat.Repeated || repeat.BatchID != retried.BatchID {
 			t.Errorf("the retry was %+v, and its repeat is %+v", retried, repeat)
 		}
-		simtime.Eventually(t, "the further failure is told", func() bool { return h.count("failed firing close") == told+1 })
+		simtime.Eventually(t, "the further failure is told", func() bool { return h.count("failed firing close") == 2 })
 
 		s.failing.Store(0)
 		s.unschedule("close", "paid")
@@ -179,7 +181,7 @@ func TestFailedTimersAreToldUntilNoneIsLeft(t *testing.T) {
 		simtime.Eventually(t, "the two have done their work", func() bool { return len(s.work("close")) == 2 })
 		o.awaitConcern(api.Failed, "close", false)
 		time.Sleep(70 * time.Second)
-		if h.count("failed recovered close") != 1 || h.count("failed firing close") != told+1 || len(s.work("close")) != 2 {
+		if h.count("failed recovered close") != 1 || h.count("failed firing close") != 2 || len(s.work("close")) != 2 {
 			t.Errorf("the alerts are %q, and the work is %q", h.got, s.work("close"))
 		}
 	})
@@ -332,5 +334,40 @@ func TestIdleTimersAreCountedSeldomAndOnlyWhereTheyCanBe(t *testing.T) {
 		if code := codeOf(o.ChangeTimer(t.Context(), change("other", "a", wire.TimerFire))); code != api.Unsupported || askedInVain.Load() != 0 {
 			t.Errorf("an executor without timers gives %s, and was asked %d times", code, askedInVain.Load())
 		}
+	})
+}
+
+func TestASlowExecutorMakesNoTimerSeemGone(t *testing.T) {
+	simtime.Test(t, func(t *testing.T) {
+		s, ctx := newSite(t, "taskId: close"), t.Context()
+		s.executor("shop", s.db)
+		var before atomic.Int64
+		slow := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != wire.TimersPath {
+				s.shop.ServeHTTP(w, r)
+				return
+			}
+			answer := httptest.NewRecorder()
+			time.Sleep(time.Duration(before.Load()))
+			s.shop.ServeHTTP(answer, r)
+			if strings.Contains(answer.Body.String(), `"changed":1`) { // another instance would by now refuse the same change
+				time.Sleep(3 * time.Second)
+			}
+			w.WriteHeader(answer.Code)
+			_, _ = w.Write(answer.Body.Bytes())
+		})
+		o := s.dispatcher(func(cfg *dispatcher.Config) {
+			cfg.Executors = map[string][]string{"shop": {simtime.NewServer(t, slow).URL, simtime.NewServer(t, slow).URL}}
+		})
+		o.awaitReady()
+		s.schedule("close", time.Now().Add(time.Hour), "b")
+		s.schedule("close", time.Now().Add(time.Second), "a")
+		soon := o.awaitTimer("close", "a", wire.TimerWaiting)
+		before.Store(int64(2 * time.Second))
+		if run := must(o.Run(ctx, soon.BatchID))(t); run.Outcome != protocol.Succeeded {
+			t.Errorf("a timer that fires while it is read has the run %+v, and waits for %+v", run.RunSummary, run.Wait)
+		}
+		before.Store(0)
+		must(o.ChangeTimer(ctx, change("close", "b", wire.TimerCancel)))(t)
 	})
 }

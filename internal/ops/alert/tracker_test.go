@@ -2,6 +2,7 @@ package alert
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -131,6 +132,14 @@ func TestStories(t *testing.T) {
 		{name: "a task that moves to a ledger with a lower count", want: "1m0s firing 1, 5m0s firing 1",
 			world: func(now time.Duration) []api.Concern {
 				return append(during(stuck, span{minute, 5 * minute})(now), during(failedAt("a", epoch.Add(5*minute), 1), span{5 * minute, never})(now)...)
+			}},
+		{name: "a timer fails while others are retried", want: "1m0s firing 1, 5m0s firing 1",
+			world: func(now time.Duration) []api.Concern {
+				timers := func(at time.Duration, count int64) api.Concern {
+					return api.Concern{Kind: api.Failed, List: "list", TaskID: "a", Timers: true, At: epoch.Add(at).UnixMilli(), Count: count}
+				}
+				return slices.Concat(during(timers(minute, 9), span{minute, 3 * minute})(now), during(timers(minute, 4), span{3 * minute, 5 * minute})(now),
+					during(timers(5*minute, 2), span{5 * minute, never})(now))
 			}},
 		{name: "an unreadable ledger is no recovery", world: during(stuck, span{minute, never}).hidden(span{5 * minute, 2 * hour}),
 			unsure: span{5 * minute, 2 * hour}, want: "1m0s firing 1"},

@@ -124,6 +124,13 @@ func (m *Monitor) timerRun(ctx context.Context, e Record, id protocol.BatchID) a
 	} else if t != nil {
 		later = append(later, wire.RunSummary{BatchID: t.BatchID})
 	}
+	// A timer that has fired between the two reads is in neither, and whoever waits for it would be told that it is gone.
+	if r.Timer == nil && r.Outcome == "" && r.Missing == nil {
+		answer, err = e.History(ctx, wire.History{Run: r.BatchID})
+		if r.Missing = gapsOf(e.ExecutorService, err); answer.Run != nil {
+			r.RunDetail = *answer.Run
+		}
+	}
 	if i := slices.IndexFunc(later, func(x wire.RunSummary) bool { return strings.HasSuffix(x.BatchID, wire.NextTimerPart(id.Part)) }); i >= 0 {
 		r.RetriedAs = later[i].BatchID
 	}
