@@ -56,11 +56,11 @@ func connect(t *testing.T, config nacos.Config) *nacos.Client {
 func (c cluster) connectAtLast(t *testing.T) *nacos.Client {
 	t.Helper()
 	config := c.Config(c.Nodes[2])
-	var relays []*testservers.Relay
+	var relays []*testservers.Address
 	for _, node := range c.Nodes[:2] {
 		front := testservers.FreeNacosPort(t)
 		for _, offset := range []int{0, 1000} {
-			relays = append(relays, testservers.StartRelay(t, fmt.Sprint("127.0.0.1:", front+offset), fmt.Sprint("127.0.0.1:", portOf(node.Config().Addr)+offset)))
+			relays = append(relays, testservers.NewAddressAt(t, fmt.Sprint("127.0.0.1:", front+offset), fmt.Sprint("127.0.0.1:", portOf(node.Config().Addr)+offset)))
 		}
 		config.Addr += fmt.Sprint(",127.0.0.1:", front)
 	}

@@ -15,17 +15,17 @@ import (
 // proxy stands in front of a Nacos's main and gRPC ports.
 type proxy struct {
 	config     nacos.Config // reaches Nacos through the proxy
-	http, grpc *testservers.Relay
+	http, grpc *testservers.Address
 }
 
 func startProxy(t *testing.T, config nacos.Config) *proxy {
 	host, port := splitAddr(t, config.Addr)
 	front := testservers.FreeNacosPort(t)
-	relayAt := func(offset int) *testservers.Relay {
-		return testservers.StartRelay(t, fmt.Sprintf("127.0.0.1:%d", front+offset), net.JoinHostPort(host, strconv.Itoa(port+offset)))
+	relayAt := func(offset int) *testservers.Address {
+		return testservers.NewAddressAt(t, fmt.Sprintf("127.0.0.1:%d", front+offset), net.JoinHostPort(host, strconv.Itoa(port+offset)))
 	}
 	p := &proxy{config: config, http: relayAt(0), grpc: relayAt(1000)}
-	p.config.Addr = p.http.Addr()
+	p.config.Addr = p.http.Addr
 	return p
 }
 

@@ -4,6 +4,7 @@
 package nacostest
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -63,17 +64,13 @@ func (s *Server) Connect(t testing.TB, config nacos.Config) (*nacos.Client, erro
 		return c
 	})
 	config.Addr = "nacos.test:8848"
-	if config.Logger == nil {
-		config.Logger = slog.New(slog.DiscardHandler)
-	}
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	client, err := nacos.Connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
 	t.Cleanup(func() { _ = client.Close() })
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.byClient[client] = c
+	s.change(func() { s.byClient[client] = c })
 	return client, nil
 }
 
@@ -88,6 +85,12 @@ func (s *Server) Cut(client *nacos.Client) { s.rewire(func() { s.byClient[client
 
 // Heal lets a client that was cut off connect again.
 func (s *Server) Heal(client *nacos.Client) { s.rewire(func() { s.byClient[client].cut = false }) }
+
+func (s *Server) change(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
 
 // rewire applies a change, and then breaks or restores the connections it affects.
 func (s *Server) rewire(change func()) {
@@ -112,18 +115,10 @@ func (s *Server) rewire(change func()) {
 }
 
 // Mute loses every push from now on, so that only polling finds a change.
-func (s *Server) Mute() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.muted = true
-}
+func (s *Server) Mute() { s.change(func() { s.muted = true }) }
 
 // Blind makes every search from now on miss every config, as a racing page misses one.
-func (s *Server) Blind() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.blind = true
-}
+func (s *Server) Blind() { s.change(func() { s.blind = true }) }
 
 // Listeners counts the configs for which the clients have asked for pushes.
 func (s *Server) Listeners() (count int) {
@@ -137,9 +132,7 @@ func (s *Server) Listeners() (count int) {
 
 // Delete removes a config. An empty group means DEFAULT_GROUP.
 func (s *Server) Delete(group, dataID string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.store(newKey(group, dataID), nil)
+	s.change(func() { s.store(newKey(group, dataID), nil) })
 }
 
 // SetInstances replaces the instances of a service in DEFAULT_GROUP that belong
@@ -160,10 +153,7 @@ func (s *Server) Downloads() int {
 }
 
 func newKey(group, name string) nacosdriver.Key {
-	if group == "" {
-		group = "DEFAULT_GROUP"
-	}
-	return nacosdriver.Key{Group: group, Name: name}
+	return nacosdriver.Key{Group: cmp.Or(group, "DEFAULT_GROUP"), Name: name}
 }
 
 func (s *Server) pushConfig(key nacosdriver.Key) {

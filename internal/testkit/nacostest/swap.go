@@ -29,38 +29,22 @@ type write struct {
 }
 
 // Lag makes the server serve each write from now on only this long after it is stored, as Nacos 3 does.
-func (s *Server) Lag(lag time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.lag = lag
-}
+func (s *Server) Lag(lag time.Duration) { s.change(func() { s.lag = lag }) }
 
 // HideRecords refuses to show the configs' rows and history from now on, as Nacos 3 does to a client without a login.
-func (s *Server) HideRecords() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.noRecords = true
-}
+func (s *Server) HideRecords() { s.change(func() { s.noRecords = true }) }
 
 // RefuseSwaps treats every client from now on as one whose account may only read.
-func (s *Server) RefuseSwaps() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.readOnly = true
-}
+func (s *Server) RefuseSwaps() { s.change(func() { s.readOnly = true }) }
 
 // AroundSwap has functions called just before and just after the next swap is decided. Either may be nil.
 func (s *Server) AroundSwap(before, after func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.before, s.after = before, after
+	s.change(func() { s.before, s.after = before, after })
 }
 
 // Store writes a config as the console would, without waiting until it is served.
 func (s *Server) Store(group, dataID, content string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.store(newKey(group, dataID), []byte(content))
+	s.change(func() { s.store(newKey(group, dataID), []byte(content)) })
 }
 
 func (s *Server) store(key nacosdriver.Key, content []byte) {

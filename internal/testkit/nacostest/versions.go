@@ -19,11 +19,7 @@ type versions struct {
 func (v *versions) stamp() int64 { return time.Now().Add(v.clockOffset).Unix() * 1000 }
 
 // SetClock makes the server's clock differ from the machine's.
-func (s *Server) SetClock(offset time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.clockOffset = offset
-}
+func (s *Server) SetClock(offset time.Duration) { s.change(func() { s.clockOffset = offset }) }
 
 // Node is a node that has lost the database, and serves the configs that it had then.
 type Node map[nacosdriver.Key]nacosdriver.Config
@@ -60,7 +56,5 @@ func (s *Server) Beta(client *nacos.Client, group, dataID, content string) {
 
 // ChangePassword leaves the clients with tokens that still work, and that they cannot renew.
 func (s *Server) ChangePassword() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.loginTrouble = fmt.Errorf("%w: wrong username or password", nacos.ErrLogin)
+	s.change(func() { s.loginTrouble = fmt.Errorf("%w: wrong username or password", nacos.ErrLogin) })
 }

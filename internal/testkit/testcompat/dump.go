@@ -30,19 +30,14 @@ func statements(script string) (all []string) {
 func Dump(t testing.TB, db *gorm.DB, folder string) (script string, emptyTables []string) {
 	t.Helper()
 	file, err := schema.Files.ReadFile(strings.TrimPrefix(folder+"/"+db.Name()+".sql", "/"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	for _, statement := range statements(comment.ReplaceAllString(string(file), "")) {
 		if !strings.HasPrefix(statement, "CREATE") {
 			continue
 		}
 		script += strings.ReplaceAll(statement, "\n\n", "\n") + ";\n"
 		if table := createsTable.FindStringSubmatch(statement); table != nil {
-			rows, err := inserts(db, table[1])
-			if err != nil {
-				t.Fatal(err)
-			}
+			rows := inserts(t, db, table[1])
 			if script += rows; rows == "" {
 				emptyTables = append(emptyTables, table[1])
 			}
@@ -51,31 +46,27 @@ func Dump(t testing.TB, db *gorm.DB, folder string) (script string, emptyTables 
 	return script, emptyTables
 }
 
-func inserts(db *gorm.DB, table string) (script string, err error) {
+func inserts(t testing.TB, db *gorm.DB, table string) (script string) {
+	t.Helper()
 	rows, err := db.Raw("SELECT * FROM " + table).Rows()
-	if err != nil {
-		return "", err
-	}
+	must(t, err)
 	defer rows.Close()
 	columns, err := rows.ColumnTypes()
-	if err != nil {
-		return "", err
-	}
+	must(t, err)
 	for rows.Next() {
 		values := make([]any, len(columns))
 		for i := range values {
 			values[i] = new(any)
 		}
-		if err := rows.Scan(values...); err != nil {
-			return "", err
-		}
+		must(t, rows.Scan(values...))
 		var literals []string
 		for i, value := range values {
 			literals = append(literals, literal(*value.(*any), db.Name() == "mysql" || columns[i].DatabaseTypeName() == "BYTEA"))
 		}
 		script += fmt.Sprintf("INSERT INTO %s VALUES (%s);\n", table, strings.Join(literals, ", "))
 	}
-	return script, rows.Err()
+	must(t, rows.Err())
+	return script
 }
 
 func literal(value any, backslashEscapes bool) string {

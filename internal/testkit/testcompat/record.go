@@ -4,6 +4,7 @@
 package testcompat
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -37,9 +38,7 @@ func read(t testing.TB, path string) (string, bool) {
 
 func write(t testing.TB, path, content string) {
 	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.WriteFile(path, []byte(content), 0o644))
 }
 
 // Record fails the test unless the lines, one for each public fact, are those of compat/record/<name>.txt.
@@ -91,13 +90,11 @@ func jsonFields(path string, t reflect.Type, absent string) []string {
 			if !field.IsExported() || name == "-" || field.Anonymous && name == "" {
 				continue
 			}
-			if name == "" {
-				name = field.Name
-			}
+
 			if options != "" {
 				options = " or absent"
 			}
-			lines = append(lines, jsonFields(path+"."+name, field.Type, options)...)
+			lines = append(lines, jsonFields(path+"."+cmp.Or(name, field.Name), field.Type, options)...)
 		}
 		return lines
 	case reflect.String:
@@ -110,4 +107,11 @@ func jsonFields(path string, t reflect.Type, absent string) []string {
 		return line("number")
 	}
 	return line("integer")
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

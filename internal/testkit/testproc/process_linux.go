@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-// DieWithParent covers the test that times out or is interrupted, and so runs no cleanup.
-func DieWithParent(cmd *exec.Cmd) {
+// dieWithParent covers the test that times out or is interrupted, and so runs no cleanup.
+func dieWithParent(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 }

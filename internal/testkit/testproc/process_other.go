@@ -4,5 +4,5 @@ package testproc
 
 import "os/exec"
 
-// DieWithParent needs a feature of Linux.
-func DieWithParent(*exec.Cmd) {}
+// dieWithParent needs a feature of Linux.
+func dieWithParent(*exec.Cmd) {}

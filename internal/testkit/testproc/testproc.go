@@ -3,14 +3,11 @@
 package testproc
 
 import (
-	"bytes"
 	"net"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 )
@@ -33,16 +30,15 @@ type Process struct {
 	cmd  *exec.Cmd
 	done chan struct{}
 
-	mu     sync.Mutex
-	output bytes.Buffer
+	output Log
 }
 
 // Start runs a program with further environment variables. If the test fails, the end of its output is logged.
 func Start(t testing.TB, name string, env []string, program string, args ...string) *Process {
 	t.Helper()
 	p := &Process{t: t, name: name, cmd: exec.Command(program, args...), done: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append(os.Environ(), env...), p, p
-	DieWithParent(p.cmd)
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append(os.Environ(), env...), &p.output, &p.output
+	dieWithParent(p.cmd)
 	if err := p.cmd.Start(); err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}
@@ -59,26 +55,15 @@ func Start(t testing.TB, name string, env []string, program string, args ...stri
 	return p
 }
 
-// Write takes the program's output.
-func (p *Process) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.output.Write(data)
-}
-
 // Output returns stdout and stderr so far.
-func (p *Process) Output() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.output.String()
-}
+func (p *Process) Output() string { return p.output.String() }
 
 // Await waits until the output contains text.
 func (p *Process) Await(text string) {
 	p.t.Helper()
 	p.until("prints "+text, func() bool {
 		exited := p.Exited()
-		found := strings.Contains(p.Output(), text)
+		found := p.output.Holds(text)
 		if exited && !found {
 			p.t.Fatalf("%s exited without printing %q", p.name, text)
 		}

@@ -6,22 +6,28 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
 )
 
-// Address is one that can be moved to another server, as a virtual IP or a DNS name is. Connections that are open
-// stay with the server that they were made to.
+// Address passes TCP connections on, until a test cuts or holds them. It can be moved to another server, as a virtual IP
+// or a DNS name is. Connections that are open stay with the server that they were made to.
 type Address struct {
 	Addr string
+	// Received counts the bytes that came from the server.
+	Received atomic.Int64
+	// Gate, while locked, holds all traffic back, as a network that drops packets does.
+	Gate sync.RWMutex
 
+	t testing.TB
 	// frozen is read-locked to pass a client's bytes on.
-	frozen sync.RWMutex
-
-	mu     sync.Mutex
-	target string
-	links  map[*link]bool
+	frozen   sync.RWMutex
+	mu       sync.Mutex
+	listener net.Listener
+	target   string
+	links    map[*link]bool
 }
 
 type link struct {
@@ -33,25 +39,52 @@ type link struct {
 // NewAddress listens on loopback until the test ends.
 func NewAddress(t testing.TB, target string) *Address {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	return NewAddressAt(t, "127.0.0.1:0", target)
+}
+
+// NewAddressAt listens on addr until the test ends. For Heal to work, that port must be one that the kernel does not hand out.
+func NewAddressAt(t testing.TB, addr, target string) *Address {
+	t.Helper()
+	a := &Address{Addr: addr, t: t, target: target, links: map[*link]bool{}}
+	a.Heal()
+	a.Addr = a.listener.Addr().String()
+	t.Cleanup(a.Cut)
+	return a
+}
+
+// Cut closes every connection and refuses new ones.
+func (a *Address) Cut() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.listener != nil {
+		_ = a.listener.Close()
 	}
-	a := &Address{Addr: listener.Addr().String(), target: target, links: map[*link]bool{}}
-	t.Cleanup(func() {
-		_ = listener.Close()
-		a.each(func(l *link) { _ = l.client.Close() })
-	})
+	a.listener = nil
+	for l := range a.links {
+		_, _ = l.client.Close(), l.server.Close()
+	}
+}
+
+// Heal takes connections again, if the address was cut.
+func (a *Address) Heal() {
+	a.t.Helper()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.listener != nil {
+		return
+	}
+	listener, err := net.Listen("tcp", a.Addr)
+	must(a.t, err)
+	a.listener = listener
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go a.relay(client)
+			go a.relay(listener, client)
 		}
 	}()
-	return a
 }
 
 // Move sends new connections to target.
@@ -76,15 +109,21 @@ func (a *Address) Freeze() (thaw func()) {
 	return sync.OnceFunc(a.frozen.Unlock)
 }
 
-type unlessFrozen struct {
-	*Address
-	server net.Conn
+// pipe copies until either end fails. It calls pass with the size of each read, which is 0 at the end.
+func pipe(to, from net.Conn, pass func(n int)) {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, readErr := from.Read(buffer)
+		pass(n)
+		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
+			return
+		}
+	}
 }
 
-func (w unlessFrozen) Write(data []byte) (int, error) {
-	w.frozen.RLock()
-	defer w.frozen.RUnlock()
-	return w.server.Write(data)
+func passThrough(gate *sync.RWMutex) {
+	gate.RLock()
+	defer gate.RUnlock()
 }
 
 // Stale counts the connections that clients still have to another server than the present one, or that are stranded.
@@ -105,12 +144,15 @@ func (a *Address) each(visit func(*link)) {
 	}
 }
 
-func (a *Address) relay(client net.Conn) {
+func (a *Address) relay(listener net.Listener, client net.Conn) {
 	defer client.Close()
 	a.mu.Lock()
 	l := &link{client: client, target: a.target}
-	var err error
-	if l.server, err = net.Dial("tcp", l.target); err == nil {
+	err := net.ErrClosed // if it was cut meanwhile
+	if a.listener == listener {
+		l.server, err = net.Dial("tcp", l.target)
+	}
+	if err == nil {
 		a.links[l] = true
 	}
 	a.mu.Unlock()
@@ -119,14 +161,21 @@ func (a *Address) relay(client net.Conn) {
 	}
 	defer l.server.Close()
 	go func() {
-		_, _ = io.Copy(client, l.server)
+		pipe(client, l.server, func(n int) {
+			passThrough(&a.Gate)
+			a.Received.Add(int64(n))
+		})
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		if !l.stranded {
 			_ = client.Close()
 		}
 	}()
-	_, _ = io.Copy(unlessFrozen{a, l.server}, client)
+	pipe(l.server, client, func(n int) {
+		if passThrough(&a.Gate); n > 0 {
+			passThrough(&a.frozen)
+		}
+	})
 	_, _ = io.Copy(io.Discard, client)
 	a.mu.Lock()
 	defer a.mu.Unlock()

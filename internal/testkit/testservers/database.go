@@ -10,6 +10,8 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -82,24 +84,13 @@ func (d Database) Create(t testing.TB) (dsn string) {
 		return d.createPostgres(t)
 	}
 	admin, err := mysql.ParseDSN(d.AdminDSN)
-	if err != nil {
-		t.Fatalf("the admin DSN of %s: %v", d.Name, err)
-	}
+	must(t, err)
 	name, password := uniqueName(), rand.Text()
-	t.Cleanup(func() {
-		if err := d.drop(name); err != nil {
-			t.Errorf("dropping schema %s on %s: %v", name, d.Name, err)
-		}
-	})
-	err = d.administer(func(ctx context.Context, db *sql.DB) error {
-		return execAll(ctx, db,
-			fmt.Sprintf("CREATE DATABASE %s CHARACTER SET utf8mb4", name),
-			fmt.Sprintf("CREATE USER %s@'%%' IDENTIFIED BY '%s'", name, password),
-			fmt.Sprintf("GRANT ALL ON %s.* TO %s@'%%'", name, name))
-	})
-	if err != nil {
-		t.Fatalf("creating a schema on %s: %v", d.Name, err)
-	}
+	t.Cleanup(func() { must(t, d.drop(name)) })
+	must(t, d.exec(
+		fmt.Sprintf("CREATE DATABASE %s CHARACTER SET utf8mb4", name),
+		fmt.Sprintf("CREATE USER %s@'%%' IDENTIFIED BY '%s'", name, password),
+		fmt.Sprintf("GRANT ALL ON %s.* TO %s@'%%'", name, name)))
 	user := mysql.NewConfig()
 	user.Net, user.Addr = "tcp", admin.Addr
 	user.User, user.Passwd, user.DBName = name, password, name
@@ -133,6 +124,15 @@ func (d Database) drop(name string) error {
 	})
 }
 
+// exec and queryRow run statements as the admin.
+func (d Database) exec(statements ...string) error {
+	return d.administer(func(ctx context.Context, db *sql.DB) error { return execAll(ctx, db, statements...) })
+}
+
+func (d Database) queryRow(query string, into ...any) error {
+	return d.administer(func(ctx context.Context, db *sql.DB) error { return db.QueryRowContext(ctx, query).Scan(into...) })
+}
+
 func (d Database) administer(work func(context.Context, *sql.DB) error) error {
 	db, err := sql.Open(d.Driver(), d.AdminDSN)
 	if err != nil {
@@ -155,3 +155,25 @@ func execAll(ctx context.Context, db *sql.DB, statements ...string) error {
 
 // uniqueName has no underscore, which GRANT would read as a wildcard.
 func uniqueName() string { return "nacron" + strings.ToLower(rand.Text()[:12]) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func run(t testing.TB, command ...string) {
+	t.Helper()
+	if output, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", strings.Join(command, " "), err, output)
+	}
+}
+
+func writeFiles(t testing.TB, dir string, files map[string]string) {
+	t.Helper()
+	must(t, os.MkdirAll(dir, 0o700))
+	for name, content := range files {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+}

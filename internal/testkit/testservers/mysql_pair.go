@@ -3,8 +3,6 @@
 package testservers
 
 import (
-	"context"
-	"database/sql"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -39,7 +37,7 @@ func StartMySQLPair(t testing.TB) *MySQLPair {
 // lost no write, that restores the pair.
 func (p *MySQLPair) Follow() {
 	p.t.Helper()
-	p.followFrom(p.position())
+	p.followFrom(p.Primary.position())
 }
 
 // Exchange is [MySQLPair.Promote] for a pair that is being written to. The function that it returns has the old primary
@@ -47,7 +45,7 @@ func (p *MySQLPair) Follow() {
 func (p *MySQLPair) Exchange() (follow func()) {
 	p.t.Helper()
 	p.Replica.Exec("STOP REPLICA")
-	file, offset := (&MySQLPair{t: p.t, Database: p.Database, Primary: p.Replica}).position()
+	file, offset := p.Replica.position()
 	p.Promote()
 	return func() { p.followFrom(file, offset) }
 }
@@ -90,14 +88,9 @@ func (p *MySQLPair) Demote() {
 // CatchUp waits until the replica has what the primary has written so far.
 func (p *MySQLPair) CatchUp() {
 	p.t.Helper()
-	file, offset := p.position()
-	err := p.Replica.administer(func(ctx context.Context, db *sql.DB) error {
-		var events int // NULL if replication has stopped
-		return db.QueryRowContext(ctx, fmt.Sprintf("SELECT MASTER_POS_WAIT('%s', %s)", file, offset)).Scan(&events)
-	})
-	if err != nil {
-		p.t.Fatalf("waiting for the replica: %v", err)
-	}
+	file, offset := p.Primary.position()
+	var events int // NULL if replication has stopped
+	must(p.t, p.Replica.queryRow(fmt.Sprintf("SELECT MASTER_POS_WAIT('%s', %s)", file, offset), &events))
 }
 
 // Lag keeps further writes from the replica, so that a [MySQLPair.Promote] loses them.
@@ -115,16 +108,12 @@ func (p *MySQLPair) Promote() {
 	p.Move(AddrOf(p.Primary.AdminDSN))
 }
 
-func (p *MySQLPair) position() (file, offset string) {
-	p.t.Helper()
-	err := p.Primary.administer(func(ctx context.Context, db *sql.DB) error {
-		if p.Name == "mariadb" {
-			return db.QueryRowContext(ctx, "SHOW MASTER STATUS").Scan(&file, &offset, new(any), new(any))
-		}
-		return db.QueryRowContext(ctx, "SHOW BINARY LOG STATUS").Scan(&file, &offset, new(any), new(any), new(any))
-	})
-	if err != nil {
-		p.t.Fatalf("reading the primary's position: %v", err)
+func (s *MySQLServer) position() (file, offset string) {
+	s.t.Helper()
+	if s.Name == "mariadb" {
+		must(s.t, s.queryRow("SHOW MASTER STATUS", &file, &offset, new(any), new(any)))
+	} else {
+		must(s.t, s.queryRow("SHOW BINARY LOG STATUS", &file, &offset, new(any), new(any), new(any)))
 	}
 	return file, offset
 }
@@ -132,7 +121,7 @@ func (p *MySQLPair) position() (file, offset string) {
 // Exec runs statements as the admin.
 func (s *MySQLServer) Exec(statements ...string) {
 	s.t.Helper()
-	if err := s.administer(func(ctx context.Context, db *sql.DB) error { return execAll(ctx, db, statements...) }); err != nil {
+	if err := s.exec(statements...); err != nil {
 		s.t.Fatalf("%q: %v", statements, err)
 	}
 }

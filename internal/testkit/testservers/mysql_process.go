@@ -28,9 +28,7 @@ func StartMySQL(t testing.TB, options ...string) *MySQLServer {
 	dir, addr := t.TempDir(), testproc.FreeAddr(t)
 	_, port, _ := net.SplitHostPort(addr)
 	account, err := user.Current()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	s := &MySQLServer{t: t, data: filepath.Join(dir, "data"), program: filepath.Join(cacheDir(), "mysql", "bin", "mysqld"),
 		Database: Database{Name: "mysql", AdminDSN: "nacron:nacron@tcp(" + addr + ")/"},
 		args:     []string{"--no-defaults", "--user=" + account.Username, "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir}}
@@ -43,9 +41,7 @@ func StartMySQL(t testing.TB, options ...string) *MySQLServer {
 		t.Fatalf("initialising %s: %v; %s\n%s", s.Name, err, howToRun, output)
 	}
 	const grants = "SET sql_log_bin = 0;\nCREATE USER IF NOT EXISTS nacron@'127.0.0.1' IDENTIFIED BY 'nacron';\nGRANT ALL ON *.* TO nacron@'127.0.0.1' WITH GRANT OPTION;\n"
-	if err := os.WriteFile(filepath.Join(dir, "init.sql"), []byte(grants), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.WriteFile(filepath.Join(dir, "init.sql"), []byte(grants), 0o600))
 	s.args = append(s.args, "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "s"), "--loose-mysqlx=OFF",
 		"--init-file="+filepath.Join(dir, "init.sql"), "--skip-name-resolve", "--max-connections=500", "--character-set-server=utf8mb4")
 	s.args = append(s.args, options...)

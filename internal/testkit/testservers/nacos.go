@@ -28,13 +28,11 @@ func Nacos2(t testing.TB) nacos.Config {
 	config := nacos.Config{Addr: variable(t, "NACRON_TEST_NACOS2"), Namespace: uniqueName()}
 	const path = "/v1/console/namespaces"
 	id := config.Namespace
-	_, err := admin(config, http.MethodPost, path, url.Values{"customNamespaceId": {id}, "namespaceName": {NamespaceName(config)}})
+	err := admin(config, http.MethodPost, path, url.Values{"customNamespaceId": {id}, "namespaceName": {NamespaceName(config)}})
 	if errors.Is(err, errNoRoute) {
 		return config // a build without the console, which keeps no list of namespaces
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	undo(t, config, path, url.Values{"namespaceId": {id}})
 	return config
 }
@@ -74,9 +72,7 @@ func AllowReading(t testing.TB, user nacos.Config, resource string) {
 func SetPassword(t testing.TB, user nacos.Config, password string) {
 	t.Helper()
 	for _, method := range []string{http.MethodDelete, http.MethodPost} {
-		if _, err := admin(nacos3Admin(t), method, "/v3/auth/user", url.Values{"username": {user.Username}, "password": {password}}); err != nil {
-			t.Fatal(err)
-		}
+		must(t, admin(nacos3Admin(t), method, "/v3/auth/user", url.Values{"username": {user.Username}, "password": {password}}))
 	}
 }
 
@@ -100,13 +96,11 @@ func PublishBeta(t testing.TB, config nacos.Config, dataID, content, ip string) 
 func changeConfig(t testing.TB, config nacos.Config, method, suffix, group, dataID string, form url.Values) {
 	t.Helper()
 	maps.Copy(form, url.Values{"namespaceId": {config.Namespace}, "tenant": {config.Namespace}, "groupName": {group}, "group": {group}, "dataId": {dataID}})
-	_, err := admin(config, method, "/v3/admin/cs/config"+suffix, form)
+	err := admin(config, method, "/v3/admin/cs/config"+suffix, form)
 	if errors.Is(err, errNoRoute) {
-		_, err = admin(config, method, "/v1/cs/configs", form)
+		err = admin(config, method, "/v1/cs/configs", form)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 }
 
 func nacos3Admin(t testing.TB) nacos.Config {
@@ -130,35 +124,27 @@ func variable(t testing.TB, name string) string {
 // create posts a form, and sends the same as a DELETE when the test ends.
 func create(t testing.TB, config nacos.Config, path string, form url.Values) {
 	t.Helper()
-	if _, err := admin(config, http.MethodPost, path, form); err != nil {
-		t.Fatal(err)
-	}
+	must(t, admin(config, http.MethodPost, path, form))
 	undo(t, config, path, form)
 }
 
 func undo(t testing.TB, config nacos.Config, path string, form url.Values) {
-	t.Cleanup(func() {
-		if _, err := admin(config, http.MethodDelete, path, form); err != nil {
-			t.Errorf("cleaning up: %v", err)
-		}
-	})
+	t.Cleanup(func() { must(t, admin(config, http.MethodDelete, path, form)) })
 }
 
 // admin logs in if the config has a login, and makes one request.
-func admin(config nacos.Config, method, path string, form url.Values) ([]byte, error) {
+func admin(config nacos.Config, method, path string, form url.Values) error {
 	base := "http://" + config.Addr + "/nacos"
 	var login struct{ AccessToken string }
 	if config.Username != "" {
 		body, err := send(http.MethodPost, base+"/v1/auth/users/login", "",
 			url.Values{"username": {config.Username}, "password": {config.Password}})
-		if err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(body, &login); err != nil {
-			return nil, fmt.Errorf("logging in to Nacos: %w", err)
+		if err = cmp.Or(err, json.Unmarshal(body, &login)); err != nil {
+			return fmt.Errorf("logging in to Nacos: %w", err)
 		}
 	}
-	return send(method, base+path, login.AccessToken, form)
+	_, err := send(method, base+path, login.AccessToken, form)
+	return err
 }
 
 func send(method, target, token string, form url.Values) ([]byte, error) {

@@ -1,18 +1,18 @@
+//go:build unix
+
 package testservers
 
 import (
 	"archive/zip"
-	"context"
 	"crypto/rand"
-	"database/sql"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
@@ -43,7 +43,7 @@ type NacosCluster struct {
 // NacosNode is a member of a [NacosCluster]. Besides what a server can, it can be frozen, and lose its database.
 type NacosNode struct {
 	*NacosServer
-	database *Relay
+	database *Address
 }
 
 // StartNacosCluster starts a private cluster, and kills it when the test ends. Raft listens on every interface, so it
@@ -57,26 +57,23 @@ func StartNacosCluster(t testing.TB) *NacosCluster {
 	c := &NacosCluster{password: rand.Text()}
 	var members strings.Builder
 	for i, port := range freeNacosPorts(t, len(c.Nodes)) {
-		c.Nodes[i] = &NacosNode{&NacosServer{t: t, version: "v3", port: port, dir: t.TempDir()}, StartRelay(t, loopback(port+2), database.Addr)}
+		c.Nodes[i] = &NacosNode{&NacosServer{t: t, version: "v3", port: port, dir: t.TempDir()}, NewAddressAt(t, loopback(port+2), database.Addr)}
 		fmt.Fprintln(&members, loopback(port))
 	}
 	for _, n := range c.Nodes {
-		n.configure("cluster.conf", members.String())
-		n.configure("own.properties", fmt.Sprintf(nodeProperties, n.database.Addr(), database.DBName, database.User, database.Passwd))
-		t.Cleanup(n.Kill)
+		writeFiles(t, filepath.Join(n.dir, "conf"), map[string]string{"cluster.conf": members.String(),
+			"own.properties": fmt.Sprintf(nodeProperties, n.database.Addr, database.DBName, database.User, database.Passwd)})
 		n.Launch()
 	}
 	for _, n := range c.Nodes {
 		n.Await()
 	}
 	testproc.Eventually(t, "the cluster has an administrator", func() bool {
-		_, err := admin(c.Nodes[0].Config(), http.MethodPost, "/v3/auth/user/admin", url.Values{"password": {c.password}})
-		return err == nil
+		return admin(c.Nodes[0].Config(), http.MethodPost, "/v3/auth/user/admin", url.Values{"password": {c.password}}) == nil
 	})
 	for _, n := range c.Nodes { // each reloads its users every 15 s
 		testproc.Eventually(t, "every node knows the administrator", func() bool {
-			_, err := admin(c.Config(n), http.MethodGet, "/v3/admin/core/namespace/list", nil)
-			return err == nil
+			return admin(c.Config(n), http.MethodGet, "/v3/admin/core/namespace/list", nil) == nil
 		})
 	}
 	return c
@@ -95,17 +92,10 @@ func (c *NacosCluster) Config(nodes ...*NacosNode) nacos.Config {
 }
 
 // Freeze stops the node as SIGSTOP does. Its ports go on taking connections.
-func (n *NacosNode) Freeze() { n.signal("-STOP") }
+func (n *NacosNode) Freeze() { n.Signal(syscall.SIGSTOP) }
 
 // Thaw lets a frozen node go on.
-func (n *NacosNode) Thaw() { n.signal("-CONT") }
-
-func (n *NacosNode) signal(name string) {
-	n.t.Helper()
-	if output, err := exec.Command("sh", "-c", fmt.Sprint("kill ", name, " ", n.Pid())).CombinedOutput(); err != nil {
-		n.t.Fatalf("kill %s: %v: %s", name, err, output)
-	}
-}
+func (n *NacosNode) Thaw() { n.Signal(syscall.SIGCONT) }
 
 // CutDatabase parts the node from the config database. It goes on serving the configs that it has.
 func (n *NacosNode) CutDatabase() { n.database.Cut() }
@@ -113,44 +103,25 @@ func (n *NacosNode) CutDatabase() { n.database.Cut() }
 // HealDatabase undoes CutDatabase.
 func (n *NacosNode) HealDatabase() { n.database.Heal() }
 
-func (n *NacosNode) configure(name, content string) {
-	n.t.Helper()
-	dir := filepath.Join(n.dir, "conf")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		n.t.Fatal(err)
-	}
-	if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
-		n.t.Fatal(err)
-	}
-}
-
 // createNacosSchema makes a database with the tables that the server's own jar describes.
 func createNacosSchema(t testing.TB) *mysql.Config {
 	t.Helper()
-	if output, err := exec.Command(launcher(t), "install", "v3").CombinedOutput(); err != nil {
-		t.Fatalf("installing Nacos 3: %v\n%s", err, output)
-	}
+	run(t, launcher(t), "install", "v3")
 	jars, _ := filepath.Glob(filepath.Join(cacheDir(), "nacos", "v3", "lib", "nacos-config-3*.jar"))
 	if len(jars) != 1 {
 		t.Fatalf("found %d jars of nacos-config, want 1", len(jars))
 	}
 	jar, err := zip.OpenReader(jars[0])
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer jar.Close()
 	schema, err := fs.ReadFile(jar, "META-INF/mysql-schema.sql")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	server := MySQL(t)
 	config, err := mysql.ParseDSN(server.Create(t))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	config.MultiStatements = true
 	server.AdminDSN = config.FormatDSN()
-	if err := server.administer(func(ctx context.Context, db *sql.DB) error { return execAll(ctx, db, string(schema)) }); err != nil {
+	if err := server.exec(string(schema)); err != nil {
 		t.Fatalf("creating Nacos's tables: %v", err)
 	}
 	return config

@@ -28,31 +28,17 @@ func StartPgBouncer(t testing.TB, dsn string, size int) string {
 	if err != nil {
 		t.Fatal("the DSN for PgBouncer is no URL")
 	}
-	// Not t.TempDir, which its account may be unable to reach.
-	dir, err := os.MkdirTemp("/tmp", "nacron-pgbouncer.")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	addr := testproc.FreeAddr(t)
+	dir, addr := postgresDir(t), testproc.FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)
 	password, _ := address.User.Password()
-	for name, content := range map[string]string{
+	writeFiles(t, dir, map[string]string{
 		"users": fmt.Sprintf("%q %q\n", address.User.Username(), password),
 		"ini": fmt.Sprintf("[databases]\n* = host=%s port=%s\n[pgbouncer]\nlisten_addr = %s\nlisten_port = %s\nunix_socket_dir =\n"+
 			"auth_type = scram-sha-256\nauth_file = %s/users\npool_mode = transaction\ndefault_pool_size = %d\nmax_client_conn = 500\n"+
 			"ignore_startup_parameters = extra_float_digits\n", address.Hostname(), cmp.Or(address.Port(), "5432"), host, port, dir, size),
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	command := []string{program, filepath.Join(dir, "ini")}
-	if os.Geteuid() == 0 { // which PgBouncer refuses
-		run(t, "cp", program, dir)
-		run(t, "chown", "-R", "postgres:", dir)
-		command = []string{"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=keep", filepath.Join(dir, "pgbouncer"), command[1]}
-	}
+	})
+	run(t, "cp", program, dir)
+	command := append(handOver(t, dir), filepath.Join(dir, "pgbouncer"), filepath.Join(dir, "ini"))
 	address.Host, address.RawQuery = addr, "sslmode=disable&default_query_exec_mode=exec"
 	start := func() *testproc.Process { return testproc.Start(t, "pgbouncer", nil, command[0], command[1:]...) }
 	process := start()

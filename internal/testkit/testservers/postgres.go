@@ -1,9 +1,7 @@
 package testservers
 
 import (
-	"context"
 	"crypto/rand"
-	"database/sql"
 	"fmt"
 	"net/url"
 	"testing"
@@ -24,23 +22,11 @@ func (d Database) createPostgres(t testing.TB) (dsn string) {
 		t.Fatal("the admin DSN of postgres must be a URL, such as postgres://user:password@127.0.0.1:5432/postgres")
 	}
 	name, password := uniqueName(), rand.Text()
-	t.Cleanup(func() {
-		err := d.administer(func(ctx context.Context, db *sql.DB) error {
-			return execAll(ctx, db, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)", "DROP ROLE IF EXISTS "+name)
-		})
-		if err != nil {
-			t.Errorf("dropping database %s on postgres: %v", name, err)
-		}
-	})
-	err = d.administer(func(ctx context.Context, db *sql.DB) error {
-		return execAll(ctx, db,
-			fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", name, password),
-			fmt.Sprintf("CREATE DATABASE %s OWNER %s TEMPLATE template0 ENCODING 'UTF8'", name, name),
-			fmt.Sprintf("REVOKE ALL ON DATABASE %s FROM PUBLIC", name))
-	})
-	if err != nil {
-		t.Fatalf("creating a database on postgres: %v", err)
-	}
+	t.Cleanup(func() { must(t, d.exec("DROP DATABASE IF EXISTS "+name+" WITH (FORCE)", "DROP ROLE IF EXISTS "+name)) })
+	must(t, d.exec(
+		fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", name, password),
+		fmt.Sprintf("CREATE DATABASE %s OWNER %s TEMPLATE template0 ENCODING 'UTF8'", name, name),
+		fmt.Sprintf("REVOKE ALL ON DATABASE %s FROM PUBLIC", name)))
 	address.User, address.Path = url.UserPassword(name, password), "/"+name
 	return address.String()
 }

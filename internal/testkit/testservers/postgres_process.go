@@ -35,21 +35,10 @@ func StartPostgres(t testing.TB) *PostgresServer {
 		t.Fatal("PostgreSQL is not installed: " + howToRun)
 	}
 	program := slices.Max(installed)
-	// Not t.TempDir, which the server's account may be unable to reach.
-	dir, err := os.MkdirTemp("/tmp", "nacron-postgres.")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	dir := postgresDir(t)
 	data, password := filepath.Join(dir, "data"), filepath.Join(dir, "password")
-	if err := os.WriteFile(password, []byte("nacron"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	var owner []string
-	if os.Geteuid() == 0 { // which PostgreSQL refuses
-		run(t, "chown", "-R", "postgres:", dir)
-		owner = []string{"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=keep"}
-	}
+	writeFiles(t, dir, map[string]string{"password": "nacron"})
+	owner := handOver(t, dir)
 	run(t, slices.Concat(owner, []string{filepath.Join(filepath.Dir(program), "initdb"), "--pgdata=" + data,
 		"--username=nacron", "--pwfile=" + password, "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync"})...)
 
@@ -134,9 +123,22 @@ func (s *PostgresServer) lockFile() (lines []string) {
 	return strings.Split(string(content), "\n")
 }
 
-func run(t testing.TB, command ...string) {
+// postgresDir is not t.TempDir, which the account postgres may be unable to reach.
+func postgresDir(t testing.TB) string {
 	t.Helper()
-	if output, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", strings.Join(command, " "), err, output)
+	dir, err := os.MkdirTemp("/tmp", "nacron-postgres.")
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// handOver gives dir to the account postgres if this is root, which PostgreSQL and PgBouncer refuse. It returns what to
+// put before their commands.
+func handOver(t testing.TB, dir string) (owner []string) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		return nil
 	}
+	run(t, "chown", "-R", "postgres:", dir)
+	return []string{"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=keep"}
 }

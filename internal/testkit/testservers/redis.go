@@ -28,9 +28,13 @@ func Redis(t testing.TB) RedisKeys {
 		t.Fatal("NACRON_TEST_REDIS must have the form redis://:password@127.0.0.1:6379")
 	}
 	keys := RedisKeys{Addr: options.Addr, Password: options.Password, Prefix: uniqueName() + ":"}
+	client := keys.Client(t)
 	t.Cleanup(func() {
-		if err := keys.delete(); err != nil {
-			t.Errorf("deleting the keys under %s on Redis: %v", keys.Prefix, err)
+		ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
+		defer cancel()
+		left, err := client.Keys(ctx, keys.Prefix+"*").Result()
+		if must(t, err); len(left) > 0 {
+			must(t, client.Del(ctx, left...).Err())
 		}
 	})
 	return keys
@@ -38,25 +42,9 @@ func Redis(t testing.TB) RedisKeys {
 
 // Client returns a new client, which is closed when the test ends.
 func (k RedisKeys) Client(t testing.TB) *redis.Client {
-	client := k.connect()
+	client := redis.NewClient(&redis.Options{Addr: k.Addr, Password: k.Password})
 	t.Cleanup(func() { _ = client.Close() })
 	return client
-}
-
-func (k RedisKeys) connect() *redis.Client {
-	return redis.NewClient(&redis.Options{Addr: k.Addr, Password: k.Password})
-}
-
-func (k RedisKeys) delete() error {
-	client := k.connect()
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
-	defer cancel()
-	keys, err := client.Keys(ctx, k.Prefix+"*").Result()
-	if err != nil || len(keys) == 0 {
-		return err
-	}
-	return client.Del(ctx, keys...).Err()
 }
 
 // StartRedis starts a private server with no password and these options, from the Redis that scripts/servers has
