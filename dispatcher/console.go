@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/console"
 )
@@ -53,11 +54,7 @@ func (d *Dispatcher) Console(cfg ConsoleConfig) (http.Handler, error) {
 
 // shareSignOuts begins once there is a console to sign in to, and goes on until ctx ends.
 func (d *Dispatcher) shareSignOuts(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-d.hasTokens:
-		if d.cfg.Nacos != nil {
-			d.signedOut.Share(ctx, d.cfg.Nacos, d.cfg.Group, d.cfg.Env)
-		}
+	if idle.Until(ctx, d.hasTokens) && d.cfg.Nacos != nil {
+		d.signedOut.Share(ctx, d.cfg.Nacos, d.cfg.Group, d.cfg.Env)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/dial"
 	"github.com/nacron/nacron/internal/testkit/nacostest"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire/remote"
@@ -69,8 +70,7 @@ func start(t *testing.T, cfg Config) *running {
 	if r.Dispatcher, err = New(cfg); err != nil {
 		t.Fatal(err)
 	}
-	r.client = newClient()
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(dial.With(context.Background(), dialStub))
 	done := make(chan error)
 	go func() { done <- r.Run(ctx) }()
 	r.stop = sync.OnceFunc(func() {
@@ -148,21 +148,23 @@ func (l *pipeListener) Accept() (net.Conn, error) {
 func (l *pipeListener) Close() error   { close(l.closed); return nil }
 func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 
-// newClient reaches the stubs as well as real servers.
+// dialStub reaches the stubs as well as real servers.
+func dialStub(ctx context.Context, network, address string) (net.Conn, error) {
+	found, isStub := stubs.Load(address)
+	if !isStub {
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}
+	near, far := net.Pipe()
+	select {
+	case found.(*pipeListener).conns <- far:
+		return near, nil
+	case <-found.(*pipeListener).closed:
+		return nil, net.ErrClosed
+	}
+}
+
 func newClient() *remote.Client {
-	return remote.New(remote.Config{Secret: testSecret, Now: time.Now, Dispatching: true, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
-		found, isStub := stubs.Load(address)
-		if !isStub {
-			return new(net.Dialer).DialContext(ctx, network, address)
-		}
-		near, far := net.Pipe()
-		select {
-		case found.(*pipeListener).conns <- far:
-			return near, nil
-		case <-found.(*pipeListener).closed:
-			return nil, net.ErrClosed
-		}
-	}})
+	return remote.New(remote.Config{Secret: testSecret, Now: time.Now, Dispatching: true})
 }
 
 // newStub answers with answer, or if that is nil with a success.

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/dial"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/testkit/testinput"
 	"github.com/nacron/nacron/internal/testkit/testproc"
@@ -36,7 +37,7 @@ func ask(t *testing.T, r planner.Request, handler http.HandlerFunc) planner.Repl
 const maxAnswerBytes = 1 << 20
 
 func do(t *testing.T, c *remote.Client, r *planner.Request) planner.Reply {
-	return call{r, t.Context()}.make(c.At(r.URL))
+	return call{r, dial.With(t.Context(), dialStub)}.make(c.At(r.URL))
 }
 
 func describe(r planner.Reply) string {

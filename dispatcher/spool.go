@@ -13,6 +13,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ops/operator"
 	"github.com/nacron/nacron/internal/tasklist/source"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -52,10 +53,7 @@ func nacosSpool(client *nacos.Client, group, dataID string) operator.Spool {
 			if err := client.CompareAndSwap(ctx, group, dataID, old, content); !errors.Is(err, nacos.ErrConflict) {
 				return err
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Second / 2):
-			}
+			idle.For(ctx, time.Second/2)
 		}
 		return ctx.Err()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/alert"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -143,9 +144,9 @@ func tryChannels(cmd *cobra.Command, env string, lists []tasklist.List, only []s
 	}
 	switch {
 	case failed > 0:
-		return fmt.Errorf("%d of %s failed", failed, counted(len(trials), "channel"))
+		return fmt.Errorf("%d of %s failed", failed, phrase.Counted(len(trials), "channel"))
 	case faults > 0:
-		return fmt.Errorf("the alerts have %s", counted(faults, "fault"))
+		return fmt.Errorf("the alerts have %s", phrase.Counted(faults, "fault"))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -180,7 +181,7 @@ func summarizeInstants(instants []filledInstant, dryRun bool) string {
 	if dryRun {
 		verb = "would be run"
 	}
-	text := fmt.Sprintf("%s: %d %s", counted(len(instants), "instant"), counts[""], verb)
+	text := fmt.Sprintf("%s: %d %s", phrase.Counted(len(instants), "instant"), counts[""], verb)
 	if n := counts[api.PassSucceeded]; n > 0 {
 		text += fmt.Sprintf(", %d succeeded before", n)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 )
 
@@ -29,5 +30,5 @@ func (r *remote) cancelBackfill(ctx context.Context, s api.Stop) error {
 		}
 		report.Runs, s.To = append(report.Runs, page.Runs...), page.Next
 	}
-	return r.answer(report, counted(cancelled, "run")+" cancelled\n")
+	return r.answer(report, phrase.Counted(cancelled, "run")+" cancelled\n")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -143,7 +144,7 @@ var badOutcomes = []protocol.Outcome{protocol.Failed, protocol.Cancelled, protoc
 func (p *backfillProgress) verdict() error {
 	for _, outcome := range badOutcomes {
 		if p.counts[outcome] > 0 {
-			return outcomeError{outcome, fmt.Sprintf("%d of %s did not succeed", p.total-p.counts[protocol.Succeeded], counted(p.total, "run"))}
+			return outcomeError{outcome, fmt.Sprintf("%d of %s did not succeed", p.total-p.counts[protocol.Succeeded], phrase.Counted(p.total, "run"))}
 		}
 	}
 	return nil

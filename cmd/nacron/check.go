@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 )
@@ -87,7 +87,7 @@ func reportProblems(cmd *cobra.Command, lists []tasklist.List, now time.Time) er
 		if list.Checksum == "" {
 			verdicts = append(verdicts, list.Source+" cannot be used")
 		} else if faults > 0 {
-			verdicts = append(verdicts, list.Source+" has "+counted(faults, "fault"))
+			verdicts = append(verdicts, list.Source+" has "+phrase.Counted(faults, "fault"))
 		}
 		warned := map[*task.Calendar]bool{}
 		for _, t := range list.Tasks {
@@ -117,7 +117,7 @@ func asNote(p tasklist.Problem) tasklist.Problem {
 
 func summarize(source string, list tasklist.List, now time.Time) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %s, no faults, checksum %s\n", printable(source), counted(len(list.Tasks), "task"), list.Checksum)
+	fmt.Fprintf(&b, "%s: %s, no faults, checksum %s\n", printable(source), phrase.Counted(len(list.Tasks), "task"), list.Checksum)
 	shown := list.Tasks[:min(len(list.Tasks), maxSummaryTasks)]
 	for _, t := range shown {
 		// The ID comes last, since wide characters would push a column out of line.
@@ -157,11 +157,4 @@ func describeNextFire(t task.Task, now time.Time) string {
 		return "no further runs"
 	}
 	return "next " + next.Format("Mon "+time.RFC3339)
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

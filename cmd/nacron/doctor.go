@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/tools/doctor"
 )
 
@@ -45,7 +46,7 @@ func newDoctorCommand() *cobra.Command {
 				_, err = io.WriteString(cmd.OutOrStdout(), describeReport(report))
 			}
 			if err == nil && report.Failed > 0 {
-				err = errors.New(counted(report.Failed, "check") + " failed")
+				err = errors.New(phrase.Counted(report.Failed, "check") + " failed")
 			}
 			return err
 		},
@@ -74,6 +75,6 @@ func describeReport(report doctor.Report) string {
 			line("", "", "Fix: "+f.Fix)
 		}
 	}
-	fmt.Fprintf(&b, "\n%d ok, %s, %d failed\n", len(report.Findings)-report.Warnings-report.Failed, counted(report.Warnings, "warning"), report.Failed)
+	fmt.Fprintf(&b, "\n%d ok, %s, %d failed\n", len(report.Findings)-report.Warnings-report.Failed, phrase.Counted(report.Warnings, "warning"), report.Failed)
 	return b.String()
 }

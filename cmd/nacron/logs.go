@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -95,7 +96,7 @@ func (p *logPrinter) shard(run api.RunDetail) wire.ShardDetail {
 
 func (p *logPrinter) print(run api.RunDetail) (over bool, err error) {
 	if run.ShardTotal > 0 && p.id.Shard >= run.ShardTotal {
-		return true, fmt.Errorf("%s has %s, counted from 0", run.BatchID, counted(run.ShardTotal, "shard"))
+		return true, fmt.Errorf("%s has %s, counted from 0", run.BatchID, phrase.Counted(run.ShardTotal, "shard"))
 	}
 	shard := p.shard(run)
 	over = shard.Outcome != ""

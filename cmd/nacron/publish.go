@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/crontext"
 	"github.com/nacron/nacron/internal/tasklist"
@@ -87,7 +88,7 @@ func (o *publishOptions) publish(ctx context.Context, r *remote, args []string) 
 	}
 	switch {
 	case faults > 0:
-		return errors.Join(r.answer(report, ""), fmt.Errorf("%s has %s; nothing was published", source, counted(faults, "fault")))
+		return errors.Join(r.answer(report, ""), fmt.Errorf("%s has %s; nothing was published", source, phrase.Counted(faults, "fault")))
 	case review.Diff == "" && len(review.Changes) == 0:
 		report.Published = &api.Published{Name: review.Name, Checksum: review.Checksum}
 		return r.answer(report, singleLine(review.Name)+" already has this text\n")
@@ -114,7 +115,7 @@ func (o *publishOptions) publish(ctx context.Context, r *remote, args []string) 
 		return err
 	}
 	report.Published = &published
-	return r.answer(report, singleLine(fmt.Sprintf("published %s: %s, checksum %s", published.Name, counted(review.Tasks, "task"), published.Checksum))+"\n")
+	return r.answer(report, singleLine(fmt.Sprintf("published %s: %s, checksum %s", published.Name, phrase.Counted(review.Tasks, "task"), published.Checksum))+"\n")
 }
 
 func readBase(cmd *cobra.Command, path string) (string, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -142,7 +143,7 @@ func (o *runOptions) requestInstant(ctx context.Context, r *remote, id protocol.
 		return requestedRun{}, o.inDoubt(err)
 	}
 	if len(filled.Instants) != 1 {
-		return requestedRun{}, fmt.Errorf("the console answered with %s, not one", counted(len(filled.Instants), "instant"))
+		return requestedRun{}, fmt.Errorf("the console answered with %s, not one", phrase.Counted(len(filled.Instants), "instant"))
 	}
 	switch filled.Instants[0].PassedOver {
 	case "":

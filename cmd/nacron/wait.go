@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -58,9 +59,7 @@ func (r *remote) poll(ctx context.Context, look func() (done bool, err error)) e
 		case time.Since(awaySince) > outagePatience:
 			return fmt.Errorf("stopped waiting, which cancels nothing: %w", err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !idle.For(ctx, pause) {
 			return errors.New("stopped waiting, which cancels nothing")
 		}
 	}

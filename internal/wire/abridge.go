@@ -15,3 +15,8 @@ func Abridge(text string, limit int) string {
 	head := limit / 2
 	return strings.ToValidUTF8(text[:head], "") + gap + strings.ToValidUTF8(text[len(text)-(limit-head-len(gap)):], "")
 }
+
+// Clip returns at most the first limit bytes of text, and leaves no half of a character.
+func Clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}

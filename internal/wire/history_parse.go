@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
@@ -138,7 +137,7 @@ func (all *Notes) check() error {
 		if err := n.check(); err != nil {
 			return fmt.Errorf("note %d: %w", i+1, err)
 		}
-		n.User, n.Detail = firstBytes(n.User, maxNoteUserBytes), firstBytes(n.Detail, maxNoteDetailBytes)
+		n.User, n.Detail = Clip(n.User, maxNoteUserBytes), Clip(n.Detail, maxNoteDetailBytes)
 	}
 	return nil
 }
@@ -158,9 +157,4 @@ func (n *Note) check() error {
 	}
 	_, err := protocol.ParseBatchID(n.BatchID)
 	return err
-}
-
-// firstBytes leaves no half of a character.
-func firstBytes(text string, n int) string {
-	return strings.ToValidUTF8(text[:min(len(text), n)], "")
 }

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
@@ -68,7 +69,7 @@ func (c *channel) run(ctx context.Context) {
 			c.failure.Store(new(status.Convert(err).Message()))
 			c.log.Debug("a Nacos node takes no connection", "node", to, "error", err)
 			if failures++; failures%len(c.servers) == 0 {
-				wait(ctx, nil, min(time.Duration(failures/len(c.servers))*redialStep, maxRedial))
+				idle.For(ctx, min(time.Duration(failures/len(c.servers))*redialStep, maxRedial))
 			}
 			continue
 		}
@@ -82,7 +83,7 @@ func (c *channel) run(ctx context.Context) {
 		case <-s.life.Done():
 		case <-s.unwanted:
 		}
-		wait(ctx, nil, redialStep) // in case a node drops every connection at once
+		idle.For(ctx, redialStep) // in case a node drops every connection at once
 	}
 }
 
@@ -97,7 +98,7 @@ func (c *channel) session() *session {
 // move replaces the connection with one to the next node that takes it.
 func (c *channel) move() {
 	if s := c.session(); s != nil {
-		signal(s.unwanted)
+		idle.Wake(s.unwanted)
 	}
 }
 
@@ -146,7 +147,7 @@ func (c *channel) setUp(s *session) error {
 	// Nacos does not answer the set-up, but refuses requests until it has seen to it.
 	for {
 		_, err := s.exchange(s.life, rpc_request.NewHealthCheckRequest(), nil)
-		if !errors.Is(err, errUnregistered) || !wait(s.life, nil, 10*time.Millisecond) {
+		if !errors.Is(err, errUnregistered) || !idle.For(s.life, 10*time.Millisecond) {
 			return err
 		}
 	}
@@ -177,7 +178,7 @@ func (c *channel) listen(s *session, stream nacosgrpc.BiRequestStream_RequestBiS
 			c.events.ServiceChanged(nacosdriver.Key{Group: push.ServiceInfo.GroupName, Name: push.ServiceInfo.Name})
 		case "ConnectResetRequest": // the node is shedding connections
 			answer = "ConnectResetResponse"
-			signal(s.unwanted)
+			idle.Wake(s.unwanted)
 		case "ClientDetectionRequest":
 			answer = "ClientDetectionResponse"
 		default:

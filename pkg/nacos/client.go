@@ -3,7 +3,7 @@
 // and its errors name their cause.
 //
 // It is the only importer of the Nacos SDK. Of this module it imports only
-// internal/base/nacosdriver and internal/base/names.
+// internal/base.
 package nacos
 
 import (

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/idle"
 )
 
 const (
@@ -121,14 +123,14 @@ func (c *Client) reconnected() {
 	c.link.mu.Lock()
 	c.link.epoch++
 	c.link.mu.Unlock()
-	signal(c.link.check)
+	idle.Wake(c.link.check)
 	c.wakeAll()
 }
 
 func (c *Client) wakeAll() {
 	c.configs.wakeAll()
 	c.services.wakeAll()
-	signal(c.registry.wake)
+	idle.Wake(c.registry.wake)
 }
 
 // wait pauses until a signal or the timeout, and returns false once ctx has ended.
@@ -139,11 +141,4 @@ func wait(ctx context.Context, wake <-chan struct{}, timeout time.Duration) bool
 	case <-time.After(timeout):
 	}
 	return ctx.Err() == nil
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
@@ -110,7 +111,7 @@ func (c *Client) readUntil(ctx context.Context, key nacosdriver.Key, done func(s
 		if err != nil || done(served) || time.Now().After(deadline) {
 			return served, err
 		}
-		wait(ctx, nil, visibilityInterval)
+		idle.For(ctx, visibilityInterval)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
 	"github.com/nacos-group/nacos-sdk-go/v2/model"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
@@ -104,7 +105,7 @@ func (d *sdkDriver) listenRequest(digests map[nacosdriver.Key]string, listen boo
 // retry makes up to three attempts while Nacos refuses with a code that passes.
 func retry(ctx context.Context, code int, attempt func() error) error {
 	for left := 2; ; left-- {
-		if err := attempt(); left == 0 || !refusedWith(err, code) || !wait(ctx, nil, 100*time.Millisecond) {
+		if err := attempt(); left == 0 || !refusedWith(err, code) || !idle.For(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
 	"golang.org/x/time/rate"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
@@ -62,7 +63,7 @@ func (d *sdkDriver) Open(ctx context.Context) error {
 	// failed login is an error only once a request has been refused.
 	_, _ = d.login.renew(ctx)
 	probeErr := d.probe(ctx)
-	for errors.Is(probeErr, errUserNotLoaded) && wait(ctx, nil, time.Second) {
+	for errors.Is(probeErr, errUserNotLoaded) && idle.For(ctx, time.Second) {
 		probeErr = d.probe(ctx)
 	}
 	if probeErr != nil && !errors.Is(probeErr, errForbidden) {
@@ -80,7 +81,7 @@ func (d *sdkDriver) handshake(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout+time.Duration(len(d.servers)-1)*dialTimeout)
 	defer cancel()
 	for d.channel.session() == nil {
-		if wait(ctx, nil, 10*time.Millisecond) {
+		if idle.For(ctx, 10*time.Millisecond) {
 			continue
 		}
 		failure := *cmp.Or(d.channel.failure.Load(), new("no answer"))

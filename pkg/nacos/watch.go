@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
@@ -74,7 +75,7 @@ func (h *hints) wake(key nacosdriver.Key) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for wake := range h.watchers[key] {
-		signal(wake)
+		idle.Wake(wake)
 	}
 }
 
@@ -83,7 +84,7 @@ func (h *hints) wakeAll() {
 	defer h.mu.Unlock()
 	for _, watchers := range h.watchers {
 		for wake := range watchers {
-			signal(wake)
+			idle.Wake(wake)
 		}
 	}
 }

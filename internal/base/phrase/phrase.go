@@ -8,6 +8,7 @@ package phrase
 import (
 	"errors"
 	"fmt"
+	"strconv"
 )
 
 // Phrase is a message, and an error with that message.
@@ -73,4 +74,12 @@ func (c Catalogue) lookUp(english string) string {
 		return text
 	}
 	return english
+}
+
+// Counted returns a number and its noun, in English alone.
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/dbfault"
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ledger"
 )
 
@@ -38,12 +39,7 @@ func (s *Store) probe(ctx context.Context) error {
 // keepDropping uses all the client's idle connections at once when they are suspect, since it closes one that is
 // refused a write or gets no answer. Otherwise each would have to fail in turn, which on a frozen server takes seconds.
 func (s *Store) keepDropping(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second / 4):
-		}
+	for idle.For(ctx, time.Second/4) {
 		if s.Health.Stale.Swap(false) {
 			probing, cancel := context.WithTimeout(ctx, time.Second)
 			for range s.client.PoolStats().IdleConns {

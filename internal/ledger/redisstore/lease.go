@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ledger"
 )
 
@@ -29,20 +30,13 @@ type lease struct {
 }
 
 func (s *Store) keepRenewing(ctx context.Context) {
-	tick := time.NewTicker(s.Lease / 16)
-	defer tick.Stop()
-	for {
+	for tick := time.Tick(s.Lease / 16); ctx.Err() == nil; idle.Until(ctx, tick) {
 		_, err := s.holdLease(ctx, s.Lease/4)
 		if ctx.Err() != nil {
 			return
 		}
 		if back := s.Health.NoteRenewal(ctx, "Redis", err); back {
 			s.Health.Stale.Store(true) // for those made before the address moved
-		}
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
-			return
 		}
 	}
 }

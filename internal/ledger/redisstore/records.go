@@ -11,11 +11,8 @@ import (
 
 // encode writes a record of package rules under its field names, which are therefore part of the format.
 func encode(record any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // results must stay within the size that they were checked at
-	_ = encoder.Encode(record)   // its only raw JSON has come out of a parser
-	return strings.TrimSuffix(text.String(), "\n")
+	text, _ := wire.Encode(record) // its only raw JSON has come out of a parser, and keeps the size that it was checked at
+	return string(text)
 }
 
 func decodeAll[T any](members []string) ([]T, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
@@ -41,9 +42,7 @@ func (s *Store) Write(ctx context.Context, op rules.Op) error {
 		if done, err := s.tryWrite(ctx, op); done || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(mathrand.N(pause)):
-		case <-ctx.Done():
+		if !idle.For(ctx, mathrand.N(pause)) {
 			return fmt.Errorf("other executors keep writing to the task: %w", ctx.Err())
 		}
 	}

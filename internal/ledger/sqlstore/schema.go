@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
 	schema "github.com/nacron/nacron/sql"
@@ -208,9 +209,7 @@ func (u setup) runScript(ctx context.Context, script string, done func() bool) e
 		if err == nil || !u.db.Dialect.GaveUpWaiting(err) {
 			return err
 		}
-		select {
-		case <-time.After(time.Second + rand.N(2*time.Second)):
-		case <-ctx.Done():
+		if !idle.For(ctx, time.Second+rand.N(2*time.Second)) {
 			return errTablesBusy
 		}
 	}

@@ -3,7 +3,6 @@ package alert
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/dial"
+	"github.com/nacron/nacron/internal/wire"
 )
 
 const (
@@ -73,9 +73,6 @@ func post(ctx context.Context, to *url.URL, header http.Header, body []byte) ([]
 
 // encode is for values that always have a JSON form. It leaves "<" as it is, since limits count bytes.
 func encode(v any) []byte {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v)
-	return b.Bytes()
+	text, _ := wire.Encode(v)
+	return append(text, '\n')
 }

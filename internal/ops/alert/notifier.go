@@ -8,9 +8,10 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/tasklist"
@@ -48,8 +49,7 @@ type Notifier struct {
 	// open is [open], except in tests.
 	open func(tasklist.Channel) (sender, error)
 
-	mu     sync.Mutex
-	latest *Snapshot
+	latest atomic.Pointer[Snapshot]
 	wake   chan struct{}
 }
 
@@ -66,36 +66,18 @@ func New(cfg Config) *Notifier {
 // Observe never blocks. A snapshot that Run has not come to yet is replaced. Call it every few seconds, changed or
 // not: summaries fall due by its Now.
 func (n *Notifier) Observe(s Snapshot) {
-	n.mu.Lock()
-	n.latest = &s
-	n.mu.Unlock()
-	signal(n.wake)
+	n.latest.Store(&s)
+	idle.Wake(n.wake)
 }
 
 // Run sends alerts until ctx ends. It then takes up to 2 s to send those that are waiting.
 func (n *Notifier) Run(ctx context.Context) {
 	t, r := newTracker(), newRouter(n)
 	defer r.running.Wait()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-n.wake:
-		}
-		n.mu.Lock()
-		s := n.latest
-		n.latest = nil
-		n.mu.Unlock()
-		if s != nil {
+	for idle.Until(ctx, n.wake) {
+		if s := n.latest.Swap(nil); s != nil {
 			r.configure(ctx, s.Alerts)
 			r.post(t.observe(s))
 		}
-	}
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }

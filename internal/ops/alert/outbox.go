@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/tasklist"
 )
 
@@ -53,7 +54,7 @@ func (o *outbox) post(events []*event) {
 	defer o.mu.Unlock()
 	for _, e := range events {
 		o.waiting.add(e)
-		signal(o.wake)
+		idle.Wake(o.wake)
 	}
 }
 
@@ -74,7 +75,7 @@ func (o *outbox) putBack(b *batch) {
 	defer o.mu.Unlock()
 	b.addAll(o.waiting)
 	o.waiting, o.sending = b, nil
-	signal(o.wake)
+	idle.Wake(o.wake)
 }
 
 func (o *outbox) done() {
@@ -110,29 +111,17 @@ func (o *outbox) run(ctx context.Context) {
 
 	storm := rate.NewLimiter(rate.Every(stormGap), stormAfter)
 	for {
-		select {
-		case <-ctx.Done():
-		case <-o.wake:
-		}
+		idle.Until(ctx, o.wake)
 		if o.failures == 0 && services[o.channel.Type].people {
-			sleep(ctx, storm.Reserve().Delay())
+			idle.For(ctx, storm.Reserve().Delay())
 		}
-		if !sleep(ctx, o.pace.Reserve().Delay()) || !sleep(ctx, o.try(sending, s)) {
+		if !idle.For(ctx, o.pace.Reserve().Delay()) || !idle.For(ctx, o.try(sending, s)) {
 			break
 		}
 	}
 	if sending.Err() == nil && !errors.Is(context.Cause(ctx), errRemoved) {
 		o.try(sending, s)
 	}
-}
-
-// sleep reports whether ctx has outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // try sends what is waiting, and returns how long to wait before the next try.
@@ -178,7 +167,7 @@ func (o *outbox) try(ctx context.Context, send sender) time.Duration {
 // sendRest tries a message apart from the queue, so that those who have it get no repeat, and wait for no later one.
 func (o *outbox) sendRest(ctx context.Context, send sender, m *message) {
 	began := time.Now()
-	for wait := firstRetry; sleep(ctx, wait); wait = min(2*wait, lastRetry) {
+	for wait := firstRetry; idle.For(ctx, wait); wait = min(2*wait, lastRetry) {
 		err := send(ctx, m)
 		o.cfg.Tried(o.channel.Type, err == nil)
 		f, failed := errors.AsType[*failure](err)

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -43,11 +44,8 @@ func (r *router) configure(ctx context.Context, alerts map[string]*tasklist.Aler
 		}
 		for _, c := range a.Channels {
 			id := fmt.Sprintf("%q", []any{a.Language, a.Console, c.Name, c.Type, c.Env, c.Mention, c.To})
-			if r.outboxes[id] == nil {
-				r.outboxes[id] = before[id]
-			}
 			pace := r.pace(c, bots)
-			if r.outboxes[id] == nil {
+			if r.outboxes[id] = cmp.Or(r.outboxes[id], before[id]); r.outboxes[id] == nil {
 				r.outboxes[id] = r.start(ctx, a, c, pace)
 			}
 			r.routes[a] = append(r.routes[a], r.outboxes[id])
@@ -74,11 +72,7 @@ func (r *router) pace(c tasklist.Channel, before map[string]*rate.Limiter) *rate
 	if !service.bot {
 		return fresh
 	}
-	for _, limiter := range []*rate.Limiter{before[c.Env], fresh} {
-		if r.bots[c.Env] == nil {
-			r.bots[c.Env] = limiter
-		}
-	}
+	r.bots[c.Env] = cmp.Or(r.bots[c.Env], before[c.Env], fresh)
 	return r.bots[c.Env]
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/nacron/nacron/internal/base/idle"
 )
 
 const (
@@ -40,9 +42,6 @@ func (g *Guard) wrongToken(r *http.Request) {
 	}
 	defer g.delayed.Add(-1)
 	if g.delayed.Add(1) <= maxDelayed {
-		select {
-		case <-time.After(wrongTokenDelay):
-		case <-r.Context().Done():
-		}
+		idle.For(r.Context(), wrongTokenDelay)
 	}
 }

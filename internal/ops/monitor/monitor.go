@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/wire"
@@ -113,9 +114,4 @@ func (c *Clock) Format(instant int64) string {
 // signal wakes a loop. Raising it never blocks.
 type signal chan struct{}
 
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
+func (s signal) raise() { idle.Wake(s) }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/wire"
@@ -88,10 +89,7 @@ func (l *LostChildren) restoreChildren(ctx context.Context, parent monitor.Recor
 			return
 		}
 		l.log.Warn("could not yet give a ledger that went back its children again", "taskId", parent.ID, "child", child, "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(10 * time.Second):
-		}
+		idle.For(ctx, 10*time.Second)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -66,10 +67,7 @@ func (o *outbox) add(u Unsent) bool {
 	}
 	o.waiting[u.key()] = u
 	o.changed = o.changed || !o.spooled[u.key()]
-	select {
-	case o.added <- struct{}{}:
-	default:
-	}
+	idle.Wake(o.added)
 	return true
 }
 

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -21,9 +22,7 @@ func lockFolder(ctx context.Context, path string) (unlock func(), err error) {
 		return nil, err
 	}
 	for errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
+		if !idle.For(ctx, 10*time.Millisecond) {
 			_ = folder.Close()
 			return nil, phrase.Errorf("waiting for the lock on %s: %w", path, ctx.Err())
 		}

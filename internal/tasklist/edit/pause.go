@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nacron/nacron/internal/base/apierror"
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
@@ -53,9 +54,7 @@ func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (Publi
 		} else if !errors.Is(err, nacos.ErrConflict) {
 			return Published{}, failure(err)
 		}
-		select {
-		case <-time.After(rand.N(pause)):
-		case <-ctx.Done():
+		if !idle.For(ctx, rand.N(pause)) {
 			return Published{}, apierror.Errorf(apierror.Conflict, "others kept changing %s until the time was up; try again", s.text.Name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/tasklist"
 )
 
@@ -36,14 +37,7 @@ func CheckFile(path string) error {
 func watchFile(ctx context.Context, path string, fn func([]byte, error)) {
 	content, err := ReadFile(path)
 	fn(content, err)
-	tick := time.NewTicker(filePoll)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
+	for tick := time.Tick(filePoll); idle.Until(ctx, tick); {
 		before, errBefore := content, err
 		content, err = ReadFile(path)
 		if bytes.Equal(content, before) && (err == nil) == (errBefore == nil) {

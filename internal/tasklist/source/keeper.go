@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/source/lastgood"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -261,12 +262,7 @@ func (k *keeper) fail(l *list, err error) {
 
 // remindDaily returns when ctx ends.
 func (k *keeper) remindDaily(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(24 * time.Hour):
-		}
+	for idle.For(ctx, 24*time.Hour) {
 		k.mu.Lock()
 		k.link(ctx) // which forgets former services in time
 		for _, l := range k.lists {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
@@ -45,7 +46,7 @@ func (k *keeper) fetchSpare(ctx context.Context, l *list, report func(reading)) 
 	for l.Source.kept != nil {
 		var err error
 		if spare, err = l.Source.kept.Read(ctx); errors.Is(err, nacos.ErrUnreachable) {
-			if report(reading{err: err}); sleep(ctx, time.Second/4) {
+			if report(reading{err: err}); idle.For(ctx, time.Second/4) {
 				continue
 			}
 		} else if err != nil && ctx.Err() == nil {
@@ -121,7 +122,7 @@ func (k *keeper) keepInNacos(ctx context.Context, l *list) {
 		case d = <-l.toKeep:
 		case <-again:
 		}
-		sleep(ctx, rand.N(keepWithin))
+		idle.For(ctx, rand.N(keepWithin))
 		switch err := l.Source.kept.Write(ctx, d); {
 		case err == nil, ctx.Err() != nil:
 			again, warned = nil, false
@@ -138,13 +139,4 @@ func (k *keeper) keepInNacos(ctx context.Context, l *list) {
 			warned = true
 		}
 	}
-}
-
-// sleep returns false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

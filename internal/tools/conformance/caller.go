@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -51,14 +52,7 @@ func (c *caller) until(ask func() reply, want object) reply {
 }
 
 // sleep reports false if the check has ended meanwhile, which the next request then tells of.
-func (c *caller) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-c.ctx.Done():
-		return false
-	}
-}
+func (c *caller) sleep(d time.Duration) bool { return idle.For(c.ctx, d) }
 
 func (c *caller) fire(t trigger) reply { return c.do(t.request()) }
 

@@ -16,6 +16,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/internal/base/idle"
 )
 
 type order struct {
@@ -120,17 +121,9 @@ func (s *shop) sumUp(out io.Writer) error {
 	return err
 }
 
-func every(ctx context.Context, period time.Duration, do func() error) error {
-	tick := time.NewTicker(period)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick.C:
-			if err := do(); err != nil {
-				return err
-			}
-		}
+func every(ctx context.Context, period time.Duration, do func() error) (err error) {
+	for tick := time.Tick(period); err == nil && idle.Until(ctx, tick); {
+		err = do()
 	}
+	return err
 }

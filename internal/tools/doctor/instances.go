@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -32,7 +33,7 @@ func (e *exam) explainNoInstance(s *service, replicas []peer) {
 	case s.err != nil && !errors.Is(s.err, nacos.ErrNoInstance):
 		e.report.add(Failed, "instances", s.name, s.err.Error(), fixForRead(s.err, "Check the service's name, and that this Nacos user may read services."))
 	case len(replicas) > 0:
-		e.report.add(Warning, "instances", s.name, "it is served by "+counted(len(replicas), "embedded replica")+
+		e.report.add(Warning, "instances", s.name, "it is served by "+phrase.Counted(len(replicas), "embedded replica")+
 			" with no HTTP, so its handlers and ledger cannot be checked from here", "See the log or the console of one of them.")
 		e.checkTasks(s, nil, replicas)
 	case len(s.foreign) > 0:
@@ -102,7 +103,7 @@ func (e *exam) checkInstances(s *service) (ready []*instance) {
 			"Check others with --executor.")
 	}
 	if len(e.report.Findings) == before {
-		e.report.ok("instances", s.name, counted(len(ready), "instance")+", and each answers")
+		e.report.ok("instances", s.name, phrase.Counted(len(ready), "instance")+", and each answers")
 	}
 	return ready
 }
@@ -120,7 +121,7 @@ func (in *instance) says(what any) string { return fmt.Sprint(in.url, ": ", what
 
 // share counts some of the service's instances.
 func (s *service) share(details []string) string {
-	return fmt.Sprintf("%d of %s", len(details), counted(len(s.instances), "instance"))
+	return fmt.Sprintf("%d of %s", len(details), phrase.Counted(len(s.instances), "instance"))
 }
 
 func (e *exam) checkSecret(s *service) {
@@ -156,6 +157,6 @@ func (e *exam) checkSecret(s *service) {
 		e.report.add(Warning, "secret", s.name, "it takes unsigned requests, so whoever can reach it can run any handler",
 			"Outside a laptop, give the executors and the dispatchers a secret.")
 	default:
-		e.report.ok("secret", s.name, "accepted by "+counted(taken, "instance"))
+		e.report.ok("secret", s.name, "accepted by "+phrase.Counted(taken, "instance"))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -59,15 +60,15 @@ func (e *exam) checkEntries(list tasklist.List) {
 	enabled := len(enabledTasks([]tasklist.List{list}))
 	switch {
 	case len(faults) > 0:
-		e.report.add(Failed, "list", list.Source, "it has "+counted(len(faults), "fault")+"; a bad entry keeps its last good definition, if it had one",
+		e.report.add(Failed, "list", list.Source, "it has "+phrase.Counted(len(faults), "fault")+"; a bad entry keeps its last good definition, if it had one",
 			`Correct these lines, and try the lists together with "nacron check".`, faults...)
 	case enabled == 0:
 		e.report.add(Warning, "list", list.Source, "it has no enabled task", "Add or enable one, unless that is meant.")
 	default:
-		e.report.ok("list", list.Source, fmt.Sprintf("%s, %d enabled, checksum %s", counted(len(list.Tasks), "task"), enabled, list.Checksum))
+		e.report.ok("list", list.Source, fmt.Sprintf("%s, %d enabled, checksum %s", phrase.Counted(len(list.Tasks), "task"), enabled, list.Checksum))
 	}
 	if len(warnings) > 0 {
-		e.report.add(Warning, "list", list.Source, "it has "+counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
+		e.report.add(Warning, "list", list.Source, "it has "+phrase.Counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
 	}
 }
 
@@ -86,7 +87,7 @@ func (e *exam) checkAlerts(lists []tasklist.List) {
 			e.report.add(Warning, "alerts", list.Source, "variables that its channels name are not set here",
 				`Set them for every dispatcher, and run "nacron alerts test" there.`, unset...)
 		} else {
-			e.report.ok("alerts", list.Source, counted(len(list.Alerts.Channels), "channel")+", and each one's variable is set here")
+			e.report.ok("alerts", list.Source, phrase.Counted(len(list.Alerts.Channels), "channel")+", and each one's variable is set here")
 		}
 	}
 }

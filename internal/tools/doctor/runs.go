@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/monitor"
@@ -56,7 +57,7 @@ func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []
 		case lines == nil:
 			e.report.ok("runs", s.name, "no task is failing, slow, stuck or overdue")
 		default:
-			e.report.add(Warning, "runs", s.name, counted(len(lines), "concern")+" about its tasks", `See the console, or "nacron tasks TASK".`, lines...)
+			e.report.add(Warning, "runs", s.name, phrase.Counted(len(lines), "concern")+" about its tasks", `See the console, or "nacron tasks TASK".`, lines...)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/task"
@@ -78,7 +79,7 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 			slices.Sorted(maps.Keys(partial))...)
 	}
 	if len(found) > 0 && len(missing)+len(partial) == 0 {
-		e.report.ok("handlers", s.name, counted(len(found), "handler")+" in use, on every instance that told its own")
+		e.report.ok("handlers", s.name, phrase.Counted(len(found), "handler")+" in use, on every instance that told its own")
 	}
 	if len(ledgerless) > 0 {
 		e.report.add(Failed, "ledger", s.name, "the service has no ledger, which these tasks need", "Give its executors a database, or change the tasks.", ledgerless...)

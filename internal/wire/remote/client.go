@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync"
@@ -37,8 +36,6 @@ type Config struct {
 	// Dispatching keeps connections, and soon gives up on making one. Without it each request has its own, and only
 	// its context ends the wait, as suits a tool that examines an executor.
 	Dispatching bool
-	// Dial, if set, takes the place of the network.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Client calls any number of executors. It takes no proxy from the environment and follows no redirect: a signed
@@ -58,9 +55,6 @@ func New(cfg Config) *Client {
 		t := &http.Transport{DialContext: dial.Within(0), DisableKeepAlives: !keep, MaxIdleConnsPerHost: 128, IdleConnTimeout: 45 * time.Second, MaxResponseHeaderBytes: 64 << 10}
 		if cfg.Dispatching {
 			t.DialContext, t.TLSHandshakeTimeout = dial.Within(dialTimeout), 5*time.Second
-		}
-		if cfg.Dial != nil {
-			t.DialContext = cfg.Dial
 		}
 		return &http.Client{Transport: t, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/dial"
 	"github.com/nacron/nacron/internal/testkit/testinput"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/internal/wire/intake"
@@ -31,9 +32,9 @@ func TestClientDropsASlowOrEndlessExecutor(t *testing.T) {
 	for route, limit := range map[string]int64{"trigger": 2 * maxAnswerBytes, "history": maxReadBytes + 1<<20} {
 		for name, peer := range testinput.BadServers("") {
 			t.Run(route+"/"+name, func(t *testing.T) {
-				peer.Meet(t, testinput.Limits{Time: patience, Bytes: limit}, func(t *testing.T, dial testinput.Dialer) {
-					c := New(Config{Dispatching: true, Dial: dial})
-					ctx, cancel := context.WithTimeout(t.Context(), patience)
+				peer.Meet(t, testinput.Limits{Time: patience, Bytes: limit}, func(t *testing.T, connect testinput.Dialer) {
+					c := New(Config{Dispatching: true})
+					ctx, cancel := context.WithTimeout(dial.With(t.Context(), connect), patience)
 					defer cancel()
 					var err error
 					if e := c.At("http://127.0.0.1"); route == "trigger" {

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/nacron/nacron/executor"
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/wire/intake"
@@ -126,12 +127,7 @@ func (b *Bridge) add(name string) *executor.Executor {
 
 // serve has an executor that Nacos has refused replaced after a while.
 func (b *Bridge) serve(ctx context.Context, name string, e *executor.Executor) {
-	if e.Run(ctx) == nil {
-		return
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(10 * time.Second):
+	if e.Run(ctx) != nil && idle.For(ctx, 10*time.Second) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		delete(b.apps, segment(name))
@@ -168,12 +164,4 @@ func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // a caller that has gone will ask again
-}
-
-// nudge wakes a loop, without waiting for it.
-func nudge(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

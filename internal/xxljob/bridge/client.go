@@ -11,13 +11,13 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/netip"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 	"unicode/utf8"
 
 	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/wire"
 )
 
 const (
@@ -127,7 +127,7 @@ func readReply(response *http.Response) (json.RawMessage, error) {
 	}
 	switch code, _ := reply.Code.agreed(); {
 	case code == codeFailure:
-		return nil, refusal(clip(string(reply.Msg), maxMessageBytes))
+		return nil, refusal(wire.Clip(string(reply.Msg), maxMessageBytes))
 	case code != codeSuccess:
 		return nil, fmt.Errorf("%w: its code is %.40s, and must be the number 200 or 500", errUnclearReply, reply.Code)
 	case reply.Data != nil && string(reply.Data) != "null":
@@ -207,8 +207,4 @@ func (c *client) log(ctx context.Context, address string, logID, logTime int64, 
 	}
 	err = json.Unmarshal(payload, &page)
 	return page, err
-}
-
-func clip(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

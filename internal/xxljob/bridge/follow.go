@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -59,10 +60,8 @@ func (f *follower) adopt() protocol.Answer {
 			f.b.log.Info("adopted an attempt", "batchId", f.row.trigger.BatchID, "attempt", f.row.attempt, "executor", f.row.address)
 			return f.follow(f.row)
 		}
-		select {
-		case <-f.b.watch.following.Done():
+		if !idle.For(f.b.watch.following, f.b.cfg.pace.look) {
 			return goesOn
-		case <-time.After(f.b.cfg.pace.look):
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/nacron/nacron/internal/wire"
 )
 
 const (
@@ -68,10 +70,10 @@ func parseResult(entry json.RawMessage) result {
 		err = errors.New("it or its executeResult is not an object")
 	}
 	if err != nil {
-		r.Code, r.Message = codeUnclear, fmt.Sprintf("%v. It was: %s", err, clip(string(entry), maxCopyBytes))
+		r.Code, r.Message = codeUnclear, fmt.Sprintf("%v. It was: %s", err, wire.Clip(string(entry), maxCopyBytes))
 		return r
 	}
-	r.Code, r.Message = code, clip(string(cmp.Or(fields.Message, fields.Nested.Message)), maxMessageBytes)
+	r.Code, r.Message = code, wire.Clip(string(cmp.Or(fields.Message, fields.Nested.Message)), maxMessageBytes)
 	return r
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/idle"
 )
 
 const (
@@ -139,7 +141,7 @@ func (r *roster) register(ctx context.Context, at registration, withdrawn bool) 
 		return fmt.Errorf("could not store the registration: %w", err)
 	}
 	if withdrawn || !usable {
-		nudge(r.wake)
+		idle.Wake(r.wake)
 	}
 	return nil
 }

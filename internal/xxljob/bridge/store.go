@@ -11,6 +11,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ledger/sqlstore"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -80,7 +81,7 @@ func (s store) record(ctx context.Context, h *handover) (err error) {
 	}
 	h.began = time.Now()
 	t := h.trigger
-	t.Params, t.Parent, t.Children, t.Position, t.Placement, t.ExecutorMethod = nil, nil, nil, nil, nil, clip(t.ExecutorMethod, 255)
+	t.Params, t.Parent, t.Children, t.Position, t.Placement, t.ExecutorMethod = nil, nil, nil, nil, nil, wire.Clip(t.ExecutorMethod, 255)
 	request, err := json.Marshal(t)
 	if err != nil {
 		return err

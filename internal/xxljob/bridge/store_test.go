@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -47,7 +48,7 @@ func TestTheSearchForAJobIDIsBounded(t *testing.T) {
 
 func TestAMessageThatWasCutIsNoResult(t *testing.T) {
 	for lead := range 4 {
-		message := clip(strings.Repeat("x", lead)+strings.Repeat("单", limits.MaxResultBytes), maxMessageBytes)
+		message := wire.Clip(strings.Repeat("x", lead)+strings.Repeat("单", limits.MaxResultBytes), maxMessageBytes)
 		if got := resultOf(handover{message: message, trigger: runOf("report", 0)}); got != "" {
 			t.Errorf("children would get the first %d bytes as the whole", len(got))
 		}

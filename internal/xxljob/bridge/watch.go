@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/idle"
 )
 
 // stallAfter is the gap between reads of the database from which the bridge counts as having been away.
@@ -34,16 +36,9 @@ func newWatcher(b *Bridge) *watcher {
 func (w *watcher) run(ctx context.Context) {
 	defer w.adopted.Wait()
 	defer w.letGo()
-	tick := time.NewTicker(w.b.cfg.pace.watch)
-	defer tick.Stop()
-	for {
+	for tick := time.Tick(w.b.cfg.pace.watch); ctx.Err() == nil; idle.Until(ctx, tick) {
 		if err := w.round(ctx); err != nil {
 			w.b.log.Debug("could not read the hand-overs", "error", err) // the ledger logs an outage
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
 		}
 	}
 }
@@ -112,7 +107,7 @@ func (w *watcher) share(rows []glance) {
 	}
 	for logID, f := range w.followers {
 		if !quiet[logID] {
-			nudge(f.news)
+			idle.Wake(f.news)
 		}
 	}
 }
@@ -165,7 +160,7 @@ func (w *watcher) tell(logID int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if f := w.followers[logID]; f != nil {
-		nudge(f.news)
+		idle.Wake(f.news)
 	}
 }
 

@@ -1,8 +1,8 @@
 // Package importer turns the tables of an XXL-JOB admin into a task list, and a report of what did not carry over
 // unchanged. docs/reference/xxl-job-import.md describes both.
 //
-// Only tables.go does I/O, and nothing reads a clock. Of this module it imports internal/task, pkg/schedule,
-// internal/base/escape, internal/base/mysqldsn and internal/base/nacosdriver.
+// Only tables.go does I/O, and nothing reads a clock. Of this module it imports internal/task,
+// internal/tasklist, pkg/schedule and internal/base.
 package importer
 
 import (

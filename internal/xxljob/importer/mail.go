@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/tasklist"
 )
 
@@ -63,7 +64,7 @@ func (e *entry) addresses(usable map[string]bool) (good []string) {
 	}
 	if bad > 0 {
 		// Altered admins keep a chat bot's URL here, token and all.
-		e.note(mailLost, counted(bad, "item")+" of alarm_email: no mail address, and not shown in case of a secret")
+		e.note(mailLost, phrase.Counted(bad, "item")+" of alarm_email: no mail address, and not shown in case of a secret")
 	}
 	return good
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/rivo/uniseg"
+
+	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const reportWidth = 110
@@ -92,7 +94,7 @@ func (c *conversion) report() string {
 		if named = append(named, len(jobs)); len(jobs) == 0 {
 			continue
 		}
-		fmt.Fprintf(w, "%s: %s\n", s.title, counted(len(jobs), "job"))
+		fmt.Fprintf(w, "%s: %s\n", s.title, phrase.Counted(len(jobs), "job"))
 		for _, t := range s.topics {
 			if len(byTopic[t]) > 0 {
 				w.item(string(t))
@@ -149,12 +151,12 @@ func (c *conversion) summary(toCheck int, zoneInDoubt bool) string {
 			enabled++
 		}
 	}
-	text := fmt.Sprintf("Imported %d of %s, in %s: %d enabled, %d to check.", len(c.moved), counted(len(c.chosen), "job"), c.Zone, enabled, toCheck)
+	text := fmt.Sprintf("Imported %d of %s, in %s: %d enabled, %d to check.", len(c.moved), phrase.Counted(len(c.chosen), "job"), c.Zone, enabled, toCheck)
 	if left := len(c.chosen) - len(c.moved); left > 0 {
 		text += fmt.Sprintf(" Not imported: %d, of which %d running.", left, leftRunning)
 	}
 	if c.others > 0 {
-		text += " --app leaves out " + counted(c.others, "further job") + "."
+		text += " --app leaves out " + phrase.Counted(c.others, "further job") + "."
 	}
 	if zoneInDoubt {
 		text += " THE ZONE MAY BE WRONG: see above."

@@ -93,10 +93,3 @@ func clip(text string, most int) string {
 	}
 	return text[:most]
 }
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"regexp"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/idle"
 )
 
 const (
@@ -59,15 +61,8 @@ func (b *Budget) Watch(ctx context.Context, u Usage) {
 	if b.pool == nil {
 		return
 	}
-	tick := time.NewTicker(measureEvery)
-	defer tick.Stop()
-	for {
-		select {
-		case <-tick.C:
-			b.Measure(ctx, u)
-		case <-ctx.Done():
-			return
-		}
+	for tick := time.Tick(measureEvery); idle.Until(ctx, tick); {
+		b.Measure(ctx, u)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
 )
@@ -78,13 +79,8 @@ func (m *myisamTables) list(ctx context.Context, q tables.Querier) bool {
 
 // KeepListingMyISAM looks for new tables without transactions until ctx ends.
 func (r *Runner) KeepListingMyISAM(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(relistEvery):
-			r.myisam.list(ctx, r.db.Pool)
-		}
+	for idle.For(ctx, relistEvery) {
+		r.myisam.list(ctx, r.db.Pool)
 	}
 }
 
