@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,10 +15,9 @@ import (
 	"github.com/nacron/nacron/internal/base/timing"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/dispatch/routing"
-	"github.com/nacron/nacron/internal/tasklist/source"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/pkg/nacos"
-	"github.com/nacron/nacron/pkg/protocol"
 )
 
 const maxDataIDs = 64
@@ -110,9 +106,6 @@ func (c *Config) complete() error {
 			return fmt.Errorf(`the data ID %.280q must be 1 to 255 ASCII letters, digits or "_-.:"`, dataID)
 		}
 	}
-	// A list that was read twice would make a duplicate of each of its tasks.
-	c.DataIDs = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.DataIDs))),
-		func(dataID string) bool { return c.TaskFile == "" && dataID == source.OwnDataID(c.Env) })
 	c.Group = cmp.Or(c.Group, "DEFAULT_GROUP")
 	c.Zone = cmp.Or(c.Zone, time.Local)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -124,23 +117,11 @@ func (c *Config) complete() error {
 
 func (c *Config) fixedInstances() (map[string][]planner.Instance, error) {
 	fixed := map[string][]planner.Instance{}
-	for service, bases := range c.Executors {
-		if len(bases) == 0 {
-			return nil, fmt.Errorf("the executor service %q is given no URL", service)
-		}
-		seen := map[string]bool{}
-		for i, base := range bases {
-			// The URL is not quoted, since it may hold a password.
-			u, err := url.Parse(strings.TrimSpace(base))
-			if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-				return nil, fmt.Errorf("URL %d of the executor service %q must be like http://host:port[/prefix], with no login or query", i+1, service)
-			}
-			base = strings.TrimSuffix(strings.TrimRight(u.String(), "/"), protocol.TriggerPath)
-			if !seen[base] {
-				seen[base] = true
-				fixed[service] = append(fixed[service], planner.Instance{Target: routing.Target{URL: base, Weight: 1}})
-			}
+	urls, err := remote.FixedURLs(c.Executors)
+	for service, bases := range urls {
+		for _, base := range bases {
+			fixed[service] = append(fixed[service], planner.Instance{Target: routing.Target{URL: base, Weight: 1}})
 		}
 	}
-	return fixed, nil
+	return fixed, err
 }

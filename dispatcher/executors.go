@@ -3,15 +3,12 @@ package dispatcher
 import (
 	"context"
 	"errors"
-	"net"
-	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -96,9 +93,8 @@ func (d *Dispatcher) usable(listed []nacos.Instance) []planner.Instance {
 		if in.Metadata[wire.MetadataVersion] != "" {
 			level = planner.Full
 		}
-		base := url.URL{Scheme: "http", Host: net.JoinHostPort(in.IP, strconv.Itoa(in.Port)),
-			Path: strings.TrimRight(in.Metadata[wire.MetadataPrefix], "/")}
-		instances = append(instances, planner.Instance{Target: routing.Target{URL: base.String(), Weight: in.Weight}, Level: level, Tags: in.Metadata})
+		base := remote.RegisteredURL(in.IP, in.Port, in.Metadata)
+		instances = append(instances, planner.Instance{Target: routing.Target{URL: base, Weight: in.Weight}, Level: level, Tags: in.Metadata})
 	}
 	return instances
 }

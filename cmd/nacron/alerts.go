@@ -2,19 +2,17 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/alert"
 	"github.com/nacron/nacron/internal/tasklist"
-	"github.com/nacron/nacron/pkg/nacos"
+	"github.com/nacron/nacron/internal/tasklist/source"
 )
 
 func newAlertsCommand() *cobra.Command {
@@ -48,10 +46,7 @@ func newAlertsCommand() *cobra.Command {
 	}
 	o.addListFlags(test)
 	test.Flags().StringArrayVar(&only, "channel", nil, "try only the channel with this `NAME`; repeatable")
-	cmd := &cobra.Command{Use: "alerts", Short: "Try the alert channels", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(test)
-	return cmd
+	return newParentCommand("alerts", "Try the alert channels", cobra.NoArgs, test)
 }
 
 // readAlertLists passes over --app, since a task's own config has no alerts.
@@ -60,17 +55,17 @@ func readAlertLists(cmd *cobra.Command, o *connectOptions) (lists []tasklist.Lis
 		return nil, err
 	}
 	d := &o.dispatcher
-	add := func(source string, data []byte, err error) error {
+	add := func(name string, data []byte, err error) error {
 		if err != nil {
 			return err
 		}
-		list, err := tasklist.Parse(source, data)
+		list, err := tasklist.Parse(name, data)
 		lists = append(lists, list)
 		return err
 	}
 	dataIDs := d.DataIDs
 	if d.TaskFile == "" {
-		dataIDs = append(dataIDs, "schedule-tasks-"+d.Env+".yaml")
+		dataIDs = append(dataIDs, source.OwnDataID(d.Env))
 	} else if err := add(readListArgument(cmd, d.TaskFile)); err != nil {
 		return nil, err
 	}
@@ -80,23 +75,12 @@ func readAlertLists(cmd *cobra.Command, o *connectOptions) (lists []tasklist.Lis
 	}
 	defer disconnect()
 	for _, dataID := range slices.Compact(slices.Sorted(slices.Values(dataIDs))) {
-		data, err := firstAnswer(cmd.Context(), d.Nacos, d.Group, dataID)
+		data, err := d.Nacos.ReadConfig(cmd.Context(), d.Group, dataID)
 		if err := add(dataID, data, err); err != nil {
 			return nil, err
 		}
 	}
 	return lists, nil
-}
-
-func firstAnswer(ctx context.Context, client *nacos.Client, group, dataID string) (content []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	err = fmt.Errorf("no answer from Nacos for %s", dataID)
-	ended := client.WatchConfig(ctx, group, dataID, func(answer []byte, answerErr error) {
-		content, err = answer, answerErr
-		cancel()
-	})
-	return content, cmp.Or(ended, err)
 }
 
 // tryChannels goes on past a channel with a fault, which counts as one that failed.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,17 @@ func oneArgument(what string) cobra.PositionalArgs {
 		if len(args) != 1 || args[0] == "" {
 			example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n")
 			return fmt.Errorf("give %s: %s", what, example)
+		}
+		return nil
+	}
+}
+
+// needs says in the command's own words what is wanted. It does not quote the arguments as cobra would, since a stray
+// one may be a token or a DSN.
+func needs(check cobra.PositionalArgs, usage string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if check(cmd, args) != nil {
+			return errors.New(usage)
 		}
 		return nil
 	}

@@ -182,23 +182,10 @@ func summarizeInstants(instants []filledInstant, dryRun bool) string {
 		verb = "would be run"
 	}
 	text := fmt.Sprintf("%s: %d %s", phrase.Counted(len(instants), "instant"), counts[""], verb)
-	if n := counts[api.PassSucceeded]; n > 0 {
-		text += fmt.Sprintf(", %d succeeded before", n)
-	}
-	if n := counts[api.PassPartial]; n > 0 {
-		text += fmt.Sprintf(", %d left alone as partly committed", n)
-	}
-	if n := counts[api.PassUnknown]; n > 0 {
-		text += fmt.Sprintf(", %d left alone as their fate is unknown", n)
-	}
-	if n := counts[api.PassRescheduled]; n > 0 {
-		text += fmt.Sprintf(", %d left alone since a former schedule had a run about that time", n)
-	}
-	if n := counts[api.PassRequested]; n > 0 {
-		text += fmt.Sprintf(", %d had been requested already", n)
-	}
-	if n := counts[api.PassOpen]; n > 0 {
-		text += fmt.Sprintf(", %d already under way", n)
+	for _, p := range passes {
+		if n := counts[p.pass]; n > 0 {
+			text += fmt.Sprintf(", %d %s", n, p.tally)
+		}
 	}
 	return text
 }
@@ -208,20 +195,9 @@ func instantsTable(instants []filledInstant, dryRun bool, zone *time.Location) t
 	t.add("TIME", "ACTION", "BATCH ID")
 	for _, instant := range instants {
 		action, batchID := "requested", instant.BatchID
-		switch {
-		case instant.PassedOver == api.PassSucceeded:
-			action = "none: succeeded"
-		case instant.PassedOver == api.PassPartial:
-			action = "none: partly committed"
-		case instant.PassedOver == api.PassUnknown:
-			action = "none: its fate is unknown"
-		case instant.PassedOver == api.PassRescheduled:
-			action = "none: ran at another time"
-		case instant.PassedOver == api.PassRequested:
-			action = "none: requested already"
-		case instant.PassedOver != "":
-			action = "none: under way"
-		case dryRun:
+		if instant.PassedOver != "" {
+			action = "none: " + wordsFor(instant.PassedOver).action
+		} else if dryRun {
 			action, batchID = "would run", "-"
 		}
 		t.add(formatInstant(instant.TriggerTime, zone), action, batchID)

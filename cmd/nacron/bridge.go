@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -16,21 +15,6 @@ import (
 )
 
 func newBridgeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "bridge", Short: "Run tasks on another scheduler's executors", Args: refuseBridgeArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(newBridgeXXLJobCommand())
-	return cmd
-}
-
-// refuseBridgeArguments does not quote them as cobra would, since a stray one may be a token or a DSN.
-func refuseBridgeArguments(_ *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return errors.New("expected: nacron bridge xxl-job, with flags alone")
-	}
-	return nil
-}
-
-func newBridgeXXLJobCommand() *cobra.Command {
 	var o bridgeOptions
 	cmd := &cobra.Command{
 		Use:   "xxl-job --env ENV [--nacos ADDR] [--sqlite FILE]",
@@ -42,7 +26,7 @@ func newBridgeXXLJobCommand() *cobra.Command {
 			"  " + bridgeDSNVariable + "       the ledger's MySQL DSN or PostgreSQL URL, in place of --sqlite\n" +
 			"  " + passwordVariable + "   the password for --username",
 		Example: "  nacron bridge xxl-job --env prod --nacos 127.0.0.1:8848 --sqlite bridge.db --listen 10.0.0.5:8080",
-		Args:    refuseBridgeArguments,
+		Args:    needs(cobra.NoArgs, "expected: nacron bridge xxl-job, with flags alone"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.complete(cmd.ErrOrStderr()); err != nil {
 				return err
@@ -66,7 +50,7 @@ func newBridgeXXLJobCommand() *cobra.Command {
 	f.BoolVar(&o.allowDefaultToken, "allow-default-token", false, "accept XXL-JOB's published default as "+xxlTokenVariable)
 	f.BoolVar(&o.allowUnsigned, "allow-unsigned", false, "take runs from anyone, with no "+secretVariable)
 	f.StringVar(&o.logLevel, "log-level", "info", "log from this `LEVEL` up: debug (every run), info, warn or error")
-	return cmd
+	return newParentCommand("bridge", "Run tasks on another scheduler's executors", cmd.Args, cmd)
 }
 
 func (o *bridgeOptions) run(ctx context.Context) error {

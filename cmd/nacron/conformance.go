@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -28,15 +27,10 @@ func newConformanceCommand() *cobra.Command {
 				return errors.New(secretVariable + " is not set: set it to the executor's secret")
 			}
 			report, err := conformance.Check(cmd.Context(), cfg)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case asJSON:
-				err = printSafeJSON(cmd.OutOrStdout(), report)
-			default:
-				_, err = io.WriteString(cmd.OutOrStdout(), describeConformance(report))
 			}
-			return errors.Join(err, report.Err())
+			return errors.Join(printResult(cmd, asJSON, report, describeConformance(report)), report.Err())
 		},
 	}
 	f := cmd.Flags()

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
@@ -40,12 +39,8 @@ func newDoctorCommand() *cobra.Command {
 				return err
 			case cmd.Context().Err() != nil:
 				return errors.New("interrupted")
-			case asJSON:
-				err = printSafeJSON(cmd.OutOrStdout(), report)
-			default:
-				_, err = io.WriteString(cmd.OutOrStdout(), describeReport(report))
 			}
-			if err == nil && report.Failed > 0 {
+			if err = printResult(cmd, asJSON, report, describeReport(report)); err == nil && report.Failed > 0 {
 				err = errors.New(phrase.Counted(report.Failed, "check") + " failed")
 			}
 			return err

@@ -16,21 +16,6 @@ import (
 )
 
 func newImportCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "import", Short: "Make a task list from another scheduler's jobs", Args: refuseImportArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(newImportXXLJobCommand())
-	return cmd
-}
-
-// refuseImportArguments does not quote them as cobra would, since a stray one is likely to be the DSN.
-func refuseImportArguments(_ *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return errors.New("expected: nacron import xxl-job --dsn 'DSN' --zone ZONE, with quotes round any value that has a space")
-	}
-	return nil
-}
-
-func newImportXXLJobCommand() *cobra.Command {
 	var cfg importer.Config
 	var zone, startAt string
 	cmd := &cobra.Command{
@@ -40,7 +25,7 @@ func newImportXXLJobCommand() *cobra.Command {
 			"A report on standard error names each job that changes or cannot move.\n" +
 			"The tasks are disabled unless --start-at is given. NACRON_IMPORT_PASSWORD holds the database's password.",
 		Example: "  nacron import xxl-job --dsn 'jdbc:mysql://db:3306/xxl_job' --username reader --zone Asia/Shanghai > tasks.yaml",
-		Args:    refuseImportArguments,
+		Args:    needs(cobra.NoArgs, "expected: nacron import xxl-job --dsn 'DSN' --zone ZONE, with quotes round any value that has a space"),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			cfg.DSN, cfg.Password = cmp.Or(cfg.DSN, os.Getenv("NACRON_IMPORT_DSN")), os.Getenv("NACRON_IMPORT_PASSWORD")
 			if cfg.DSN == "" {
@@ -76,7 +61,7 @@ func newImportXXLJobCommand() *cobra.Command {
 	f.StringVar(&startAt, "start-at", "", "enable the jobs that are running, from this `TIME`; without an offset it is read in --zone")
 	f.StringVar(&cfg.Group, "group", "XXL_JOB", "the Nacos `GROUP` in which the bridge registers")
 	f.StringArrayVar(&cfg.Apps, "app", nil, "import only the jobs of this app `NAME`; repeatable")
-	return cmd
+	return newParentCommand("import", "Make a task list from another scheduler's jobs", cmd.Args, cmd)
 }
 
 func parseCutover(text, zone string) (time.Time, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -68,35 +69,23 @@ func readPeriod(text, zoneName string) (period, error) {
 		if layout == time.DateOnly {
 			return period{startOfDay(wall, zone), startOfDay(wall.AddDate(0, 0, 1), zone) - 1}, nil
 		}
-		switch instants := instantsAt(wall, zone); len(instants) {
+		switch instants := tasklist.Readings(wall, zone); len(instants) {
 		case 0:
 			return period{}, fmt.Errorf("does not exist in %s, whose clocks go forward then", zone)
 		case 1:
-			return period{instants[0], instants[0]}, nil
+			return period{instants[0].UnixMilli(), instants[0].UnixMilli()}, nil
 		default:
-			return period{}, fmt.Errorf("occurs twice in %s; write %s or %s", zone, formatInstant(instants[0], zone), formatInstant(instants[1], zone))
+			return period{}, fmt.Errorf("occurs twice in %s; write %s or %s", zone, formatInstant(instants[0].UnixMilli(), zone), formatInstant(instants[1].UnixMilli(), zone))
 		}
 	}
 	return period{}, fmt.Errorf(`is not a time such as %s, or in the task's zone "2027-01-31 09:00" or 2027-01-31`, example)
 }
 
-// instantsAt returns, in order, the instants at which a zone's clocks show what wall shows in UTC.
-func instantsAt(wall time.Time, zone *time.Location) (instants []int64) {
-	for _, side := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
-		_, offset := wall.Add(side).In(zone).Zone()
-		at := wall.Add(-time.Duration(offset) * time.Second)
-		if _, actual := at.In(zone).Zone(); actual == offset && (len(instants) == 0 || instants[0] != at.UnixMilli()) {
-			instants = append(instants, at.UnixMilli())
-		}
-	}
-	return instants
-}
-
 // startOfDay allows for zones whose clocks skip midnight.
 func startOfDay(midnight time.Time, zone *time.Location) int64 {
 	for wall := midnight; ; wall = wall.Add(time.Minute) {
-		if instants := instantsAt(wall, zone); len(instants) > 0 {
-			return instants[0]
+		if instants := tasklist.Readings(wall, zone); len(instants) > 0 {
+			return instants[0].UnixMilli()
 		}
 	}
 }

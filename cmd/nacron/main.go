@@ -48,3 +48,10 @@ func addCommandGroup(root *cobra.Command, title string, commands ...*cobra.Comma
 		root.AddCommand(cmd)
 	}
 }
+
+// newParentCommand only leads to its child.
+func newParentCommand(use, short string, args cobra.PositionalArgs, child *cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(child)
+	return cmd
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -22,12 +21,7 @@ func newNextCommand() *cobra.Command {
 		Long: "Print the next times at which a cron expression fires, one RFC 3339 instant a line.\n" +
 			"Nothing is printed on standard output if it never fires.",
 		Example: `  nacron next "0 0 9 ? * MON-FRI" --zone Asia/Shanghai --count 3`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New(`give one cron expression, in quotes: nacron next "0 0/5 * * * ?"`)
-			}
-			return nil
-		},
+		Args:    needs(cobra.ExactArgs(1), `give one cron expression, in quotes: nacron next "0 0/5 * * * ?"`),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if count < 1 || count > maxNextCount {
 				return fmt.Errorf("--count %d is not between 1 and %d", count, maxNextCount)

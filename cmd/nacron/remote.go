@@ -71,14 +71,10 @@ func hasCode(err error, code api.Code) bool {
 	return ok && refusal.Code == code
 }
 
-// answer prints the command's result: the value with --json, and otherwise the text, which is already printable.
+// answer is [printResult], with the progress bar out of the way.
 func (r *remote) answer(value any, text string) error {
 	r.drawBar("")
-	if r.asJSON {
-		return printSafeJSON(r.cmd.OutOrStdout(), value)
-	}
-	_, err := fmt.Fprint(r.cmd.OutOrStdout(), text)
-	return err
+	return printResult(r.cmd, r.asJSON, value, text)
 }
 
 // note prints one line on standard error.

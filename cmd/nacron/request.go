@@ -74,3 +74,31 @@ func (o *requestOptions) inDoubt(err error) error {
 	}
 	return fmt.Errorf("%w\nrepeat the command with --key %q, and nothing will run twice", err, o.key)
 }
+
+// passWords say why an instant is passed over: after a count, in a table, and on their own.
+type passWords struct {
+	pass                  api.Pass
+	tally, action, advice string
+}
+
+// passes end with the one that also stands for those of a later release.
+var passes = []passWords{
+	{api.PassSucceeded, "succeeded before", "succeeded", "that instant has succeeded; --force runs it again"},
+	{api.PassPartial, "left alone as partly committed", "partly committed",
+		"that instant's run has committed part of its work; look at that, and then use --failed-shards --force"},
+	{api.PassUnknown, "left alone as their fate is unknown", "its fate is unknown",
+		"that instant's run may have done its work; find out, and then use --failed-shards --force"},
+	{api.PassRescheduled, "left alone since a former schedule had a run about that time", "ran at another time",
+		"a former schedule had a run about that time; --force runs it all the same"},
+	{api.PassRequested, "had been requested already", "requested already", "this key has its run already"},
+	{api.PassOpen, "already under way", "under way", "that instant has a run with no outcome yet"},
+}
+
+func wordsFor(pass api.Pass) (words passWords) {
+	for _, words = range passes {
+		if words.pass == pass {
+			break
+		}
+	}
+	return words
+}

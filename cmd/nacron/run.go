@@ -145,20 +145,8 @@ func (o *runOptions) requestInstant(ctx context.Context, r *remote, id protocol.
 	if len(filled.Instants) != 1 {
 		return requestedRun{}, fmt.Errorf("the console answered with %s, not one", phrase.Counted(len(filled.Instants), "instant"))
 	}
-	switch filled.Instants[0].PassedOver {
-	case "":
-	case api.PassSucceeded:
-		r.note("nothing was started: that instant has succeeded; --force runs it again")
-	case api.PassPartial:
-		r.note("nothing was started: that instant's run has committed part of its work; look at that, and then use --failed-shards --force")
-	case api.PassUnknown:
-		r.note("nothing was started: that instant's run may have done its work; find out, and then use --failed-shards --force")
-	case api.PassRequested:
-		r.note("nothing was started: this key has its run already")
-	case api.PassRescheduled:
-		r.note("nothing was started: a former schedule had a run about that time; --force runs it all the same")
-	default:
-		r.note("nothing was started: that instant has a run with no outcome yet")
+	if pass := filled.Instants[0].PassedOver; pass != "" {
+		r.note("nothing was started: %s", wordsFor(pass).advice)
 	}
 	return requestedRun{BatchID: filled.Instants[0].BatchID, PassedOver: filled.Instants[0].PassedOver}, nil
 }

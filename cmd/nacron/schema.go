@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -21,12 +20,7 @@ func newSchemaCommand() *cobra.Command {
 			"With tasks, print the JSON Schema of the task list, for an editor.",
 		Example:   "  nacron schema mysql > nacron.sql\n  nacron schema mysql --from 1 > upgrade.sql\n  nacron schema tasks > tasks.schema.json",
 		ValidArgs: []string{"mysql", "postgres", "sqlite", "tasks"},
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 || !slices.Contains(cmd.ValidArgs, args[0]) {
-				return errors.New("give one of mysql (for MariaDB too), postgres, sqlite and tasks")
-			}
-			return nil
-		},
+		Args:      needs(cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs), "give one of mysql (for MariaDB too), postgres, sqlite and tasks"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			content := schema.JSON
 			switch {

@@ -120,16 +120,9 @@ func states(t api.Task) string {
 
 // mergeGaps adds the gaps of a further page, one a service.
 func mergeGaps(gaps, more []api.Gap) []api.Gap {
-	known := map[string]bool{}
-	for _, gap := range gaps {
-		known[gap.Service] = true
-	}
-	for _, gap := range more {
-		if !known[gap.Service] {
-			gaps = append(gaps, gap)
-		}
-	}
-	return gaps
+	return append(gaps, slices.DeleteFunc(more, func(gap api.Gap) bool {
+		return slices.ContainsFunc(gaps, func(known api.Gap) bool { return known.Service == gap.Service })
+	})...)
 }
 
 func (r *remote) showTask(ctx context.Context, id string) error {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"github.com/spf13/cobra"
 	"io"
 	"os"
 	"strconv"
@@ -44,6 +45,15 @@ func clipped(text string, width int) string {
 // indented is printable text of any number of lines, none of which can pass for one of ours.
 func indented(text string) string {
 	return "  " + strings.ReplaceAll(printable(strings.TrimRight(text, "\n")), "\n", "\n  ") + "\n"
+}
+
+// printResult prints a command's result: the value with --json, and otherwise the text, which is already printable.
+func printResult(cmd *cobra.Command, asJSON bool, value any, text string) error {
+	if asJSON {
+		return printSafeJSON(cmd.OutOrStdout(), value)
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), text)
+	return err
 }
 
 // printSafeJSON prints indented JSON that holds nothing which a terminal would obey.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,15 +31,8 @@ func (e outcomeError) Error() string { return e.message }
 
 // exitStatus is 1 for any error that is not a run's outcome.
 func exitStatus(err error) int {
-	switch ended, _ := errors.AsType[outcomeError](err); ended.outcome {
-	case protocol.Failed:
-		return 2
-	case protocol.Cancelled:
-		return 3
-	case protocol.Skipped:
-		return 4
-	}
-	return 1
+	ended, _ := errors.AsType[outcomeError](err)
+	return cmp.Or(map[protocol.Outcome]int{protocol.Failed: 2, protocol.Cancelled: 3, protocol.Skipped: 4}[ended.outcome], 1)
 }
 
 // poll calls look until that is done, and rides out a console that is away for a while.

@@ -84,7 +84,7 @@ func (s stamp) instant(zone *time.Location) (time.Time, error) {
 		if zone == nil {
 			return time.Time{}, phrase.Errorf(`%s has no offset; add one, as in "%s+08:00", or give the task a timezone`, wall, wall)
 		}
-		switch readings := s.readings(zone); len(readings) {
+		switch readings := Readings(s.at, zone); len(readings) {
 		case 0:
 			return time.Time{}, phrase.Errorf("the clocks in %s skip %s; choose another time, or add an offset", zone, wall)
 		case 1:
@@ -100,12 +100,11 @@ func (s stamp) instant(zone *time.Location) (time.Time, error) {
 	return at, nil
 }
 
-// readings returns the instants at which the clocks of zone show the stamp.
-func (s stamp) readings(zone *time.Location) []time.Time {
-	var found []time.Time
-	for _, near := range []time.Time{s.at.Add(-day), s.at.Add(day)} {
+// Readings returns, in order, the instants at which the clocks of zone show what wall shows in UTC.
+func Readings(wall time.Time, zone *time.Location) (found []time.Time) {
+	for _, near := range []time.Time{wall.Add(-day), wall.Add(day)} {
 		_, offset := near.In(zone).Zone()
-		at := s.at.Add(-time.Duration(offset) * time.Second).In(zone)
+		at := wall.Add(-time.Duration(offset) * time.Second).In(zone)
 		if _, actual := at.Zone(); actual == offset && (found == nil || !found[0].Equal(at)) {
 			found = append(found, at)
 		}

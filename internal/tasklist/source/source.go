@@ -65,8 +65,11 @@ func (c Config) Sources() []Source {
 		sources[0] = c.dataIDSource(OwnDataID(c.Env))
 		sources[0].optional = c.App != ""
 	}
-	for _, dataID := range c.DataIDs {
-		sources = append(sources, c.dataIDSource(dataID))
+	// A list that was read twice would make a duplicate of each of its tasks.
+	for _, dataID := range slices.Compact(slices.Sorted(slices.Values(c.DataIDs))) {
+		if dataID != sources[0].Place.DataID {
+			sources = append(sources, c.dataIDSource(dataID))
+		}
 	}
 	if c.App != "" {
 		sources = append(sources, c.appSource())

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/monitor"
 	"github.com/nacron/nacron/internal/tasklist"
+	"github.com/nacron/nacron/internal/tasklist/source"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -41,14 +41,8 @@ func (e *exam) replicasOf(service string) []peer {
 }
 
 // listKey is how dispatchers name a list among themselves.
-func (e *exam) listKey(source string) string {
-	switch {
-	case source == e.Dispatcher.TaskFile:
-		return planner.ListKey("file/" + filepath.Base(source))
-	case strings.HasSuffix(source, "*"):
-		return planner.ListKey(tasklist.ConfigGroup + "/" + source)
-	}
-	return planner.ListKey(e.Dispatcher.Group + "/" + source)
+func (e *exam) listKey(label string) string {
+	return planner.ListKey(e.sources[slices.IndexFunc(e.sources, func(s source.Source) bool { return s.Label == label })].Name)
 }
 
 func (e *exam) checkDispatchers(lists []tasklist.List, err error) {
@@ -85,10 +79,8 @@ func (e *exam) checkDispatchers(lists []tasklist.List, err error) {
 			behind = append(behind, p.name+" has "+p.Checksum)
 		}
 	}
-	if len(behind) > 0 {
-		e.report.add(Warning, "dispatchers", "", "some hold another version of the lists than "+current,
-			"If that lasts more than a few seconds, read their logs.", behind...)
-	}
+	e.report.addIfAny(Warning, "dispatchers", "", "some hold another version of the lists than "+current,
+		"If that lasts more than a few seconds, read their logs.", behind...)
 	if len(zones) > 1 {
 		e.report.add(Warning, "dispatchers", "", "they are in different time zones, so a new task that names none may get any of them",
 			"Give them the same --zone, or set timezone in the list's defaults.", grouped(zones)...)

@@ -13,6 +13,8 @@ import (
 	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
+	"github.com/nacron/nacron/internal/tasklist/source"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
@@ -31,13 +33,13 @@ type Config struct {
 // Examine returns its findings in the order of the path. What lies behind a failure that it cannot pass is left out.
 // The error is for a config that cannot be used.
 func Examine(ctx context.Context, c Config) (Report, error) {
-	fixed, err := fixedInstances(c.Dispatcher.Executors)
+	fixed, err := remote.FixedURLs(c.Dispatcher.Executors)
 	if err != nil {
 		return Report{}, err
 	}
 	c.Dispatcher.Group = cmp.Or(c.Dispatcher.Group, "DEFAULT_GROUP")
 	c.Dispatcher.Zone = cmp.Or(c.Dispatcher.Zone, time.Local)
-	e := &exam{Config: c, fixed: fixed, prober: prober{c.Dispatcher.Env, c.Dispatcher.Secret, c.Timeout, c.Now}}
+	e := &exam{Config: c, fixed: fixed}
 	if c.Nacos.Addr != "" {
 		if e.Dispatcher.Nacos = e.connect(ctx); e.Dispatcher.Nacos == nil {
 			return e.report, nil
@@ -45,10 +47,12 @@ func Examine(ctx context.Context, c Config) (Report, error) {
 		defer e.Dispatcher.Nacos.Close()
 	}
 
-	var readings []Reading
+	d := e.Dispatcher
+	e.sources = source.Config{Env: d.Env, Group: d.Group, App: d.App, TaskFile: d.TaskFile, DataIDs: d.DataIDs}.Sources()
+	var readings []reading
 	var peersErr error
 	e.step(ctx,
-		func(ctx context.Context) { readings = ReadLists(ctx, e.Dispatcher) },
+		func(ctx context.Context) { readings = e.readLists(ctx) },
 		func(ctx context.Context) { e.peers, peersErr = e.findPeers(ctx) })
 	lists := e.checkLists(readings)
 	e.checkLastGood(ctx, lists)
@@ -57,7 +61,7 @@ func Examine(ctx context.Context, c Config) (Report, error) {
 
 	services := e.servicesOf(lists)
 	e.findInstances(ctx, services)
-	e.prober.probe(ctx, services)
+	prober{c}.probe(ctx, services)
 	for _, s := range services {
 		e.checkService(s)
 	}
@@ -69,10 +73,10 @@ func Examine(ctx context.Context, c Config) (Report, error) {
 // exam is one walk of the path.
 type exam struct {
 	Config
-	fixed  map[string][]string
-	peers  []peer
-	report Report
-	prober prober
+	fixed   map[string][]string
+	peers   []peer
+	report  Report
+	sources []source.Source
 }
 
 // step does the jobs side by side, within the timeout.

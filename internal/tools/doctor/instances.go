@@ -79,9 +79,7 @@ func (e *exam) checkInstances(s *service) (ready []*instance) {
 	}
 	before := len(e.report.Findings)
 	note := func(details []string, what, fix string) {
-		if len(details) > 0 {
-			e.report.add(failedIf(len(ready) == 0), "instances", s.name, what+": "+s.share(details), fix, details...)
-		}
+		e.report.addIfAny(failedIf(len(ready) == 0), "instances", s.name, what+": "+s.share(details), fix, details...)
 	}
 	note(unreachable, "cannot be reached from here", "Check that each is running, and that dispatchers can reach the IP and port that it gives.")
 	note(routeless, "registered as an executor, but without its routes",
@@ -140,17 +138,11 @@ func (e *exam) checkSecret(s *service) {
 			refused = append(refused, in.says(in.refusal.Message))
 		}
 	}
-	if len(unsigned) > 0 {
-		e.report.add(Failed, "secret", s.name, "a signature is required by "+s.share(unsigned),
-			"Set NACRON_SECRET in place of --allow-unsigned. If it is set, a proxy drops the header "+protocol.SignatureHeader+".", unsigned...)
-	}
-	if len(refused) > 0 {
-		e.report.add(Failed, "secret", s.name, "the secret is refused by "+s.share(refused),
-			"Set NACRON_SECRET to the executors' Secret, or add it to their OtherSecrets.", refused...)
-	}
-	if len(late) > 0 {
-		e.report.add(Failed, "clock", s.name, "the signature's time is refused by "+s.share(late)+", which tells nothing of the secret", clockFix, late...)
-	}
+	e.report.addIfAny(Failed, "secret", s.name, "a signature is required by "+s.share(unsigned),
+		"Set NACRON_SECRET in place of --allow-unsigned. If it is set, a proxy drops the header "+protocol.SignatureHeader+".", unsigned...)
+	e.report.addIfAny(Failed, "secret", s.name, "the secret is refused by "+s.share(refused),
+		"Set NACRON_SECRET to the executors' Secret, or add it to their OtherSecrets.", refused...)
+	e.report.addIfAny(Failed, "clock", s.name, "the signature's time is refused by "+s.share(late)+", which tells nothing of the secret", clockFix, late...)
 	switch {
 	case len(unsigned)+len(refused) > 0 || taken == 0:
 	case e.Dispatcher.Secret == "":

@@ -49,10 +49,8 @@ func (e *exam) checkLedgers(s *service) {
 		}
 	}
 
-	if len(unavailable) > 0 {
-		e.report.add(Failed, "ledger", s.name, "the ledger cannot be read or written by "+s.share(unavailable),
-			faultFixes[fault]+" Runs wait until then.", unavailable...)
-	}
+	e.report.addIfAny(Failed, "ledger", s.name, "the ledger cannot be read or written by "+s.share(unavailable),
+		faultFixes[fault]+" Runs wait until then.", unavailable...)
 	switch {
 	case len(ledgers) > 1:
 		e.report.add(Failed, "ledger", s.name, fmt.Sprintf("its instances are on %d different ledgers, so a run can commit once in each", len(ledgers)),
@@ -61,14 +59,10 @@ func (e *exam) checkLedgers(s *service) {
 		e.report.ok("ledger", s.name, "it answers, and is the same for every instance that told")
 	}
 
-	if len(unsafe) > 0 {
-		e.report.add(Failed, "index", s.name, "a run can commit twice, and an executor that restarts will refuse to start",
-			`Pause the service's tasks and restore what is named here. "nacron schema" prints the tables as they should be.`, unsafe...)
-	}
-	if len(unproven) > 0 {
-		e.report.add(Warning, "index", s.name, "the ledger could not be proved by "+s.share(unproven),
-			"Try again with a longer --timeout, or upgrade an executor that lacks the route "+wire.CheckPath+".", unproven...)
-	}
+	e.report.addIfAny(Failed, "index", s.name, "a run can commit twice, and an executor that restarts will refuse to start",
+		`Pause the service's tasks and restore what is named here. "nacron schema" prints the tables as they should be.`, unsafe...)
+	e.report.addIfAny(Warning, "index", s.name, "the ledger could not be proved by "+s.share(unproven),
+		"Try again with a longer --timeout, or upgrade an executor that lacks the route "+wire.CheckPath+".", unproven...)
 	if sound > 0 && len(unsafe)+len(unproven) == 0 {
 		kept := "a run from committing twice"
 		if slices.ContainsFunc(s.instances, (*instance).bridge) {

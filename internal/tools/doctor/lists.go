@@ -12,7 +12,7 @@ import (
 )
 
 // checkLists returns the lists as a dispatcher that starts now would run them.
-func (e *exam) checkLists(readings []Reading) []tasklist.List {
+func (e *exam) checkLists(readings []reading) []tasklist.List {
 	lists := make([]tasklist.List, len(readings))
 	for i, r := range readings {
 		lists[i] = r.List
@@ -67,9 +67,7 @@ func (e *exam) checkEntries(list tasklist.List) {
 	default:
 		e.report.ok("list", list.Source, fmt.Sprintf("%s, %d enabled, checksum %s", phrase.Counted(len(list.Tasks), "task"), enabled, list.Checksum))
 	}
-	if len(warnings) > 0 {
-		e.report.add(Warning, "list", list.Source, "it has "+phrase.Counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
-	}
+	e.report.addIfAny(Warning, "list", list.Source, "it has "+phrase.Counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
 }
 
 func (e *exam) checkAlerts(lists []tasklist.List) {

@@ -40,11 +40,7 @@ type instance struct {
 }
 
 // prober asks executors about themselves.
-type prober struct {
-	env, secret string
-	timeout     time.Duration
-	now         func() time.Time
-}
+type prober struct{ Config }
 
 // probe gives each instance its own two steps, so that one which hangs holds up no other.
 func (p prober) probe(ctx context.Context, services []*service) {
@@ -52,7 +48,7 @@ func (p prober) probe(ctx context.Context, services []*service) {
 	for _, s := range services {
 		for _, in := range s.instances {
 			all.Go(func() {
-				if p.askInfo(ctx, in); in.info != nil && in.info.Env == p.env {
+				if p.askInfo(ctx, in); in.info != nil && in.info.Env == p.Dispatcher.Env {
 					p.askCheck(ctx, in)
 				}
 			})
@@ -62,13 +58,13 @@ func (p prober) probe(ctx context.Context, services []*service) {
 }
 
 func (p prober) askInfo(ctx context.Context, in *instance) {
-	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
-	sent := p.now()
+	sent := p.Now()
 	info, err := p.executor(in).Info(ctx)
 	// An executor judges a signature's time before its secret, so only one dated by its own clock tells of both.
 	if r, ok := errors.AsType[*wire.ResponseError](err); ok && wire.IsOfSignature(r.Claimed().Code) && !r.Date.IsZero() {
-		if ahead := (span{r.Date.Sub(p.now()), r.Date.Add(time.Second).Sub(sent)}); max(ahead.least.Abs(), ahead.most.Abs()) > signatureLife {
+		if ahead := (span{r.Date.Sub(p.Now()), r.Date.Add(time.Second).Sub(sent)}); max(ahead.least.Abs(), ahead.most.Abs()) > signatureLife {
 			in.ahead = ahead.proven()
 			info, err = p.executor(in).Info(ctx)
 		}
@@ -90,13 +86,13 @@ func (p prober) askInfo(ctx context.Context, in *instance) {
 }
 
 func (p prober) askCheck(ctx context.Context, in *instance) {
-	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	// The executor gives up first, so that it can say what it was waiting for.
-	check := wire.Check{Env: p.env, TimeoutMs: (p.timeout * 2 / 3).Milliseconds()}
-	in.sent = p.now()
+	check := wire.Check{Env: p.Dispatcher.Env, TimeoutMs: (p.Timeout * 2 / 3).Milliseconds()}
+	in.sent = p.Now()
 	answer, err := p.executor(in).Check(ctx, check)
-	in.received, in.checkErr = p.now(), p.plain(err)
+	in.received, in.checkErr = p.Now(), p.plain(err)
 	switch {
 	case in.checkErr != nil:
 	case answer.State == "" || answer.ReceivedAt <= 0 || answer.AnsweredAt <= 0:
@@ -108,13 +104,13 @@ func (p prober) askCheck(ctx context.Context, in *instance) {
 
 // executor dates its signatures by the instance's clock, as far as that is known.
 func (p prober) executor(in *instance) wire.Executor {
-	return remote.New(remote.Config{Secret: p.secret, Now: func() time.Time { return p.now().Add(in.ahead) }}).At(in.url)
+	return remote.New(remote.Config{Secret: p.Dispatcher.Secret, Now: func() time.Time { return p.Now().Add(in.ahead) }}).At(in.url)
 }
 
 // plain leaves out the URL, which a finding has already.
 func (p prober) plain(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer within %s", p.timeout)
+		return fmt.Errorf("no answer within %s", p.Timeout)
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err

@@ -4,91 +4,68 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"slices"
+	"strings"
 	"sync"
 
-	"github.com/nacron/nacron/dispatcher"
 	"github.com/nacron/nacron/internal/tasklist"
+	"github.com/nacron/nacron/internal/tasklist/edit"
+	"github.com/nacron/nacron/internal/tasklist/source"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
-// Reading is one task list as it stands. Err says why it could not be read or parsed; List then has only its Source
+// reading is one task list as it stands. Err says why it could not be read or parsed; List then has only its Source
 // and, if it was read, its one problem.
-type Reading struct {
+type reading struct {
 	List tasklist.List
 	Err  error
 }
 
-// ReadLists reads once each list that a dispatcher with this config would follow, in its order. The lists are not
+// readLists reads once each list that a dispatcher with this config would follow, in its order. The lists are not
 // linked. The environment's own list is left out if it is optional and does not exist. It returns when ctx ends.
-func ReadLists(ctx context.Context, c dispatcher.Config) []Reading {
-	own := "schedule-tasks-" + c.Env + ".yaml"
-	reads := []func() Reading{func() Reading { return readDataID(ctx, c, own) }}
-	if c.TaskFile != "" {
-		reads[0] = func() Reading { return readFile(ctx, c.TaskFile) }
-	}
-	for _, dataID := range slices.Compact(slices.Sorted(slices.Values(c.DataIDs))) {
-		if dataID != own || c.TaskFile != "" {
-			reads = append(reads, func() Reading { return readDataID(ctx, c, dataID) })
-		}
-	}
-	if c.App != "" {
-		reads = append(reads, func() Reading { return readApp(ctx, c) })
-	}
-	readings := make([]Reading, len(reads))
+func (e *exam) readLists(ctx context.Context) []reading {
+	readings := make([]reading, len(e.sources))
 	var all sync.WaitGroup
-	for i, read := range reads {
-		all.Go(func() { readings[i] = read() })
+	for i, s := range e.sources {
+		all.Go(func() { readings[i] = readList(ctx, e.Dispatcher.Nacos, s.Place) })
 	}
 	all.Wait()
-	if c.App != "" && errors.Is(readings[0].Err, nacos.ErrNotFound) {
+	if e.Dispatcher.App != "" && errors.Is(readings[0].Err, nacos.ErrNotFound) {
 		return readings[1:]
 	}
 	return readings
 }
 
-func parsed(source string, content []byte, err error) Reading {
-	if err != nil {
-		return Reading{List: tasklist.List{Source: source, Partial: true}, Err: err}
+func readList(ctx context.Context, client *nacos.Client, place edit.Source) (r reading) {
+	var content []byte
+	switch {
+	case place.App != "":
+		r.List, r.Err = readApp(ctx, client, place)
+	case place.Path != "":
+		content, r.Err = first(ctx, place.Path, func(_ context.Context, answer func([]byte, error)) error {
+			answer(source.ReadFile(place.Path))
+			return nil
+		})
+	default:
+		content, r.Err = client.ReadConfig(ctx, place.Group, place.DataID)
 	}
-	list, err := tasklist.Parse(source, content)
-	return Reading{List: list, Err: err}
-}
-
-func readFile(ctx context.Context, path string) Reading {
-	content, err := first(ctx, path, func(_ context.Context, answer func([]byte, error)) error {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		answer(io.ReadAll(io.LimitReader(file, tasklist.MaxListBytes+1)))
-		return nil
-	})
-	return parsed(path, content, err)
-}
-
-func readDataID(ctx context.Context, c dispatcher.Config, dataID string) Reading {
-	content, err := c.Nacos.ReadConfig(ctx, c.Group, dataID)
-	return parsed(dataID, content, err)
-}
-
-func readApp(ctx context.Context, c dispatcher.Config) Reading {
-	prefix := tasklist.ConfigPrefix + c.App + "."
-	contents, err := first(ctx, prefix+"*", func(ctx context.Context, answer func(map[string][]byte, error)) error {
-		return c.Nacos.WatchConfigs(ctx, tasklist.ConfigGroup, prefix, answer)
-	})
-	if err != nil {
-		return parsed(prefix+"*", nil, err)
+	if r.Err != nil {
+		r.List = tasklist.List{Source: place.Name, Partial: true}
+	} else if place.App == "" {
+		r.List, r.Err = tasklist.Parse(place.Name, content)
 	}
+	return r
+}
+
+func readApp(ctx context.Context, client *nacos.Client, place edit.Source) (tasklist.List, error) {
+	contents, err := first(ctx, place.Name, func(ctx context.Context, answer func(map[string][]byte, error)) error {
+		return client.WatchConfigs(ctx, tasklist.ConfigGroup, strings.TrimSuffix(place.Name, "*"), answer)
+	})
 	configs := make([]tasklist.List, 0, len(contents))
 	for dataID, content := range contents {
-		config, _ := tasklist.ParseConfig(c.App, dataID, content) // the error is among its problems
+		config, _ := tasklist.ParseConfig(place.App, dataID, content) // the error is among its problems
 		configs = append(configs, config)
 	}
-	return Reading{List: tasklist.Combine(prefix+"*", configs)}
+	return tasklist.Combine(place.Name, configs), err
 }
 
 // first returns a watch's first answer. It does not wait for the watch to end, which a silent server may delay.

@@ -61,6 +61,13 @@ func (r *Report) add(status Status, check, subject, message, fix string, details
 	}
 }
 
+// addIfAny adds a finding that holds only if it has details.
+func (r *Report) addIfAny(status Status, check, subject, message, fix string, details ...string) {
+	if len(details) > 0 {
+		r.add(status, check, subject, message, fix, details...)
+	}
+}
+
 // failedIf is for a fault that the rest of the cluster can otherwise make up for.
 func failedIf(fatal bool) Status {
 	if fatal {

@@ -18,7 +18,7 @@ import (
 func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []*service) {
 	byURL := map[string]*instance{}
 	m := monitor.New(monitor.Config{Env: e.Dispatcher.Env, Self: planner.Peer{ID: "doctor"}, Zone: e.Dispatcher.Zone,
-		Executor: func(url string) wire.Executor { return e.prober.executor(byURL[url]) }})
+		Executor: func(url string) wire.Executor { return prober{e.Config}.executor(byURL[url]) }})
 	var sound []*service
 	for _, s := range services {
 		var instances []planner.Instance

@@ -4,17 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
-	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/internal/wire/remote"
 	"github.com/nacron/nacron/pkg/nacos"
-	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // All are asked at once, so that those which hang do not use up the others' time.
@@ -81,29 +77,11 @@ func (e *exam) askNacos(ctx context.Context, s *service) {
 	var listed []nacos.Instance
 	listed, s.err = e.listService(ctx, s.name)
 	for _, in := range listed {
-		base := url.URL{Scheme: "http", Host: net.JoinHostPort(in.IP, strconv.Itoa(in.Port)),
-			Path: strings.TrimRight(in.Metadata[wire.MetadataPrefix], "/")}
+		base := remote.RegisteredURL(in.IP, in.Port, in.Metadata)
 		if env := in.Metadata[wire.MetadataEnv]; env != "" && env != e.Dispatcher.Env {
-			s.foreign = append(s.foreign, fmt.Sprintf("%s: it serves %q", &base, env))
+			s.foreign = append(s.foreign, fmt.Sprintf("%s: it serves %q", base, env))
 			continue
 		}
-		s.add(&instance{url: base.String(), tags: in.Metadata, advertised: in.Metadata[wire.MetadataVersion] != ""})
+		s.add(&instance{url: base, tags: in.Metadata, advertised: in.Metadata[wire.MetadataVersion] != ""})
 	}
-}
-
-// fixedInstances takes the URLs that a dispatcher takes. Its error quotes none, since one may hold a password.
-func fixedInstances(executors map[string][]string) (map[string][]string, error) {
-	fixed := map[string][]string{}
-	for service, bases := range executors {
-		for i, base := range bases {
-			u, err := url.Parse(strings.TrimSpace(base))
-			if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-				return nil, fmt.Errorf("URL %d of the executor service %q must be like http://host:port[/prefix], with no login or query", i+1, service)
-			}
-			if base = strings.TrimSuffix(strings.TrimRight(u.String(), "/"), protocol.TriggerPath); !slices.Contains(fixed[service], base) {
-				fixed[service] = append(fixed[service], base)
-			}
-		}
-	}
-	return fixed, nil
 }

@@ -62,9 +62,7 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 			ledgerless = append(ledgerless, t.ID+": "+wait.Detail)
 		}
 	}
-	if len(untagged) > 0 {
-		e.report.add(Failed, "tags", s.name, "no instance that can take a run has these tags", "Add them to an executor's Tags, or correct the tasks' tags.", needs(untagged)...)
-	}
+	e.report.addIfAny(Failed, "tags", s.name, "no instance that can take a run has these tags", "Add them to an executor's Tags, or correct the tasks' tags.", needs(untagged)...)
 	if len(missing) > 0 {
 		var offered []string
 		for _, x := range executors {
@@ -74,16 +72,12 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 		e.report.add(Failed, "handlers", s.name, "these are on no instance that may take their tasks; the service has "+
 			cmp.Or(some(slices.Compact(offered)), "none"), "Correct executorMethod, or deploy the handler.", needs(missing)...)
 	}
-	if len(partial) > 0 {
-		e.report.add(Warning, "handlers", s.name, "these are on only some instances", "Finish the deployment, or keep the tasks to those instances with tags.",
-			slices.Sorted(maps.Keys(partial))...)
-	}
+	e.report.addIfAny(Warning, "handlers", s.name, "these are on only some instances", "Finish the deployment, or keep the tasks to those instances with tags.",
+		slices.Sorted(maps.Keys(partial))...)
 	if len(found) > 0 && len(missing)+len(partial) == 0 {
 		e.report.ok("handlers", s.name, phrase.Counted(len(found), "handler")+" in use, on every instance that told its own")
 	}
-	if len(ledgerless) > 0 {
-		e.report.add(Failed, "ledger", s.name, "the service has no ledger, which these tasks need", "Give its executors a database, or change the tasks.", ledgerless...)
-	}
+	e.report.addIfAny(Failed, "ledger", s.name, "the service has no ledger, which these tasks need", "Give its executors a database, or change the tasks.", ledgerless...)
 }
 
 // holders reports whether any instance that may take a task has named its handler, and returns those that lack it.

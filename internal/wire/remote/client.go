@@ -8,9 +8,15 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,6 +65,33 @@ func New(cfg Config) *Client {
 		return &http.Client{Transport: t, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	}
 	return &Client{cfg: cfg, kept: connect(cfg.Dispatching), fresh: connect(false), bundles: map[string]bool{}}
+}
+
+// RegisteredURL returns the URL of an instance that Nacos lists.
+func RegisteredURL(ip string, port int, metadata map[string]string) string {
+	base := url.URL{Scheme: "http", Host: net.JoinHostPort(ip, strconv.Itoa(port)), Path: strings.TrimRight(metadata[wire.MetadataPrefix], "/")}
+	return base.String()
+}
+
+// FixedURLs checks the URLs that a person has given for each service, and returns each once. Its error quotes none,
+// since one may hold a password.
+func FixedURLs(given map[string][]string) (map[string][]string, error) {
+	fixed := map[string][]string{}
+	for service, bases := range given {
+		if len(bases) == 0 {
+			return nil, fmt.Errorf("the executor service %q is given no URL", service)
+		}
+		for i, base := range bases {
+			u, err := url.Parse(strings.TrimSpace(base))
+			if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+				return nil, fmt.Errorf("URL %d of the executor service %q must be like http://host:port[/prefix], with no login or query", i+1, service)
+			}
+			if base = strings.TrimSuffix(strings.TrimRight(u.String(), "/"), protocol.TriggerPath); !slices.Contains(fixed[service], base) {
+				fixed[service] = append(fixed[service], base)
+			}
+		}
+	}
+	return fixed, nil
 }
 
 // Close closes the connections that are idle.
