@@ -9,7 +9,7 @@ import (
 	"github.com/nacron/nacron/internal/task"
 )
 
-func (l *List) readTasks(entries iter.Seq2[int, value], count int, defaults *draft) error {
+func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) error {
 	l.Tasks, l.entries = make([]task.Task, 0, count), make(map[string]entryLines, count)
 	duplicate := func(e, other entryID) {
 		p := faultAt(e.line, "duplicate taskId, on lines %d and %d", min(e.line, other.line), max(e.line, other.line))
@@ -24,7 +24,7 @@ func (l *List) readTasks(entries iter.Seq2[int, value], count int, defaults *dra
 	paramsBytes := 0
 	shared := sharedValues{map[string]json.RawMessage{}, map[string]map[string]string{}}
 	d := new(draft)
-	for _, entry := range entries {
+	for entry := range entries {
 		defaults.terse = len(l.Problems) >= manyProblems
 		d.readEntry(entry, defaults)
 		// Defaults multiply params as an alias does.

@@ -1,6 +1,7 @@
 package tasklist
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"math/big"
@@ -36,13 +37,10 @@ func jsonNumber(text string) (string, bool) {
 		return "", false
 	}
 	sign, whole, fraction := strings.TrimPrefix(m[1], "+"), strings.ReplaceAll(m[2], "_", ""), m[3]
-	if whole == "" {
-		whole = "0"
-	}
 	if fraction == "." {
 		fraction = ".0"
 	}
-	return sign + whole + fraction + m[4], true
+	return sign + cmp.Or(whole, "0") + fraction + m[4], true
 }
 
 // readParams returns v as compact JSON with sorted keys, and with the escapes of

@@ -25,10 +25,7 @@ func parseDuration(text string, least time.Duration) (time.Duration, error) {
 	}
 	days, rest := "0", text
 	if m := leadingDays.FindStringSubmatch(text); m != nil {
-		days, rest = m[1], m[2]
-		if rest == "" {
-			rest = "0s"
-		}
+		days, rest = m[1], cmp.Or(m[2], "0s")
 	}
 	hoursForDays, daysErr := time.ParseDuration(days + "h")
 	d, err := time.ParseDuration(rest)

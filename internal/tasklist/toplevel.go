@@ -1,7 +1,6 @@
 package tasklist
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
@@ -43,20 +42,14 @@ func (l *List) read(d *document) error {
 		return faultAt(tasks.line, `expected a list under "tasks", each task starting with "- ", but found %s`, tasks.describe())
 	}
 	count := len(top["tasks"].items) + d.moreTasks.count
-	entries := func(yield func(int, value) bool) {
-		i := 0
-		for _, part := range []iter.Seq[value]{slices.Values(top["tasks"].items), d.moreTasks.all} {
-			for entry := range part {
-				if !yield(i, entry) {
-					return
-				}
-				i++
-			}
+	entries := func(yield func(value) bool) {
+		if !slices.ContainsFunc(top["tasks"].items, func(entry value) bool { return !yield(entry) }) {
+			d.moreTasks.all(yield)
 		}
 	}
-	if count > maxTasks {
-		for i, entry := range entries {
-			if i == maxTasks {
+	if left := maxTasks; count > maxTasks {
+		for entry := range entries {
+			if left--; left < 0 {
 				return faultAt(entry.line, "the list has %d tasks; the limit is %d", count, maxTasks)
 			}
 		}
@@ -77,7 +70,7 @@ func readTopLevel(root value) (map[string]value, error) {
 		case key.kind == kindInvalid:
 			return nil, faultAt(key.line, "%v", key.why)
 		case strings.HasPrefix(name, "x-"):
-		case slices.ContainsFunc(fields, func(f field) bool { return f.name == name }):
+		case slices.Contains(fieldNames, name):
 			return nil, faultAt(key.line, `unknown top-level key %q; it belongs in a task under "tasks", or under "defaults"`, name)
 		case !slices.Contains(known, name):
 			return nil, faultAt(key.line, "unknown top-level key %s%s", quote(name), suggest(name, nearest(name, known)))

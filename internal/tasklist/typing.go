@@ -93,11 +93,7 @@ var otherNames = map[string]string{
 }
 
 func suggestField(name string) error {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.name
-	}
-	return suggest(name, cmp.Or(otherNames[name], nearest(name, names)))
+	return suggest(name, cmp.Or(otherNames[name], nearest(name, fieldNames)))
 }
 
 // suggest completes the message about an unknown key. meant may be empty.

@@ -7,6 +7,7 @@
 package nacos
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
@@ -106,15 +109,12 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Logger == nil {
-		config.Logger = slog.Default()
-	}
 	c := &Client{
 		namespace:    parseNamespace(config.Namespace),
 		allowOffline: config.AllowOffline,
-		log:          config.Logger.With("nacos", servers.String()),
+		log:          cmp.Or(config.Logger, slog.Default()).With("nacos", servers.String()),
 		link:         newLink(),
-		registry:     newRegistry(),
+		registry:     &registry{wake: make(chan struct{}, 1), turn: semaphore.NewWeighted(1), entries: map[nacosdriver.Key]*registration{}},
 	}
 	events := nacosdriver.Events{
 		ConfigChanged:  c.configs.wake,

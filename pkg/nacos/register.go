@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
@@ -24,8 +26,8 @@ const (
 type registry struct {
 	wake chan struct{}
 	// turn is held across requests, so that a renewal cannot follow a withdrawal.
-	// It guards entries, and is a channel so that waiting for it can be cancelled.
-	turn    chan struct{}
+	// It guards entries, and is no mutex so that waiting for it can be cancelled.
+	turn    *semaphore.Weighted
 	entries map[nacosdriver.Key]*registration
 }
 
@@ -35,14 +37,6 @@ type registration struct {
 	epoch     int       // the link's, when Nacos last agreed
 	due       time.Time // when to tell Nacos again
 	err       error     // of the last attempt
-}
-
-func newRegistry() *registry {
-	return &registry{
-		wake:    make(chan struct{}, 1),
-		turn:    make(chan struct{}, 1),
-		entries: map[nacosdriver.Key]*registration{},
-	}
 }
 
 // Register lists an instance under a service, named "name" or "GROUP@@name", and
@@ -88,12 +82,10 @@ func (c *Client) SetMetadata(ctx context.Context, service string, metadata map[s
 
 func (c *Client) setMetadata(ctx context.Context, key nacosdriver.Key, metadata map[string]string) error {
 	r := c.registry
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer r.turn.Release(1)
 	entry := r.entries[key]
 	if entry == nil || entry.withdrawn {
 		return errors.New("this client is not registered there")
@@ -128,12 +120,10 @@ func (c *Client) newRegistration(in Instance) (*registration, error) {
 
 func (c *Client) register(ctx context.Context, key nacosdriver.Key, entry *registration) error {
 	r := c.registry
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer r.turn.Release(1)
 	old := r.entries[key]
 	if old != nil && !old.withdrawn {
 		return fmt.Errorf("this client is already registered there, as %s:%d, and Nacos allows a client "+
@@ -156,8 +146,8 @@ func (c *Client) register(ctx context.Context, key nacosdriver.Key, entry *regis
 }
 
 func (c *Client) deregister(key nacosdriver.Key, entry *registration) error {
-	c.registry.turn <- struct{}{}
-	defer func() { <-c.registry.turn }()
+	_ = c.registry.turn.Acquire(context.Background(), 1) // which does not end
+	defer c.registry.turn.Release(1)
 	entry.withdrawn = true
 	if err := c.tell(c.life, key, entry); c.life.Err() == nil && !errors.Is(err, ErrUnreachable) {
 		return err
@@ -187,8 +177,7 @@ func (c *Client) tell(ctx context.Context, key nacosdriver.Key, entry *registrat
 // keepRegistered repeats what has failed, is due, or was said on an earlier connection.
 func (c *Client) keepRegistered() {
 	r := c.registry
-	for wait(c.life, r.wake, pollInterval) {
-		r.turn <- struct{}{}
+	for wait(c.life, r.wake, pollInterval) && r.turn.Acquire(c.life, 1) == nil {
 		for key, entry := range r.entries {
 			if _, epoch := c.link.state(); epoch == entry.epoch && time.Now().Before(entry.due) {
 				continue
@@ -199,6 +188,6 @@ func (c *Client) keepRegistered() {
 				c.log.Error("cannot update the registration in Nacos", "service", key.Name, "error", err)
 			}
 		}
-		<-r.turn
+		r.turn.Release(1)
 	}
 }

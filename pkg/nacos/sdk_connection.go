@@ -28,7 +28,6 @@ const (
 // drop error codes and the mark of a beta release, so they cannot say what Nacos holds now or why it refused. They also
 // write files, take service lists from an open UDP port, and share one logger with the host's own clients.
 type sdkDriver struct {
-	account
 	*webAPI
 
 	channel *channel
@@ -44,7 +43,7 @@ func newSDKDriver(ss servers, ns namespace, config Config, log *slog.Logger, eve
 	life, stop := context.WithCancel(context.Background())
 	user := account{ns, &login{servers: ss, web: web, username: config.Username, password: config.Password}, accessKey{config.AccessKey, config.SecretKey}}
 	d := &sdkDriver{
-		account: user, webAPI: &webAPI{account: user, servers: ss, client: web},
+		webAPI:  &webAPI{account: user, servers: ss, client: web},
 		channel: &channel{servers: ss, tls: config.TLS, namespace: ns, events: events, log: log},
 		stop:    stop, leaving: rate.NewLimiter(rate.Every(leaveEvery), 1),
 	}

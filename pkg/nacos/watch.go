@@ -2,6 +2,7 @@ package nacos
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,27 +44,24 @@ func (c *Client) watch(ctx context.Context, h *hints, key nacosdriver.Key,
 // the connection that delivers it.
 type hints struct {
 	mu       sync.Mutex
-	watchers map[nacosdriver.Key]map[chan struct{}]bool
+	watchers map[nacosdriver.Key][]chan struct{}
 }
 
 func (h *hints) add(key nacosdriver.Key) chan struct{} {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.watchers == nil {
-		h.watchers = map[nacosdriver.Key]map[chan struct{}]bool{}
-	}
-	if h.watchers[key] == nil {
-		h.watchers[key] = map[chan struct{}]bool{}
+		h.watchers = map[nacosdriver.Key][]chan struct{}{}
 	}
 	wake := make(chan struct{}, 1)
-	h.watchers[key][wake] = true
+	h.watchers[key] = append(h.watchers[key], wake)
 	return wake
 }
 
 func (h *hints) remove(key nacosdriver.Key, wake chan struct{}) (last bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.watchers[key], wake)
+	h.watchers[key] = slices.DeleteFunc(h.watchers[key], func(other chan struct{}) bool { return other == wake })
 	if len(h.watchers[key]) > 0 {
 		return false
 	}
@@ -74,7 +72,7 @@ func (h *hints) remove(key nacosdriver.Key, wake chan struct{}) (last bool) {
 func (h *hints) wake(key nacosdriver.Key) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for wake := range h.watchers[key] {
+	for _, wake := range h.watchers[key] {
 		idle.Wake(wake)
 	}
 }
@@ -83,7 +81,7 @@ func (h *hints) wakeAll() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, watchers := range h.watchers {
-		for wake := range watchers {
+		for _, wake := range watchers {
 			idle.Wake(wake)
 		}
 	}

@@ -39,7 +39,7 @@ func (e *Editor) Check(ctx context.Context, edit Edit) (Review, error) {
 	review.Changes, review.MoreChanges = []Preview{}, max(0, len(v.changes)-maxChanges)
 	for _, c := range v.changes[:len(v.changes)-review.MoreChanges] {
 		next := []int64{}
-		if c.Kind != removed {
+		if c.Kind != Removed {
 			next = task.Instants(c.Task, e.cfg.Zone, now.UnixMilli(), nextInstants)
 		}
 		review.Changes = append(review.Changes,
@@ -72,7 +72,7 @@ func (e *Editor) assess(ctx context.Context, l *list, edit Edit) (review Review,
 func (e *Editor) misspelt(ctx context.Context, v verdict) (warnings []tasklist.Problem) {
 	var tasks []*task.Task
 	for _, c := range v.changes {
-		if c.Kind != removed {
+		if c.Kind != Removed {
 			tasks = append(tasks, c.Task)
 		}
 	}
@@ -101,7 +101,7 @@ func (v verdict) timeWarnings(now time.Time) (warnings []tasklist.Problem) {
 		}
 	}
 	for _, c := range v.changes {
-		if t := c.Task; c.Kind != removed && t.Enabled && !t.At.IsZero() && t.At.Before(now) && t.StartAt.IsZero() {
+		if t := c.Task; c.Kind != Removed && t.Enabled && !t.At.IsZero() && t.At.Before(now) && t.StartAt.IsZero() {
 			warnings = append(warnings, v.parsed.Warning(t.ID, phrase.New("at is in the past, so it runs only if it was listed in time and has yet to run")))
 		}
 	}
@@ -120,7 +120,7 @@ func (v verdict) weekdayNotes() (notes []tasklist.Problem) {
 		}
 	}
 	for _, c := range v.changes {
-		if c.Kind != removed {
+		if c.Kind != Removed {
 			add(c.Task)
 		}
 	}

@@ -7,8 +7,6 @@ package edit
 import (
 	"cmp"
 	"context"
-	"crypto/md5"
-	"encoding/hex"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -17,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/nacron/nacron/internal/base/apierror"
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -131,13 +130,7 @@ func (l *list) parse(text []byte) tasklist.List {
 }
 
 // checksum is that of [tasklist.List], and empty for a list that does not exist.
-func checksum(text []byte) string {
-	if len(text) == 0 {
-		return ""
-	}
-	sum := md5.Sum(text)
-	return hex.EncodeToString(sum[:])
-}
+func checksum(text []byte) string { return nacosdriver.Digest(text) }
 
 // takeTurn waits for a semaphore, for as long as the caller does.
 func takeTurn(ctx context.Context, turn *semaphore.Weighted) error {

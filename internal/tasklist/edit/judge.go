@@ -17,7 +17,8 @@ type Change struct {
 	Task *task.Task
 }
 
-const added, changed, removed = "added", "changed", "removed"
+// The kinds of a [Change].
+const Added, Changed, Removed = "added", "changed", "removed"
 
 // verdict is what a dispatcher would make of a new text.
 type verdict struct {
@@ -58,7 +59,7 @@ func (e *Editor) judge(l *list, old, text []byte) verdict {
 
 	// A bad entry keeps its definition, so it is no removal.
 	before := present.Keep(inForce[l.index].Tasks).Tasks
-	v.changes = compare(before, v.parsed.Keep(before).Tasks)
+	v.changes = Compare(before, v.parsed.Keep(before).Tasks)
 	return v
 }
 
@@ -73,8 +74,9 @@ func faultsBeside(lists []tasklist.List, own int) (faults []tasklist.Problem) {
 	return faults
 }
 
-// compare puts removals first, since they are what a reviewer most needs to see.
-func compare(before, after []task.Task) []Change {
+// Compare returns the tasks that differ, each in its list's order. Removals come first, since they are
+// what a reviewer most needs to see.
+func Compare(before, after []task.Task) []Change {
 	left := make(map[string]*task.Task, len(before))
 	for i := range before {
 		left[before[i].ID] = &before[i]
@@ -84,15 +86,15 @@ func compare(before, after []task.Task) []Change {
 	for i := range after {
 		t := &after[i]
 		if old := left[t.ID]; old == nil {
-			rest = append(rest, Change{added, t})
+			rest = append(rest, Change{Added, t})
 		} else if !same(*old, *t, calendars) {
-			rest = append(rest, Change{changed, t})
+			rest = append(rest, Change{Changed, t})
 		}
 		delete(left, t.ID)
 	}
 	for i := range before {
 		if t := left[before[i].ID]; t != nil {
-			gone = append(gone, Change{removed, t})
+			gone = append(gone, Change{Removed, t})
 		}
 	}
 	return append(gone, rest...)

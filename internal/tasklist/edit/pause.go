@@ -159,7 +159,7 @@ func prove(before, after tasklist.List, id string, enabled bool) error {
 	if slices.Contains(before.Rejected, id) {
 		*own = *edited // its fault may have been the very value that is replaced
 	}
-	switch changes := compare(want, got.Tasks); {
+	switch changes := Compare(want, got.Tasks); {
 	case len(changes) == 0:
 		return nil
 	case changes[0].Task.ID == id:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
+	"github.com/nacron/nacron/internal/tasklist/edit"
 )
 
 // Change is a new version of a list in force.
@@ -76,29 +77,14 @@ func (k *keeper) running() (lists []tasklist.List) {
 }
 
 func (l *list) replace(linked tasklist.List) Change {
-	c := Change{of: l, Source: l.Source, List: linked, Confirmed: l.confirmed}
 	var before []task.Task
 	if l.InForce {
 		before = l.List.Tasks
 	}
 	l.List, l.InForce, l.unsent = linked, true, false
-
-	left := make(map[string]*task.Task, len(before))
-	for i := range before {
-		left[before[i].ID] = &before[i]
+	ids := map[string][]string{}
+	for _, c := range edit.Compare(before, linked.Tasks) {
+		ids[c.Kind] = append(ids[c.Kind], c.Task.ID)
 	}
-	for i, t := range linked.Tasks {
-		if old := left[t.ID]; old == nil {
-			c.Added = append(c.Added, t.ID)
-		} else if !reflect.DeepEqual(old, &linked.Tasks[i]) {
-			c.Changed = append(c.Changed, t.ID)
-		}
-		delete(left, t.ID)
-	}
-	for _, t := range before {
-		if left[t.ID] != nil {
-			c.Removed = append(c.Removed, t.ID)
-		}
-	}
-	return c
+	return Change{of: l, Source: l.Source, List: linked, Confirmed: l.confirmed, Added: ids[edit.Added], Changed: ids[edit.Changed], Removed: ids[edit.Removed]}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nacron/nacron/internal/tasklist"
@@ -68,10 +69,8 @@ func (k *keeper) logCalendars(list tasklist.List, now time.Time) {
 
 func (k *keeper) logPastInstants(c Change, now time.Time) {
 	edited := make(map[string]bool, len(c.Added)+len(c.Changed))
-	for _, ids := range [][]string{c.Added, c.Changed} {
-		for _, id := range ids {
-			edited[id] = true
-		}
+	for _, id := range slices.Concat(c.Added, c.Changed) {
+		edited[id] = true
 	}
 	logged := 0
 	for _, t := range c.List.Tasks {
