@@ -10,10 +10,11 @@ import (
 
 	"github.com/gorhill/cronexpr"
 
+	"github.com/nacron/nacron/internal/base/cronfield"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
-var endOfSchedules = time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+var endOfSchedules = time.Date(cronfield.LastYear+1, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 
 // calendar holds the date fields of an expression, and finds dates with cronexpr.
 //
@@ -45,7 +46,7 @@ type dayFromEnd struct {
 }
 
 // parseCalendar reads the day of month, month, weekday and optional year.
-func parseCalendar(fields []string, weekday field) (*calendar, error) {
+func parseCalendar(fields []string, weekday cronfield.Field) (*calendar, error) {
 	c := &calendar{}
 	days, weekdays := []string{"*"}, []string{"*"}
 	var err error
@@ -54,7 +55,7 @@ func parseCalendar(fields []string, weekday field) (*calendar, error) {
 			return nil, err
 		}
 	}
-	months, err := spellOut(monthField, fields[1])
+	months, err := spellOut(cronfield.Month, fields[1])
 	if err != nil {
 		return nil, err
 	}
@@ -66,13 +67,13 @@ func parseCalendar(fields []string, weekday field) (*calendar, error) {
 			return nil, phrase.Errorf(`the day of month and the weekday are both set, which is "both" in Spring ` +
 				`and "either" in Unix; put "*" in one of them, or write two tasks`)
 		}
-		if len(weekdays) >= 7 && slices.Equal(weekdays[:7], weekdayNames) {
+		if len(weekdays) >= 7 && slices.Equal(weekdays[:7], cronfield.WeekdayNames) {
 			weekdays = []string{"*"}
 		}
 	}
 	years := "*"
 	if len(fields) > 3 {
-		if years, err = spellOut(yearField, fields[3]); err != nil {
+		if years, err = spellOut(cronfield.Year, fields[3]); err != nil {
 			return nil, err
 		}
 	}
@@ -99,9 +100,9 @@ func parseCalendar(fields []string, weekday field) (*calendar, error) {
 }
 
 // spellOut returns a plain field as "*" or as a list of numbers.
-func spellOut(f field, text string) (string, error) {
-	values, err := f.list(text)
-	if len(values) > f.max-f.min {
+func spellOut(f cronfield.Field, text string) (string, error) {
+	values, err := f.List(text)
+	if len(values) > f.Max-f.Min {
 		return "*", nil
 	}
 	terms := make([]string, len(values))
@@ -120,13 +121,13 @@ func parseDays(text string) (listed []string, fromEnd []dayFromEnd, err error) {
 		case day == "L":
 			listed = append(listed, term)
 		case strings.HasPrefix(day, "L-"):
-			n, ok := number(day[2:])
+			n, ok := cronfield.Number(day[2:])
 			if !ok || n > 30 {
 				return nil, nil, phrase.Errorf(`day of month %q needs 0 to 30 days after the "L-"`, term)
 			}
 			fromEnd = append(fromEnd, dayFromEnd{n, nearest})
 		case nearest:
-			v, err := dayField.value(day)
+			v, err := cronfield.Day.Value(day)
 			if err != nil {
 				return nil, nil, phrase.Errorf(`day of month %q needs one day of 1 to 31 before the "W"`, term)
 			}
@@ -136,7 +137,7 @@ func parseDays(text string) (listed []string, fromEnd []dayFromEnd, err error) {
 		}
 	}
 	if len(plain) > 0 {
-		numbers, err := spellOut(dayField, strings.Join(plain, ","))
+		numbers, err := spellOut(cronfield.Day, strings.Join(plain, ","))
 		if err != nil || numbers == "*" {
 			return []string{numbers}, nil, err
 		}

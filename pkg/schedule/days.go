@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/cronfield"
 )
 
 // MaxNth is how far Days.Nth counts from either end of a month.
@@ -75,7 +77,7 @@ func listedDays(dates []string, month string) (set uint32) {
 		if !ok {
 			break
 		}
-		if n, ok := number(day); ok && n > 0 {
+		if n, ok := cronfield.Number(day); ok && n > 0 {
 			set |= 1 << (n - 1)
 		}
 	}

@@ -7,20 +7,11 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/nacron/nacron/internal/base/cronfield"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const maxExpressionBytes = 1024
-
-var shorthands = map[string]string{
-	"@YEARLY":   "0 0 1 1 *",
-	"@ANNUALLY": "0 0 1 1 *",
-	"@MONTHLY":  "0 0 1 * *",
-	"@WEEKLY":   "0 0 * * SUN",
-	"@DAILY":    "0 0 * * *",
-	"@MIDNIGHT": "0 0 * * *",
-	"@HOURLY":   "0 * * * *",
-}
 
 // expression is a parsed cron expression. It knows no zones: its "wall" times
 // are what a clock shows, counted in seconds as if the clock were in UTC.
@@ -53,21 +44,21 @@ func parse(text string) (*expression, error) {
 	}
 	fields := strings.Fields(strings.ToUpper(text))
 	if len(fields) > 0 && strings.HasPrefix(fields[0], "@") {
-		long, ok := shorthands[fields[0]]
+		long, ok := cronfield.Shorthands[fields[0]]
 		if !ok || len(fields) > 1 {
 			return nil, phrase.Errorf("the shorthands are @yearly, @monthly, @weekly, @daily and @hourly, each on its own")
 		}
 		fields = strings.Fields(long)
 	}
 
-	var weekday field
+	var weekday cronfield.Field
 	switch len(fields) {
 	case 5:
 		if strings.Contains(text, "?") {
 			return nil, phrase.Errorf(`five fields are Unix cron, which has no "?"; ` +
 				`write all six Quartz fields, seconds first, or use "*"`)
 		}
-		fields, weekday = append([]string{"0"}, fields...), unixWeekday
+		fields, weekday = append([]string{"0"}, fields...), cronfield.UnixWeekday
 		simplifyDays(fields)
 	case 6, 7:
 		simplifyDays(fields)
@@ -84,7 +75,7 @@ func parse(text string) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	dates, err := calendars.get(fmt.Sprint(weekday.min, fields[3:]), func() (*calendar, error) {
+	dates, err := calendars.get(fmt.Sprint(weekday.Min, fields[3:]), func() (*calendar, error) {
 		return parseCalendar(fields[3:], weekday)
 	})
 	if err != nil {
@@ -121,3 +112,6 @@ func checkCharacters(text string) error {
 	}
 	return nil
 }
+
+// unrestricted reports whether a day field leaves the choice to the other one.
+func unrestricted(text string) bool { return text == "*" || text == "?" }

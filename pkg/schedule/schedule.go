@@ -1,12 +1,13 @@
 // Package schedule owns the instants at which a task fires: cron expressions,
 // intervals, working days, time zones and the daylight-saving rule.
 //
-// It reads no clock, and of this module imports only internal/base/phrase.
+// It reads no clock, and of this module imports only internal/base.
 package schedule
 
 import (
 	"time"
 
+	"github.com/nacron/nacron/internal/base/cronfield"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -56,7 +57,7 @@ func (s Schedule) Next(after time.Time) time.Time {
 	if s.series.step != 0 {
 		return s.nextInSeries(after)
 	}
-	if s.expr == nil || s.expr.dates.never || after.Year() > lastYear+1 {
+	if s.expr == nil || s.expr.dates.never || after.Year() > cronfield.LastYear+1 {
 		return time.Time{}
 	}
 	elapsed := s.expr.times.everyHour()

@@ -1,6 +1,10 @@
 package schedule
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/nacron/nacron/internal/base/cronfield"
+)
 
 // timesOfDay holds the first three fields, as one bit for each value. They are
 // what differs between the tasks of a long list, so they are kept out of
@@ -15,18 +19,18 @@ const (
 )
 
 func parseTimes(second, minute, hour string) (t timesOfDay, err error) {
-	if t.seconds, err = parseBits(secondField, second); err != nil {
+	if t.seconds, err = parseBits(cronfield.Second, second); err != nil {
 		return t, err
 	}
-	if t.minutes, err = parseBits(minuteField, minute); err != nil {
+	if t.minutes, err = parseBits(cronfield.Minute, minute); err != nil {
 		return t, err
 	}
-	t.hours, err = parseBits(hourField, hour)
+	t.hours, err = parseBits(cronfield.Hour, hour)
 	return t, err
 }
 
-func parseBits(f field, text string) (set uint64, err error) {
-	values, err := f.list(text)
+func parseBits(f cronfield.Field, text string) (set uint64, err error) {
+	values, err := f.List(text)
 	for _, v := range values {
 		set |= 1 << v
 	}

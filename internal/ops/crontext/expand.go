@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nacron/nacron/internal/base/cronfield"
 )
 
 // times and dates are the values that an expression's fields stand for, sorted. Wording starts from these and not from
@@ -24,59 +26,38 @@ type specialDay struct {
 	nearest bool
 }
 
-var shorthands = map[string]string{
-	"@YEARLY": "0 0 1 1 *", "@ANNUALLY": "0 0 1 1 *", "@MONTHLY": "0 0 1 * *", "@WEEKLY": "0 0 * * 0",
-	"@DAILY": "0 0 * * *", "@MIDNIGHT": "0 0 * * *", "@HOURLY": "0 * * * *",
-}
-
-// field is a position in an expression. Its values start again after cycle of them, and its names count from min.
-type field struct {
-	min, max, cycle int
-	names           []string
-}
-
-var (
-	sixty         = field{0, 59, 60, nil}
-	hourField     = field{0, 23, 24, nil}
-	dayField      = field{1, 31, 31, nil}
-	monthField    = field{1, 12, 12, strings.Fields("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC")}
-	yearField     = field{1970, 2099, 130, nil}
-	quartzWeekday = field{1, 7, 7, strings.Fields("SUN MON TUE WED THU FRI SAT")}
-	unixWeekday   = field{0, 7, 7, quartzWeekday.names}
-)
-
 // expand reads an expression that pkg/schedule has accepted, and so checks nothing.
 func expand(expr string) (times, dates) {
-	f, weekday := strings.Fields(strings.ToUpper(expr)), quartzWeekday
-	if long, ok := shorthands[f[0]]; ok {
+	f, weekday := strings.Fields(strings.ToUpper(expr)), cronfield.QuartzWeekday
+	if long, ok := cronfield.Shorthands[f[0]]; ok {
 		f = strings.Fields(long)
 	}
 	if len(f) == 5 {
-		f, weekday = append([]string{"0"}, f...), unixWeekday
+		f, weekday = append([]string{"0"}, f...), cronfield.UnixWeekday
 	} else if f[3] != "?" {
-		weekday = unixWeekday // as in Spring; what Quartz would read in another way has been refused
+		weekday = cronfield.UnixWeekday // as in Spring; what Quartz would read in another way has been refused
 	}
 	f = append(f, "*")
 
-	d := dates{months: monthField.unlessAll(monthField.list(f[4])), years: yearField.unlessAll(yearField.list(f[6]))}
+	d := dates{months: unlessAll(cronfield.Month, f[4]), years: unlessAll(cronfield.Year, f[6])}
 	for term := range strings.SplitSeq(f[3], ",") {
 		d.addDay(term)
 	}
-	d.days = d.settle(dayField, d.days, 0)
+	d.days = d.settle(31, d.days, 0)
 	ofDays := len(d.special)
 	for term := range strings.SplitSeq(f[5], ",") {
 		d.addWeekday(term, weekday)
 	}
-	d.weekdays = d.settle(weekday, d.weekdays, ofDays)
-	return times{sixty.list(f[0]), sixty.list(f[1]), hourField.list(f[2])}, d
+	d.weekdays = d.settle(7, d.weekdays, ofDays)
+	return times{list(cronfield.Second, f[0]), list(cronfield.Minute, f[1]), list(cronfield.Hour, f[2])}, d
 }
 
 // settle sorts a day field's plain values. If they are all, the special days from the index on add nothing.
-func (d *dates) settle(f field, values []int, index int) []int {
-	if values = sorted(values); len(values) == f.cycle {
-		d.special = d.special[:index]
+func (d *dates) settle(all int, values []int, index int) []int {
+	if values = slices.Compact(slices.Sorted(slices.Values(values))); len(values) == all {
+		d.special, values = d.special[:index], nil
 	}
-	return f.unlessAll(values)
+	return values
 }
 
 func (d *dates) addDay(term string) {
@@ -87,22 +68,22 @@ func (d *dates) addDay(term string) {
 	case nearest:
 		d.addSpecial(specialDay{nth: number(day), nearest: true})
 	default:
-		d.days = append(d.days, dayField.list(term)...)
+		d.days = append(d.days, list(cronfield.Day, term)...)
 	}
 }
 
-func (d *dates) addWeekday(term string, f field) {
-	fromMonday := func(v int) int { return (v-f.min+6)%7 + 1 }
+func (d *dates) addWeekday(term string, f cronfield.Field) {
+	fromMonday := func(v int) int { return (v-f.Min+6)%7 + 1 }
 	day, week, counted := strings.Cut(term, "#")
 	switch day, last := strings.CutSuffix(day, "L"); {
 	case term == "L":
 		d.weekdays = append(d.weekdays, 6)
 	case last:
-		d.addSpecial(specialDay{nth: -1, weekday: fromMonday(f.value(day))})
+		d.addSpecial(specialDay{nth: -1, weekday: fromMonday(value(f, day))})
 	case counted:
-		d.addSpecial(specialDay{nth: number(week), weekday: fromMonday(f.value(day))})
+		d.addSpecial(specialDay{nth: number(week), weekday: fromMonday(value(f, day))})
 	default:
-		for _, v := range f.list(term) {
+		for _, v := range list(f, term) {
 			d.weekdays = append(d.weekdays, fromMonday(v))
 		}
 	}
@@ -114,48 +95,26 @@ func (d *dates) addSpecial(day specialDay) {
 	}
 }
 
-func (f field) list(text string) (values []int) {
-	for term := range strings.SplitSeq(text, ",") {
-		span, stepText, stepped := strings.Cut(term, "/")
-		from, to, step := f.min, f.max, max(number(stepText), 1)
-		if first, last, ranged := strings.Cut(span, "-"); ranged {
-			from, to = f.value(first), f.value(last)
-		} else if strings.Trim(span, "*?") != "" {
-			if from = f.value(span); !stepped {
-				to = from
-			}
-		}
-		if to < from {
-			to += f.cycle
-		}
-		for v := from; v <= to; v += step {
-			values = append(values, f.min+(v-f.min)%f.cycle)
-		}
-	}
-	return sorted(values)
-}
-
-func (f field) value(text string) int {
-	if i := slices.Index(f.names, text); i >= 0 {
-		return f.min + i
-	}
-	return number(text)
-}
-
-func (f field) unlessAll(values []int) []int {
-	if len(values) == f.cycle {
-		return nil
-	}
+func list(f cronfield.Field, text string) []int {
+	values, _ := f.List(strings.ReplaceAll(text, "?", "*"))
 	return values
+}
+
+func value(f cronfield.Field, text string) int {
+	v, _ := f.Value(text)
+	return v
+}
+
+// unlessAll returns the values of a field, or nil if they are all that it has.
+func unlessAll(f cronfield.Field, text string) []int {
+	if values := list(f, text); len(values) <= f.Max-f.Min {
+		return values
+	}
+	return nil
 }
 
 // number is 0 for no text.
 func number(text string) int {
 	n, _ := strconv.Atoi(text)
 	return n
-}
-
-func sorted(values []int) []int {
-	slices.Sort(values)
-	return slices.Compact(values)
 }
