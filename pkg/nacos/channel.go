@@ -107,7 +107,7 @@ func (c *channel) open(ctx context.Context, to server) (*session, error) {
 	if c.tls != nil {
 		security = credentials.NewTLS(c.tls)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+to.grpcAddr(), grpc.WithTransportCredentials(security), grpc.WithNoProxy(),
+	conn, err := grpc.NewClient("passthrough:///"+to.GRPCAddr(), grpc.WithTransportCredentials(security), grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)))
 	if err != nil {
 		return nil, err

@@ -77,8 +77,8 @@ func (c *Config) complete() (servers, error) {
 	case strings.ContainsFunc(c.AccessKey+c.SecretKey, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, errors.New("a Nacos access key or secret key holds a space, a line end or a character outside ASCII")
 	}
-	ss, err := parseServers(*c)
-	if c.TLS == nil && slices.ContainsFunc(ss, func(s server) bool { return s.https }) {
+	ss, err := nacosdriver.ParseNodes(c.Addr, c.GRPCOffset, c.TLS != nil)
+	if c.TLS == nil && slices.ContainsFunc(ss, func(s server) bool { return s.HTTPS }) {
 		c.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	return ss, err

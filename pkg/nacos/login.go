@@ -160,12 +160,12 @@ func (l *login) request(ctx context.Context) (_ grant, telling error) {
 // requestFrom never quotes the reply, which could echo the password.
 func (l *login) requestFrom(ctx context.Context, s server) (grant, error) {
 	form := url.Values{"username": {l.username}, "password": {l.password}}
-	status, body, err := fetch(ctx, l.web, s.url("/v1/auth/users/login"), nil, form)
+	status, body, err := fetch(ctx, l.web, s.URL("/v1/auth/users/login"), nil, form)
 	missing := func(status int) bool { return status == http.StatusNotFound || status == http.StatusGone }
 	onV3 := false
 	// On that route, Nacos 3 gives the same answer to every failure.
 	if err == nil && (missing(status) || status == http.StatusInternalServerError) {
-		if newStatus, newBody, newErr := fetch(ctx, l.web, s.url("/v3/auth/user/login"), nil, form); !missing(newStatus) {
+		if newStatus, newBody, newErr := fetch(ctx, l.web, s.URL("/v3/auth/user/login"), nil, form); !missing(newStatus) {
 			status, body, err, onV3 = newStatus, newBody, newErr, true
 		}
 	}
@@ -188,6 +188,6 @@ func (l *login) requestFrom(ctx context.Context, s server) (grant, error) {
 		return grant{}, fmt.Errorf("%w at %s to log in: HTTP %d", ErrUnreachable, s, status)
 	default:
 		return grant{}, fmt.Errorf("cannot log in to Nacos at %s: HTTP %d without a token; check that this is Nacos's main port, and that its context path is %s",
-			s, status, s.route(""))
+			s, status, s.Route(""))
 	}
 }

@@ -28,7 +28,7 @@ var (
 func loginAt(nodes ...*answer) *login {
 	l := &login{username: "me"}
 	for i := range nodes {
-		l.servers = append(l.servers, server{host: "nacos.test", port: i})
+		l.servers = append(l.servers, server{Host: "nacos.test", Port: i})
 	}
 	l.web = &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		a, w := nodes[r.URL.Port()[0]-'0'], httptest.NewRecorder()

@@ -46,7 +46,7 @@ func (w *webAPI) getAt(ctx context.Context, s server, token string, r routes, pu
 		version := (first + i) % len(r)
 		full := url.Values{parameters[version].namespace: {string(w.namespace)}, parameters[version].group: {group}}
 		maps.Copy(full, query)
-		status, body, err := w.fetchAs(ctx, s.url(r[version]+"?"+full.Encode()), token, group)
+		status, body, err := w.fetchAs(ctx, s.URL(r[version]+"?"+full.Encode()), token, group)
 		var failure struct{ Code int }
 		switch {
 		case errors.Is(err, errLongReply):
@@ -62,7 +62,7 @@ func (w *webAPI) getAt(ctx context.Context, s server, token string, r routes, pu
 		case status == http.StatusNotFound, status == http.StatusGone:
 			continue
 		case status != http.StatusOK:
-			return nil, &refusal{code: status, message: "GET " + s.route(r[version]) + " failed"}
+			return nil, &refusal{code: status, message: "GET " + s.Route(r[version]) + " failed"}
 		}
 		w.version.Store(int32(version))
 		return body, nil

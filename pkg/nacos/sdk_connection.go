@@ -88,7 +88,7 @@ func (d *sdkDriver) handshake(ctx context.Context) error {
 			return fmt.Errorf("TLS fails on the gRPC port of Nacos at %s: check that the port has TLS, and the certificates on both sides (%s)", d.servers, failure)
 		}
 		return fmt.Errorf("%w at %s: its gRPC port (the main port plus %d) takes connections but does not serve them; Nacos may be "+
-			"starting, may want TLS, or a proxy in front of it does not pass TCP through (%s: %w)", ErrUnreachable, d.servers, d.servers[0].offset, failure, ctx.Err())
+			"starting, may want TLS, or a proxy in front of it does not pass TCP through (%s: %w)", ErrUnreachable, d.servers, d.servers[0].Offset, failure, ctx.Err())
 	}
 	return nil
 }

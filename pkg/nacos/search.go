@@ -82,7 +82,7 @@ func (w *webAPI) search(ctx context.Context, group, prefix string, number, size 
 		return searchPage{}, errSetTooLarge
 	case errors.Is(err, errNoRoute):
 		return searchPage{}, fmt.Errorf("%s offers no search for configs: check the context path, and let GET %s (Nacos 3) or %s (Nacos 2) through to it",
-			s, s.route(searchRoutes[0]), s.route(searchRoutes[1]))
+			s, s.Route(searchRoutes[0]), s.Route(searchRoutes[1]))
 	case err != nil:
 		return searchPage{}, err
 	}

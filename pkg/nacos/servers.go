@@ -1,45 +1,20 @@
 package nacos
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
-const (
-	defaultOffset = 1000
-	defaultPath   = "/nacos"
-	probeTimeout  = 2 * time.Second
-)
+const probeTimeout = 2 * time.Second
 
-// server is one Nacos node, by its main (HTTP) port.
-type server struct {
-	host string
-	port int
-	path string // the context path, or empty for defaultPath
-	// offset leads from port to the gRPC port.
-	offset int
-	// https is about the main port alone.
-	https bool
-}
-
-func (s server) String() string           { return net.JoinHostPort(s.host, strconv.Itoa(s.port)) }
-func (s server) grpcAddr() string         { return net.JoinHostPort(s.host, strconv.Itoa(s.port+s.offset)) }
-func (s server) route(path string) string { return cmp.Or(s.path, defaultPath) + path }
-
-func (s server) url(path string) string {
-	if s.https {
-		return "https://" + s.String() + s.route(path)
-	}
-	return "http://" + s.String() + s.route(path)
-}
+type server = nacosdriver.Node
 
 type servers []server
 
@@ -51,52 +26,6 @@ func (ss servers) String() string {
 	return strings.Join(addrs, ",")
 }
 
-func parseServers(config Config) (servers, error) {
-	addr := config.Addr
-	// Checked first, since the other errors quote the address.
-	if strings.ContainsAny(addr, "@?") {
-		return nil, errors.New("the Nacos address holds a login or a query: give host:port, and the username and password separately")
-	}
-	var parsed servers
-	for part := range strings.SplitSeq(addr, ",") {
-		if part = strings.TrimSpace(part); part == "" {
-			continue
-		}
-		s, err := parseServer(part, cmp.Or(config.GRPCOffset, defaultOffset), config.TLS != nil)
-		if err != nil {
-			return nil, fmt.Errorf("bad Nacos address %q: %w", part, err)
-		}
-		parsed = append(parsed, s)
-	}
-	if len(parsed) == 0 {
-		return nil, errors.New("no Nacos address: give host:port, such as 127.0.0.1:8848")
-	}
-	return parsed, nil
-}
-
-func parseServer(addr string, offset int, secure bool) (server, error) {
-	switch {
-	case strings.Contains(addr, "://"):
-	case secure:
-		addr = "https://" + addr
-	default:
-		addr = "http://" + addr
-	}
-	u, err := url.Parse(addr)
-	if err != nil || u.Hostname() == "" {
-		return server{}, errors.New("write host:port, such as 127.0.0.1:8848")
-	}
-	if u.Scheme != "http" && u.Scheme != "https" {
-		return server{}, fmt.Errorf("%s is not supported; give host:port, with https:// before it for TLS", u.Scheme)
-	}
-	port, err := strconv.Atoi(cmp.Or(u.Port(), "8848"))
-	if lowest, highest := max(1, 1-offset), min(65535, 65535-offset); err != nil || port < lowest || port > highest {
-		return server{}, fmt.Errorf("the port must be between %d and %d, since gRPC uses the one %d higher", lowest, highest, offset)
-	}
-	path := strings.TrimRight(strings.TrimSuffix(u.EscapedPath(), "index.html"), "/")
-	return server{host: u.Hostname(), port: port, path: path, offset: offset, https: u.Scheme == "https"}, nil
-}
-
 // reach returns nil if any node's gRPC port is open, and otherwise says what is
 // wrong.
 func (ss servers) reach(ctx context.Context, web *http.Client) error {
@@ -104,7 +33,7 @@ func (ss servers) reach(ctx context.Context, web *http.Client) error {
 	defer cancel()
 	results := make(chan error, len(ss))
 	for _, s := range ss {
-		go func() { results <- s.reach(ctx, web) }()
+		go func() { results <- reach(ctx, s, web) }()
 	}
 	var errs []error
 	for range ss {
@@ -117,24 +46,24 @@ func (ss servers) reach(ctx context.Context, web *http.Client) error {
 	return errors.Join(errs...)
 }
 
-func (s server) reach(ctx context.Context, web *http.Client) error {
+func reach(ctx context.Context, s server, web *http.Client) error {
 	dialer := net.Dialer{Timeout: probeTimeout}
-	conn, err := dialer.DialContext(ctx, "tcp", s.grpcAddr())
+	conn, err := dialer.DialContext(ctx, "tcp", s.GRPCAddr())
 	if err == nil {
 		return conn.Close()
 	}
 	probeCtx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	status, _, httpErr := fetch(probeCtx, web, s.url("/"), nil, nil)
+	status, _, httpErr := fetch(probeCtx, web, s.URL("/"), nil, nil)
 	if httpErr == nil && !gatewayError(status) {
 		// Nacos opens its gRPC port before it serves HTTP, so waiting will not help.
 		return fmt.Errorf("%s answers HTTP, but Nacos's gRPC port %d (the main port plus %d) is closed: "+
 			"publish or open that port too, and check that this is the main port of Nacos 2 or later (%w)",
-			s, s.port+s.offset, s.offset, err)
+			s, s.Port+s.Offset, s.Offset, err)
 	}
 	return fmt.Errorf("%w at %s: nothing answers there or on the gRPC port %d; "+
 		"check that Nacos is running and that this is its main port, usually 8848 (%w)",
-		ErrUnreachable, s, s.port+s.offset, err)
+		ErrUnreachable, s, s.Port+s.Offset, err)
 }
 
 // localIP returns the source address of the route to the first node that has one.

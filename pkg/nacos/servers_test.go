@@ -14,8 +14,8 @@ func TestParseServers(t *testing.T) {
 		"http://a:8848/nacos/index.html#/configurationManagement": "a:8848",
 		"[::1]:8848": "[::1]:8848",
 	} {
-		if got, err := parseServers(Config{Addr: addr}); err != nil || got.String() != want {
-			t.Errorf("parseServers(%q) = %q, %v; want %q", addr, got, err, want)
+		if got, err := (&Config{Addr: addr}).complete(); err != nil || got.String() != want {
+			t.Errorf("the address %q = %q, %v; want %q", addr, got, err, want)
 		}
 	}
 	for addr, want := range map[string]string{
@@ -27,9 +27,9 @@ func TestParseServers(t *testing.T) {
 		"http://u:hunter2@a":    "separately",
 		"a:80?password=hunter2": "separately",
 	} {
-		_, err := parseServers(Config{Addr: addr})
+		_, err := (&Config{Addr: addr}).complete()
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("parseServers(%q): got %v, want an error with %q and no password", addr, err, want)
+			t.Errorf("the address %q: got %v, want an error with %q and no password", addr, err, want)
 		}
 	}
 }

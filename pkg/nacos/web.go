@@ -167,7 +167,7 @@ func (w *webAPI) listNamespaces(ctx context.Context) []listedNamespace {
 	for _, s := range w.servers {
 		for _, path := range []string{"/v3/admin/core/namespace/list", "/v1/console/namespaces"} {
 			var reply struct{ Data []listedNamespace }
-			status, body, err := w.fetchAs(ctx, s.url(path), w.login.current(), "")
+			status, body, err := w.fetchAs(ctx, s.URL(path), w.login.current(), "")
 			if err == nil && status == http.StatusOK && json.Unmarshal(body, &reply) == nil && len(reply.Data) > 0 {
 				return reply.Data
 			}

@@ -17,7 +17,7 @@ import (
 func serve(t *testing.T, handler http.HandlerFunc) servers {
 	web := httptest.NewServer(handler)
 	t.Cleanup(web.Close)
-	return servers{{host: "127.0.0.1", port: web.Listener.Addr().(*net.TCPAddr).Port}}
+	return servers{{Host: "127.0.0.1", Port: web.Listener.Addr().(*net.TCPAddr).Port}}
 }
 
 // The test build of Nacos 2 has no console, so its list of namespaces is played here.
@@ -95,7 +95,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 func TestTokenIsRenewedBeforeItExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		replies := []string{`{"accessToken":"one","tokenTtl":100}`, ``, `{"accessToken":"two","tokenTtl":100}`}
-		l := &login{servers: servers{{host: "nacos.test", port: 8848}}, username: "me"}
+		l := &login{servers: servers{{Host: "nacos.test", Port: 8848}}, username: "me"}
 		l.web = &http.Client{Transport: roundTripper(func(*http.Request) (*http.Response, error) {
 			w := httptest.NewRecorder()
 			fmt.Fprint(w, replies[0])

@@ -6,44 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
 // node is one address of --nacos. A client is content with any node's gRPC port, so each port is tried here.
 type node struct {
-	host             string
-	port, grpcPort   int
+	nacosdriver.Node
 	mainErr, grpcErr error
-}
-
-func (n *node) addr(port int) string { return net.JoinHostPort(n.host, strconv.Itoa(port)) }
-
-// nodesOf returns nothing for a bad address, which nacos.Connect explains.
-func nodesOf(config nacos.Config) (nodes []*node) {
-	addrs, offset := config.Addr, cmp.Or(config.GRPCOffset, 1000)
-	for addr := range strings.SplitSeq(addrs, ",") {
-		if addr = strings.TrimSpace(addr); addr == "" {
-			continue
-		}
-		if !strings.Contains(addr, "://") {
-			addr = "http://" + addr
-		}
-		u, err := url.Parse(addr)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(addrs, "@?") {
-			return nil
-		}
-		port, err := strconv.Atoi(cmp.Or(u.Port(), "8848"))
-		if err != nil || min(port, port+offset) < 1 || max(port, port+offset) > 65535 {
-			return nil
-		}
-		nodes = append(nodes, &node{host: u.Hostname(), port: port, grpcPort: port + offset})
-	}
-	return nodes
 }
 
 func knock(ctx context.Context, addr string) error {
@@ -57,12 +30,15 @@ func knock(ctx context.Context, addr string) error {
 // connect returns nil if there is no getting past Nacos.
 func (e *exam) connect(ctx context.Context) (client *nacos.Client) {
 	var err error
-	nodes := nodesOf(e.Nacos)
+	var nodes []*node
+	addresses, _ := nacosdriver.ParseNodes(e.Nacos.Addr, e.Nacos.GRPCOffset, false) // nacos.Connect explains a bad one
 	jobs := []func(context.Context){func(ctx context.Context) { client, err = nacos.Connect(ctx, e.Nacos) }}
-	for _, n := range nodes {
+	for _, address := range addresses {
+		n := &node{Node: address}
+		nodes = append(nodes, n)
 		jobs = append(jobs,
-			func(ctx context.Context) { n.mainErr = knock(ctx, n.addr(n.port)) },
-			func(ctx context.Context) { n.grpcErr = knock(ctx, n.addr(n.grpcPort)) })
+			func(ctx context.Context) { n.mainErr = knock(ctx, n.String()) },
+			func(ctx context.Context) { n.grpcErr = knock(ctx, n.GRPCAddr()) })
 	}
 	e.step(ctx, jobs...)
 	for _, n := range nodes {
@@ -114,18 +90,18 @@ func fixForRead(err error, fix string) string {
 }
 
 func (e *exam) checkPorts(n *node, fatal bool) {
-	status, subject := failedIf(fatal), n.addr(n.port)
+	status, subject := failedIf(fatal), n.String()
 	switch {
 	case n.mainErr != nil && n.grpcErr != nil:
-		e.report.add(status, "nacos", subject, fmt.Sprintf("nothing answers on the main port %d or the gRPC port %d", n.port, n.grpcPort),
+		e.report.add(status, "nacos", subject, fmt.Sprintf("nothing answers on the main port %d or the gRPC port %d", n.Port, n.Port+n.Offset),
 			"Start Nacos, or give --nacos its main port, usually 8848.", n.mainErr.Error())
 	case n.grpcErr != nil:
-		e.report.add(status, "nacos", subject, fmt.Sprintf("the main port is open, but the gRPC port %d is closed", n.grpcPort),
+		e.report.add(status, "nacos", subject, fmt.Sprintf("the main port is open, but the gRPC port %d is closed", n.Port+n.Offset),
 			"Publish or open that port too: it is the main port plus 1000, unless --nacos-grpc-offset says otherwise. It takes Nacos 2 or later.", n.grpcErr.Error())
 	case n.mainErr != nil:
-		e.report.add(status, "nacos", subject, fmt.Sprintf("the gRPC port is open, but the main port %d is closed", n.port),
+		e.report.add(status, "nacos", subject, fmt.Sprintf("the gRPC port is open, but the main port %d is closed", n.Port),
 			"Publish or open that port too: logging in and --app need it.", n.mainErr.Error())
 	default:
-		e.report.ok("nacos", subject, fmt.Sprintf("the main port and the gRPC port %d are open", n.grpcPort))
+		e.report.ok("nacos", subject, fmt.Sprintf("the main port and the gRPC port %d are open", n.Port+n.Offset))
 	}
 }
