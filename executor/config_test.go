@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os/exec"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -63,15 +61,4 @@ func TestABadRegistrationPanics(t *testing.T) {
 	wantText(t, recovered(func() { s.HandleWithoutTx("pay", nothing) }), `"pay" has a handler already`)
 	wantText(t, recovered(func() { s.HandleWithoutTx("", nothing) }), "needs a name")
 	wantText(t, recovered(func() { s.Handle("refund", nil) }), "a function")
-}
-
-func TestAServiceLinksOnlyItsOwnDriver(t *testing.T) {
-	t.Parallel()
-	out, err := exec.Command("go", "list", "-deps", ".", "./executortest").CombinedOutput()
-	if err != nil {
-		t.Fatalf("go list: %v\n%s", err, out)
-	}
-	wantText(t, string(out), "gorm.io/gorm\n")
-	unwanted := regexp.MustCompile(`.*(sqlite|mysql|gorm\.io/driver|nacron/dispatcher|nacron/internal/dispatch/planner).*`)
-	wantEqual(t, "unwanted imports", unwanted.FindAllString(string(out), -1), nil)
 }

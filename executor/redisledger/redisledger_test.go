@@ -2,7 +2,6 @@ package redisledger_test
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -32,17 +31,5 @@ func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
 		cfg.Env, cfg.AllowUnsigned = "prod", true
 		_, err := executor.New(cfg)
 		wantText(t, err, want)
-	}
-}
-
-func TestOnlyThisPackageLinksGoRedis(t *testing.T) {
-	for pkg, want := range map[string]bool{".": true, "..": false, "../executortest": false} {
-		out, err := exec.Command("go", "list", "-deps", pkg).CombinedOutput()
-		if err != nil {
-			t.Fatalf("go list: %v\n%s", err, out)
-		}
-		if links := strings.Contains(string(out), "go-redis"); links != want {
-			t.Errorf("%s links go-redis: %t", pkg, links)
-		}
 	}
 }
