@@ -116,12 +116,18 @@ func (c *Config) complete() error {
 }
 
 func (c *Config) fixedInstances() (map[string][]planner.Instance, error) {
-	fixed := map[string][]planner.Instance{}
 	urls, err := remote.FixedURLs(c.Executors)
-	for service, bases := range urls {
-		for _, base := range bases {
+	if err != nil {
+		return nil, err
+	}
+	fixed := map[string][]planner.Instance{}
+	for service := range c.Executors {
+		if len(urls[service]) == 0 {
+			return nil, fmt.Errorf("the executor service %q is given no URL", service)
+		}
+		for _, base := range urls[service] {
 			fixed[service] = append(fixed[service], planner.Instance{Target: routing.Target{URL: base, Weight: 1}})
 		}
 	}
-	return fixed, err
+	return fixed, nil
 }

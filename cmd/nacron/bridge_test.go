@@ -71,7 +71,7 @@ func TestBridgeTakesAWeakTokenWhenToldTo(t *testing.T) {
 }
 
 func TestBridgeListensOnLoopback(t *testing.T) {
-	if listen := newBridgeXXLJobCommand().Flags().Lookup("listen").DefValue; !strings.HasPrefix(listen, "127.0.0.1:") {
+	if listen := newBridgeCommand().Commands()[0].Flags().Lookup("listen").DefValue; !strings.HasPrefix(listen, "127.0.0.1:") {
 		t.Errorf("it listens on %s", listen)
 	}
 }

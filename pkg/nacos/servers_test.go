@@ -46,7 +46,7 @@ func TestTLSCoversTheMainPortUnlessItsAddressSaysOtherwise(t *testing.T) {
 		{Config{Addr: "http://a:31000", TLS: &tls.Config{}, GRPCOffset: -1}, "http://a:31000/nacos", "a:30999", true},
 	} {
 		ss, err := test.config.complete()
-		if err != nil || ss[0].url("") != test.url || ss[0].grpcAddr() != test.rpc || (test.config.TLS != nil) != test.secure {
+		if err != nil || ss[0].URL("") != test.url || ss[0].GRPCAddr() != test.rpc || (test.config.TLS != nil) != test.secure {
 			t.Errorf("%+v gives %+v, %v", test.config, ss, err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/pkg/nacos"
@@ -30,7 +31,7 @@ func writeFile(t *testing.T, path, content string) {
 // answering is a source that gives its entries once, after a delay.
 func answering(label string, delay time.Duration, entries ...string) Source {
 	return Source{Name: label, Label: label, watch: func(ctx context.Context, _ stamps, fn func(reading)) error {
-		if sleep(ctx, delay) {
+		if idle.For(ctx, delay) {
 			parseChanges(label, fn)(nacos.Version{Content: []byte(defaults + "- {" + strings.Join(entries, "}\n- {") + "}")}, nil)
 		}
 		<-ctx.Done()

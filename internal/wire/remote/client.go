@@ -78,9 +78,6 @@ func RegisteredURL(ip string, port int, metadata map[string]string) string {
 func FixedURLs(given map[string][]string) (map[string][]string, error) {
 	fixed := map[string][]string{}
 	for service, bases := range given {
-		if len(bases) == 0 {
-			return nil, fmt.Errorf("the executor service %q is given no URL", service)
-		}
 		for i, base := range bases {
 			u, err := url.Parse(strings.TrimSpace(base))
 			if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {

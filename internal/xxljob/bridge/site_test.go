@@ -18,6 +18,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testkit/testproc"
 	"github.com/nacron/nacron/internal/wire"
@@ -141,7 +142,7 @@ func (n *node) awaitInstances(want int) {
 	n.s.Helper()
 	eventually(n.s, "the bridge has its executors", func() bool {
 		var info wire.Info
-		nudge(n.roster.wake)
+		idle.Wake(n.roster.wake)
 		return n.call(wire.InfoPath, nil, &info) == http.StatusOK && len(info.Behind) == want && info.Ready == (want > 0)
 	})
 }
