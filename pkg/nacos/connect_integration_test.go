@@ -101,7 +101,7 @@ func TestClosedGRPCPort(t *testing.T) {
 	onBoth(t, func(t *testing.T, config nacos.Config) {
 		p := startProxy(t, config)
 		p.grpc.Cut()
-		_, port := splitAddr(t, p.grpc.Addr())
+		_, port := splitAddr(t, p.grpc.Addr)
 		mentions(t, connectError(t, p.config), fmt.Sprintf("gRPC port %d", port), "is closed")
 	})
 }

@@ -20,7 +20,7 @@ func TestAnotherContextPath(t *testing.T) {
 	config := testservers.Nacos3(t)
 	p := startProxy(t, config)
 	p.http.Cut()
-	listener, err := net.Listen("tcp", p.http.Addr())
+	listener, err := net.Listen("tcp", p.http.Addr)
 	if err != nil {
 		t.Fatal(err)
 	}
