@@ -128,7 +128,7 @@ func readConfig(app, name string, data []byte) *draft {
 			named = true
 		case k == "alerts":
 			sorted.fault(key.line, "%q belongs at the top level of a task list; a config's alerts follow those of the environment's list", k)
-		case configAliases[k] != "" || slices.Contains(fieldNames, k):
+		case configAliases[k] != "" || slices.ContainsFunc(fields, func(f field) bool { return f.name == k }):
 			entry.items = append(entry.items, key, val)
 		default:
 			if !sorted.full() {

@@ -83,7 +83,7 @@ func (d *draft) readFields(v value) {
 			continue
 		}
 		name := cmp.Or(d.aliases[key.text], key.text)
-		i := slices.Index(fieldNames, name)
+		i := slices.IndexFunc(fields, func(f field) bool { return f.name == name })
 		switch {
 		case strings.HasPrefix(name, "x-"):
 		case i < 0 && d.full():

@@ -49,13 +49,6 @@ var fields = []field{
 	scalar("mode", readMode),
 }
 
-var fieldNames = func() (names []string) {
-	for _, f := range fields {
-		names = append(names, f.name)
-	}
-	return names
-}()
-
 func scalar(name string, read func(*draft, string) error) field {
 	return field{name, func(d *draft, v value) error {
 		s, err := v.scalar()

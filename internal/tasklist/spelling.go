@@ -9,7 +9,13 @@ import (
 )
 
 // configKeys has the aliases first, since those are what a config's author most likely meant.
-var configKeys = slices.Concat(slices.Sorted(maps.Keys(configAliases)), []string{"taskName"}, fieldNames)
+var configKeys = func() []string {
+	keys := append(slices.Sorted(maps.Keys(configAliases)), "taskName")
+	for _, f := range fields {
+		keys = append(keys, f.name)
+	}
+	return keys
+}()
 
 var (
 	// ordinaryWords are one slip from a field, and yet more likely to be the business's own.

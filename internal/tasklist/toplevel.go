@@ -70,7 +70,7 @@ func readTopLevel(root value) (map[string]value, error) {
 		case key.kind == kindInvalid:
 			return nil, faultAt(key.line, "%v", key.why)
 		case strings.HasPrefix(name, "x-"):
-		case slices.Contains(fieldNames, name):
+		case slices.ContainsFunc(fields, func(f field) bool { return f.name == name }):
 			return nil, faultAt(key.line, `unknown top-level key %q; it belongs in a task under "tasks", or under "defaults"`, name)
 		case !slices.Contains(known, name):
 			return nil, faultAt(key.line, "unknown top-level key %s%s", quote(name), suggest(name, nearest(name, known)))

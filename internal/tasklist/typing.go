@@ -93,7 +93,11 @@ var otherNames = map[string]string{
 }
 
 func suggestField(name string) error {
-	return suggest(name, cmp.Or(otherNames[name], nearest(name, fieldNames)))
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	return suggest(name, cmp.Or(otherNames[name], nearest(name, names)))
 }
 
 // suggest completes the message about an unknown key. meant may be empty.
