@@ -3,13 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/tools/doctor"
 )
 
@@ -39,13 +39,9 @@ func newDoctorCommand() *cobra.Command {
 				return err
 			case cmd.Context().Err() != nil:
 				return errors.New("interrupted")
-			case asJSON:
-				err = printSafeJSON(cmd.OutOrStdout(), report)
-			default:
-				_, err = io.WriteString(cmd.OutOrStdout(), describeReport(report))
 			}
-			if err == nil && report.Failed > 0 {
-				err = errors.New(counted(report.Failed, "check") + " failed")
+			if err = printResult(cmd, asJSON, report, describeReport(report)); err == nil && report.Failed > 0 {
+				err = errors.New(phrase.Counted(report.Failed, "check") + " failed")
 			}
 			return err
 		},
@@ -74,6 +70,6 @@ func describeReport(report doctor.Report) string {
 			line("", "", "Fix: "+f.Fix)
 		}
 	}
-	fmt.Fprintf(&b, "\n%d ok, %s, %d failed\n", len(report.Findings)-report.Warnings-report.Failed, counted(report.Warnings, "warning"), report.Failed)
+	fmt.Fprintf(&b, "\n%d ok, %s, %d failed\n", len(report.Findings)-report.Warnings-report.Failed, phrase.Counted(report.Warnings, "warning"), report.Failed)
 	return b.String()
 }

@@ -25,10 +25,7 @@ func parseDuration(text string, least time.Duration) (time.Duration, error) {
 	}
 	days, rest := "0", text
 	if m := leadingDays.FindStringSubmatch(text); m != nil {
-		days, rest = m[1], m[2]
-		if rest == "" {
-			rest = "0s"
-		}
+		days, rest = m[1], cmp.Or(m[2], "0s")
 	}
 	hoursForDays, daysErr := time.ParseDuration(days + "h")
 	d, err := time.ParseDuration(rest)
@@ -84,7 +81,7 @@ func (s stamp) instant(zone *time.Location) (time.Time, error) {
 		if zone == nil {
 			return time.Time{}, phrase.Errorf(`%s has no offset; add one, as in "%s+08:00", or give the task a timezone`, wall, wall)
 		}
-		switch readings := s.readings(zone); len(readings) {
+		switch readings := Readings(s.at, zone); len(readings) {
 		case 0:
 			return time.Time{}, phrase.Errorf("the clocks in %s skip %s; choose another time, or add an offset", zone, wall)
 		case 1:
@@ -100,12 +97,11 @@ func (s stamp) instant(zone *time.Location) (time.Time, error) {
 	return at, nil
 }
 
-// readings returns the instants at which the clocks of zone show the stamp.
-func (s stamp) readings(zone *time.Location) []time.Time {
-	var found []time.Time
-	for _, near := range []time.Time{s.at.Add(-day), s.at.Add(day)} {
+// Readings returns, in order, the instants at which the clocks of zone show what wall shows in UTC.
+func Readings(wall time.Time, zone *time.Location) (found []time.Time) {
+	for _, near := range []time.Time{wall.Add(-day), wall.Add(day)} {
 		_, offset := near.In(zone).Zone()
-		at := s.at.Add(-time.Duration(offset) * time.Second).In(zone)
+		at := wall.Add(-time.Duration(offset) * time.Second).In(zone)
 		if _, actual := at.Zone(); actual == offset && (found == nil || !found[0].Equal(at)) {
 			found = append(found, at)
 		}

@@ -3,10 +3,11 @@
 // and its errors name their cause.
 //
 // It is the only importer of the Nacos SDK. Of this module it imports only
-// internal/base/nacosdriver and internal/base/names.
+// internal/base.
 package nacos
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
@@ -74,8 +77,8 @@ func (c *Config) complete() (servers, error) {
 	case strings.ContainsFunc(c.AccessKey+c.SecretKey, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, errors.New("a Nacos access key or secret key holds a space, a line end or a character outside ASCII")
 	}
-	ss, err := parseServers(*c)
-	if c.TLS == nil && slices.ContainsFunc(ss, func(s server) bool { return s.https }) {
+	ss, err := nacosdriver.ParseNodes(c.Addr, c.GRPCOffset, c.TLS != nil)
+	if c.TLS == nil && slices.ContainsFunc(ss, func(s server) bool { return s.HTTPS }) {
 		c.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	return ss, err
@@ -106,15 +109,12 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Logger == nil {
-		config.Logger = slog.Default()
-	}
 	c := &Client{
 		namespace:    parseNamespace(config.Namespace),
 		allowOffline: config.AllowOffline,
-		log:          config.Logger.With("nacos", servers.String()),
+		log:          cmp.Or(config.Logger, slog.Default()).With("nacos", servers.String()),
 		link:         newLink(),
-		registry:     newRegistry(),
+		registry:     &registry{wake: make(chan struct{}, 1), turn: semaphore.NewWeighted(1), entries: map[nacosdriver.Key]*registration{}},
 	}
 	events := nacosdriver.Events{
 		ConfigChanged:  c.configs.wake,

@@ -14,6 +14,7 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
 	"golang.org/x/time/rate"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 )
 
@@ -27,7 +28,6 @@ const (
 // drop error codes and the mark of a beta release, so they cannot say what Nacos holds now or why it refused. They also
 // write files, take service lists from an open UDP port, and share one logger with the host's own clients.
 type sdkDriver struct {
-	account
 	*webAPI
 
 	channel *channel
@@ -43,7 +43,7 @@ func newSDKDriver(ss servers, ns namespace, config Config, log *slog.Logger, eve
 	life, stop := context.WithCancel(context.Background())
 	user := account{ns, &login{servers: ss, web: web, username: config.Username, password: config.Password}, accessKey{config.AccessKey, config.SecretKey}}
 	d := &sdkDriver{
-		account: user, webAPI: &webAPI{account: user, servers: ss, client: web},
+		webAPI:  &webAPI{account: user, servers: ss, client: web},
 		channel: &channel{servers: ss, tls: config.TLS, namespace: ns, events: events, log: log},
 		stop:    stop, leaving: rate.NewLimiter(rate.Every(leaveEvery), 1),
 	}
@@ -62,7 +62,7 @@ func (d *sdkDriver) Open(ctx context.Context) error {
 	// failed login is an error only once a request has been refused.
 	_, _ = d.login.renew(ctx)
 	probeErr := d.probe(ctx)
-	for errors.Is(probeErr, errUserNotLoaded) && wait(ctx, nil, time.Second) {
+	for errors.Is(probeErr, errUserNotLoaded) && idle.For(ctx, time.Second) {
 		probeErr = d.probe(ctx)
 	}
 	if probeErr != nil && !errors.Is(probeErr, errForbidden) {
@@ -80,7 +80,7 @@ func (d *sdkDriver) handshake(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout+time.Duration(len(d.servers)-1)*dialTimeout)
 	defer cancel()
 	for d.channel.session() == nil {
-		if wait(ctx, nil, 10*time.Millisecond) {
+		if idle.For(ctx, 10*time.Millisecond) {
 			continue
 		}
 		failure := *cmp.Or(d.channel.failure.Load(), new("no answer"))
@@ -88,7 +88,7 @@ func (d *sdkDriver) handshake(ctx context.Context) error {
 			return fmt.Errorf("TLS fails on the gRPC port of Nacos at %s: check that the port has TLS, and the certificates on both sides (%s)", d.servers, failure)
 		}
 		return fmt.Errorf("%w at %s: its gRPC port (the main port plus %d) takes connections but does not serve them; Nacos may be "+
-			"starting, may want TLS, or a proxy in front of it does not pass TCP through (%s: %w)", ErrUnreachable, d.servers, d.servers[0].offset, failure, ctx.Err())
+			"starting, may want TLS, or a proxy in front of it does not pass TCP through (%s: %w)", ErrUnreachable, d.servers, d.servers[0].Offset, failure, ctx.Err())
 	}
 	return nil
 }

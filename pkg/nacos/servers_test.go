@@ -14,8 +14,8 @@ func TestParseServers(t *testing.T) {
 		"http://a:8848/nacos/index.html#/configurationManagement": "a:8848",
 		"[::1]:8848": "[::1]:8848",
 	} {
-		if got, err := parseServers(Config{Addr: addr}); err != nil || got.String() != want {
-			t.Errorf("parseServers(%q) = %q, %v; want %q", addr, got, err, want)
+		if got, err := (&Config{Addr: addr}).complete(); err != nil || got.String() != want {
+			t.Errorf("the address %q = %q, %v; want %q", addr, got, err, want)
 		}
 	}
 	for addr, want := range map[string]string{
@@ -27,9 +27,9 @@ func TestParseServers(t *testing.T) {
 		"http://u:hunter2@a":    "separately",
 		"a:80?password=hunter2": "separately",
 	} {
-		_, err := parseServers(Config{Addr: addr})
+		_, err := (&Config{Addr: addr}).complete()
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("parseServers(%q): got %v, want an error with %q and no password", addr, err, want)
+			t.Errorf("the address %q: got %v, want an error with %q and no password", addr, err, want)
 		}
 	}
 }
@@ -46,7 +46,7 @@ func TestTLSCoversTheMainPortUnlessItsAddressSaysOtherwise(t *testing.T) {
 		{Config{Addr: "http://a:31000", TLS: &tls.Config{}, GRPCOffset: -1}, "http://a:31000/nacos", "a:30999", true},
 	} {
 		ss, err := test.config.complete()
-		if err != nil || ss[0].url("") != test.url || ss[0].grpcAddr() != test.rpc || (test.config.TLS != nil) != test.secure {
+		if err != nil || ss[0].URL("") != test.url || ss[0].GRPCAddr() != test.rpc || (test.config.TLS != nil) != test.secure {
 			t.Errorf("%+v gives %+v, %v", test.config, ss, err)
 		}
 	}

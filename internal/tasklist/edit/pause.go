@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nacron/nacron/internal/base/apierror"
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
@@ -53,9 +54,7 @@ func (e *Editor) SetEnabled(ctx context.Context, id string, enabled bool) (Publi
 		} else if !errors.Is(err, nacos.ErrConflict) {
 			return Published{}, failure(err)
 		}
-		select {
-		case <-time.After(rand.N(pause)):
-		case <-ctx.Done():
+		if !idle.For(ctx, rand.N(pause)) {
 			return Published{}, apierror.Errorf(apierror.Conflict, "others kept changing %s until the time was up; try again", s.text.Name)
 		}
 	}
@@ -160,7 +159,7 @@ func prove(before, after tasklist.List, id string, enabled bool) error {
 	if slices.Contains(before.Rejected, id) {
 		*own = *edited // its fault may have been the very value that is replaced
 	}
-	switch changes := compare(want, got.Tasks); {
+	switch changes := Compare(want, got.Tasks); {
 	case len(changes) == 0:
 		return nil
 	case changes[0].Task.ID == id:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/nacos"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -32,7 +33,7 @@ func (e *exam) explainNoInstance(s *service, replicas []peer) {
 	case s.err != nil && !errors.Is(s.err, nacos.ErrNoInstance):
 		e.report.add(Failed, "instances", s.name, s.err.Error(), fixForRead(s.err, "Check the service's name, and that this Nacos user may read services."))
 	case len(replicas) > 0:
-		e.report.add(Warning, "instances", s.name, "it is served by "+counted(len(replicas), "embedded replica")+
+		e.report.add(Warning, "instances", s.name, "it is served by "+phrase.Counted(len(replicas), "embedded replica")+
 			" with no HTTP, so its handlers and ledger cannot be checked from here", "See the log or the console of one of them.")
 		e.checkTasks(s, nil, replicas)
 	case len(s.foreign) > 0:
@@ -78,9 +79,7 @@ func (e *exam) checkInstances(s *service) (ready []*instance) {
 	}
 	before := len(e.report.Findings)
 	note := func(details []string, what, fix string) {
-		if len(details) > 0 {
-			e.report.add(failedIf(len(ready) == 0), "instances", s.name, what+": "+s.share(details), fix, details...)
-		}
+		e.report.addIfAny(failedIf(len(ready) == 0), "instances", s.name, what+": "+s.share(details), fix, details...)
 	}
 	note(unreachable, "cannot be reached from here", "Check that each is running, and that dispatchers can reach the IP and port that it gives.")
 	note(routeless, "registered as an executor, but without its routes",
@@ -102,7 +101,7 @@ func (e *exam) checkInstances(s *service) (ready []*instance) {
 			"Check others with --executor.")
 	}
 	if len(e.report.Findings) == before {
-		e.report.ok("instances", s.name, counted(len(ready), "instance")+", and each answers")
+		e.report.ok("instances", s.name, phrase.Counted(len(ready), "instance")+", and each answers")
 	}
 	return ready
 }
@@ -120,7 +119,7 @@ func (in *instance) says(what any) string { return fmt.Sprint(in.url, ": ", what
 
 // share counts some of the service's instances.
 func (s *service) share(details []string) string {
-	return fmt.Sprintf("%d of %s", len(details), counted(len(s.instances), "instance"))
+	return fmt.Sprintf("%d of %s", len(details), phrase.Counted(len(s.instances), "instance"))
 }
 
 func (e *exam) checkSecret(s *service) {
@@ -139,23 +138,17 @@ func (e *exam) checkSecret(s *service) {
 			refused = append(refused, in.says(in.refusal.Message))
 		}
 	}
-	if len(unsigned) > 0 {
-		e.report.add(Failed, "secret", s.name, "a signature is required by "+s.share(unsigned),
-			"Set NACRON_SECRET in place of --allow-unsigned. If it is set, a proxy drops the header "+protocol.SignatureHeader+".", unsigned...)
-	}
-	if len(refused) > 0 {
-		e.report.add(Failed, "secret", s.name, "the secret is refused by "+s.share(refused),
-			"Set NACRON_SECRET to the executors' Secret, or add it to their OtherSecrets.", refused...)
-	}
-	if len(late) > 0 {
-		e.report.add(Failed, "clock", s.name, "the signature's time is refused by "+s.share(late)+", which tells nothing of the secret", clockFix, late...)
-	}
+	e.report.addIfAny(Failed, "secret", s.name, "a signature is required by "+s.share(unsigned),
+		"Set NACRON_SECRET in place of --allow-unsigned. If it is set, a proxy drops the header "+protocol.SignatureHeader+".", unsigned...)
+	e.report.addIfAny(Failed, "secret", s.name, "the secret is refused by "+s.share(refused),
+		"Set NACRON_SECRET to the executors' Secret, or add it to their OtherSecrets.", refused...)
+	e.report.addIfAny(Failed, "clock", s.name, "the signature's time is refused by "+s.share(late)+", which tells nothing of the secret", clockFix, late...)
 	switch {
 	case len(unsigned)+len(refused) > 0 || taken == 0:
 	case e.Dispatcher.Secret == "":
 		e.report.add(Warning, "secret", s.name, "it takes unsigned requests, so whoever can reach it can run any handler",
 			"Outside a laptop, give the executors and the dispatchers a secret.")
 	default:
-		e.report.ok("secret", s.name, "accepted by "+counted(taken, "instance"))
+		e.report.ok("secret", s.name, "accepted by "+phrase.Counted(taken, "instance"))
 	}
 }

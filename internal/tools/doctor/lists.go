@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
 // checkLists returns the lists as a dispatcher that starts now would run them.
-func (e *exam) checkLists(readings []Reading) []tasklist.List {
+func (e *exam) checkLists(readings []reading) []tasklist.List {
 	lists := make([]tasklist.List, len(readings))
 	for i, r := range readings {
 		lists[i] = r.List
@@ -59,16 +60,14 @@ func (e *exam) checkEntries(list tasklist.List) {
 	enabled := len(enabledTasks([]tasklist.List{list}))
 	switch {
 	case len(faults) > 0:
-		e.report.add(Failed, "list", list.Source, "it has "+counted(len(faults), "fault")+"; a bad entry keeps its last good definition, if it had one",
+		e.report.add(Failed, "list", list.Source, "it has "+phrase.Counted(len(faults), "fault")+"; a bad entry keeps its last good definition, if it had one",
 			`Correct these lines, and try the lists together with "nacron check".`, faults...)
 	case enabled == 0:
 		e.report.add(Warning, "list", list.Source, "it has no enabled task", "Add or enable one, unless that is meant.")
 	default:
-		e.report.ok("list", list.Source, fmt.Sprintf("%s, %d enabled, checksum %s", counted(len(list.Tasks), "task"), enabled, list.Checksum))
+		e.report.ok("list", list.Source, fmt.Sprintf("%s, %d enabled, checksum %s", phrase.Counted(len(list.Tasks), "task"), enabled, list.Checksum))
 	}
-	if len(warnings) > 0 {
-		e.report.add(Warning, "list", list.Source, "it has "+counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
-	}
+	e.report.addIfAny(Warning, "list", list.Source, "it has "+phrase.Counted(len(warnings), "warning"), "Change these lines, unless they are meant.", warnings...)
 }
 
 func (e *exam) checkAlerts(lists []tasklist.List) {
@@ -86,7 +85,7 @@ func (e *exam) checkAlerts(lists []tasklist.List) {
 			e.report.add(Warning, "alerts", list.Source, "variables that its channels name are not set here",
 				`Set them for every dispatcher, and run "nacron alerts test" there.`, unset...)
 		} else {
-			e.report.ok("alerts", list.Source, counted(len(list.Alerts.Channels), "channel")+", and each one's variable is set here")
+			e.report.ok("alerts", list.Source, phrase.Counted(len(list.Alerts.Channels), "channel")+", and each one's variable is set here")
 		}
 	}
 }

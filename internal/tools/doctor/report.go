@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 )
 
@@ -62,6 +61,13 @@ func (r *Report) add(status Status, check, subject, message, fix string, details
 	}
 }
 
+// addIfAny adds a finding that holds only if it has details.
+func (r *Report) addIfAny(status Status, check, subject, message, fix string, details ...string) {
+	if len(details) > 0 {
+		r.add(status, check, subject, message, fix, details...)
+	}
+}
+
 // failedIf is for a fault that the rest of the cluster can otherwise make up for.
 func failedIf(fatal bool) Status {
 	if fatal {
@@ -75,13 +81,6 @@ func shorten(text string) string {
 		return cut + "..."
 	}
 	return text
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }
 
 // some names the first few.

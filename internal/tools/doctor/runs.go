@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/monitor"
@@ -17,7 +18,7 @@ import (
 func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []*service) {
 	byURL := map[string]*instance{}
 	m := monitor.New(monitor.Config{Env: e.Dispatcher.Env, Self: planner.Peer{ID: "doctor"}, Zone: e.Dispatcher.Zone,
-		Executor: func(url string) wire.Executor { return e.prober.executor(byURL[url]) }})
+		Executor: func(url string) wire.Executor { return prober{e.Config}.executor(byURL[url]) }})
 	var sound []*service
 	for _, s := range services {
 		var instances []planner.Instance
@@ -59,7 +60,7 @@ func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []
 		case lines == nil:
 			e.report.ok("runs", s.name, "no task is failing, slow, stuck or overdue")
 		default:
-			e.report.add(Warning, "runs", s.name, counted(len(lines), "concern")+" about its tasks", `See the console, or "nacron tasks TASK".`, lines...)
+			e.report.add(Warning, "runs", s.name, phrase.Counted(len(lines), "concern")+" about its tasks", `See the console, or "nacron tasks TASK".`, lines...)
 		}
 	}
 }

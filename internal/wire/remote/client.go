@@ -8,10 +8,15 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,8 +42,6 @@ type Config struct {
 	// Dispatching keeps connections, and soon gives up on making one. Without it each request has its own, and only
 	// its context ends the wait, as suits a tool that examines an executor.
 	Dispatching bool
-	// Dial, if set, takes the place of the network.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Client calls any number of executors. It takes no proxy from the environment and follows no redirect: a signed
@@ -59,12 +62,33 @@ func New(cfg Config) *Client {
 		if cfg.Dispatching {
 			t.DialContext, t.TLSHandshakeTimeout = dial.Within(dialTimeout), 5*time.Second
 		}
-		if cfg.Dial != nil {
-			t.DialContext = cfg.Dial
-		}
 		return &http.Client{Transport: t, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	}
 	return &Client{cfg: cfg, kept: connect(cfg.Dispatching), fresh: connect(false), bundles: map[string]bool{}}
+}
+
+// RegisteredURL returns the URL of an instance that Nacos lists.
+func RegisteredURL(ip string, port int, metadata map[string]string) string {
+	base := url.URL{Scheme: "http", Host: net.JoinHostPort(ip, strconv.Itoa(port)), Path: strings.TrimRight(metadata[wire.MetadataPrefix], "/")}
+	return base.String()
+}
+
+// FixedURLs checks the URLs that a person has given for each service, and returns each once. Its error quotes none,
+// since one may hold a password.
+func FixedURLs(given map[string][]string) (map[string][]string, error) {
+	fixed := map[string][]string{}
+	for service, bases := range given {
+		for i, base := range bases {
+			u, err := url.Parse(strings.TrimSpace(base))
+			if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+				return nil, fmt.Errorf("URL %d of the executor service %q must be like http://host:port[/prefix], with no login or query", i+1, service)
+			}
+			if base = strings.TrimSuffix(strings.TrimRight(u.String(), "/"), protocol.TriggerPath); !slices.Contains(fixed[service], base) {
+				fixed[service] = append(fixed[service], base)
+			}
+		}
+	}
+	return fixed, nil
 }
 
 // Close closes the connections that are idle.
