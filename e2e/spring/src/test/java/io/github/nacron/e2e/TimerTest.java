@@ -112,14 +112,15 @@ class TimerTest {
 
     @ParameterizedTest
     @EnumSource(names = {"MYSQL_JPA", "MARIADB_LAZY"})
-    void cancellingAnAbsentKeyKeepsNoOtherCallerWaiting(Stack stack) throws Exception {
-        Timed t = new Timed(stack.app(), "transactional", (j, run) -> {});
+    void openCallerKeepsNoOtherKeyWaiting(Stack stack) throws Exception {
+        Timed t = new Timed(stack.app(), "grouped", (j, run) -> {}).report();
         transaction(stack.app()).executeWithoutResult(tx -> {
-            assertThat(t.timers.unschedule(t.job.task, "a")).isFalse();
-            CompletableFuture<?> other = CompletableFuture.runAsync(() -> t.set("b"), work -> new Thread(work).start());
-            Job.eventually(other::isDone);
+            assertThat(t.timers.unschedule(t.job.task, "absent")).isFalse();
+            t.timers.schedule(t.job.task, "open", null, null);
+            new Thread(() -> t.set("b", "c", "d", "e", "f")).start();
+            Job.eventually(() -> t.count("nacron_batch", "outcome = 'succeeded'") == 5);
+            tx.setRollbackOnly();
         });
-        assertThat(t.unset("b")).isTrue();
     }
 
     @OnEveryServer
@@ -241,9 +242,10 @@ class TimerTest {
         jdbc.update(
                 "UPDATE nacron_timer SET state = 'running', run_part = part, run_time = due, executor_id = 'dead' WHERE task_id = ?",
                 t.job.task);
+        Job.eventually(() -> t.count("nacron_attempt", "failure = 'lost'") == 1);
+        assertThat(t.count("nacron_task", "retention = 0")).as("not adopted by a sweep").isOne();
         t.report().awaitRest(0);
         assertThat(t.job.rows()).isOne();
-        assertThat(t.count("nacron_attempt", "failure = 'lost'")).isOne();
     }
 
     @Test

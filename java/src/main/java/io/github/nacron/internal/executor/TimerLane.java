@@ -192,7 +192,7 @@ final class TimerLane {
     }
 
     private void start(Call call, Capacity.Slot slot, Trigger sample) {
-        poller.hurry();
+        poller.hurry(TimerPoller.AFTER_FIRING_MS);
         Runnable end = () -> {
             free(slot, sample);
             synchronized (this) {

@@ -30,8 +30,11 @@ final class TimerPoller {
     /** A look that waits for a timer's instant comes no sooner, or timers a millisecond apart would each get one. */
     private static final long SHORTEST_MS = 10;
 
-    /** For how long it looks fast after a sign of work, and at the usual pace after a timer was set here. */
-    private static final long HURRY_MS = 1000, EXPECT_MS = 30_000;
+    /** For how long it looks fast after a timer has fired here, and after one was set here that is soon due. */
+    static final long AFTER_FIRING_MS = 250, AFTER_SETTING_MS = 1000;
+
+    /** For how long after any was set here it keeps the usual pace, since that transaction may be slow to commit. */
+    private static final long EXPECT_MS = 30_000;
 
     private static final long SWEEP_MS = 1000;
 
@@ -92,7 +95,7 @@ final class TimerPoller {
     void expect(long at) {
         expectingUntil = Threads.millis() + EXPECT_MS;
         if (at < System.currentTimeMillis() + IDLE_MS) {
-            hurry();
+            hurry(AFTER_SETTING_MS);
         }
     }
 
@@ -102,10 +105,10 @@ final class TimerPoller {
         alarm.release();
     }
 
-    void hurry() {
+    void hurry(long millis) {
         long now = Threads.millis();
         boolean asleep = now > hurriedUntil;
-        hurriedUntil = now + HURRY_MS;
+        hurriedUntil = Math.max(hurriedUntil, now + millis);
         if (asleep) {
             alarm.release();
         }

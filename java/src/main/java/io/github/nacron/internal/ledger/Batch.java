@@ -61,7 +61,12 @@ final class Batch {
             Records rec = loader.of(op.taskId);
             op.apply(rec, new Moment(moment.now, Math.max(moment.prunedBefore, rec.prunedBefore), s.db.grace));
         }
-        adopt(loader.tasks.values());
+        // A sweep settles the timers of other services too, whose tasks must keep their own retention.
+        adopt(ops.stream()
+                .filter(op -> !(op instanceof Settle))
+                .map(op -> loader.of(op.taskId))
+                .distinct()
+                .collect(Collectors.toList()));
         store(loader.tasks.values());
         return loader.tasks;
     }

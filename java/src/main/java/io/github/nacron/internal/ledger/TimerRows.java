@@ -81,15 +81,23 @@ final class TimerRows {
         return new Sql(" WHERE env = ? AND task_id = ? AND timer_key IN ", env, taskId).add(Sql.list(keys));
     }
 
-    private List<TimerRow> select(String fields, Collection<String> keys, String end, Session.Reader<TimerRow> reader)
-            throws SQLException {
+    /**
+     * PostgreSQL's statistics are often from before a burst, when the task had no timer. By them it would read all the
+     * task's rows for a list of keys, and so take quadratic time over the burst. The join leaves it no such choice.
+     */
+    private Sql selection(String fields, List<String> keys, String end) {
+        if (dialect == Dialect.MYSQL || keys.size() == 1) {
+            return new Sql("SELECT " + fields + " FROM" + table()).add(where(keys)).add(end);
+        }
+        return new Sql("SELECT found.* FROM (VALUES ")
+                .add(Sql.join(", ", keys.stream().map(key -> Sql.row(key)).collect(Collectors.toList())))
+                .add(") wanted (k), LATERAL (SELECT " + fields + " FROM nacron_timer WHERE env = ? AND task_id = ? AND timer_key = k LIMIT 1" + end + ") found", env, taskId);
+    }
+
+    private List<TimerRow> select(String fields, Collection<String> keys, String end, Session.Reader<TimerRow> reader) throws SQLException {
         List<TimerRow> rows = new ArrayList<>();
         for (List<String> some : Sql.chunks(keys, Sql.CHUNK)) {
-            rows.addAll(s.list(
-                    new Sql("SELECT " + fields + " FROM" + table())
-                            .add(where(some))
-                            .add(end),
-                    reader));
+            rows.addAll(s.list(selection(fields, some, end), reader));
         }
         return rows;
     }
@@ -160,12 +168,35 @@ final class TimerRows {
         return !t.part.isEmpty() && !begun;
     }
 
-    /** For rows that the transaction has locked. On MySQL only this form of the statement takes a hint. */
+    /** For rows that the transaction has locked. */
     void delete(Collection<String> keys) throws SQLException {
         for (List<String> some : Sql.chunks(keys, Sql.CHUNK)) {
-            s.update(new Sql((dialect == Dialect.MYSQL ? "DELETE nacron_timer FROM" : "DELETE FROM") + table())
-                    .add(where(some)));
+            s.update(dialect == Dialect.MYSQL ? deletionOnMySql(some) : deletionOnPostgres(some));
         }
+    }
+
+    /**
+     * Only the form for several tables takes a hint, and even that scans for a list of keys. Only a whole key, or a join on
+     * it, is sure to reach no other row.
+     */
+    private Sql deletionOnMySql(List<String> keys) {
+        if (keys.size() == 1) {
+            return new Sql("DELETE nacron_timer FROM" + table()).add(where(keys));
+        }
+        return new Sql("DELETE t FROM (")
+                .add(selection("timer_key AS k", keys, " LIMIT " + keys.size() + " FOR UPDATE SKIP LOCKED"))
+                .add(") held STRAIGHT_JOIN nacron_timer t" + dialect.byKey() + " ON env = ? AND task_id = ? AND timer_key = k", env, taskId);
+    }
+
+    /** A ctid is not unique in a table that a DBA has partitioned. The rest is written so that no index serves it. */
+    private Sql deletionOnPostgres(List<String> keys) {
+        if (keys.size() == 1) {
+            return new Sql("DELETE FROM nacron_timer").add(where(keys));
+        }
+        return new Sql("DELETE FROM nacron_timer WHERE ctid = ANY (ARRAY(")
+                .add(selection("ctid", keys, ""))
+                .add(")) AND env || ' ' || task_id = ? AND timer_key || '' IN ", env + " " + taskId)
+                .add(Sql.list(keys));
     }
 
     /** Writes what has been changed in rows that the transaction has locked. Their params stay as they are. */
