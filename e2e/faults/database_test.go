@@ -41,10 +41,10 @@ func (c *cluster) startDatabase() {
 	c.t.Cleanup(func() { _ = c.db.Close() })
 }
 
-var businessTables = []string{
+var businessTables = append([]string{
 	"CREATE TABLE work (task_id VARCHAR(64), trigger_time BIGINT, shard INT, attempt INT, step INT, written_at BIGINT)", // no unique index
 	"CREATE TABLE contended (name VARCHAR(128) PRIMARY KEY)",
-}
+}, timerTables...)
 
 func (c *cluster) startMySQL() {
 	var s testservers.Database
@@ -90,6 +90,18 @@ func (c *cluster) open(driver, dsn string, statements ...string) *sql.DB {
 		c.must(err)
 	}
 	return db
+}
+
+// eachRow scans each row of a query into the targets, and then calls take.
+func (c *cluster) eachRow(tx *sql.Tx, query string, targets []any, take func()) {
+	rows, err := tx.Query(query)
+	c.must(err)
+	defer rows.Close()
+	for rows.Next() {
+		c.must(rows.Scan(targets...))
+		take()
+	}
+	c.must(rows.Err())
 }
 
 // count formats and runs a query for one number. It returns -1 while the database is away.

@@ -81,17 +81,12 @@ func (c *cluster) read() map[string]history {
 		shard, total int
 	)
 	each := func(query string, more []any, take func(history)) {
-		rows, err := tx.Query("SELECT task_id, trigger_time, shard, " + query)
-		c.must(err)
-		defer rows.Close()
-		for rows.Next() {
-			c.must(rows.Scan(append([]any{&id, &instant, &shard}, more...)...))
+		c.eachRow(tx, "SELECT task_id, trigger_time, shard, "+query, append([]any{&id, &instant, &shard}, more...), func() {
 			if all[id] == nil {
 				all[id] = history{}
 			}
 			take(all[id])
-		}
-		c.must(rows.Err())
+		})
 	}
 	var o outcome
 	each("through_time, finished_at, attempt, outcome, reason FROM nacron_batch WHERE env = '"+env+"'",

@@ -41,6 +41,8 @@ func (n *node) springArgs() []string {
 	for i := 0; i < len(n.args); i += 2 {
 		if name, value := n.args[i], n.args[i+1]; name == "-dsn" {
 			args = testjava.DataSource(n.c.t, strings.Replace(value, "@trapped", "@tcp", 1))
+		} else if name == "-cache" {
+			properties["faults.timers"] = "true"
 		} else if names[name] != "" {
 			properties[names[name]] = value
 		}

@@ -42,7 +42,7 @@ type edition struct {
 func (l *list) edit(t testing.TB) []byte {
 	var text strings.Builder
 	text.WriteString("defaults: {executorService: workers, executorMethod: work, misfire: all}\ntasks:\n")
-	text.WriteString("  - {taskId: child, executorMethod: child}\n")
+	text.WriteString("  - {taskId: child, executorMethod: child}\n" + timerTasks)
 	add := func(format string, args ...any) {
 		if !strings.Contains(format, "cron:") && !strings.Contains(format, "fixedDelay:") {
 			format += ", cron: '" + everySecond + "'"
@@ -88,7 +88,9 @@ func (l *list) edit(t testing.TB) []byte {
 	}
 	e := edition{from: time.Now().UnixMilli(), tasks: map[string]task.Task{}}
 	for _, def := range parsed.Tasks {
-		e.tasks[def.ID] = def
+		if !strings.HasPrefix(def.ID, "timer-") { // those have a checker of their own
+			e.tasks[def.ID] = def
+		}
 	}
 	l.editions = append(l.editions, e)
 	return []byte(text.String())

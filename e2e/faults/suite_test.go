@@ -108,7 +108,7 @@ func (s *suite) measureTraffic() (t traffic) {
 	before, from := count()
 	time.Sleep(9 * time.Second)
 	after, until := count()
-	const remote = "env = '" + env + "' AND task_id NOT LIKE 'local%%'"
+	const remote = "env = '" + env + "' AND task_id NOT LIKE 'local%%' AND task_id NOT LIKE 'timer-%%'"
 	t.requests = after - before
 	t.runs = s.count("SELECT COUNT(*) FROM nacron_attempt WHERE "+remote+" AND started_at BETWEEN %d AND %d", from, until) +
 		s.count("SELECT COUNT(*) FROM nacron_batch WHERE "+remote+" AND outcome = 'skipped' AND finished_at BETWEEN %d AND %d", from, until) +
@@ -141,14 +141,17 @@ func (s *suite) mixFaults(faults []fault) {
 func (s *suite) audit(endWatch func() commits) {
 	t := s.t
 	through := time.Now().UnixMilli()
-	var verdicts []verdict
+	var (
+		verdicts []verdict
+		timers   *timerAudit
+	)
 	time.Sleep(5 * time.Second) // a slow run that has had others skipped before through has yet to commit
 	seen := endWatch()
 	// Slow and retried runs need a little longer. What has no outcome after that is stuck or lost.
 	drains(func() int {
 		time.Sleep(2 * time.Second) // a check takes CPU from the cluster
-		verdicts = check(s.list.editions, s.read(), seen, through)
-		return len(slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return len(v.outcomes) > 0 || v.broken == "" }))
+		verdicts, timers = check(s.list.editions, s.read(), seen, through), s.checkTimers(through)
+		return timers.unfinished + len(slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return len(v.outcomes) > 0 || v.broken == "" }))
 	})
 	fmt.Printf("\nseed %d, %s\n", *seed, s.name)
 	report(os.Stdout, s.windows, verdicts)
@@ -163,7 +166,9 @@ func (s *suite) audit(endWatch func() commits) {
 		t.Errorf("%s@%d (%s) is %s: %s", v.taskID, v.instant, time.UnixMilli(v.instant).Format(time.TimeOnly), v.broken, v.why)
 	}
 	s.reportShares()
-	if *only == "" && *mix == 0 {
+	whole := *only == "" && *mix == 0
+	s.reportTimers(timers, whole)
+	if whole {
 		expectEveryCase(t, verdicts)
 	}
 }

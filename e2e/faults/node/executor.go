@@ -13,7 +13,8 @@ import (
 	"github.com/nacron/nacron/pkg/nacos"
 )
 
-// newExecutor returns an executor of the service "workers" and, where there is a Nacos and a cache folder, a replica of "app".
+// newExecutor returns an executor of the service "workers" and, where there is a Nacos and a cache folder, a replica of "app"
+// that also sets and fires timers.
 func newExecutor(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 	armTraps(mux)
 	db, err := openTrapped(*dsn)
@@ -52,5 +53,8 @@ func newExecutor(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 	}
 	replica.Handle("work", work)
 	replica.Handle("copy", recordCopy)
-	return []role{exec, replica}, nil
+	ts := timers{exec, db}
+	exec.Handle("fireOne", ts.fireOne)
+	exec.HandleMany("fireMany", ts.fireMany)
+	return []role{exec, replica, ts}, nil
 }
