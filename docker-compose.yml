@@ -3,7 +3,7 @@
 #
 #   docker compose up --build -d
 #   curl -d '{"payWithinSeconds": 1}' http://127.0.0.1:8081/orders
-#   curl http://127.0.0.1:8082/orders    # closed within 6 s
+#   curl http://127.0.0.1:8082/orders    # a second later, its timer has closed it
 #   open http://127.0.0.1:8080/          # the console; its token is throw-away-token
 #   docker compose down -v
 name: nacron

@@ -116,7 +116,7 @@ func TestComposeCommandsCloseAnOrder(t *testing.T) {
 	call[order](t, http.MethodPost, up["orders-a"].url()+"/orders", `{"payWithinSeconds": 1}`)
 	eventually(t, func() error {
 		orders := call[[]order](t, http.MethodGet, up["orders-b"].url()+"/orders", "")
-		if len(orders) != 1 || orders[0].Status != "closed" || !strings.HasPrefix(orders[0].ClosedBy, "order_timeout_close@") {
+		if len(orders) != 1 || orders[0].Status != "closed" || !strings.HasPrefix(orders[0].ClosedBy, "close_order@") {
 			return fmt.Errorf("the orders are %+v", orders)
 		}
 		return nil

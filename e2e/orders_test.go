@@ -73,6 +73,7 @@ func ordersFollowTheList(t *testing.T, s *site, a, b server, terminated int) {
 		disabled.UnixMilli(), enabled.UnixMilli()); len(ran) > 0 {
 		t.Errorf("ran while the task was disabled: %v", ran)
 	}
+	timersCloseUnpaidOrders(t, s, serve, b)
 
 	for p, want := range map[server]int{serve: 0, a: terminated, b: terminated} {
 		if p.Exited() {
@@ -83,6 +84,41 @@ func ordersFollowTheList(t *testing.T, s *site, a, b server, terminated int) {
 			t.Errorf("%s exited with %d on SIGTERM", p.addr, code)
 		}
 		checkNoSecrets(t, p.Output(), s.secret, s.nacos.Password)
+	}
+}
+
+// timersCloseUnpaidOrders publishes the example's own list, whose cron job waits for the night.
+func timersCloseUnpaidOrders(t *testing.T, s *site, serve, shop server) {
+	list, err := os.ReadFile("../examples/orders/" + dataID)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.publish(string(list))
+	awaitLine(t, serve.Process, "a task is added", "taskId=close_order")
+	type order struct{ ID int }
+	place := func(seconds int) order { // the Go example reads the body, and the Spring one the query
+		return call[order](t, http.MethodPost, fmt.Sprint(shop.url(), "/orders?payWithinSeconds=", seconds), fmt.Sprintf(`{"payWithinSeconds": %d}`, seconds))
+	}
+	timers := func(o order) int {
+		return query[int](s, "SELECT COUNT(*) FROM nacron_timer WHERE timer_key = ?", fmt.Sprint(o.ID))
+	}
+	state := func(o order) string {
+		return query[string](s, "SELECT CONCAT(status, ' ', closed_by) FROM orders WHERE id = ?", o.ID)
+	}
+	unpaid, paid := place(1), place(3600)
+	set := timers(paid)
+	call[any](t, http.MethodPost, fmt.Sprint(shop.url(), "/orders/", paid.ID, "/pay"), "")
+	eventually(t, func() error {
+		if got := state(unpaid); !strings.HasPrefix(got, "closed close_order@") {
+			return fmt.Errorf("the unpaid order is %s", got)
+		}
+		return nil
+	})
+	if set != 1 || timers(paid) != 0 || state(paid) != "paid " {
+		t.Errorf("the paid order had %d timers, has %d, and is %s", set, timers(paid), state(paid))
+	}
+	if status, answer := send(t, http.MethodPost, fmt.Sprint(shop.url(), "/orders/", unpaid.ID, "/pay"), http.Header{}, ""); status != http.StatusConflict {
+		t.Errorf("paying the closed order gives HTTP %d %s", status, answer)
 	}
 }
 

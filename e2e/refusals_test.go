@@ -40,7 +40,7 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testservers.Nacos2(t))
 	orders := s.start("orders", s.ordersFlags()...)
-	good, unknown := triggerBody("task", "closeTimeoutOrder"), triggerBody("task", "closeOrder")
+	good, unknown := triggerBody("task", "closeTimeoutOrder"), triggerBody("task", "closeOrders")
 	sign := func(body string) http.Header { return signed(s.secret, time.Now(), body) }
 	for _, test := range []struct {
 		header http.Header
@@ -53,7 +53,7 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 		{signed("another", time.Now(), good), good, 401, protocol.CodeBadSignature, "the secrets differ"},
 		{sign("{"), "{", 400, protocol.CodeMalformed, "not a trigger"},
 		{sign("{}"), "{}", 400, protocol.CodeMalformed, "required"},
-		{sign(unknown), unknown, 404, protocol.CodeUnknownHandler, `"closeOrder"; it has ["closeTimeoutOrder"]`},
+		{sign(unknown), unknown, 404, protocol.CodeUnknownHandler, `"closeOrders"; it has ["closeOrder" "closeTimeoutOrder"]`},
 	} {
 		status, answer := send(t, http.MethodPost, orders.url()+protocol.TriggerPath, test.header, test.body)
 		var refusal protocol.Refusal
@@ -63,7 +63,7 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 	}
 
 	// Whoever runs the dispatcher learns the cause too.
-	s.publish(taskList("taskId: task, executorMethod: closeOrder"))
+	s.publish(taskList("taskId: task, executorMethod: closeOrders"))
 	awaitLine(t, s.serve().Process, "level=ERROR", "taskId=task", "unknown_handler", "closeTimeoutOrder")
 	s.secret = "another"
 	awaitLine(t, s.serve().Process, "level=ERROR", "bad_signature", "the secrets differ")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -12,6 +13,9 @@ func TestDemoClosesOrdersRefusesARepeatAndFollowsItsFile(t *testing.T) {
 	batchID := demo.await(`executor-. +closed [1-9]\d* overdue orders in (order_timeout_close@\d+)`)[1]
 	demo.await(`executor-a +refused the repeat of ` + batchID)
 	demo.await(`executor-b +refused the repeat of ` + batchID)
+	paid := demo.await(`took the payment for web order (\d+), and cancelled its timer`)[1]
+	later, _ := strconv.Atoi(paid)
+	demo.await(`executor-. +closed web order ` + strconv.Itoa(later+1) + `, whose timer fired`)
 
 	path := demo.await(`when you save it: (.*)\n`)[1]
 	list, err := os.ReadFile(path)
@@ -34,6 +38,9 @@ func TestDemoClosesOrdersRefusesARepeatAndFollowsItsFile(t *testing.T) {
 	}
 	if total := demo.await(`(\d+) runs made (\d+) commits`); total[1] != total[2] {
 		t.Error(total[0])
+	}
+	if all := demo.String(); strings.Contains(all, "closed web order "+paid+",") {
+		t.Errorf("web order %s was paid and closed:\n%s", paid, all)
 	}
 }
 

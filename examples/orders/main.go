@@ -1,4 +1,4 @@
-// Command orders is a gin service whose unpaid orders are closed by a Nacron task.
+// Command orders is a gin service that closes each unpaid order with a Nacron timer, and has a cron job too.
 //
 // The secret comes from NACRON_SECRET, and the password for --username from NACRON_NACOS_PASSWORD.
 package main
@@ -71,12 +71,13 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	exec.Handle("closeOrder", closeOrder)
 	exec.Handle("closeTimeoutOrder", closeTimeoutOrder)
 
 	gin.SetMode(gin.ReleaseMode)
 	router := gin.New()
 	router.Use(gin.Recovery())
-	mountOrders(router, db)
+	mountOrders(router, db, exec)
 	exec.Mount(router)
 
 	server := &http.Server{Handler: router, ReadTimeout: 10 * time.Second}

@@ -23,10 +23,11 @@ type shop struct {
 	t      *testing.T
 	db     *gorm.DB
 	router *gin.Engine
+	exec   *executortest.Executor
 }
 
 func newShop(t *testing.T) shop {
-	db, err := gorm.Open(sqlite.Open(filepath.Join(t.TempDir(), "orders.db")+"?_pragma=busy_timeout(30000)"), &gorm.Config{Logger: logger.Discard})
+	db, err := gorm.Open(sqlite.Open(filepath.Join(t.TempDir(), "orders.db")+"?_pragma=busy_timeout(30000)&_txlock=immediate"), &gorm.Config{Logger: logger.Discard})
 	if err == nil {
 		err = db.AutoMigrate(&order{})
 	}
@@ -34,16 +35,16 @@ func newShop(t *testing.T) shop {
 		t.Fatal(err)
 	}
 	gin.SetMode(gin.TestMode)
-	s := shop{t, db, gin.New()}
-	t.Cleanup(s.closeDatabase)
-	mountOrders(s.router, db)
+	t.Cleanup(func() {
+		if pool, err := db.DB(); err == nil {
+			_ = pool.Close()
+		}
+	})
+	s := shop{t, db, gin.New(), executortest.New(t, db)}
+	s.exec.Handle("closeOrder", closeOrder)
+	s.exec.Handle("closeTimeoutOrder", closeTimeoutOrder)
+	mountOrders(s.router, db, s.exec.Executor)
 	return s
-}
-
-func (s shop) closeDatabase() {
-	if pool, err := s.db.DB(); err == nil {
-		_ = pool.Close()
-	}
 }
 
 func (s shop) call(method, path, body string, want int) []byte {
@@ -82,6 +83,24 @@ func TestOrdersArePlacedListedAndPaidOnce(t *testing.T) {
 	}
 }
 
+func TestATimerClosesAnUnpaidOrderAndSparesAPaidOne(t *testing.T) {
+	s := newShop(t)
+	s.exec.AddTask(executortest.Task{ID: closeOrderTask, Method: "closeOrder"})
+	s.call("POST", "/orders", "", http.StatusCreated)
+	s.call("POST", "/orders", "", http.StatusCreated)
+	s.call("POST", "/orders/2/pay", "", http.StatusOK)
+
+	s.exec.Advance(payWithin / 2)
+	if timers := s.exec.Timers(); len(timers) != 1 || timers[0].Key != "1" || s.list()[1].Status != "unpaid" {
+		t.Fatalf("the timers are %+v, and the orders %+v", timers, s.list())
+	}
+	s.exec.Advance(payWithin / 2)
+	if o := s.list(); o[0].Status != "paid" || o[1].Status != "closed" || !strings.HasPrefix(o[1].ClosedBy, "close_order@") {
+		t.Errorf("the orders are %+v", o)
+	}
+	s.call("POST", "/orders/1/pay", "", http.StatusConflict)
+}
+
 func TestBadRequestsChangeNothing(t *testing.T) {
 	s := newShop(t)
 	for _, body := range []string{"{", `{"amountCents": -1}`, `{"payWithinSeconds": 86401}`, strings.Repeat(" ", 5000) + "{}"} {
@@ -93,8 +112,10 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		t.Errorf("the orders are %s", listed)
 	}
 
-	s.closeDatabase()
-	if answer := string(s.call("GET", "/orders", "", http.StatusInternalServerError)); strings.Contains(answer, "sql") {
+	if err := s.db.Migrator().DropTable(&order{}); err != nil {
+		t.Fatal(err)
+	}
+	if answer := string(s.call("GET", "/orders", "", http.StatusInternalServerError)); strings.Contains(strings.ToLower(answer), "sql") || strings.Contains(answer, "table") {
 		t.Errorf("the caller is told %s", answer)
 	}
 }
@@ -108,9 +129,7 @@ func TestOnlyOrdersOverdueAtTheScheduledInstantAreClosed(t *testing.T) {
 	}).Error; err != nil {
 		t.Fatal(err)
 	}
-	exec := executortest.New(t, s.db)
-	exec.Handle("closeTimeoutOrder", closeTimeoutOrder)
-	if answer := exec.Fire(executortest.Request{Method: "closeTimeoutOrder", TriggerTime: instant}); answer.Outcome != protocol.Succeeded {
+	if answer := s.exec.Fire(executortest.Request{Method: "closeTimeoutOrder", TriggerTime: instant}); answer.Outcome != protocol.Succeeded {
 		t.Fatalf("the answer is %+v", answer)
 	}
 

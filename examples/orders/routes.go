@@ -11,9 +11,11 @@ import (
 
 	"github.com/gin-gonic/gin"
 	"gorm.io/gorm"
+
+	"github.com/nacron/nacron/executor"
 )
 
-func mountOrders(router gin.IRoutes, db *gorm.DB) {
+func mountOrders(router gin.IRoutes, db *gorm.DB, exec *executor.Executor) {
 	router.POST("/orders", func(c *gin.Context) {
 		var request struct {
 			AmountCents      int64 `json:"amountCents" binding:"min=0"`
@@ -26,7 +28,8 @@ func mountOrders(router gin.IRoutes, db *gorm.DB) {
 		}
 		limit := cmp.Or(time.Duration(request.PayWithinSeconds)*time.Second, payWithin)
 		o := order{AmountCents: request.AmountCents, Status: "unpaid", PayBy: time.Now().UTC().Add(limit).Truncate(time.Millisecond)}
-		reply(c, http.StatusCreated, &o, db.WithContext(c.Request.Context()).Create(&o).Error)
+		err := db.WithContext(c.Request.Context()).Transaction(func(tx *gorm.DB) error { return place(tx, exec, &o) })
+		reply(c, http.StatusCreated, &o, err)
 	})
 	router.GET("/orders", func(c *gin.Context) {
 		orders := []order{}
@@ -38,12 +41,12 @@ func mountOrders(router gin.IRoutes, db *gorm.DB) {
 			c.JSON(http.StatusBadRequest, gin.H{"error": "an order's ID is a number"})
 			return
 		}
-		result := db.WithContext(c.Request.Context()).Model(&order{}).Where("id = ? AND status = 'unpaid'", id).Update("status", "paid")
-		if result.Error == nil && result.RowsAffected == 0 {
-			c.JSON(http.StatusConflict, gin.H{"error": "there is no such unpaid order"})
+		err = db.WithContext(c.Request.Context()).Transaction(func(tx *gorm.DB) error { return pay(tx, exec, id) })
+		if errors.Is(err, errNotUnpaid) {
+			c.JSON(http.StatusConflict, gin.H{"error": err.Error()})
 			return
 		}
-		reply(c, http.StatusOK, gin.H{"status": "paid"}, result.Error)
+		reply(c, http.StatusOK, gin.H{"status": "paid"}, err)
 	})
 }
 

@@ -45,6 +45,7 @@ func Run(ctx context.Context, dir string, console net.Listener, out io.Writer) e
 	}
 	defer s.close()
 	fmt.Fprintf(out, "A dispatcher and two executors close a shop's overdue orders, on SQLite. Ctrl-C stops them.\n"+
+		"Each web order has a timer of its own, and a cron job searches for the others.\n"+
 		"The task list reloads when you save it: %s\nThe console is at http://%s/\n\n", taskFile, console.Addr())
 	say := log.New(out, "", log.Ltime)
 	secret := rand.Text()
@@ -53,10 +54,13 @@ func Run(ctx context.Context, dir string, console net.Listener, out io.Writer) e
 	executorCtx, stopExecutors := context.WithCancel(context.WithoutCancel(ctx))
 	var executors errgroup.Group
 	stop := func() error { stopExecutors(); return executors.Wait() }
-	var urls []string
+	var (
+		urls []string
+		exec *executor.Executor // either can set timers, and both fire them
+	)
 	for _, name := range []string{"executor-a", "executor-b"} {
-		url, err := startExecutor(executorCtx, &executors, name, s, secret)
-		if err != nil {
+		var url string
+		if exec, url, err = startExecutor(executorCtx, &executors, name, s, secret); err != nil {
 			return errors.Join(err, stop())
 		}
 		urls = append(urls, url)
@@ -76,6 +80,7 @@ func Run(ctx context.Context, dir string, console net.Listener, out io.Writer) e
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.Run(ctx) })
 	group.Go(func() error { return s.trade(ctx) })
+	group.Go(func() error { return s.sellOnline(ctx, say, exec) })
 	group.Go(func() error {
 		return s.watch(ctx, say, func(batchID string) error { return repeat(say, urls, secret, batchID) })
 	})
@@ -95,15 +100,16 @@ func writeIfAbsent(path string, content []byte) error {
 	return os.WriteFile(path, content, 0o644)
 }
 
-func startExecutor(ctx context.Context, group *errgroup.Group, name string, s *shop, secret string) (url string, err error) {
-	exec, err := executor.New(executor.Config{Env: env, DB: s.db, Secret: secret, Logger: slog.New(slog.DiscardHandler)})
+func startExecutor(ctx context.Context, group *errgroup.Group, name string, s *shop, secret string) (exec *executor.Executor, url string, err error) {
+	exec, err = executor.New(executor.Config{Env: env, DB: s.db, Secret: secret, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	exec.Handle("closeTimeoutOrder", closeTimeoutOrder(name))
+	exec.Handle("closeOrder", closeOrder(name))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	server := &http.Server{Handler: exec, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
@@ -111,7 +117,7 @@ func startExecutor(ctx context.Context, group *errgroup.Group, name string, s *s
 		defer server.Close()
 		return exec.Run(ctx)
 	})
-	return "http://" + listener.Addr().String(), nil
+	return exec, "http://" + listener.Addr().String(), nil
 }
 
 // repeat sends a batch ID that has run to both executors, as a second dispatcher or a network retry might.

@@ -31,6 +31,8 @@ type closing struct {
 	BatchID, Executor string
 	Attempt           int
 	Orders            int64
+	// WebOrder is the key of a timer's run.
+	WebOrder string
 }
 
 type shop struct {
@@ -46,7 +48,7 @@ func openShop(path string) (*shop, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	s := &shop{db: db}
-	if err := db.AutoMigrate(&order{}, &closing{}); err != nil {
+	if err := db.AutoMigrate(&order{}, &webOrder{}, &closing{}); err != nil {
 		return nil, err
 	}
 	overdue := order{Status: "unpaid", PayBy: time.Now().Add(-time.Minute).UnixMilli()}
@@ -80,7 +82,7 @@ func closeTimeoutOrder(name string) func(context.Context, executor.Run, *gorm.DB
 	}
 }
 
-// trade places orders that nobody pays.
+// trade places orders that nobody pays, and that have no timer.
 func (s *shop) trade(ctx context.Context) error {
 	return every(ctx, 600*time.Millisecond, func() error {
 		return s.db.Create(&order{Status: "unpaid", PayBy: time.Now().Add(time.Second).UnixMilli()}).Error
@@ -96,7 +98,10 @@ func (s *shop) watch(ctx context.Context, say *log.Logger, repeat func(batchID s
 			return err
 		}
 		for _, c := range closings {
-			s.told = c.ID
+			if s.told = c.ID; c.WebOrder != "" {
+				say.Printf("%s  closed web order %s, whose timer fired (attempt %d)", c.Executor, c.WebOrder, c.Attempt)
+				continue
+			}
 			say.Printf("%s  closed %d overdue orders in %s (attempt %d)", c.Executor, c.Orders, c.BatchID, c.Attempt)
 			if strings.Contains(c.BatchID, "#") { // a shard, or a run from the console
 				continue

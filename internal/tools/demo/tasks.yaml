@@ -10,3 +10,10 @@ tasks:
     params:
       # With true, each first attempt closes its orders and then fails: see them rolled back, and closed by the retry.
       failFirstAttempt: false
+
+  # This task has no schedule. The shop sets a timer for each web order, and cancels it when the order is paid.
+  - taskId: close_order
+    name: Close a web order at its deadline
+    executorService: task-executor
+    executorMethod: closeOrder
+    retryCount: 5

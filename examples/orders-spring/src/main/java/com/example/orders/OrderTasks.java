@@ -15,7 +15,19 @@ class OrderTasks {
         this.jdbc = jdbc;
     }
 
-    /** Goes by the scheduled instant, not the clock, so a run that is late closes the same orders. */
+    /** Fires an order's timer. */
+    @NacronTask("closeOrder")
+    public void closeOrder(Run run) {
+        jdbc.update(
+                "UPDATE orders SET status = 'closed', closed_by = ? WHERE id = ? AND status = 'unpaid'",
+                run.getBatchId(),
+                Long.valueOf(run.getKey()));
+    }
+
+    /**
+     * The cron job, for orders that have no timer. It goes by the scheduled instant, not the clock, so a run that is late
+     * closes the same orders.
+     */
     @NacronTask("closeTimeoutOrder")
     public void closeTimeoutOrder(Run run) {
         int closed = jdbc.update(

@@ -3,7 +3,7 @@ package com.example.orders;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 
-/** A shop whose unpaid orders are closed by a scheduled task. */
+/** A shop that closes each unpaid order with a timer, and has a cron job too. */
 @SpringBootApplication
 public class OrdersApplication {
     public static void main(String[] args) {
