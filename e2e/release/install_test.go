@@ -26,6 +26,7 @@ const (
 	firstGuide  = "docs/guides/getting-started.md"
 	goGuide     = "docs/guides/go-service.md"
 	springGuide = "docs/guides/spring-boot.md"
+	timerGuide  = "docs/guides/timers.md"
 )
 
 func TestANewUserFollowsTheManual(t *testing.T) {
@@ -83,7 +84,8 @@ func runTheGoService(t *testing.T, term terminal) {
 	const last = "log.Fatal(router.Run("
 	term.save(t, "main.go", adapt(t, block(t, goGuide, "go", "package main"),
 		`"127.0.0.1:8848"`, fmt.Sprintf("%q, Namespace: %q", s.nacos.Addr, s.nacos.Namespace),
-		"127.0.0.1:8080", addr, "Port: 8080", "Port: "+port, last, block(t, goGuide, "go", "disp.Console")+last))
+		"127.0.0.1:8080", addr, "Port: 8080", "Port: "+port, `"log"`, `"errors"; "log"; "time"`,
+		last, block(t, goGuide, "go", "disp.Console")+block(t, timerGuide, "go", "exec.Unschedule")+last))
 
 	steps := strings.TrimSpace(adapt(t, block(t, goGuide, "sh", "go mod init"), "shop:secret@tcp(127.0.0.1:3306)/shop", s.dsn))
 	lastLine := strings.LastIndexByte(steps, '\n') + 1
@@ -102,10 +104,12 @@ func runTheGoService(t *testing.T, term terminal) {
 	defer client.Close()
 	// Nacos's embedded database sometimes refuses one of several first writes.
 	testproc.Eventually(t, "the list is published", func() bool {
-		return client.Publish(t.Context(), "DEFAULT_GROUP", "schedule-tasks-prod.yaml", []byte(taskList(t, goGuide))) == nil
+		return client.Publish(t.Context(), "DEFAULT_GROUP", "schedule-tasks-prod.yaml", []byte(taskList(t, goGuide)+timerTask(t))) == nil
 	})
 	s.awaitClosing(t)
 	term.run(t, "nacron run order_timeout_close --wait --url http://"+addr+"/nacron")
+	term.export("NACRON_URL=http://" + addr + "/nacron")
+	s.useTimers(t, term, addr)
 }
 
 // forgetTheClone takes its one version out of Go's module cache. The test shares that cache, since packages in any
@@ -123,7 +127,8 @@ func forgetTheClone(t *testing.T, term terminal) {
 // runTheSpringService adds the guides' snippets to a plain Spring Boot service.
 func runTheSpringService(t *testing.T, term terminal, version string) {
 	const largeJobs = "docs/guides/large-jobs.md"
-	s, console := newShop(t), testproc.FreeAddr(t)
+	s, console, addr := newShop(t), testproc.FreeAddr(t), testproc.FreeAddr(t)
+	_, port, _ := net.SplitHostPort(addr)
 	dependency := block(t, springGuide, "xml", "<dependency>")
 	if !strings.Contains(dependency, "<version>"+strings.TrimPrefix(version, "v")+"<") {
 		t.Errorf("the manual builds %s, and the starter is:\n%s", version, dependency)
@@ -133,7 +138,7 @@ func runTheSpringService(t *testing.T, term terminal, version string) {
 	}
 	term.save(t, "pom.xml", adapt(t, read(t, term.dir, "pom.xml"), "<!-- the starter -->", dependency))
 	for class, page := range map[string]string{
-		"OrderTasks": springGuide, "CountTasks": largeJobs, "ArchiveTasks": "docs/guides/from-xxl-job-handlers.md",
+		"OrderTasks": springGuide, "CountTasks": largeJobs, "ArchiveTasks": "docs/guides/from-xxl-job-handlers.md", "OrderTimers": timerGuide,
 	} {
 		term.save(t, "src/main/java/shop/"+class+".java", "package shop;\n"+block(t, page, "java", "class "+class))
 	}
@@ -143,7 +148,7 @@ func runTheSpringService(t *testing.T, term terminal, version string) {
 	const lean = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 	term.export("MAVEN_OPTS="+os.Getenv("MAVEN_OPTS")+" "+lean, "NACRON_URL=http://"+console)
 	term.run(t, "mvn --offline --quiet --batch-mode package && export NACRON_SECRET=$(openssl rand -hex 16)")
-	term.start(t, "java "+lean+" -Djava.io.tmpdir=. -jar target/shop-1.jar --server.address=127.0.0.1 --server.port=0 --nacron.nacos.namespace="+
+	term.start(t, "java "+lean+" -Djava.io.tmpdir=. -jar target/shop-1.jar --server.address=127.0.0.1 --server.port="+port+" --nacron.nacos.namespace="+
 		s.nacos.Namespace+" '"+strings.Join(testjava.DataSource(t, s.dsn), "' '")+"'").Await("executor is registered")
 
 	serve, rest, _ := strings.Cut(adapt(t, block(t, springGuide, "sh", "nacron logs"),
@@ -154,7 +159,7 @@ func runTheSpringService(t *testing.T, term terminal, version string) {
 	}
 	s.awaitClosing(t)
 
-	term.save(t, "more.yaml", block(t, largeJobs, "yaml", "count_orders")+"  - {taskId: archive, executorMethod: archiveOrders, params: paid}\n")
+	term.save(t, "more.yaml", block(t, largeJobs, "yaml", "count_orders")+"  - {taskId: archive, executorMethod: archiveOrders, params: paid}\n"+timerTask(t))
 	term.run(t, "nacron publish more.yaml --yes")
 	testproc.Eventually(t, "the new list is in force", func() bool { return strings.Contains(term.run(t, "nacron tasks"), "count_orders") })
 	term.run(t, "nacron run count_orders --wait && nacron run archive --wait")
@@ -164,4 +169,5 @@ func runTheSpringService(t *testing.T, term terminal, version string) {
 	if printed := term.run(t, "nacron logs archive"); !strings.Contains(printed, "archived 1 orders") {
 		t.Errorf("the converted handler has logged:\n%s", printed)
 	}
+	s.useTimers(t, term, addr)
 }

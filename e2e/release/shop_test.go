@@ -4,6 +4,7 @@ package release
 
 import (
 	"database/sql"
+	"strings"
 	"testing"
 
 	"github.com/nacron/nacron/internal/testkit/testproc"
@@ -41,6 +42,24 @@ func newShop(t *testing.T) shop {
 func taskList(t *testing.T, page string) string {
 	t.Helper()
 	return adapt(t, block(t, page, "yaml", "tasks:"), "0 0/5 * * * ?", "* * * * * ?")
+}
+
+// timerTask is the entry that the guide to timers adds to a list.
+func timerTask(t *testing.T) string {
+	t.Helper()
+	return adapt(t, block(t, timerGuide, "yaml", "tasks:"), "tasks:\n", "")
+}
+
+// useTimers follows that guide's commands, against the service at addr.
+func (s shop) useTimers(t *testing.T, term terminal, addr string) {
+	t.Helper()
+	printed := term.run(t, adapt(t, block(t, timerGuide, "sh", "curl"), "127.0.0.1:8080", addr, "curl ", "curl --noproxy '*' --no-progress-meter "))
+	var orders string
+	var timers int
+	err := s.db.QueryRow("SELECT GROUP_CONCAT(status ORDER BY id), (SELECT COUNT(*) FROM nacron_timer) FROM orders WHERE id > 100").Scan(&orders, &timers)
+	if err != nil || orders != "closed,paid" || timers != 0 || !strings.Contains(printed, "close_order@") {
+		t.Errorf("the orders are %s, and %d timers are left; error %v; the commands have printed:\n%s", orders, timers, err, printed)
+	}
 }
 
 // awaitClosing waits for a scheduled run to succeed, and checks that it has closed the overdue order and no other.
