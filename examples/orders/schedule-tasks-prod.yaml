@@ -11,6 +11,7 @@ tasks:
   - taskId: order_timeout_close
     name: Close overdue orders that have no timer
     cron: "0 0 3 * * ?"
+    timezone: Asia/Shanghai
     executorService: task-executor
     executorMethod: closeTimeoutOrder
     timeoutMs: 30000
