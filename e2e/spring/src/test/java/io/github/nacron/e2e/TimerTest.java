@@ -16,7 +16,6 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
@@ -179,6 +178,39 @@ class TimerTest {
     }
 
     @Test
+    void halvesThatHungHandlersLeaveNoSlotForAreGivenBack() throws Exception {
+        Timed t = new Timed(Stack.POSTGRES_LAZY.app(), "grouped", (j, run) -> j.pause());
+        t.with("timeoutMs", 300).with("retryCount", 100);
+        t.set("a", "b", "c", "d", "e", "f", "g", "h").report();
+        try {
+            Job.eventually(() -> t.count("nacron_attempt", "failure = 'superseded'") > 0);
+        } finally {
+            t.job.resume();
+        }
+        t.awaitRest(0);
+    }
+
+    @Test
+    void deferredCheckThatWaitsForACallerHasNoTimerLocked() throws Exception {
+        App app = Stack.POSTGRES_LAZY.app();
+        JdbcTemplate own = app.account.jdbc;
+        own.execute("CREATE TABLE item (work VARCHAR(64) REFERENCES work DEFERRABLE INITIALLY DEFERRED)");
+        Timed t = new Timed(app, "transactional", (j, run) -> app.jdbc().update("INSERT INTO item VALUES (?)", j.task));
+        own.update("INSERT INTO work (id, task) VALUES (?, '')", t.set("k").job.task);
+        String waiting = "SELECT COUNT(*) FROM pg_stat_activity WHERE usename = USER AND wait_event = 'transactionid'";
+        transaction(app).executeWithoutResult(tx -> {
+            app.jdbc().queryForList("SELECT id FROM work WHERE id = ? FOR UPDATE", t.job.task);
+            t.report();
+            Job.eventually(() -> own.queryForObject(waiting, Integer.class) > 0);
+            app.jdbc().queryForList("SELECT 1 FROM nacron_timer WHERE task_id = ? FOR UPDATE NOWAIT", t.job.task);
+            assertThat(t.timers.unschedule(t.job.task, "k")).isTrue();
+        });
+        t.awaitRest(0);
+        assertThat(t.outcomes("k")).containsExactly("cancelled requested");
+        own.execute("DROP TABLE item");
+    }
+
+    @Test
     void partlyCommittedGroupFailsWholeAndIsNotRetriedWithTheRest() throws Exception {
         Timed t = new Timed(Stack.MYSQL_JPA.app(), "grouped", (j, run) -> {
             j.write();
@@ -243,7 +275,9 @@ class TimerTest {
                 "UPDATE nacron_timer SET state = 'running', run_part = part, run_time = due, executor_id = 'dead' WHERE task_id = ?",
                 t.job.task);
         Job.eventually(() -> t.count("nacron_attempt", "failure = 'lost'") == 1);
-        assertThat(t.count("nacron_task", "retention = 0")).as("not adopted by a sweep").isOne();
+        assertThat(t.count("nacron_task", "retention = 0"))
+                .as("not adopted by a sweep")
+                .isOne();
         t.report().awaitRest(0);
         assertThat(t.job.rows()).isOne();
     }

@@ -26,6 +26,9 @@ final class TimerLane {
     /** Bounds the rows of one claim, and so how long the writer is taken up with it. */
     private static final int MAX_CLAIMED = 1000;
 
+    /** How long a call that is claimed may wait for a slot. */
+    private static final long READY_MS = 2000;
+
     private final TimerPoller poller;
     private final TimerClaims claims;
     private final Capacity capacity;
@@ -42,6 +45,9 @@ final class TimerLane {
     /** More timers may be due; something has happened that makes a turn worth taking; and one is under way. */
     private boolean more, nudged, inTurn;
 
+    /** Timers that join no group are coming due, so a claim for whole groups would be for more than can start. */
+    private boolean singly;
+
     private int calls;
 
     /** How many slots the next claim is for. It follows the backlog, so that a lone timer keeps no other task waiting. */
@@ -50,6 +56,7 @@ final class TimerLane {
     private static final class Call {
         final List<ClaimTimers.Started> members;
         final Handler handler;
+        final long since = Threads.millis();
 
         Call(List<ClaimTimers.Started> members, Handler handler) {
             this.members = members;
@@ -94,6 +101,7 @@ final class TimerLane {
     }
 
     void turn() {
+        giveBackOverdue();
         TimerHeads.Head of;
         Handler by;
         int queued, wanted;
@@ -142,8 +150,9 @@ final class TimerLane {
     }
 
     private void claim(TimerHeads.Head of, Handler by, int slots) throws SQLException {
-        int size = by.takesGroups && by.transactional ? of.entry.groupSize : 1;
+        int size;
         synchronized (this) {
+            size = by.takesGroups && by.transactional && !singly ? of.entry.groupSize : 1;
             more = false;
         }
         ClaimTimers claim = claims.claim(of, !by.transactional, slots, Math.min(slots, MAX_CLAIMED / size) * size);
@@ -163,6 +172,7 @@ final class TimerLane {
         boolean full = !made.isEmpty() && (claim.deferred || claim.due.size() == claim.limit);
         synchronized (this) {
             more |= full;
+            singly = claim.started.stream().anyMatch(timer -> timer.alone);
             appetite = full ? 2 * slots : Math.max(1, made.size());
         }
         queue(made);
@@ -183,12 +193,22 @@ final class TimerLane {
     }
 
     void giveBack() {
+        claims.forgo(takeWaiting(0), Failure.shutdown());
+    }
+
+    /**
+     * While an attempt waits here, no other executor can make it, and no move or pause takes effect. Handlers that hang may
+     * keep the slots for ever. This reason spends no retry and has each timer come back alone, so no split is made afresh.
+     */
+    private void giveBackOverdue() {
+        claims.forgo(takeWaiting(READY_MS), new Failure(Reason.SUPERSEDED, "it has waited too long for a slot"));
+    }
+
+    private synchronized List<ClaimTimers.Started> takeWaiting(long millis) {
         List<ClaimTimers.Started> all = new ArrayList<>();
-        synchronized (this) {
-            ready.forEach(call -> all.addAll(call.members));
-            ready.clear();
-        }
-        claims.forgo(all, Failure.shutdown());
+        ready.removeIf(call -> Threads.millis() - call.since >= millis && all.addAll(call.members));
+        singly |= !all.isEmpty();
+        return all;
     }
 
     private void start(Call call, Capacity.Slot slot, Trigger sample) {

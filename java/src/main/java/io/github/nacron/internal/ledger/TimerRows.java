@@ -87,14 +87,22 @@ final class TimerRows {
      */
     private Sql selection(String fields, List<String> keys, String end) {
         if (dialect == Dialect.MYSQL || keys.size() == 1) {
-            return new Sql("SELECT " + fields + " FROM" + table()).add(where(keys)).add(end);
+            return new Sql("SELECT " + fields + " FROM" + table())
+                    .add(where(keys))
+                    .add(end);
         }
         return new Sql("SELECT found.* FROM (VALUES ")
                 .add(Sql.join(", ", keys.stream().map(key -> Sql.row(key)).collect(Collectors.toList())))
-                .add(") wanted (k), LATERAL (SELECT " + fields + " FROM nacron_timer WHERE env = ? AND task_id = ? AND timer_key = k LIMIT 1" + end + ") found", env, taskId);
+                .add(
+                        ") wanted (k), LATERAL (SELECT " + fields
+                                + " FROM nacron_timer WHERE env = ? AND task_id = ? AND timer_key = k LIMIT 1" + end
+                                + ") found",
+                        env,
+                        taskId);
     }
 
-    private List<TimerRow> select(String fields, Collection<String> keys, String end, Session.Reader<TimerRow> reader) throws SQLException {
+    private List<TimerRow> select(String fields, Collection<String> keys, String end, Session.Reader<TimerRow> reader)
+            throws SQLException {
         List<TimerRow> rows = new ArrayList<>();
         for (List<String> some : Sql.chunks(keys, Sql.CHUNK)) {
             rows.addAll(s.list(selection(fields, some, end), reader));
@@ -185,7 +193,11 @@ final class TimerRows {
         }
         return new Sql("DELETE t FROM (")
                 .add(selection("timer_key AS k", keys, " LIMIT " + keys.size() + " FOR UPDATE SKIP LOCKED"))
-                .add(") held STRAIGHT_JOIN nacron_timer t" + dialect.byKey() + " ON env = ? AND task_id = ? AND timer_key = k", env, taskId);
+                .add(
+                        ") held STRAIGHT_JOIN nacron_timer t" + dialect.byKey()
+                                + " ON env = ? AND task_id = ? AND timer_key = k",
+                        env,
+                        taskId);
     }
 
     /** A ctid is not unique in a table that a DBA has partitioned. The rest is written so that no index serves it. */

@@ -78,6 +78,9 @@ final class TimerSeal {
      */
     void write(Session s) throws SQLException {
         CURRENT.remove();
+        if (s.db.dialect == Dialect.POSTGRES) { // a deferred check would wait at the COMMIT, with the rows locked
+            s.send("SET CONSTRAINTS ALL IMMEDIATE");
+        }
         List<TimerRow> next = unstage(staged);
         TimerRows rows = new TimerRows(s, taskId);
         for (TimerRow t : hold(rows)) {
