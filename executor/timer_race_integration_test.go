@@ -215,6 +215,7 @@ func ownKeyIsLockedLast(t *testing.T, k *timerTask) {
 	g.open()
 	k.await()
 	k.wantPaid()
+	k.wantAttempts("k interrupted")
 }
 
 func timerSetOutsideIsPartial(t *testing.T, k *timerTask) {
