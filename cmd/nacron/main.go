@@ -49,9 +49,9 @@ func addCommandGroup(root *cobra.Command, title string, commands ...*cobra.Comma
 	}
 }
 
-// newParentCommand only leads to its child.
-func newParentCommand(use, short string, args cobra.PositionalArgs, child *cobra.Command) *cobra.Command {
+// newParentCommand only leads to its children.
+func newParentCommand(use, short string, args cobra.PositionalArgs, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(child)
+	cmd.AddCommand(children...)
 	return cmd
 }

@@ -19,11 +19,8 @@ import (
 var timerStates = []string{string(wire.TimerWaiting), string(wire.TimerRunning), string(wire.TimerFailed)}
 
 func newTimersCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "timers", Short: "Count, find and change timers", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(newTimersCountCommand(), newTimersListCommand(), newTimersShowCommand(),
+	return newParentCommand("timers", "Count, find and change timers", cobra.NoArgs, newTimersCountCommand(), newTimersListCommand(), newTimersShowCommand(),
 		newTimersFireCommand(), newTimersMoveCommand(), newTimersCancelCommand(), newTimersRetryCommand())
-	return cmd
 }
 
 // timersCommand completes a subcommand. Its arguments, a task and then a key, come to run with the flag --service.
