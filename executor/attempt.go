@@ -50,7 +50,7 @@ func (r *runner) watch(a *ledger.Attempt, t protocol.Trigger) *watched {
 	w.run = runFor(t, a.Row.Number, slog.New(slog.NewMultiHandler(w.log.Handler(), slog.NewTextHandler(w.kept, nil))))
 	w.run.keepResult = a.SetResult
 	if a.Timer != nil {
-		w.run.Key = a.Timer.Key
+		w.run.Key, w.run.ownParams = a.Timer.Key, a.Timer.Params != ""
 	}
 	if a.Steps() == nil {
 		w.run.noSteps = "this executor's ledger is not in a SQL database"

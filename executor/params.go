@@ -15,13 +15,14 @@ import (
 
 // WithParams turns fn, which takes the task's params as a struct, into a handler for [Executor.Handle]. They are
 // decoded by the rules of encoding/json, and a field that they leave out is zero. A value of the wrong type, one that
-// does not fit, or a key that P does not have fails the attempt with its path, and fn is not called.
+// does not fit, or a key that P does not have fails the attempt with its path, and fn is not called. Only a timer's own
+// params may have such a key, since an earlier version of the service may have written them.
 func WithParams[P any](fn func(ctx context.Context, run Run, tx *gorm.DB, params P) error) func(context.Context, Run, *gorm.DB) error {
 	if fn == nil {
 		return nil
 	}
 	return func(ctx context.Context, run Run, tx *gorm.DB) error {
-		params, err := decodeParams[P](run.Params)
+		params, err := decodeParams[P](run.Params, !run.ownParams)
 		if err != nil {
 			return err
 		}
@@ -35,7 +36,7 @@ func WithParamsWithoutTx[P any](fn func(ctx context.Context, run Run, params P) 
 		return nil
 	}
 	return func(ctx context.Context, run Run) error {
-		params, err := decodeParams[P](run.Params)
+		params, err := decodeParams[P](run.Params, !run.ownParams)
 		if err != nil {
 			return err
 		}
@@ -46,10 +47,12 @@ func WithParamsWithoutTx[P any](fn func(ctx context.Context, run Run, params P) 
 // maxPathDepth is as deep as a task list lets params go.
 const maxPathDepth = 32
 
-func decodeParams[P any](text json.RawMessage) (P, error) {
+func decodeParams[P any](text json.RawMessage, strict bool) (P, error) {
 	decode := func(text string, into *P) error {
 		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.DisallowUnknownFields()
+		if strict {
+			decoder.DisallowUnknownFields()
+		}
 		return decoder.Decode(into)
 	}
 	var params P

@@ -40,6 +40,8 @@ type Run struct {
 	Logger *slog.Logger
 
 	keepResult func(string)
+	// ownParams says that Params are a timer's own, and not from the task list.
+	ownParams bool
 	// Without steps, noSteps may say why.
 	steps   ledger.Transactions
 	noSteps string

@@ -6,7 +6,7 @@ import (
 )
 
 // A sweep comes every sweepEvery, or every sweepOwed while a row is known to be waiting for it.
-const sweepEvery, sweepOwed = time.Second, 200 * time.Millisecond
+const sweepEvery, sweepOwed = 2 * time.Second, 200 * time.Millisecond
 
 // sweep settles the timers that no attempt will see to: those of dead executors, and those that callers have changed or
 // had locked.

@@ -15,9 +15,18 @@ import (
 type call struct {
 	group   ledger.Group
 	handler handler
-	claimed time.Time
+	// split is set for what is left of a call that has failed.
+	claimed, split time.Time
 	// watched is nil until the first call, and goes with the attempts when their group is split.
 	watched map[*ledger.Attempt]*watched
+}
+
+// isOverdue reports whether the call has waited too long for a slot. A half may have to wait for the other's timeout.
+func (c *call) isOverdue() bool {
+	if c.split.IsZero() {
+		return time.Since(c.claimed) > giveBackAfter
+	}
+	return time.Since(c.split) > giveBackAfter+time.Duration(c.group[0].Trigger.TimeoutMs)*time.Millisecond
 }
 
 // callsOf divides the attempts of a claim. Those that take over a lost one come first, as they were promised a slot.
@@ -29,7 +38,7 @@ func callsOf(attempts ledger.Group, h handler, size int) []*call {
 		switch {
 		case a.Predecessor != nil:
 			first = append(first, &call{group: ledger.Group{a}, handler: h, claimed: now})
-		case a.Alone || size == 1:
+		case a.Alone || size == 1 || a.Row.Number > 2: // one that keeps being given back may be what its groups hang on
 			rest = append(rest, &call{group: ledger.Group{a}, handler: h, claimed: now})
 		default:
 			together = append(together, a)
@@ -74,7 +83,7 @@ func (p *poller) fire(c *call, s *slot) (again []*call, took time.Duration) {
 		go first.WatchAbandoned(s.freed, s.isMissed)
 	}
 	for _, group := range groups {
-		next := &call{group: group, handler: c.handler, claimed: c.claimed, watched: map[*ledger.Attempt]*watched{}}
+		next := &call{group: group, handler: c.handler, claimed: c.claimed, split: time.Now(), watched: map[*ledger.Attempt]*watched{}}
 		for _, a := range group {
 			next.watched[a] = c.watched[a]
 		}

@@ -191,3 +191,27 @@ func TestASweepLeavesAnotherServicesTaskItsRetention(t *testing.T) {
 	k.await()
 	wantEqual(t, "the retention", k.rows("nacron_task", "task_id", "retention"), before)
 }
+
+func TestAHalfThatGetsNoSlotIsGivenBack(t *testing.T) {
+	d, g := onSQLite(t), newGate(t)
+	k := d.timerTask(t, d.start(t, asShop, func(c *executor.Config) { c.MaxConcurrent = 1 }), func(e *wire.Entry) { e.TimeoutMs = 200 })
+	k.payingMany(func([]string, *gorm.DB) error { return g.pass(t.Context()) }) // it keeps the only slot past its timeout
+	k.set(atOnce, "a", "b")
+	g.awaitArrival(t)
+	k.await("a waiting", "b waiting")
+	k.wantAttempts("a interrupted", "b interrupted")
+}
+
+func TestOnlyATimersOwnParamsMayHaveUnknownKeys(t *testing.T) {
+	d := onSQLite(t)
+	k := d.timerTask(t, d.start(t, asShop), func(e *wire.Entry) { e.Params = []byte(`{"coupon":1}`) })
+	k.Handle(k.id, executor.WithParams(func(_ context.Context, _ executor.Run, tx *gorm.DB, p struct{ Order string }) error {
+		return k.pay(tx, p.Order)
+	}))
+	k.inTx(func(tx *gorm.DB) error {
+		return k.Schedule(tx, executor.Timer{Task: k.id, Key: "own", Params: map[string]any{"order": "7", "coupon": 1}})
+	})
+	k.set(atOnce, "listed")
+	k.await("listed failed")
+	k.wantPaid("7")
+}

@@ -54,8 +54,9 @@ type lastClaim struct {
 	got  int
 	more bool
 	next ledger.TimerPlace
-	// takingOver: it has met lost attempts, and each of those needs a slot of its own.
-	takingOver bool
+	// oneByOne: the next claim takes a slot for each timer first. Lost attempts need that, and so do timers that were given
+	// back, or they would be handed round until that counted against them.
+	oneByOne bool
 }
 
 func (q *timerQueue) adopt(e ledger.TaskEntry, h handler) {
@@ -107,6 +108,10 @@ func (q *timerQueue) ended(again []*call, took time.Duration) {
 func (q *timerQueue) feed() {
 	defer q.life.leave()
 	for {
+		// A call that waits here is a live attempt, which no other executor can take and no pause stops.
+		if q.giveBack(errNoSlot, (*call).isOverdue) {
+			q.last.oneByOne = true
+		}
 		draining := isClosed(q.life.draining)
 		q.mu.Lock()
 		entry, h, claimed := q.entry, q.handler, len(q.ready) > 0
@@ -123,10 +128,6 @@ func (q *timerQueue) feed() {
 		t := slotTrigger(q.taskID, entry)
 		slots := []*slot{q.capacity.take(&t, slotPatience)}
 		if slots[0] == nil {
-			// Only a first attempt is given back, or a timer could be handed round until that counted against it.
-			q.giveBack(errNoSlot, func(c *call) bool {
-				return c.watched == nil && time.Since(c.claimed) > giveBackAfter && !slices.ContainsFunc(c.group, func(a *ledger.Attempt) bool { return a.Row.Number > 1 })
-			})
 			closedWithin(q.life.draining, slotPatience/10)
 			continue
 		}
@@ -156,8 +157,8 @@ func (q *timerQueue) start(slots []*slot) {
 	}
 }
 
-// giveBack ends the attempts of the calls that it picks, and spends none of their retries.
-func (q *timerQueue) giveBack(cause error, picks func(*call) bool) {
+// giveBack ends the attempts of the calls that it picks, and spends none of their retries. It reports whether there were any.
+func (q *timerQueue) giveBack(cause error, picks func(*call) bool) bool {
 	var picked []*call
 	var group ledger.Group
 	q.mu.Lock()
@@ -175,12 +176,13 @@ func (q *timerQueue) giveBack(cause error, picks func(*call) bool) {
 			w.end(answers[a])
 		}
 	}
+	return len(picked) > 0
 }
 
 // claim fills ready, and returns the slots with any more that it has taken.
 func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*slot {
 	size := 1
-	if h.many != nil && !q.last.takingOver {
+	if h.many != nil && !q.last.oneByOne {
 		size = max(entry.GroupSize, 1)
 	}
 	q.mu.Lock()
@@ -194,7 +196,7 @@ func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*
 	got := (q.last.got + size - 1) / size
 	calls := min(max(firstClaim/size, 1, 2*got), maxAhead, limits.MaxGroupSize/size)
 	limit, _ := q.capacity.limit()
-	if ahead := int(time.Duration(limit) * aheadFor / max(took, 1)); h.withTx != nil && took > 0 && ahead > limit && !q.last.takingOver {
+	if ahead := int(time.Duration(limit) * aheadFor / max(took, 1)); h.withTx != nil && took > 0 && ahead > limit && !q.last.oneByOne {
 		calls = min(calls, ahead)
 	} else {
 		for len(slots) < min(calls, 2*got+2) {
@@ -218,7 +220,9 @@ func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*
 		c.More, c.Next = true, from
 	}
 	q.last = lastClaim{got: len(c.Due), more: c.More && err == nil && !c.Stale, next: c.Next,
-		takingOver: c.More && slices.ContainsFunc(group, func(a *ledger.Attempt) bool { return a.Predecessor != nil })}
+		oneByOne: c.More && slices.ContainsFunc(group, func(a *ledger.Attempt) bool {
+			return a.Predecessor != nil || q.last.oneByOne && a.Row.Number > 1
+		})}
 	q.mu.Lock()
 	if c.Stale && q.entry.Definition == entry.Definition {
 		q.entry.Definition = ""

@@ -259,3 +259,23 @@ func frozenExecutorIsTakenOver(t *testing.T, k *timerTask) {
 	k.wantPaid("a", "b")
 	k.wantAttempts("a ", "a lost", "b ", "b lost")
 }
+
+func TestADeferredCheckComesBeforeTheSeal(t *testing.T) {
+	onPostgres(t, func(t *testing.T, d *database) {
+		d.exec(t, "CREATE TABLE lines (account INT REFERENCES accounts DEFERRABLE INITIALLY DEFERRED)")
+		k := d.timerTask(t, d.start(t, asShop)).paying(func(_ context.Context, run executor.Run, tx *gorm.DB) error {
+			return tx.Exec("INSERT INTO lines VALUES (" + run.Key + ")").Error
+		})
+		tx := k.begin(sql.LevelReadCommitted)
+		k.check(tx.Exec("SELECT id FROM accounts WHERE id = 1 FOR UPDATE").Error)
+		k.set(atOnce, "1", "404")
+		eventually(t, "the check to wait", func() bool {
+			return len(d.column(t, "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'")) > 0
+		})
+		wantEqual(t, "found", must(k.Unschedule(tx, k.id, "1")), true)
+		k.check(tx.Commit().Error)
+		k.await("404 failed")
+		k.wantAttempts("1 interrupted", "404 error")
+		wantText(t, k.rows("nacron_timer", "timer_key", "error"), "deferred constraint")
+	})
+}

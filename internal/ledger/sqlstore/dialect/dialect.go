@@ -76,6 +76,8 @@ type Dialect struct {
 	// RowPlace is the column that says where a row is stored, where the planner takes no hints and may filter by a list
 	// of keys instead of looking each up. Such a database can also write in a WITH.
 	RowPlace string
+	// CheckDeferred makes the checks that would otherwise wait for the COMMIT.
+	CheckDeferred string
 	// DeleteSome deletes up to limit rows. where has a bound on the column age.
 	DeleteSome func(table, where, age string, limit int) string
 

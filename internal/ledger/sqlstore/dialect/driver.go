@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"gorm.io/gorm"
@@ -51,6 +52,12 @@ func IsDuplicate(host *gorm.DB, err error) bool {
 // IsSnapshotConflict reports whether a statement was refused because a row has changed since its transaction's snapshot.
 func IsSnapshotConflict(err error) bool {
 	return err != nil && (SQLState(err) == SerializationFailure || mysqlError(err, 1020))
+}
+
+// IsOfTheData reports whether PostgreSQL has sent an error that is not about a connection, a transaction's state or a savepoint.
+func IsOfTheData(err error) bool {
+	state := SQLState(err)
+	return len(state) == 5 && !slices.Contains([]string{"08", "25", "3B", "57"}, state[:2])
 }
 
 // SQLState returns the code of an error that a PostgreSQL server sent, and nothing for any other.

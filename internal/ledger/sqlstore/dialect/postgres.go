@@ -59,11 +59,12 @@ var postgresDialect = Dialect{
 	Begin:    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '1s'",
 	LockRows: " FOR UPDATE", SkipLocked: " SKIP LOCKED",
 	InsertIfAbsent: "INSERT", IfAbsent: " ON CONFLICT DO NOTHING",
-	Rebind:      numberMarks,
-	OnDuplicate: onConflict,
-	ByTask:      noHint,
-	ByKey:       noHint,
-	RowPlace:    "ctid",
+	Rebind:        numberMarks,
+	OnDuplicate:   onConflict,
+	ByTask:        noHint,
+	ByKey:         noHint,
+	CheckDeferred: "SET CONSTRAINTS ALL IMMEDIATE",
+	RowPlace:      "ctid",
 	// A plan for any arguments takes every task for a small one. Compiling a query takes longer than running it, and
 	// only a nested loop in the order of an index stops at the limit.
 	HistorySettings: "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off; " +

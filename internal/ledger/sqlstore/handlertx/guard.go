@@ -260,15 +260,16 @@ func (g *guard) arm(ctx context.Context) error {
 	return nil
 }
 
-// intact returns nil if the transaction is still the one that was begun. It comes after close.
-func (g *guard) intact(ctx context.Context) error {
+// intact returns nil if the transaction is still the one that was begun. It comes after close. then is empty, or a
+// statement that shares the round trip.
+func (g *guard) intact(ctx context.Context, then string) error {
 	if !g.armed && !g.doubted {
 		return nil
 	}
 	if err := errors.Join(g.stayInTransaction(ctx), g.arm(ctx)); err != nil {
 		return err
 	}
-	_, err := g.tx.ExecContext(ctx, "RELEASE SAVEPOINT nacron")
+	_, err := g.tx.ExecContext(ctx, strings.TrimSuffix("RELEASE SAVEPOINT nacron; "+then, "; "))
 	return err
 }
 

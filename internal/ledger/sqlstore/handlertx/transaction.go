@@ -225,7 +225,15 @@ func (t *transaction) commitOrRollBack(ctx context.Context, f *ledger.Failure, j
 	if f == nil && t.guard.meddled.Load() {
 		f = ledger.AsFailure(errNotYours)
 	}
-	err := t.guard.intact(ctx)
+	// A deferred check may wait for a caller's row. At the COMMIT it would do so with the timer's row locked, and deadlock.
+	var check string
+	if f == nil && t.witnesses.attempt.firing != nil {
+		check = t.db.Dialect.CheckDeferred
+	}
+	err := t.guard.intact(ctx, check)
+	if check != "" && dialect.IsOfTheData(err) {
+		f, err = ledger.AsFailure(fmt.Errorf("a deferred constraint has refused the work: %w", err)), nil
+	}
 	intact := err == nil
 	t.stayedOurs.Store(intact && !t.guard.opaque.Load())
 	if !intact {
