@@ -76,6 +76,9 @@ func (o *changeOptions) change(ctx context.Context, r *remote, k api.TimerKey) e
 	if err != nil {
 		return err
 	}
+	if o.At != 0 && o.At <= before.Now { // a mistyped year must not close an order
+		return fmt.Errorf("--to %q is in the past; to fire the timer now, use nacron timers fire", o.to)
+	}
 	risky := before.Timer != nil && api.TimerRisk(*before.Timer) != "" && o.Action != wire.TimerCancel
 	if risky && o.force {
 		o.Risk = api.TimerRisk(*before.Timer)

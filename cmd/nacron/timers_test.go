@@ -60,6 +60,7 @@ func operateTimers(t *testing.T, c *shopCluster) {
 	}
 
 	c.try("timers", "move", "close", "B1", "--to", "2040-01-31").want(1, "needs the time of day")
+	c.try("timers", "move", "close", "B1", "--to", "1999-01-31 09:00").want(1, "is in the past")
 	moved := strings.TrimSpace(c.do("timers", "move", "close", "B1", "--to", "2040-01-31 09:00").stdout)
 	c.do("timers", "show", "close", "B1").want(0, "State: waiting At: 2040-01-31T09:00:00+08:00 Run: "+moved)
 	c.do("runs", moved).want(0, "Timer: B1", "its time is still to come")

@@ -38,6 +38,9 @@ func (o *Operator) ChangeTimer(ctx context.Context, c api.TimerChange) (result a
 		return result, refusalOf(wire.TimerIsGone, c)
 	case c.Seen != "" && c.Seen != t.BatchID:
 		return result, refusalOf(wire.TimerIsAnother, c)
+	// The ledger refuses this too, but not if the attempt has failed by then, perhaps as partial and with nobody asked.
+	case c.Action != wire.TimerCancel && t.State == wire.TimerRunning:
+		return result, refusalOf(wire.TimerIsRunning, c)
 	case c.Action != wire.TimerCancel && api.TimerRisk(*t) != "" && api.TimerRisk(*t) != c.Risk:
 		return result, errRisk(t.BatchID, api.TimerRisk(*t))
 	}
