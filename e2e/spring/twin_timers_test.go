@@ -47,7 +47,7 @@ func (w *twins) timers(t *testing.T) {
 		taskID, key, params string
 		due                 int64
 	}{
-		{"write", "plain", "", at}, {"write", texts[4], `{"echo": 1.50}`, at}, {"write", "later", "", later}, {"write", "unwanted", "", later},
+		{"write", "plain", "", at}, {"write", texts[4], `{"echo": "its own"}`, at}, {"write", "later", "", later}, {"write", "unwanted", "", later},
 		{"write", "second try", `{"failures": 1}`, at}, {"write", "partial", `{"commit": true, "failures": 9}`, at},
 		{"write", "third try", `{"failures": 2}`, at}, {"steps", "kept", `{"steps": ["a", "b"], "failStep": "b"}`, at},
 		{"steps", "done", `{"steps": ["a"]}`, at}, {"pausing", "cancelled", `{"failures": 1}`, at}, {"unlisted", "k", "", later},

@@ -28,6 +28,8 @@ import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.transaction.IllegalTransactionStateException;
 import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.transaction.support.TransactionTemplate;
 
 @ExtendWith(Stack.HealthyPools.class)
@@ -329,6 +331,42 @@ class TimerTest {
                 app, "transactional", (j, run) -> app.services().apart(() -> timers.schedule(j.task, "k", null, null)));
         own.report().set("k").awaitRest(1);
         assertThat(own.find("k").at("/found/error").asText()).contains("join the handler's transaction");
+    }
+
+    @Test
+    void ownParamsMayHaveKeysThatTheHandlerHasLost() throws Exception {
+        App app = Stack.POSTGRES_LAZY.app();
+        Map<String, Integer> params = Collections.singletonMap("coupon", 1);
+        Timed t = new Timed(app, "typed", (j, run) -> {}).with("params", params);
+        app.services().joining(() -> t.timers.schedule(t.job.task, "own", null, params));
+        t.set("listed").report().awaitRest(1);
+        assertThat(t.outcomes("own")).containsExactly("succeeded");
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"POSTGRES_JPA", "POSTGRES_LAZY"})
+    void afterTheCommitOnlyANewTransactionWillDo(Stack stack) throws Exception {
+        Timed t = new Timed(stack.app(), "transactional", (j, run) -> {});
+        Services services = stack.app().services();
+        Runnable set = () -> t.timers.schedule(t.job.task, "k", null, null);
+        List<Throwable> thrown = new ArrayList<>();
+        Services.AfterCommit late = () -> {
+            thrown.add(catchThrowable(set::run));
+            services.joining(() -> thrown.add(catchThrowable(set::run)));
+            services.apart(() -> services.joining(() -> t.set(Account.unique("key"))));
+        };
+        services.joining(() -> {
+            t.job.app.context.publishEvent(late);
+            TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                @Override
+                public void afterCommit() {
+                    late.run();
+                }
+            });
+        });
+        assertThat(thrown).hasSize(4).allMatch(IllegalTransactionStateException.class::isInstance);
+        assertThat(t.count("nacron_timer", "1 = 1")).isEqualTo(2);
+        t.report().awaitRest(0);
     }
 
     @Test

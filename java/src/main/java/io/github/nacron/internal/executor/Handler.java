@@ -1,6 +1,7 @@
 package io.github.nacron.internal.executor;
 
 import io.github.nacron.Run;
+import io.github.nacron.internal.protocol.Trigger;
 import java.util.List;
 import org.slf4j.Logger;
 import org.springframework.transaction.PlatformTransactionManager;
@@ -8,8 +9,8 @@ import org.springframework.transaction.PlatformTransactionManager;
 /** A method with {@link NacronTask}, ready to be called. */
 public final class Handler {
     public interface Body {
-        /** There is one run, unless the handler takes groups. Each has its params at the same index. */
-        void call(List<Run> runs, List<String> params) throws Throwable;
+        /** There is one run, unless the handler takes groups. Each has its trigger at the same index. */
+        void call(List<Run> runs, List<Trigger> triggers) throws Throwable;
     }
 
     final String name;

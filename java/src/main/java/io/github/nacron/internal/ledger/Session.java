@@ -39,6 +39,9 @@ final class Session {
     private final Connection pooled;
     private int ownTimeout = -1;
 
+    /** The limit in seconds on each statement with placeholders, or 0. */
+    int queryTimeout;
+
     Session(Database db, Connection pooled) throws SQLException {
         this.db = db;
         this.pooled = pooled;
@@ -108,6 +111,9 @@ final class Session {
     private PreparedStatement prepare(Sql sql) throws SQLException {
         PreparedStatement statement = raw.prepareStatement(db.qualify(sql.text));
         try {
+            if (queryTimeout > 0) {
+                statement.setQueryTimeout(queryTimeout);
+            }
             int index = 0;
             for (Object value : sql.values) {
                 if (value == null || value instanceof String) {

@@ -7,6 +7,8 @@ import java.sql.SQLException;
 import java.time.Instant;
 import java.util.Collections;
 import java.util.function.LongConsumer;
+import org.springframework.jdbc.datasource.ConnectionHolder;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /** Sets and cancels timers on the connection of a caller's transaction. It needs no thread, so it outlasts a drain. */
 public final class TimerSetter {
@@ -53,6 +55,8 @@ public final class TimerSetter {
 
     private boolean change(Connection connection, Session.Call<Boolean> call) throws SQLException {
         Session s = new Session(db, connection);
+        ConnectionHolder holder = (ConnectionHolder) TransactionSynchronizationManager.getResource(db.source);
+        s.queryTimeout = holder.hasTimeout() ? holder.getTimeToLiveInSeconds() : 0;
         Runnable ended = Watch.announce(connection, WRITE);
         try {
             s.showToPool();

@@ -56,6 +56,7 @@ public final class TaskEntry {
         t.executorMethod = method;
         t.caller = key;
         t.params = own != null ? own : params != null ? params : Raw.EMPTY_OBJECT;
+        t.ownParams = own != null;
         t.timeoutMs = timeoutMs;
         t.warnAfterMs = warnAfterMs;
         t.retryCount = retryCount;

@@ -27,6 +27,9 @@ public final class Trigger extends Message {
     private BatchId id;
     private boolean timer;
 
+    /** Its params are a timer's own, which code has written, and not a task list's. */
+    boolean ownParams;
+
     static Trigger ofTimer(BatchId id) {
         Trigger t = new Trigger();
         t.id = id;
@@ -36,6 +39,10 @@ public final class Trigger extends Message {
         t.triggerTime = id.time;
         t.overlap = ALLOW;
         return t;
+    }
+
+    public boolean hasOwnParams() {
+        return ownParams;
     }
 
     /** Reports whether the executor has made it from a timer's row. Its caller is then the timer's key. */

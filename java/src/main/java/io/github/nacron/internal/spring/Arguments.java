@@ -11,6 +11,7 @@ import io.github.nacron.Run;
 import io.github.nacron.internal.protocol.Json;
 import io.github.nacron.internal.protocol.Raw;
 import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
@@ -58,23 +59,25 @@ final class Arguments {
                 && types.stream().filter(type -> !isRun(type)).count() <= 1;
     }
 
-    Object[] of(List<Run> runs, List<String> params) {
+    Object[] of(List<Run> runs, List<Trigger> triggers) {
         Object[] arguments = new Object[types.size()];
         for (int i = 0; i < arguments.length; i++) {
             List<Object> items = new ArrayList<>();
             for (int n = 0; n < runs.size(); n++) {
-                items.add(isRun(types.get(i)) ? runs.get(n) : read(i, params.get(n)));
+                items.add(isRun(types.get(i)) ? runs.get(n) : read(i, triggers.get(n)));
             }
             arguments[i] = grouped ? items : items.get(0);
         }
         return arguments;
     }
 
-    private Object read(int i, String params) {
+    /** A timer's own params may be many deploys old, so a key that the class has lost since is no typo. */
+    private Object read(int i, Trigger t) {
+        ObjectReader reader = readers.get(i);
+        reader = t.hasOwnParams() ? reader.without(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES) : reader;
+        String params = t.params.text;
         try {
-            return types.get(i).hasRawClass(String.class)
-                    ? text(readers.get(i), params)
-                    : readers.get(i).readValue(params);
+            return types.get(i).hasRawClass(String.class) ? text(reader, params) : reader.readValue(params);
         } catch (JsonProcessingException e) {
             String why = e instanceof UnrecognizedPropertyException
                     ? "the handler's parameter has no such property"

@@ -115,9 +115,9 @@ final class HandlerMethod {
                 task.transactional(),
                 arguments.grouped,
                 new WatchedManager(manager, managers.source, task, isolation(managers, manager)),
-                (runs, params) -> {
+                (runs, triggers) -> {
                     try {
-                        callable.invoke(beans.getBean(beanName), arguments.of(runs, params));
+                        callable.invoke(beans.getBean(beanName), arguments.of(runs, triggers));
                     } catch (InvocationTargetException e) {
                         throw e.getCause();
                     }

@@ -25,6 +25,8 @@ import org.springframework.util.ReflectionUtils;
 
 /** The bean for timers. It checks what it is given, and finds the connection of the caller's transaction. */
 final class JoiningTimers implements NacronTimers {
+    private static final String ENDED =
+            "the current one has ended: call it before the commit, or in a @Transactional method with REQUIRES_NEW";
     private static final Method IS_ACTIVE = ReflectionUtils.findMethod(ConnectionHolder.class, "isTransactionActive");
 
     static {
@@ -123,6 +125,9 @@ final class JoiningTimers implements NacronTimers {
                 || !TransactionSynchronizationManager.isSynchronizationActive()) {
             throw unfit("this thread has none: call it in a @Transactional method, a handler or a step");
         }
+        if (AfterCommit.isNow()) {
+            throw unfit(ENDED);
+        }
         if (TransactionSynchronizationManager.isCurrentTransactionReadOnly()) {
             throw unfit("the current one is read-only");
         }
@@ -137,6 +142,9 @@ final class JoiningTimers implements NacronTimers {
         // A router's transaction stays where it began, whatever key the thread has now.
         if (connection == null || (source.routes() && !setter.reaches(connection))) {
             throw unfit("the current one is on another data source");
+        }
+        if (connection.getAutoCommit()) {
+            throw unfit(ENDED);
         }
         return connection;
     }
