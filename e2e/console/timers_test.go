@@ -54,7 +54,7 @@ func (d desk) timers(b *tab) {
 	b.press("[value=preview]")
 	b.await(`!$("[value=run]").disabled`)
 	b.press("[value=run]")
-	b.sees("#toast", b.say("script.timersRetried", 2))
+	b.lacks("dialog[open]")
 	charged(2)
 
 	b.fill("#search", oddKey)

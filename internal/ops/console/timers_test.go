@@ -67,7 +67,7 @@ func TestTimersShowWhereThereAreSome(t *testing.T) {
 	a := open(t, handler, "", "Cookie", inShanghai)
 	a.says("timers", tally)
 	a.says("attention", "gone has timers that cannot fire 4 cannot fire")
-	a.says("actions", "Ada moved a timer of settle A-1 to 2027-01-05 15:30:20 UTC+8")
+	a.says("actions", "Ada moved a timer of settle · A-1 to 2027-01-05 15:30:20 UTC+8")
 	a.linksTo("./?kind=stuck", "timers?service=shop&state=waiting&task=gone", timerPage)
 
 	a = open(t, handler, "task?id=settle")
@@ -172,6 +172,9 @@ func TestATimerAndItsRunOfferWhatItsStateAllows(t *testing.T) {
 			t.Errorf("%+v, %+v: got %q, want %q", c.timer, c.run, got, want)
 		}
 		run.linksTo(timerPage)
+		if facts := key.text("facts"); strings.Contains(facts, "Next attempt") != (c.status == "Retrying") {
+			t.Errorf("%+v has the facts %q", c.timer, facts)
+		}
 		if c.wait == api.Paused {
 			run.says("why", "none is dropped")
 		}
