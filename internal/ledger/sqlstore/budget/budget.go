@@ -46,7 +46,9 @@ const (
 type Budget struct {
 	// pool and measure are nil where connections cost nothing: with SQLite, or with no SQL database.
 	pool    *sql.DB
-	measure func(context.Context, *sql.Conn) (free int, err error)
+	measure func(context.Context, *sql.Conn, *settled) (free int, err error)
+	// settled is for whoever measures.
+	settled settled
 	// explicit is the user's setting, or 0.
 	explicit int
 	log      *slog.Logger

@@ -12,31 +12,41 @@ import (
 const (
 	measureEvery   = 2 * time.Second
 	measureTimeout = 5 * time.Second
+	// settledFor is how long an idle executor goes by what seldom changes.
+	settledFor = 10 * time.Second
 )
+
+// settled is what seldom changes: MySQL's limits, and the number of other executors. It is to be read if at is zero.
+type settled struct {
+	at                         time.Time
+	limit, accountLimit, peers int
+}
 
 // measures are by the name of gorm's driver. Each returns how many more connections the server would give this
 // account, and needs no privilege.
-var measures = map[string]func(context.Context, *sql.Conn) (int, error){"mysql": freeOnMySQL, "postgres": freeOnPostgres}
+var measures = map[string]func(context.Context, *sql.Conn, *settled) (int, error){"mysql": freeOnMySQL, "postgres": freeOnPostgres}
 
-func freeOnMySQL(ctx context.Context, conn *sql.Conn) (int, error) {
+func freeOnMySQL(ctx context.Context, conn *sql.Conn, s *settled) (int, error) {
 	var name string
-	var limit, used, accountLimit, accountUsed int
-	// The session's max_user_connections is the account's own limit, if it has one.
-	if err := conn.QueryRowContext(ctx, "SELECT @@max_connections, @@max_user_connections").Scan(&limit, &accountLimit); err != nil {
-		return 0, err
+	var used, accountUsed int
+	if s.at.IsZero() {
+		// The session's max_user_connections is the account's own limit, if it has one.
+		if err := conn.QueryRowContext(ctx, "SELECT @@max_connections, @@max_user_connections").Scan(&s.limit, &s.accountLimit); err != nil {
+			return 0, err
+		}
 	}
 	if err := conn.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_connected'").Scan(&name, &used); err != nil {
 		return 0, err
 	}
-	if accountLimit <= 0 {
-		return limit - used, nil
+	if s.accountLimit <= 0 {
+		return s.limit - used, nil
 	}
 	const own = "SELECT COUNT(*) FROM information_schema.processlist WHERE user = SUBSTRING_INDEX(USER(), '@', 1)"
 	err := conn.QueryRowContext(ctx, own).Scan(&accountUsed)
-	return min(limit-used, accountLimit-accountUsed), err
+	return min(s.limit-used, s.accountLimit-accountUsed), err
 }
 
-func freeOnPostgres(ctx context.Context, conn *sql.Conn) (free int, err error) {
+func freeOnPostgres(ctx context.Context, conn *sql.Conn, _ *settled) (free int, err error) {
 	// LEAST passes over the NULL of a limit that is not set.
 	const query = `SELECT LEAST(
 		current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
@@ -62,12 +72,21 @@ func (b *Budget) Watch(ctx context.Context, u Usage) {
 		return
 	}
 	for tick := time.Tick(measureEvery); idle.Until(ctx, tick); {
-		b.Measure(ctx, u)
+		if u.Running() > 0 || b.spares.Load() > 0 || time.Since(b.settled.at) > settledFor {
+			b.settled = settled{}
+		}
+		b.sample(ctx, u)
 	}
 }
 
 // Measure asks the server what it has left, if that matters. Without a connection to ask on, nothing is regained.
+// It is not to be called while Watch runs.
 func (b *Budget) Measure(ctx context.Context, u Usage) {
+	b.settled = settled{}
+	b.sample(ctx, u)
+}
+
+func (b *Budget) sample(ctx context.Context, u Usage) {
 	b.mu.Lock()
 	matters := b.pool != nil && (b.explicit == 0 || b.calm < waryFor)
 	b.mu.Unlock()
@@ -99,16 +118,19 @@ func (b *Budget) Measure(ctx context.Context, u Usage) {
 }
 
 func (b *Budget) shareOfServer(ctx context.Context, conn *sql.Conn, u Usage) (int, error) {
-	free, err := b.measure(ctx, conn)
-	peers := 0
-	if err == nil && u.Peers != nil {
-		peers, err = u.Peers(ctx, conn)
+	s := &b.settled
+	free, err := b.measure(ctx, conn, s)
+	if err == nil && s.at.IsZero() && u.Peers != nil {
+		s.peers, err = u.Peers(ctx, conn)
+	}
+	if err == nil && s.at.IsZero() {
+		s.at = time.Now()
 	}
 	// These are open already, this one included, and the host is not using them.
 	stats := b.pool.Stats()
 	open := stats.Idle + min(u.Running()+int(b.spares.Load())+1, stats.InUse)
 	// Executors that all start their handlers in one instant still take less than half of what was left.
-	return max((max(free, 0)+open)/(2*(peers+1)+1), open/2), err
+	return max((max(free, 0)+open)/(2*(s.peers+1)+1), open/2), err
 }
 
 // refusal goes by the text, since this package imports no driver.
