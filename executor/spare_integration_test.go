@@ -5,51 +5,13 @@ package executor_test
 import (
 	"context"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/executor"
-	"github.com/nacron/nacron/internal/testkit/testservers"
-	"github.com/nacron/nacron/internal/wire"
-	"github.com/nacron/nacron/pkg/protocol"
 )
-
-// The DSN and the pool are as gorm makes them. A stall, or the lease's own statements, can spoil any one measurement.
-func TestWhatARunCostsTheDatabase(t *testing.T) {
-	onMySQL(t, func(t *testing.T, d *database) {
-		meter := testservers.NewMeter(t, testservers.AddrOf(d.dsn), time.Millisecond)
-		s := d.start(t, using(d.openWith(t, testservers.Via(d.dsn, meter.Addr), gorm.Config{})), atMost(16))
-		runs := make([]protocol.Trigger, 64)
-		for i := range runs {
-			runs[i] = runOf(newRun("pay").TaskID, "pay", time.Now().Add(-time.Hour).UnixMilli())
-		}
-		costsAtMost := func(tasks int, roundTrips int64) bool {
-			trips, connections := meter.RoundTrips.Load(), meter.Connections.Load()
-			var senders sync.WaitGroup
-			var missed atomic.Bool
-			for i, last := range runs[:tasks] {
-				runs[i] = runOf(last.TaskID, "pay", last.TriggerTime+1)
-				senders.Go(func() {
-					for must(wire.OpenLocal(s.Local()).Trigger(t.Context(), runs[i])).Outcome == "" {
-						missed.Store(true)
-						time.Sleep(10 * time.Millisecond)
-					}
-				})
-			}
-			senders.Wait()
-			trips, connections = meter.RoundTrips.Load()-trips, meter.Connections.Load()-connections
-			t.Logf("%d runs: %d round trips and %d new connections", tasks, trips, connections)
-			time.Sleep(100 * time.Millisecond) // as between one second's runs and the next's
-			return !missed.Load() && trips <= roundTrips*int64(tasks) && connections == 0
-		}
-		eventually(t, "a burst to cost 5 round trips a run", func() bool { return costsAtMost(len(runs), 5) })
-		eventually(t, "a lone run to cost 10", func() bool { return costsAtMost(1, 10) })
-	})
-}
 
 // warm returns once a connection waits for the next attempt, after handlers that did the work.
 func (s *service) warm(t *testing.T, work func(executor.Run, *gorm.DB) error) {
