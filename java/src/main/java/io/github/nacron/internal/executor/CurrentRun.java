@@ -62,8 +62,7 @@ final class CurrentRun implements Run {
             }
         }
         first.handler.body.call(
-                new ArrayList<>(runs),
-                runs.stream().map(run -> run.trigger).collect(Collectors.toList()));
+                new ArrayList<>(runs), runs.stream().map(run -> run.trigger).collect(Collectors.toList()));
     }
 
     void call() throws Throwable {
