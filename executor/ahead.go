@@ -75,7 +75,7 @@ func (r *runner) claimWithSlot(t *protocol.Trigger, id protocol.BatchID, h handl
 
 // awaitSlot gives the claim back unless its slot comes. The answer then sends the run to another instance.
 func (r *runner) awaitSlot(s *slot, a *ledger.Attempt) (answer protocol.Answer, granted bool) {
-	cause, reason := error(errNoSlotSoon), protocol.ReasonFull
+	cause, reason := errNoSlotSoon, protocol.ReasonFull
 	select {
 	case <-s.granted:
 		if a.Ctx.Err() == nil {
