@@ -64,8 +64,10 @@ func TestASeedReplaysExactly(t *testing.T) {
 		weather(w)
 		return trace.String()
 	}
-	if first := play(weather); first == "" || first != play(weather) || play(timerWeather) != play(timerWeather) {
-		t.Error("two plays of one seed differ")
+	for _, kind := range []func(*world) []string{weather, timerWeather} {
+		if first := play(kind); first == "" || first != play(kind) {
+			t.Error("two plays of one seed differ")
+		}
 	}
 }
 
