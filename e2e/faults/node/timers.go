@@ -44,7 +44,7 @@ func (ts timers) fireMany(_ context.Context, runs []executor.Run, tx *gorm.DB) e
 		err := errors.Join(json.Unmarshal(run.Params, &p), tx.Exec("INSERT INTO work_of_timers VALUES (?, ?, ?, ?, ?, ?, 'Go', ?)",
 			run.TaskID, run.Key, p.Call, run.BatchID, run.TriggerTime.UnixMilli(), began, len(runs)).Error)
 		if err == nil && p.Polls > 0 {
-			err = ts.call(tx, run.TaskID, run.Key, nextSecond(), timerParams{Call: p.Call + 1, Polls: p.Polls - 1})
+			err = ts.call(tx, run.TaskID, run.Key, nextBeat(), timerParams{Call: p.Call + 1, Polls: p.Polls - 1})
 		}
 		if err != nil {
 			return err
@@ -94,19 +94,18 @@ func (ts timers) Run(ctx context.Context) error {
 	return nil
 }
 
-// raceKey sets a timer, and then moves or cancels it up to twice. Timers are due on the second and calls come just
-// after it, which is also when the traps are sprung.
+// raceKey sets a timer, and then moves or cancels it up to twice. Timers are due on a beat, and calls come just after one.
 func (ts timers) raceKey(ctx context.Context, taskID, key string) {
 	rolledBack, oneIn := errors.New("rolled back on purpose"), func(n int) bool { return rand.IntN(n) == 0 }
 	for n := range 1 + rand.IntN(3) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(time.Until(nextSecond()) + rand.N(120*time.Millisecond)):
+		case <-time.After(time.Until(nextBeat()) + rand.N(120*time.Millisecond)):
 		}
 		var at time.Time
 		if n == 0 || oneIn(2) {
-			at = nextSecond().Add([]time.Duration{0, 0, 0, time.Second}[rand.IntN(4)])
+			at = nextBeat().Add([]time.Duration{0, 0, 0, time.Second}[rand.IntN(4)])
 		}
 		p := timerParams{Call: 10 * (n + 1), TakesMs: []int{0, 0, 40, 40, 1100}[rand.IntN(5)],
 			Fail: taskID == "timer-many" && oneIn(10), Polls: []int{0, 0, 0, 0, 2}[rand.IntN(5)]}
@@ -128,4 +127,6 @@ func (ts timers) raceKey(ctx context.Context, taskID, key string) {
 	}
 }
 
-func nextSecond() time.Time { return time.Now().Truncate(time.Second).Add(time.Second) }
+// nextBeat is a little into the next second. So it is still the scheduled runs that spring a trap, and the timers that
+// follow are caught in it too.
+func nextBeat() time.Time { return time.Now().Truncate(time.Second).Add(1040 * time.Millisecond) }

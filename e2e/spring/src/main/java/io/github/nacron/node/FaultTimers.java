@@ -60,7 +60,7 @@ class FaultTimers {
                 Params next = new Params();
                 next.call = p.call + 1;
                 next.polls = p.polls - 1;
-                call(run.getTaskId(), run.getKey(), nextSecond(), next);
+                call(run.getTaskId(), run.getKey(), nextBeat(), next);
             }
             if (p.fail && run.getAttempt() == 1) {
                 throw new IllegalStateException("failing on purpose");
@@ -100,9 +100,9 @@ class FaultTimers {
 
     private void raceKey(String task, String key) {
         for (int n = 0, calls = anyOf(1, 2, 3); n < calls; n++) {
-            long pause = nextSecond() - System.currentTimeMillis();
+            long pause = nextBeat() - System.currentTimeMillis();
             Node.sleep(pause + ThreadLocalRandom.current().nextInt(120));
-            long at = n == 0 || oneIn(2) ? nextSecond() + anyOf(0, 0, 0, 1000) : 0;
+            long at = n == 0 || oneIn(2) ? nextBeat() + anyOf(0, 0, 0, 1000) : 0;
             Params p = new Params();
             p.call = 10 * (n + 1);
             p.takesMs = anyOf(0, 0, 40, 40, 1100);
@@ -124,8 +124,8 @@ class FaultTimers {
         }
     }
 
-    private static long nextSecond() {
-        return System.currentTimeMillis() / 1000 * 1000 + 1000;
+    private static long nextBeat() {
+        return System.currentTimeMillis() / 1000 * 1000 + 1040;
     }
 
     private static boolean oneIn(int n) {
