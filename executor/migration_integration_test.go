@@ -22,7 +22,11 @@ func TestAnAccountThatMayNotUpgradeIsToldWhatToRun(t *testing.T) {
 		d.wantVersions(t, "1")
 
 		script := must(sqlstore.Migrations(d.observer.Name()+".sql", 1))
-		testcompat.Restore(t, d.observer, regexp.MustCompile(`--.*`).ReplaceAllString(script, ""))
+		if d.observer.Name() == "postgres" { // it has a block with semicolons inside
+			must(d.observer.ConnPool.ExecContext(t.Context(), script))
+		} else {
+			testcompat.Restore(t, d.observer, regexp.MustCompile(`--.*`).ReplaceAllString(script, ""))
+		}
 		wantAnswer(t, d.start(t, limited).send(t, newRun("pay")), "success succeeded")
 	})
 }

@@ -181,9 +181,10 @@ func (u setup) migrate(ctx context.Context) error {
 	return nil
 }
 
+// hasTables goes by those of version 1, since the migrations add the others.
 func (u setup) hasTables(ctx context.Context) bool {
 	return u.hasColumn(ctx, u.db.Pool, "nacron_schema", "version") &&
-		!slices.ContainsFunc(allTables, func(t table) bool { return !u.hasColumn(ctx, u.db.Pool, t.name, "env") })
+		!slices.ContainsFunc(allTables, func(t table) bool { return t.name != "nacron_timer" && !u.hasColumn(ctx, u.db.Pool, t.name, "env") })
 }
 
 func (u setup) hasColumn(ctx context.Context, q tables.Querier, table, column string) bool {

@@ -52,7 +52,9 @@ final class Migration {
             runScript(
                     read(file),
                     () -> has("nacron_schema", "version")
-                            && Arrays.stream(Table.values()).allMatch(t -> has(t.toString(), "env")));
+                            && Arrays.stream(Table.values())
+                                    .filter(t -> t != Table.TIMER) // a migration adds it
+                                    .allMatch(t -> has(t.toString(), "env")));
         } catch (SQLException e) {
             throw new SQLException(
                     "the ledger's tables are missing or out of reach, and creating them failed: have a DBA run sql/"
