@@ -167,7 +167,7 @@ CREATE TABLE IF NOT EXISTS nacron_timer (
 );
 
 -- Every row meets the condition. It keeps the planner from taking this index to look a key up.
-CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due) WHERE state <> '';
+CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due, timer_key) WHERE state <> '';
 
 -- One row for each thing that somebody did to a task. Insert-only.
 CREATE TABLE IF NOT EXISTS nacron_note (

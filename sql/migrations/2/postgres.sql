@@ -34,7 +34,7 @@ BEGIN
   );
 
   -- Every row meets the condition. It keeps the planner from taking this index to look a key up.
-  CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due) WHERE state <> '';
+  CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due, timer_key) WHERE state <> '';
 
   FOR granted IN
     SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role_name

@@ -21,11 +21,11 @@ CREATE TABLE IF NOT EXISTS nacron_timer (
   run_part    TEXT    NOT NULL DEFAULT '',
   run_time    INTEGER NOT NULL DEFAULT 0,
   executor_id TEXT    NOT NULL DEFAULT '',
-  without_tx  INTEGER NOT NULL DEFAULT 0,
+  without_tx  INTEGER NOT NULL DEFAULT FALSE,
   error       TEXT    NOT NULL DEFAULT '',
   PRIMARY KEY (env, task_id, timer_key)
 );
 
-CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due);
+CREATE INDEX IF NOT EXISTS nacron_timer_by_due ON nacron_timer (env, state, task_id, due, timer_key);
 
 INSERT OR IGNORE INTO nacron_schema (version, compatible) VALUES (2, 1);
