@@ -218,7 +218,7 @@ func ownKeyIsLockedLast(t *testing.T, k *timerTask) {
 	k.wantAttempts("k interrupted")
 }
 
-func timerSetOutsideIsPartial(t *testing.T, k *timerTask) {
+func timerSetOutsideIsPartial(_ *testing.T, k *timerTask) {
 	k.report(func(e *wire.Entry) { e.RetryCount = 1 })
 	k.paying(func(ctx context.Context, _ executor.Run, _ *gorm.DB) error {
 		return errors.Join(errRefused, k.db.WithContext(ctx).Transaction(func(tx *gorm.DB) error {

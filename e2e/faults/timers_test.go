@@ -174,10 +174,10 @@ func (c *cluster) judgeTimerRuns(tx *sql.Tx, a *timerAudit, firings map[string]i
 	)
 	ended := map[string]bool{}
 	c.eachRow(tx, "SELECT batch_id, outcome, reason FROM nacron_batch"+ofTimers, []any{&batchID, &outcome, &reason}, func() {
-		switch {
-		case outcome == protocol.Succeeded:
+		switch outcome {
+		case protocol.Succeeded:
 			firings[batchID]--
-		case outcome == protocol.Cancelled:
+		case protocol.Cancelled:
 			a.cases["runs ended by a call, as "+string(reason)]++
 		default: // a later call may have removed its row
 			a.fault(batchID, lost, "it %s (%s)", outcome, reason)

@@ -12,7 +12,10 @@ import (
 )
 
 // The years that a schedule spans.
-const FirstYear, LastYear = 1970, 2099
+const (
+	FirstYear = 1970
+	LastYear  = 2099
+)
 
 // Shorthands has the five fields that each stands for.
 var Shorthands = map[string]string{

@@ -18,7 +18,11 @@ type Change struct {
 }
 
 // The kinds of a [Change].
-const Added, Changed, Removed = "added", "changed", "removed"
+const (
+	Added   = "added"
+	Changed = "changed"
+	Removed = "removed"
+)
 
 // verdict is what a dispatcher would make of a new text.
 type verdict struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/nacron/nacron/internal/wire"
 )
 
+// TimerKey is the primary key of nacron_timer, and TimerColumns are all its columns.
 const (
-	// TimerKey is the primary key of nacron_timer, and TimerColumns are all its columns.
 	TimerKey     = "env, task_id, timer_key"
 	TimerColumns = TimerKey + ", " + setFields + ", " + runFields
 	// setFields are a caller's to write, and runFields an executor's. Both write due and state.
