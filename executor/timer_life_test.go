@@ -215,3 +215,37 @@ func TestOnlyATimersOwnParamsMayHaveUnknownKeys(t *testing.T) {
 	k.await("listed failed")
 	k.wantPaid("7")
 }
+
+// die leaves the task's timers as an executor does that has claimed them, committed some of the work of the one called
+// partial, and lost its lease.
+func (k *timerTask) die() {
+	own := " WHERE task_id = '" + k.id + "'"
+	k.d.exec(k.t, "INSERT INTO nacron_attempt SELECT env, due, task_id, part, 0, 1, 1, part, 'dead', 'gone', timer_key, TRUE, due, '', 0, 0, '' FROM nacron_timer"+own,
+		"INSERT INTO nacron_step SELECT env, due, task_id, part, 0, 'witness:"+strings.Repeat("W", 26)+"', 1, due FROM nacron_timer"+own+" AND timer_key = 'partial'",
+		"UPDATE nacron_timer SET state = 'running', run_part = part, run_time = due, executor_id = 'dead'"+own)
+}
+
+func TestALostTimersWitnessIsReadBeforeItCanGetANewRun(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, d *database) {
+		k := d.timerTask(t, d.start(t, asShop), func(e *wire.Entry) { e.Held = true }).paying(nil)
+		ask := func(q wire.Timers) wire.TimersAnswer { return must(wire.OpenLocal(k.Local()).Timers(t.Context(), q)) }
+		k.set(atOnce, "clean", "partial")
+		k.die()
+		k.await("clean waiting", "partial failed")
+		k.wantOutcomes("failed partial")
+
+		d.exec(t, "DELETE FROM nacron_step", "DELETE FROM nacron_attempt", "DELETE FROM nacron_batch") // as a pruner would
+		k.report(func(e *wire.Entry) { e.Held = false })
+		wantEqual(t, "retried with the rest", ask(wire.Timers{Retry: &wire.TimerRetry{TaskID: k.id, To: nextYear.UnixMilli()}}).Changed, 0)
+		k.await("partial failed")
+		k.wantPaid("clean")
+
+		name := wire.TimerName{TaskID: k.id, Key: "partial"}
+		found := ask(wire.Timers{Find: &name}).Found
+		wantText(t, found.Error, "attempt 1 committed some of its work")
+		fire := wire.TimerChange{TimerName: name, BatchID: found.BatchID, Action: wire.TimerFire}
+		wantEqual(t, "fired by itself", ask(wire.Timers{Change: &fire}).Changed, 1)
+		k.await()
+		k.wantPaid("clean", "partial")
+	})
+}

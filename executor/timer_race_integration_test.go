@@ -279,3 +279,21 @@ func TestADeferredCheckComesBeforeTheSeal(t *testing.T) {
 		wantText(t, k.rows("nacron_timer", "timer_key", "error"), "deferred constraint")
 	})
 }
+
+// The group is larger than one write settles, and its connection has the lock of the member that is found last.
+func TestNoMemberIsTakenOverWhileItsGroupsConnectionLives(t *testing.T) {
+	onPostgres(t, func(t *testing.T, d *database) {
+		k := d.timerTask(t, d.start(t, asShop), func(e *wire.Entry) { e.Held = true })
+		k.set(atOnce, numbered(51)...)
+		group, pid := k.begin(sql.LevelDefault), 0
+		defer group.Rollback()
+		k.check(group.Raw("SELECT pg_backend_pid() FROM nacron_timer, pg_advisory_xact_lock_shared(('x' || " +
+			"substr(encode(sha256(convert_to('dead ' || part || ' 1', 'UTF8')), 'hex'), 1, 15))::bit(60)::bigint) WHERE timer_key = '050'").Scan(&pid).Error)
+		k.check(k.db.Exec(fmt.Sprintf("CREATE FUNCTION early() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "+
+			"IF EXISTS (SELECT FROM pg_locks WHERE pid = %d AND locktype = 'advisory') THEN NEW.error = 'early'; END IF; RETURN NEW; END $$", pid)).Error)
+		d.exec(t, "CREATE TRIGGER early BEFORE UPDATE ON nacron_timer FOR EACH ROW WHEN (NEW.state = 'waiting') EXECUTE FUNCTION early()")
+		k.die()
+		eventually(t, "the takeover", func() bool { return len(d.column(t, "SELECT timer_key FROM nacron_timer WHERE state = 'waiting'")) == 51 })
+		wantEqual(t, "taken over early", len(d.column(t, "SELECT timer_key FROM nacron_timer WHERE error = 'early'")), 0)
+	})
+}

@@ -30,6 +30,8 @@ type TimerStore interface {
 	// Unsettled returns, by task, the rows that were changed after they had started, and those that are running under
 	// this executor or a dead one.
 	Unsettled(context.Context) (map[string][]rules.TimerRun, error)
+	// Judge ends the connections of lost attempts at a task's timers, and then reads their witnesses.
+	Judge(ctx context.Context, taskID string, lost []rules.Attempt) (map[rules.Key]rules.Verdict, error)
 	// TransactTimers returns nil if work was committed together with the outcomes of all the attempts.
 	TransactTimers(ctx context.Context, members []*Attempt, work func(context.Context, *gorm.DB) error) *Failure
 }
@@ -121,21 +123,48 @@ func (ts Timers) Sweep(ctx context.Context) (found, left int, err error) {
 	for taskID, timers := range byTask {
 		// The seal of a timer that is at work must find its row free.
 		timers = slices.DeleteFunc(timers, func(t rules.TimerRun) bool { return p.isAtWork(taskID, t.Run) })
-		for some := range slices.Chunk(timers, settleChunk) {
-			op := &rules.Settle{TaskID: taskID, Timers: some,
-				Forgotten: func(a *rules.Attempt) bool { return a.Executor == p.ID && !p.isAtWork(taskID, a.Key) }}
-			waiting, cancel := context.WithTimeout(ctx, SyncWriteWait)
-			failed := ts.Write(waiting, op)
-			cancel()
-			if found += len(some); failed != nil { // a task whose row is held must not keep the others waiting
-				left, err = left+len(some), failed
-				break
-			}
-			left += op.Left
-			p.Fired.end(taskID, op.Ended...)
+		unsettled, failed := ts.sweepTask(ctx, taskID, timers)
+		if found, left = found+len(timers), left+unsettled; failed != nil { // a task whose row is held must not keep the others waiting
+			err = failed
 		}
 	}
 	return found, left, err
+}
+
+// sweepTask judges no lost attempt before it has them all, since any of them may have the lock of its group's connection.
+func (ts Timers) sweepTask(ctx context.Context, taskID string, timers []rules.TimerRun) (left int, err error) {
+	left, lost, err := ts.settleAll(ctx, taskID, timers, map[rules.Key]rules.Verdict{})
+	if err != nil || len(lost) == 0 {
+		return left, err
+	}
+	verdicts, err := ts.Judge(ctx, taskID, lost)
+	if err != nil {
+		return left, err
+	}
+	timers = nil
+	for _, a := range lost {
+		timers = append(timers, rules.TimerRun{Key: a.Caller, Run: a.Key})
+	}
+	still, _, err := ts.settleAll(ctx, taskID, timers, verdicts)
+	return left - len(lost) + still, err
+}
+
+func (ts Timers) settleAll(ctx context.Context, taskID string, timers []rules.TimerRun, verdicts map[rules.Key]rules.Verdict) (left int, unjudged []rules.Attempt, err error) {
+	p := ts.Self()
+	left = len(timers)
+	for some := range slices.Chunk(timers, settleChunk) {
+		op := &rules.Settle{TaskID: taskID, Timers: some, Verdicts: verdicts,
+			Forgotten: func(a *rules.Attempt) bool { return a.Executor == p.ID && !p.isAtWork(taskID, a.Key) }}
+		waiting, cancel := context.WithTimeout(ctx, SyncWriteWait)
+		err := ts.Write(waiting, op)
+		cancel()
+		if err != nil {
+			return left, nil, err
+		}
+		left, unjudged = left-len(some)+op.Left, append(unjudged, op.Unjudged...)
+		p.Fired.end(taskID, op.Ended...)
+	}
+	return left, unjudged, nil
 }
 
 // OwesSweep reports whether an attempt has ended since the last sweep, and could not settle its row.

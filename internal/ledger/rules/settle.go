@@ -14,6 +14,13 @@ type TimerRun struct {
 	Run Key
 }
 
+// Verdict is what the witnesses say of a lost attempt, once its connection has ended.
+type Verdict struct {
+	Attempt int
+	// Partial is the error that its run fails with, if some of its work is committed.
+	Partial string
+}
+
 // Settle brings timers' rows in line with the records of their runs. The store puts those of the rows that it can lock
 // without waiting in [Records.Timers]. The others are left for the next time, which gives the same result.
 type Settle struct {
@@ -23,7 +30,12 @@ type Settle struct {
 	Finishes []*Finish
 	// Forgotten, if set, recognizes an open attempt of this executor's that is not at work. See [Disown].
 	Forgotten func(*Attempt) bool
+	// Verdicts is not nil in a sweep. The row of a lost attempt then stays as it is until that has a verdict. Once it
+	// waited, the timer could get a run under another key, which would not see the witnesses and so repeat the work.
+	Verdicts map[Key]Verdict
 
+	// Unjudged are the lost attempts that want a verdict.
+	Unjudged []Attempt
 	// Left counts the timers that are still to be settled. Ended has the outcome of each run that it has ended itself.
 	Left  int
 	Ended []protocol.Outcome
@@ -45,7 +57,7 @@ func (s *Settle) Reads(Task) (ranges []Range) {
 // Apply ends a lost attempt even if its row could not be locked: an executor that froze just before its COMMIT holds that
 // lock until it is evicted.
 func (s *Settle) Apply(rec *Records, m Moment) {
-	s.Left, s.Ended = 0, nil
+	s.Left, s.Ended, s.Unjudged = 0, nil, nil
 	for _, f := range s.Finishes {
 		f.Apply(rec, m)
 	}
@@ -66,6 +78,16 @@ func (s *Settle) Apply(rec *Records, m Moment) {
 				(&Disown{Attempt: *last}).Apply(own, m)
 			case last.Failure == protocol.ReasonLost && t == nil && !last.leased(m):
 				own.Evicted = append(own.Evicted, last)
+			}
+			if last := r.last(0); s.Verdicts != nil && open && last != nil && last.Failure == protocol.ReasonLost {
+				switch v := s.Verdicts[named.Run]; {
+				case v.Attempt != last.Number:
+					s.Unjudged = append(s.Unjudged, *last)
+					s.Left++
+					return
+				case v.Partial != "":
+					own.conclude(last, protocol.Failed, protocol.ReasonPartial, m).Error = v.Partial
+				}
 			}
 			if t != nil {
 				t.settle(own, m)

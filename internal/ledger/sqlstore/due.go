@@ -15,7 +15,7 @@ import (
 	"github.com/nacron/nacron/internal/wire"
 )
 
-// maxUnsettled is how many rows of each kind one sweep reads.
+// maxUnsettled is how many changed rows one sweep reads.
 const maxUnsettled = 2000
 
 // dueTimers implements [ledger.TimerStore]. Its reads take no lock.
@@ -82,14 +82,15 @@ func (d dueTimers) Entries(ctx context.Context, taskIDs []string) (map[string]le
 	})
 }
 
-// Unsettled does not sort, since each row that is settled leaves the selection.
+// Unsettled does not sort, since each row that is settled leaves the selection. It takes all the running rows, which
+// are no more than executors have claimed, or a group's members might be judged without the one that has its lock.
 func (d dueTimers) Unsettled(ctx context.Context) (map[string][]rules.TimerRun, error) {
-	part := func(where string, limit int) string {
-		return fmt.Sprintf("SELECT * FROM (SELECT task_id, timer_key, run_time, run_part FROM%s WHERE env = ? AND %s LIMIT %d) found", d.db.TimersByDue(), where, limit)
+	part := func(where string) string {
+		return fmt.Sprintf("SELECT * FROM (SELECT task_id, timer_key, run_time, run_part FROM%s WHERE env = ? AND %s) found", d.db.TimersByDue(), where)
 	}
 	const lease = "COALESCE((SELECT lease_until FROM nacron_executor e WHERE e.env = (nacron_timer.env) AND e.executor_id = (nacron_timer.executor_id)), 0)"
-	query := part("state = 'changed'", maxUnsettled) + " UNION ALL " +
-		part("state = 'running' AND (executor_id = ? OR "+lease+" + ? < "+d.db.Dialect.Now+")", maxUnsettled+int(d.store.Load.Load()))
+	query := part(fmt.Sprint("state = 'changed' LIMIT ", maxUnsettled)) + " UNION ALL " +
+		part("state = 'running' AND (executor_id = ? OR "+lease+" + ? < "+d.db.Dialect.Now+")")
 	found := map[string][]rules.TimerRun{}
 	return found, d.eachRow(ctx, query, []any{d.db.Env, d.db.Env, d.store.ID, d.store.read.Grace.Load()}, func(scan tables.Scanner) error {
 		var taskID string

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -77,8 +78,7 @@ func (w *witnesses) judge(f *ledger.Failure, undone bool) *ledger.Failure {
 }
 
 // Inherited returns the failure that an earlier attempt at the run could not record, because it was cut off after it
-// had committed part of its work. A witness that is older than a step of the same attempt is of a transaction that
-// was completed.
+// had committed part of its work.
 func (a *attempt) Inherited() *ledger.Failure {
 	if a.Row.Number == 1 {
 		return nil
@@ -86,22 +86,51 @@ func (a *attempt) Inherited() *ledger.Failure {
 	if a.Predecessor != nil && !a.db.Dialect.OneWriter { // a COMMIT may have been on its way when the takeover ended its connection
 		a.runner.awaitEnd(dialect.LockName(a.Predecessor), 35, false)
 	}
-	ctx, cancel := context.WithTimeout(a.Ctx, endTimeout)
-	defer cancel()
-	ctx, release := a.runner.writer.UntilMoved(ctx)
-	defer release()
-	var attempt sql.NullInt64
-	where, args := tables.AnyOf(tables.RunMatch, [][]any{a.db.RunArgs(a.Trigger.TaskID, a.Row.Key), a.db.RunArgs(a.Trigger.TaskID, a.steps())})
-	err := a.db.OneRow(ctx, a.db.Pool, a.db.Dialect.OnPrimary("SELECT attempt FROM nacron_step WHERE "+where+" AND attempt < ? GROUP BY attempt "+
-		"HAVING MAX(CASE WHEN "+tables.IsWitness+" THEN finished_at END) = MAX(finished_at) ORDER BY attempt LIMIT 1"),
-		append(args, a.Row.Number)...)(&attempt)
-	switch {
-	case err == nil && !attempt.Valid:
-		return nil
+	switch f, err := a.runner.witnessed(a.Ctx, a.Trigger.TaskID, a.Row.Key, a.Row.Number-1); {
 	case err == nil:
-		return partial(ledger.AsFailure(fmt.Errorf("attempt %d committed some of its work before it was cut off", attempt.Int64)))
+		return f
 	case a.Ctx.Err() != nil:
 		return ledger.AsFailure(context.Cause(a.Ctx))
+	default:
+		return ledger.Fail(protocol.ReasonInterrupted, fmt.Errorf("could not read what earlier attempts have committed: %w", err))
 	}
-	return ledger.Fail(protocol.ReasonInterrupted, fmt.Errorf("could not read what earlier attempts have committed: %w", err))
+}
+
+// Judge implements [ledger.TimerStore]. A group's connection has the lock of only one member, and may still be committing
+// the witnesses of all. So it reads none until every lock is free.
+func (r *Runner) Judge(ctx context.Context, taskID string, lost []rules.Attempt) (map[rules.Key]rules.Verdict, error) {
+	for i := 0; i < len(lost) && !r.db.Dialect.OneWriter && ctx.Err() == nil; i++ {
+		r.evict(dialect.LockName(&lost[i]))
+	}
+	verdicts := map[rules.Key]rules.Verdict{}
+	for _, a := range lost {
+		f, err := r.witnessed(ctx, taskID, a.Key, a.Number)
+		if err != nil {
+			return nil, err
+		}
+		v := rules.Verdict{Attempt: a.Number}
+		if f != nil {
+			v.Partial = f.Error()
+		}
+		verdicts[a.Key] = v
+	}
+	return verdicts, nil
+}
+
+// witnessed returns the failure of a run if one of its attempts up to last has left a witness. One that is older than a
+// step of the same attempt is of a transaction that was completed.
+func (r *Runner) witnessed(ctx context.Context, taskID string, run rules.Key, last int) (*ledger.Failure, error) {
+	ctx, cancel := context.WithTimeout(ctx, endTimeout)
+	defer cancel()
+	ctx, release := r.writer.UntilMoved(ctx)
+	defer release()
+	var attempt sql.NullInt64
+	where, args := tables.AnyOf(tables.RunMatch, [][]any{r.db.RunArgs(taskID, run), r.db.RunArgs(taskID, tables.StepsKey(run))})
+	err := r.db.OneRow(ctx, r.db.Pool, r.db.Dialect.OnPrimary("SELECT attempt FROM nacron_step WHERE "+where+" AND attempt <= ? GROUP BY attempt "+
+		"HAVING MAX(CASE WHEN "+tables.IsWitness+" THEN finished_at END) = MAX(finished_at) ORDER BY attempt LIMIT 1"),
+		append(args, last)...)(&attempt)
+	if err != nil || !attempt.Valid {
+		return nil, err
+	}
+	return partial(ledger.AsFailure(fmt.Errorf("attempt %d committed some of its work before it was cut off", attempt.Int64))), nil
 }

@@ -8,6 +8,7 @@ import io.github.nacron.NacronTimers;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.sql.Connection;
+import java.sql.DriverManager;
 import java.sql.Savepoint;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -26,6 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
+import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 import org.springframework.transaction.IllegalTransactionStateException;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.support.TransactionSynchronization;
@@ -266,16 +268,60 @@ class TimerTest {
         assertThat(t.job.calls).hasValue(1);
     }
 
+    /** As an executor that has claimed the timers, committed some work of the one called partial, and lost its lease. */
+    private static void die(Timed t) {
+        for (String statement : Arrays.asList(
+                "INSERT INTO nacron_attempt SELECT env, due, task_id, part, 0, 1, 1, CONCAT(task_id, '@', at_time, part), 'dead', '', timer_key, TRUE, due, '', 0, 0, '' FROM nacron_timer WHERE task_id = ?",
+                "INSERT INTO nacron_step SELECT env, due, task_id, part, 0, 'witness:ABCDEFGHIJKLMNOPQRSTUVWXYZ', 1, due FROM nacron_timer WHERE task_id = ? AND timer_key = 'partial'",
+                "UPDATE nacron_timer SET state = 'running', run_part = part, run_time = due, executor_id = 'dead' WHERE task_id = ?")) {
+            t.job.app.account.jdbc.update(statement, t.job.task);
+        }
+    }
+
+    @OnEveryServer
+    void lostTimersWitnessIsReadBeforeItCanGetANewRun(Stack stack) throws Exception {
+        Timed t = new Timed(stack.app(), "transactional", (j, run) -> j.write()).set("clean", "partial");
+        die(t);
+        Job.eventually(() -> t.count("nacron_timer", "state = 'running'") == 0);
+        assertThat(t.outcomes("partial")).containsExactly("failed partial");
+        for (String table : Arrays.asList("nacron_attempt", "nacron_batch", "nacron_step")) { // as a pruner would
+            t.job.app.account.jdbc.update("DELETE FROM " + table + " WHERE task_id = ?", t.job.task);
+        }
+        assertThat(t.ask("retry", "'to': 99999999999999").path("changed").asInt()).isZero();
+        t.report().awaitRest(1);
+        assertThat(t.job.rows()).isOne();
+
+        String fire = "'key': 'partial', 'action': 'fire', 'batchId': " + t.find("partial").at("/found/batchId");
+        assertThat(t.ask("change", fire).path("changed").asInt()).isOne();
+        t.awaitRest(0);
+        assertThat(t.job.rows()).isEqualTo(2);
+    }
+
+    /** The group is larger than one write settles, and its connection has the lock of the member that is found last. */
+    @Test
+    void noMemberIsTakenOverWhileItsGroupsConnectionLives() throws Exception {
+        Timed t = new Timed(Stack.POSTGRES_LAZY.app(), "grouped", (j, run) -> {});
+        t.set(Stream.iterate(100, i -> i + 1).limit(51).map(String::valueOf).toArray(String[]::new));
+        JdbcTemplate jdbc = t.job.app.account.jdbc;
+        SingleConnectionDataSource own = (SingleConnectionDataSource) jdbc.getDataSource();
+        try (Connection group = DriverManager.getConnection(own.getUrl(), own.getUsername(), own.getPassword())) {
+            int pid = new JdbcTemplate(new SingleConnectionDataSource(group, true)).queryForObject(
+                    "SELECT pg_backend_pid() FROM nacron_timer, pg_advisory_lock_shared(('x' || substr(encode(sha256(convert_to(CONCAT('dead ', task_id, '@', at_time, part, ' 1'), 'UTF8')), 'hex'), 1, 15))::bit(60)::bigint) WHERE timer_key = '150' AND task_id = ?", Integer.class, t.job.task);
+            jdbc.execute("CREATE FUNCTION early() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN IF EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = " + pid + ") THEN NEW.error = 'early'; END IF; RETURN NEW; END $$");
+            jdbc.execute("CREATE TRIGGER early BEFORE UPDATE ON nacron_timer FOR EACH ROW WHEN (NEW.state = 'waiting') EXECUTE FUNCTION early()");
+            die(t);
+            Job.eventually(() -> t.count("nacron_timer", "state = 'running'") == 0);
+        } finally {
+            jdbc.execute("DROP FUNCTION IF EXISTS early CASCADE");
+        }
+        assertThat(t.count("nacron_timer", "error = 'early'")).as("taken over early").isZero();
+        t.report().awaitRest(0);
+    }
+
     @Test
     void timerOfADeadExecutorIsTakenOver() throws Exception {
         Timed t = new Timed(Stack.MYSQL_DRUID.app(), "transactional", (j, run) -> j.write()).set("k");
-        JdbcTemplate jdbc = t.job.app.account.jdbc;
-        jdbc.update(
-                "INSERT INTO nacron_attempt SELECT env, due, task_id, part, 0, 1, 1, CONCAT(task_id, '@', at_time, part), 'dead', '', timer_key, TRUE, due, '', 0, 0, '' FROM nacron_timer WHERE task_id = ?",
-                t.job.task);
-        jdbc.update(
-                "UPDATE nacron_timer SET state = 'running', run_part = part, run_time = due, executor_id = 'dead' WHERE task_id = ?",
-                t.job.task);
+        die(t);
         Job.eventually(() -> t.count("nacron_attempt", "failure = 'lost'") == 1);
         assertThat(t.count("nacron_task", "retention = 0"))
                 .as("not adopted by a sweep")

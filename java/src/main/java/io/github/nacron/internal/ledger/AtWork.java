@@ -31,10 +31,6 @@ final class AtWork {
         runs.computeIfPresent(Arrays.asList(taskId, key), (same, count) -> count == 1 ? null : count - 1);
     }
 
-    int size() {
-        return runs.size();
-    }
-
     boolean has(String taskId, Key key) {
         return runs.containsKey(Arrays.<Object>asList(taskId, key));
     }

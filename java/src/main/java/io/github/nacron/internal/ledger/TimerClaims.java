@@ -2,6 +2,7 @@ package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.protocol.Fired;
 import io.github.nacron.internal.protocol.Reason;
+import io.github.nacron.internal.rules.AttemptRow;
 import io.github.nacron.internal.rules.ClaimTimers;
 import io.github.nacron.internal.rules.ClaimTimers.Started;
 import io.github.nacron.internal.rules.Finish;
@@ -11,16 +12,16 @@ import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Supervisor;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.Consumer;
 
 /** Starts and ends this process's attempts at timers, and settles the rows that no attempt will see to. */
 public final class TimerClaims {
-    /** How many rows of each kind one sweep reads, and how many one write settles. */
+    /** How many changed rows one sweep reads, and how many one write settles. */
     private static final int MAX_UNSETTLED = 2000, SETTLED_AT_ONCE = 50;
 
     private static final long SWEEP_WAIT_MS = 1000;
@@ -113,8 +114,7 @@ public final class TimerClaims {
 
     /** Settles the rows that were changed after they had started or whose attempt is gone, and reports whether it found any. */
     public boolean sweep() throws SQLException {
-        List<Settle> settles = new ArrayList<>();
-        Map<String, Settle> open = new HashMap<>();
+        Map<String, Map<String, Key>> byTask = new HashMap<>();
         ledger.db.use(
                 Budget.Lane.SCHEDULING,
                 Database.READ_MS,
@@ -124,36 +124,49 @@ public final class TimerClaims {
                     if (ledger.atWork.has(taskId, run)) { // its seal must find the row free
                         return null;
                     }
-                    if (!open.containsKey(taskId) || open.get(taskId).timers.size() == SETTLED_AT_ONCE) {
-                        open.put(
-                                taskId,
-                                new Settle(
-                                        taskId,
-                                        a -> a.executor.equals(ledger.lease.id) && !ledger.atWork.has(taskId, a.key)));
-                        settles.add(open.get(taskId));
-                    }
-                    return open.get(taskId).timers.put(key, run);
+                    return byTask.computeIfAbsent(taskId, id -> new LinkedHashMap<>())
+                            .put(key, run);
                 }));
-        Set<String> held = new HashSet<>(); // a task whose row is held must not keep the others waiting
-        for (Settle settle : settles) {
-            if (!held.contains(settle.taskId)
-                    && Failure.in(() -> Database.join(ledger.writer.submit(settle, SWEEP_WAIT_MS))) == null) {
-                tally.ended(settle.taskId, settle.ended);
-            } else {
-                held.add(settle.taskId);
-            }
-        }
-        return !settles.isEmpty();
+        // A task whose row is held must not keep the others waiting.
+        byTask.forEach((taskId, timers) -> Failure.in(() -> sweep(taskId, timers)));
+        return !byTask.isEmpty();
     }
 
-    /** It does not sort, since each row that is settled leaves the selection. */
+    /** It judges no lost attempt before it has them all, since any of them may have the lock of its group's connection. */
+    private void sweep(String taskId, Map<String, Key> timers) throws SQLException {
+        List<AttemptRow> lost = settleAll(taskId, timers, Collections.emptyMap());
+        Map<String, Key> judged = new LinkedHashMap<>();
+        lost.forEach(a -> judged.put(a.caller, a.key));
+        settleAll(taskId, judged, Witnesses.judge(ledger, taskId, lost));
+    }
+
+    /** Returns the lost attempts that want a verdict. */
+    private List<AttemptRow> settleAll(String taskId, Map<String, Key> timers, Map<Key, Settle.Verdict> verdicts)
+            throws SQLException {
+        List<AttemptRow> unjudged = new ArrayList<>();
+        for (List<String> some : Sql.chunks(timers.keySet(), SETTLED_AT_ONCE)) {
+            Settle settle =
+                    new Settle(taskId, a -> a.executor.equals(ledger.lease.id) && !ledger.atWork.has(taskId, a.key));
+            some.forEach(key -> settle.timers.put(key, timers.get(key)));
+            settle.verdicts = verdicts;
+            Database.join(ledger.writer.submit(settle, SWEEP_WAIT_MS));
+            tally.ended(taskId, settle.ended);
+            unjudged.addAll(settle.unjudged);
+        }
+        return unjudged;
+    }
+
+    /**
+     * It does not sort, since each row that is settled leaves the selection. It takes all the running rows, which are no
+     * more than executors have claimed, or a group's members might be judged without the one that has its lock.
+     */
     private Sql unsettled(Database db) {
         String select = "SELECT * FROM (SELECT task_id, timer_key, run_time, run_part FROM nacron_timer r"
                 + db.dialect.byDue() + " WHERE env = ? AND ";
         return new Sql(select + "state = 'changed' LIMIT " + MAX_UNSETTLED + ") c UNION ALL ", db.env)
                 .add(
                         select + "state = 'running' AND (executor_id = ? OR " + Loader.LEASE_UNTIL + " + ? < "
-                                + db.dialect.now + ") LIMIT " + (MAX_UNSETTLED + ledger.atWork.size()) + ") u",
+                                + db.dialect.now + ")) u",
                         db.env,
                         ledger.lease.id,
                         db.grace);

@@ -3,9 +3,14 @@ package io.github.nacron.internal.ledger;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.rules.AttemptRow;
+import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.Settle;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 
 /** The rows of nacron_step that show that an attempt has committed work which no outcome or step accounts for. */
 final class Witnesses {
@@ -34,18 +39,28 @@ final class Witnesses {
             return null;
         }
         try {
-            Integer earlier = attempt.ledger.db.use(s -> {
+            String partial = attempt.ledger.db.use(s -> {
                 awaitPrevious(s, attempt);
-                return find(s, attempt);
+                return find(s, attempt.trigger.taskId, attempt.row.key, attempt.row.number - 1);
             });
-            return earlier == null
-                    ? null
-                    : new Failure(
-                            Reason.PARTIAL,
-                            NOT_RETRIED + ": attempt " + earlier + " committed some of its work before it was cut off");
+            return partial == null ? null : new Failure(Reason.PARTIAL, partial);
         } catch (SQLException e) {
             return Failure.of(e).as(Reason.INTERRUPTED, "could not read what earlier attempts have committed");
         }
+    }
+
+    /**
+     * Ends the connections of lost attempts at timers, and then reads their witnesses. A group's connection has the lock
+     * of only one member, and may still be committing the witnesses of all. So it reads none until every lock is free.
+     */
+    static Map<Key, Settle.Verdict> judge(Ledger ledger, String taskId, List<AttemptRow> lost) throws SQLException {
+        lost.forEach(a -> Eviction.evict(ledger.writer, Eviction.lockName(a)));
+        Map<Key, Settle.Verdict> verdicts = new HashMap<>();
+        for (AttemptRow a : lost) {
+            String partial = ledger.db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> find(s, taskId, a.key, a.number));
+            verdicts.put(a.key, new Settle.Verdict(a.number, partial));
+        }
+        return verdicts;
     }
 
     /** The server may still be at a statement of the previous attempt's that commits. */
@@ -63,16 +78,19 @@ final class Witnesses {
         }
     }
 
-    /** Executors of version 1 leave the witness of a step that has completed, which is then older than that step. */
-    private static Integer find(Session s, Attempt attempt) throws SQLException {
+    /**
+     * Returns the error of a run if one of its attempts up to {@code last} has left a witness, and otherwise null.
+     * Executors of version 1 leave the witness of a step that has completed, which is then older than that step.
+     */
+    private static String find(Session s, String taskId, Key run, int last) throws SQLException {
         int found = s.one(
                 Dialect.onPrimary(new Sql("SELECT attempt FROM nacron_step WHERE ")
-                        .add(run(s, attempt))
-                        .add(" AND attempt < ? GROUP BY attempt", attempt.row.number)
+                        .add(Table.runIs(s.db.env, taskId, run))
+                        .add(" AND attempt <= ? GROUP BY attempt", last)
                         .add(" HAVING MAX(CASE WHEN " + IS_WITNESS + " THEN finished_at END) >= MAX(finished_at)")
                         .add(" ORDER BY attempt LIMIT 1")),
                 Row::count);
-        return found == 0 ? null : found;
+        return found == 0 ? null : NOT_RETRIED + ": attempt " + found + " committed some of its work before it was cut off";
     }
 
     /** By its whole key, which locks no gap. */

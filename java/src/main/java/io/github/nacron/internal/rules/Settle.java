@@ -1,5 +1,6 @@
 package io.github.nacron.internal.rules;
 
+import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Timers;
 import java.util.ArrayList;
@@ -14,11 +15,32 @@ import java.util.stream.Collectors;
  * waiting in {@link Records#timers}. The others are left for the next time, which gives the same result.
  */
 public final class Settle extends Op {
+    /** What the witnesses say of a lost attempt, once its connection has ended. */
+    public static final class Verdict {
+        private final int attempt;
+        private final String partial;
+
+        /** {@code partial} is the error that its run fails with if some of its work is committed, and otherwise null. */
+        public Verdict(int attempt, String partial) {
+            this.attempt = attempt;
+            this.partial = partial;
+        }
+    }
+
     /** By key, the run that each row had when it was last seen. */
     public final Map<String, Key> timers = new LinkedHashMap<>();
 
     /** These are applied first. */
     public final List<Finish> finishes = new ArrayList<>();
+
+    /**
+     * Not null in a sweep. The row of a lost attempt then stays as it is until that has a verdict. Once it waited, the
+     * timer could get a run under another key, which would not see the witnesses and so repeat the work.
+     */
+    public Map<Key, Verdict> verdicts;
+
+    /** The lost attempts that want a verdict. */
+    public final List<AttemptRow> unjudged = new ArrayList<>();
 
     /** Counts the timers that are still to be settled. */
     public int left;
@@ -46,6 +68,7 @@ public final class Settle extends Op {
     public void apply(Records rec, Moment m) {
         left = 0;
         ended.clear();
+        unjudged.clear();
         finishes.forEach(f -> f.apply(rec, m));
         Map<Key, Records> runs = rec.byRun();
         timers.forEach((key, run) -> {
@@ -68,6 +91,17 @@ public final class Settle extends Op {
                 new Disown(taskId, last).apply(own, m);
             } else if (last.failure.equals(Reason.LOST) && t == null && !last.leased(m)) {
                 own.evicted.add(last);
+            }
+            if (verdicts != null && last.failure.equals(Reason.LOST)) {
+                Verdict verdict = verdicts.get(last.key);
+                if (verdict == null || verdict.attempt != last.number) {
+                    unjudged.add(last);
+                    left++;
+                    return;
+                }
+                if (verdict.partial != null) {
+                    own.conclude(last, Outcome.FAILED, Reason.PARTIAL, m).error = verdict.partial;
+                }
             }
         }
         if (t != null) {
