@@ -244,7 +244,9 @@ func TestALostTimersWitnessIsReadBeforeItCanGetANewRun(t *testing.T) {
 		found := ask(wire.Timers{Find: &name}).Found
 		wantText(t, found.Error, "attempt 1 committed some of its work")
 		fire := wire.TimerChange{TimerName: name, BatchID: found.BatchID, Action: wire.TimerFire}
-		wantEqual(t, "fired by itself", ask(wire.Timers{Change: &fire}).Changed, 1)
+		wantEqual(t, "unconfirmed", ask(wire.Timers{Change: &fire}).Refused, wire.TimerIsAnother)
+		fire.Risk = found.Reason
+		wantEqual(t, "confirmed", ask(wire.Timers{Change: &fire}).Changed, 1)
 		k.await()
 		k.wantPaid("clean", "partial")
 	})

@@ -127,6 +127,9 @@ type TimerChange struct {
 	Action  TimerAction `json:"action"`
 	// At is for TimerMove.
 	At int64 `json:"at,omitempty"`
+	// Risk is the failure, partial or unknown, that the operator has confirmed. A timer that has failed so since it was
+	// read keeps its BatchID, and without this would have its work repeated with nobody asked.
+	Risk protocol.Reason `json:"risk,omitempty"`
 }
 
 // TimerAction is what a [TimerChange] does.

@@ -38,7 +38,6 @@ func (o *Operator) ChangeTimer(ctx context.Context, c api.TimerChange) (result a
 		return result, refusalOf(wire.TimerIsGone, c)
 	case c.Seen != "" && c.Seen != t.BatchID:
 		return result, refusalOf(wire.TimerIsAnother, c)
-	// The ledger refuses this too, but not if the attempt has failed by then, perhaps as partial and with nobody asked.
 	case c.Action != wire.TimerCancel && t.State == wire.TimerRunning:
 		return result, refusalOf(wire.TimerIsRunning, c)
 	case c.Action != wire.TimerCancel && api.TimerRisk(*t) != "" && api.TimerRisk(*t) != c.Risk:
@@ -46,13 +45,15 @@ func (o *Operator) ChangeTimer(ctx context.Context, c api.TimerChange) (result a
 	}
 	// The ledger changes only the timer that was judged above. The change is not cut short because its caller has gone,
 	// or it might be made and never noted.
-	request.Change = &wire.TimerChange{TimerName: t.TimerName, BatchID: t.BatchID, Action: c.Action, At: c.At}
+	request.Change = &wire.TimerChange{TimerName: t.TimerName, BatchID: t.BatchID, Action: c.Action, At: c.At, Risk: c.Risk}
 	after, err := ledgers.Ask(context.WithoutCancel(ctx), c.Service, request)
 	switch {
 	case err != nil:
 		o.cfg.Logger.Warn("an operator has asked to change a timer, which may or may not have been done", "user", api.UserOf(ctx).Name,
 			"action", c.Action, "taskId", c.TaskID, "batchId", t.BatchID, "error", err)
 		return result, monitor.Refuse(err)
+	case after.Refused == wire.TimerIsAnother && after.Found != nil && after.Found.BatchID == t.BatchID && api.TimerRisk(*after.Found) != "":
+		return result, errRisk(t.BatchID, api.TimerRisk(*after.Found))
 	case after.Changed == 0:
 		return result, refusalOf(after.Refused, c)
 	}

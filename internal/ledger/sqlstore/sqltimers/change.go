@@ -52,8 +52,15 @@ func refusal(c wire.TimerChange, row *rules.Timer) wire.TimerRefusal {
 		return wire.TimerIsAnother
 	case t.State == wire.TimerRunning && c.Action != wire.TimerCancel:
 		return wire.TimerIsRunning
+	case isRisky(t) && t.Reason != c.Risk && c.Action != wire.TimerCancel:
+		return wire.TimerIsAnother
 	}
 	return ""
+}
+
+// isRisky reports whether a new run may repeat work that was committed.
+func isRisky(t wire.Timer) bool {
+	return t.Reason == protocol.ReasonPartial || t.Reason == protocol.ReasonUnknown
 }
 
 // retry looks at each row again under its lock. A timer that was cancelled or set again meanwhile must not be fired: its
@@ -69,8 +76,7 @@ func (r Route) retry(ctx context.Context, t wire.TimerRetry) (int, error) {
 		return 0, err
 	}
 	return r.edit(ctx, t.TaskID, keys, func(row *rules.Timer, now int64) {
-		if s := shown(t.TaskID, row); s.State == wire.TimerFailed && t.From <= s.Due && s.Due <= t.To &&
-			s.Reason != protocol.ReasonPartial && s.Reason != protocol.ReasonUnknown {
+		if s := shown(t.TaskID, row); s.State == wire.TimerFailed && t.From <= s.Due && s.Due <= t.To && !isRisky(s) {
 			apply(wire.TimerFire, 0, row, now)
 		}
 	})

@@ -292,7 +292,8 @@ class TimerTest {
         assertThat(t.job.rows()).isOne();
 
         String fire = "'key': 'partial', 'action': 'fire', 'batchId': " + t.find("partial").at("/found/batchId");
-        assertThat(t.ask("change", fire).path("changed").asInt()).isOne();
+        assertThat(t.ask("change", fire).path("refused").asText()).isEqualTo("another");
+        assertThat(t.ask("change", fire + ", 'risk': 'partial'").path("changed").asInt()).isOne();
         t.awaitRest(0);
         assertThat(t.job.rows()).isEqualTo(2);
     }

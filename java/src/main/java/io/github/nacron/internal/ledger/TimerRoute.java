@@ -66,7 +66,9 @@ public final class TimerRoute {
             return TimersAnswer.GONE;
         }
         TimersAnswer.Timer t = TimerViews.shown(c.taskId, row);
-        if (!t.batchId.equals(c.batchId)) {
+        // One that has failed so since it was read keeps its batch ID, and would have its work repeated with nobody asked.
+        boolean unconfirmed = t.state.equals(Timers.FAILED) && TimerViews.UNREPEATABLE.stream().anyMatch(row.error::startsWith) && !t.reason.equals(c.risk);
+        if (!t.batchId.equals(c.batchId) || (unconfirmed && !c.action.equals(Timers.CANCEL))) {
             return TimersAnswer.ANOTHER;
         }
         return t.state.equals(Timers.RUNNING) && !c.action.equals(Timers.CANCEL) ? TimersAnswer.RUNNING : "";

@@ -67,6 +67,9 @@ public final class Timers extends Message {
         public String batchId = "", action = "";
         public long at;
 
+        /** The failure, partial or unknown, that the operator has confirmed. */
+        public String risk = "";
+
         void check() {
             checkName(taskId, key);
             BatchId id = BatchId.parse(batchId);
