@@ -293,7 +293,9 @@ func TestNoMemberIsTakenOverWhileItsGroupsConnectionLives(t *testing.T) {
 			"IF EXISTS (SELECT FROM pg_locks WHERE pid = %d AND locktype = 'advisory') THEN NEW.error = 'early'; END IF; RETURN NEW; END $$", pid)).Error)
 		d.exec(t, "CREATE TRIGGER early BEFORE UPDATE ON nacron_timer FOR EACH ROW WHEN (NEW.state = 'waiting') EXECUTE FUNCTION early()")
 		k.die()
-		eventually(t, "the takeover", func() bool { return len(d.column(t, "SELECT timer_key FROM nacron_timer WHERE state = 'waiting'")) == 51 })
+		eventually(t, "the takeover", func() bool {
+			return len(d.column(t, "SELECT timer_key FROM nacron_timer WHERE state = 'waiting'")) == 51
+		})
 		wantEqual(t, "taken over early", len(d.column(t, "SELECT timer_key FROM nacron_timer WHERE error = 'early'")), 0)
 	})
 }

@@ -37,6 +37,8 @@ type Attempt struct {
 	ledger Ledger
 	tx     Transactions
 	leave  func()
+	// firstWithoutTx is its [rules.Firing]'s, and declined says that it ends without a further call of its handler.
+	firstWithoutTx, declined bool
 	// cancelling is read-locked by a cancel that has stopped the attempt and has yet to be written.
 	cancelling sync.RWMutex
 	result     atomic.Pointer[string]

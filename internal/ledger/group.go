@@ -90,7 +90,7 @@ func (g Group) blame(f *Failure) map[*Attempt]*Failure {
 func (g Group) Decline(cause error) map[*Attempt]protocol.Answer {
 	failures := map[*Attempt]*Failure{}
 	for _, a := range g {
-		failures[a] = Fail(protocol.ReasonInterrupted, cause)
+		failures[a], a.declined = Fail(protocol.ReasonInterrupted, cause), true
 	}
 	answers, _ := g.fail(failures)
 	return answers
@@ -111,7 +111,8 @@ func (g Group) fail(failures map[*Attempt]*Failure) (answers map[*Attempt]protoc
 		ops := make([]*rules.Finish, len(some))
 		for i, a := range some {
 			a.cancelling.Lock()
-			ops[i] = &rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Failure: failures[a].Reason, Error: failures[a].Error()}
+			ops[i] = &rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Failure: failures[a].Reason, Error: failures[a].Error(),
+				Unbegun: a.declined && a.firstWithoutTx}
 		}
 		err := some[0].ledger.settle(ops...)
 		for i, a := range some {

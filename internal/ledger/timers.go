@@ -100,7 +100,7 @@ func (ts Timers) Claim(ctx context.Context, c *TimerClaim, patience time.Duratio
 	for i := range c.Firings {
 		f := &c.Firings[i]
 		a := &Attempt{Trigger: f.Trigger, ID: protocol.BatchID{TaskID: c.TaskID, TriggerTime: f.Timer.At, Part: f.Timer.Part},
-			Row: f.Attempt, Predecessor: f.Lost, Timer: &f.Timer, Alone: f.Alone, leave: c.leaves[i]}
+			Row: f.Attempt, Predecessor: f.Lost, Timer: &f.Timer, Alone: f.Alone, firstWithoutTx: f.FirstWithoutTx, leave: c.leaves[i]}
 		attempts[i] = ts.begin(ctx, a)
 	}
 	if err != nil { // if they were written, they would look alive for as long as this process holds its lease

@@ -15,6 +15,8 @@ type Finish struct {
 	// LingeredMs is for how long a handler without a transaction has outlasted its attempt, if it has not returned.
 	// The executor applies the Finish again every few seconds meanwhile, and with 0 once it has.
 	LingeredMs int64
+	// Unbegun says that the handler was never called, in an attempt whose [Firing] is FirstWithoutTx.
+	Unbegun bool
 
 	Answer protocol.Answer
 }

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -90,6 +92,9 @@ func (s *Settle) Apply(rec *Records, m Moment) {
 				}
 			}
 			if t != nil {
+				if s.isUnbegun(r.last(0)) { // so a caller can still cancel all its work
+					t.WithoutTx, t.Changed = false, true
+				}
 				t.settle(own, m)
 			}
 			if t == nil && open || t != nil && !t.Deleted && (t.State == wire.TimerRunning || t.State == wire.TimerChanged) {
@@ -97,6 +102,13 @@ func (s *Settle) Apply(rec *Records, m Moment) {
 			}
 		})...)
 	}
+}
+
+// isUnbegun must be asked about a run's last attempt, since a later one may have called the handler.
+func (s *Settle) isUnbegun(last *Attempt) bool {
+	return last != nil && slices.ContainsFunc(s.Finishes, func(f *Finish) bool {
+		return f.Unbegun && f.Attempt.Key == last.Key && f.Attempt.Number == last.Number && f.Attempt.Executor == last.Executor
+	})
 }
 
 // settle leaves a row alone while a handler is at work for it, so that no key has two at once.

@@ -36,6 +36,8 @@ type Firing struct {
 	Lost *Attempt
 	// Alone says that an earlier attempt has failed or was lost, so it joins no group.
 	Alone bool
+	// FirstWithoutTx says that this claim is what has set the row's WithoutTx.
+	FirstWithoutTx bool
 }
 
 // ClaimTimers asks to start an attempt at each of a task's timers that are due.
@@ -118,9 +120,10 @@ func (c *ClaimTimers) fire(own *Records, t *Timer, m Moment) {
 		t.settle(own, m)
 		return
 	}
+	first := c.WithoutTx && !t.WithoutTx
 	t.Fresh = t.Run.Part == "" && !t.Changed
 	t.State, t.Run, t.Executor, t.WithoutTx, t.Changed = wire.TimerRunning, claim.Key, c.Executor, t.WithoutTx || c.WithoutTx, true
-	c.Firings = append(c.Firings, Firing{Timer: *t, Trigger: claim.Trigger, Attempt: *claim.Attempt, Lost: claim.Lost,
+	c.Firings = append(c.Firings, Firing{Timer: *t, Trigger: claim.Trigger, Attempt: *claim.Attempt, Lost: claim.Lost, FirstWithoutTx: first,
 		Alone: slices.ContainsFunc(own.Attempts, func(a *Attempt) bool {
 			return a.Key == claim.Key && a.Failure != "" && a.Failure != protocol.ReasonInterrupted
 		})})

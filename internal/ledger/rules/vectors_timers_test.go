@@ -59,7 +59,7 @@ func (w *world) claimTimers(arg []byte) {
 	})
 	for _, f := range op.Firings {
 		w.say("firing", map[string]any{"key": f.Timer.Key, "params": string(f.Trigger.Params), "triggerTime": f.Trigger.TriggerTime,
-			"alone": f.Alone, "takesOver": f.Lost != nil})
+			"alone": f.Alone, "takesOver": f.Lost != nil, "firstWithoutTx": f.FirstWithoutTx})
 	}
 	w.say("stale", op.Stale)
 	w.say("deferred", op.Deferred)
@@ -75,6 +75,7 @@ func (w *world) settle(arg []byte) {
 			Executor, Error string
 			Failure         protocol.Reason
 			LingeredMs      int64
+			Unbegun         bool
 		}
 		Forgotten string
 	}{Keys: []string{"k"}}
@@ -84,7 +85,7 @@ func (w *world) settle(arg []byte) {
 		run := w.timers[key].Run
 		op.Timers = append(op.Timers, rules.TimerRun{Key: key, Run: run})
 		if f := r.Finish; f != nil {
-			op.Finishes = append(op.Finishes, &rules.Finish{Trigger: f.Trigger, Failure: f.Failure, Error: f.Error, LingeredMs: f.LingeredMs,
+			op.Finishes = append(op.Finishes, &rules.Finish{Trigger: f.Trigger, Failure: f.Failure, Error: f.Error, LingeredMs: f.LingeredMs, Unbegun: f.Unbegun,
 				Attempt: rules.Attempt{Key: run, Number: cmp.Or(f.Attempt, 1), Executor: cmp.Or(f.Executor, "a")}})
 		}
 	}

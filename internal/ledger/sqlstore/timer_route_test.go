@@ -217,6 +217,25 @@ func TestARetryTakesOnlyTheTimersThatAreStillFailedAndSafeToRepeat(t *testing.T)
 	})
 }
 
+func TestACancelIsInTimeWhileEveryClaimWasDeclined(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		d := f.desk(wire.Entry{})
+		d.set("t", 5, "begun", "declined")
+		f.exec("UPDATE nacron_timer SET without_tx = TRUE WHERE timer_key = 'begun'") // as by an earlier attempt
+		claim := rules.ClaimTimers{TaskID: "t", Entry: d.entry, Definition: "d", WithoutTx: true}
+		g, err := d.timers().Claim(f.Context(), &ledger.TimerClaim{ClaimTimers: claim, Limit: 2}, testPatience)
+		f.check(err)
+		g.Decline(errors.New("no slot"))
+		f.want("SELECT failure FROM nacron_attempt", "interrupted", "interrupted")
+		for key, want := range map[string]bool{"begun": false, "declined": true} {
+			found, err := d.store.db.TimersOf(d.store.db.Pool, "t").Unset(f.Context(), key)
+			if f.check(err); found != want {
+				f.Errorf("cancelling %q has returned %t", key, found)
+			}
+		}
+	})
+}
+
 func TestATimersRunIsCancelledByItsBatchID(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
 		d := f.desk(wire.Entry{RetryCount: 1, RetryDelayMs: time.Hour.Milliseconds()})

@@ -287,13 +287,16 @@ class TimerTest {
         for (String table : Arrays.asList("nacron_attempt", "nacron_batch", "nacron_step")) { // as a pruner would
             t.job.app.account.jdbc.update("DELETE FROM " + table + " WHERE task_id = ?", t.job.task);
         }
-        assertThat(t.ask("retry", "'to': 99999999999999").path("changed").asInt()).isZero();
+        assertThat(t.ask("retry", "'to': 99999999999999").path("changed").asInt())
+                .isZero();
         t.report().awaitRest(1);
         assertThat(t.job.rows()).isOne();
 
-        String fire = "'key': 'partial', 'action': 'fire', 'batchId': " + t.find("partial").at("/found/batchId");
+        String fire = "'key': 'partial', 'action': 'fire', 'batchId': "
+                + t.find("partial").at("/found/batchId");
         assertThat(t.ask("change", fire).path("refused").asText()).isEqualTo("another");
-        assertThat(t.ask("change", fire + ", 'risk': 'partial'").path("changed").asInt()).isOne();
+        assertThat(t.ask("change", fire + ", 'risk': 'partial'").path("changed").asInt())
+                .isOne();
         t.awaitRest(0);
         assertThat(t.job.rows()).isEqualTo(2);
     }
@@ -306,16 +309,24 @@ class TimerTest {
         JdbcTemplate jdbc = t.job.app.account.jdbc;
         SingleConnectionDataSource own = (SingleConnectionDataSource) jdbc.getDataSource();
         try (Connection group = DriverManager.getConnection(own.getUrl(), own.getUsername(), own.getPassword())) {
-            int pid = new JdbcTemplate(new SingleConnectionDataSource(group, true)).queryForObject(
-                    "SELECT pg_backend_pid() FROM nacron_timer, pg_advisory_lock_shared(('x' || substr(encode(sha256(convert_to(CONCAT('dead ', task_id, '@', at_time, part, ' 1'), 'UTF8')), 'hex'), 1, 15))::bit(60)::bigint) WHERE timer_key = '150' AND task_id = ?", Integer.class, t.job.task);
-            jdbc.execute("CREATE FUNCTION early() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN IF EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = " + pid + ") THEN NEW.error = 'early'; END IF; RETURN NEW; END $$");
-            jdbc.execute("CREATE TRIGGER early BEFORE UPDATE ON nacron_timer FOR EACH ROW WHEN (NEW.state = 'waiting') EXECUTE FUNCTION early()");
+            int pid = new JdbcTemplate(new SingleConnectionDataSource(group, true))
+                    .queryForObject(
+                            "SELECT pg_backend_pid() FROM nacron_timer, pg_advisory_lock_shared(('x' || substr(encode(sha256(convert_to(CONCAT('dead ', task_id, '@', at_time, part, ' 1'), 'UTF8')), 'hex'), 1, 15))::bit(60)::bigint) WHERE timer_key = '150' AND task_id = ?",
+                            Integer.class,
+                            t.job.task);
+            jdbc.execute(
+                    "CREATE FUNCTION early() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN IF EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = "
+                            + pid + ") THEN NEW.error = 'early'; END IF; RETURN NEW; END $$");
+            jdbc.execute(
+                    "CREATE TRIGGER early BEFORE UPDATE ON nacron_timer FOR EACH ROW WHEN (NEW.state = 'waiting') EXECUTE FUNCTION early()");
             die(t);
             Job.eventually(() -> t.count("nacron_timer", "state = 'running'") == 0);
         } finally {
             jdbc.execute("DROP FUNCTION IF EXISTS early CASCADE");
         }
-        assertThat(t.count("nacron_timer", "error = 'early'")).as("taken over early").isZero();
+        assertThat(t.count("nacron_timer", "error = 'early'"))
+                .as("taken over early")
+                .isZero();
         t.report().awaitRest(0);
     }
 

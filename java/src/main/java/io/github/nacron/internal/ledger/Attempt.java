@@ -49,6 +49,9 @@ public final class Attempt {
     private volatile String result = "";
     private volatile Failure failure, groupFailure;
 
+    /** See {@link Finish#unbegun}. */
+    boolean unbegun;
+
     Attempt(Ledger ledger, Trigger trigger, AttemptRow row, Supervisor supervisor) {
         this.ledger = ledger;
         this.trigger = trigger;
@@ -159,9 +162,11 @@ public final class Attempt {
 
     /** The record of its end. */
     Finish finish(long lingeredMs) {
-        return failure == null
+        Finish finish = failure == null
                 ? new Finish(trigger, row, "", "", result, lingeredMs)
                 : new Finish(trigger, row, failure.reason, failure.getMessage(), "", lingeredMs);
+        finish.unbegun = unbegun;
+        return finish;
     }
 
     /** Runs the work with no transaction, and records the outcome afterwards. The work may call {@link #step}. */

@@ -90,7 +90,11 @@ public final class TimerClaims {
 
     /** Ends attempts at one task's timers without calling the handler. */
     public void forgo(List<Started> timers, Failure cause) {
-        ledger.forgo(group(timers), cause);
+        List<Attempt> group = group(timers);
+        for (int i = 0; i < group.size(); i++) {
+            group.get(i).unbegun = timers.get(i).firstWithoutTx;
+        }
+        ledger.forgo(group, cause);
         timers.forEach(timer -> ledger.atWork.leave(timer.trigger.taskId, timer.attempt.key));
     }
 

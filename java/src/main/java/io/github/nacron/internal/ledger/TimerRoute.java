@@ -66,8 +66,11 @@ public final class TimerRoute {
             return TimersAnswer.GONE;
         }
         TimersAnswer.Timer t = TimerViews.shown(c.taskId, row);
-        // One that has failed so since it was read keeps its batch ID, and would have its work repeated with nobody asked.
-        boolean unconfirmed = t.state.equals(Timers.FAILED) && TimerViews.UNREPEATABLE.stream().anyMatch(row.error::startsWith) && !t.reason.equals(c.risk);
+        // One that has failed so since it was read keeps its batch ID, and would have its work repeated with nobody
+        // asked.
+        boolean unconfirmed = t.state.equals(Timers.FAILED)
+                && TimerViews.UNREPEATABLE.stream().anyMatch(row.error::startsWith)
+                && !t.reason.equals(c.risk);
         if (!t.batchId.equals(c.batchId) || (unconfirmed && !c.action.equals(Timers.CANCEL))) {
             return TimersAnswer.ANOTHER;
         }

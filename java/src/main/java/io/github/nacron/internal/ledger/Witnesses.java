@@ -57,7 +57,8 @@ final class Witnesses {
         lost.forEach(a -> Eviction.evict(ledger.writer, Eviction.lockName(a)));
         Map<Key, Settle.Verdict> verdicts = new HashMap<>();
         for (AttemptRow a : lost) {
-            String partial = ledger.db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> find(s, taskId, a.key, a.number));
+            String partial =
+                    ledger.db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> find(s, taskId, a.key, a.number));
             verdicts.put(a.key, new Settle.Verdict(a.number, partial));
         }
         return verdicts;
@@ -90,7 +91,9 @@ final class Witnesses {
                         .add(" HAVING MAX(CASE WHEN " + IS_WITNESS + " THEN finished_at END) >= MAX(finished_at)")
                         .add(" ORDER BY attempt LIMIT 1")),
                 Row::count);
-        return found == 0 ? null : NOT_RETRIED + ": attempt " + found + " committed some of its work before it was cut off";
+        return found == 0
+                ? null
+                : NOT_RETRIED + ": attempt " + found + " committed some of its work before it was cut off";
     }
 
     /** By its whole key, which locks no gap. */

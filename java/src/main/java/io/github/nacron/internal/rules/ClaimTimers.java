@@ -25,6 +25,9 @@ public final class ClaimTimers extends Op {
 
         /** An earlier attempt has failed or was lost, so it joins no group; and the last one was lost. */
         public boolean alone, afterLoss;
+
+        /** This claim is what has set the row's withoutTx. */
+        public boolean firstWithoutTx;
     }
 
     /** How many of the waiting rows the store is to lock. */
@@ -128,6 +131,7 @@ public final class ClaimTimers extends Op {
         t.state = Timers.RUNNING;
         t.run = key;
         t.executor = executor;
+        s.firstWithoutTx = withoutTx && !t.withoutTx;
         t.withoutTx |= withoutTx;
         t.changed = true;
         s.attempt = claim.attempt;

@@ -17,6 +17,9 @@ public final class Finish extends Op {
     private final String failure, error, result;
     private final long lingeredMs;
 
+    /** The handler was never called, in an attempt whose claim is what has set its timer's withoutTx. */
+    public boolean unbegun;
+
     public Answer answer;
 
     /**
@@ -31,6 +34,10 @@ public final class Finish extends Op {
         this.failure = failure;
         this.error = error;
         this.result = result;
+    }
+
+    boolean isOf(AttemptRow a) {
+        return a.key.equals(attempt.key) && a.number == attempt.number && a.executor.equals(attempt.executor);
     }
 
     @Override

@@ -105,6 +105,11 @@ public final class Settle extends Op {
             }
         }
         if (t != null) {
+            // So a caller can still cancel all its work. A later attempt may have called the handler.
+            if (last != null && finishes.stream().anyMatch(f -> f.unbegun && f.isOf(last))) {
+                t.withoutTx = false;
+                t.changed = true;
+            }
             t.settle(own, m);
         }
         if (t == null ? open : !t.deleted && (t.is(Timers.RUNNING) || t.is(Timers.CHANGED))) {

@@ -104,6 +104,7 @@ final class TimerSteps {
                         .put("params", s.trigger.params.text)
                         .put("triggerTime", s.trigger.triggerTime)
                         .put("alone", s.alone)
+                        .put("firstWithoutTx", s.firstWithoutTx)
                         .put("takesOver", s.afterLoss)));
         world.said.say("stale", claim.stale);
         world.said.say("deferred", claim.deferred);
@@ -123,13 +124,15 @@ final class TimerSteps {
             if (!end.isMissingNode()) {
                 Trigger trigger =
                         Json.read(end.toString(), TaskEntry.class).trigger(new BatchId("t", 1, "", 0, false), "", null);
-                settle.finishes.add(new Finish(
+                Finish finish = new Finish(
                         trigger,
                         a,
                         end.path("failure").asText(),
                         end.path("error").asText(),
                         "",
-                        end.path("lingeredMs").asLong()));
+                        end.path("lingeredMs").asLong());
+                finish.unbegun = end.path("unbegun").asBoolean();
+                settle.finishes.add(finish);
             }
         }
         apply(settle);
