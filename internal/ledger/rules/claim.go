@@ -153,6 +153,8 @@ func (c *Claim) overlap(rec *Records, m Moment) protocol.Answer {
 		reason = protocol.ReasonReplaced
 	case later && c.Trigger.Overlap == task.OverlapSkip:
 		c.reach(rec)
+		// The holder may have committed since it was read. A skip dated after that would show a run dropped while its task was free.
+		m.Now = max(c.Key.Time, m.Now-m.Lag)
 		return rec.passOver(rec.run(c.Key), protocol.ReasonOverlap, m).answer(protocol.StatusSkipped)
 	default:
 		return busy(protocol.ReasonQueued, AskAgainMs)

@@ -79,6 +79,8 @@ type Moment struct {
 	Now, PrunedBefore int64
 	// Grace extends every lease. It is set just after a stall, during which no executor could renew.
 	Grace int64
+	// Lag is how long before Now the records may have been read.
+	Lag int64
 }
 
 // Range asks for the records of the runs with Part at the instants From to Through, and for a skipped stretch that

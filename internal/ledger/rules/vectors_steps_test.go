@@ -17,6 +17,7 @@ import (
 var verbs = map[string]func(*world, []byte){
 	"at":      func(w *world, arg []byte) { w.decode(arg, &w.moment.Now) },
 	"pruned":  func(w *world, arg []byte) { w.decode(arg, &w.moment.PrunedBefore) },
+	"lag":     func(w *world, arg []byte) { w.decode(arg, &w.moment.Lag) },
 	"grace":   func(w *world, arg []byte) { w.decode(arg, &w.moment.Grace) },
 	"lease":   func(w *world, arg []byte) { w.decode(arg, &w.leases) },
 	"task":    (*world).givenTask,

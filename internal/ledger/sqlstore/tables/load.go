@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
@@ -67,13 +68,14 @@ func decodeColumn(text string, into any) error {
 
 // Records loads the ranges and reads the moment. attemptFilter is a further condition on attempts, or empty.
 func (rd *Reader) Records(ctx context.Context, q Querier, loaded ByTask, ranges []Wanted, attemptFilter string) (m rules.Moment, err error) {
-	selections, stretches := rd.Selections(loaded, ranges), rd.stretches(loaded, ranges)
+	began, selections, stretches := time.Now(), rd.Selections(loaded, ranges), rd.stretches(loaded, ranges)
 	if len(selections) == 1 && selections[0].order == "" && len(stretches) == 0 {
 		m, err = rd.together(ctx, q, loaded, selections[0], attemptFilter)
 		dropRepeats(loaded)
 	} else {
 		m, err = rd.inTurn(ctx, q, loaded, selections, stretches, attemptFilter)
 	}
+	m.Lag = time.Since(began).Milliseconds() + 1 // rounded up
 	m.Grace, m.PrunedBefore = rd.Grace.Load(), max(m.PrunedBefore, rd.OwnHorizon.Load())
 	return m, err
 }

@@ -12,6 +12,7 @@ import io.github.nacron.internal.rules.OutcomeRow;
 import io.github.nacron.internal.rules.Records;
 import io.github.nacron.internal.rules.Settle;
 import io.github.nacron.internal.rules.TaskRow;
+import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -56,10 +57,12 @@ final class Batch {
             loader.want(op.taskId, op.reads(loader.of(op.taskId).task));
             loader.wantRequests(op.taskId, op.parts(), false);
         }
+        long began = Threads.millis();
         Moment moment = loader.load("");
+        long lag = Threads.millis() - began + 1; // rounded up
         for (Op op : ops) {
             Records rec = loader.of(op.taskId);
-            op.apply(rec, new Moment(moment.now, Math.max(moment.prunedBefore, rec.prunedBefore), s.db.grace));
+            op.apply(rec, new Moment(moment.now, Math.max(moment.prunedBefore, rec.prunedBefore), s.db.grace, lag));
         }
         // A sweep settles the timers of other services too, whose tasks must keep their own retention.
         adopt(ops.stream()

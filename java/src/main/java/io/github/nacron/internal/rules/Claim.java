@@ -144,7 +144,10 @@ public final class Claim extends Op {
             boolean later = key.time >= holder.key.time || !key.scheduled();
             if (later && trigger.overlap.equals(Trigger.SKIP)) {
                 reach(rec);
-                return Retries.passOver(rec, rec.run(key), Reason.OVERLAP, m).answer(Answer.SKIPPED);
+                // The holder may have committed since it was read. A skip dated after that would show a run dropped
+                // while its task was free.
+                Moment read = new Moment(Math.max(key.time, m.now - m.lag), m.prunedBefore, m.grace);
+                return Retries.passOver(rec, rec.run(key), Reason.OVERLAP, read).answer(Answer.SKIPPED);
             }
             if (!later || !trigger.overlap.equals(Trigger.REPLACE)) {
                 return Answer.busy(Reason.QUEUED);

@@ -51,7 +51,7 @@ final class World {
     private final Map<String, Long> leases = new HashMap<>();
 
     private final Past past = new Past(this);
-    private long now = 10_000, prunedBefore, grace;
+    private long now = 10_000, prunedBefore, grace, lag;
     /** This step shares the last one's transaction, and so its list of writes. */
     private boolean together;
 
@@ -80,6 +80,9 @@ final class World {
                 return true;
             case "pruned":
                 prunedBefore = arg.asLong();
+                return true;
+            case "lag":
+                lag = arg.asLong();
                 return true;
             case "grace":
                 grace = arg.asLong();
@@ -211,7 +214,7 @@ final class World {
     }
 
     Moment moment() {
-        return new Moment(now, prunedBefore, grace);
+        return new Moment(now, prunedBefore, grace, lag);
     }
 
     /** A task's records as a store would have just read them. */
