@@ -38,6 +38,8 @@ final class Session {
     final Connection raw;
     private final Connection pooled;
     private int ownTimeout = -1;
+    /** The limit on silence that {@link #hurry} has set, or 0. */
+    private volatile int hurriedMs;
 
     /** The limit in seconds on each statement with placeholders, or 0. */
     int queryTimeout;
@@ -51,7 +53,7 @@ final class Session {
     /** Runs a statement that has no placeholder, and need not be one that can be prepared. */
     void send(String... statements) throws SQLException {
         for (String text : statements) {
-            try (Statement statement = raw.createStatement()) {
+            try (Statement statement = bounded().createStatement()) {
                 statement.execute(text);
             }
         }
@@ -59,7 +61,7 @@ final class Session {
 
     /** Runs the statement, and reports whether the server gave that warning. */
     boolean warns(String text, int code) throws SQLException {
-        try (Statement statement = raw.createStatement()) {
+        try (Statement statement = bounded().createStatement()) {
             statement.execute(text);
             SQLWarning warning = statement.getWarnings();
             while (warning != null && warning.getErrorCode() != code) {
@@ -109,7 +111,7 @@ final class Session {
     }
 
     private PreparedStatement prepare(Sql sql) throws SQLException {
-        PreparedStatement statement = raw.prepareStatement(db.qualify(sql.text));
+        PreparedStatement statement = bounded().prepareStatement(db.qualify(sql.text));
         try {
             if (queryTimeout > 0) {
                 statement.setQueryTimeout(queryTimeout);
@@ -159,10 +161,23 @@ final class Session {
         if (ownTimeout < 0) {
             ownTimeout = raw.getNetworkTimeout();
         }
-        raw.setNetworkTimeout(Runnable::run, millis);
+        hurriedMs = millis;
+        bounded();
+    }
+
+    /**
+     * Sets the limit again before each statement. A pool that has just tested a connection may restore its own limit from
+     * another thread, after it has lent it. The writer would then wait for a frozen server for ever.
+     */
+    private Connection bounded() throws SQLException {
+        if (hurriedMs > 0) {
+            raw.setNetworkTimeout(Runnable::run, hurriedMs);
+        }
+        return raw;
     }
 
     void relax() throws SQLException {
+        hurriedMs = 0;
         if (ownTimeout >= 0) {
             raw.setNetworkTimeout(Runnable::run, ownTimeout);
         }
