@@ -21,6 +21,8 @@ public class Node {
     @ConfigurationProperties("spring.datasource.hikari")
     HikariDataSource dataSource(DataSourceProperties p) {
         HikariDataSource pool = new HikariDataSource();
+        // Only by the URL does Hikari know to set MySQL's timeouts in order, as it does in an ordinary service.
+        pool.setJdbcUrl(p.determineUrl());
         pool.setDataSource(new TrappedDataSource(p.getUrl(), p.getUsername(), p.getPassword()));
         pool.setMaximumPoolSize(20);
         return pool;
