@@ -38,6 +38,8 @@ type Span struct {
 	To     int64 `json:"to"`
 	Total  int   `json:"total"`
 	Forced bool  `json:"forced,omitempty"`
+	// Workflow says that it is of a whole workflow. Its counts are then those of all the steps.
+	Workflow bool `json:"workflow,omitempty"`
 }
 
 // Text is for people, and for [ParseSpan].
@@ -50,10 +52,13 @@ func (s Span) Text(zone *time.Location) string {
 	if s.Forced {
 		text += ", forced"
 	}
+	if s.Workflow {
+		text += ", workflow"
+	}
 	return text
 }
 
-var spanForm = regexp.MustCompile(`^([^ ,]+)(?: – (\S+) \((\d{1,9})\))?(, forced)?$`)
+var spanForm = regexp.MustCompile(`^([^ ,]+)(?: – (\S+) \((\d{1,9})\))?(, forced)?(, workflow)?$`)
 
 // ParseSpan is the inverse of [Span.Text].
 func ParseSpan(text string) (s Span, ok bool) {
@@ -67,5 +72,5 @@ func ParseSpan(text string) (s Span, ok bool) {
 	from, badFrom := time.Parse(time.RFC3339, m[1])
 	to, badTo := time.Parse(time.RFC3339, m[2])
 	total, _ := strconv.Atoi(m[3]) // the form admits only numbers that fit
-	return Span{From: from.UnixMilli(), To: to.UnixMilli(), Total: total, Forced: m[4] != ""}, badFrom == nil && badTo == nil
+	return Span{From: from.UnixMilli(), To: to.UnixMilli(), Total: total, Forced: m[4] != "", Workflow: m[5] != ""}, badFrom == nil && badTo == nil
 }

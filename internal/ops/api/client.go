@@ -40,6 +40,11 @@ func (c *Client) Run(ctx context.Context, batchID string) (RunDetail, error) {
 	return call[RunDetail](ctx, c, "run", runParams(&batchID), nil)
 }
 
+// Workflow implements [Service].
+func (c *Client) Workflow(ctx context.Context, q WorkflowQuery) (Workflow, error) {
+	return call[Workflow](ctx, c, "workflow", workflowParams(&q), nil)
+}
+
 // Cluster implements [Service].
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	return call[Cluster](ctx, c, "cluster", nil, nil)

@@ -103,6 +103,8 @@ const (
 	Slow     Kind = "slow"     // an attempt outlasted the task's warnAfter
 	Stuck    Kind = "stuck"    // a handler has outlasted its attempt, or the task's runs do not come to an end
 	Overdue  Kind = "overdue"  // a run or its next attempt has not started a minute after its time, or nobody can tell
+	Late     Kind = "late"     // a run has no outcome within the task's expectWithin
+	Held     Kind = "held"     // a step has not run, or will not, for a cause upstream that is no failure
 	Waiting  Kind = "waiting"  // no executor can take the task's runs, whether or not one is due
 	Ledger   Kind = "ledger"   // a service's ledger cannot be written, or is not as its dispatchers know it
 	Degraded Kind = "degraded" // a service takes runs, but one of its instances has gone or takes none
@@ -134,6 +136,8 @@ type Concern struct {
 	Cause Cause `json:"cause,omitempty"`
 	// Detail is the run's error, or the cause in English. That of a rejected edit names its line.
 	Detail string `json:"detail,omitempty"`
+	// HeldUp has the steps that cannot run until that run has succeeded, in dependency order.
+	HeldUp []string `json:"heldUp,omitempty"`
 	// For failed and slow: Count goes up with each such run, and Over says that a good one has followed. Only
 	// alerts hear of those that are over.
 	Count int64 `json:"count,omitempty"`

@@ -38,6 +38,10 @@ func (e *echo) Run(ctx context.Context, in string) (RunDetail, error) {
 	return echoed[RunDetail](ctx, e, "Run", in)
 }
 
+func (e *echo) Workflow(ctx context.Context, in WorkflowQuery) (Workflow, error) {
+	return echoed[Workflow](ctx, e, "Workflow", in)
+}
+
 func (e *echo) Cluster(ctx context.Context) (Cluster, error) {
 	return echoed[Cluster](ctx, e, "Cluster")
 }

@@ -38,6 +38,10 @@ func runsParams(q *RunQuery) []param {
 		{"outcome", (*string)(&q.Outcome), false}, {"before", &q.Before, false}, {"limit", &q.Limit, false}}
 }
 
+func workflowParams(q *WorkflowQuery) []param {
+	return []param{{"taskId", &q.TaskID, true}, {"batchId", &q.BatchID, false}}
+}
+
 func timerCountsParams(q *TimerCountsQuery) []param {
 	return []param{{"taskId", &q.TaskID, false}, {"service", &q.Service, false}, {"upTo", &q.UpTo, false}}
 }

@@ -66,6 +66,7 @@ type Task struct {
 	// Kinds are those of its concerns, the gravest first.
 	Kinds    []Kind   `json:"kinds,omitempty"`
 	Schedule Schedule `json:"schedule"`
+	Needs
 	// Next has its next few instants, and Recent its latest runs, newest first.
 	Next   []int64           `json:"next"`
 	Recent []wire.RunSummary `json:"recent"`
@@ -84,9 +85,12 @@ type TaskDetail struct {
 	Definition json.RawMessage `json:"definition"`
 	Parents    []string        `json:"parents"`
 	Children   []string        `json:"children"`
-	Concerns   []Concern       `json:"concerns"`
-	Notes      []wire.Note     `json:"notes"`
-	Missing    []Gap           `json:"missing,omitempty"`
+	// Downstream are the tasks whose after names it, and Follows those that a request for it also runs, in order.
+	Downstream []string    `json:"downstream,omitempty"`
+	Follows    []string    `json:"follows,omitempty"`
+	Concerns   []Concern   `json:"concerns"`
+	Notes      []wire.Note `json:"notes"`
+	Missing    []Gap       `json:"missing,omitempty"`
 }
 
 // RunQuery is as a [wire.RunsQuery] that includes timers' runs. Limit is 50 by default.
@@ -124,7 +128,15 @@ type RunDetail struct {
 	Nearest *Nearest `json:"nearest,omitempty"`
 	// Children are the runs that follow when it has succeeded.
 	Children []Child `json:"children,omitempty"`
-	// RetriedAs is the run that [Service.Retry] has made of it.
+	// Upstream has the run of each task that its task's after names.
+	Upstream []StepRun `json:"upstream,omitempty"`
+	// HeldBy is set if it waits for an upstream run, or was skipped for one that went wrong. It has that run, then the
+	// one that held that up, and so on. The last is the root cause, and RootWait is why that has not run, if it has not.
+	HeldBy   []StepRun `json:"heldBy,omitempty"`
+	RootWait *Wait     `json:"rootWait,omitempty"`
+	// HeldUp has the steps that were skipped because this run failed or was cancelled, and that its retry resumes.
+	HeldUp []string `json:"heldUp,omitempty"`
+	// RetriedAs is the run that [Service.Retry] has made of it, or that has taken its place after a skip for upstream.
 	RetriedAs string `json:"retriedAs,omitempty"`
 	// SameInstant has up to 50 of the task's other runs with this trigger time, such as retries and backfills.
 	SameInstant []wire.RunSummary `json:"sameInstant,omitempty"`

@@ -46,6 +46,7 @@ var routes = map[string]route{
 	"list":     get(listParams, Service.List),
 
 	"backfills": get(taskParams, Service.Backfills),
+	"workflow":  get(workflowParams, Service.Workflow),
 
 	"check":    post(MaxEditBytes, Service.Check),
 	"publish":  post(MaxEditBytes, Service.Publish),

@@ -23,6 +23,7 @@ type Service interface {
 	Runs(context.Context, RunQuery) (RunPage, error)
 	// Run takes a batch ID. The logs are those of the shard that it names, or else of shard 0.
 	Run(ctx context.Context, batchID string) (RunDetail, error)
+	Workflow(context.Context, WorkflowQuery) (Workflow, error)
 	Backfills(ctx context.Context, taskID string) (Backfills, error)
 	Cluster(context.Context) (Cluster, error)
 	// List reads a list from its source. An empty name is the environment's own list.

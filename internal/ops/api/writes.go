@@ -22,11 +22,14 @@ type Trigger struct {
 	Key string `json:"key,omitempty"`
 	// Params, if set, replace the task's.
 	Params json.RawMessage `json:"params,omitempty"`
+	// Only leaves out the steps that follow from the task.
+	Only bool `json:"only,omitempty"`
 	// Seen are the task's params.
 	Seen json.RawMessage `json:"seen,omitempty"`
 }
 
-// Retry runs again those shards of a failed or cancelled run that did not succeed.
+// Retry runs again those shards of a failed or cancelled run that did not succeed. For a run that was skipped for
+// upstream, it asks for the one that takes its place, provided that its upstream runs now allow that or have yet to end.
 type Retry struct {
 	BatchID string `json:"batchId"`
 	// Seen is the run's [Risk]. A run that has one is not retried without it.
@@ -48,6 +51,8 @@ type Requested struct {
 	BatchID string `json:"batchId"`
 	// Repeated says that an earlier call had stored it.
 	Repeated bool `json:"repeated,omitempty"`
+	// Follows are the steps that the request also runs, in dependency order.
+	Follows []string `json:"follows,omitempty"`
 }
 
 // Backfill runs a task's past instants from From to To, both inclusive. If they are equal it is that instant, which
@@ -62,13 +67,17 @@ type Backfill struct {
 	Params json.RawMessage `json:"params,omitempty"`
 	// Like is a run of the one instant, whose params and parent the new run keeps.
 	Like string `json:"like,omitempty"`
+	// Workflow takes every step of the task's workflow: its instants in the range, and the earlier upstream runs that
+	// those wait for. It takes neither Params nor Like.
+	Workflow bool `json:"workflow,omitempty"`
 	// DryRun requests nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 	// Seen, unless nil, has the batch ID of each instant that a dry run did not pass over. No other is run or answered.
 	Seen []string `json:"seen,omitzero"`
 }
 
-// Backfilled has the range's first [MaxBackfill] instants, in order.
+// Backfilled has the range's first [MaxBackfill] instants, in order. Those of a workflow are in dependency order within
+// each trigger time, and a trigger time is never divided between two answers.
 type Backfilled struct {
 	Instants []Instant `json:"instants"`
 	// Next, if set, is the From with which to go on.
@@ -77,7 +86,9 @@ type Backfilled struct {
 
 // Instant is what a backfill does about one instant.
 type Instant struct {
-	TriggerTime int64 `json:"triggerTime"`
+	// TaskID is set in a backfill of a workflow.
+	TaskID      string `json:"taskId,omitempty"`
+	TriggerTime int64  `json:"triggerTime"`
 	// BatchID is the run that was requested, or the one for which the instant is passed over.
 	BatchID string `json:"batchId"`
 	// PassedOver is empty if this call has requested the run.
@@ -95,6 +106,8 @@ const (
 	PassUnknown     Pass = "unknown"
 	PassRescheduled Pass = "rescheduled" // a former schedule's, for the same period
 	PassRequested   Pass = "requested"   // the very run that this call would make
+	PassUpstream    Pass = "upstream"    // its upstream runs have ended, and its when is not met
+	PassPaused      Pass = "paused"      // in a workflow, its task is paused
 )
 
 // Stop cancels the reruns and retries from From to To that have no outcome.
@@ -102,6 +115,8 @@ type Stop struct {
 	TaskID string `json:"taskId"`
 	From   int64  `json:"from"`
 	To     int64  `json:"to"`
+	// Workflow stops those of every step of the task's workflow.
+	Workflow bool `json:"workflow,omitempty"`
 	// Seen is the Now of a read. Runs that were asked for since are left alone.
 	Seen int64 `json:"seen,omitempty"`
 }

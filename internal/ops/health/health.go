@@ -20,7 +20,7 @@ import (
 const KeptFor = 10 * time.Minute
 
 // Gravity has every kind of concern, the gravest first.
-var Gravity = []api.Kind{api.Ledger, api.Rejected, api.Nacos, api.Stuck, api.Overdue, api.Failed, api.Waiting, api.Calendar, api.Degraded, api.Slow}
+var Gravity = []api.Kind{api.Ledger, api.Rejected, api.Nacos, api.Stuck, api.Overdue, api.Failed, api.Held, api.Late, api.Waiting, api.Calendar, api.Degraded, api.Slow}
 
 // Facts are what is known of a task at one moment.
 type Facts struct {
