@@ -26,6 +26,7 @@ type Entry struct {
 	RetryMaxDelayMs int64           `json:"retryMaxDelayMs,omitempty"`
 	Children        []string        `json:"children,omitempty"`
 	GroupSize       int             `json:"groupSize"`
+	Limit           *protocol.Limit `json:"limit,omitempty"`
 	// Held says that its timers wait, because the task is paused, sharded or a broadcast.
 	Held bool `json:"held,omitempty"`
 }
@@ -67,6 +68,7 @@ func (e *Entry) check() error {
 	t := protocol.NewTrigger(task.Task{ID: "t", ExecutorMethod: e.Method, Params: e.Params, RetryCount: e.RetryCount,
 		Children: e.Children, Overlap: task.OverlapAllow}, 1)
 	t.TimeoutMs, t.WarnAfterMs, t.RetryDelayMs, t.RetryMaxDelayMs = e.TimeoutMs, e.WarnAfterMs, e.RetryDelayMs, e.RetryMaxDelayMs
+	t.Limit = e.Limit
 	_, err := t.Check()
 	return err
 }

@@ -101,6 +101,7 @@ type Withdrawal struct {
 	TriggerTime int64           `json:"triggerTime"`
 	Part        string          `json:"part"`
 	Reason      protocol.Reason `json:"reason"`
+	Cause       Cause           `json:"cause,omitempty"`
 }
 
 // ChildRequest is the one request for a child of the run parent, which has succeeded with these results.

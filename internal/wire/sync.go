@@ -10,7 +10,7 @@ import (
 const (
 	MaxSyncTasks   = 200
 	MaxSyncSources = 100
-	MaxSyncRuns    = 1000 // named in Runs, Cancel, Requests, Withdraw and Done, of all its tasks together
+	MaxSyncRuns    = 1000 // named in Runs, Instants, Cancel, Requests, Withdraw and Done, of all its tasks together
 )
 
 // Sync tells the ledger about tasks and reads them back, on [SyncPath]. Its instants are by the ledger's clock.
@@ -53,6 +53,10 @@ type TaskSync struct {
 	After   int64   `json:"after,omitempty"`
 	Through int64   `json:"through,omitempty"`
 	Runs    []int64 `json:"runs,omitempty"`
+	// Instants asks for every run at these trigger times, whatever its part, and for a skipped stretch that covers one.
+	// Results asks for their results too.
+	Instants []int64 `json:"instants,omitempty"`
+	Results  bool    `json:"results,omitempty"`
 	// Pending asks for the task's earliest [Pending] entries.
 	Pending bool `json:"pending,omitempty"`
 }
@@ -106,6 +110,7 @@ type Skip struct {
 	From    int64           `json:"from"`
 	Through int64           `json:"through"`
 	Reason  protocol.Reason `json:"reason"`
+	Cause   Cause           `json:"cause,omitempty"`
 	// Undelivered makes the skip void if the ledger has reached From meanwhile.
 	Undelivered bool `json:"undelivered,omitempty"`
 }
@@ -123,6 +128,8 @@ type SyncAnswer struct {
 	Instances int `json:"instances,omitempty"`
 	// Timers says that this executor can fire timers, and so stores each [Report.Entry].
 	Timers bool `json:"timers,omitempty"`
+	// Workflows says that it reads [TaskSync.Instants], stores causes, and heeds a trigger's Upstream, Limit and DueAt.
+	Workflows bool `json:"workflows,omitempty"`
 }
 
 // TaskState is what the ledger holds of a task. Revision is 0 if it has had no report.
@@ -144,6 +151,10 @@ type TaskState struct {
 	// Next is the one instant of a fixed-delay schedule, or 0 until a [Pace] has set it.
 	Next int64      `json:"next,omitempty"`
 	Runs []RunState `json:"runs,omitempty"`
+	// AtInstants answers [TaskSync.Instants], in the order of trigger times and then of parts.
+	AtInstants []InstantRun `json:"atInstants,omitempty"`
+	// Limit is set for a [LimitTask] for which somebody waits.
+	Limit *LimitState `json:"limit,omitempty"`
 	// Stored has the trigger time of each of the sync's requests that the ledger holds, by part.
 	Stored map[string]int64 `json:"stored,omitempty"`
 	// Refused says, by part, why a retry among them cannot be stored.

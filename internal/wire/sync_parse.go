@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -18,12 +19,14 @@ func ParseSync(body []byte) (Sync, error) {
 }
 
 func (s *Sync) check() error {
-	runs := 0
+	runs, withResults := 0, 0
 	for _, t := range s.Tasks {
 		if err := t.check(); err != nil {
 			return fmt.Errorf("task %.80q: %w", t.TaskID, err)
 		}
-		runs += t.Named()
+		if runs += t.Named(); t.Results {
+			withResults += len(t.Instants)
+		}
 		for i, r := range t.Requests {
 			if string(r.Params) == "null" { // as encoders write an absent value
 				t.Requests[i].Params = nil
@@ -32,6 +35,9 @@ func (s *Sync) check() error {
 	}
 	if len(s.Tasks) > MaxSyncTasks || runs > MaxSyncRuns || len(s.Sources) > MaxSyncSources {
 		return errLongSync
+	}
+	if withResults > MaxSyncResults {
+		return fmt.Errorf("a sync reads the results of at most %d instants", MaxSyncResults)
 	}
 	return nil
 }
@@ -42,17 +48,17 @@ func namesTooMany(body []byte) bool {
 	if top := limits.Outline[struct{ Tasks, Sources limits.Counted }](body); len(top.Tasks) > MaxSyncTasks || len(top.Sources) > MaxSyncSources {
 		return true
 	}
-	type lists struct{ Runs, Cancel, Withdraw, Requests, Done limits.Counted }
+	type lists struct{ Runs, Instants, Cancel, Withdraw, Requests, Done limits.Counted }
 	runs := 0
 	for _, t := range limits.Outline[struct{ Tasks []lists }](body).Tasks {
-		runs += len(t.Runs) + len(t.Cancel) + len(t.Withdraw) + len(t.Requests) + len(t.Done)
+		runs += len(t.Runs) + len(t.Instants) + len(t.Cancel) + len(t.Withdraw) + len(t.Requests) + len(t.Done)
 	}
 	return runs > MaxSyncRuns
 }
 
 // Named counts the runs that the task names, towards [MaxSyncRuns].
 func (t TaskSync) Named() int {
-	return len(t.Runs) + len(t.Cancel) + len(t.Withdraw) + len(t.Requests) + len(t.Done)
+	return len(t.Runs) + len(t.Instants) + len(t.Cancel) + len(t.Withdraw) + len(t.Requests) + len(t.Done)
 }
 
 func (t TaskSync) check() error {
@@ -66,19 +72,22 @@ func (t TaskSync) check() error {
 	}
 	if t.Skip != nil {
 		switch t.Skip.Reason {
-		case protocol.ReasonMisfire, protocol.ReasonCatchUp, protocol.ReasonDisabled, protocol.ReasonRescheduled:
+		case protocol.ReasonMisfire, protocol.ReasonCatchUp, protocol.ReasonDisabled, protocol.ReasonRescheduled, protocol.ReasonUpstream:
 		default:
 			return fmt.Errorf("%.40q is no reason to skip", t.Skip.Reason)
+		}
+		if err := t.Skip.Cause.check(); err != nil {
+			return err
 		}
 	}
 	if t.Pace != nil && (t.Pace.DelayMs < 1 || t.Pace.DelayMs > limits.MaxMillis) {
 		return fmt.Errorf("a pace's delayMs must be 1 to %d", limits.MaxMillis)
 	}
 	for _, w := range t.Withdraw {
-		if w.Reason != protocol.ReasonDisabled && w.Reason != protocol.ReasonCatchUp {
+		if w.Reason != protocol.ReasonDisabled && w.Reason != protocol.ReasonCatchUp && w.Reason != protocol.ReasonUpstream {
 			return fmt.Errorf("%.40q is no reason to withdraw", w.Reason)
 		}
-		if err := checkPart(w.Part, w.TriggerTime); err != nil {
+		if err := cmp.Or(checkPart(w.Part, w.TriggerTime), w.Cause.check()); err != nil {
 			return err
 		}
 	}

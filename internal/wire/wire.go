@@ -52,6 +52,8 @@ type Info struct {
 	// it started, for at most MaxTimerTasks tasks, since no dispatcher hears their answers.
 	Timers bool    `json:"timers,omitempty"`
 	Fired  []Fired `json:"fired,omitempty"`
+	// Workflows is as in [SyncAnswer].
+	Workflows bool `json:"workflows,omitempty"`
 }
 
 // MaxMarkedBroadcasts is how many tasks one [Info] reports.

@@ -52,6 +52,7 @@ const (
 	ReasonFull      Reason = "full"
 	ReasonDatabase  Reason = "database"
 	ReasonQueued    Reason = "queued"
+	ReasonLimit     Reason = "limit" // its limit has no place free, or older runs wait for those that are
 	ReasonBackoff   Reason = "backoff"
 	ReasonEarly     Reason = "early"
 	ReasonElsewhere Reason = "elsewhere"
@@ -79,6 +80,7 @@ const (
 	ReasonReplaced    Reason = "replaced"
 	ReasonRequested   Reason = "requested"
 	ReasonAbandoned   Reason = "abandoned"
+	ReasonUpstream    Reason = "upstream" // the runs that it waited for did not end as its task requires
 )
 
 // ReasonCarried marks a shard that succeeded in the run which this one retries, and so was not run again.

@@ -51,6 +51,11 @@ type Trigger struct {
 	ShardTotal      int             `json:"shardTotal"`
 	MaxParallel     int             `json:"maxParallel,omitempty"`
 	Parent          *Parent         `json:"parent,omitempty"`
+	// Upstream has the run of each task that this one has waited for.
+	Upstream []Upstream `json:"upstream,omitempty"`
+	Limit    *Limit     `json:"limit,omitempty"`
+	// DueAt, if set, is when the run may start in place of TriggerTime, because a calendar has shifted it.
+	DueAt int64 `json:"dueAt,omitempty"`
 	// Children, with a Position, has the ledger remember each, from the run's first attempt on.
 	Children []string `json:"children,omitempty"`
 	// Broadcast asks this instance to run its own copy, retries included, with no ledger.
@@ -125,8 +130,11 @@ func ParseTrigger(body []byte) (Trigger, BatchID, error) {
 	if lists := limits.Outline[struct {
 		Children limits.Counted
 		Parent   struct{ Results limits.Counted }
-	}](body); len(lists.Children) > limits.MaxChildren || len(lists.Parent.Results) > limits.MaxShards {
+	}](body); len(lists.Children) > limits.MaxChildren+1 || len(lists.Parent.Results) > limits.MaxShards {
 		return t, BatchID{}, fmt.Errorf("a trigger has at most %d children, and its parent %d results", limits.MaxChildren, limits.MaxShards)
+	}
+	if tooManyUpstream(body) {
+		return t, BatchID{}, errManyUpstream
 	}
 	if err := json.Unmarshal(body, &t); err != nil {
 		return t, BatchID{}, fmt.Errorf("the body is not a trigger: %w", err)
@@ -153,6 +161,10 @@ func (t *Trigger) Check() (BatchID, error) {
 
 func (t Trigger) check(id BatchID) error {
 	overlaps := []task.Overlap{task.OverlapQueue, task.OverlapSkip, task.OverlapReplace, task.OverlapAllow}
+	children := len(t.Children)
+	if slices.Contains(t.Children, limits.AfterChild) {
+		children--
+	}
 	switch {
 	case id.TaskID != t.TaskID || id.TriggerTime != t.TriggerTime:
 		return fmt.Errorf("batchId %q does not start with this request's <taskId>@<triggerTime>", t.BatchID)
@@ -162,10 +174,14 @@ func (t Trigger) check(id BatchID) error {
 		return fmt.Errorf("batchId %q must end in #shard-%d", t.BatchID, t.ShardIndex)
 	case t.RetryCount < 0 || t.RetryCount > maxRetries:
 		return fmt.Errorf("retryCount must be 0 to %d", maxRetries)
-	case t.MaxParallel < 0 || len(t.Children) > limits.MaxChildren:
+	case t.MaxParallel < 0 || children > limits.MaxChildren:
 		return fmt.Errorf("maxParallel must not be negative, and there are at most %d children", limits.MaxChildren)
 	case t.Broadcast && (id.Part != "" || id.Sharded):
 		return errors.New("a broadcast has no parts or shards")
+	case t.Broadcast && t.Limit != nil:
+		return errors.New("a broadcast has no ledger, and so no limit")
+	case t.DueAt < 0:
+		return errors.New("dueAt must not be negative")
 	case min(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) < 0 || max(t.TimeoutMs, t.RetryDelayMs, t.RetryMaxDelayMs) > limits.MaxMillis:
 		return fmt.Errorf("timeoutMs, retryDelayMs and retryMaxDelayMs must be 0 to %d", limits.MaxMillis)
 	case t.WarnAfterMs < 0 || t.WarnAfterMs > limits.MaxMillis:
@@ -182,7 +198,7 @@ func (t Trigger) check(id BatchID) error {
 			return fmt.Errorf("children: %w", err)
 		}
 	}
-	return t.Parent.check()
+	return cmp.Or(t.Parent.check(), t.Limit.check(), checkUpstream(t.Upstream))
 }
 
 // BackoffMs is the wait after a run's nth failure: it doubles from RetryDelayMs up to RetryMaxDelayMs.
