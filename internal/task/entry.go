@@ -50,6 +50,11 @@ type Entry struct {
 	Children        []string          `json:"children,omitempty"`
 	Mode            Mode              `json:"mode,omitempty"`
 	GroupSize       int               `json:"groupSize,omitzero"`
+	After           []string          `json:"after,omitempty"`
+	When            string            `json:"when,omitempty"`
+	ExpectWithin    duration          `json:"expectWithin,omitzero"`
+	Limit           map[string]int    `json:"limit,omitempty"` // its name and its size
+	CalendarShift   string            `json:"calendarShift,omitempty"`
 }
 
 // EntryOf spells out the task, and shares its maps and slices.
@@ -63,6 +68,13 @@ func EntryOf(t *Task) Entry {
 		RetryCount: t.RetryCount, RetryDelay: duration(t.RetryDelay), RetryMaxDelay: duration(t.RetryMaxDelay),
 		Enabled: t.Enabled, Overlap: t.Overlap, Misfire: t.Misfire, CatchUp: duration(t.CatchUp),
 		Tags: t.Tags, Prefer: t.Prefer, MaxParallel: t.MaxParallel, Children: t.Children, Mode: t.Mode,
+		After: t.After, ExpectWithin: duration(t.ExpectWithin), CalendarShift: t.CalendarShift.String(),
+	}
+	if t.When != WhenSucceeded {
+		e.When = t.When.String()
+	}
+	if t.Limit != "" {
+		e.Limit = map[string]int{t.Limit: t.LimitSize}
 	}
 	if t.Calendar != nil {
 		e.Calendar = CalendarUnder("", t.Calendar)

@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/nacron/nacron/internal/base/phrase"
@@ -46,4 +47,21 @@ func (t Task) Schedule(zone *time.Location) (s schedule.Schedule, err error) {
 		days.Holidays, days.Workdays = t.Calendar.Holidays, t.Calendar.Workdays
 	}
 	return s.On(days), nil
+}
+
+// sameInstants reports whether two tasks with a Cron, an Every or an At fire together, in whatever zone the dispatcher is.
+func sameInstants(a, b *Task) bool {
+	if a.Cron != b.Cron || a.Every != b.Every || !a.At.Equal(b.At) || !a.StartAt.Equal(b.StartAt) || !a.EndAt.Equal(b.EndAt) ||
+		a.CalendarDay != b.CalendarDay || a.CalendarShift != b.CalendarShift || !sameDays(a.Calendar, b.Calendar) {
+		return false
+	}
+	if a.Timezone == b.Timezone {
+		return true
+	}
+	s, err := a.Schedule(time.UTC)
+	return err == nil && !s.DependsOnZone()
+}
+
+func sameDays(a, b *Calendar) bool {
+	return a == b || (a != nil && b != nil && slices.Equal(a.Holidays, b.Holidays) && slices.Equal(a.Workdays, b.Workdays))
 }

@@ -1,5 +1,6 @@
-// Package task owns the definition of a task: its fields and their defaults, its schedule, and its JSON. Package
-// tasklist reads tasks from text, so that an executor links no parser.
+// Package task owns the definition of a task: its fields and their defaults, its schedule, its JSON, and
+// the graph that tasks make by waiting for each other. Package tasklist reads tasks from text, so that an executor
+// links no parser.
 //
 // pkg/task is its public face: a type that has an alias there is public, with all its exported fields and methods.
 //
@@ -24,7 +25,8 @@ type Task struct {
 	ID string
 	// Name and Owner are only shown to people.
 	Name, Owner string
-	// A task has at most one of Cron, Every, FixedDelay and At. With none, it runs only as a child or on request.
+	// A task has at most one of Cron, Every, FixedDelay and At. With none, it runs as a child, on request, or at the
+	// instants of the tasks in After.
 	//
 	// Cron is an expression for schedule.Cron. Every counts from StartAt, or else from the Unix epoch. FixedDelay
 	// counts from the outcome of the last scheduled run.
@@ -53,9 +55,13 @@ type Task struct {
 	// The wait before a retry doubles from RetryDelay up to RetryMaxDelay.
 	RetryDelay, RetryMaxDelay time.Duration
 	Enabled                   bool
-	Route                     Route
-	Overlap                   Overlap
-	Misfire                   Misfire
+	// When says which outcomes of the runs that it waits for let a run start. See After.
+	When When
+	// CalendarShift, if set, moves a fire time on a day off to a working day, where it would otherwise be dropped.
+	CalendarShift Shift
+	Route         Route
+	Overlap       Overlap
+	Misfire       Misfire
 	// CatchUp is how long after its instant a run may still be first started.
 	CatchUp time.Duration
 	// StartAt and EndAt bound the schedule, both inclusive. Zero is no bound.
@@ -71,6 +77,56 @@ type Task struct {
 	Mode     Mode
 	// GroupSize is the most timers that a handler of many gets in one call.
 	GroupSize int
+	// After are the tasks whose runs each run of this one waits for.
+	After []string
+	// ExpectWithin is how long after it was due a run may be without an outcome before that is a concern. Zero is no bound.
+	ExpectWithin time.Duration
+	// Limit names the limit that the task shares with others of its service, and LimitSize is how many attempts of
+	// them all run at once. Both are zero for a task that has none.
+	Limit     string
+	LimitSize int
+}
+
+// When says which outcomes of its upstream runs let a run start. Like [Shift] it is a byte, so that it takes no room in
+// a list's many tasks.
+type When uint8
+
+// The conditions.
+const (
+	WhenSucceeded When = iota // all succeeded
+	WhenFailed                // one failed, was cancelled, or was skipped because an ancestor was
+	WhenDone                  // all have an outcome
+)
+
+// String returns the condition as a list spells it.
+func (w When) String() string {
+	switch w {
+	case WhenFailed:
+		return "failed"
+	case WhenDone:
+		return "done"
+	}
+	return "succeeded"
+}
+
+// Shift says where a fire time on a day off goes. Zero drops it.
+type Shift int8
+
+// The shifts.
+const (
+	ShiftEarlier Shift = -1 // to the working day before
+	ShiftLater   Shift = 1  // to the working day after
+)
+
+// String returns the shift as a list spells it, and is empty for none.
+func (s Shift) String() string {
+	switch s {
+	case ShiftEarlier:
+		return "earlier"
+	case ShiftLater:
+		return "later"
+	}
+	return ""
 }
 
 // DefaultGroupSize is the GroupSize of a task that gives none.

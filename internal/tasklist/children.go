@@ -2,7 +2,6 @@ package tasklist
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/nacron/nacron/internal/base/phrase"
@@ -127,17 +126,14 @@ type cycle struct {
 }
 
 func (k *linker) name(path []int) *cycle {
-	const mostNamed = 10
 	c := &cycle{members: map[int]bool{}}
 	var names []string
 	for i, member := range path {
-		if c.members[member] = true; i < mostNamed {
+		if c.members[member] = true; i < task.MostNamedInCycle {
 			names = append(names, k.nodes[member].id)
 		}
 	}
-	if c.text = phrase.New("%s -> %s", strings.Join(names, " -> "), names[0]); len(path) > mostNamed {
-		c.text = phrase.New("%s -> (%d more) -> %s", strings.Join(names, " -> "), len(path)-mostNamed, names[0])
-	}
+	c.text = task.CycleText(names, len(path))
 	return c
 }
 

@@ -22,9 +22,13 @@ type (
 	Misfire = task.Misfire
 	// Mode says how the instances of a service share a task. Empty leaves that to the route.
 	Mode = task.Mode
+	// When says which outcomes of its upstream runs let a run start.
+	When = task.When
+	// Shift says where a fire time on a day off goes. Zero drops it.
+	Shift = task.Shift
 )
 
-// The values of the fields route, overlap, misfire and mode.
+// The values of the fields route, overlap, misfire, mode, when and calendarShift.
 const (
 	RouteRoundRobin = task.RouteRoundRobin
 	RouteRandom     = task.RouteRandom
@@ -45,6 +49,13 @@ const (
 	ModeSharding  = task.ModeSharding
 	ModeExclusive = task.ModeExclusive
 	ModeBroadcast = task.ModeBroadcast
+
+	WhenSucceeded = task.WhenSucceeded
+	WhenFailed    = task.WhenFailed
+	WhenDone      = task.WhenDone
+
+	ShiftEarlier = task.ShiftEarlier
+	ShiftLater   = task.ShiftLater
 )
 
 // PerInstance is the Shards of a task whose runs have one shard for each instance that there is when they start.
