@@ -137,7 +137,7 @@ func TestAPartialRunIsRetriedOnlyByWhoHasSeenThat(t *testing.T) {
 			}
 		}
 		first := must(o.Retry(t.Context(), api.Retry{BatchID: id, Seen: protocol.ReasonPartial}))(t)
-		if again := must(o.Retry(t.Context(), api.Retry{BatchID: id}))(t); first.Repeated || again != (api.Requested{BatchID: first.BatchID, Repeated: true}) {
+		if again := must(o.Retry(t.Context(), api.Retry{BatchID: id}))(t); first.Repeated || again.BatchID != first.BatchID || !again.Repeated {
 			t.Errorf("the retries are %+v and %+v", first, again)
 		}
 	})

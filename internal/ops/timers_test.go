@@ -248,6 +248,43 @@ func TestTimersThatCannotFireAreToldAndCanBeCancelled(t *testing.T) {
 	})
 }
 
+func TestATimersRunIsFoundWhereverItsTaskHasGone(t *testing.T) {
+	simtime.Test(t, func(t *testing.T) {
+		s, ctx := newSite(t, "taskId: unlisted", "taskId: moved"), t.Context()
+		s.executor("bank", openDatabase(t))
+		o := s.start()
+		s.failing.Store(1)
+		failed := map[string]string{}
+		for _, taskID := range []string{"unlisted", "moved"} {
+			s.schedule(taskID, time.Time{}, "a")
+			failed[taskID] = o.awaitTimer(taskID, "a", wire.TimerFailed).BatchID
+		}
+		s.publish(list("taskId: moved, executorService: bank", "taskId: other"))
+		simtime.Eventually(t, "the list is in force", func() bool { _, err := o.Task(ctx, "other"); return err == nil })
+		for taskID, batchID := range failed {
+			if run := must(o.Run(ctx, batchID))(t); run.Service != "shop" || run.Outcome != protocol.Failed || run.Timer == nil || len(run.Shards) != 1 {
+				t.Errorf("the run is %+v", run)
+			}
+			retry := must(o.Retry(ctx, api.Retry{BatchID: batchID}))(t).BatchID
+			if run := must(o.Run(ctx, retry))(t); run.Wait == nil || (run.Wait.Cause != api.UnknownTask && run.Wait.Cause != api.Elsewhere) {
+				t.Errorf("its retry is %+v", run)
+			}
+			o.awaitConcern(api.Stuck, taskID, true)
+			if got := must(o.Cancel(ctx, retry))(t); got.Outcome != protocol.Cancelled {
+				t.Errorf("cancelling gives %+v", got)
+			}
+			// No ledger is known to have timers of it any more.
+			o.awaitConcern(api.Stuck, taskID, false)
+			if run := must(o.Run(ctx, batchID))(t); run.Service != "shop" || run.Outcome != protocol.Failed || run.Timer != nil {
+				t.Errorf("without its timer, the run is %+v", run)
+			}
+		}
+		if code := codeOf(o.Run(ctx, "un"+failed["moved"])); code != api.NotFound {
+			t.Errorf("a mistyped run gives %s", code)
+		}
+	})
+}
+
 func TestTimersOutlastTheirServicesLastTask(t *testing.T) {
 	simtime.Test(t, func(t *testing.T) {
 		s, ctx := newSite(t, "taskId: close"), t.Context()

@@ -118,6 +118,8 @@ type RunDetail struct {
 	wire.RunDetail
 	TaskID string `json:"taskId"`
 	Now    int64  `json:"now"`
+	// Service, for a timer's run, is the one whose ledger has it. Its task may be on another, or in no list.
+	Service string `json:"service,omitempty"`
 	// Timer is set while this is the run of the timer that has its Key.
 	Timer *wire.Timer `json:"timer,omitempty"`
 	// Wait is set unless the run has an outcome or a live attempt.

@@ -41,6 +41,8 @@ type runData struct {
 	CanCancel, CanRetry, CanRepeat bool
 	// OfTimer says that it is a timer's run, even if nothing tells its key.
 	OfTimer bool
+	// Unlisted says that its task has no page.
+	Unlisted bool
 }
 
 type shardCell struct {
@@ -79,7 +81,7 @@ func (c *console) run(r *http.Request, v *viewer) (page, error) {
 	}
 	v.now = d.Now
 	d.complete(id, task)
-	d.Repeated = query.Has("repeated")
+	d.Repeated, d.Unlisted = query.Has("repeated"), task.ID == ""
 	p := page{name: "run", Title: d.TaskName + " · " + v.instant(d.Instant), Section: "tasks", Refresh: usualRefresh,
 		Missing: d.Missing, Data: d}
 	if d.CanCancel && (d.Wait == nil || d.Wait.Cause != api.NotDue) { // a timer may wait for years

@@ -20,8 +20,8 @@ const overdue wire.TimerState = "overdue"
 // timersOf is a task whose timers a page shows, and the service in whose ledger they are.
 type timersOf struct {
 	TaskID, Service, Name string
-	// Listed says that the task has a page, and AtHome that its runs in this ledger have.
-	Listed, AtHome bool
+	// Listed says that the task has a page.
+	Listed bool
 }
 
 // whose leaves a task that cannot be read without a name and without links. Its timers are there all the same.
@@ -30,8 +30,7 @@ func (c *console) whose(ctx context.Context, taskID, service string) timersOf {
 	if err != nil {
 		return timersOf{TaskID: taskID, Service: service, Name: taskID}
 	}
-	service = cmp.Or(service, task.Service)
-	return timersOf{TaskID: taskID, Service: service, Name: cmp.Or(task.Name, taskID), Listed: true, AtHome: service == task.Service}
+	return timersOf{TaskID: taskID, Service: cmp.Or(service, task.Service), Name: cmp.Or(task.Name, taskID), Listed: true}
 }
 
 // Link leads to the list of the task's timers.

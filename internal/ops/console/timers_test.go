@@ -121,14 +121,23 @@ func TestTimersWithoutTheirTaskLinkToNoPageThatIsMissing(t *testing.T) {
 		err     error
 		missing []string
 	}{
-		"elsewhere":  {nil, []string{"run?"}},
-		"in no list": {&api.Error{Code: api.NotFound}, []string{"run?", "task?"}},
+		"elsewhere":  {nil, nil},
+		"in no list": {&api.Error{Code: api.NotFound}, []string{"task?"}},
 	} {
 		service := withTimers(empty(), "")
 		service.errors = map[string]error{"Task": c.err}
-		for _, target := range []string{timersPage, timerPage} {
+		service.run = api.RunDetail{RunDetail: wire.RunDetail{RunSummary: service.timer.Runs[0]}, Service: "shop", Timer: service.timer.Timer}
+		if c.err != nil {
+			service.task = api.TaskDetail{}
+		}
+		run := "run?id=" + url.QueryEscape(timerRun)
+		open(t, New(service, writer), timerPage+"&service=shop").linksTo(run)
+		open(t, New(service, writer), run).linksTo("timer?key=A-1&service=shop&task=settle")
+		for _, target := range []string{timersPage, timerPage, run} {
 			a := open(t, New(service, writer), target+"&service=shop")
-			a.says("live", "A-1", "the bank said no", "in the ledger of shop")
+			if a.says("live", "A-1", "the bank said no"); target != run {
+				a.says("live", "in the ledger of shop")
+			}
 			for _, href := range a.values("href") {
 				if slices.ContainsFunc(c.missing, func(page string) bool { return strings.HasPrefix(href, page) }) {
 					t.Errorf("%s: /%s links to %s", name, target, href)

@@ -30,12 +30,12 @@ func (m *Monitor) Runs(ctx context.Context, q api.RunQuery) (api.RunPage, error)
 
 // Run implements [api.Service].
 func (m *Monitor) Run(ctx context.Context, batchID string) (api.RunDetail, error) {
+	if id, ok := TimerRunID(batchID); ok {
+		return m.findTimerRun(ctx, id)
+	}
 	id, e, err := m.RecordOfRun(batchID)
 	if err != nil {
 		return api.RunDetail{}, err
-	}
-	if wire.KindOf(id.Part) == wire.KindTimer {
-		return m.timerRun(ctx, e, Whole(id)), nil
 	}
 	answer, err := e.History(ctx, wire.History{Run: batchID,
 		Notes: &wire.NotesQuery{TaskID: e.ID, BatchID: Whole(id).String(), Limit: wire.MaxNotes},

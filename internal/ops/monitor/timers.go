@@ -103,7 +103,7 @@ func (m *Monitor) Timer(ctx context.Context, k api.TimerKey) (api.TimerDetail, e
 	return d, err
 }
 
-// timerRun is [Monitor.Run] for a timer's batch ID. Its time says nothing of whether it is due or pruned: the row does.
+// timerRun reads a timer's run in one ledger. Its time says nothing of whether it is due or pruned: the row does.
 func (m *Monitor) timerRun(ctx context.Context, e Record, id protocol.BatchID) api.RunDetail {
 	answer, err := e.History(ctx, wire.History{Run: id.String(), Notes: &wire.NotesQuery{TaskID: e.ID, BatchID: id.String(), Limit: wire.MaxNotes}})
 	r := api.RunDetail{TaskID: e.ID, Now: cmp.Or(answer.Now, m.Clock.Now()), Notes: answer.Notes, Missing: gapsOf(e.ExecutorService, err)}

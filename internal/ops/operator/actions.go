@@ -86,12 +86,12 @@ func (o *Operator) offer(ctx context.Context, e monitor.Record, requests ...wire
 
 // Retry implements [api.Service].
 func (o *Operator) Retry(ctx context.Context, r api.Retry) (api.Requested, error) {
+	if _, ok := monitor.TimerRunID(r.BatchID); ok {
+		return o.retryTimersRun(ctx, r)
+	}
 	id, _, err := o.cfg.Monitor.RecordOfRun(r.BatchID)
 	if err != nil {
 		return api.Requested{}, err
-	}
-	if wire.KindOf(id.Part) == wire.KindTimer {
-		return o.retryTimersRun(ctx, r)
 	}
 	e, err := o.requestable(id.TaskID)
 	if err != nil {
@@ -170,6 +170,9 @@ func holds(runs []wire.RunSummary, batchID string) bool {
 
 // Cancel implements [api.Service].
 func (o *Operator) Cancel(ctx context.Context, batchID string) (api.Cancelled, error) {
+	if id, ok := monitor.TimerRunID(batchID); ok {
+		return o.cancelTimersRun(ctx, id)
+	}
 	id, e, err := o.cfg.Monitor.RecordOfRun(batchID)
 	if err != nil {
 		return api.Cancelled{}, err
@@ -178,9 +181,6 @@ func (o *Operator) Cancel(ctx context.Context, batchID string) (api.Cancelled, e
 	run, err := o.cfg.Monitor.Run(ctx, batchID)
 	if err != nil {
 		return api.Cancelled{}, err
-	}
-	if wire.KindOf(id.Part) == wire.KindTimer {
-		return o.cancelTimersRun(ctx, e, run)
 	}
 	if w := run.Wait; w != nil && slices.Contains([]api.Cause{api.NotScheduled, api.Paused, api.Parent, api.Unrecorded}, w.Cause) {
 		return api.Cancelled{}, api.Errorf(api.NotFound, "there is no run %s to cancel", batchID)

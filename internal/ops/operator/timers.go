@@ -171,7 +171,7 @@ func (o *Operator) retryTimersRun(ctx context.Context, r api.Retry) (api.Request
 	case run.Timer.State != wire.TimerFailed:
 		return api.Requested{}, api.Errorf(api.Conflict, "run %s has no outcome yet", run.BatchID)
 	}
-	changed, err := o.ChangeTimer(ctx, api.TimerChange{TimerKey: api.TimerKey{TaskID: run.TaskID, Key: run.Key}, Action: wire.TimerFire, Seen: run.BatchID, Risk: r.Seen})
+	changed, err := o.ChangeTimer(ctx, api.TimerChange{TimerKey: api.TimerKey{TaskID: run.TaskID, Service: run.Service, Key: run.Key}, Action: wire.TimerFire, Seen: run.BatchID, Risk: r.Seen})
 	return api.Requested{BatchID: changed.BatchID}, err
 }
 
@@ -181,13 +181,17 @@ func errUnread(run api.RunDetail) error {
 
 // cancelTimersRun cancels the timer whose run has no outcome, and then stops its attempt. A failed timer is left to be
 // cancelled by its key, as cancelling a run that has ended never changes anything.
-func (o *Operator) cancelTimersRun(ctx context.Context, e monitor.Record, run api.RunDetail) (api.Cancelled, error) {
-	id, _ := protocol.ParseBatchID(run.BatchID) // it has been read by that
+func (o *Operator) cancelTimersRun(ctx context.Context, id protocol.BatchID) (api.Cancelled, error) {
+	run, err := o.cfg.Monitor.Run(ctx, id.String())
+	if err != nil {
+		return api.Cancelled{}, err
+	}
+	e := o.cfg.Monitor.TimerLedgers.RecordIn(id.TaskID, run.Service)
 	switch {
 	case run.Outcome != "":
 		return api.Cancelled{BatchID: run.BatchID, Outcome: run.Outcome, Already: true}, nil
 	case run.Timer != nil:
-		changed, err := o.ChangeTimer(ctx, api.TimerChange{TimerKey: api.TimerKey{TaskID: e.ID, Key: run.Key}, Action: wire.TimerCancel, Seen: run.BatchID})
+		changed, err := o.ChangeTimer(ctx, api.TimerChange{TimerKey: api.TimerKey{TaskID: e.ID, Service: run.Service, Key: run.Key}, Action: wire.TimerCancel, Seen: run.BatchID})
 		if err != nil {
 			return api.Cancelled{}, err
 		}
