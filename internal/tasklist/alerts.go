@@ -98,29 +98,14 @@ func (r *alertsReader) fault(line int, format string, args ...any) {
 
 // mapping returns the values of the known keys.
 func (r *alertsReader) mapping(v value, known ...string) map[string]value {
-	if v.kind != kindMap {
-		r.fault(v.line, "expected the keys %q, but found %s", known, v.shape())
-		return nil
-	}
-	values, before := map[string]value{}, len(r.problems)
-	for key, val := range v.pairs {
-		if len(r.problems)-before == maxEntryProblems {
-			break
+	values, problems := v.fields(known, func(name string) error {
+		if !slices.Contains(secretKeys, strings.ToLower(name)) {
+			return nil
 		}
-		first, repeated := values[key.text]
-		switch name := key.text; {
-		case key.kind == kindInvalid:
-			r.fault(key.line, "%v", key.why)
-		case strings.HasPrefix(name, "x-"):
-		case slices.Contains(secretKeys, strings.ToLower(name)):
-			r.fault(key.line, `%q does not belong in a list; a channel's URL and secret come from the variable that its "env" names`, name)
-		case !slices.Contains(known, name):
-			r.fault(key.line, "unknown key %s%s", quoteUnlessURL(name), suggest(name, nearest(name, known)))
-		case repeated:
-			r.fault(key.line, "duplicate key %q, also on line %d; merge the two", name, first.line)
-		default:
-			values[name] = val
-		}
+		return phrase.New(`%q does not belong in a list; a channel's URL and secret come from the variable that its "env" names`, name)
+	})
+	for _, p := range problems {
+		r.fault(p.Line, "%v", Cause(p))
 	}
 	return values
 }

@@ -40,8 +40,7 @@ func decodeOne(text []byte) (*yaml.Node, error) {
 	case len(documents) == 0:
 		return nil, nil
 	case len(documents) > 1:
-		return nil, faultAt(documents[1].Line, `a second YAML document starts here; `+
-			`remove the "---" and put all tasks under one "tasks" key`)
+		return nil, faultAt(documents[1].Line, `a second YAML document starts here; remove the "---" and merge the two`)
 	}
 	return documents[0].Content[0], nil
 }

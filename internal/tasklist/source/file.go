@@ -32,9 +32,9 @@ func CheckFile(path string) error {
 	return err
 }
 
-// watchFile calls fn with the file's content until ctx ends. A change counts once two reads agree on it: an editor
+// WatchFile calls fn with the file's content until ctx ends. A change counts once two reads agree on it: an editor
 // may be half way through writing, and half a list would look like the removal of the other half.
-func watchFile(ctx context.Context, path string, fn func([]byte, error)) {
+func WatchFile(ctx context.Context, path string, fn func([]byte, error)) {
 	content, err := ReadFile(path)
 	fn(content, err)
 	for tick := time.Tick(filePoll); idle.Until(ctx, tick); {

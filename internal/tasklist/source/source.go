@@ -83,7 +83,7 @@ func (c Config) Sources() []Source {
 func fileSource(path string) Source {
 	watch := func(ctx context.Context, _ stamps, fn func(reading)) error {
 		parse := parseChanges(path, fn)
-		watchFile(ctx, path, func(content []byte, err error) { parse(nacos.Version{Content: content}, err) })
+		WatchFile(ctx, path, func(content []byte, err error) { parse(nacos.Version{Content: content}, err) })
 		return nil
 	}
 	return Source{Name: tasklist.FilePrefix + filepath.Base(path), Label: path, Place: edit.Source{Name: path, Path: path}, watch: watch}

@@ -119,7 +119,7 @@ func TestHalfWrittenFileIsPassedOver(t *testing.T) {
 			time.Sleep(filePoll)
 		}()
 		var seen []string
-		watchFile(ctx, path, func(content []byte, err error) {
+		WatchFile(ctx, path, func(content []byte, err error) {
 			if seen = append(seen, string(content)); err != nil {
 				t.Error(err)
 			}
