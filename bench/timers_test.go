@@ -89,8 +89,22 @@ func (r *rig) fireBacklog(t *testing.T, method string, n int) (f floor) {
 		site.publish("", []string{timerTask(method, true)})
 		defer site.profile(*measured / 2)()
 		f = site.drain(n)
+		site.logFailures()
 	})
 	return f
+}
+
+// logFailures tells of attempts that were wasted, which a rate alone would hide.
+func (s *site) logFailures() {
+	rows := must(s.db.Query("SELECT COUNT(*), failure, error FROM nacron_attempt WHERE failure <> '' GROUP BY failure, error"))
+	defer rows.Close()
+	for rows.Next() {
+		var n int
+		var failure, text string
+		must(0, rows.Scan(&n, &failure, &text))
+		s.t.Logf("%d attempts were %s: %s", n, failure, text)
+	}
+	must(0, rows.Err())
 }
 
 // backlog is as many as a share of the floor gets through in a window.

@@ -107,10 +107,11 @@ func (q *timerQueue) ended(again []*call, took time.Duration) {
 // feed goes on while timers are claimed or may be due.
 func (q *timerQueue) feed() {
 	defer q.life.leave()
-	for {
+	for looked := (time.Time{}); ; {
 		// A call that waits here is a live attempt, which no other executor can take and no pause stops.
-		if q.giveBack(errNoSlot, (*call).isOverdue) {
-			q.last.oneByOne = true
+		if time.Since(looked) > giveBackAfter/20 {
+			looked = time.Now()
+			q.last.oneByOne = q.giveBack(errNoSlot, (*call).isOverdue) || q.last.oneByOne
 		}
 		draining := isClosed(q.life.draining)
 		q.mu.Lock()

@@ -30,6 +30,8 @@ type Attempt struct {
 	// Timer is the row of the timer that it fires, if it does, and Alone says that it joins no [Group].
 	Timer *rules.Timer
 	Alone bool
+	// Claimed is when its claim had committed.
+	Claimed time.Time
 	// Ctx ends when the attempt must stop; its cause says why.
 	Ctx  context.Context
 	Stop context.CancelCauseFunc

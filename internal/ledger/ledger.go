@@ -124,7 +124,7 @@ func (l Ledger) claim(ctx context.Context, op *rules.Claim, id protocol.BatchID,
 
 // begin has an attempt that was claimed under way.
 func (l Ledger) begin(ctx context.Context, a *Attempt) *Attempt {
-	a.ledger = l
+	a.ledger, a.Claimed = l, time.Now()
 	a.Ctx, a.Stop = context.WithCancelCause(ctx)
 	a.tx = l.Transactions(a)
 	l.Self().UnderWay.Store(a, nil)

@@ -79,7 +79,7 @@ func (c *ClaimTimers) Reads(t Task) []Range {
 // Apply starts nothing by an entry that is not the current one, or a task that has been paused or has moved to
 // another service would go on firing.
 func (c *ClaimTimers) Apply(rec *Records, m Moment) {
-	c.Firings, c.Deferred, c.Ended = nil, false, nil
+	c.Firings, c.Deferred, c.Ended = slices.Grow([]Firing(nil), len(c.Due)), false, nil
 	if c.Stale = c.Definition == "" || c.Definition != rec.Task.Definition || c.Definition != rec.Task.EntryOf || c.Entry.Held; c.Stale {
 		return
 	}

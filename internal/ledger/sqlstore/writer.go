@@ -266,6 +266,9 @@ func (w *writer) stopOusted(ctx context.Context) error {
 	loaded := tables.ByTask{}
 	var ranges []tables.Wanted
 	for a := range w.self.Attempts {
+		if time.Since(a.Claimed) < w.renewEvery()/4 { // most of these end by themselves, and there may be thousands
+			continue
+		}
 		id := a.Trigger.TaskID
 		loaded[id] = &rules.Records{TaskID: id}
 		ranges = append(ranges, tables.Wanted{TaskID: id, Range: a.Row.Range()})

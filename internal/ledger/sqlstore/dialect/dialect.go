@@ -40,8 +40,9 @@ type Dialect struct {
 	Hold, Release, Kill, Held string
 	// Swap is a Release and a Hold in one round trip. armed says that Arming was sent under the old lock.
 	Swap func(old string, armed bool, lock string) string
-	// Chain commits a handler's transaction and begins the next one, which needs no Opening.
-	Chain string
+	// Chain commits a handler's transaction and begins the next one, which needs no Opening. Or else Resume begins that,
+	// when its attempt comes, in one round trip with the Opening.
+	Chain, Resume string
 	// NotOwner recognizes the refusal to kill a connection of another account.
 	NotOwner func(error) bool
 	// Opening are the first statements of a handler's transaction. They set the savepoint "nacron", unless Arming does,

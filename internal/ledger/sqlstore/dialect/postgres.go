@@ -45,6 +45,8 @@ var postgresDialect = Dialect{
 	Home:          "SELECT relnamespace::regnamespace::text || '.' FROM pg_class WHERE oid = 'nacron_batch'::regclass",
 
 	Swap:          func(string, bool, string) string { return "" },
+	Chain:         "COMMIT",
+	Resume:        "BEGIN",
 	Kill:          "SELECT pg_terminate_backend(pid)" + advisoryHolders,
 	Held:          "SELECT COUNT(*) > 0" + advisoryHolders,
 	NotOwner:      func(err error) bool { return SQLState(err) == insufficientPrivilege },

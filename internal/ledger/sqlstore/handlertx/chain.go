@@ -27,7 +27,10 @@ func provesChain(ctx context.Context, db *tables.DB) bool {
 		return false
 	}
 	row := "probe/" + rand.Text() // an environment that no executor has
-	if err = db.Send(ctx, tx, db.Dialect.Chain); err == nil {
+	if err = db.Send(ctx, tx, db.Dialect.Chain); err == nil && db.Dialect.Resume != "" {
+		err = db.Send(ctx, tx, db.Dialect.Resume)
+	}
+	if err == nil {
 		err = db.Send(ctx, tx, "INSERT INTO nacron_task (env, task_id) VALUES (?, ?)", row, row)
 	}
 	err = errors.Join(err, tx.Rollback())

@@ -42,7 +42,7 @@ func New(ctx context.Context, db *tables.DB, self *ledger.Process, w Writer) (*R
 	r := &Runner{db: db, self: self, writer: w, sessions: sessions{db: db, load: &self.Load}, myisam: myisamTables{db: db}}
 	r.myisam.list(ctx, db.Pool)
 	r.sessions.chains = provesChain(ctx, db)
-	r.sessions.prepares = r.sessions.chains && driverPrepares(ctx, db.Pool)
+	r.sessions.prepares = r.sessions.chains && db.Dialect.Inline != nil && driverPrepares(ctx, db.Pool)
 	return r, plugIn(db)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,8 +33,8 @@ type session struct {
 	// armed is the last transaction's [guard.armed].
 	armed bool
 
-	// A spare has a tx if its last commit began the next transaction, in which nothing has been done. To database/sql
-	// the two are one, which abandon ends.
+	// A spare has a tx if it committed by the dialect's Chain, and nothing has been done since. To database/sql its last
+	// transaction and its next are one, which abandon ends.
 	tx         *sql.Tx
 	abandon    context.CancelFunc
 	statements statements
@@ -67,7 +68,7 @@ func (p *sessions) hold(ctx context.Context, s *session) (err error) {
 			p.giveBack(ctx, old)
 			break
 		}
-		if swap := p.db.Dialect.Swap(old.lock, old.armed, s.lock); swap != "" {
+		if swap := p.swap(old, s.lock); swap != "" {
 			_, err = old.querier().ExecContext(ctx, swap)
 		} else if time.Since(old.idleSince) > time.Second {
 			err = old.conn.PingContext(ctx) // as the pool would
@@ -92,6 +93,15 @@ func (p *sessions) hold(ctx context.Context, s *session) (err error) {
 		_, err = s.conn.ExecContext(ctx, dialect.WithLock(p.db.Dialect.Hold, s.lock))
 	}
 	return err
+}
+
+// swap returns what makes a spare the session of the attempt with that lock, or nothing.
+func (p *sessions) swap(old session, lock string) string {
+	d := p.db.Dialect
+	if old.tx != nil && d.Resume != "" {
+		return dialect.WithLock(d.Resume+"; "+strings.Join(d.Opening, "; "), lock)
+	}
+	return d.Swap(old.lock, old.armed, lock)
 }
 
 // wantSpare reports whether a session that is about to commit should wait for another attempt.
@@ -194,7 +204,11 @@ func (r *Runner) DropSpares() {
 // giveBack returns a spare to the pool, or closes it if it has not answered when ctx ends.
 func (p *sessions) giveBack(ctx context.Context, s session) {
 	// Rollback takes no context, so a statement that does goes first and finds out whether the server answers.
-	if p.reset(ctx, s.querier(), s.lock) != nil || (s.tx != nil && s.tx.Rollback() != nil) {
+	err := p.reset(ctx, s.querier(), s.lock)
+	if err == nil && s.tx != nil && p.db.Dialect.Resume != "" { // or there is nothing to roll back, which the server logs
+		_, err = s.tx.ExecContext(ctx, p.db.Dialect.Resume)
+	}
+	if err != nil || (s.tx != nil && s.tx.Rollback() != nil) {
 		s.discard()
 		return
 	}

@@ -301,7 +301,7 @@ func (t *transaction) whyNoRelease(ctx context.Context, f *ledger.Failure) (*led
 func (t *transaction) commit(ctx context.Context, j job) (_ *ledger.Failure, err error) {
 	t.spare = j.last && !t.guard.opaque.Load() && t.runner.sessions.wantSpare() // a SET of the handler's must meet the pool's own reset
 	// After Arming the next attempt turns autocommit on again, which would end a transaction that had begun.
-	if t.chained = t.spare && t.runner.sessions.chains && !t.guard.armed; t.chained {
+	if t.chained = t.spare && t.runner.sessions.chains && (!t.guard.armed || t.db.Dialect.Arming == nil); t.chained {
 		_, err = t.tx.ExecContext(ctx, t.db.Dialect.Chain)
 	} else {
 		err = t.tx.Commit()

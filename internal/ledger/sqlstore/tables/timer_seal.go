@@ -20,6 +20,9 @@ func (r TimerRows) Seal(ctx context.Context, keys []string, outcomes []*rules.Ou
 	if oneStatement {
 		rows, err = r.sealAtOnce(ctx, keys, outcomes)
 	} else {
+		if sealed, err := r.sealAlone(ctx, keys, outcomes[0]); sealed || err != nil {
+			return nil, err
+		}
 		rows, err = r.Lock(ctx, keys)
 	}
 	if err != nil {
@@ -69,6 +72,24 @@ func (r TimerRows) sealAtOnce(ctx context.Context, keys []string, outcomes []*ru
 		return err
 	})
 	return rows, err
+}
+
+// sealAlone saves the usual seal of one timer a round trip: the insert of its outcome also locks and checks its row.
+// Unless it reports true or an error, it has written nothing.
+func (r TimerRows) sealAlone(ctx context.Context, keys []string, o *rules.Outcome) (sealed bool, err error) {
+	if len(keys) > 1 {
+		return false, nil
+	}
+	d, row := r.db.Dialect, r.db.OutcomeRow(r.taskID, o)
+	values := row[:len(row)-1]
+	where, args := r.where(keys)
+	inserted, err := r.db.Change(ctx, r.q, "INSERT INTO nacron_batch ("+OutcomeColumns+") SELECT "+Placeholders(len(values))+", "+d.Now+" FROM"+r.table()+where+
+		" AND state = 'running' AND part = ? AND run_part = part AND run_time = ? AND NOT without_tx"+d.LockRows+d.SkipLocked,
+		slices.Concat(values, args, []any{o.Part, o.Time})...)
+	if err != nil || inserted == 0 {
+		return false, err
+	}
+	return true, r.Delete(ctx, keys...)
 }
 
 // insertOutcomes has the database's clock for their FinishedAt.
