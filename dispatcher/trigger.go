@@ -15,6 +15,7 @@ import (
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/base/names"
 	"github.com/nacron/nacron/internal/base/phrase"
+	"github.com/nacron/nacron/internal/dispatch/flow"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -42,6 +43,9 @@ type Request struct {
 	Params any
 	// TriggerTime is what the handler gets as its instant: now by default, and never in the future.
 	TriggerTime time.Time
+	// Only runs just the task, and not the steps of a workflow that follow from it. It is part of the run's name, so a
+	// call that is repeated must give it again, like the key.
+	Only bool
 }
 
 // Trigger asks for a run, and returns its batch ID once the task's ledger has stored the request. From then on any
@@ -85,6 +89,9 @@ func (r Request) encode(now time.Time) (request wire.Request, err error) {
 		request.Part = wire.KindManual.Part("-" + r.Key)
 	default: // the colon keeps it apart from every plain key
 		request.Part = wire.KindManual.Part(fmt.Sprintf(":%.16x", sha256.Sum256([]byte(r.Key))))
+	}
+	if r.Only {
+		request.Part = flow.Only(request.Part)
 	}
 	switch {
 	case r.TriggerTime.IsZero():

@@ -43,7 +43,7 @@ var bans = []struct {
 	{packages: `\./pkg/protocol`, linked: true, banned: `\./internal/tasklist(/.*)?|go\.yaml\.in/.*`},
 	{packages: `\./internal/(base|task|tasklist|wire|ledger|dispatch|ops)(/.*)?`, banned: `\./(|dispatcher|executor.*)`},
 	{packages: `\./internal/ops/.*`, banned: `\./internal/ledger(/.*)?`},
-	{packages: `\./internal/(dispatch/planner|ledger/rules)`, banned: `(net|os|syscall|database|io/fs)(/.*)?|\./pkg/nacos`},
+	{packages: `\./internal/(dispatch/planner|dispatch/flow|ledger/rules)`, banned: `(net|os|syscall|database|io/fs)(/.*)?|\./pkg/nacos`},
 	{packages: `.*`, except: `\./internal/testkit/.*`, banned: `\./internal/testkit/.*`},
 	{packages: `.*`, except: `\./(pkg/nacos|bench/shop)`, banned: `github\.com/nacos-group/.*`},
 	{packages: `\./examples/minimal`, banned: `.*\..*`},
@@ -149,7 +149,7 @@ func parse(t *testing.T, p goPackage) (files []*ast.File) {
 }
 
 func TestThePlannerAndTheRulesReadNoClock(t *testing.T) {
-	pure := regexp.MustCompile(`/internal/(dispatch/planner|ledger/rules)(/|$)`)
+	pure := regexp.MustCompile(`/internal/(dispatch/planner|dispatch/flow|ledger/rules)(/|$)`)
 	clock := regexp.MustCompile(`^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$`)
 	for _, p := range packages(t) {
 		if !pure.MatchString(p.ImportPath) {

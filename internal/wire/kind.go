@@ -51,7 +51,7 @@ func (k Kind) MakesUp() bool { return k == KindRetry || k == KindRerun }
 func (k Kind) Part(name string) string { return string(k) + name }
 
 // ChildPart is the part of the run that a parent's run, named without a shard, gives each of its children.
-func ChildPart(parentBatchID string) string { return KindChild.Part(digest(parentBatchID)) }
+func ChildPart(parentBatchID string) string { return KindChild.Part(Digest(parentBatchID)) }
 
 // ChildPartOf is [ChildPart] for a parent whose records are under triggerTime, which for a timer need not be its batch ID's.
 // It goes by that time, since a dispatcher or an executor of version 1 knows no other, and two parts would be two runs.
@@ -64,6 +64,7 @@ func ChildPartOf(parentBatchID string, triggerTime int64) string {
 }
 
 // RetryPart is the part of the one run that may retry a run, named without a shard. No other run is of its kind.
-func RetryPart(batchID string) string { return KindRetry.Part(digest(batchID)) }
+func RetryPart(batchID string) string { return KindRetry.Part(Digest(batchID)) }
 
-func digest(batchID string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(batchID))) }
+// Digest stands for a batch ID in the part of a run that derives from it.
+func Digest(batchID string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(batchID))) }

@@ -16,7 +16,7 @@ import (
 var ErrTimerPart = errors.New(`a part that begins with "#timer-" is a timer's, which only its own executors run; fire or retry the timer itself`)
 
 // TimerParts returns what the part of every run of a key's timers begins with.
-func TimerParts(key string) string { return KindTimer.Part(digest(key)) + "-" }
+func TimerParts(key string) string { return KindTimer.Part(Digest(key)) + "-" }
 
 // NewTimerPart returns the part of a timer that is being set.
 func NewTimerPart(key string) string {
