@@ -21,7 +21,7 @@ const (
 // ledger's. If the last to report won, a dispatcher on a stale Nacos node would undo an edit, or resume a paused task.
 type agreement struct {
 	// reported is the version of the job that the ledger has heard of, and reporting the one last sent.
-	reported, reporting int
+	reported, reporting int32
 	// toldList: it has told the ledger which list the task is from.
 	toldList bool
 	// floor is how far the task was settled when the view was last dropped; none if others have seen to it since. Nothing

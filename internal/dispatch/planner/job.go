@@ -30,11 +30,11 @@ type job struct {
 	definition string
 	// history holds the schedules that this dispatcher has seen, the one in force last.
 	history []seenSchedule
-	// version counts the definitions, and seenAt is when the last one came.
-	version int
-	seenAt  time.Duration
 	// stored is when Nacos stored the last version that had def, or 0 if that is not known.
 	stored int64
+	// version counts the definitions, and seenAt is when the last one came.
+	seenAt  time.Duration
+	version int32
 	// frozen: the list no longer has def, so its latest schedule's confirmation is the last there is.
 	frozen bool
 	// zoned: it names no timezone, and its instants depend on zone, which is a [ZoneKey]. pinned: its ledger has it there.

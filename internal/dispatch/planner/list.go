@@ -71,7 +71,7 @@ func (p *Planner) SetList(name string, tasks tasklist.List, confirmed time.Durat
 		case l.complete && !l.rejected[def.ID]: // the ledger may hold the same schedule from an earlier life
 			p.define(l, def.ID, nil, l.confirmed).history[0].since = l.listedAt
 		}
-		version := 0
+		version := int32(0)
 		if j := p.jobs[def.ID]; j != nil {
 			version = j.version
 		}

@@ -36,7 +36,7 @@ type progress struct {
 	// The instants after cursor and up to read have been read, and ahead holds the records among them.
 	cursor, read int64
 	open         runs
-	ahead        []wire.RunState
+	ahead        lazy[[]wire.RunState]
 	// lastEnded is the run whose outcome it learnt of last.
 	lastEnded int64
 }
@@ -74,7 +74,7 @@ func (c *scheduled) advance(queuedAt int64) (atEnd bool) {
 		if next > c.horizon() {
 			next = none
 		}
-		if len(c.ahead) > 0 && c.ahead[0].TriggerTime <= next {
+		if ahead := c.ahead.get(); len(ahead) > 0 && ahead[0].TriggerTime <= next {
 			c.passRecord(next)
 			continue
 		}
@@ -114,8 +114,9 @@ func (c *scheduled) add(instant int64) *run {
 
 // passRecord moves the cursor over the first record that was read ahead. next is the first instant after the cursor.
 func (c *scheduled) passRecord(next int64) {
-	record := c.ahead[0]
-	if c.ahead = c.ahead[1:]; record.Through <= c.cursor {
+	ahead := c.ahead.edit()
+	record := (*ahead)[0]
+	if *ahead = (*ahead)[1:]; record.Through <= c.cursor {
 		return
 	}
 	if c.cursor = record.Through; record.Outcome != "" {
@@ -234,13 +235,13 @@ func (c *scheduled) learn(askedAt time.Duration, ask wire.TaskSync, records []wi
 			r.observe(found, askedAt)
 		}
 	}
-	c.ahead, c.read = nil, max(ask.Through, c.cursor)
+	c.ahead, c.read = lazy[[]wire.RunState]{}, max(ask.Through, c.cursor)
 	if ask.After > c.cursor || ask.Through <= ask.After {
 		c.read = c.cursor
 	}
 	for _, record := range records {
 		if record.Through > c.cursor && record.TriggerTime <= c.read {
-			c.ahead = append(c.ahead, record)
+			*c.ahead.edit() = append(c.ahead.get(), record)
 		}
 	}
 }

@@ -92,7 +92,7 @@ func (t *track) agree() bool {
 		}
 		return true
 	}
-	if v.state == nil || v.stale {
+	if v.state == nil || v.state.stale {
 		a.ask(a.now)
 		return false
 	}
@@ -140,8 +140,8 @@ func (t *track) answered(request *Request, reply Reply) {
 	if reply.Err != nil && reply.Status == 0 {
 		t.task.svc.pool.distrust(request.URL, reply.Err)
 	}
-	if s != nil && s.sent == request && r.answered(s, request, reply) {
-		t.view.stale = true
+	if s != nil && s.sent == request && r.answered(s, request, reply) && t.view.state != nil {
+		t.view.state.stale = true
 	}
 }
 

@@ -17,9 +17,8 @@ const maxDone = 100
 type view struct {
 	// state is nil before the ledger's first word.
 	state *ledgerState
-	// askedAt is when that word was asked for, and stale says that the ledger has moved on since.
+	// askedAt is when that word was asked for.
 	askedAt time.Duration
-	stale   bool
 	line    timeline
 	pending lazy[pending]
 }
@@ -28,8 +27,8 @@ type view struct {
 type ledgerState struct {
 	Definition, List                                                string
 	Revision, ConfirmedAt, StoredAt, Settled, Reached, Latest, Next int64
-	// lacksEntry is also set if the executor that answered could not tell.
-	lacksEntry bool
+	// lacksEntry is also set if the executor that answered could not tell. stale says that the ledger has moved on since.
+	lacksEntry, stale bool
 }
 
 // pending is what is known of the entries that the ledger keeps besides the schedule: runs that were requested, and runs
@@ -50,8 +49,8 @@ func (v *view) learn(j *job, s wire.TaskState, timers bool, askedAt time.Duratio
 	if s.List == j.list.key {
 		s.List = j.list.key
 	}
-	v.state = &ledgerState{s.Definition, s.List, s.Revision, s.ConfirmedAt, s.StoredAt, s.Settled, s.Reached, s.Latest, s.Next, s.NoEntry || !timers}
-	v.askedAt, v.stale = askedAt, false
+	v.state = &ledgerState{s.Definition, s.List, s.Revision, s.ConfirmedAt, s.StoredAt, s.Settled, s.Reached, s.Latest, s.Next, s.NoEntry || !timers, false}
+	v.askedAt = askedAt
 	for i := range v.line {
 		v.line[i].pace = s.Next
 	}
