@@ -21,7 +21,7 @@ func bundles(requests []*planner.Request, takesBundles func(url string) bool) (g
 	for _, r := range requests {
 		// Without a position there is no ledger to make the second request for a slow run harmless.
 		t := r.Trigger
-		fits := t != nil && t.Position != nil && !t.Wait && t.Parent == nil && len(t.Params) <= maxBundledParams && takesBundles(r.URL)
+		fits := t != nil && t.Position != nil && !t.Wait && t.Parent == nil && t.Upstream == nil && len(t.Params) <= maxBundledParams && takesBundles(r.URL)
 		if i, ok := open[r.URL]; fits && ok && len(groups[i]) < wire.MaxBundleItems {
 			groups[i] = append(groups[i], r)
 			continue

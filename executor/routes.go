@@ -49,6 +49,7 @@ func (r routes) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) 
 		}
 	}
 	answer, err := r.ledgerRoutes.Sync(ctx, s)
+	answer.Workflows = true
 	if answer.Timers = timers; timers && err == nil {
 		r.poller.hear(s)
 	}
@@ -82,7 +83,7 @@ func (r routes) accept(ctx context.Context, t protocol.Trigger, id protocol.Batc
 func (e *Executor) info() wire.Info {
 	ready := e.life.awaitStart() && !isClosed(e.life.draining)
 	info := wire.Info{Protocol: wire.Version, Env: e.cfg.Env, Ready: ready, Handlers: e.handlers.methods(),
-		Tags: maps.Clone(e.cfg.Tags), Broadcasts: e.routes.broadcaster.marks()}
+		Tags: maps.Clone(e.cfg.Tags), Broadcasts: e.routes.broadcaster.marks(), Workflows: e.ledger != nil}
 	if e.ledger != nil {
 		if err := e.ledger.Self().Health.Fault(); err != nil {
 			info.LedgerError = wire.Abridge(err.Error(), maxMarkErrorBytes)

@@ -36,6 +36,10 @@ type Run struct {
 	Params json.RawMessage
 	// Parent is nil unless the run is a child's. It has the parent's batch ID, and the result of each of its shards.
 	Parent *protocol.Parent
+	// Upstream has, by task ID, the run of each task in "after": its batch ID, its outcome, and the result of each of its
+	// shards if it has succeeded. It is nil for a run that has waited for none, such as a timer's or one that was requested
+	// for this task itself.
+	Upstream map[string]protocol.Upstream
 	// Logger writes to Config.Logger, and from level Info up to the ledger, which keeps the first 8 KiB and the last 24.
 	Logger *slog.Logger
 
@@ -48,12 +52,19 @@ type Run struct {
 }
 
 func runFor(t protocol.Trigger, attempt int, log *slog.Logger) Run {
-	return Run{BatchID: t.BatchID, TaskID: t.TaskID, TriggerTime: time.UnixMilli(t.TriggerTime), Attempt: attempt,
+	run := Run{BatchID: t.BatchID, TaskID: t.TaskID, TriggerTime: time.UnixMilli(t.TriggerTime), Attempt: attempt,
 		ShardIndex: t.ShardIndex, ShardTotal: t.ShardTotal, Params: t.Params, Parent: t.Parent, Logger: log}
+	if len(t.Upstream) > 0 {
+		run.Upstream = make(map[string]protocol.Upstream, len(t.Upstream))
+	}
+	for _, u := range t.Upstream {
+		run.Upstream[u.TaskID] = u
+	}
+	return run
 }
 
-// SetResult leaves v, as JSON, for the task's children. It is stored with the outcome if this attempt succeeds, and
-// the last call counts. The limit is 4 KiB, or an equal share of 64 KiB for a run of more than 16 shards.
+// SetResult leaves v, as JSON, for the task's children and downstream steps. It is stored with the outcome if this attempt
+// succeeds, and the last call counts. The limit is 4 KiB, or an equal share of 64 KiB for a run of more than 16 shards.
 // A broadcast has no children, and keeps no result.
 func (r Run) SetResult(v any) error {
 	text, err := wire.Encode(v)

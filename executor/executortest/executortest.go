@@ -71,6 +71,9 @@ type Request struct {
 	ShardIndex, ShardTotal int
 	// Parent makes the run a child's. Its BatchID defaults to that of a task "parent" at the same instant.
 	Parent *protocol.Parent
+	// Upstream has the runs that this one has waited for, by task ID. The Outcome of each defaults to succeeded, and its
+	// BatchID to that of its task at the same instant. One that has succeeded and has no Results gets one that is null.
+	Upstream map[string]protocol.Upstream
 	// Result, if it is a pointer, receives what a run that has succeeded stored with [executor.Run.SetResult].
 	Result any
 }
@@ -94,6 +97,14 @@ func (e *Executor) Fire(r Request) protocol.Answer {
 	if r.Parent != nil {
 		id := cmp.Or(r.Parent.BatchID, protocol.BatchID{TaskID: "parent", TriggerTime: trigger.TriggerTime}.String())
 		trigger.Parent, part = &protocol.Parent{BatchID: id, Results: r.Parent.Results}, wire.ChildPart(id)
+	}
+	for id, u := range r.Upstream {
+		u.TaskID, u.Outcome = id, cmp.Or(u.Outcome, protocol.Succeeded)
+		u.BatchID = cmp.Or(u.BatchID, protocol.BatchID{TaskID: id, TriggerTime: trigger.TriggerTime}.String())
+		if u.Outcome == protocol.Succeeded && len(u.Results) == 0 {
+			u.Results = []json.RawMessage{nil}
+		}
+		trigger.Upstream = append(trigger.Upstream, u)
 	}
 	trigger.Narrow(part, r.ShardIndex, cmp.Or(r.ShardTotal, 1))
 	for {

@@ -61,7 +61,9 @@ func (l *Ledger) Entry(taskID string) *wire.Entry {
 func (l *Ledger) load(rec *rules.Records, wanted []rules.Range, parts []string) {
 	all := l.records(rec.TaskID)
 	within := func(part string, from, through int64) bool {
-		return slices.ContainsFunc(wanted, func(r rules.Range) bool { return r.Part == part && from <= r.Through && through >= r.From })
+		return slices.ContainsFunc(wanted, func(r rules.Range) bool {
+			return (r.Part == part || r.AnyPart && wire.KindOf(part) != wire.KindTimer) && from <= r.Through && through >= r.From
+		})
 	}
 	for _, a := range all.Attempts {
 		if within(a.Part, a.Time, a.Time) {
@@ -76,7 +78,7 @@ func (l *Ledger) load(rec *rules.Records, wanted []rules.Range, parts []string) 
 		}
 	}
 	for _, r := range all.Requests {
-		if slices.Contains(parts, r.Part) {
+		if slices.Contains(parts, r.Part) || slices.Contains(wanted, rules.Range{From: r.TriggerTime, Through: r.TriggerTime, AnyPart: true}) {
 			rec.Requests = append(rec.Requests, r)
 		}
 	}
@@ -127,7 +129,7 @@ func (l *Ledger) Commit(taskID string, a rules.Attempt, result string, now int64
 
 // Sync answers a sync request.
 func (l *Ledger) Sync(s wire.Sync, m rules.Moment) wire.SyncAnswer {
-	answer := wire.SyncAnswer{Now: m.Now, PrunedBefore: m.PrunedBefore, Tasks: []wire.TaskState{}}
+	answer := wire.SyncAnswer{Now: m.Now, PrunedBefore: m.PrunedBefore, Tasks: []wire.TaskState{}, Workflows: true}
 	for _, t := range s.Tasks {
 		op := &rules.Noted{Sync: (*rules.Sync)(&t)}
 		if op.Writes() {

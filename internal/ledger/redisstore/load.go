@@ -35,7 +35,7 @@ type snapshot struct {
 func (c *conn) load(ctx context.Context, taskID string, w wanted) (*snapshot, error) {
 	ranges := []ask{}
 	for _, r := range w.ranges {
-		ranges = append(ranges, ask{"from": text(r.From), "through": text(r.Through), "first": r.First})
+		ranges = append(ranges, ask{"from": text(r.From), "through": text(r.Through), "first": r.First, "anyPart": r.AnyPart})
 	}
 	a := ask{"ranges": ranges, "parts": append([]string{}, w.parts...), "limit": maxRecords}
 	if w.pending {

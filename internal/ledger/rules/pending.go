@@ -38,7 +38,11 @@ func (rec *Records) withdraw(w wire.Withdrawal, m Moment) {
 	switch o, _ := r.overall(); {
 	case o != nil || rec.strayRetry(r.Key) != nil:
 	case !r.started() && r.Time >= m.PrunedBefore:
+		before := len(rec.Decided)
 		rec.passOver(r, w.Reason, m)
+		for _, o := range rec.Decided[before:] {
+			o.Error = string(w.Cause)
+		}
 	case w.Reason == protocol.ReasonDisabled:
 		rec.halt(r, m)
 	}

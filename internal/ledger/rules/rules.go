@@ -90,6 +90,8 @@ type Range struct {
 	Part          string
 	// First says that only the earliest attempt and the earliest outcome of a scheduled run are needed.
 	First bool
+	// AnyPart asks, at one instant, for the records and the requests of every run but a timer's. Only a view does.
+	AnyPart bool
 }
 
 // An Op is one change to a task's records. It keeps its own result.

@@ -145,7 +145,7 @@ func (rec *Records) skip(s wire.Skip, m Moment) {
 	}
 	t.Reached = max(t.Reached, reached)
 	if from := max(s.From, m.PrunedBefore); from <= through {
-		rec.skipRun(Key{Time: from}, through, s.Reason, m)
+		rec.skipRun(Key{Time: from}, through, s.Reason, m).Error = string(s.Cause)
 		t.SkippedThrough = max(t.SkippedThrough, through)
 		t.revise(m)
 	}

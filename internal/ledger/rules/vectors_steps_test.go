@@ -217,7 +217,9 @@ func (w *world) sayReads(ranges []rules.Range, parts []string) {
 	reads := slices.Clone(parts)
 	for _, r := range ranges {
 		text := fmt.Sprint(r.From, r.Part)
-		if r != (rules.Key{Time: r.From, Part: r.Part}).Range() {
+		if r.AnyPart {
+			text += " any"
+		} else if r != (rules.Key{Time: r.From, Part: r.Part}).Range() {
 			text += fmt.Sprint("..", r.Through)
 		}
 		if r.First {

@@ -8,7 +8,8 @@ import (
 )
 
 // Viewed returns the records and the stored requests that [Sync.View] needs, given the task's row and, if the sync
-// asks for them, its earliest pending entries. Of a run with one shard and an outcome, it needs no attempt.
+// asks for them, its earliest pending entries. Of a run with one shard and an outcome, it needs no attempt, except
+// in a range for any part.
 func (s *Sync) Viewed(rec *Records) (ranges []Range, parts []string) {
 	parts = s.Parts()
 	seen := map[Key]bool{}
@@ -31,7 +32,11 @@ func (s *Sync) Viewed(rec *Records) (ranges []Range, parts []string) {
 	if s.Through > s.After {
 		ranges = append(ranges, Range{From: s.After + 1, Through: s.Through})
 	}
-	return slices.DeleteFunc(ranges, func(r Range) bool { return r.Part == "" && r.From > rec.Task.Latest }), parts
+	ranges = slices.DeleteFunc(ranges, func(r Range) bool { return r.Part == "" && r.From > rec.Task.Latest })
+	for _, instant := range s.Instants {
+		ranges = append(ranges, Range{From: instant, Through: instant, AnyPart: true})
+	}
+	return ranges, parts
 }
 
 // pending adds the request that holds the task to the earliest entries, which could otherwise wait for it for ever.
@@ -48,7 +53,7 @@ func (s *Sync) View(rec *Records, m Moment) wire.TaskState {
 	t := rec.Task
 	state := wire.TaskState{TaskID: rec.TaskID, Revision: t.Revision, Definition: t.Definition, ConfirmedAt: t.ConfirmedAt,
 		List: t.List, StoredAt: t.StoredAt, Periods: t.Periods, Settled: t.Settled, Reached: t.Reached, Latest: t.Latest, Next: t.Next,
-		NoEntry: t.EntryOf != t.Definition}
+		NoEntry: t.EntryOf != t.Definition, AtInstants: s.atInstants(rec)}
 	runs := rec.byRun()
 	for k, records := range runs {
 		if k.Part == "" {

@@ -68,6 +68,9 @@ func (s *Store) sync(ctx context.Context, request wire.Sync) (wire.SyncAnswer, e
 	if err := s.read.Requests(ctx, s.db.Pool, loaded, tables.RequestStubs, acknowledged); err != nil {
 		return wire.SyncAnswer{}, err
 	}
+	if err := s.read.RequestsAt(ctx, s.db.Pool, loaded, ranges); err != nil {
+		return wire.SyncAnswer{}, err
+	}
 	moment, err := s.read.Records(ctx, s.db.Pool, loaded, ranges, " AND (shard_total > 1 OR NOT "+tables.HasOutcome+")")
 	if err != nil {
 		return wire.SyncAnswer{}, err

@@ -81,7 +81,8 @@ func (s store) record(ctx context.Context, h *handover) (err error) {
 	}
 	h.began = time.Now()
 	t := h.trigger
-	t.Params, t.Parent, t.Children, t.Position, t.Placement, t.ExecutorMethod = nil, nil, nil, nil, nil, wire.Clip(t.ExecutorMethod, 255)
+	t.Params, t.Parent, t.Upstream, t.Children, t.Position, t.Placement = nil, nil, nil, nil, nil, nil
+	t.ExecutorMethod = wire.Clip(t.ExecutorMethod, 255)
 	request, err := json.Marshal(t)
 	if err != nil {
 		return err

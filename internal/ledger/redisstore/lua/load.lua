@@ -26,6 +26,9 @@ end
 for _, range in ipairs(ask.ranges or {}) do
   keep(found.attempts, within(attempts, range))
   keep(found.outcomes, within(outcomes, range))
+  for _, part in ipairs(range.anyPart and within(requested, range) or {}) do
+    keep(found.requests, {redis.call('HGET', requests, part) or nil})
+  end
   -- Stretches do not overlap, so only the first that ends at or after an instant can cover it.
   local stretch = redis.call('ZRANGEBYSCORE', stretches, range.from, '+inf', 'LIMIT', 0, 1)
   if stretch[1] and cjson.decode(stretch[1]).Time <= tonumber(range.from) then keep(found.outcomes, stretch) end

@@ -121,18 +121,28 @@ type Selection struct {
 	Args         []any
 	// byKey: it names instants, which the primary key has side by side.
 	byKey bool
+	// unfiltered: it needs every attempt, whatever the read's further condition.
+	unfiltered bool
 	// reaching leaves out an outcome that ends before it.
 	reaching int64
+}
+
+func (s Selection) filter(onAttempts string) string {
+	if s.unfiltered {
+		return ""
+	}
+	return onAttempts
 }
 
 // Selections puts the ranges into as few queries as it can.
 func (rd *Reader) Selections(loaded ByTask, ranges []Wanted) []Selection {
 	const one = "env = ? AND task_id = ? AND part = ? AND trigger_time BETWEEN ? AND ?"
-	var selections []Selection
+	selections := rd.anyPart(ranges)
 	var whole [][]any
 	var points []Wanted
 	for _, r := range ranges {
 		switch args := []any{rd.db.Env, r.TaskID, r.Part, r.From, r.Through}; {
+		case r.AnyPart:
 		case r.First:
 			if r.From <= loaded[r.TaskID].Task.Latest {
 				selections = append(selections, Selection{Where: one, order: " ORDER BY trigger_time LIMIT 1", Args: args})
@@ -194,7 +204,7 @@ func (rd *Reader) stretches(loaded ByTask, ranges []Wanted) []Selection {
 // Attempts loads those that are selected and meet a further condition, which may be empty.
 func (rd *Reader) Attempts(ctx context.Context, q Querier, loaded ByTask, s Selection, filter string) error {
 	query := fmt.Sprintf("SELECT %s, %s FROM nacron_attempt r%s WHERE %s%s%s",
-		AttemptColumns, LeaseUntil, rd.hint("nacron_attempt", s), s.Where, filter, s.order)
+		AttemptColumns, LeaseUntil, rd.hint("nacron_attempt", s), s.Where, s.filter(filter), s.order)
 	return rd.db.EachRow(ctx, q, query, s.Args, func(scan Scanner) error {
 		var env, taskID string
 		a := &rules.Attempt{}

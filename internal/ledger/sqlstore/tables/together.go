@@ -20,7 +20,7 @@ const (
 // together is [Reader.Records] in one round trip. One statement reads from one snapshot, in which no outcome can have
 // been committed or pruned between the parts, so their order does not matter.
 func (rd *Reader) together(ctx context.Context, q Querier, loaded ByTask, s Selection, attemptFilter string) (m rules.Moment, err error) {
-	query := attemptRows + rd.hint("nacron_attempt", s) + " WHERE " + s.Where + attemptFilter +
+	query := attemptRows + rd.hint("nacron_attempt", s) + " WHERE " + s.Where + s.filter(attemptFilter) +
 		outcomeRows + rd.hint("nacron_batch", s) + " WHERE " + s.Where +
 		" UNION ALL SELECT 3, '', " + rd.db.Dialect.Now + momentRow
 	err = rd.db.EachRow(ctx, q, query, slices.Concat(s.Args, s.Args, []any{rd.db.Env}), func(scan Scanner) error {
