@@ -75,7 +75,7 @@ func (g *Graph) settle(s *step) *Fault {
 	for _, id := range s.After {
 		switch up := g.steps[id]; {
 		case up == nil:
-			return s.refuse(FaultUnknown, phrase.New("%q is in no task list", id), id)
+			return s.refuse(FaultUnknown, phrase.New("%q is in no task list, or has not yet had an entry without a fault", id), id)
 		case up.Mode == ModeBroadcast:
 			return s.refuse(FaultBroadcast, phrase.New("%q has mode broadcast, so its runs have no outcome to wait for; remove it here, or remove its mode", id), id)
 		case slices.Contains(up.Children, s.ID):
@@ -125,7 +125,7 @@ func (g *Graph) settleJoin(s *step) *Fault {
 			}
 			return s.refuse(FaultInstants, phrase.New("%q and %q never run for the same instant, since %q has no schedule; "+
 				"give it \"after: [%s]\", or give both the same schedule", via, id, bare.ID, rest.ID), via, id)
-		case !sameInstants(source, other):
+		case !SameInstants(source, other):
 			return s.refuse(FaultInstants, phrase.New("%q and %q have different schedules, so this task cannot take its instants from them; "+
 				"give it a cron of its own, and each run then waits for the latest run of each", via, id), via, id)
 		case other.ID < source.ID:

@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/base/phrase"
@@ -49,9 +50,9 @@ func (t Task) Schedule(zone *time.Location) (s schedule.Schedule, err error) {
 	return s.On(days), nil
 }
 
-// sameInstants reports whether two tasks with a Cron, an Every or an At fire together, in whatever zone the dispatcher is.
-func sameInstants(a, b *Task) bool {
-	if a.Cron != b.Cron || a.Every != b.Every || !a.At.Equal(b.At) || !a.StartAt.Equal(b.StartAt) || !a.EndAt.Equal(b.EndAt) ||
+// SameInstants reports whether two tasks have the same schedule, in whatever zone the dispatcher is.
+func SameInstants(a, b *Task) bool {
+	if plainCron(a.Cron) != plainCron(b.Cron) || a.Every != b.Every || a.FixedDelay != b.FixedDelay || !a.At.Equal(b.At) || !a.StartAt.Equal(b.StartAt) || !a.EndAt.Equal(b.EndAt) ||
 		a.CalendarDay != b.CalendarDay || a.CalendarShift != b.CalendarShift || !sameDays(a.Calendar, b.Calendar) {
 		return false
 	}
@@ -64,4 +65,17 @@ func sameInstants(a, b *Task) bool {
 
 func sameDays(a, b *Calendar) bool {
 	return a == b || (a != nil && b != nil && slices.Equal(a.Holidays, b.Holidays) && slices.Equal(a.Workdays, b.Workdays))
+}
+
+// plainCron gives the usual spellings of one time of day the same text. Weekdays are left as they are, since their
+// numbers differ between the dialects.
+func plainCron(cron string) string {
+	fields := strings.Fields(cron)
+	if len(fields) == 5 && fields[4] == "*" {
+		fields = append([]string{"0"}, fields...)
+	}
+	if len(fields) == 7 && fields[6] == "*" {
+		fields = fields[:6]
+	}
+	return strings.ReplaceAll(strings.Join(fields, " "), "?", "*")
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/nacron/nacron/internal/base/phrase"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/schedule"
 )
 
@@ -36,6 +37,10 @@ func readCalendarDay(d *draft, s string) error {
 	return nil
 }
 
+func readCalendarShift(d *draft, s string) error {
+	return chooseWord(&d.CalendarShift, s, task.ShiftEarlier, task.ShiftLater)
+}
+
 func (d *draft) settleCalendar() {
 	if d.calendarName != "" {
 		var err error
@@ -44,7 +49,14 @@ func (d *draft) settleCalendar() {
 		}
 	}
 	kind := d.scheduleField()
+	// A default shift is for the tasks that have a calendar. It must not keep any other to Monday to Friday.
+	if d.own["calendarShift"] == 0 && (d.Calendar == nil || d.CalendarDay != 0 || (kind != "cron" && kind != "every")) {
+		d.CalendarShift = 0
+	}
 	if kind == "cron" || kind == "every" {
+		if d.CalendarShift != 0 && d.CalendarDay != 0 {
+			d.fault(d.own["calendarShift"], "calendarShift cannot be combined with calendarDay, which is always a working day; remove one")
+		}
 		return
 	}
 	var has any = phrase.New("no schedule")
@@ -59,5 +71,8 @@ func (d *draft) settleCalendar() {
 	}
 	if d.CalendarDay != 0 {
 		refuse("calendarDay")
+	}
+	if d.CalendarShift != 0 {
+		refuse("calendarShift")
 	}
 }

@@ -66,7 +66,7 @@ func (r *alertsReader) channels(v value) (channels []Channel) {
 	return channels
 }
 
-var alertKinds = []string{"failed", "slow", "stuck", "overdue", "rejected", "ledger", "calendar", "nacos"}
+var alertKinds = []string{"failed", "slow", "stuck", "overdue", "rejected", "ledger", "calendar", "nacos", "late", "held"}
 
 func (r *alertsReader) channel(name string, line int, v value) Channel {
 	c := Channel{Name: name}

@@ -1,6 +1,7 @@
 package tasklist
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -11,7 +12,8 @@ import (
 // maxRounds keeps Link linear, however many faults come to light one behind another.
 const maxRounds = 8
 
-func (k *linker) refuseUnknownChildren() {
+// refuseUnknown rejects the entries that name a task, in children or after, which no list has.
+func (k *linker) refuseUnknown() {
 	if slices.ContainsFunc(k.lists, func(l List) bool { return l.Partial }) {
 		return
 	}
@@ -22,36 +24,39 @@ func (k *linker) refuseUnknownChildren() {
 		return ids
 	})
 	hints := map[string]string{}
-	for _, n := range k.nodes {
-		if n.fresh == nil {
-			continue
-		}
-		for _, child := range n.fresh.Children {
-			if _, known := k.index[child]; known || (n.fresh == nil && len(k.lists[n.claims[0]].Problems) >= manyProblems) {
+	check := func(n *node, field string, named []string) {
+		for _, id := range named {
+			if _, known := k.index[id]; known || (n.fresh == nil && len(k.lists[n.claims[0]].Problems) >= manyProblems) {
 				continue
 			}
-			if _, ok := hints[child]; !ok && len(hints) < maxSuggestions {
-				hints[child] = nearestID(child, ids())
+			if _, ok := hints[id]; !ok && len(hints) < maxSuggestions {
+				hints[id] = nearestID(id, ids())
 			}
-			p := faultAt(0, "%q is in no task list", child)
-			if meant := hints[child]; meant != "" && meant != n.id {
-				p = faultAt(0, "%q is in no task list; did you mean %q?", child, meant)
+			p := faultAt(0, "%q is in no task list", id)
+			if meant := hints[id]; meant != "" && meant != n.id {
+				p = faultAt(0, "%q is in no task list; did you mean %q?", id, meant)
 			}
-			p.UnknownChild = child
-			k.refuse(n, "children", p)
+			p.UnknownChild = id
+			k.refuse(n, field, p)
+		}
+	}
+	for _, n := range k.nodes {
+		if t := n.fresh; t != nil {
+			check(n, "children", t.Children)
+			check(n, "after", t.After)
 		}
 	}
 }
 
-// settleChildren checks more than once, since a rejected task has its old children and mode again, and those may
+// settleLinks checks more than once, since a rejected task has its old links, mode and schedule again, and those may
 // clash with other edits.
-func (k *linker) settleChildren() {
+func (k *linker) settleLinks() {
 	for range maxRounds {
-		if !k.checkChildren() {
+		if !k.checkLinks() && !k.checkAfter() {
 			return
 		}
 	}
-	// What is left after this is part of the previous result, which had no fault.
+	// The links that are left after this are part of the previous result, which had no cycle and no broadcast child.
 	wasChild := map[string]bool{}
 	for _, n := range k.nodes {
 		if n.old != nil {
@@ -60,61 +65,87 @@ func (k *linker) settleChildren() {
 			}
 		}
 	}
-	held := faultAt(0, "this edit waits until the other faults about children are mended")
+	held := faultAt(0, "this edit waits until the other faults about children and after are mended")
+	for _, l := range k.links() {
+		if l.added && l.owner.fresh != nil {
+			k.refuse(l.owner, l.field, held)
+		}
+	}
 	for _, n := range k.nodes {
-		switch {
-		case n.fresh == nil:
-		case slices.ContainsFunc(n.fresh.Children, n.adds):
-			k.refuse(n, "children", held)
-		case n.fresh.Mode == task.ModeBroadcast && wasChild[n.id]:
+		if n.fresh != nil && n.fresh.Mode == task.ModeBroadcast && wasChild[n.id] {
 			k.refuse(n, "mode", held)
 		}
 	}
 }
 
-// adds reports whether one of the task's children is new to it.
-func (n *node) adds(child string) bool {
-	return n.old == nil || !slices.Contains(n.old.Children, child)
+// link is an entry of a task's children or after. It leads from the task that runs first, and belongs to the one that
+// spells it.
+type link struct {
+	from, to int
+	field    string
+	owner    *node
+	// added: the owner's last good definition did not have it.
+	added bool
 }
 
-// checkChildren rejects the edits that make a cycle or a broadcast child, and reports whether there were any.
-func (k *linker) checkChildren() (found bool) {
-	if !slices.ContainsFunc(k.nodes, func(n *node) bool { return n.definition() != nil && len(n.definition().Children) > 0 }) {
+func (k *linker) links() (links []link) {
+	for i, n := range k.nodes {
+		t := n.definition()
+		if t == nil {
+			continue
+		}
+		old := cmp.Or(n.old, &noTask)
+		for _, id := range t.Children {
+			if child, ok := k.index[id]; ok {
+				links = append(links, link{i, child, "children", n, !slices.Contains(old.Children, id)})
+			}
+		}
+		for _, id := range t.After {
+			if upstream, ok := k.index[id]; ok {
+				links = append(links, link{upstream, i, "after", n, !slices.Contains(old.After, id)})
+			}
+		}
+	}
+	return links
+}
+
+var noTask task.Task
+
+// checkLinks rejects the edits that make a cycle or a broadcast child, and reports whether there were any. A cycle may
+// have links of both kinds: a child is a request, which runs the tasks that wait for it, and so on for ever.
+func (k *linker) checkLinks() (found bool) {
+	links := k.links()
+	if len(links) == 0 {
 		return false
 	}
 	g, broadcast := make(graph, len(k.nodes)), make([]bool, len(k.nodes))
-	for i, n := range k.nodes {
-		if t := n.definition(); t != nil {
-			broadcast[i] = t.Mode == task.ModeBroadcast
-			for _, id := range t.Children {
-				if child, ok := k.index[id]; ok {
-					g[i] = append(g[i], child)
-				}
-			}
+	for _, l := range links {
+		g[l.from] = append(g[l.from], l.to)
+		if t := k.nodes[l.to].definition(); t != nil {
+			broadcast[l.to] = t.Mode == task.ModeBroadcast
 		}
 	}
 	components, cycles := g.components(), map[int]*cycle{}
-	for i, parent := range k.nodes {
-		for _, j := range g[i] {
-			child := k.nodes[j]
-			if !broadcast[j] && components[i] != components[j] {
-				continue
-			}
-			switch added := parent.adds(child.id); {
-			case added && parent.fresh != nil && broadcast[j]:
-				k.refuse(parent, "children", faultAt(0, "%q has mode broadcast, which cannot be a child", child.id))
-			case added && parent.fresh != nil:
-				if cycles[components[i]] == nil {
-					cycles[components[i]] = k.name(g.cycleThrough(i, j, components))
-				}
-				k.refuse(parent, "children", cycles[components[i]].problem(i))
-			case !added && broadcast[j] && child.fresh != nil:
-				k.refuse(child, "mode", faultAt(0, "a broadcast cannot be a child, and %q has it as one", parent.id))
-			default:
-				continue
-			}
-			found = true
+	for _, l := range links {
+		parent, child, component := k.nodes[l.from], k.nodes[l.to], components[l.from]
+		toBroadcast := broadcast[l.to] && l.field == "children"
+		if !toBroadcast && component != components[l.to] {
+			continue
 		}
+		switch edit := l.added && l.owner.fresh != nil; {
+		case edit && toBroadcast:
+			k.refuse(parent, "children", faultAt(0, "%q has mode broadcast, which cannot be a child", child.id))
+		case edit:
+			if cycles[component] == nil {
+				cycles[component] = k.name(g.cycleThrough(l.from, l.to, components))
+			}
+			k.refuse(l.owner, l.field, cycles[component].problem(k.index[l.owner.id]))
+		case !l.added && toBroadcast && child.fresh != nil:
+			k.refuse(child, "mode", faultAt(0, "a broadcast cannot be a child, and %q has it as one", parent.id))
+		default:
+			continue
+		}
+		found = true
 	}
 	return found
 }

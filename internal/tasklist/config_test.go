@@ -68,7 +68,7 @@ func TestAConfigHasNewFieldsInsideNacron(t *testing.T) {
 			t.Errorf("%s: got %+v", members, list)
 		}
 	}
-	for members, want := range map[string]string{`"nacron": {"cron": 5}`: `takes only ["groupSize"]`, `"nacron": {"groupSize": 0}`: "from 1 to 1000"} {
+	for members, want := range map[string]string{`"nacron": {"cron": 5}`: `takes only ["groupSize" `, `"nacron": {"groupSize": 0}`: "from 1 to 1000"} {
 		if list := configOf(t, withHandler(members)); len(list.Rejected) != 1 || !strings.Contains(list.Problems[0].Message, want) {
 			t.Errorf("%s: got %+v", members, list)
 		}

@@ -21,6 +21,7 @@ type draft struct {
 	// calendar in the defaults spares the tasks that have another.
 	calendarName string
 	calendars    *calendars
+	limits       *namedLimits
 	// aliases maps further names for fields to the usual ones.
 	aliases map[string]string
 	// lines has the line of each field that was given, here or in the defaults,
@@ -39,9 +40,9 @@ type entryID struct {
 	id       string
 	line     int
 	disabled bool
-	// childrenLine and modeLine are for the faults that Link finds.
-	childrenLine, modeLine int
-	source                 string
+	// lines is for the faults that Link finds.
+	lines  entryLines
+	source string
 }
 
 // readEntry makes d one item of "tasks", which is a usable task unless it is bad. It reuses the maps that d had.
@@ -67,8 +68,10 @@ func (d *draft) readEntry(v value, defaults *draft) {
 	}
 	d.settleCron()
 	d.settleRetryDelays()
+	d.settleWorkflow()
 	d.settleInstants()
 	d.settleCalendar()
+	d.settleLimit()
 	d.settleSharing()
 	if !d.bad() {
 		d.warnAboutSchedule()

@@ -16,7 +16,7 @@ type field struct {
 }
 
 var fields = []field{
-	text("taskId", func(t *task.Task) *string { return &t.ID }, func(s string) (string, error) { return s, task.CheckID(s) }),
+	text("taskId", func(t *task.Task) *string { return &t.ID }, checkTaskID),
 	text("name", func(t *task.Task) *string { return &t.Name }, checkLabel),
 	text("owner", func(t *task.Task) *string { return &t.Owner }, checkLabel),
 	scalar("cron", readCron),
@@ -25,6 +25,7 @@ var fields = []field{
 	scalar("at", readAt),
 	{"calendar", readCalendarField},
 	scalar("calendarDay", readCalendarDay),
+	scalar("calendarShift", readCalendarShift),
 	text("timezone", func(t *task.Task) *string { return &t.Timezone }, checkZone),
 	text("executorService", func(t *task.Task) *string { return &t.ExecutorService }, checkService),
 	text("executorMethod", func(t *task.Task) *string { return &t.ExecutorMethod }, checkName),
@@ -48,11 +49,15 @@ var fields = []field{
 	{"children", readChildren},
 	scalar("mode", readMode),
 	scalar("groupSize", readGroupSize),
+	{"after", readAfter},
+	scalar("when", readWhen),
+	scalar("expectWithin", readExpectWithin),
+	{"limit", readLimitField},
 }
 
 // nestedFields go inside a JSON config's object "nacron". At its top level such a key has always gone to the handler, so
 // every new field belongs here.
-var nestedFields = []string{"groupSize"}
+var nestedFields = []string{"groupSize", "after", "when", "expectWithin", "limit", "calendarShift"}
 
 func scalar(name string, read func(*draft, string) error) field {
 	return field{name, func(d *draft, v value) error {

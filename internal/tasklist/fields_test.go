@@ -147,7 +147,7 @@ func TestCheckID(t *testing.T) {
 
 // defaultOf returns a field's default as a list spells it, or nil if it has none.
 func defaultOf(name string) any {
-	entry := map[string]any{"groupSize": task.Default().GroupSize} // an entry leaves out a newer field that has its default
+	entry := map[string]any{"groupSize": task.Default().GroupSize, "when": task.Default().When} // an entry leaves out a newer field that has its default
 	data, _ := json.Marshal(task.Default())
 	_ = json.Unmarshal(data, &entry)
 	return entry[name]

@@ -15,13 +15,15 @@ import (
 // its error. No argument is changed, and the time taken is linear in their size. A list with nothing rejected
 // shares its Tasks with its argument.
 //
-// Link adds the faults that no list can know alone: an ID in two lists, a child that is unknown or a broadcast, and
-// cycles. Of the tasks in such a fault it rejects those whose edit made it. Then it does what Keep does, so that each
+// Link adds the faults that no list can know alone: an ID in two lists, a child or an upstream task that is unknown or a
+// broadcast, cycles, a step that could never line up with what it waits for, and a limit over two services. Of the
+// tasks in such a fault it rejects those whose edit made it. Then it does what Keep does, so that each
 // rejected entry has its last good definition. A duplicated ID keeps it in the list that had it before, and only that
 // list can disable it. A list that is unusable, or has a fault under "alerts", keeps the Alerts that it had.
 //
 // In the result no ID is in the Tasks of two lists, no child is a broadcast, and there is no cycle. A child may still
-// be missing: it may never have had a good definition, or a kept parent may name one that has been removed.
+// be missing: it may never have had a good definition, or a kept parent may name one that has been removed. So may an upstream
+// task, and a kept step may have any other [task.Fault] but a cycle.
 func Link(lists, previous []List) []List {
 	k := newLinker(slices.Clone(lists), lists)
 	for i := range k.lists {
@@ -42,8 +44,9 @@ func Link(lists, previous []List) []List {
 	}
 	k.recall(previous)
 	k.refuseDuplicates()
-	k.refuseUnknownChildren()
-	k.settleChildren()
+	k.refuseUnknown()
+	k.settleLimits()
+	k.settleLinks()
 	return k.result()
 }
 
@@ -134,7 +137,7 @@ func consistent(previous []List) []*node {
 			n.fresh = cmp.Or(n.fresh, &l.Tasks[j])
 		}
 	}
-	k.checkChildren()
+	k.checkLinks()
 	return slices.DeleteFunc(k.nodes, func(n *node) bool { return n.fresh == nil })
 }
 
@@ -166,16 +169,15 @@ func (e entryID) place() *phrase.Phrase {
 	return phrase.New("%s:%d", e.source, e.line)
 }
 
-// refuse rejects a fresh entry for its children, or else for its mode.
+// refuse rejects a fresh entry for one of the linkedFields.
 func (k *linker) refuse(n *node, field string, p Problem) {
 	l := &k.lists[n.claims[0]]
 	e := l.entryOf(n.id)
-	p.Source, p.Line, p.TaskID = e.source, cmp.Or(e.childrenLine, e.line), n.id
-	if field == "mode" {
-		p.Line = cmp.Or(e.modeLine, e.line)
+	p.Source, p.Line, p.TaskID = e.source, e.lines.of(field), n.id
+	if field != "schedule" { // which is no key
+		p.words = phrase.New("%s: %v", field, Cause(p))
+		p.Message = p.words.Error()
 	}
-	p.words = phrase.New("%s: %v", field, Cause(p))
-	p.Message = p.words.Error()
 	l.Problems, n.fresh = append(l.Problems, p), nil
 	l.reject(n.id, false)
 }

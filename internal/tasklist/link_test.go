@@ -73,6 +73,26 @@ func TestLink(t *testing.T) {
 		{"the edit that closes a cycle", "a, children: [b]|b", "a, children: [b]|b, children: [a]", "a=new|b=old", "b -> a -> b"},
 		{"a link is reversed", "a, children: [b];b", "a;b, children: [a]", "a=new b=new", ""},
 		{"a cycle with a kept task", "a, children: [b];b", "a, x: 1;b, children: [a]", "a=old b=old", "b -> a -> b"},
+		{"after crosses lists", "", "a, after: b|b", "a=new|b=new", ""},
+		{"an unknown upstream task", "", "a, after: [ordres]|orders", "|orders=new", `A:3: task "a": after: "ordres" is in no task list; did you mean "orders"?`},
+		{"a removed upstream task", "a, after: b;b", "a, after: b", "a=old", "in no task list"},
+		{"a rejected upstream task is known", "", "a, after: b|b, x: 1", "a=new|", "unknown field"},
+		{"it waits for itself", "", "a, after: a;b", "b=new", "after: they make a cycle, a -> a;"},
+		{"the after that closes a cycle", "a, after: b|b", "a, after: b|b, after: a", "a=new|b=old", `"b": after: they make a cycle, a -> b -> a`},
+		{"a cycle of both kinds", "a, after: b|b", "a, after: b, children: [b]|b", "a=old|b=new", "children: they make a cycle, a -> b -> a"},
+		{"a broadcast is waited for", "a|b, mode: broadcast", "a, after: b|b, mode: broadcast", "a=old|b=new", `after: "b" has mode broadcast`},
+		{"an upstream task is made a broadcast", "a, after: b|b", "a, after: b|b, mode: broadcast", "a=new|b=old", `B:3: task "b": mode: with this edit, "a"`},
+		{"a child is made to wait too", "a, children: [b];b", "a, children: [b];b, after: a", "a=new b=old", "among its children"},
+		{"a step is made a child too", "a;b, after: a", "a, children: [b];b, after: a", "b=new a=old", "children: with this edit"},
+		{"a child becomes a step", "a, children: [b];b", "a;b, after: a", "a=new b=new", ""},
+		{"an upstream task is given a fixed delay", "a;b, after: a", "a, fixedDelay: 1m;b, after: a", "b=new a=old", `"a" has a fixedDelay`},
+		{"a limit over two services", "", "a, limit: {x: 1}, executorService: t;b, limit: {x: 1};c, limit: {x: 1}", "b=new c=new",
+			`A:3: task "a": limit: "x" is counted by the service "s"`},
+		{"a limit stays with its service", "c, limit: {x: 1}, executorService: t", "a, limit: {x: 1};b, limit: {x: 1};c, limit: {x: 1}, executorService: t",
+			"c=new", `counted by the service "t"`},
+		{"a limit moves whole", "a, limit: {x: 1}", "a, limit: {x: 1}, executorService: t", "a=new", ""},
+		{"two lists have a limit each", "", "a, limit: {x: 1}|b, limit: {x: 2}, executorService: t", "a=new|b=new", ""},
+		{"two lists size one limit", "", "a, limit: {x: 1}|b, limit: {x: 2}", "a=new|b=new", `B:3: warning: task "b": limit "x" is 2 here and 1 for "a"`},
 		{"saved lists that disagree", "a, children: [b];c|b, children: [a];c", "?|?", "c=old|", ""},
 	} {
 		previous, lists := listsOf(t, "old", strings.Split(c.before, "|")...), listsOf(t, "new", strings.Split(c.after, "|")...)
@@ -110,7 +130,14 @@ func wantSound(t *testing.T, lists []List) {
 	}
 	var follow func(path []string)
 	follow = func(path []string) {
-		for _, child := range tasks[path[len(path)-1]].Children {
+		last := path[len(path)-1]
+		next := slices.Clone(tasks[last].Children)
+		for id, step := range tasks {
+			if slices.Contains(step.After, last) {
+				next = append(next, id)
+			}
+		}
+		for _, child := range next {
 			if slices.Contains(path, child) || tasks[child].Mode == task.ModeBroadcast {
 				t.Fatalf("%v leads to %s", path, child)
 			}
@@ -131,7 +158,8 @@ func TestLinkUnderRandomEdits(t *testing.T) {
 				texts := make([]string, 2)
 				for id := range 6 {
 					entry := fmt.Sprint(";", id, []string{"", ", mode: broadcast", ", x: 1", fmt.Sprintf(", children: [%d]", r.IntN(7)),
-						fmt.Sprintf(", children: [%d, %d]", r.IntN(3), 3+r.IntN(3))}[r.IntN(5)])
+						fmt.Sprintf(", children: [%d, %d]", r.IntN(3), 3+r.IntN(3)), fmt.Sprintf(", after: %d", r.IntN(7)),
+						", fixedDelay: 1m"}[r.IntN(7)])
 					for i := range texts {
 						if (i == id%2) != (r.IntN(15) == 0) {
 							texts[i] += entry

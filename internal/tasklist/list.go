@@ -68,11 +68,34 @@ type Pause struct {
 	Until int64 `json:"until,omitempty"`
 }
 
-// entryLines is kept for each task for as long as its list is, so it is small.
-type entryLines struct{ id, children, mode int32 }
+// linkedFields are those that Link may find a fault in. "schedule" stands for whichever field gives one.
+var linkedFields = [...]string{"children", "mode", "after", "limit", "schedule"}
+
+// entryLines is kept for each task for as long as its list is, so it is small. A field's line is counted from the ID's,
+// and is the ID's if the field is absent or too far away.
+type entryLines struct {
+	id     int32
+	fields [len(linkedFields)]int16
+}
 
 func newEntryLines(idLine int, fields map[string]int) entryLines {
-	return entryLines{int32(idLine), int32(fields["children"]), int32(fields["mode"])}
+	e := entryLines{id: int32(idLine)}
+	for i, name := range linkedFields {
+		line := fields[name]
+		if name == "schedule" {
+			for _, kind := range scheduleFields {
+				line = max(line, fields[kind])
+			}
+		}
+		if offset := int16(line - idLine); line != 0 && int(offset) == line-idLine {
+			e.fields[i] = offset
+		}
+	}
+	return e
+}
+
+func (e entryLines) of(field string) int {
+	return int(e.id) + int(e.fields[slices.Index(linkedFields[:], field)])
 }
 
 func newList(source string, data []byte) List {
@@ -86,7 +109,7 @@ func newList(source string, data []byte) List {
 // fails, with a Problem, only if the list as a whole is unusable. It then
 // returns a Partial list with that Problem, no tasks and no Checksum.
 //
-// Children may be in other lists, so only Link checks them against other tasks.
+// Children and upstream tasks may be in other lists, so only Link checks them against other tasks.
 func Parse(source string, data []byte) (List, error) {
 	list := newList(source, data)
 	err := list.parse(data)
@@ -114,7 +137,7 @@ func (l List) Warning(taskID string, message error) Problem {
 // entryOf has no lines for a task that was not parsed as part of the list.
 func (l *List) entryOf(id string) entryID {
 	e := l.entries[id]
-	return entryID{id: id, source: cmp.Or(l.sources[id], l.Source), line: int(e.id), childrenLine: int(e.children), modeLine: int(e.mode)}
+	return entryID{id: id, source: cmp.Or(l.sources[id], l.Source), line: int(e.id), lines: e}
 }
 
 func (l *List) reject(id string, disabled bool) {
@@ -130,7 +153,7 @@ func (l *List) reject(id string, disabled bool) {
 // obeyed. If the list is Partial, every previous task that it lacks is kept too,
 // and added to Rejected. Kept tasks follow the good ones. l is not changed.
 //
-// Keep knows nothing of children or alerts. Link does the same, checks the one and keeps the other.
+// Keep knows nothing of links or alerts. Link does the same, checks the one and keeps the other.
 func (l List) Keep(previous []task.Task) List {
 	if len(l.Rejected) == 0 && !l.Partial {
 		return l

@@ -23,7 +23,7 @@ type Problem struct {
 	Message string
 	// Warning marks what is valid, but probably not meant.
 	Warning bool
-	// UnknownChild is set if the fault is that no list has this child, which a further list may mend.
+	// UnknownChild is set if the fault is that no list has this child or upstream task, which a further list may mend.
 	UnknownChild string
 
 	// words is Message, for wording in another language.

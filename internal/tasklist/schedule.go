@@ -96,7 +96,7 @@ func (d *draft) warnAboutSchedule() {
 	if d.Cron != "" {
 		what = phrase.New("cron %q", d.Cron)
 	}
-	if d.Calendar != nil || d.CalendarDay != 0 {
+	if d.CalendarShift == 0 && (d.Calendar != nil || d.CalendarDay != 0) {
 		what = phrase.New("%v on its working days", what)
 	}
 	s, _ := d.Schedule(time.UTC) // Its fields were checked as they were read.

@@ -108,6 +108,16 @@ func (d *draft) settleSharing() {
 	if len(d.Children) > 0 {
 		refuse("children", phrase.New("a broadcast has no one outcome for them to follow"))
 	}
+	if len(d.After) > 0 {
+		refuse("after", phrase.New("a broadcast has no ledger in which a run could wait; %v", d.howToDrop("after")))
+	}
+	if d.Limit != "" {
+		refuse("limit", phrase.New("a broadcast has no ledger to hold the count; %v", d.howToDrop("limit")))
+	}
+	if d.ExpectWithin != 0 && d.own["expectWithin"] != 0 {
+		refuse("expectWithin", phrase.New("a broadcast has no one outcome to expect; remove it"))
+	}
+	d.ExpectWithin = 0
 	switch d.scheduleField() {
 	case "fixedDelay":
 		refuse("fixedDelay", phrase.New("a broadcast has no one outcome to count from; use every"))

@@ -31,6 +31,7 @@ var (
 	likelyFields = map[string]string{
 		"retry": "retryTimes", "retries": "retryTimes", "schedule": "cron", "tz": "timezone",
 		"disable": "enable", "disabled": "enable", "child": "children", "groupsize": "nacron.groupSize",
+		"after": "nacron.after", "dependson": "nacron.after", "expectwithin": "nacron.expectWithin", "calendarshift": "nacron.calendarShift",
 	}
 )
 

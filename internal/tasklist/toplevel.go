@@ -26,7 +26,11 @@ func (l *List) read(d *document) error {
 	if err != nil {
 		return err
 	}
-	defaults, err := readDefaults(top["defaults"], calendars)
+	limits, err := readLimits(top["limits"])
+	if err != nil {
+		return err
+	}
+	defaults, err := readDefaults(top["defaults"], calendars, limits)
 	if err != nil {
 		return err
 	}
@@ -55,7 +59,7 @@ func (l *List) read(d *document) error {
 		}
 	}
 	l.readAlerts(top["alerts"])
-	l.Problems, defaults.problems = slices.Concat(l.Problems, calendars.problems, defaults.problems), nil
+	l.Problems, defaults.problems = slices.Concat(l.Problems, calendars.problems, limits.problems, defaults.problems), nil
 	return l.readTasks(entries, count, defaults)
 }
 
@@ -63,14 +67,14 @@ func readTopLevel(root value) (map[string]value, error) {
 	if root.kind != kindMap && root.kind != kindNull {
 		return nil, faultAt(root.line, `expected "tasks:" at the top level, but found %s`, root.describe())
 	}
-	known := []string{"tasks", "defaults", "calendars", "alerts"}
+	known := []string{"tasks", "defaults", "calendars", "limits", "alerts"}
 	top, lines := map[string]value{}, map[string]int{}
 	for key, val := range root.pairs {
 		switch name := key.text; {
 		case key.kind == kindInvalid:
 			return nil, faultAt(key.line, "%v", key.why)
 		case strings.HasPrefix(name, "x-"):
-		case slices.ContainsFunc(fields, func(f field) bool { return f.name == name }):
+		case slices.ContainsFunc(fields, func(f field) bool { return f.name == name }) && (name != "limit" || val.kind != kindMap):
 			return nil, faultAt(key.line, `unknown top-level key %q; it belongs in a task under "tasks", or under "defaults"`, name)
 		case !slices.Contains(known, name):
 			return nil, faultAt(key.line, "unknown top-level key %s%s", quote(name), suggest(name, nearest(name, known)))
@@ -83,8 +87,8 @@ func readTopLevel(root value) (map[string]value, error) {
 	return top, nil
 }
 
-func readDefaults(v value, calendars *calendars) (*draft, error) {
-	d := &draft{Task: task.Default(), calendars: calendars, lines: map[string]int{}, own: map[string]int{}}
+func readDefaults(v value, calendars *calendars, limits *namedLimits) (*draft, error) {
+	d := &draft{Task: task.Default(), calendars: calendars, limits: limits, lines: map[string]int{}, own: map[string]int{}}
 	if v.kind != kindMap && v.kind != kindNull {
 		return nil, faultAt(v.line, "defaults: expected a task's fields, but found %s", v.describe())
 	}

@@ -90,6 +90,8 @@ var otherNames = map[string]string{
 	"id": "taskId", "handler": "executorMethod", "method": "executorMethod", "service": "executorService",
 	"schedule": "cron", "zone": "timezone", "tz": "timezone", "retries": "retryCount", "retryTimes": "retryCount",
 	"desc": "name", "description": "name",
+	"dependsOn": "after", "depends_on": "after", "depends": "after", "dependencies": "after", "needs": "after", "upstream": "after",
+	"trigger_rule": "when", "sla": "expectWithin", "pool": "limit", "shift": "calendarShift",
 }
 
 func suggestField(name string) error {

@@ -34,7 +34,7 @@ func listOf(l tasklist.List, err error) (List, error) {
 // Parse reads a task list in YAML or JSON. source names it in problems.
 //
 // A bad entry never stops the others: it goes to Problems. Parse fails, with a [Problem], only if the list as a whole
-// is unusable. Children may be in other lists, so only [Check] looks for them.
+// is unusable. Children and upstream tasks may be in other lists, so only [Check] looks for them.
 func Parse(source string, data []byte) (List, error) { return listOf(tasklist.Parse(source, data)) }
 
 // ParseConfig reads the JSON config with the data ID scheduler.<app>.<taskName>, as a list of the one task
@@ -44,7 +44,8 @@ func ParseConfig(app, dataID string, data []byte) (List, error) {
 }
 
 // Check takes all of a dispatcher's lists, as [Parse] and [ParseConfig] returned them. It returns their problems, with
-// those that no list can know alone: an ID in two lists, a child that is unknown or a broadcast, and cycles.
+// those that no list can know alone: an ID in two lists, a child or an upstream task that is unknown or a broadcast,
+// cycles, a task that could never line up with those that it waits for, and a limit over two services.
 func Check(lists ...List) []Problem {
 	parsed := make([]tasklist.List, len(lists))
 	for i, l := range lists {
