@@ -43,10 +43,10 @@ func (s *slot) withdraw() {
 //
 // Only a handler with a transaction is claimed ahead: one without counts as started from its claim on, and might
 // start after a cancel. And only a first attempt is, so that the claims which are given back, or lost with this
-// process, never add up to a retry.
+// process, never add up to a retry. Under a limit, a claim ahead would keep a place from a run that has a slot.
 func (r *runner) claimWithSlot(t *protocol.Trigger, id protocol.BatchID, h handler) (*slot, *ledger.Attempt, protocol.Answer, error) {
 	s := r.capacity.join(t)
-	if h.withTx != nil && r.relay == nil && r.capacity.isSoon(s) {
+	if h.withTx != nil && r.relay == nil && t.Limit == nil && r.capacity.isSoon(s) {
 		switch a, answer, err := r.ledger.ClaimAhead(r.life.work, *t, id, claimPatience); {
 		case a != nil:
 			if answer, granted := r.awaitSlot(s, a); !granted {

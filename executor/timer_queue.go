@@ -135,11 +135,11 @@ func (q *timerQueue) feed() {
 		if !claimed && !isClosed(q.life.draining) {
 			slots = q.claim(entry, h, slots)
 		}
-		q.start(slots)
+		q.start(slots, entry.Limit != nil)
 	}
 }
 
-func (q *timerQueue) start(slots []*slot) {
+func (q *timerQueue) start(slots []*slot, limited bool) {
 	for _, s := range slots {
 		q.mu.Lock()
 		if len(q.ready) == 0 || !q.life.enter() {
@@ -153,7 +153,9 @@ func (q *timerQueue) start(slots []*slot) {
 		q.mu.Unlock()
 		go func() {
 			defer q.life.leave()
-			q.ended(q.fire(c, s))
+			if q.ended(q.fire(c, s)); limited { // its places are free, and the next timers need not wait for a poll
+				q.poke(c.group[0].Timer.Due)
+			}
 		}()
 	}
 }
@@ -197,7 +199,7 @@ func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*
 	got := (q.last.got + size - 1) / size
 	calls := min(max(firstClaim/size, 1, 2*got), maxAhead, limits.MaxGroupSize/size)
 	limit, _ := q.capacity.limit()
-	if ahead := int(time.Duration(limit) * aheadFor / max(took, 1)); h.withTx != nil && took > 0 && ahead > limit && !q.last.oneByOne {
+	if ahead := int(time.Duration(limit) * aheadFor / max(took, 1)); h.withTx != nil && took > 0 && ahead > limit && !q.last.oneByOne && entry.Limit == nil {
 		calls = min(calls, ahead)
 	} else {
 		for len(slots) < min(calls, 2*got+2) {
@@ -211,6 +213,9 @@ func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*
 	}
 
 	c := ledger.TimerClaim{From: from, Limit: calls * size}
+	if entry.Limit != nil { // enough to fill its places, and to keep the next turns
+		c.Limit = min(c.Limit, 2*entry.Limit.Size)
+	}
 	c.TaskID, c.Entry, c.Definition, c.WithoutTx, c.Slots = q.taskID, entry.Entry, entry.Definition, h.withTx == nil, len(slots)
 	group, err := q.ledger.Claim(q.life.work, &c, claimPatience)
 	if err != nil && err.Error() != q.failed && q.life.work.Err() == nil {

@@ -174,7 +174,7 @@ func codeOf(r *protocol.Refusal) protocol.Code {
 func (m modelMember) claim(t protocol.Trigger) (func(bool) protocol.Answer, protocol.Answer, protocol.Code) {
 	id, _ := protocol.ParseBatchID(t.BatchID)
 	op := &rules.Claim{Trigger: t, Key: rules.KeyOf(id), Executor: m.id}
-	if m.l.Apply(op, present()); op.Attempt == nil {
+	if m.l.Start(op, present()); op.Attempt == nil {
 		return nil, op.Answer, codeOf(op.Refusal)
 	}
 	*m.last = rules.Slow{TaskID: t.TaskID, Key: op.Key}

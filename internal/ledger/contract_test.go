@@ -34,7 +34,7 @@ func TestContract(t *testing.T) {
 		{"retry", carriesShards}, {"retryRefused", retriesOnlyFailures}, {"retryPassedOver", cancelsRetryItWouldSkip},
 		{"retryTotal", keepsTotalOfStartedRun}, {"failed", marksFailedRuns}, {"trial", endsMarksByLaterRun}, {"slow", marksSlowRuns},
 		{"rerun", waitsBehindRerun}, {"wentBack", refusesAPositionAheadOfIt}, {"version", takesNewerVersion}, {"list", changesListOnlyWhenTold},
-		{"instants", readsEveryRunAtAnInstant},
+		{"instants", readsEveryRunAtAnInstant}, {"limit", sharesPlacesOldestFirst}, {"limitLost", freesThePlaceOfALostAttempt},
 	}
 	for _, s := range subjects(t) {
 		t.Run(s.name, func(t *testing.T) {

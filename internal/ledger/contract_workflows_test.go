@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
@@ -53,4 +54,56 @@ func readsEveryRunAtAnInstant(t *trial) {
 		Skip:     &wire.Skip{From: t.at(3), Through: t.at(5), Reason: protocol.ReasonUpstream, Cause: wire.NewCause("订单@1", wire.FateFailed)},
 		Withdraw: []wire.Withdrawal{{TriggerTime: t.at(9), Part: "#z", Reason: protocol.ReasonUpstream, Cause: wire.NewCause("u", wire.FateAbsent)}},
 	}, 9, 5, 4, 2, 6), "2 started succeeded, 3-5 skipped 订单@1 failed, 9#z skipped u absent")
+}
+
+// limited returns a run of a task of its own, under the clause's limit.
+func (t *trial) limited(name string, second, size int) protocol.Trigger {
+	def := t.def
+	def.ID, def.Limit, def.LimitSize, def.RetryCount = t.def.ID+"."+name, t.def.ID, size, 1
+	return protocol.NewTrigger(def, t.at(second))
+}
+
+func sharesPlacesOldestFirst(t *trial) {
+	shards := [2]protocol.Trigger{t.limited("订单", 5, 2), t.limited("订单", 5, 2)}
+	shards[0].Narrow("#a", 0, 2)
+	shards[1].Narrow("#a", 1, 2)
+	first, second := t.start(t.a, shards[0]), t.start(t.b, shards[1])
+	old, young := t.limited("old", 1, 2), t.limited("young", 2, 2)
+	t.refuse(t.a, young, "busy limit")
+	t.start(t.a, t.trigger(1))(true)
+
+	// A turn lasts two seconds or more, and a loaded machine may take longer than that between two claims.
+	asked := time.Now()
+	t.refuse(t.b, old, "busy limit")
+	state := t.a.sync(wire.Sync{Tasks: []wire.TaskSync{{TaskID: wire.LimitTask(old.Limit.Key)}}}).Tasks[0].Limit
+	t.expect(first(true), "success succeeded")
+	end, _, _ := t.a.claim(young)
+	if time.Since(asked) < 2*time.Second && (end != nil || state == nil || len(state.Holders) != 2 || state.Waiters[0] != old.BatchID) {
+		t.Fatalf("the younger run has started: %t; the limit was %+v", end != nil, state)
+	}
+	if end != nil {
+		end(true)
+		young = t.limited("young", 3, 2)
+	}
+	third := t.start(t.b, old)
+	t.refuse(t.a, young, "busy limit")
+
+	t.expect(second(false), "failure error") // a run that waits for its retry has no place
+	t.expect(t.start(t.a, young)(false), "failure error")
+	t.expect(t.start(t.a, young)(true), "success succeeded") // and the waiting has spent none
+	t.expect(third(true), "success succeeded")
+}
+
+func freesThePlaceOfALostAttempt(t *trial) {
+	frozen, lost, next := t.join(), t.limited("lost", 1, 1), t.limited("next", 2, 1)
+	t.start(frozen, lost)
+	t.refuse(t.a, next, "busy limit")
+	frozen.leave()
+	end := t.start(t.a, next)
+	if s := t.a.sync(wire.Sync{Tasks: []wire.TaskSync{{TaskID: lost.TaskID, Runs: []int64{lost.TriggerTime}}}}).Tasks[0].Runs[0].Shards[0]; s.RetryAt == 0 {
+		t.Errorf("the attempt that lost its place is not marked, and would be live again if its executor woke: %+v", s)
+	}
+	t.refuse(t.b, lost, "busy limit")
+	t.expect(end(true), "success succeeded")
+	t.expect(t.start(t.b, lost)(true), "success succeeded")
 }

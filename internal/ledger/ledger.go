@@ -99,6 +99,9 @@ func (l Ledger) claim(ctx context.Context, op *rules.Claim, id protocol.BatchID,
 	p.Load.Add(1)
 	defer p.Load.Add(-1)
 	term, err := l.WriteClaim(waiting, op)
+	if err == nil && op.Attempt == nil && l.expire(waiting, op.Expired) {
+		term, err = l.WriteClaim(waiting, op)
+	}
 	switch doubt, inDoubt := errors.AsType[InDoubt](err); {
 	case inDoubt && op.Attempt != nil:
 		// If it was written, it would look alive for as long as this process holds its lease.
@@ -120,6 +123,20 @@ func (l Ledger) claim(ctx context.Context, op *rules.Claim, id protocol.BatchID,
 		context.AfterFunc(a.Ctx, func() { unwatch() })
 	}
 	return a, protocol.Answer{}, nil
+}
+
+// expire ends attempts that keep places under a limit, although their leases have run out. It reports whether it has
+// written any. What it cannot write in time, the next claim finds again.
+func (l Ledger) expire(ctx context.Context, ops []*rules.Expire) (written bool) {
+	if len(ops) == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, SyncWriteWait)
+	defer cancel()
+	for _, op := range ops {
+		written = l.Write(ctx, op) == nil || written
+	}
+	return written
 }
 
 // begin has an attempt that was claimed under way.

@@ -107,7 +107,10 @@ func (ts Timers) Claim(ctx context.Context, c *TimerClaim, patience time.Duratio
 		attempts.Decline(err)
 		return nil, err
 	}
-	p.Fired.end(c.TaskID, c.Ended...)
+	if p.Fired.end(c.TaskID, c.Ended...); c.AtLimit {
+		c.More = false // the claim is worth repeating only once a place has come free
+		ts.expire(waiting, c.Expired)
+	}
 	return attempts, nil
 }
 

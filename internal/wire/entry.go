@@ -42,7 +42,7 @@ func EntryOf(t *task.Task) *Entry {
 	return &Entry{Service: ServiceName(t.ExecutorService), Method: t.ExecutorMethod, Tags: t.Tags, Params: t.Params,
 		TimeoutMs: t.Timeout.Milliseconds(), WarnAfterMs: t.WarnAfter.Milliseconds(),
 		RetryCount: t.RetryCount, RetryDelayMs: t.RetryDelay.Milliseconds(), RetryMaxDelayMs: t.RetryMaxDelay.Milliseconds(),
-		Children: t.Children, GroupSize: cmp.Or(t.GroupSize, task.DefaultGroupSize),
+		Children: t.Children, GroupSize: cmp.Or(t.GroupSize, task.DefaultGroupSize), Limit: LimitOf(t),
 		Held: !t.Enabled || t.Shards != 0 || t.Mode == task.ModeBroadcast}
 }
 

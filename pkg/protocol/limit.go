@@ -1,7 +1,9 @@
 package protocol
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/task"
@@ -13,6 +15,15 @@ const maxLimitKeyBytes = 64
 type Limit struct {
 	Key  string `json:"key"`
 	Size int    `json:"size"`
+}
+
+// limitOf goes by the service too, since two services may share a ledger and give their limits the same name.
+func limitOf(t *task.Task) *Limit {
+	if t.Limit == "" {
+		return nil
+	}
+	service := strings.TrimPrefix(t.ExecutorService, "DEFAULT_GROUP@@")
+	return &Limit{Key: fmt.Sprintf("%.8x", sha256.Sum256([]byte(service+" "+t.Limit))), Size: t.LimitSize}
 }
 
 func (l *Limit) check() error {

@@ -113,7 +113,7 @@ func NewTrigger(t task.Task, triggerTime int64) Trigger {
 		ExecutorMethod: t.ExecutorMethod, TriggerTime: triggerTime,
 		RetryCount: t.RetryCount, RetryDelayMs: t.RetryDelay.Milliseconds(), RetryMaxDelayMs: t.RetryMaxDelay.Milliseconds(),
 		TimeoutMs: t.Timeout.Milliseconds(), WarnAfterMs: t.WarnAfter.Milliseconds(), Overlap: t.Overlap, Params: params, ShardTotal: 1,
-		MaxParallel: t.MaxParallel, Children: t.Children, Broadcast: t.Mode == task.ModeBroadcast,
+		MaxParallel: t.MaxParallel, Children: t.Children, Limit: limitOf(&t), Broadcast: t.Mode == task.ModeBroadcast,
 	}
 }
 

@@ -91,8 +91,12 @@ func (l *Ledger) Apply(op rules.Op, m rules.Moment) {
 	if requester, ok := op.(rules.Requester); ok {
 		parts = requester.Parts()
 	}
-	l.load(rec, op.Reads(rec.Task), parts)
-	op.Apply(rec, m)
+	limit, reads := rules.LimitRow(op), op.Reads(rec.Task)
+	rec.Count, reads = l.count(limit, rec, reads)
+	l.load(rec, reads, parts)
+	if op.Apply(rec, m); limit != "" {
+		l.Tasks[limit] = &rules.Records{TaskID: limit, Task: rules.Task{Places: &rec.Count.Places}}
+	}
 	all := l.records(op.Task())
 	l.Tasks[op.Task()], all.Task = all, rec.Task
 	all.Reported = cmp.Or(rec.Reported, all.Reported)

@@ -57,7 +57,9 @@ func (ts Timers) Where(test func(rules.Timer) bool) (rows []*rules.Timer) {
 func (l *Ledger) Claim(ts Timers, c *rules.ClaimTimers, limit int, m rules.Moment) {
 	due := ts.Where(func(t rules.Timer) bool { return t.State == wire.TimerWaiting && t.Due <= m.Now && !ts.Locked(t.Key) })
 	c.Due = due[:min(len(due), limit)]
-	l.applyToRows(ts, c, c.Due, m)
+	if l.applyToRows(ts, c, c.Due, m); c.AtLimit {
+		l.expire(c.Expired, m)
+	}
 }
 
 // Settle applies s to those of its timers that are not locked.
@@ -83,6 +85,13 @@ func (l *Ledger) applyToRows(ts Timers, op rules.Op, rows []*rules.Timer, m rule
 type withRows struct {
 	rules.Op
 	rows []*rules.Timer
+}
+
+func (w withRows) LimitKey() string {
+	if l, ok := w.Op.(rules.Limited); ok {
+		return l.LimitKey()
+	}
+	return ""
 }
 
 func (w withRows) Apply(rec *rules.Records, m rules.Moment) {

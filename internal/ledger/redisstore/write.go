@@ -53,16 +53,22 @@ func (s *Store) tryWrite(ctx context.Context, op rules.Op) (done bool, err error
 	if err != nil {
 		return false, err
 	}
-	w := wanted{ranges: op.Reads(snap.Task)}
+	limit, err := s.loadLimit(ctx, op)
+	if err != nil {
+		return false, err
+	}
+	reads := op.Reads(snap.Task)
+	w := wanted{ranges: slices.Concat(reads, limit.reads())}
 	if requester, ok := op.(rules.Requester); ok {
 		w.parts = requester.Parts()
 	}
 	if len(w.ranges)+len(w.parts) > 0 {
-		if snap, err = s.load(ctx, op.Task(), w); err != nil || !slices.Equal(w.ranges, op.Reads(snap.Task)) {
+		if snap, err = s.load(ctx, op.Task(), w); err != nil || !slices.Equal(reads, op.Reads(snap.Task)) {
 			return false, err
 		}
 	}
 	listed := snap.Task.Marks.ListedUntil()
+	limit.giveTo(snap.Records)
 	op.Apply(snap.Records, snap.moment)
 
 	row, commands := encode(snap.Task), snap.changes()
@@ -70,11 +76,12 @@ func (s *Store) tryWrite(ctx context.Context, op rules.Op) (done bool, err error
 		commands = append(commands, command("ZADD", markedKey, text(until), snap.TaskID))
 	}
 	// A Finish always writes: the new version shuts out its claim, should that be still on its way to Redis.
-	if _, fence := op.(*rules.Finish); !fence && row == snap.row && len(commands) == 0 {
+	if _, fence := op.(*rules.Finish); !fence && row == snap.row && len(commands) == 0 && !limit.hasChanged() {
 		return true, nil
 	}
-	reply, err := s.call(ctx, writeScript, s.withMarked(op.Task()), ask{"task": op.Task(), "version": snap.version, "next": rand.Text(),
-		"deadline": text(snap.moment.Now + callTimeout.Milliseconds()), "row": row, "commands": append(commands, snap.listings()...)})
+	write := ask{"task": op.Task(), "version": snap.version, "next": rand.Text(),
+		"deadline": text(snap.moment.Now + callTimeout.Milliseconds()), "row": row, "commands": append(commands, snap.listings()...)}
+	reply, err := s.call(ctx, writeScript, limit.addTo(s.withMarked(op.Task()), write), write)
 	if err != nil || reply[0][0] != "written" {
 		return false, err
 	}

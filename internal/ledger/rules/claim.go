@@ -34,6 +34,8 @@ type Claim struct {
 	Answer  protocol.Answer
 	// Lost is the attempt that Attempt takes over from, if any.
 	Lost *Attempt
+	// Expired would free places under its limit. If it has got none, the executor applies them and asks again.
+	Expired []*Expire
 }
 
 // Task implements [Op].
@@ -59,7 +61,10 @@ func (c *Claim) Parts() []string { return retryParts(c.Key.Part) }
 // Apply starts no attempt at a shard that has an outcome or a live attempt, so a trigger that is sent again runs nothing
 // twice. Nor does it start one before the instant by the ledger's clock, however fast a dispatcher's own is.
 func (c *Claim) Apply(rec *Records, m Moment) {
-	c.Attempt, c.Lost, c.Refusal, c.Answer = nil, nil, nil, protocol.Answer{}
+	c.Attempt, c.Lost, c.Refusal, c.Answer, c.Expired = nil, nil, nil, protocol.Answer{}, nil
+	if c.Trigger.Limit != nil {
+		rec.Count.forget(func(s Shard) bool { return s == shardOf(rec.TaskID, c.Key) }, m)
+	}
 	current := c.Trigger.Position == nil || rec.advance(*c.Trigger.Position, m)
 	r := rec.run(c.Key)
 	// This comes before the outcome, or a caller that counts fewer shards would take the run for finished.
@@ -90,6 +95,8 @@ func (c *Claim) Apply(rec *Records, m Moment) {
 	case c.Answer.Status != "":
 	case c.Trigger.MaxParallel > 0 && r.working(m)+r.lingering(m) >= c.Trigger.MaxParallel:
 		c.Answer = busy(protocol.ReasonQueued, AskAgainMs)
+	case !c.hasPlace(rec, m):
+		c.Answer = busy(protocol.ReasonLimit, AskAgainMs)
 	default:
 		c.start(rec, m, r)
 	}
@@ -194,6 +201,9 @@ func (c *Claim) start(rec *Records, m Moment, r run) {
 	}
 	rec.Attempts = append(rec.Attempts, a)
 	rec.Started = append(rec.Started, a)
+	if c.Trigger.Limit != nil {
+		rec.Count.take(rec, a)
+	}
 	if !r.started() {
 		rec.beginTrial(r.Key, c.Trigger, m)
 		rec.Task.Holder = r.Key

@@ -48,6 +48,8 @@ type Task struct {
 	StoredAt           int64  `json:",omitzero"`
 	List               string `json:",omitzero"`
 	EntryOf            string `json:",omitzero"`
+	// Places is all that the row of a limit has.
+	Places *Places `json:",omitzero"`
 }
 
 // Attempt is a row of nacron_attempt, with the lease of its executor: 0 if that has left.
@@ -121,6 +123,9 @@ type Records struct {
 	Pending  []wire.PendingKey
 	// Timers are the rows of nacron_timer that the store has locked, by key. It writes those that an Op has changed.
 	Timers map[string]*Timer
+
+	// Count is that of the limit of the Op that is being applied, if it has one.
+	Count *Count
 
 	// Retention and PrunedBefore are for a store that prunes tasks apart. It gives an Op the later of the two horizons.
 	Retention, PrunedBefore int64

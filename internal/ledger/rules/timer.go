@@ -58,6 +58,9 @@ type ClaimTimers struct {
 	Firings []Firing
 	// Stale says that the ledger has another entry by now, and Deferred that a timer was left for want of Slots.
 	Stale, Deferred bool
+	// AtLimit says that one was left for want of a place under the entry's limit. Expired is as in a [Claim].
+	AtLimit bool
+	Expired []*Expire
 	// Ended has the outcome of each run that it has ended instead.
 	Ended []protocol.Outcome
 }
@@ -80,10 +83,15 @@ func (c *ClaimTimers) Reads(t Task) []Range {
 // another service would go on firing.
 func (c *ClaimTimers) Apply(rec *Records, m Moment) {
 	c.Firings, c.Deferred, c.Ended = slices.Grow([]Firing(nil), len(c.Due)), false, nil
+	c.AtLimit, c.Expired = false, nil
 	if c.Stale = c.Definition == "" || c.Definition != rec.Task.Definition || c.Definition != rec.Task.EntryOf || c.Entry.Held; c.Stale {
 		return
 	}
-	runs, slots := rec.byRun(), c.Slots
+	runs, slots, limit := rec.byRun(), c.Slots, c.Entry.Limit
+	if limit != nil {
+		rec.Count.forget(func(s Shard) bool { return s.TaskID == rec.TaskID && s.isTimer() }, m)
+		c.Expired = rec.Count.release(m)
+	}
 	for _, t := range c.Due {
 		c.Ended = append(c.Ended, within(rec, runs[t.Run], func(own *Records) {
 			if t.Run.Part != "" {
@@ -92,13 +100,19 @@ func (c *ClaimTimers) Apply(rec *Records, m Moment) {
 			if t.Deleted || t.State != wire.TimerWaiting || t.Due > m.Now {
 				return
 			}
+			if limit != nil && !rec.Count.admits(Shard{TaskID: rec.TaskID, Time: t.Due, Part: t.Part}, t.Due, limit.Size, m) {
+				c.AtLimit = true
+				return
+			}
 			if last := own.run(t.Run).last(0); t.Run.Part == t.Part && last != nil && last.Failure == protocol.ReasonLost {
 				if slots--; slots < 0 {
 					c.Deferred = true
 					return
 				}
 			}
-			c.fire(own, t, m)
+			if c.fire(own, t, m); limit != nil && len(own.Started) > 0 {
+				rec.Count.take(rec, own.Started[0])
+			}
 		})...)
 	}
 	if i := slices.IndexFunc(c.Firings, func(f Firing) bool { return f.Attempt.Number == 1 }); i >= 0 {

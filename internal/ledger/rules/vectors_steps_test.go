@@ -31,6 +31,7 @@ var verbs = map[string]func(*world, []byte){
 	"abandoned": (*world).abandoned,
 	"forgotten": (*world).findForgotten,
 	"disown":    (*world).disown,
+	"expire":    (*world).expire,
 	"review":    (*world).review,
 	"sync":      (*world).sync,
 	"view":      (*world).view,
@@ -155,6 +156,7 @@ func (w *world) apply(op rules.Op) {
 	}
 	w.sayReads(op.Reads(rec.Task), parts)
 	before := w.taskRow(rec)
+	written := w.count(op, rec)
 	op.Apply(rec, w.moment)
 	changed, cleared := w.taskRow(rec), []string{}
 	for _, column := range slices.Sorted(maps.Keys(before)) {
@@ -178,6 +180,7 @@ func (w *world) apply(op rules.Op) {
 	for _, a := range rec.Started {
 		w.say("started", w.row(a, a.BatchID, a.Key))
 	}
+	written()
 	w.say("requested", rec.Requested)
 	w.say("reported", rec.Reported)
 	w.say("queued", rec.Queued)
@@ -260,6 +263,7 @@ func (w *world) claim(arg []byte) {
 	if op.Attempt != nil {
 		w.say("attempt", op.Attempt.Number)
 	}
+	w.sayExpired(op.Expired)
 	w.say("refusal", op.Refusal)
 	w.say("answer", op.Answer)
 }

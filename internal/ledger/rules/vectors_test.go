@@ -64,7 +64,7 @@ func TestEveryOperationHasANamedVector(t *testing.T) {
 			t.Errorf("no named vector has the step %q", verb)
 		}
 	}
-	called := map[string]bool{"Lingers": true} // only the Redis store asks, and the starter has none
+	called := map[string]bool{"Lingers": true, "LimitKey": true} // only the Redis store asks the first, and LimitRow the second
 	for _, file := range append(glob(t, "vectors_*_test.go"), glob(t, "../history/*.go")...) {
 		ast.Inspect(parse(t, file), func(n ast.Node) bool {
 			if s, ok := n.(*ast.SelectorExpr); ok {

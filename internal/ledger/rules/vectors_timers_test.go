@@ -63,6 +63,8 @@ func (w *world) claimTimers(arg []byte) {
 	}
 	w.say("stale", op.Stale)
 	w.say("deferred", op.Deferred)
+	w.say("atLimit", op.AtLimit)
+	w.sayExpired(op.Expired)
 	w.say("ended", op.Ended)
 }
 

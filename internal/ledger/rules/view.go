@@ -53,7 +53,7 @@ func (s *Sync) View(rec *Records, m Moment) wire.TaskState {
 	t := rec.Task
 	state := wire.TaskState{TaskID: rec.TaskID, Revision: t.Revision, Definition: t.Definition, ConfirmedAt: t.ConfirmedAt,
 		List: t.List, StoredAt: t.StoredAt, Periods: t.Periods, Settled: t.Settled, Reached: t.Reached, Latest: t.Latest, Next: t.Next,
-		NoEntry: t.EntryOf != t.Definition, AtInstants: s.atInstants(rec)}
+		NoEntry: t.EntryOf != t.Definition, AtInstants: s.atInstants(rec), Limit: t.Places.state(m)}
 	runs := rec.byRun()
 	for k, records := range runs {
 		if k.Part == "" {

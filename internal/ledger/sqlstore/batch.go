@@ -51,7 +51,13 @@ func (b batch) apply(ctx context.Context, ops []rules.Op, thorough bool) (tables
 	if err != nil || len(loaded) == 0 {
 		return loaded, err
 	}
-	ops = slices.DeleteFunc(slices.Clone(ops), func(op rules.Op) bool { return loaded[op.Task()] == nil })
+	unlocked := func(op rules.Op) bool { return loaded[op.Task()] == nil }
+	ops = slices.DeleteFunc(slices.Clone(ops), unlocked)
+	limits, err := b.lockLimits(ctx, loaded, ops)
+	if err != nil || len(loaded) == 0 {
+		return loaded, err
+	}
+	ops = slices.DeleteFunc(ops, unlocked)
 	if err := b.lockTimers(ctx, loaded, ops); err != nil {
 		return nil, err
 	}
@@ -76,13 +82,15 @@ func (b batch) apply(ctx context.Context, ops []rules.Op, thorough bool) (tables
 	if err := b.read.Requests(ctx, b.conn, loaded, tables.RequestStubs, parts); err != nil {
 		return nil, err
 	}
-	moment, err := b.read.Records(ctx, b.conn, loaded, ranges, "")
+	all, ranges := limits.withHolders(loaded, ranges)
+	moment, err := b.read.Records(ctx, b.conn, all, ranges, "")
 	if err != nil {
 		return nil, err
 	}
 	for _, op := range ops {
 		rec, m := loaded[op.Task()], moment
 		m.PrunedBefore = max(m.PrunedBefore, rec.PrunedBefore)
+		rec.Count = limits.counts[rules.LimitRow(op)]
 		op.Apply(rec, m)
 	}
 	if err := b.adopt(ctx, loaded, ops); err != nil {
@@ -92,6 +100,9 @@ func (b batch) apply(ctx context.Context, ops []rules.Op, thorough bool) (tables
 		return nil, err
 	}
 	if err := b.storeTimers(ctx, loaded); err != nil {
+		return nil, err
+	}
+	if err := b.storeLimits(ctx, limits); err != nil {
 		return nil, err
 	}
 	return loaded, b.storeExtras(ctx, ops)
@@ -203,12 +214,13 @@ func (b batch) createTasks(ctx context.Context, ids []string) error {
 	return err
 }
 
-// taskIDs are sorted, so that two executors creating the same rows cannot deadlock.
-func taskIDs(ops []rules.Op) []string {
+// taskIDs are sorted, with any further rows among them, so that two executors creating the same rows cannot deadlock.
+func taskIDs(ops []rules.Op, further ...string) []string {
 	ids := make([]string, len(ops))
 	for i, op := range ops {
 		ids[i] = op.Task()
 	}
+	ids = append(ids, further...)
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }

@@ -50,6 +50,9 @@ func (s *Store) sync(ctx context.Context, request wire.Sync) (wire.SyncAnswer, e
 	if err := loadPending(ctx, s.db, loaded, pending); err != nil {
 		return wire.SyncAnswer{}, err
 	}
+	if err := loadPlaces(ctx, s.db, loaded); err != nil {
+		return wire.SyncAnswer{}, err
+	}
 	var ranges []tables.Wanted
 	var shown, acknowledged [][]any
 	for _, t := range request.Tasks {

@@ -217,7 +217,7 @@ func (w *writer) serve(ctx context.Context, requests []*request) error {
 		}
 	}
 	defer answer(left, errLocked)
-	return b.createTasks(ctx, taskIDs(ops))
+	return b.createTasks(ctx, taskIDs(ops, limitRows(ops)...))
 }
 
 func answer(requests []*request, err error) {
