@@ -197,7 +197,7 @@ func (g *agreement) compose(ask *wire.TaskSync, a *assignment, v *view, settled 
 	if end := a.svc.predecessors.ends[g.predecessor(a, v)]; end != 0 {
 		ask.Report.Periods = periods[len(periods)-1:]
 		ask.Report.Periods[0].Since = end
-	} else if _, renamed := j.list.predecessors[j.id]; g.floor == 0 && !renamed {
+	} else if _, renamed := j.list.predecessors[j.id]; g.floor == 0 && !renamed && !j.latest().follows { // a new step does not go back over its source's past
 		ask.Report.StartAt = j.latest().startAt
 	}
 }

@@ -15,6 +15,7 @@ import (
 func (r *run) finished(s *shard, request *Request, outcome protocol.Outcome) {
 	a := r.task
 	r.broughtOutcome = a.level() == Full
+	a.flows.noteBrought(a.job, r.time)
 	if outcome == protocol.Skipped && a.level() == Full {
 		r.close(true)
 		return
@@ -34,7 +35,10 @@ func (r *run) finished(s *shard, request *Request, outcome protocol.Outcome) {
 func (r *run) answered(s *shard, request *Request, reply Reply) (stale bool) {
 	a := r.task
 	s.sent, s.running, s.changedAt, s.sendAt = nil, false, a.now, a.now
-	s.noRoom = reply.Answer != nil && reply.Answer.Reason == protocol.ReasonFull
+	atLimit := reply.Answer != nil && reply.Answer.Reason == protocol.ReasonLimit
+	if s.noRoom = atLimit || (reply.Answer != nil && reply.Answer.Reason == protocol.ReasonFull); !atLimit {
+		limitOf(r).leave(r, s, reply.Answer != nil && reply.Answer.Status == protocol.StatusFailure)
+	}
 	switch {
 	case request.Trigger.Position == nil:
 		r.answeredByMinimal(s, request, reply)
@@ -59,7 +63,7 @@ func (r *run) answered(s *shard, request *Request, reply Reply) (stale bool) {
 		s.refused(a, request, reply.Refusal)
 	}
 	turnedAway := reply.Answer == nil || (reply.Answer.Status == protocol.StatusBusy && reply.Answer.Reason != protocol.ReasonBackoff)
-	if turnedAway && r.total > 1 && s.sendAt > a.now {
+	if turnedAway && !atLimit && r.total > 1 && s.sendAt > a.now {
 		r.probeAt = s.sendAt
 	}
 	return stale
@@ -95,6 +99,8 @@ func (r *run) answeredByFull(s *shard, request *Request, a protocol.Answer) {
 		}
 	case a.Reason == protocol.ReasonQueued:
 		s.sendAt = after
+	case a.Reason == protocol.ReasonLimit:
+		s.sendAt = limitOf(r).askAgainAt(request, after)
 	case a.Reason == protocol.ReasonEarly:
 		s.sendAt, svc.recheckAt = min(after, now+time.Second), 0
 	case a.Reason == protocol.ReasonFull:

@@ -65,7 +65,7 @@ func (a *assignment) rerank() {
 	case a.hosted():
 		a.rank = outsider
 	case !a.svc.pool.local:
-		a.rank = a.peers.rank(a.cfg.Self.ID, a.job.list, a.svc.name, a.job.id)
+		a.rank = a.peers.rank(a.cfg.Self.ID, a.job.list, a.svc.name, a.flows.rankKey(a.job))
 	case a.def != nil && !readiness.HasTags(a.cfg.Self.Tags, a.def.Tags) && len(a.placement().replicas()) > 0:
 		a.rank = outsider
 	}
@@ -88,7 +88,7 @@ func (a *assignment) delay() time.Duration { return time.Duration(min(a.rank, ra
 func (a *assignment) obstacle() string {
 	def := cmp.Or(a.def, &task.Task{})
 	obstacle, _ := readiness.Of(def, a.svc.pool.instances, func(in *instance) readiness.Instance {
-		x := readiness.Instance{Out: !a.svc.pool.serves(in), Tags: in.Tags, Minimal: in.Level == Minimal}
+		x := readiness.Instance{Out: !a.svc.pool.serves(in), Tags: in.Tags, Minimal: in.Level == Minimal, NoWorkflows: !in.workflows}
 		if a.rank == outsider { // another replica may have the tags
 			x.Tags = def.Tags
 		}
@@ -104,6 +104,8 @@ func (a *assignment) obstacle() string {
 		return "no instance of its service has the tags " + string(tags)
 	case obstacle == readiness.NeedsLedger:
 		return "its service's executors have no ledger, which " + readiness.LedgerField(def) + " needs"
+	case obstacle == readiness.NeedsWorkflows:
+		return "its service's executors are too old for " + readiness.WorkflowField(def) + ": upgrade them"
 	}
 	return ""
 }

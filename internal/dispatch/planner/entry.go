@@ -32,8 +32,11 @@ func (t *track) rereadIdle() {
 	}
 }
 
-// preferTimers keeps syncs to the executors that store entries, while a service has both kinds.
-func preferTimers(targets []*instance) []*instance {
+// preferNewest keeps syncs to the executors that store entries and causes, while a service has older ones too.
+func preferNewest(targets []*instance) []*instance {
+	if able := filter(targets, func(in *instance) bool { return in.workflows }); len(able) > 0 {
+		targets = able
+	}
 	if able := filter(targets, func(in *instance) bool { return in.timers }); len(able) > 0 {
 		return able
 	}

@@ -58,7 +58,7 @@ func (j *job) confirmedAt() time.Duration {
 	if j.frozen {
 		return j.latest().confirmed
 	}
-	return j.list.confirmed
+	return min(j.list.confirmed, j.p.flows.confirmedAt(j))
 }
 
 func (j *job) latest() *seenSchedule { return &j.history[len(j.history)-1] }
@@ -93,7 +93,10 @@ func (j *job) redefine(def *task.Task, confirmed time.Duration) {
 	if def != nil && !j.pinned {
 		j.zone = j.defaultZone(def.ExecutorService)
 	}
-	own := p.tables.of(def, j.zone)
+	if len(j.history) > 0 && j.latest().timetable == hidden {
+		j.history = j.history[:len(j.history)-1]
+	}
+	own := p.flows.timetable(j, def)
 	broadcast := def != nil && def.Mode == task.ModeBroadcast
 	table := own
 	if broadcast {
@@ -125,6 +128,9 @@ func definitionOf(def *task.Task, table *timetable) string {
 		return off
 	}
 	encoded, _ := json.Marshal(def) // a parsed task always encodes
+	if table.follows {              // its calendar is not among its fields
+		return checksum(string(encoded) + table.text)
+	}
 	return checksum(string(encoded) + table.openEnded)
 }
 
@@ -249,7 +255,7 @@ func (p *Planner) Task(id string) (status TaskStatus, listed bool) {
 			pace = t.view.state.Next
 		}
 		if a := &t.task; j.def.Enabled && !a.hosted() {
-			status.Waiting = cmp.Or(a.obstacle(), a.svc.owners.outranked[a], t.requested.get().childError)
+			status.Waiting = cmp.Or(a.obstacle(), a.svc.owners.outranked[a], p.flows.waiting(j), t.requested.get().childError)
 		}
 	}
 	if ended := (p.now + p.wall).Milliseconds() > table.known; ended && (table.endAt == 0 || table.endAt > table.known) {

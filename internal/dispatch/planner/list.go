@@ -58,11 +58,14 @@ func (p *Planner) SetList(name string, tasks tasklist.List, confirmed time.Durat
 		j.latest().confirmed = j.confirmedAt()
 	}
 	listed := make(map[string]bool, len(tasks.Tasks))
+	for i := range tasks.Tasks {
+		listed[tasks.Tasks[i].ID] = true
+	}
+	finishGraph := p.setGraph(l, tasks.Tasks, listed)
 	p.tables.made = map[timetableKey]*timetable{}
 	defer func() { p.tables.made = nil }()
 	for i := range tasks.Tasks {
 		def := &tasks.Tasks[i]
-		listed[def.ID] = true
 		confirmedAt := confirmed
 		switch {
 		case p.jobs[def.ID] != nil: // a bad entry changes its task only by disabling it, and that is news
@@ -102,6 +105,7 @@ func (p *Planner) SetList(name string, tasks tasklist.List, confirmed time.Durat
 	}
 	l.storedAt, l.pauses, l.predecessors = tasks.StoredAt, tasks.Pauses, tasks.Predecessors
 	l.listedAt, l.confirmed, l.complete, l.rejected = p.now, confirmed, !tasks.Partial, rejected
+	finishGraph()
 }
 
 // Confirm says that a list's source held the same list at that time.

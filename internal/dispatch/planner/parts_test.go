@@ -95,10 +95,10 @@ func TestAPoolOffersASuspectLastAndAStrayNever(t *testing.T) {
 	p := &assigned(task.Task{}, "suspect", "stray", "good").svc.pool
 	p.distrust("suspect", errors.New("timeout"))
 	p.instance("stray").other = &evidence{}
-	if targets, trusted := p.targets(nil, nil); len(targets) != 1 || targets[0].URL != "good" || !trusted {
+	if targets, trusted := p.targets(false, nil, nil); len(targets) != 1 || targets[0].URL != "good" || !trusted {
 		t.Errorf("at first it offers %d instances, and trusted is %t", len(targets), trusted)
 	}
-	if targets, trusted := p.targets(nil, []string{"good"}); len(targets) != 1 || targets[0].URL != "suspect" || trusted {
+	if targets, trusted := p.targets(false, nil, []string{"good"}); len(targets) != 1 || targets[0].URL != "suspect" || trusted {
 		t.Errorf("then it offers %d instances, and trusted is %t", len(targets), trusted)
 	}
 }
@@ -177,11 +177,11 @@ func TestABackfillTakesTurnsWithTheSchedule(t *testing.T) {
 	for _, instant := range []int64{10_000, 20_000} {
 		q.runs = append(q.runs, &run{task: c.task, owner: q, time: instant, request: &wire.Request{Part: string(wire.KindRerun) + "1", Since: 85_000}})
 	}
-	if c.mayOpen(90_000, q.queuedAt()) {
+	if c.mayOpen(c.open, 90_000, q.queuedAt()) {
 		t.Error("a scheduled run overtakes a request from before it")
 	}
 	q.runs[0].close(true)
-	if q.advance(); !c.mayOpen(90_000, q.queuedAt()) || len(c.task.requests) > 0 {
+	if q.advance(); !c.mayOpen(c.open, 90_000, q.queuedAt()) || len(c.task.requests) > 0 {
 		t.Error("what came due during the backfill's first run does not go before its second")
 	}
 }

@@ -93,10 +93,10 @@ func (ps *peers) hosted(l *list, service string) bool {
 
 // rank is how many dispatchers come before self for a task. Two that see different peers may both rank first, which
 // costs a duplicate request and never a second run.
-func (ps *peers) rank(self string, l *list, service, taskID string) (rank int32) {
-	own := routing.Score(taskID, self)
+func (ps *peers) rank(self string, l *list, service, key string) (rank int32) {
+	own := routing.Score(key, self)
 	for _, peer := range ps.senders(l, service) {
-		if routing.Score(taskID, peer.ID) > own {
+		if routing.Score(key, peer.ID) > own {
 			rank++
 		}
 	}

@@ -47,6 +47,11 @@ func (p placement) preferredOf(instances []*instance) []*instance {
 	return preferred(instances, p.def.Prefer, func(in *instance) map[string]string { return in.Tags })
 }
 
+// targets is [pool.targets] for the task.
+func (p placement) targets(tried []string) (targets []*instance, trusted bool) {
+	return p.pool.targets(readiness.WorkflowField(p.def) != "", p.def.Tags, tried)
+}
+
 // instanceCount is over how many instances the task's shards would be spread now.
 func (p placement) instanceCount() int {
 	if p.pool.local {
@@ -55,7 +60,7 @@ func (p placement) instanceCount() int {
 	if p.pool.bridged > 0 {
 		return p.pool.bridged
 	}
-	targets, _ := p.pool.targets(p.def.Tags, nil)
+	targets, _ := p.targets(nil)
 	return max(1, len(p.preferredOf(targets)))
 }
 
@@ -88,10 +93,10 @@ func (p placement) stays(s *shard) bool {
 
 // pick returns the instance for a shard's next request, and whether it should decline a retry of its own attempt.
 func (p placement) pick(r *run, s *shard) (url string, elsewhere bool) {
-	instances, trusted := p.pool.targets(p.def.Tags, s.tried)
+	instances, trusted := p.targets(s.tried)
 	if len(instances) == 0 {
 		s.tried = nil
-		instances, trusted = p.pool.targets(p.def.Tags, nil)
+		instances, trusted = p.targets(nil)
 	}
 	moves := len(instances) > 1 && !p.stays(s)
 	elsewhere = trusted && moves && s.bounces < maxBounces
@@ -135,8 +140,8 @@ func (p placement) behindBridge(r *run, s *shard) *protocol.Placement {
 func (p placement) tryAnother(s *shard, url string) {
 	s.tried, s.sendAt = append(s.tried, url), p.pool.now
 	// A suspect is worth a try only when nothing else is left: one that hangs would cost seconds.
-	_, anyTrusted := p.pool.targets(p.def.Tags, nil)
-	if targets, trusted := p.pool.targets(p.def.Tags, s.tried); len(targets) == 0 || (anyTrusted && !trusted) {
+	_, anyTrusted := p.targets(nil)
+	if targets, trusted := p.targets(s.tried); len(targets) == 0 || (anyTrusted && !trusted) {
 		s.tried, s.sendAt = nil, p.pool.now+pause(s.rounds)
 		s.rounds++
 	}
@@ -188,6 +193,11 @@ func (p placement) placeAmongReplicas(r *run, s *shard) int {
 		return min(place/firstChoices, 1)
 	case last >= 0:
 		place -= last + 1
+	case r.wait.get().gate != nil:
+		// The replica that has brought an upstream outcome knows of it first, so the next step runs there.
+		if r.wait.get().brought && r.total == 1 && spreads(p.def) && place < firstChoices {
+			return 0
+		}
 	case r.request != nil && r.total == 1 && spreads(p.def):
 		// The others learn of a request only when they poll, so it runs where it was made.
 		if r.offered && place < firstChoices {

@@ -76,6 +76,7 @@ type shared struct {
 	peers  peers
 	cover  cover
 	tables timetables
+	flows  workflows
 
 	agenda   agenda
 	requests []*Request
@@ -122,7 +123,8 @@ func (p *Planner) SetTime(now time.Duration, wall time.Time) {
 // Services returns the executor services whose instances the planner needs, sorted.
 func (p *Planner) Services() []string {
 	return slices.DeleteFunc(p.serviceNames(), func(name string) bool {
-		return name == p.cfg.Self.Serves || !slices.ContainsFunc(p.lists, func(l *list) bool { return !p.peers.hosted(l, name) })
+		// A workflow reads the ledgers of services whose tasks their own replicas send.
+		return name == p.cfg.Self.Serves || (!p.flows.spanning[name] && !slices.ContainsFunc(p.lists, func(l *list) bool { return !p.peers.hosted(l, name) }))
 	})
 }
 
@@ -139,7 +141,9 @@ func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Durat
 	}
 	for more := true; more; {
 		for len(p.agenda) > 0 && p.agenda[0].wake <= p.now {
-			heap.Pop(&p.agenda).(*ticket).track.plan()
+			t := heap.Pop(&p.agenda).(*ticket).track
+			t.plan()
+			p.flows.planned(t)
 		}
 		more = false
 		for _, name := range names {
@@ -150,10 +154,10 @@ func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Durat
 		next = min(next, p.agenda[0].wake)
 	}
 	for _, name := range names {
-		if s := p.services[name]; len(s.tracks) == 0 && (s.syncer.listed || !p.former[name]) {
+		if s := p.services[name]; len(s.tracks)+len(s.reader.queue) == 0 && (s.syncer.listed || !p.former[name]) {
 			delete(p.services, name)
 		} else {
-			next = min(next, s.pool.sendProbes(s), s.sendChecks(), s.sendSyncs())
+			next = min(next, s.pool.sendProbes(s), s.sendChecks(), s.reader.send(s), s.sendSyncs())
 		}
 	}
 	requests, notices, p.requests, p.notices = p.requests, p.notices, nil, nil
@@ -164,7 +168,10 @@ func (p *Planner) Plan() (requests []*Request, notices []Notice, next time.Durat
 func (p *Planner) Receive(r *Request, reply Reply) {
 	if in := r.svc.pool.instance(r.URL); in != nil {
 		if in.refuses = reply.Unsent; reply.Sync != nil {
-			in.timers = reply.Sync.Timers
+			if in.timers = reply.Sync.Timers; in.workflows != reply.Sync.Workflows {
+				in.workflows = reply.Sync.Workflows
+				r.svc.instancesChanged(false)
+			}
 		}
 	}
 	switch {
@@ -173,6 +180,8 @@ func (p *Planner) Receive(r *Request, reply Reply) {
 		r.tracks[0].answered(r, reply)
 	case r.check != nil:
 		r.svc.checked(r, reply)
+	case r.readings != nil:
+		r.svc.reader.learn(r, reply)
 	case r.Sync == nil:
 		r.svc.probed(r, reply)
 	case r.svc.synced(r, reply):

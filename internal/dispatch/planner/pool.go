@@ -48,6 +48,8 @@ type instance struct {
 	refuses bool
 	// timers: its last answer to a sync or a check said that it stores entries.
 	timers bool
+	// workflows: that answer advertised them.
+	workflows bool
 	trust
 }
 
@@ -97,11 +99,12 @@ func (p *pool) serves(in *instance) bool {
 func (p *pool) reachable() bool { return p.any(p.serves) }
 
 // targets returns the instances that have the tags and are not among those tried: the trusted ones if there are any.
-func (p *pool) targets(tags map[string]string, tried []string) (targets []*instance, trusted bool) {
+// With workflows, it leaves out those that do not advertise them.
+func (p *pool) targets(workflows bool, tags map[string]string, tried []string) (targets []*instance, trusted bool) {
 	var suspects []*instance
 	for _, in := range p.instances {
 		switch {
-		case !p.serves(in) || slices.Contains(tried, in.URL) || !readiness.HasTags(in.Tags, tags):
+		case !p.serves(in) || slices.Contains(tried, in.URL) || !readiness.HasTags(in.Tags, tags) || (workflows && !in.workflows):
 		case in.suspect || (in.Level == Full && !in.passed):
 			suspects = append(suspects, in)
 		default:

@@ -21,6 +21,8 @@ type Request struct {
 	sentAt time.Duration
 	// tracks are those of Sync.Tasks, in order, or the one of Trigger.
 	tracks []*track
+	// readings, in place of tracks, are what Sync asks for the steps of workflows.
+	readings []*reading
 	// part is that of Trigger's batch ID.
 	part string
 	// generation is that of the service's ledger when it was sent. check is set if Sync asks which ledger the instance has.

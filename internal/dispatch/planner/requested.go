@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/dispatch/flow"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -30,6 +31,8 @@ type requested struct {
 	madeUpAt int64
 	// childError says why a child could not be requested.
 	childError string
+	// followUps are for the runs that have ended, and have steps downstream.
+	followUps []*followUp
 }
 
 // learn takes in the task's earliest pending entries. One that is not among them is done, or will be read again.
@@ -40,6 +43,7 @@ func (q *requested) learn(askedAt time.Duration, told []wire.PendingKey, state w
 	known, done := slices.Clone(q.runs), p.done
 	p.unread, p.left, p.done, q.childError = p.unread && p.markedAt > askedAt, 0, nil, ""
 	var kept runs
+	var ended []wire.Pending
 	for _, entry := range state.Pending {
 		if foreign(entry) {
 			continue
@@ -49,6 +53,8 @@ func (q *requested) learn(askedAt time.Duration, told []wire.PendingKey, state w
 		// A run that had ended before the ledger was asked, and has no outcome there, has lost it in a failover.
 		lost := !finished && slices.Contains(told, entry.PendingKey)
 		switch {
+		case finished && entry.Child == wire.AfterChild && !slices.Contains(done, entry.PendingKey):
+			ended = append(ended, entry)
 		case (slices.Contains(done, entry.PendingKey) && !lost) || (finished && entry.Results == nil):
 			v.markDone(entry.PendingKey)
 		case finished:
@@ -70,6 +76,8 @@ func (q *requested) learn(askedAt time.Duration, told []wire.PendingKey, state w
 		}
 	}
 	q.runs = kept
+	q.learnFollowUps(ended)
+	q.schedule.task.flows.noteChange(q.schedule.task.job)
 }
 
 // childOffer requests the child of a run that succeeded. Every dispatcher derives the same request, so the child runs once
@@ -99,13 +107,18 @@ func (q *requested) childOffer(entry wire.Pending) Offer {
 // advance presents the runs in the order that the overlap policy calls for.
 func (q *requested) advance() {
 	c, def := q.schedule, q.schedule.task.def
-	next, _ := c.view.line.next(c.settled())
-	waits := q.queuedAt() != none && next <= min(q.queuedAt(), c.horizon())
-	for _, r := range slices.Clone(q.runs) {
-		if r.unsent() && q.skips(r) {
+	var waiting runs
+	for _, r := range q.runs {
+		if r.unsent() && !r.passes() {
+			waiting = append(waiting, r)
+		}
+	}
+	waits := q.queuedAt() != none && c.firstInLine() <= min(q.queuedAt(), c.horizon())
+	for i, r := range slices.Clone(q.runs) {
+		if r.waits() || (r.unsent() && q.skips(r)) {
 			continue
 		}
-		if !waits || !r.unsent() {
+		if waits = waits || (r.unsent() && overtakes(r, filter(waiting, func(w *run) bool { return slices.Index(q.runs, w) < i }))); !waits || !r.unsent() {
 			r.advance()
 		}
 		if def != nil && def.Overlap != task.OverlapAllow {
@@ -116,10 +129,11 @@ func (q *requested) advance() {
 
 // queuedAt is the first run's place among the scheduled instants if it queues with them, and otherwise none.
 func (q requested) queuedAt() int64 {
-	if len(q.runs) == 0 || q.schedule.task.def == nil || q.overlapOf(q.runs[0]) != task.OverlapQueue {
+	first := find(q.runs, func(r *run) bool { return !r.waits() })
+	if first == nil || q.schedule.task.def == nil || q.overlapOf(first) != task.OverlapQueue {
 		return none
 	}
-	return q.turnOf(q.runs[0])
+	return q.turnOf(first)
 }
 
 // isOldest says that the first run has waited longer than the scheduled ones, and so is to get the task's turn among the
@@ -155,25 +169,28 @@ func (q requested) overlapOf(r *run) task.Overlap {
 }
 
 // skips has no case for a misfire: a request was delivered when it was stored. One that makes up for a past run is late
-// by its nature, and waits for as long as that takes.
+// by its nature, and waits for as long as that takes. Only a step that is resumed has a catchUp, once it is ready.
 func (q *requested) skips(r *run) bool {
-	reason := protocol.ReasonCatchUp
-	if r.halted() {
-		reason = protocol.ReasonDisabled
-	} else if r.makesUp() || !r.task.past(q.turnOf(r), r.task.def.CatchUp) {
+	reason, cause := protocol.ReasonCatchUp, lateCause(r)
+	switch {
+	case r.halted():
+		reason, cause = protocol.ReasonDisabled, ""
+	case flow.Follows(r.part()) && len(r.task.job.def.After) == 0: // it has waited for tasks that it no longer names
+		reason, cause = protocol.ReasonUpstream, ""
+	case (r.makesUp() && (!flow.Resumes(r.part()) || r.waits())) || !r.task.past(q.turnOf(r), r.task.def.CatchUp):
 		return false
 	}
 	r.task.log(slog.LevelWarn, "skipped", "the run is skipped", "batchId", r.batchID(), "reason", reason)
-	withdraw(r, reason)
+	withdraw(r, reason, cause)
 	return true
 }
 
-func withdraw(r *run, reason protocol.Reason) {
+func withdraw(r *run, reason protocol.Reason, cause wire.Cause) {
 	in := r.task.write()
-	in.withdraw = append(in.withdraw, wire.Withdrawal{TriggerTime: r.time, Part: r.part(), Reason: reason})
+	in.withdraw = append(in.withdraw, wire.Withdrawal{TriggerTime: r.time, Part: r.part(), Reason: reason, Cause: cause})
 }
 
-func (q *requested) cancel(r *run) { withdraw(r, protocol.ReasonDisabled) }
+func (q *requested) cancel(r *run) { withdraw(r, protocol.ReasonDisabled, "") }
 
 func (q *requested) wasMissing(*run, time.Duration) bool { return false }
 

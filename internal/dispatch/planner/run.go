@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nacron/nacron/internal/dispatch/flow"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -44,12 +45,16 @@ type run struct {
 	probeAt time.Duration
 	// fullAt is when it was last seen with no room for another shard. Those that wait are not late before.
 	fullAt time.Duration
+	// wait is for a step of a workflow.
+	wait lazy[wait]
 }
 
 // runOwner is the part that holds a run: [scheduled] or [requested].
 type runOwner interface {
 	// skips reports whether a run that has not started must not, and then has that recorded.
 	skips(r *run) bool
+	// skipHeld has a step's run recorded as skipped by the verdict of its gate.
+	skipHeld(r *run, g *gate)
 	// wasMissing says that the ledger had no record of the run when it was read, at that time or later.
 	wasMissing(r *run, at time.Duration) bool
 	// complete adds to a trigger what only the owner knows.
@@ -70,7 +75,7 @@ type shard struct {
 	sent      *Request
 	// running: it was last seen with a live attempt.
 	running bool
-	// noRoom: it waits for room, at the executors or among the service's triggers, and that is no misfire.
+	// noRoom: it waits for room, at the executors, under its limit or among the service's triggers, and that is no misfire.
 	noRoom bool
 
 	// tried are the instances that have not taken it in this round, and rounds counts the rounds. avoid is where it
@@ -115,9 +120,9 @@ func (r *run) batchID() string { return r.task.batchID(r.time, r.part()) }
 // due is the instant from which the run is late.
 func (r *run) due() int64 {
 	if r.request == nil {
-		return r.time
+		return max(r.time, r.wait.get().readyAt)
 	}
-	return max(r.time, r.request.Since)
+	return max(r.time, r.request.Since, r.wait.get().readyAt)
 }
 
 func (r *run) any(test func(*shard) bool) bool { return slices.ContainsFunc(r.shards, test) }
@@ -128,14 +133,17 @@ func (r *run) unsent() bool { return r.startedAt == 0 && !r.any((*shard).inFligh
 func (r *run) waitsForRoom() bool { return r.any(func(s *shard) bool { return s.noRoom }) }
 
 // holdsUp says that the runs after it wait their turn, and have not misfired.
-func (r *run) holdsUp() bool { return r.startedAt != 0 || r.waitsForRoom() }
+func (r *run) holdsUp() bool { return r.startedAt != 0 || r.waitsForRoom() || r.waits() }
 
 // worksElsewhere says that the run has a live attempt whose end this dispatcher will not be told of.
 func (r *run) worksElsewhere() bool {
 	return r.any(func(s *shard) bool { return s.running && s.sent == nil })
 }
 
-func (r *run) leavesChildren() bool { return r.broughtOutcome && len(r.task.def.Children) > 0 }
+// leavesChildren says that runs are to be requested at once. The steps of a schedule have their own instants.
+func (r *run) leavesChildren() bool {
+	return r.broughtOutcome && (len(r.task.def.Children) > 0 || (leavesSteps(r) && (r.request != nil || r.task.def.FixedDelay > 0)))
+}
 
 // makesUp says that a requested run does the work of a past one, or is the child of a run that does.
 func (r *run) makesUp() bool {
@@ -144,7 +152,7 @@ func (r *run) makesUp() bool {
 
 // halted says that the run is to get no further attempt. A task that is only disabled still runs when somebody asks for it.
 func (r *run) halted() bool {
-	a, asked := r.task, r.request != nil && (r.request.Parent == nil || wire.KindOf(r.part()).MakesUp())
+	a, asked := r.task, r.request != nil && !flow.Follows(r.part()) && (r.request.Parent == nil || wire.KindOf(r.part()).MakesUp())
 	return a.stopped() && (!asked || a.def == nil || a.job.def == nil || a.job.def.Mode == task.ModeBroadcast)
 }
 
@@ -153,7 +161,7 @@ func (r *run) delayFor(s *shard) time.Duration {
 	switch {
 	case r.task.svc.pool.local:
 		return time.Duration(r.task.placement().placeAmongReplicas(r, s)) * standbyStep
-	case r.offered:
+	case r.offered && r.wait.get().gate == nil, r.wait.get().brought:
 		return 0
 	}
 	return r.task.delay()
@@ -192,6 +200,7 @@ func (r *run) release() {
 // finish drops a shard that has its outcome.
 func (r *run) finish(s *shard) {
 	r.task.svc.triggers.release(s.sent)
+	limitOf(r).leave(r, s, true)
 	if r.shards = without(r.shards, s); len(r.shards) == 0 {
 		r.close(true)
 	}
@@ -199,13 +208,20 @@ func (r *run) finish(s *shard) {
 
 func (r *run) close(sawOutcome bool) {
 	r.release()
+	for _, s := range r.shards {
+		limitOf(r).leave(r, s, r.startedAt != 0)
+	}
 	r.shards = nil
+	r.task.flows.noteChange(r.task.job)
 	r.owner.closed(r, sawOutcome)
 }
 
 // advance does whatever the run needs now.
 func (r *run) advance() {
 	a, unsent := r.task, r.unsent()
+	if r.waits() {
+		return
+	}
 	if unsent {
 		if r.split(r.plannedTotal()); r.any(func(s *shard) bool { return s.owned }) && r.owner.skips(r) {
 			return
@@ -228,7 +244,7 @@ func (r *run) advance() {
 				r.finish(s)
 			}
 		case !a.due(s.sendAt):
-		case (s.stay != "" || (room > 0 && a.due(r.probeAt))) && !a.blocked():
+		case (s.stay != "" || (room > 0 && a.due(r.probeAt))) && !a.blocked() && r.passes():
 			r.send(s)
 			room--
 		}
@@ -240,7 +256,7 @@ func (r *run) advance() {
 
 func (r *run) send(s *shard) {
 	a := r.task
-	if !a.svc.triggers.admit(&a.ticket) {
+	if !limitOf(r).admit(r, s) || !a.svc.triggers.admit(&a.ticket) {
 		s.noRoom = true
 		return
 	}
@@ -256,6 +272,9 @@ func (r *run) send(s *shard) {
 	trigger.Narrow(r.part(), s.index, r.total)
 	if a.def.Mode == task.ModeSharding {
 		trigger.RetryCount++ // for the attempt on the next instance
+	}
+	if trigger.Upstream = r.wait.get().upstream; leavesSteps(r) {
+		trigger.Children = append(slices.Clip(trigger.Children), wire.AfterChild)
 	}
 	r.owner.complete(r, trigger)
 	request.URL, trigger.Elsewhere = a.placement().pick(r, s)

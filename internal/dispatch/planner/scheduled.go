@@ -64,9 +64,15 @@ func (c *scheduled) horizon() int64 {
 // ledger does not have. It reports whether no instant is left. queuedAt is the place of the first queued request.
 func (c *scheduled) advance(queuedAt int64) (atEnd bool) {
 	a, v := c.task, c.view
-	for _, r := range slices.Clone(c.open) {
-		if slices.Contains(c.open, r) { // or it was skipped with an earlier one
-			r.advance()
+	delay := a.delay()
+	if a.isStep() { // a standby that brings an upstream outcome sends the step at once, so it must have it open
+		delay = 0
+		c.advanceSteps(queuedAt)
+	} else {
+		for _, r := range slices.Clone(c.open) {
+			if slices.Contains(c.open, r) { // or it was skipped with an earlier one
+				r.advance()
+			}
 		}
 	}
 	for a.intent.get().skip == nil {
@@ -83,17 +89,22 @@ func (c *scheduled) advance(queuedAt int64) (atEnd bool) {
 			a.ask(a.svc.when(unread))
 		case next == none:
 			return true
-		case !a.past(next, a.delay()):
-		case a.level() == Full && a.delay() > 0 && (next > c.read || v.askedAt < a.svc.when(next)+a.delay()):
+		case !a.past(next, delay):
+		case a.level() == Full && delay > 0 && (next > c.read || v.askedAt < a.svc.when(next)+delay):
 			a.ask(a.now) // a standby sends only what the ledger still lacked when its own time had come
 		case c.mustSkip(next, period):
 			if a.level() == Minimal && c.cursor >= next {
 				continue
 			}
-		case c.mayOpen(next, queuedAt):
-			if c.overruns++; len(c.open) == 0 {
-				c.overruns = 0
+		case a.isStep():
+			if c.hasRoomForStep() {
+				c.cursor = next
+				c.add(next)
+				a.touch()
+				continue
 			}
+		case c.mayOpen(c.open, next, queuedAt):
+			c.countOverrun(c.open)
 			c.cursor = next
 			c.add(next).advance()
 			continue
@@ -105,6 +116,12 @@ func (c *scheduled) advance(queuedAt int64) (atEnd bool) {
 		break
 	}
 	return false
+}
+
+func (c *scheduled) countOverrun(before runs) {
+	if c.overruns++; len(before) == 0 {
+		c.overruns = 0
+	}
 }
 
 func (c *scheduled) add(instant int64) *run {
@@ -131,9 +148,9 @@ func (c *scheduled) passRecord(next int64) {
 
 // mayOpen is the one place where a run that is due waits for other runs. It keeps the order that the overlap policy calls
 // for, and the ledger applies the policy itself. A run that waits here stays ahead of the cursor, and so takes no memory.
-func (c *scheduled) mayOpen(next, queuedAt int64) bool {
+func (c *scheduled) mayOpen(before runs, next, queuedAt int64) bool {
 	a, unstarted := c.task, 0
-	for _, r := range c.open {
+	for _, r := range before {
 		if r.unsent() || (r.startedAt == 0 && a.level() == Full) {
 			unstarted++
 		}
@@ -141,9 +158,9 @@ func (c *scheduled) mayOpen(next, queuedAt int64) bool {
 	switch {
 	case queuedAt < next:
 		return false // or a task that is never idle would starve its requests
-	case len(c.open) == 0:
+	case len(before) == 0:
 		return true
-	case len(c.open) >= maxOpen:
+	case len(before) >= maxOpen:
 		return false
 	case a.level() == Minimal || a.def.Overlap == task.OverlapAllow:
 		return unstarted < maxUnstarted
@@ -151,7 +168,7 @@ func (c *scheduled) mayOpen(next, queuedAt int64) bool {
 		return false
 	}
 	// Skip and replace act on a run that has started. Sent any sooner, this run could overtake that one.
-	previous := c.open[len(c.open)-1]
+	previous := before[len(before)-1]
 	if unstarted > 0 {
 		if s := find(previous.shards, (*shard).inFlight); s != nil {
 			a.ask(max(c.view.askedAt, s.sent.sentAt) + 200*time.Millisecond)
@@ -189,7 +206,7 @@ func (c *scheduled) pace() {
 // position says how far this dispatcher has got, and what that rests on. A ledger that has lost any of it refuses it.
 func (c *scheduled) position(reached int64) *protocol.Position {
 	state, line := c.view.state, c.view.line
-	p := &protocol.Position{Revision: state.Revision, Settled: c.settled(), Reached: reached, Seen: state.Settled, Ended: c.lastEnded, Latest: state.Latest}
+	p := &protocol.Position{Revision: state.Revision, Settled: c.reportable(), Reached: reached, Seen: state.Settled, Ended: c.lastEnded, Latest: state.Latest}
 	if slices.ContainsFunc(line, func(p period) bool { return p.delay > 0 }) {
 		p.Next = state.Next
 	}

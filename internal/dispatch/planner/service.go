@@ -26,6 +26,8 @@ type service struct {
 	pool         pool
 	triggers     triggerQueue
 	syncer       syncer
+	reader       reader
+	limits       map[string]*limitQueue
 	ledger       ledgerChoice
 	owners       owners
 	predecessors predecessors
@@ -38,6 +40,7 @@ func (p *Planner) service(name string) *service {
 		return s
 	}
 	s = &service{shared: p.shared, name: name, tracks: map[*track]struct{}{}, blocked: map[*assignment]struct{}{}, clock: clock{offset: p.wall},
+		limits:       map[string]*limitQueue{},
 		pool:         pool{shared: p.shared, service: name, local: name == p.cfg.Self.Serves},
 		owners:       owners{rivals: map[string]int64{}, outranked: map[*assignment]string{}},
 		predecessors: predecessors{map[string]int64{}, map[string]bool{}}}
@@ -213,12 +216,7 @@ func (s *service) sendSyncs() time.Duration {
 		if at := y.dueAt(s.now, s.recheckAt, wantsList); at > s.now {
 			return at
 		}
-		targets, trusted := s.pool.targets(nil, nil)
-		route := task.RouteHash // one instance for each dispatcher keeps a connection warm
-		if !trusted {
-			route = task.RouteRandom
-		}
-		r := s.send(s.pool.route(route, s.cfg.Self.ID, 0, preferTimers(targets)), &wire.Sync{Env: s.cfg.Env})
+		r := s.send(s.syncTarget(s.pool.targets(false, nil, nil)), &wire.Sync{Env: s.cfg.Env})
 		if wantsList {
 			for _, l := range s.lists {
 				r.Sync.Sources = append(r.Sync.Sources, l.source(s.name))
@@ -228,15 +226,24 @@ func (s *service) sendSyncs() time.Duration {
 		if s.now >= s.owners.holdAt && s.known {
 			s.owners.holdAt, held = s.now+holdEvery, s.owners.ask(s.tracks, s.lists, s.instant(s.now))
 		}
-		y.fill(r, append(held, s.predecessors.ask()...))
+		if y.fill(r, append(held, s.predecessors.ask()...)); !s.pool.instance(r.URL).workflows {
+			dropUnknown(r.Sync)
+		}
 	}
 	return Never
 }
 
-// synced reports whether the reply is an answer from the service's present ledger. Nothing is learnt from any other: a
+func (s *service) syncTarget(targets []*instance, trusted bool) (url string) {
+	route := task.RouteHash // one instance for each dispatcher keeps a connection warm
+	if !trusted {
+		route = task.RouteRandom
+	}
+	return s.pool.route(route, s.cfg.Self.ID, 0, preferNewest(targets))
+}
+
+// accepts reports whether the reply is an answer from the service's present ledger. Nothing is learnt from any other: a
 // stray's would show runs as missing that have been run.
-func (s *service) synced(r *Request, reply Reply) bool {
-	s.syncer.ended(r)
+func (s *service) accepts(r *Request, reply Reply) bool {
 	in, answer := s.pool.instance(r.URL), reply.Sync
 	switch {
 	case !answers(answer, r.Sync):
@@ -250,6 +257,15 @@ func (s *service) synced(r *Request, reply Reply) bool {
 		return false
 	}
 	s.heard(r, answer)
+	return true
+}
+
+// synced reports whether the tracks have learnt from the reply.
+func (s *service) synced(r *Request, reply Reply) bool {
+	if s.syncer.ended(r); !s.accepts(r, reply) {
+		return false
+	}
+	answer := reply.Sync
 	s.ledger.heardAt, s.syncer.listed = s.now, s.syncer.listed || len(r.Sync.Sources) > 0
 	for i, t := range r.tracks {
 		t.learn(r.sentAt, r.Sync.Tasks[i], answer, answer.Tasks[i])
@@ -300,7 +316,7 @@ func (s *service) syncFailed(r *Request, reply Reply) {
 		return
 	}
 	s.pool.distrust(r.URL, y.lastError)
-	if _, trusted := s.pool.targets(nil, nil); !trusted || y.failures >= len(s.pool.instances) {
+	if _, trusted := s.pool.targets(false, nil, nil); !trusted || y.failures >= len(s.pool.instances) {
 		y.resumeAt = s.now + pause(y.failures)
 		s.notice(slog.LevelError, "sync "+s.name, "cannot read the ledger, so runs may wait", "service", s.name, "instance", r.URL, "error", y.lastError)
 	}

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"log/slog"
 	"slices"
 	"time"
 
@@ -46,7 +45,15 @@ func (c *scheduled) keepWaiting() {
 
 func (c *scheduled) skips(r *run) bool {
 	if _, period := c.view.line.next(r.time - 1); period != nil {
-		return c.mustSkip(r.time, period)
+		before := c.task.intent.get().skip
+		skips := c.mustSkip(r.time, period)
+		if s := c.task.intent.get().skip; s != before && s.Reason == protocol.ReasonCatchUp && lateCause(r) != "" {
+			s.Cause = lateCause(r)
+		}
+		if !skips && r.waits() {
+			c.task.past(r.time+1, c.task.def.CatchUp)
+		}
+		return skips
 	}
 	return c.task.def == nil
 }
@@ -69,6 +76,8 @@ func (c *scheduled) mustSkip(instant int64, p *period) bool {
 		return false
 	case a.stopped():
 		skip.Through, skip.Reason = p.last(instant, p.until), protocol.ReasonDisabled
+	case p.follows && len(a.job.def.After) == 0: // it has waited for tasks that it no longer names
+		skip.Through = p.last(instant, a.ago(0))
 	case p.released >= a.ago(a.def.CatchUp):
 		return false
 	default:
@@ -105,11 +114,15 @@ func (c *scheduled) skipped(s *wire.Skip) {
 	case a.level() != Full:
 	case of != nil && of.abandoned:
 		a.noteSpan(wire.Span{State: wire.SpanCalendar, From: of.since, Until: a.ago(0)})
-	case a.blockage != nil && a.blockage.Until >= s.From:
+	case a.blockage != nil && a.blockage.Until >= s.From && s.Reason != protocol.ReasonUpstream:
 		a.noteSpan(*a.blockage)
 	}
 	if _, following := c.view.line.next(s.Through); s.Reason == protocol.ReasonMisfire && following == of { // another period is judged anew
 		c.misfireFrom = a.now + a.cfg.MisfireAfter/6
 	}
-	a.log(slog.LevelWarn, "skipped", "runs were skipped", "reason", s.Reason, "from", time.UnixMilli(s.From), "through", time.UnixMilli(s.Through))
+	attrs := []any{"reason", s.Reason, "from", time.UnixMilli(s.From), "through", time.UnixMilli(s.Through)}
+	if s.Cause != "" {
+		attrs = append(attrs, "cause", s.Cause)
+	}
+	a.log(levelOf(s.Cause), "skipped", "runs were skipped", attrs...)
 }

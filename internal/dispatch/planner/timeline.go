@@ -95,6 +95,8 @@ func (line timeline) misfired(policy task.Misfire, first int64, p *period, late 
 	switch following, _ := line.next(last); {
 	case p.released != 0: // it has waited for its calendar, and only catchUp limits it
 		return nil
+	case p.follows: // a step runs for each instant that its upstream tasks have run for, however late
+		return nil
 	case p.replaced: // a schedule that has been replaced is not caught up
 		reason = protocol.ReasonRescheduled
 	case policy == task.MisfireAll:

@@ -29,6 +29,8 @@ type spec struct {
 	EndAt       int64     `json:"endAt,omitempty"`
 	Calendar    *workdays `json:"calendar,omitempty"`
 	CalendarDay int       `json:"calendarDay,omitempty"`
+	// Follows says that the task is a step, which has this schedule from its upstream tasks.
+	Follows bool `json:"follows,omitempty"`
 }
 
 type workdays struct {
@@ -48,6 +50,8 @@ type timetable struct {
 	localZone string
 	// zoned: it does. uncertain: this dispatcher cannot tell its instants.
 	zoned, uncertain bool
+	// follows is as in its spec.
+	follows bool
 
 	// known is the last instant for which its working days are known, or none.
 	known int64
@@ -82,12 +86,13 @@ type timetableKey struct {
 	zone     string
 }
 
-func (ts *timetables) of(def *task.Task, zone string) *timetable {
+func (ts *timetables) of(def *task.Task, zone string, follows bool) *timetable {
 	if def == nil || !def.Enabled {
 		return neverFires
 	}
 	s := spec{Service: def.ExecutorService, Cron: def.Cron, EveryMs: def.Every.Milliseconds(), DelayMs: def.FixedDelay.Milliseconds(),
 		At: millis(def.At), Zone: def.Timezone, StartAt: millis(def.StartAt), EndAt: millis(def.EndAt), CalendarDay: def.CalendarDay}
+	s.Follows = follows
 	key := timetableKey{s, def.Calendar, zone}
 	if table := ts.made[key]; table != nil {
 		return table
@@ -141,7 +146,7 @@ func compile(s spec, zone *time.Location) *timetable {
 		def.Calendar = &task.Calendar{Holidays: c.Holidays, Workdays: c.Workdays, ValidUntil: c.ValidUntil}
 	}
 	instants, err := def.Schedule(zone)
-	table := &timetable{service: s.Service, schedule: instants, startAt: s.StartAt, endAt: s.EndAt, delay: s.DelayMs,
+	table := &timetable{service: s.Service, schedule: instants, startAt: s.StartAt, endAt: s.EndAt, delay: s.DelayMs, follows: s.Follows,
 		uncertain: err != nil, zoned: s.Zone == "" && instants.DependsOnZone(), known: none}
 	if s.Calendar != nil {
 		undated := s

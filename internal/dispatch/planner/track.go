@@ -61,6 +61,8 @@ func (t *track) plan() {
 		if t.forget(); a.level() == Minimal { // those ranked before see to the runs until now
 			t.agreement.floor = none
 		}
+	case a.job.latest().timetable == hidden:
+		a.log(slog.LevelError, "hidden", "the task's runs wait", "reason", a.flows.waiting(a.job))
 	case !a.svc.pool.reachable() || !a.svc.ledger.sure() || !t.agree():
 	case !a.stopped() && a.blocked():
 		t.advanceRequested()
@@ -110,6 +112,9 @@ func (t *track) advanceRequested() {
 	}
 	if len(t.requested.get().runs) > 0 {
 		t.requested.edit().advance()
+	}
+	if len(t.requested.get().followUps) > 0 {
+		t.requested.edit().advanceFollowUps()
 	}
 }
 

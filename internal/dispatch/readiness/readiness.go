@@ -16,10 +16,11 @@ type Obstacle int
 
 // The obstacles.
 const (
-	None          Obstacle = iota
-	DatabaseFault          // it cannot use its ledger's database
-	BroadcastOnly          // it has every route and no ledger, and the task is no broadcast
-	NeedsLedger            // it has only the trigger route, and the task has a [LedgerField]
+	None           Obstacle = iota
+	DatabaseFault           // it cannot use its ledger's database
+	BroadcastOnly           // it has every route and no ledger, and the task is no broadcast
+	NeedsWorkflows          // it is from before workflows, and the task has a [WorkflowField]
+	NeedsLedger             // it has only the trigger route, and the task has a [LedgerField]
 	NoHandler
 	NoTags
 	NoInstance
@@ -35,6 +36,8 @@ type Instance struct {
 	Handlers []string
 
 	Minimal, Faulty, BroadcastOnly bool
+	// NoWorkflows says that it has answered, and does not advertise workflows.
+	NoWorkflows bool
 }
 
 // Of returns the obstacle of the first instance that is nearest to taking the task's runs, and that instance. Its
@@ -63,6 +66,8 @@ func (x Instance) obstacle(t *task.Task) Obstacle {
 		return NoHandler
 	case x.Minimal || t.Mode == task.ModeBroadcast:
 		return None
+	case x.NoWorkflows && !x.BroadcastOnly && WorkflowField(t) != "":
+		return NeedsWorkflows
 	case x.Faulty:
 		return DatabaseFault
 	case x.BroadcastOnly:
@@ -80,6 +85,19 @@ func LedgerField(t *task.Task) string {
 		return "fixedDelay"
 	case t.Shards == task.PerInstance: // each standby would count the instances for itself
 		return "shards: per-instance"
+	}
+	return WorkflowField(t)
+}
+
+// WorkflowField names a field of the task that an executor from before workflows would not heed, or is empty.
+func WorkflowField(t *task.Task) string {
+	switch {
+	case len(t.After) > 0:
+		return "after"
+	case t.Limit != "":
+		return "limit"
+	case t.CalendarShift != 0 && t.Mode != task.ModeBroadcast:
+		return "calendarShift"
 	}
 	return ""
 }

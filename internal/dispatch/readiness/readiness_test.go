@@ -11,7 +11,10 @@ func TestTheNearestInstanceGivesTheObstacle(t *testing.T) {
 	plain := task.Task{ExecutorMethod: "work", Tags: east}
 	parent, broadcast := plain, plain
 	parent.Children, broadcast.Mode = []string{"child"}, task.ModeBroadcast
+	step := plain
+	step.After = []string{"first"}
 	var (
+		early           = Instance{Tags: east, NoWorkflows: true}
 		down, untagged  = Instance{Out: true, Tags: east}, Instance{}
 		unknown, old    = Instance{Tags: east}, Instance{Tags: east, Told: true, Handlers: []string{"other"}}
 		minimal, faulty = Instance{Tags: east, Minimal: true}, Instance{Tags: east, Faulty: true}
@@ -22,6 +25,9 @@ func TestTheNearestInstanceGivesTheObstacle(t *testing.T) {
 		instances []Instance
 		want      Obstacle
 	}{
+		"a step needs workflows":        {step, []Instance{early, minimal}, NeedsWorkflows},
+		"one instance has them":         {step, []Instance{early, unknown}, None},
+		"other tasks do not":            {plain, []Instance{early}, None},
 		"nobody":                        {plain, nil, NoInstance},
 		"all are down":                  {plain, []Instance{down}, NoInstance},
 		"the tagged one is down":        {plain, []Instance{down, untagged}, NoTags},

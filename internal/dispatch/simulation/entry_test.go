@@ -19,7 +19,7 @@ func (e *executor) syncLedger(request wire.Sync, m rules.Moment) wire.SyncAnswer
 		}
 	}
 	answer := e.ledger.Sync(request, m)
-	answer.Timers = e.storesEntries()
+	answer.Timers, answer.Workflows = e.storesEntries(), e.name[0] != 'v'
 	for i := range answer.Tasks {
 		answer.Tasks[i].NoEntry = answer.Tasks[i].NoEntry && answer.Timers
 	}

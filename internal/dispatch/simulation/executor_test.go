@@ -239,6 +239,9 @@ func (e *executor) claim(f *flight, t protocol.Trigger, m rules.Moment) {
 		e.land(f, t, planner.Reply{Answer: &claim.Answer})
 	default:
 		f.attempt = claim.Attempt
+		if e.w.ledgers[e.name] == nil {
+			e.w.starts = append(e.w.starts, start{t.TaskID, *f.attempt, t.Upstream})
+		}
 		f.end = func() {
 			e.query(func(m rules.Moment) {
 				if e.flights[t.BatchID] == f {

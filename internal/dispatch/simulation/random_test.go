@@ -64,7 +64,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 		weather(w)
 		return trace.String()
 	}
-	for _, kind := range []func(*world) []string{weather, timerWeather} {
+	for _, kind := range []func(*world) []string{weather, timerWeather, workflowWeather} {
 		if first := play(kind); first == "" || first != play(kind) {
 			t.Error("two plays of one seed differ")
 		}

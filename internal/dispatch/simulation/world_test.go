@@ -75,6 +75,7 @@ type world struct {
 	// unrecorded are the batch IDs that executors with no ledger have run.
 	unrecorded map[string]bool
 	commits    []commit
+	starts []start
 	// copies are the broadcasts that have run, and requested the runs whose requests were acknowledged.
 	copies                 []commit
 	requested              []protocol.BatchID
@@ -253,7 +254,7 @@ func (w *world) membersChanged() {
 
 // parse makes a list of entries in flow style.
 func (w *world) parse(entries []string) tasklist.List {
-	text := "defaults: {executorService: main, executorMethod: work}\ntasks: [" + strings.Join(entries, ", ") + "]"
+	text := limitsOf(entries) + "defaults: {executorService: main, executorMethod: work}\ntasks: [" + strings.Join(entries, ", ") + "]"
 	list, err := tasklist.Parse("list", []byte(text))
 	if err != nil {
 		w.t.Fatal(err)
