@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"slices"
 	"sync"
@@ -180,7 +181,7 @@ func (b *broadcaster) runCopy(ctx context.Context, t protocol.Trigger, h handler
 		if !called && b.budget.BackOffIfRefused(err) {
 			continue // that spends no retry
 		}
-		if err == nil || n > t.RetryCount || ctx.Err() != nil {
+		if err == nil || n > t.RetryCount || ctx.Err() != nil || reason == protocol.ReasonUnknown || reason == protocol.ReasonPartial {
 			return s, err
 		}
 		log.Warn("the attempt did not succeed", "attempt", n, "reason", reason, "error", err)
@@ -208,7 +209,11 @@ func (b *broadcaster) attemptCopy(ctx context.Context, t protocol.Trigger, h han
 	run := runFor(t, n, log.With("attempt", n))
 	run.noSteps = "a broadcast has no ledger to record steps in"
 	span := b.startSpan(trace.SpanContextFromContext(ctx), &t, n)
-	reason, err := ledger.Try(ctx, t, func(ctx context.Context) error {
+	try := ledger.Try
+	if b.handlers.supplier != nil {
+		try, run.outside = ledger.TryOutside, &ledger.Outside{Trigger: t, Log: io.Discard}
+	}
+	reason, err := try(ctx, t, func(ctx context.Context) error {
 		h := h.within(span)
 		if h.withTx == nil {
 			return h.withoutTx(ctx, run)

@@ -82,6 +82,7 @@ func New(cfg Config) (*Executor, error) {
 	r := &resources{log: cfg.Logger, tracer: cfg.TracerProvider.Tracer(tracing.Scope), life: newLifetime(), budget: share, relay: relayed.Relay,
 		handlers: &handlers{hasDB: cfg.DB != nil, isBridge: isBridge, byMethod: map[string]handler{}},
 		capacity: &capacity{limit: share.Handlers, keepsNone: isBridge, perTask: map[string]int{}}}
+	r.handlers.supplier, _ = cfg.Ledger.(supplier)
 	e := &Executor{cfg: cfg, ledger: l, resources: r, unverified: intake.New(2 * protocol.MaxRequestBytes), prefix: cfg.Prefix}
 	e.routes = routes{ledgerRoutes: &ledgerRoutes{cfg.Env, l, share, semaphore.NewWeighted(maxReaders)},
 		runner:      &runner{resources: r, ledger: l, executions: map[protocol.BatchID]*execution{}},

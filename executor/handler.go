@@ -45,6 +45,8 @@ func (e *Executor) HandleWithoutTx(method string, fn func(ctx context.Context, r
 // handlers are a service's, by executorMethod. A bridge has none: only the instances behind it know theirs.
 type handlers struct {
 	hasDB, isBridge bool
+	// supplier takes the place of byMethod in an agent.
+	supplier supplier
 
 	mu       sync.Mutex
 	byMethod map[string]handler
@@ -67,6 +69,9 @@ func (hs *handlers) find(t protocol.Trigger) (handler, error) {
 	hs.mu.Lock()
 	h, known := hs.byMethod[t.ExecutorMethod]
 	hs.mu.Unlock()
+	if hs.supplier != nil {
+		h, known = supplied(hs.supplier, t.ExecutorMethod)
+	}
 	switch {
 	case hs.isBridge && t.Broadcast:
 		return h, unsupported("a bridge takes no broadcast: use shards: per-instance")
@@ -92,6 +97,9 @@ func (hs *handlers) logUnusable(log *slog.Logger) {
 }
 
 func (hs *handlers) methods() []string {
+	if hs.supplier != nil {
+		return hs.supplier.Methods()
+	}
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	return slices.Sorted(maps.Keys(hs.byMethod))

@@ -56,6 +56,7 @@ func (r routes) Sync(ctx context.Context, s wire.Sync) (wire.SyncAnswer, error) 
 	for i := range answer.Tasks {
 		answer.Tasks[i].NoEntry = answer.Tasks[i].NoEntry && timers
 	}
+	answer.AtMostOnce = r.runner.handlers.supplier != nil
 	if relay := r.runner.relay; relay != nil {
 		answer.Instances = max(1, len(relay.Behind()))
 	}

@@ -49,6 +49,8 @@ type Run struct {
 	// Without steps, noSteps may say why.
 	steps   ledger.Transactions
 	noSteps string
+	// outside is for an agent's handler.
+	outside *ledger.Outside
 }
 
 func runFor(t protocol.Trigger, attempt int, log *slog.Logger) Run {

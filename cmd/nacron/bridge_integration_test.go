@@ -10,7 +10,7 @@ import (
 
 // With autocommit off, a callback would be acknowledged and never committed.
 func TestTheBridgesDSNSetsNothingOnTheServer(t *testing.T) {
-	db, closeDB, err := openBridgeLedger("", testservers.MySQL(t).Create(t)+"&autocommit=0")
+	db, closeDB, err := openLedger("", testservers.MySQL(t).Create(t)+"&autocommit=0")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,18 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"net/netip"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/base/names"
-	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/internal/xxljob/bridge"
 )
 
@@ -26,37 +23,23 @@ const (
 var xxlTokenPattern = names.New(`^[!-~]([ -~]*[!-~])?$`, 1000)
 
 type bridgeOptions struct {
-	bridge                                            bridge.Config
-	nacos                                             nacosOptions
-	listen, sqlite, dsn, logLevel                     string
-	executors                                         []string
-	allowEmptyToken, allowDefaultToken, allowUnsigned bool
+	hostOptions
+	bridge                             bridge.Config
+	executors                          []string
+	allowEmptyToken, allowDefaultToken bool
 }
 
 // complete checks the options in the command line's own terms, and fills in the configs.
 func (o *bridgeOptions) complete(stderr io.Writer) error {
 	b := &o.bridge
-	if err := wire.CheckEnv(b.Env); err != nil {
-		return fmt.Errorf("--env: %w", err)
-	}
-	if err := o.readSecrets(); err != nil {
+	if err := cmp.Or(o.readToken(), o.hostOptions.complete(stderr)); err != nil {
 		return err
 	}
-	var level slog.Level
-	_, badIP := netip.ParseAddr(b.IP)
 	switch {
-	case level.UnmarshalText([]byte(o.logLevel)) != nil:
-		return fmt.Errorf("--log-level %q is not debug, info, warn or error", o.logLevel)
-	case (o.sqlite == "") == (o.dsn == ""):
-		return errors.New("the bridge needs one ledger: give --sqlite FILE, or set " + bridgeDSNVariable)
 	case !nacosdriver.LegalGroup(b.Group):
 		return fmt.Errorf("--group %.200q must be 1 to 128 ASCII letters, digits and _-.: as in Nacos", b.Group)
 	case b.Group == "DEFAULT_GROUP":
 		return errors.New("--group must be one of the bridge's own: in DEFAULT_GROUP it would draw the traffic of a service that is named like an app")
-	case b.IP != "" && badIP != nil:
-		return fmt.Errorf("--ip %.80q is not an IP address", b.IP)
-	case b.Retention < time.Hour:
-		return errors.New("--retention must be at least 1h")
 	}
 	b.Fixed = map[string][]string{}
 	for _, value := range o.executors {
@@ -66,15 +49,12 @@ func (o *bridgeOptions) complete(stderr io.Writer) error {
 		}
 		b.Fixed[app] = append(b.Fixed[app], strings.Split(urls, ",")...)
 	}
-	b.Logger = slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
-	// Dispatchers remember the bridge through an outage of Nacos, and callbacks need none.
-	o.nacos.Logger, o.nacos.AllowOffline = b.Logger, true
 	return nil
 }
 
-func (o *bridgeOptions) readSecrets() error {
+func (o *bridgeOptions) readToken() error {
 	b := &o.bridge
-	b.Token, b.Secret, o.dsn = os.Getenv(xxlTokenVariable), os.Getenv(secretVariable), os.Getenv(bridgeDSNVariable)
+	b.Token = os.Getenv(xxlTokenVariable)
 	const risk = "anyone who reaches the bridge can pose as an executor, and anyone who reaches an executor can run code on it"
 	switch {
 	case b.Token == "" && !o.allowEmptyToken:
@@ -85,10 +65,6 @@ func (o *bridgeOptions) readSecrets() error {
 		return errors.New(xxlTokenVariable + " is XXL-JOB's published default, so " + risk + ": change it on the executors too, or give --allow-default-token")
 	case b.Token != "" && !xxlTokenPattern.MatchString(b.Token):
 		return errors.New(xxlTokenVariable + " must be up to 1,000 printable ASCII characters, with no space or line break at either end")
-	case b.Secret == "" && !o.allowUnsigned:
-		return errors.New(secretVariable + " is not set: set it to the dispatchers' secret, or give --allow-unsigned")
-	case b.Secret != "" && o.allowUnsigned:
-		return errors.New(secretVariable + " and --allow-unsigned are both given: choose one")
 	}
-	return o.nacos.complete()
+	return nil
 }

@@ -19,16 +19,20 @@ const maxSummaryTasks = 20
 
 func newCheckCommand() *cobra.Command {
 	var asJSON bool
-	var app string
+	var app, handlers string
 	cmd := &cobra.Command{
-		Use:   "check FILE...",
-		Short: "Check task lists, and show when their tasks fire next",
+		Use:   "check [FILE...] [--handlers FILE]",
+		Short: "Check task lists or an agent's handlers, and show when tasks fire next",
 		Long: "Check the task lists of one dispatcher together, and show when their tasks fire next.\n" +
 			"A FILE is a list, or one task as a JSON config, or - for standard input.\n" +
 			"Faults and warnings go to standard error with their lines. Only faults fail the check.",
-		Example: "  nacron check schedule-tasks-prod.yaml billing-tasks.yaml\n  nacron check --app orders orderTimeoutTask.json",
+		Example: "  nacron check schedule-tasks-prod.yaml billing-tasks.yaml\n  nacron check --app orders orderTimeoutTask.json\n" +
+			"  nacron check --handlers handlers.yaml",
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
+			if handlers != "" && asJSON {
+				return errors.New("--json prints task lists, and does not go with --handlers")
+			}
+			if len(args) == 0 && handlers == "" {
 				return errors.New("give a task list, or - for standard input: nacron check schedule-tasks-prod.yaml")
 			}
 			seen := map[string]bool{}
@@ -41,6 +45,11 @@ func newCheckCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if handlers != "" {
+				if err := checkHandlers(cmd, handlers); err != nil {
+					return err
+				}
+			}
 			var lists []tasklist.List
 			for _, path := range args {
 				source, data, err := readListArgument(cmd, path)
@@ -67,6 +76,7 @@ func newCheckCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print all the tasks as one list in JSON, with their defaults filled in")
+	cmd.Flags().StringVar(&handlers, "handlers", "", "check an agent's handlers in `FILE`")
 	cmd.Flags().StringVar(&app, "app", "", "the app that JSON configs belong to (default: from a file named like its data ID)")
 	return cmd
 }

@@ -36,7 +36,7 @@ func newRootCommand() *cobra.Command {
 		newPublishCommand())
 	addCommandGroup(root, "Write a task list:", newCheckCommand(), newNextCommand(), newImportCommand())
 	addCommandGroup(root, "Set up:", newDemoCommand(), newServeCommand(), newDoctorCommand(), newSchemaCommand(), newAlertsCommand(),
-		newBridgeCommand(), newConformanceCommand())
+		newAgentCommand(), newBridgeCommand(), newConformanceCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }

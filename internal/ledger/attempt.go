@@ -106,12 +106,20 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	if a.Stop(errEnded); a.tx != nil {
 		f = a.tx.AfterSteps(f)
 	}
-	f = a.ledger.SpareRetry(f)
+	return a.conclude(returned, a.ledger.SpareRetry(f))
+}
+
+// conclude records the end of a handler that has no transaction. What is unknown is not retried.
+func (a *Attempt) conclude(returned <-chan struct{}, f *Failure) protocol.Answer {
+	p := a.ledger.Self()
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
 	op, ended := &rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Result: a.Result()}, time.Now()
 	if f != nil {
 		op.Failure, op.Error = f.Reason, f.Error()
+	}
+	if op.Failure == protocol.ReasonUnknown {
+		op.Trigger.RetryCount = 0
 	}
 	recordWithin := func(limit time.Duration) protocol.Answer {
 		select {

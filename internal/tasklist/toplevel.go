@@ -76,6 +76,8 @@ func readTopLevel(root value) (map[string]value, error) {
 		case strings.HasPrefix(name, "x-"):
 		case slices.ContainsFunc(fields, func(f field) bool { return f.name == name }) && (name != "limit" || val.kind != kindMap):
 			return nil, faultAt(key.line, `unknown top-level key %q; it belongs in a task under "tasks", or under "defaults"`, name)
+		case name == "handlers":
+			return nil, faultAt(key.line, `"handlers" belongs in an agent's own file, which "nacron check --handlers FILE" checks`)
 		case !slices.Contains(known, name):
 			return nil, faultAt(key.line, "unknown top-level key %s%s", quote(name), suggest(name, nearest(name, known)))
 		case lines[name] != 0:

@@ -126,6 +126,9 @@ type SyncAnswer struct {
 	Ledger       string              `json:"ledger,omitempty"`
 	// Instances, from a bridge, is how many instances it stands for: at least 1. Its triggers then get a [protocol.Placement].
 	Instances int `json:"instances,omitempty"`
+	// AtMostOnce, from an agent, says that its work is not undone when its ledger goes back. Its triggers may then have
+	// InDoubt, as a bridge's may.
+	AtMostOnce bool `json:"atMostOnce,omitempty"`
 	// Timers says that this executor can fire timers, and so stores each [Report.Entry].
 	Timers bool `json:"timers,omitempty"`
 	// Workflows says that it reads [TaskSync.Instants], stores causes, and heeds a trigger's Upstream, Limit and DueAt.

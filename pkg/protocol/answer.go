@@ -65,7 +65,7 @@ const (
 	ReasonTimeout     Reason = "timeout"
 	ReasonPartial     Reason = "partial"     // part of the work may be committed, so there is no retry
 	ReasonLost        Reason = "lost"        // its process died or froze, or lost the database
-	ReasonUnknown     Reason = "unknown"     // a bridge handed it over and heard no result, so it may have done its work
+	ReasonUnknown     Reason = "unknown"     // a bridge or an agent did not see its end, so it may have done its work
 	ReasonInterrupted Reason = "interrupted" // by a shutdown, or before the handler started; spends no retry
 	ReasonSuperseded  Reason = "superseded"  // the run got its outcome from elsewhere meanwhile
 )

@@ -71,7 +71,7 @@ type Trigger struct {
 	Position *Position `json:"position,omitempty"`
 	// Placement goes only to a bridge.
 	Placement *Placement `json:"placement,omitempty"`
-	// InDoubt tells a bridge that its ledger has gone back, and may have lost the record of an attempt at this run.
+	// InDoubt tells a bridge or an agent that its ledger has gone back, and may have lost the record of an attempt at this run.
 	InDoubt bool `json:"inDoubt,omitempty"`
 }
 

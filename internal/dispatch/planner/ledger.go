@@ -235,5 +235,5 @@ func (c *ledgerChoice) tellNews(o *owners) {
 	}
 }
 
-// inDoubt says that a bridge may have handed a run over, and lost the record of that.
-func (c *ledgerChoice) inDoubt(due int64) bool { return c.pool.bridged > 0 && due <= c.loss.Until }
+// inDoubt says that a bridge or an agent may have started a run, and lost the record of that.
+func (c *ledgerChoice) inDoubt(due int64) bool { return c.pool.atMostOnce && due <= c.loss.Until }

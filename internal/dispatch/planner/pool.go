@@ -67,6 +67,8 @@ type pool struct {
 	level Level
 	// bridged is how many instances its bridges stand for, or 0 if it has none.
 	bridged int
+	// atMostOnce: its instances are bridges or agents, whose work is not undone when the ledger goes back.
+	atMostOnce bool
 }
 
 // set keeps what is known of the instances that were there before.

@@ -282,6 +282,7 @@ func (s *service) synced(r *Request, reply Reply) bool {
 func (s *service) heard(r *Request, answer *wire.SyncAnswer) {
 	s.syncer.failures, s.syncer.lastError, s.syncer.ledgerless = 0, nil, false
 	s.pool.bridged = min(max(answer.Instances, 0), limits.MaxShards)
+	s.pool.atMostOnce = answer.AtMostOnce || s.pool.bridged > 0
 	changed, skewed := s.measure(answer.Now, r.sentAt, s.now, s.wall)
 	if skewed {
 		s.notice(slog.LevelWarn, "skew "+s.name, "this machine's clock differs from the ledger's; going by the ledger's",

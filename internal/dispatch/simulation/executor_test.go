@@ -169,6 +169,7 @@ func (e *executor) sync(c *call, m rules.Moment) {
 	if e.isBridge() {
 		answer.Instances = 1
 	}
+	answer.AtMostOnce = e.name[0] == 'a'
 	c.reply(planner.Reply{Sync: &answer})
 }
 

@@ -29,7 +29,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //
 //	list ENTRY | ENTRY    publish tasks, in YAML's flow style; params say how long the handler takes and how often it fails
 //	start, kill NAME...   d1 is a dispatcher, e1 an executor, o1 one of the service "other", m1 a minimal one, x1 a bridge,
-//	                      v1 one of version 1,
+//	                      v1 one of version 1, a1 an agent,
 //	                      b1 one of the service "bare" with no database, c1 such a one of "main", and r1 a replica of the service "app"
 //	haunt NAME...         kill dispatchers, and have Nacos list them for three more minutes
 //	stale, fresh NAME...  their Nacos node goes on serving the present list, and ends that

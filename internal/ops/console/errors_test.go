@@ -22,6 +22,8 @@ func TestStoredErrorsAreWordedAndAHandlersOwnTextStays(t *testing.T) {
 		"part of the work may be committed, so it is not retried: this escaped the transaction: INSERT INTO audit on another connection, in shop.Audit.log. " +
 			"Then the attempt failed: java.io.IOException: no. If such a write may be repeated, name its table in repeatableWrites of @NacronTask": "部分工作可能已经提交，因此不再重试：" +
 			"以下写入发生在事务之外：INSERT INTO audit（shop.Audit.log 中，另一个连接）。随后这次尝试失败了：java.io.IOException: no。如果允许重复写入，请把这张表写进 @NacronTask 的 repeatableWrites",
+		"the job may or may not have done its work, so it is not retried: the agent at a:1 was lost during attempt 2":    "无法确定作业是否已完成，因此不再重试：位于 a:1 的 agent 在第 2 次尝试期间失联",
+		"the command could not start: there is no program \"a.sh\" on the PATH; for the one in its folder, write ./a.sh": "命令无法启动：PATH 中没有程序 \"a.sh\"；如果指的是工作目录里的那个，请写成 ./a.sh",
 		"bank: the executor is shutting down": "bank: the executor is shutting down",
 		"the executor failed us":              "the executor failed us",
 	} {
@@ -34,7 +36,7 @@ func TestStoredErrorsAreWordedAndAHandlersOwnTextStays(t *testing.T) {
 // executorsSource returns the code that writes errors into a ledger, with the pieces of each string joined.
 func executorsSource(t *testing.T) string {
 	var source strings.Builder
-	for _, root := range []string{"../../ledger", "../../dispatch/planner", "../../xxljob/bridge", "../../../executor", "../../../java/src/main"} {
+	for _, root := range []string{"../../ledger", "../../dispatch/planner", "../../xxljob/bridge", "../../agent", "../../../executor", "../../../java/src/main"} {
 		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || strings.HasSuffix(path, "_test.go") || !slices.Contains([]string{".go", ".java"}, filepath.Ext(path)) {
 				return err

@@ -46,6 +46,7 @@ func TestEachFaultHasItsLineAndShowsNoSecret(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                  "h.yaml: the file is empty",
 		"handlers:\n":                       `h.yaml:1: there is nothing under "handlers"`,
+		"tasks: []":                         "belongs in a task list",
 		"handler: {}":                       `did you mean "handlers"?`,
 		"handlers:\n  - a":                  "h.yaml:2: handlers: expected",
 		"handlers:\n\ta: {}":                "h.yaml:2:",

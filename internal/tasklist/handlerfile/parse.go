@@ -93,6 +93,10 @@ func (r *reader) file(data []byte) (handlers []Handler) {
 		r.fault(root, "the file is empty; %s", none)
 		return nil
 	}
+	if top, _ := root.Fields("tasks"); !top["tasks"].IsNull() {
+		r.fault(root, `"tasks" belongs in a task list, which dispatchers read; this file has only "handlers"`)
+		return nil
+	}
 	entries := r.fields(root, "handlers")["handlers"]
 	if entries.IsNull() && len(r.problems) == 0 {
 		r.fault(root, `there is nothing under "handlers"; %s`, none)

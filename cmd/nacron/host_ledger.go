@@ -22,15 +22,15 @@ import (
 	"github.com/nacron/nacron/internal/base/mysqldsn"
 )
 
-const bridgeConnections = 16
+const ledgerConnections = 16
 
-// errBridgeDSN stands in for the drivers' errors, which may quote a password.
-var errBridgeDSN = errors.New(bridgeDSNVariable + " must be like user:password@tcp(host:3306)/database, or postgres://user:password@host:5432/database, " +
+// errDSN stands in for the drivers' errors, which may quote a password. It follows the name of the variable.
+var errDSN = errors.New("must be like user:password@tcp(host:3306)/database, or postgres://user:password@host:5432/database, " +
 	"in at most 4,096 bytes; in a URL, percent-encode the password's signs")
 
-// openBridgeLedger takes the SQLite file, if there is one, or else the DSN.
-func openBridgeLedger(file, dsn string) (db *gorm.DB, closeDB func(), err error) {
-	dialector, err := bridgeDialector(file, dsn)
+// openLedger takes the SQLite file, if there is one, or else the DSN.
+func openLedger(file, dsn string) (db *gorm.DB, closeDB func(), err error) {
+	dialector, err := ledgerDialector(file, dsn)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -41,15 +41,15 @@ func openBridgeLedger(file, dsn string) (db *gorm.DB, closeDB func(), err error)
 	if err != nil {
 		return nil, nil, err
 	}
-	pool.SetMaxOpenConns(bridgeConnections)
-	pool.SetMaxIdleConns(bridgeConnections)
+	pool.SetMaxOpenConns(ledgerConnections)
+	pool.SetMaxIdleConns(ledgerConnections)
 	return db, func() { _ = pool.Close() }, nil
 }
 
-func bridgeDialector(file, dsn string) (gorm.Dialector, error) {
+func ledgerDialector(file, dsn string) (gorm.Dialector, error) {
 	switch {
 	case file != "":
-		// An absolute path cannot name a database in memory, which would forget what was handed over.
+		// An absolute path cannot name a database in memory, which would forget what was started.
 		path, err := filepath.Abs(file)
 		return sqlite.Open("file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() +
 			"?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"), err
@@ -58,11 +58,11 @@ func bridgeDialector(file, dsn string) (gorm.Dialector, error) {
 	}
 	config, err := mysqldsn.Parse(dsn)
 	if err != nil || config.User == "" {
-		return nil, errBridgeDSN
+		return nil, errDSN
 	}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
-		return nil, errBridgeDSN
+		return nil, errDSN
 	}
 	return gormmysql.New(gormmysql.Config{Conn: sql.OpenDB(connector), SkipInitializeWithVersion: true}), nil
 }
@@ -73,11 +73,11 @@ var strayAt = regexp.MustCompile(`^\w+://[^/?#]*(/[^?]*@|.*#|(/[^?]*)?\?(.*&)?[^
 
 func postgresDialector(dsn string) (gorm.Dialector, error) {
 	if len(dsn) > mysqldsn.MaxBytes || strayAt.MatchString(dsn) {
-		return nil, errBridgeDSN
+		return nil, errDSN
 	}
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil || config.Database == "" {
-		return nil, errBridgeDSN
+		return nil, errDSN
 	}
 	return postgres.New(postgres.Config{Conn: stdlib.OpenDB(*config)}), nil
 }
