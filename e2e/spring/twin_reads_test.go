@@ -11,8 +11,10 @@ import (
 )
 
 func (s *script) view(taskID string) wire.TaskSync {
-	return wire.TaskSync{TaskID: taskID, After: pick(s, 0, s.recent()), Through: pick(s, 0, s.recent(), forever),
+	t := wire.TaskSync{TaskID: taskID, After: pick(s, 0, s.recent()), Through: pick(s, 0, s.recent(), forever),
 		Runs: []int64{s.recent(), s.knownRun().time}, Pending: s.chance(60)}
+	t.Instants, t.Results = t.Runs[s.step%3:], s.step%2 == 0
+	return t
 }
 
 // read compares the two ledgers' rows, and then what Go and Java make of the mixed one's.

@@ -122,7 +122,7 @@ func (s *script) sync() wire.Sync {
 		s.now += pick[int64](s, 0, 3000)
 		from := s.recent()
 		t.Skip = &wire.Skip{From: from, Through: s.late(from + 500*s.Int64N(6)), Undelivered: s.chance(30),
-			Reason: pick(s, protocol.ReasonMisfire, protocol.ReasonMisfire, protocol.ReasonRescheduled)}
+			Reason: pick(s, protocol.ReasonMisfire, protocol.ReasonMisfire, protocol.ReasonRescheduled), Cause: s.cause()}
 	}
 	if s.task == "paced" && s.chance(70) {
 		t.Pace = &wire.Pace{DelayMs: 1, NotBefore: s.late(0)}
@@ -134,7 +134,8 @@ func (s *script) sync() wire.Sync {
 		t.Cancel = []int64{s.knownRun().time, s.recent()}
 	}
 	if r := s.knownRun(); r.part != "" && s.chance(30) {
-		t.Withdraw = []wire.Withdrawal{{TriggerTime: r.time, Part: r.part, Reason: pick(s, protocol.ReasonDisabled, protocol.ReasonCatchUp)}}
+		t.Withdraw = []wire.Withdrawal{{TriggerTime: r.time, Part: r.part, Cause: s.cause(),
+			Reason: pick(s, protocol.ReasonDisabled, protocol.ReasonUpstream)}}
 	}
 	for range s.IntN(3) {
 		r := s.knownRun()
@@ -144,6 +145,10 @@ func (s *script) sync() wire.Sync {
 		t.Requests, t.IfRevision = append(t.Requests, s.request()), pick(s, nil, nil, &t.Position.Revision)
 	}
 	return wire.Sync{Tasks: []wire.TaskSync{t}}
+}
+
+func (s *script) cause() wire.Cause {
+	return []wire.Cause{"", wire.NewCause("𠀀@1", wire.FateFailed)}[s.step%2]
 }
 
 func (s *script) request() wire.Request {

@@ -80,7 +80,7 @@ func (w *twins) scripts(t *testing.T) {
 	}
 	for _, state := range []string{"success", "duplicated", "running", "backoff", "queued", "early", "elsewhere", "lost", "partial",
 		"superseded", "overlap", "misfire", "disabled", "replaced", "requested", "abandoned", "carried", "shard_total", "stale_list",
-		"too_old", "unknown_run", "lapsed", "next", "refused", "results", "slow", "over", "Trial"} {
+		"too_old", "unknown_run", "lapsed", "next", "refused", "results", "slow", "over", "Trial", "atInstants", "cause"} {
 		if !seen[state] {
 			t.Errorf("no script has reached %q", state)
 		}

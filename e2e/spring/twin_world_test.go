@@ -34,6 +34,8 @@ const (
 	forever = int64(99_999_999_999_999)
 	// A world's second executor has this retention, and so is the one that prunes.
 	shortRetention = 2 * time.Second
+	// callPatience makes an executor that has stalled fail its own test, long before the package's time is up.
+	callPatience = 2 * time.Minute
 )
 
 // world is a ledger and its executors, of which the first is a Go one.
@@ -94,10 +96,12 @@ func (w *world) addJava(t *testing.T, boot testjava.Boot) {
 	})
 }
 
-// call returns an executor's answer, with the HTTP status as "http". It waits for an attempt however long that takes.
+// call returns an executor's answer, with the HTTP status as "http". It waits for an attempt as long as callPatience.
 func (w *world) call(seat int, route, body string) map[string]any {
+	ctx, cancel := context.WithTimeout(context.Background(), callPatience)
+	defer cancel()
 	for {
-		answer, err := w.post(seat, "/internal/task/"+route, body)
+		answer, err := w.post(ctx, seat, "/internal/task/"+route, body)
 		if err != nil {
 			return map[string]any{"unanswered": err.Error()}
 		}
@@ -108,8 +112,8 @@ func (w *world) call(seat int, route, body string) map[string]any {
 	}
 }
 
-func (w *world) post(seat int, path, body string) (map[string]any, error) {
-	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, "http://"+w.addrs[seat]+path, strings.NewReader(body))
+func (w *world) post(ctx context.Context, seat int, path, body string) (map[string]any, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+w.addrs[seat]+path, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package io.github.nacron;
 
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 
 /** Tells a handler which run it is making an attempt at. Later releases may add methods: mock it, do not implement it. */
 public interface Run {
@@ -31,7 +32,13 @@ public interface Run {
     <T> List<T> getParentResults(Class<T> type);
 
     /**
-     * Leaves a value, as JSON, for the task's children. It is stored with the outcome if this attempt succeeds.
+     * The run of each task in this one's {@code after}, by task ID. It is empty for a run that has waited for none, such as a
+     * timer's or one that was requested for this task itself.
+     */
+    Map<String, Upstream> getUpstream();
+
+    /**
+     * Leaves a value, as JSON, for the task's children and downstream steps. It is stored with the outcome if this attempt succeeds.
      *
      * @throws IllegalArgumentException if it is over 4 KiB, or an equal share of 64 KiB for a run of more than 16 shards
      */
@@ -53,6 +60,18 @@ public interface Run {
      * as that the attempt has ended. Let it pass.
      */
     <E extends Exception> void step(String key, Step<E> work) throws E;
+
+    /** A run that this one has waited for. */
+    interface Upstream {
+        /** Null if its task has had no instant yet, which counts as skipped. */
+        String getBatchId();
+
+        /** {@code succeeded}, {@code failed}, {@code cancelled} or {@code skipped}. */
+        String getOutcome();
+
+        /** If it has succeeded, the result of each of its shards, which is null for one that left none. Otherwise empty. */
+        <T> List<T> getResults(Class<T> type);
+    }
 
     /** The work of one step. */
     @FunctionalInterface

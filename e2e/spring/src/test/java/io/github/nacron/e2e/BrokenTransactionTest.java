@@ -108,7 +108,7 @@ class BrokenTransactionTest {
                 }
             });
         });
-        assertThat(job.expectFailure("error")).contains("beforeCompletion");
+        assertThat(job.expectFailure("error")).contains("ended under the handler");
         assertThat(job.rows()).isZero();
     }
 

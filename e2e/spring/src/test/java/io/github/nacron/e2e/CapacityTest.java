@@ -113,6 +113,33 @@ class CapacityTest {
         }
     }
 
+    /** Under load the slots may not look brisk in time, so it tries until they have. */
+    @Test
+    void runThatIsClaimedAheadAndGetsNoSlotSpendsNoRetry() throws Exception {
+        App app = Stack.POSTGRES_LAZY.app();
+        for (boolean seen = false; !seen; ) {
+            Job late = provenShort(app, (j, run) -> j.write());
+            List<Job> holders = new ArrayList<>();
+            while (holders.size() < capacity(app)) {
+                holders.add(provenShort(app, (j, run) -> j.pause()));
+            }
+            holders.forEach(Job::sendUntilPaused);
+            try {
+                late.expect("busy/full");
+            } finally {
+                holders.forEach(Job::resume);
+            }
+            holders.forEach(CapacityTest::follow);
+            seen = !app.account
+                    .jdbc
+                    .queryForList(
+                            "SELECT 1 FROM nacron_attempt WHERE task_id = ? AND failure = 'interrupted'", late.task)
+                    .isEmpty();
+            assertThat(late.expect("success").path("attempt").asInt()).isEqualTo(seen ? 2 : 1);
+            assertThat(late.rows()).isOne();
+        }
+    }
+
     @Test
     void handlersTakeHalfOfThePoolAndLongOnesNotAllOfThat() {
         HikariDataSource pool = Server.MYSQL.shared().hikari();

@@ -37,6 +37,8 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskExecutor;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /** The starter stands in front of the application's data sources and executors, which must go on as they did. */
 class HostTest {
@@ -218,6 +220,20 @@ class HostTest {
                 throw new IOException();
             });
             assertThat(job.expectFailure("partial")).contains("REQUIRES_NEW");
+
+            // Its commit cannot be seen either, so the seal follows the last callback.
+            Job spoilt = app.job((j, run) -> {
+                j.write();
+                TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                    @Override
+                    public void beforeCompletion() {
+                        catchThrowable(() -> app.jdbc().execute("SELECT 1 / " + (run.getAttempt() - 1)));
+                    }
+                });
+            });
+            assertThat(spoilt.with("retryCount", 1).expectFailure("error")).contains("ended under the handler");
+            spoilt.expect("success");
+            assertThat(spoilt.rows()).isOne();
         }
     }
 }

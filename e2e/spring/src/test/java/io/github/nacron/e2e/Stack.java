@@ -93,6 +93,9 @@ enum Stack {
             if (name().endsWith("JPA")) {
                 made.with(WithJpa.class);
             }
+            if (this == POSTGRES_LAZY) {
+                made.with(TracesTest.WithTracing.class);
+            }
             app = Cleanup.atExit(made.with(WithMyBatis.class).start());
         }
         used = true;

@@ -9,7 +9,10 @@ import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.sql.Connection;
 import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.sql.Savepoint;
+import java.sql.Statement;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -21,12 +24,17 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.beans.factory.InitializingBean;
+import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
+import org.springframework.jdbc.datasource.DataSourceUtils;
 import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 import org.springframework.transaction.IllegalTransactionStateException;
 import org.springframework.transaction.PlatformTransactionManager;
@@ -212,6 +220,90 @@ class TimerTest {
         t.awaitRest(0);
         assertThat(t.outcomes("k")).containsExactly("cancelled requested");
         own.execute("DROP TABLE item");
+    }
+
+    /** The caller has the row that the handler's last write waits for, and then comes to the timer. */
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void writeAtTheVeryEndHasNoTimerLocked(boolean byHibernate) throws Exception {
+        App app = Stack.POSTGRES_JPA.app();
+        JdbcTemplate own = app.account.jdbc;
+        Timed t = new Timed(app, "transactional", (j, run) -> {
+            if (byHibernate) {
+                j.app.bean(Jpa.class).raiseVersion(j.task);
+                return;
+            }
+            TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                @Override
+                public void beforeCompletion() {
+                    app.jdbc().update("UPDATE versioned SET version = 2 WHERE id = ?", j.task);
+                }
+            });
+        });
+        own.execute("CREATE TABLE IF NOT EXISTS versioned (id VARCHAR(64) PRIMARY KEY, balance INT, version INT)");
+        own.update("INSERT INTO versioned VALUES (?, 0, 1)", t.set("k").job.task);
+        String waiting = "SELECT COUNT(*) FROM pg_stat_activity WHERE usename = USER AND wait_event = 'transactionid'";
+        transaction(app).executeWithoutResult(tx -> {
+            app.jdbc().queryForList("SELECT id FROM versioned WHERE id = ? FOR UPDATE", t.job.task);
+            t.report();
+            Job.eventually(() -> own.queryForObject(waiting, Integer.class) > 0);
+            app.jdbc().queryForList("SELECT 1 FROM nacron_timer WHERE task_id = ? FOR UPDATE NOWAIT", t.job.task);
+            assertThat(t.timers.unschedule(t.job.task, "k")).isTrue();
+        });
+        t.awaitRest(0);
+        assertThat(t.outcomes("k")).containsExactly("cancelled requested");
+        assertThat(own.queryForObject("SELECT version FROM versioned WHERE id = ?", Integer.class, t.job.task))
+                .isOne();
+    }
+
+    @Test
+    void settingOneSendsOneStatementOnDruid() throws Exception {
+        Timed t = new Timed(Stack.MYSQL_DRUID.app(), "transactional", (j, run) -> {});
+
+        transaction(t.job.app).executeWithoutResult(tx -> {
+            int before = questions(t.job.app);
+            t.timers.schedule(t.job.task, "k", null, null);
+            assertThat(questions(t.job.app) - before)
+                    .as("with the question itself")
+                    .isEqualTo(2);
+            tx.setRollbackOnly();
+        });
+        assertThat(t.count("nacron_timer", "1 = 1")).isZero();
+    }
+
+    /** How many statements the transaction's connection has had. It asks past the pool, which must see none. */
+    private static int questions(App app) {
+        try (Statement s = DataSourceUtils.getConnection(app.bean(DataSource.class))
+                        .unwrap(Connection.class)
+                        .createStatement();
+                ResultSet row = s.executeQuery("SHOW SESSION STATUS LIKE 'Questions'")) {
+            row.next();
+            return row.getInt(2);
+        } catch (SQLException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    @Test
+    void beanSetsOneWhileItIsBeingMade() {
+        try (Account account = new Account(Server.POSTGRES)) {
+            Starts.succeeds(Starts.on(account).withBean(Eager.class));
+            assertThat(account.jdbc.queryForList("SELECT timer_key FROM nacron_timer", String.class))
+                    .containsExactly("first");
+        }
+    }
+
+    static class Eager implements InitializingBean {
+        @Autowired
+        NacronTimers timers;
+
+        @Autowired
+        TransactionTemplate transaction;
+
+        @Override
+        public void afterPropertiesSet() {
+            transaction.executeWithoutResult(tx -> timers.schedule("warm_up", "first", null, null));
+        }
     }
 
     @Test
@@ -411,7 +503,8 @@ class TimerTest {
         Services.AfterCommit late = () -> {
             thrown.add(catchThrowable(set::run));
             services.joining(() -> thrown.add(catchThrowable(set::run)));
-            services.apart(() -> services.joining(() -> t.set(Account.unique("key"))));
+            transaction(t.job.app).executeWithoutResult(tx -> thrown.add(catchThrowable(set::run)));
+            services.apart(() -> transaction(t.job.app).executeWithoutResult(tx -> t.set(Account.unique("key"))));
         };
         services.joining(() -> {
             t.job.app.context.publishEvent(late);
@@ -422,7 +515,7 @@ class TimerTest {
                 }
             });
         });
-        assertThat(thrown).hasSize(4).allMatch(IllegalTransactionStateException.class::isInstance);
+        assertThat(thrown).hasSize(6).allMatch(IllegalTransactionStateException.class::isInstance);
         assertThat(t.count("nacron_timer", "1 = 1")).isEqualTo(2);
         t.report().awaitRest(0);
     }

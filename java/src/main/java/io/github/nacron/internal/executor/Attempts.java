@@ -6,12 +6,15 @@ import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
+import io.github.nacron.internal.work.Traces;
+import io.github.nacron.internal.work.Work;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -22,8 +25,10 @@ final class Attempts {
     private final Threads threads;
     private final ObjectMapper json;
     private final Activity activity;
+    private final Traces traces;
 
-    Attempts(Threads threads, ObjectMapper json, Activity activity) {
+    Attempts(Threads threads, ObjectMapper json, Activity activity, Traces traces) {
+        this.traces = traces;
         this.threads = threads;
         this.json = json;
         this.activity = activity;
@@ -38,11 +43,19 @@ final class Attempts {
             runs.add(new CurrentRun(a.trigger, handler, json, a.number(), a, new KeptLog(threads, a::saveLog)));
         }
         Runnable endWatch = watchPace(first, first.trigger);
+        Traces.Span span = first.trigger.timer()
+                ? traces.begin(
+                        first.trigger,
+                        first.number(),
+                        group.stream().map(a -> a.trace).collect(Collectors.toList()))
+                : Traces.Span.NONE;
+        Work work = () -> span.around(() -> CurrentRun.call(runs));
         if (handler.transactional) {
-            first.transact(handler.manager, () -> CurrentRun.call(runs));
+            first.transact(handler.manager, work);
         } else {
-            first.perform(() -> CurrentRun.call(runs));
+            first.perform(work);
         }
+        span.end(first.failureOfCall());
         long took = Threads.millis() - began;
         for (int i = 0; i < group.size(); i++) {
             if (group.get(i).answer() != null) {

@@ -31,6 +31,9 @@ final class Capacity {
     /** Each request that waits holds one of the web server's threads, so only this many short ones do, and others. */
     private static final int MAX_WAITING = 32;
 
+    /** Bounds the runs that are claimed while they wait. */
+    private static final int AHEAD_PER_SLOT = 3;
+
     final CompletableFuture<Void> draining = new CompletableFuture<>();
 
     /** The number of slots, which changes with the server's room, and the most that it can be. */
@@ -48,6 +51,9 @@ final class Capacity {
     private String lastComer = "";
 
     private long sharedAt;
+    /** A moving average of how long a short run keeps its slot. */
+    private double turnoverMs;
+
     private int underWay;
     private boolean interrupted;
 
@@ -88,6 +94,7 @@ final class Capacity {
                     // Neither a quick failure nor a wait for a connection shows how long the work takes.
                     if (f == null || (took > Paces.SHORT_MS && !f.reason.equals(Reason.INTERRUPTED))) {
                         paces.record(trigger, took);
+                        turnoverMs += took > Paces.SHORT_MS ? 0 : (took - turnoverMs) / 16;
                     }
                     uncount(share(trigger));
                     free();
@@ -96,13 +103,14 @@ final class Capacity {
             });
         }
 
-        /** Frees a slot in which no handler ran. After {@link #end} it does nothing. */
+        /** Frees a slot in which no handler ran, or its place in the line. After {@link #end} it does nothing. */
         void release() {
             synchronized (Capacity.this) {
                 if (ended) {
                     return;
                 }
                 ended = true;
+                waiting.remove(this);
                 free();
             }
             freed.complete(null);
@@ -176,12 +184,49 @@ final class Capacity {
      * one of a dispatcher's places for triggers, which a short task may need.
      */
     Slot take(Trigger t, long patienceMs) {
-        Slot slot;
+        return await(join(t), patienceMs);
+    }
+
+    /** Returns a slot that may not be granted yet. It keeps its place in the line until it is awaited or released. */
+    synchronized Slot join(Trigger t) {
+        Slot slot = new Slot(t);
+        waiting.add(slot);
+        grant();
+        return slot;
+    }
+
+    /**
+     * Reports whether the slot is waiting, and likely to be granted within the patience. Only a task that is short, or new
+     * with a handler that has been, can expect that, and only from slots that are changing hands.
+     */
+    synchronized boolean isSoon(Slot slot) {
+        Pace pace = slot.pace == Pace.UNKNOWN ? paces.ofMethod(slot.trigger) : slot.pace;
+        if (slot.granted.isDone() || pace != Pace.SHORT) {
+            return false;
+        }
+        int brisk = count(taken, s -> s.pace != Pace.LONG && Threads.millis() - s.since < PATIENCE_MS);
+        return waiting.size() <= Math.min(MAX_WAITING, AHEAD_PER_SLOT * brisk)
+                && waiting.size() * turnoverMs <= brisk * PATIENCE_MS;
+    }
+
+    /** Waits for the slot of a run that is claimed already, and so is kept from other executors meanwhile. */
+    boolean awaitAhead(Slot slot) {
+        long deadline = Threads.millis() + Paces.SHORT_MS;
+        while (!slot.granted.isDone() && !draining.isDone() && Threads.millis() < deadline) {
+            Threads.await(slot.granted, PATIENCE_MS / 10); // a future that depended on draining would stay for ever
+        }
+        return await(slot, 0) != null;
+    }
+
+    /** How many slots there are now. */
+    int size() {
+        return limit.getAsInt();
+    }
+
+    /** The second half of {@link #take}. */
+    Slot await(Slot slot, long patienceMs) {
         boolean waits;
         synchronized (this) {
-            slot = new Slot(t);
-            waiting.add(slot);
-            grant();
             waits = !slot.granted.isDone() && isWorthWaiting(slot);
         }
         Threads.await(slot.granted, waits ? patienceMs : 0);

@@ -11,6 +11,7 @@ import io.github.nacron.internal.protocol.Raw;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.protocol.Trigger;
+import io.github.nacron.internal.protocol.UpstreamRun;
 import io.github.nacron.internal.work.Failure;
 import java.io.PrintWriter;
 import java.io.StringWriter;
@@ -20,7 +21,9 @@ import java.time.OffsetDateTime;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Collectors;
 import org.slf4j.MDC;
@@ -117,13 +120,52 @@ final class CurrentRun implements Run {
 
     @Override
     public <T> List<T> getParentResults(Class<T> type) {
+        return read("the parent", trigger.parent == null ? Collections.emptyList() : trigger.parent.results, type);
+    }
+
+    @Override
+    public Map<String, Upstream> getUpstream() {
+        Map<String, Upstream> runs = new LinkedHashMap<>();
+        trigger.upstream.forEach(run -> runs.put(run.taskId, new Waited(run)));
+        return Collections.unmodifiableMap(runs);
+    }
+
+    private final class Waited implements Upstream {
+        private final UpstreamRun run;
+
+        Waited(UpstreamRun run) {
+            this.run = run;
+        }
+
+        @Override
+        public String getBatchId() {
+            return run.batchId.isEmpty() ? null : run.batchId;
+        }
+
+        @Override
+        public String getOutcome() {
+            return run.outcome;
+        }
+
+        @Override
+        public <T> List<T> getResults(Class<T> type) {
+            return read(run.taskId, run.results, type);
+        }
+
+        @Override
+        public String toString() {
+            return (run.batchId.isEmpty() ? run.taskId : run.batchId) + " " + run.outcome;
+        }
+    }
+
+    private <T> List<T> read(String whose, List<Raw> stored, Class<T> type) {
         List<T> results = new ArrayList<>();
-        for (Raw result : trigger.parent == null ? Collections.<Raw>emptyList() : trigger.parent.results) {
+        for (Raw result : stored) {
             try {
                 results.add(json.readValue(result.text, type));
             } catch (JsonProcessingException e) {
                 throw new IllegalArgumentException(
-                        "the result of the parent's shard " + results.size() + " is no " + type.getName() + ": "
+                        "the result of shard " + results.size() + " of " + whose + " is no " + type.getName() + ": "
                                 + e.getOriginalMessage(),
                         e);
             }

@@ -22,6 +22,7 @@ import io.github.nacron.internal.protocol.TimersAnswer;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
+import io.github.nacron.internal.work.Traces;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.time.Duration;
@@ -63,7 +64,8 @@ public final class Executor {
             Budget budget,
             ObjectMapper json,
             Threads threads,
-            Activity activity) {
+            Activity activity,
+            Traces traces) {
         this.ledger = ledger;
         this.budget = budget;
         this.threads = threads;
@@ -71,7 +73,7 @@ public final class Executor {
         this.activity = activity;
         handlers.forEach(h -> this.handlers.put(h.name, h));
         capacity = new Capacity(budget::handlers, budget::most, activity);
-        runner = new Runner(ledger, budget, threads, capacity, new Attempts(threads, json, activity));
+        runner = new Runner(ledger, budget, threads, capacity, new Attempts(threads, json, activity, traces));
         poller = new TimerPoller(ledger.timers, this.handlers, capacity, runner, threads);
     }
 

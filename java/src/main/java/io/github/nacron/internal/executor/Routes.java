@@ -164,6 +164,7 @@ public final class Routes {
             info.put("broadcasts", broadcasts);
         }
         info.put("timers", true);
+        info.put("workflows", true);
         List<Fired> fired = e.ledger.timers.fired();
         if (!fired.isEmpty()) {
             info.put("fired", fired);

@@ -9,6 +9,7 @@ import io.github.nacron.internal.protocol.BatchId;
 import io.github.nacron.internal.protocol.History;
 import io.github.nacron.internal.protocol.HistoryAnswer;
 import io.github.nacron.internal.protocol.Outcome;
+import io.github.nacron.internal.protocol.Position;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Refusal;
 import io.github.nacron.internal.protocol.Trigger;
@@ -22,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.Function;
 
@@ -127,27 +129,25 @@ final class Runner {
 
     private Answer claimAndRun(Trigger t, Handler handler) {
         long received = Threads.millis();
-        Capacity.Slot slot = takeSlot(t);
-        if (slot == null) {
-            return Answer.busy(Reason.FULL);
-        }
-        Function<Attempt, Answer> perform = attempt -> {
-            long waited = Threads.millis() - received;
-            runIn(slot, Collections.singletonList(attempt), handler);
-            Answer answer = attempt.answer();
-            if (t.position != null
-                    && t.position.reached != 0) { // a dispatcher has reached the moment at which it sends
-                answer.startedAt = t.position.reached + waited;
-            }
-            return answer;
-        };
+        Capacity.Slot slot = capacity.join(t);
         try {
-            Answer answer = ledger.claim(t, !handler.transactional, perform);
+            Answer answer =
+                    handler.transactional && capacity.isSoon(slot) ? claimAhead(t, handler, slot, received) : null;
+            if (answer != null) {
+                return answer;
+            }
+            Capacity.Slot granted = awaitSlot(t, slot);
+            if (granted == null) {
+                return Answer.busy(Reason.FULL);
+            }
+            slot = granted;
+            Function<Attempt, Answer> perform = attempt -> perform(attempt, handler, granted, received);
+            answer = ledger.claim(t, !handler.transactional, false, perform);
             if (!answer.reason.equals(Reason.EARLY) || answer.retryAfterMs > BRIEF_MS) {
                 return answer;
             }
             Threads.pause(answer.retryAfterMs);
-            return ledger.claim(t, !handler.transactional, perform);
+            return ledger.claim(t, !handler.transactional, false, perform);
         } catch (SQLException e) {
             Answer answer = Answer.busy(Reason.DATABASE);
             answer.error = e.getMessage();
@@ -155,6 +155,46 @@ final class Runner {
         } finally {
             slot.release();
         }
+    }
+
+    /**
+     * A claim costs the database much the same for one run as for a hundred. If each waited for its slot, a claim could
+     * carry no more runs than had just ended. So a run that is about to get a slot is claimed while it waits.
+     *
+     * <p>Only a handler with a transaction is: one without counts as started from its claim on, and might start after a
+     * cancel. And only a first attempt is, so that the claims which are given back, or lost with this process, never add up
+     * to a retry. It returns null for a run that must have its slot first.
+     */
+    private Answer claimAhead(Trigger t, Handler handler, Capacity.Slot slot, long received) throws SQLException {
+        AtomicBoolean claimed = new AtomicBoolean();
+        Answer answer = ledger.claim(t, false, true, attempt -> {
+            claimed.set(true);
+            if (capacity.awaitAhead(slot)) {
+                return perform(attempt, handler, slot, received);
+            }
+            boolean draining = capacity.draining.isDone();
+            Answer declined = attempt.decline(
+                    draining
+                            ? Failure.shutdown()
+                            : new Failure(Reason.INTERRUPTED, "it was claimed ahead of a slot, and none came free"));
+            return declined.status.equals(Answer.FAILURE) && declined.outcome.isEmpty()
+                    ? Answer.busy(draining ? Reason.DRAINING : Reason.FULL) // this sends it to another instance
+                    : declined;
+        });
+        return claimed.get() || !(answer.reason.equals(Reason.FULL) || answer.reason.equals(Reason.EARLY))
+                ? answer
+                : null;
+    }
+
+    private Answer perform(Attempt attempt, Handler handler, Capacity.Slot slot, long received) {
+        long waited = Threads.millis() - received;
+        runIn(slot, Collections.singletonList(attempt), handler);
+        Answer answer = attempt.answer();
+        Position position = attempt.trigger.position;
+        if (position != null && position.reached != 0) { // a dispatcher has reached the moment at which it sends
+            answer.startedAt = position.reached + waited;
+        }
+        return answer;
     }
 
     /** Calls the handler for one attempt or a group, and frees the slot once that has returned. */
@@ -188,8 +228,8 @@ final class Runner {
      * Null if there is no room. Before it turns away a task that this process has not run, as after a restart, it asks
      * the ledger whether that has been short.
      */
-    private Capacity.Slot takeSlot(Trigger t) {
-        Capacity.Slot slot = capacity.take(t, Capacity.PATIENCE_MS);
+    private Capacity.Slot awaitSlot(Trigger t, Capacity.Slot joined) {
+        Capacity.Slot slot = capacity.await(joined, Capacity.PATIENCE_MS);
         if (slot != null || !capacity.isStranger(t)) {
             return slot;
         }

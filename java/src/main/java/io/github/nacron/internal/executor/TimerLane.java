@@ -1,11 +1,13 @@
 package io.github.nacron.internal.executor;
 
+import io.github.nacron.internal.ledger.Attempt;
 import io.github.nacron.internal.ledger.TimerClaims;
 import io.github.nacron.internal.ledger.TimerHeads;
 import io.github.nacron.internal.protocol.BatchId;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.rules.ClaimTimers;
+import io.github.nacron.internal.rules.TimerPlace;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
@@ -14,17 +16,24 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Deque;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One task's timers in this process: claims them for the slots that it can get, and calls their handler. */
+/** One task's timers in this process: claims them, and calls their handler. */
 final class TimerLane {
     private static final Logger LOG = LoggerFactory.getLogger(TimerLane.class);
 
     /** Bounds the rows of one claim, and so how long the writer is taken up with it. */
     private static final int MAX_CLAIMED = 1000;
+
+    /**
+     * A claim costs much the same for one timer as for hundreds. So a short task claims as many calls as the slots get
+     * through in that long, up to that many.
+     */
+    private static final int AHEAD_MS = 200, MAX_AHEAD = 256;
 
     /** How long a call that is claimed may wait for a slot. */
     private static final long READY_MS = 2000;
@@ -42,15 +51,21 @@ final class TimerLane {
     private TimerHeads.Head head;
     private Handler handler;
 
-    /** More timers may be due; something has happened that makes a turn worth taking; and one is under way. */
-    private boolean more, nudged, inTurn;
+    /** Where the next claim begins, or null if no timer is known to be due. */
+    private TimerPlace from;
+
+    /** Something has happened that makes a turn worth taking; and one is under way. */
+    private boolean nudged, inTurn;
+
+    /** A moving average of the calls that have succeeded, or 0 while there is none to go by. */
+    private long tookNanos;
 
     /** Timers that join no group are coming due, so a claim for whole groups would be for more than can start. */
     private boolean singly;
 
     private int calls;
 
-    /** How many slots the next claim is for. It follows the backlog, so that a lone timer keeps no other task waiting. */
+    /** How many calls the next claim is for. It follows the backlog, so that a lone timer keeps no other task waiting. */
     private int appetite = 1;
 
     private static final class Call {
@@ -72,11 +87,20 @@ final class TimerLane {
         this.threads = threads;
     }
 
-    synchronized void due(TimerHeads.Head latest, Handler itsHandler) {
+    synchronized void due(TimerHeads.Head latest, Handler itsHandler, long since) {
+        tookNanos = latest == head ? tookNanos : 0;
         head = latest;
         handler = itsHandler;
-        more = true;
+        lookFrom(new TimerPlace(since, ""));
         nudged = true;
+    }
+
+    /**
+     * A timer behind a backlog's cursor, such as one that a caller had locked, brings the next claim back to it. Among
+     * those of one instant it waits for the backlog's end, or each look would send the claims over the fired ones again.
+     */
+    private synchronized void lookFrom(TimerPlace place) {
+        from = from == null || place.due < from.due || (place.due == from.due && !place.key.isEmpty()) ? place : from;
     }
 
     synchronized void nudge() {
@@ -84,11 +108,11 @@ final class TimerLane {
     }
 
     synchronized boolean isIdle() {
-        return !more && !inTurn && calls == 0 && ready.isEmpty();
+        return from == null && !inTurn && calls == 0 && ready.isEmpty();
     }
 
     synchronized boolean beginTurn() {
-        if (inTurn || !nudged || (!more && ready.isEmpty())) {
+        if (inTurn || !nudged || (from == null && ready.isEmpty())) {
             return false;
         }
         nudged = false;
@@ -150,12 +174,24 @@ final class TimerLane {
     }
 
     private void claim(TimerHeads.Head of, Handler by, int slots) throws SQLException {
-        int size;
+        int size, wanted;
+        TimerPlace begin;
+        int all = capacity.size();
         synchronized (this) {
+            if (from == null) {
+                return;
+            }
             size = by.takesGroups && by.transactional && !singly ? of.entry.groupSize : 1;
-            more = false;
+            // A handler without a transaction counts as started from its claim on.
+            long ahead = by.transactional && !singly && tookNanos > 0
+                    ? all * TimeUnit.MILLISECONDS.toNanos(AHEAD_MS) / tookNanos
+                    : 0;
+            wanted = ahead > all ? (int) Math.max(slots, Math.min(Math.min(appetite, MAX_AHEAD), ahead)) : slots;
+            begin = from;
+            from = null;
         }
-        ClaimTimers claim = claims.claim(of, !by.transactional, slots, Math.min(slots, MAX_CLAIMED / size) * size);
+        ClaimTimers claim =
+                claims.claim(of, !by.transactional, slots, begin, Math.min(wanted, MAX_CLAIMED / size) * size);
         List<Call> made = new ArrayList<>();
         List<ClaimTimers.Started> group = null;
         for (ClaimTimers.Started timer : claim.started) {
@@ -169,11 +205,13 @@ final class TimerLane {
             }
             group.add(timer);
         }
-        boolean full = !made.isEmpty() && (claim.deferred || claim.due.size() == claim.limit);
+        boolean full = !made.isEmpty() && (claim.deferred || claim.next != null);
         synchronized (this) {
-            more |= full;
+            if (full) {
+                lookFrom(claim.deferred ? begin : claim.next);
+            }
             singly = claim.started.stream().anyMatch(timer -> timer.alone);
-            appetite = full ? 2 * slots : Math.max(1, made.size());
+            appetite = full ? 2 * wanted : Math.max(1, made.size());
         }
         queue(made);
     }
@@ -208,6 +246,7 @@ final class TimerLane {
         List<ClaimTimers.Started> all = new ArrayList<>();
         ready.removeIf(call -> Threads.millis() - call.since >= millis && all.addAll(call.members));
         singly |= !all.isEmpty();
+        tookNanos = all.isEmpty() ? tookNanos : 0;
         return all;
     }
 
@@ -222,7 +261,7 @@ final class TimerLane {
         };
         Failure unstarted = Failure.in(() -> threads.run(() -> {
             try {
-                again(call, claims.call(call.members, group -> runner.runIn(slot, group, call.handler)));
+                again(call, claims.call(call.members, group -> perform(slot, group, call.handler)));
             } finally {
                 end.run();
                 poller.deal();
@@ -231,6 +270,17 @@ final class TimerLane {
         if (unstarted != null) {
             claims.forgo(call.members, unstarted.as(Reason.INTERRUPTED, "the executor could not start a thread"));
             end.run();
+        }
+    }
+
+    private void perform(Capacity.Slot slot, List<Attempt> group, Handler by) {
+        long began = System.nanoTime();
+        runner.runIn(slot, group, by);
+        long took = System.nanoTime() - began;
+        if (group.get(0).failureOfCall() == null) {
+            synchronized (this) {
+                tookNanos = tookNanos == 0 ? took : tookNanos + (took - tookNanos) / 8;
+            }
         }
     }
 

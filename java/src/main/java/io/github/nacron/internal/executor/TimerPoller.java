@@ -36,8 +36,6 @@ final class TimerPoller {
     /** For how long after any was set here it keeps the usual pace, since that transaction may be slow to commit. */
     private static final long EXPECT_MS = 30_000;
 
-    private static final long SWEEP_MS = 1000;
-
     /** Each turn that waits for a slot takes a place among the requests that do. */
     private static final int MAX_TURNS = 8;
 
@@ -54,7 +52,6 @@ final class TimerPoller {
     private Map<String, String> tags;
     private List<String> services;
     private boolean learning;
-    private volatile long sweptAt = Threads.millis() - SWEEP_MS;
 
     // These are guarded by this. The task whose turn is longest ago comes first.
     private final Map<String, TimerLane> lanes = new LinkedHashMap<>();
@@ -75,6 +72,7 @@ final class TimerPoller {
         services = ownServices;
         capacity.draining.thenRun(alarm::release);
         threads.start("timers", this::run);
+        threads.start("sweeper", new TimerSweeper(claims, capacity.draining, () -> hurry(2 * FAST_MS)));
     }
 
     /** Follows a sync, which may have named this executor's service, or changed a task whose timers wait. */
@@ -101,7 +99,7 @@ final class TimerPoller {
 
     /** An operator has changed timers, which may have left rows to be settled. */
     void changed() {
-        sweptAt = Threads.millis() - SWEEP_MS;
+        claims.oweSweep();
         alarm.release();
     }
 
@@ -135,26 +133,19 @@ final class TimerPoller {
 
     /** Returns how long to wait before the next look. */
     private long look() throws SQLException {
-        boolean unsettled = false;
-        if (Threads.millis() - sweptAt >= SWEEP_MS) {
-            sweptAt = Threads.millis();
-            unsettled = claims.sweep();
-        }
-        Map<TimerHeads.Head, Long> heads = claims.heads.read(this::isOurs);
+        Map<TimerHeads.Head, TimerHeads.First> heads = claims.heads.read(this::isOurs);
         long now = Threads.millis();
-        long pause = now < hurriedUntil
-                ? FAST_MS
-                : claims.heads.any() || unsettled || now < expectingUntil ? USUAL_MS : IDLE_MS;
+        long pause = now < hurriedUntil ? FAST_MS : claims.heads.any() || now < expectingUntil ? USUAL_MS : IDLE_MS;
         synchronized (this) {
             lanes.values().removeIf(TimerLane::isIdle);
             lanes.values().forEach(TimerLane::nudge);
-            for (Map.Entry<TimerHeads.Head, Long> next : heads.entrySet()) {
+            for (Map.Entry<TimerHeads.Head, TimerHeads.First> next : heads.entrySet()) {
                 TimerHeads.Head head = next.getKey();
-                if (next.getValue() > 0) {
-                    pause = Math.min(pause, Math.max(next.getValue(), SHORTEST_MS));
+                if (next.getValue().inMs > 0) {
+                    pause = Math.min(pause, Math.max(next.getValue().inMs, SHORTEST_MS));
                 } else {
                     lanes.computeIfAbsent(head.taskId, id -> new TimerLane(this, claims, capacity, runner, threads))
-                            .due(head, handlers.get(head.entry.method));
+                            .due(head, handlers.get(head.entry.method), next.getValue().due);
                 }
             }
             deal();

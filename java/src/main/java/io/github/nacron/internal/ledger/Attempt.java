@@ -42,6 +42,9 @@ public final class Attempt {
     /** Those that share its transaction, itself included. */
     List<Attempt> group = Collections.singletonList(this);
 
+    /** Names the span in which its timer was set, or is empty. */
+    public String trace = "";
+
     /** Why this one cannot commit, whatever the others in its group do. */
     volatile Failure excluded;
 
@@ -129,7 +132,6 @@ public final class Attempt {
                 timers.write(s);
             }
             s.insert(Table.BATCH.insert(), group.stream().map(Attempt::success).collect(Collectors.toList()));
-            return t.witness();
         });
         supervisor.limit(
                 BEGIN_MS, new Failure(Reason.INTERRUPTED, "could not begin a transaction within " + BEGIN_MS + " ms"));
@@ -153,6 +155,12 @@ public final class Attempt {
     private Sql success() {
         return values(row.shardTotal, row.batchId, row.key.time, Outcome.SUCCEEDED, "", "", result, row.number)
                 .andNow(ledger.db.dialect);
+    }
+
+    /** Gives the claim back, in place of a call of the handler. */
+    public Answer decline(Failure cause) {
+        ledger.forgo(group, cause);
+        return answer;
     }
 
     /** Ends it without calling its handler. */

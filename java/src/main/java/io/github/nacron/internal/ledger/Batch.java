@@ -15,8 +15,10 @@ import io.github.nacron.internal.rules.TaskRow;
 import io.github.nacron.internal.work.Threads;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -79,7 +81,7 @@ final class Batch {
         for (Op op : ops) {
             if (op instanceof ClaimTimers) {
                 ClaimTimers claim = (ClaimTimers) op;
-                claim.due = new TimerRows(s, op.taskId).lockDue(claim.limit);
+                claim.due = new TimerRows(s, op.taskId).lockDue(claim);
                 claim.due.replaceAll(t -> loader.of(op.taskId).timers.computeIfAbsent(t.key, key -> t));
             }
         }
@@ -104,12 +106,12 @@ final class Batch {
     }
 
     private void store(Collection<Records> loaded) throws SQLException {
+        storeFailures(loaded);
         List<Sql> decided = new ArrayList<>(),
                 started = new ArrayList<>(),
                 listed = new ArrayList<>(),
                 tasks = new ArrayList<>();
         for (Records rec : loaded) {
-            storeFailures(rec);
             for (OutcomeRow o : rec.decided) {
                 decided.add(Table.runRow(
                         env,
@@ -209,20 +211,28 @@ final class Batch {
                 t.list);
     }
 
-    private void storeFailures(Records rec) throws SQLException {
-        // A frozen attempt may hold the very rows that are written next.
-        for (AttemptRow a : rec.evicted) {
-            Eviction.killInTransaction(s, Eviction.lockName(a));
+    /** Attempts that have ended alike share a statement, as when hundreds of claims are given back. */
+    private void storeFailures(Collection<Records> loaded) throws SQLException {
+        Map<List<Object>, List<Sql>> alike = new LinkedHashMap<>();
+        for (Records rec : loaded) {
+            // A frozen attempt may hold the very rows that are written next.
+            for (AttemptRow a : rec.evicted) {
+                Eviction.killInTransaction(s, Eviction.lockName(a));
+            }
+            for (AttemptRow a : rec.failed) {
+                alike.computeIfAbsent(
+                                Arrays.asList(a.failure, a.failedAt, a.retryAt, a.error), end -> new ArrayList<>())
+                        .add(Table.runIs(env, rec.taskId, a.key).add(" AND attempt = ?", a.number));
+            }
         }
-        for (AttemptRow a : rec.failed) {
-            s.update(new Sql(
-                            "UPDATE nacron_attempt SET failure = ?, failed_at = ?, retry_at = ?, error = ? WHERE ",
-                            a.failure,
-                            a.failedAt,
-                            a.retryAt,
-                            a.error)
-                    .add(Table.runIs(env, rec.taskId, a.key))
-                    .add(" AND attempt = ?", a.number));
+        for (Map.Entry<List<Object>, List<Sql>> end : alike.entrySet()) {
+            for (List<Sql> some : Sql.chunks(end.getValue(), Sql.CHUNK)) {
+                s.update(new Sql(
+                                "UPDATE nacron_attempt" + dialect.byKey()
+                                        + " SET failure = ?, failed_at = ?, retry_at = ?, error = ? WHERE ",
+                                end.getKey().toArray())
+                        .add(Sql.anyOf(some)));
+            }
         }
     }
 

@@ -39,7 +39,7 @@ public final class Ledger implements AutoCloseable {
     /** The writer's own connection, and one for reads: a pool full of handlers would starve the lease. */
     public static final int RESERVED_CONNECTIONS = 2;
 
-    private static final long OPEN_MS = 30_000;
+    static final long OPEN_MS = 30_000;
     private static final SecureRandom RANDOM = new SecureRandom();
 
     public final TimerClaims timers;
@@ -63,11 +63,7 @@ public final class Ledger implements AutoCloseable {
         pruner = new Pruner(db, retention.toMillis());
         try {
             db.use(OPEN_MS, s -> {
-                Schema.ensure(s);
-                String flaw = Proof.flaw(s);
-                if (flaw != null) {
-                    throw new SQLException(flaw);
-                }
+                prepareTables(s);
                 LockProof.run(s);
                 pruner.enter(s);
                 return NoteRows.ledgerId(s);
@@ -81,6 +77,14 @@ public final class Ledger implements AutoCloseable {
         timers = new TimerClaims(this);
         writer.start();
         pruner.start();
+    }
+
+    static void prepareTables(Session s) throws SQLException {
+        Schema.ensure(s);
+        String flaw = Proof.flaw(s);
+        if (flaw != null) {
+            throw new SQLException(flaw);
+        }
     }
 
     /** 26 characters, as a Go executor's: a witness is known by that length. */
@@ -97,20 +101,23 @@ public final class Ledger implements AutoCloseable {
 
     /**
      * Tries to start the next attempt at a run. If it starts one, {@code perform} makes it and gives the answer. The
-     * caller has at most one claim or attempt for a run at a time.
+     * caller has at most one claim or attempt for a run at a time. A claim {@code ahead} of its slot is answered "full" for
+     * any attempt but the first.
      */
-    public Answer claim(Trigger trigger, boolean withoutTx, Function<Attempt, Answer> perform) throws SQLException {
+    public Answer claim(Trigger trigger, boolean withoutTx, boolean ahead, Function<Attempt, Answer> perform)
+            throws SQLException {
+        Claim claim = new Claim(trigger, withoutTx, lease.id, lease.instance);
+        claim.ahead = ahead;
         Runnable leave = atWork.enter(trigger.taskId, Key.of(trigger.id()));
         try {
-            return claimAndPerform(trigger, withoutTx, perform);
+            return claimAndPerform(trigger, claim, perform);
         } finally {
             leave.run();
         }
     }
 
-    private Answer claimAndPerform(Trigger trigger, boolean withoutTx, Function<Attempt, Answer> perform)
+    private Answer claimAndPerform(Trigger trigger, Claim claim, Function<Attempt, Answer> perform)
             throws SQLException {
-        Claim claim = new Claim(trigger, withoutTx, lease.id, lease.instance);
         try {
             writer.write(claim);
         } catch (Writer.InDoubt e) {

@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.UnaryOperator;
 
 /** Reads the records that one piece of work needs. */
 final class Loader {
@@ -32,12 +33,15 @@ final class Loader {
     static final String LEASE_UNTIL =
             "COALESCE((SELECT lease_until FROM nacron_executor e WHERE e.env = r.env AND e.executor_id = r.executor_id), 0)";
 
+    /** As two ranges of the key, it passes over a million timers of one instant unread. */
+    static final String NO_TIMER = "(part < '#timer-' OR part >= '#timer.')";
+
     /** By task ID. */
     final Map<String, Records> tasks = new TreeMap<>();
 
     private final Session s;
     private final String env;
-    private final List<Sql> whole = new ArrayList<>(), earliest = new ArrayList<>();
+    private final List<Sql> whole = new ArrayList<>(), earliest = new ArrayList<>(), anyPart = new ArrayList<>();
     private final Map<Sql, Long> stretches = new LinkedHashMap<>();
     private final List<Sql> requests = new ArrayList<>(), stubs = new ArrayList<>();
 
@@ -107,7 +111,10 @@ final class Loader {
                     r.part,
                     r.from,
                     r.through);
-            if (!r.first) {
+            if (r.anyPart) {
+                anyPart.add(
+                        new Sql("env = ? AND trigger_time = ? AND task_id = ? AND " + NO_TIMER, env, r.from, taskId));
+            } else if (!r.first) {
                 whole.add(where);
             } else if (r.from <= t.latest) {
                 earliest.add(where);
@@ -134,7 +141,27 @@ final class Loader {
      */
     Moment load(String attemptFilter) throws SQLException {
         loadRequests();
+        List<List<Sql>> instants = Sql.chunks(anyPart, Sql.CHUNK);
+        for (List<Sql> some : instants) {
+            loadRequests(Sql.anyOf(some), false, s.db.dialect.byTask("nacron_request"));
+        }
+        if (earliest.isEmpty()
+                && stretches.isEmpty()
+                && instants.size() + Sql.chunks(whole, Sql.CHUNK).size() == 1) {
+            Moment m = instants.isEmpty()
+                    ? OneRead.load(s, this, Sql.anyOf(whole), attemptFilter, s.db.dialect::byTask)
+                    : OneRead.load(s, this, Sql.anyOf(anyPart), "", this::byKey);
+            dropRepeats();
+            return m;
+        }
+        for (List<Sql> some : instants) {
+            loadAttempts(Sql.anyOf(some), Session.BOUND, this::byKey);
+        }
         loadAttempts(attemptFilter);
+        for (List<Sql> some : instants) {
+            loadOutcomes(Sql.anyOf(some), Session.BOUND, 0, this::byKey);
+        }
+
         for (Sql where : earliest) {
             loadOutcomes(where, " ORDER BY trigger_time LIMIT 1", 0);
         }
@@ -147,10 +174,18 @@ final class Loader {
         return moment(s);
     }
 
+    private String byKey(String table) {
+        return s.db.dialect.byKey();
+    }
+
     static Moment moment(Session s) throws SQLException {
         return s.one(
                 new Sql("SELECT " + s.db.dialect.now + ", MAX(pruned_before) FROM nacron_env WHERE env = ?", s.db.env),
-                row -> new Moment(row.number(), Math.max(row.number(), s.db.ownHorizon), s.db.grace));
+                row -> moment(s, row.number(), row.number()));
+    }
+
+    static Moment moment(Session s, long now, long prunedBefore) {
+        return new Moment(now, Math.max(prunedBefore, s.db.ownHorizon), s.db.grace);
     }
 
     /** Those in full come first, because the rules go by the first request with a part. */
@@ -164,9 +199,13 @@ final class Loader {
     }
 
     void loadRequests(Sql where, boolean inFull) throws SQLException {
+        loadRequests(where, inFull, s.db.dialect.byKey());
+    }
+
+    private void loadRequests(Sql where, boolean inFull, String hint) throws SQLException {
         String select =
                 "SELECT task_id, part, trigger_time, since, retries, shard_total" + (inFull ? ", params, parent" : "");
-        s.list(new Sql(select + " FROM nacron_request" + s.db.dialect.byKey() + " WHERE ").add(where), row -> {
+        s.list(new Sql(select + " FROM nacron_request" + hint + " WHERE ").add(where), row -> {
             Request r = new Request();
             of(row.text()).requests.add(r);
             r.part = row.text();
@@ -190,17 +229,27 @@ final class Loader {
         for (List<Sql> some : Sql.chunks(whole, Sql.CHUNK)) {
             loadAttempts(Sql.anyOf(some), filter + Session.BOUND);
         }
-        for (Records rec : tasks.values()) { // two queries may find the same attempt
+        dropRepeats();
+    }
+
+    /** Two queries may find the same attempt. */
+    private void dropRepeats() {
+        for (Records rec : tasks.values()) {
             Set<List<Object>> seen = new HashSet<>();
             rec.attempts.removeIf(a -> !seen.add(Arrays.asList(a.key, a.number)));
         }
     }
 
     void loadAttempts(Sql where, String end) throws SQLException {
+        loadAttempts(where, end, s.db.dialect::byTask);
+    }
+
+    /** The hint gives a table its index. */
+    private void loadAttempts(Sql where, String end, UnaryOperator<String> hint) throws SQLException {
         String select =
                 "SELECT task_id, trigger_time, part, shard, attempt, " + Table.ATTEMPT.fields + ", " + LEASE_UNTIL;
         s.list(
-                new Sql(select + " FROM nacron_attempt r" + s.db.dialect.byTask("nacron_attempt") + " WHERE ")
+                new Sql(select + " FROM nacron_attempt r" + hint.apply("nacron_attempt") + " WHERE ")
                         .add(where)
                         .add(end),
                 row -> {
@@ -226,9 +275,13 @@ final class Loader {
 
     /** Leaves out an outcome that ends before the instant {@code reaching}. */
     void loadOutcomes(Sql where, String end, long reaching) throws SQLException {
+        loadOutcomes(where, end, reaching, s.db.dialect::byTask);
+    }
+
+    private void loadOutcomes(Sql where, String end, long reaching, UnaryOperator<String> hint) throws SQLException {
         String select = "SELECT task_id, trigger_time, part, shard, " + Table.BATCH.fields;
         s.list(
-                new Sql(select + " FROM nacron_batch" + s.db.dialect.byTask("nacron_batch") + " WHERE ")
+                new Sql(select + " FROM nacron_batch" + hint.apply("nacron_batch") + " WHERE ")
                         .add(where)
                         .add(end),
                 row -> {

@@ -8,16 +8,22 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Collectors;
 
 /**
  * Reads the earliest pending entries of some tasks. A task's own requests are one queue, and the runs for each child
  * another, so that a child whose service is down holds up no other. What is left out waits for a later sync.
  */
 final class Queues {
-    /** The queries that one sync makes, the queues that it picks them from, and the entries that it reads of each. */
-    private static final int MAX_QUEUES = 400, MAX_LISTED = 10_000, DEPTH = 32;
+    /** The queries that one sync makes, and the entries that it reads of each queue. */
+    private static final int MAX_QUEUES = 400, DEPTH = 32;
+
+    /** So many entries are too many to go through for their queues, and so many are then read in one step. */
+    private static final int BACKLOG = 2000, PAGE = 500;
+
     /** How far into a queue of timers' runs one sync looks for those that have ended. */
     private static final int MAX_PASSED_OVER = 1000;
 
@@ -32,12 +38,9 @@ final class Queues {
         if (taskIds.isEmpty()) {
             return;
         }
-        List<Queue> queues = s.list(
-                new Sql("SELECT DISTINCT task_id, child FROM nacron_pending WHERE env = ? AND task_id IN ", s.db.env)
-                        .add(Sql.list(taskIds))
-                        .add(" LIMIT " + MAX_LISTED),
-                row -> new Queue(loader.of(row.text()), row.text()));
-        // In a fixed order, queues that are stuck would keep the same others out of every answer.
+        List<Queue> queues = list(
+                s, loader,
+                taskIds); // In a fixed order, queues that are stuck would keep the same others out of every answer.
         Collections.shuffle(queues);
         queues.subList(Math.min(queues.size(), MAX_QUEUES), queues.size()).clear();
         for (Queue q : queues) {
@@ -46,6 +49,55 @@ final class Queues {
         ration(queues);
         queues.sort(Comparator.comparing(q -> q.child, Text::compare));
         queues.forEach(q -> q.records.pending.addAll(q.head.subList(0, q.shown)));
+    }
+
+    /** Takes one query unless there is a backlog. It then goes task by task, until it has as many as a sync reads. */
+    private static List<Queue> list(Session s, Loader loader, Set<String> taskIds) throws SQLException {
+        List<Queue> queues = new ArrayList<>();
+        List<Integer> lengths = s.list(
+                new Sql(
+                                "SELECT task_id, child, COUNT(*) FROM (SELECT task_id, child FROM nacron_pending WHERE env = ? AND task_id IN ",
+                                s.db.env)
+                        .add(Sql.list(taskIds))
+                        .add(" LIMIT " + BACKLOG + ") p GROUP BY task_id, child"),
+                row -> {
+                    queues.add(new Queue(loader.of(row.text()), row.text()));
+                    return row.count();
+                });
+        if (lengths.stream().mapToInt(n -> n).sum() < BACKLOG) {
+            return queues;
+        }
+        queues.clear();
+        List<String> ids = new ArrayList<>(taskIds);
+        Collections.shuffle(ids);
+        for (int i = 0; i < ids.size() && queues.size() < MAX_QUEUES; i++) {
+            for (String child : distinct(s, "child", new Sql(" AND task_id = ?", ids.get(i)), MAX_QUEUES)) {
+                queues.add(new Queue(loader.of(ids.get(i)), child));
+            }
+        }
+        return queues;
+    }
+
+    /**
+     * Returns values of the column of the primary key that follows those in the condition. It reads a page and jumps past
+     * its last value, since a DISTINCT would read every row, and a burst of timers can leave a million.
+     */
+    static List<String> distinct(Session s, String column, Sql condition, int limit) throws SQLException {
+        Set<String> values = new LinkedHashSet<>();
+        for (Sql from = new Sql(""); values.size() < limit; ) {
+            List<String> page = s.list(
+                    new Sql("SELECT " + column + " FROM nacron_pending WHERE env = ?", s.db.env)
+                            .add(condition)
+                            .add(from)
+                            .add(" ORDER BY " + column + " LIMIT " + PAGE),
+                    Row::text);
+            values.addAll(page);
+            if (page.size() < PAGE) {
+                break;
+            }
+            from = new Sql(" AND " + column + " > ?", page.get(PAGE - 1));
+        }
+        return values.stream().limit(limit).collect(Collectors.toList());
     }
 
     /** Shows each queue's first entry, then each one's second, and so on. A queue ends at an entry that does not fit. */

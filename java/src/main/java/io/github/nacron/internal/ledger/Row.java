@@ -29,4 +29,8 @@ final class Row {
     boolean flag() throws SQLException {
         return rows.getBoolean(++column);
     }
+
+    void skip(int columns) {
+        column += columns;
+    }
 }

@@ -2,7 +2,6 @@ package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.work.Failure;
 import java.lang.reflect.Field;
-import java.lang.reflect.Method;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -13,7 +12,6 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import org.springframework.jdbc.datasource.DataSourceUtils;
-import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
 /**
@@ -35,8 +33,7 @@ final class Session {
     }
 
     final Database db;
-    final Connection raw;
-    private final Connection pooled;
+    final Connection raw, pooled;
     private int ownTimeout = -1;
     /** The limit on silence that {@link #hurry} has set, or 0. */
     private volatile int hurriedMs;
@@ -176,10 +173,15 @@ final class Session {
         return raw;
     }
 
+    /**
+     * The limit that it found may have been that of the pool's test, still to be undone by another thread. It would then
+     * stay, and cut the application's long queries off. So the pool is told too: Hikari then restores its own.
+     */
     void relax() throws SQLException {
         hurriedMs = 0;
         if (ownTimeout >= 0) {
             raw.setNetworkTimeout(Runnable::run, ownTimeout);
+            Failure.in(() -> pooled.setNetworkTimeout(Runnable::run, ownTimeout)); // not every pool has the method
         }
     }
 
@@ -199,17 +201,13 @@ final class Session {
 
     /**
      * Has the pool see a statement in this transaction, before the first that goes past it. Druid drops the rollback of one
-     * in which it has seen none, and what was written is then committed on the way back to autocommit. Hikari is known not to.
+     * in which it has seen none, and what was written is then committed on the way back to autocommit. It counts a
+     * statement that is added to a batch, so none is sent.
      */
     void showToPool() throws SQLException {
-        Connection lent = DataSourceUtils.getTargetConnection(pooled);
-        Method seen = ClassUtils.getMethodIfAvailable(lent.getClass(), "getTransactionInfo");
-        if (lent.getClass().getName().startsWith("com.zaxxer.hikari.")
-                || (seen != null && ReflectionUtils.invokeMethod(seen, lent) != null)) {
-            return;
-        }
-        try (Statement statement = lent.createStatement()) {
-            statement.execute("SELECT 1");
+        try (Statement statement = DataSourceUtils.getTargetConnection(pooled).createStatement()) {
+            statement.addBatch("SELECT 1");
+            statement.clearBatch();
         }
     }
 

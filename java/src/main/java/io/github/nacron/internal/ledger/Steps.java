@@ -122,7 +122,7 @@ final class Steps {
      * Locks the attempt's row, which whoever ends the attempt or its run must change first. So no step commits after
      * the run's outcome, or beside a later attempt.
      */
-    private String seal(Transaction transaction, Session s, String key) throws SQLException {
+    private void seal(Transaction transaction, Session s, String key) throws SQLException {
         String failure = s.one(
                 new Sql("SELECT failure FROM nacron_attempt WHERE ")
                         .add(Table.runIs(s.db.env, attempt.trigger.taskId, attempt.row.key))
@@ -136,20 +136,11 @@ final class Steps {
                 Table.STEP.insert(),
                 Table.runRow(s.db.env, attempt.trigger.taskId, home(key), key, attempt.row.number)
                         .andNow(s.db.dialect));
-        return key;
     }
 
     /** A timer's steps are of all its runs, and outlast their records. A witness is of one run. */
     private Key home(String key) {
         return attempt.trigger.timer() && !Witnesses.is(key) ? TimerRows.stepsOf(attempt.row.key) : attempt.row.key;
-    }
-
-    /** Reports whether the session sees the row of a step or a witness. */
-    boolean isVisible(Session s, String key) throws SQLException {
-        Sql query = new Sql("SELECT COUNT(*) FROM nacron_step WHERE ")
-                .add(Table.runIs(s.db.env, attempt.trigger.taskId, home(key)))
-                .add(" AND step = ?", key);
-        return s.one(query, Row::count) > 0;
     }
 
     /** Waits for the database's answer. */

@@ -85,6 +85,7 @@ final class Syncing {
         Moment m = loader.load(" AND (shard_total > 1 OR NOT " + Loader.HAS_OUTCOME + ")");
         answer.now = m.now;
         answer.timers = true;
+        answer.workflows = true;
         answer.prunedBefore = m.prunedBefore;
         if (sync.ledger) {
             // The caller takes a record that is missing for one that was lost, so it hears of all that may be pruned.
@@ -140,12 +141,7 @@ final class Syncing {
                             .add(row.text()));
         }
         if (sync.pending) {
-            answer.pending.addAll(s.list(
-                    new Sql(
-                            "SELECT DISTINCT task_id FROM nacron_pending WHERE env = ? ORDER BY task_id LIMIT "
-                                    + MAX_PENDING_TASKS,
-                            db.env),
-                    Row::text));
+            answer.pending.addAll(Queues.distinct(s, "task_id", new Sql(""), MAX_PENDING_TASKS));
         }
     }
 }

@@ -8,6 +8,7 @@ import io.github.nacron.internal.rules.ClaimTimers.Started;
 import io.github.nacron.internal.rules.Finish;
 import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Settle;
+import io.github.nacron.internal.rules.TimerPlace;
 import io.github.nacron.internal.work.Failure;
 import io.github.nacron.internal.work.Supervisor;
 import java.sql.SQLException;
@@ -17,6 +18,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 
 /** Starts and ends this process's attempts at timers, and settles the rows that no attempt will see to. */
@@ -30,6 +32,9 @@ public final class TimerClaims {
     private final Ledger ledger;
     private final TimerTally tally = new TimerTally();
 
+    /** A row is known to be waiting for a sweep. */
+    private volatile boolean owed;
+
     TimerClaims(Ledger ledger) {
         this.ledger = ledger;
         heads = new TimerHeads(ledger.db);
@@ -40,7 +45,8 @@ public final class TimerClaims {
     }
 
     /** Each attempt that it starts must go to {@link #call} until that has ended it, or to {@link #forgo}. */
-    public ClaimTimers claim(TimerHeads.Head head, boolean withoutTx, int slots, int limit) throws SQLException {
+    public ClaimTimers claim(TimerHeads.Head head, boolean withoutTx, int slots, TimerPlace from, int limit)
+            throws SQLException {
         ClaimTimers claim = new ClaimTimers(
                 head.taskId,
                 head.entry,
@@ -50,6 +56,7 @@ public final class TimerClaims {
                 ledger.lease.instance,
                 ledger.db.retentionMs);
         claim.slots = slots;
+        claim.from = from;
         claim.limit = limit;
         List<Started> entered = new ArrayList<>();
         try {
@@ -102,8 +109,12 @@ public final class TimerClaims {
     private List<Attempt> group(List<Started> timers) {
         Supervisor supervisor = new Supervisor(ledger.db.threads);
         List<Attempt> group = new ArrayList<>();
-        timers.forEach(timer -> group.add(new Attempt(ledger, timer.trigger, timer.attempt, supervisor)));
-        group.forEach(a -> a.group = group);
+        for (Started timer : timers) {
+            Attempt a = new Attempt(ledger, timer.trigger, timer.attempt, supervisor);
+            a.group = group;
+            a.trace = timer.trace;
+            group.add(a);
+        }
         return group;
     }
 
@@ -113,11 +124,23 @@ public final class TimerClaims {
         attempts.forEach(a -> settle.timers.put(a.trigger.caller, a.row.key));
         settle.finishes.addAll(finishes);
         tally.ended(settle.taskId, ledger.writer.write(settle).ended);
+        if (settle.left > 0) {
+            oweSweep();
+        }
         return settle;
     }
 
-    /** Settles the rows that were changed after they had started or whose attempt is gone, and reports whether it found any. */
+    public void oweSweep() {
+        owed = true;
+    }
+
+    public boolean owesSweep() {
+        return owed;
+    }
+
+    /** Settles the rows that were changed after they had started or whose attempt is gone, and reports whether it could settle any. */
     public boolean sweep() throws SQLException {
+        owed = false;
         Map<String, Map<String, Key>> byTask = new HashMap<>();
         ledger.db.use(
                 Budget.Lane.SCHEDULING,
@@ -132,20 +155,29 @@ public final class TimerClaims {
                             .put(key, run);
                 }));
         // A task whose row is held must not keep the others waiting.
-        byTask.forEach((taskId, timers) -> Failure.in(() -> sweep(taskId, timers)));
-        return !byTask.isEmpty();
+        int settled = 0;
+        for (Map.Entry<String, Map<String, Key>> timers : byTask.entrySet()) {
+            AtomicInteger left = new AtomicInteger(timers.getValue().size());
+            Failure.in(() -> sweep(timers.getKey(), timers.getValue(), left));
+            settled += timers.getValue().size() - left.get();
+            if (left.get() > 0) {
+                oweSweep();
+            }
+        }
+        return settled > 0;
     }
 
     /** It judges no lost attempt before it has them all, since any of them may have the lock of its group's connection. */
-    private void sweep(String taskId, Map<String, Key> timers) throws SQLException {
-        List<AttemptRow> lost = settleAll(taskId, timers, Collections.emptyMap());
+    private void sweep(String taskId, Map<String, Key> timers, AtomicInteger left) throws SQLException {
+        List<AttemptRow> lost = settleAll(taskId, timers, Collections.emptyMap(), left);
         Map<String, Key> judged = new LinkedHashMap<>();
         lost.forEach(a -> judged.put(a.caller, a.key));
-        settleAll(taskId, judged, Witnesses.judge(ledger, taskId, lost));
+        settleAll(taskId, judged, Witnesses.judge(ledger, taskId, lost), left);
     }
 
-    /** Returns the lost attempts that want a verdict. */
-    private List<AttemptRow> settleAll(String taskId, Map<String, Key> timers, Map<Key, Settle.Verdict> verdicts)
+    /** Returns the lost attempts that want a verdict, and takes the rows that it has settled off {@code left}. */
+    private List<AttemptRow> settleAll(
+            String taskId, Map<String, Key> timers, Map<Key, Settle.Verdict> verdicts, AtomicInteger left)
             throws SQLException {
         List<AttemptRow> unjudged = new ArrayList<>();
         for (List<String> some : Sql.chunks(timers.keySet(), SETTLED_AT_ONCE)) {
@@ -156,6 +188,7 @@ public final class TimerClaims {
             Database.join(ledger.writer.submit(settle, SWEEP_WAIT_MS));
             tally.ended(taskId, settle.ended);
             unjudged.addAll(settle.unjudged);
+            left.addAndGet(settle.left - some.size());
         }
         return unjudged;
     }

@@ -39,6 +39,16 @@ public final class TimerHeads {
         }
     }
 
+    /** When a task's first timer is due, by the database's clock, and how long it is until then. */
+    public static final class First {
+        public final long due, inMs;
+
+        private First(long due, long now) {
+            this.due = due;
+            inMs = due - now;
+        }
+    }
+
     private final Database db;
 
     /** An entry that is this executor's stays until a claim finds it stale. */
@@ -60,15 +70,15 @@ public final class TimerHeads {
         return entries.remove(taskId) != null;
     }
 
-    /** Gives the milliseconds until the first timer is due, for each task whose entry passes. One thread calls it. */
-    public Map<Head, Long> read(Predicate<TaskEntry> ours) throws SQLException {
+    /** Gives the first timer of each task whose entry passes. One thread calls it. */
+    public Map<Head, First> read(Predicate<TaskEntry> ours) throws SQLException {
         Predicate<Head> fired = head -> head != null && head.entry != null && ours.test(head.entry);
-        Map<String, Long> dueIn = db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> {
-            Map<String, Long> found = firstDue(s, known);
+        Map<String, First> firsts = db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> {
+            Map<String, First> found = firstDue(s, known);
             List<String> unread = new ArrayList<>();
-            found.forEach((taskId, millis) -> {
+            found.forEach((taskId, first) -> {
                 Head head = entries.get(taskId);
-                if (millis < RECHECK_MS
+                if (first.inMs < RECHECK_MS
                         && !fired.test(head)
                         && (head == null || Threads.millis() - head.readAt > RECHECK_MS)) {
                     unread.add(taskId);
@@ -77,15 +87,15 @@ public final class TimerHeads {
             entries.putAll(entries(s, unread));
             return found;
         });
-        known = dueIn.keySet();
+        known = firsts.keySet();
         if (entries.size() > known.size() + Timers.MAX_TASKS) {
             entries.keySet().retainAll(known);
         }
-        Map<Head, Long> heads = new LinkedHashMap<>();
-        dueIn.forEach((taskId, millis) -> {
+        Map<Head, First> heads = new LinkedHashMap<>();
+        firsts.forEach((taskId, first) -> {
             Head head = entries.get(taskId);
             if (fired.test(head)) {
-                heads.put(head, millis);
+                heads.put(head, first);
             }
         });
         return heads;
@@ -95,20 +105,22 @@ public final class TimerHeads {
      * Asks for the first entry of the index after each task that it knows, and so costs the same however many timers
      * wait. No database can be relied on to plan a GROUP BY that way. While the tasks stay the same, it is one query.
      */
-    private static Map<String, Long> firstDue(Session s, Set<String> known) throws SQLException {
-        Map<String, Long> found = new TreeMap<>();
+    private static Map<String, First> firstDue(Session s, Set<String> known) throws SQLException {
+        Map<String, First> found = new TreeMap<>();
         Set<String> asked = new HashSet<>();
         List<String> after = new ArrayList<>(known);
         for (after.add(""); !after.isEmpty(); after.removeAll(asked)) {
             for (List<String> some : Sql.chunks(after, Sql.CHUNK)) {
                 List<Sql> queries = new ArrayList<>();
                 some.forEach(taskId -> queries.add(new Sql(
-                        "SELECT task_id, due - " + s.db.dialect.now + " FROM (SELECT task_id, due FROM nacron_timer"
+                        "SELECT task_id, due, " + s.db.dialect.now + " FROM (SELECT task_id, due FROM nacron_timer"
                                 + s.db.dialect.byDue()
                                 + " WHERE env = ? AND state = 'waiting' AND task_id > ? ORDER BY task_id, due LIMIT 1) head",
                         s.db.env,
                         taskId)));
-                s.list(Sql.join(" UNION ALL ", queries), row -> found.put(row.text(), row.number()));
+                s.list(
+                        Sql.join(" UNION ALL ", queries),
+                        row -> found.put(row.text(), new First(row.number(), row.number())));
             }
             asked.addAll(after);
             after = new ArrayList<>(found.keySet());

@@ -2,7 +2,9 @@ package io.github.nacron.internal.ledger;
 
 import io.github.nacron.internal.protocol.Limits;
 import io.github.nacron.internal.protocol.TimerParts;
+import io.github.nacron.internal.rules.ClaimTimers;
 import io.github.nacron.internal.rules.Key;
+import io.github.nacron.internal.rules.TimerPlace;
 import io.github.nacron.internal.rules.TimerRow;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -69,6 +71,7 @@ final class TimerRows {
 
     private static TimerRow withParams(Row row) throws SQLException {
         TimerRow t = row(row);
+        t.trace = row.text();
         t.params = row.text();
         return t;
     }
@@ -112,7 +115,7 @@ final class TimerRows {
 
     /** Returns whole rows, and locks nothing. */
     List<TimerRow> read(Collection<String> keys) throws SQLException {
-        return select(STUB + ", params", keys, "", TimerRows::withParams);
+        return select(STUB + ", trace, params", keys, "", TimerRows::withParams);
     }
 
     /** Returns the stubs of those rows that it can lock without waiting. */
@@ -120,41 +123,58 @@ final class TimerRows {
         return select(STUB, keys, " FOR UPDATE SKIP LOCKED", TimerRows::row);
     }
 
-    /** The same for whole rows that wait and are due, oldest first. */
-    List<TimerRow> lockDue(int limit) throws SQLException {
+    /**
+     * The same for a claim's whole rows, which wait and are due, oldest first. It starts where the claim says, because the
+     * index keeps the entries of fired timers until the database has purged them. Only InnoDB is sure to return the keys
+     * of one instant in order, for a million timers that are due at once.
+     */
+    List<TimerRow> lockDue(ClaimTimers claim) throws SQLException {
         Map<String, TimerRow> large = new HashMap<>();
         List<TimerRow> rows = new ArrayList<>();
         int[] bytes = {0};
-        s.list(
-                new Sql(
-                        "SELECT " + STUB + ", CASE WHEN OCTET_LENGTH(params) <= " + SMALL_BYTES
-                                + " THEN params END, OCTET_LENGTH(params) FROM nacron_timer" + dialect.byDue()
-                                + " WHERE env = ? AND state = 'waiting' AND task_id = ? AND due <= (SELECT "
-                                + dialect.now
-                                + ") ORDER BY due LIMIT " + limit + " FOR UPDATE SKIP LOCKED",
-                        env,
-                        taskId),
-                row -> {
-                    TimerRow t = withParams(row);
-                    int size = row.count();
-                    if (bytes[0] <= CLAIMED_BYTES) {
-                        bytes[0] += size;
-                        rows.add(t);
-                        if (size > SMALL_BYTES) {
-                            large.put(t.key, t);
-                        }
-                    }
-                    return null;
-                });
+        TimerPlace from = claim.from;
+        int found = s.list(
+                        new Sql(
+                                        "SELECT " + STUB + ", trace, CASE WHEN OCTET_LENGTH(params) <= " + SMALL_BYTES
+                                                + " THEN params END, OCTET_LENGTH(params) FROM nacron_timer"
+                                                + dialect.byDue()
+                                                + " WHERE env = ? AND state = 'waiting' AND task_id = ? AND ",
+                                        env,
+                                        taskId)
+                                .add(
+                                        dialect == Dialect.MYSQL && !from.key.isEmpty()
+                                                ? new Sql(
+                                                        "(due > ? OR due = ? AND timer_key >= ?)",
+                                                        from.due,
+                                                        from.due,
+                                                        from.key)
+                                                : new Sql("due >= ?", from.due))
+                                .add(" AND due <= (SELECT " + dialect.now + ") ORDER BY due LIMIT " + claim.limit
+                                        + " FOR UPDATE SKIP LOCKED"),
+                        row -> {
+                            TimerRow t = withParams(row);
+                            int size = row.count();
+                            if (bytes[0] <= CLAIMED_BYTES) {
+                                bytes[0] += size;
+                                rows.add(t);
+                                if (size > SMALL_BYTES) {
+                                    large.put(t.key, t);
+                                }
+                            }
+                            return null;
+                        })
+                .size();
+        TimerRow last = found == claim.limit || found > rows.size() ? rows.get(rows.size() - 1) : null;
+        claim.next = last == null ? null : new TimerPlace(last.due, last.key);
         read(large.keySet()).forEach(whole -> large.get(whole.key).params = whole.params);
         return rows;
     }
 
-    /** Sets or moves a timer, in one statement. An instant of 0 is now. The starter has no trace to link it to. */
-    void set(String key, String part, long at, long due, String params) throws SQLException {
+    /** Sets or moves a timer, in one statement. An instant of 0 is now. */
+    void set(String key, String part, long at, long due, String params, String trace) throws SQLException {
         s.update(new Sql(INSERT + "(?, ?, ?, ?, ", env, taskId, key, part)
                 .add(at == 0 ? new Sql(dialect.now) : new Sql("?", at))
-                .add(", ?, '', GREATEST(?, " + dialect.now + "), 'waiting')", params, due)
+                .add(", ?, ?, GREATEST(?, " + dialect.now + "), 'waiting')", params, trace, due)
                 .add(dialect.onDuplicate(Table.TIMER.key, SET_FIELDS) + ", " + STATE_AFTER_CHANGE));
     }
 

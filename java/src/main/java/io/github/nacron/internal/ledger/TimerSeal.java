@@ -90,7 +90,7 @@ final class TimerSeal {
         }
         rows.delete(keys);
         for (TimerRow t : next) {
-            rows.set(t.key, t.part, t.at, t.due, t.params);
+            rows.set(t.key, t.part, t.at, t.due, t.params, t.trace);
         }
     }
 

@@ -36,15 +36,11 @@ final class Transaction {
     /** Bounds each of the statements that end a transaction. */
     private static final int END_MS = 10_000;
 
-    /** {@link Sealing} and {@link Ending}. */
-    private static final int OWN_CALLBACKS = 2;
-
     private static final String ROLLBACK_ONLY =
             "the transaction was marked rollback-only, as by a @Transactional method whose exception the handler caught";
 
     interface Seal {
-        /** Returns the key of a row in nacron_step that the transaction then has. */
-        String write(Transaction transaction, Session s) throws SQLException;
+        void write(Transaction transaction, Session s) throws SQLException;
     }
 
     final Attempt attempt;
@@ -73,10 +69,15 @@ final class Transaction {
     private volatile boolean begun;
     /** The transaction has ended, and the server has said so. */
     private volatile boolean clean;
-    /** It was rolled back after its seal was written. */
-    private volatile Failure unsealed;
-    /** What the seal has returned. */
-    private String sealed;
+    // Only the handler's thread uses these.
+    /** The manager has begun to commit, and the seal has been written. */
+    private boolean committing, sealed;
+
+    /** Why the seal was not written, whatever the manager has made of that. */
+    private Failure unsealed;
+
+    /** The connection was sound, and was closed only to keep the manager from committing. */
+    private volatile boolean withdrawn;
 
     Transaction(Attempt attempt, PlatformTransactionManager manager, Seal seal) {
         this.attempt = attempt;
@@ -194,10 +195,6 @@ final class Transaction {
         return session;
     }
 
-    String witness() {
-        return witness;
-    }
-
     private static Connection connection(Database db) throws SQLException {
         Object holder = TransactionSynchronizationManager.getResource(db.source);
         if (!(holder instanceof ConnectionHolder)) {
@@ -258,7 +255,7 @@ final class Transaction {
             Eviction.evict(attempt.ledger.writer, lock);
             // A pool drops a connection whose statement has timed out. That is the handler's failure, not a loss.
             if (abandoned == null
-                    && unsealed == null
+                    && !withdrawn
                     && f.reason.equals(Reason.ERROR)
                     && Failure.causes(f).stream().noneMatch(SQLTimeoutException.class::isInstance)) {
                 f = watch.source.removesAbandoned(Threads.millis() - opened)
@@ -279,7 +276,10 @@ final class Transaction {
                 : s.db.failover.spareRetry(f, attempt.ledger);
     }
 
-    /** Registered last, so that it follows what the application and MyBatis do before a commit. */
+    /**
+     * Has the seal written last of all. Callbacks write in beforeCompletion, and Hibernate raises versions within its own
+     * commit. If one of those waited for a row with a timer locked, a caller could become a deadlock's victim.
+     */
     private final class Sealing implements TransactionSynchronization {
         private final TransactionStatus status;
 
@@ -290,6 +290,23 @@ final class Transaction {
         @Override
         public void beforeCommit(boolean readOnly) {
             status.flush();
+            check();
+            committing = true;
+            if (!Watch.beforeCommit(session.pooled, this::write)) {
+                TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                    /** This is as late as Spring lets it be. It only logs what is thrown here, and commits. */
+                    @Override
+                    public void beforeCompletion() {
+                        if (Failure.in(Sealing.this::write) != null) {
+                            withdrawn = Failure.in(() -> session.send("ROLLBACK")) == null;
+                            session.discard();
+                        }
+                    }
+                });
+            }
+        }
+
+        private void check() {
             watch.checkEnd();
             if (status.isRollbackOnly()) {
                 throw new Failure(Reason.ERROR, ROLLBACK_ONLY);
@@ -297,6 +314,25 @@ final class Transaction {
             if (attempt.supervisor.cause() != null) {
                 throw attempt.supervisor.cause();
             }
+        }
+
+        /** A manager need not roll back after a commit that has failed, and its return to autocommit would commit. */
+        private void write() {
+            if (!sealed && unsealed == null) {
+                unsealed = Failure.in(this::tryToWrite);
+                sealed = unsealed == null;
+            }
+            if (!sealed) {
+                Failure.in(Transaction.this::noteRollback);
+                if (Failure.in(() -> session.send("ROLLBACK")) != null) {
+                    session.discard();
+                }
+                throw unsealed;
+            }
+        }
+
+        private void tryToWrite() {
+            check();
             try {
                 beginClosing();
                 session.send("RELEASE SAVEPOINT nacron");
@@ -307,7 +343,7 @@ final class Transaction {
                                 + e.getMessage());
             }
             try {
-                sealed = seal.write(Transaction.this, session);
+                seal.write(Transaction.this, session);
             } catch (SQLException e) {
                 if (Failure.isReadOnly(e)) {
                     session.db.failover.noteReadOnly();
@@ -317,29 +353,11 @@ final class Transaction {
                         : Failure.of(e).as(Reason.ERROR, "could not record the work");
             }
         }
+    }
 
-        /**
-         * Spring only logs what the other callbacks throw here, and a COMMIT does not say that the server had rolled back.
-         * Nor can this one throw, so it takes the connection away.
-         */
-        @Override
-        public void beforeCompletion() {
-            if (sealed == null
-                    || TransactionSynchronizationManager.getSynchronizations().size() == OWN_CALLBACKS) {
-                return;
-            }
-            Failure f = Failure.in(() -> {
-                if (!attempt.steps.isVisible(session, sealed)) {
-                    throw new SQLException("it was rolled back");
-                }
-            });
-            if (f != null) {
-                if (Failure.in(() -> session.send("ROLLBACK")) == null) {
-                    unsealed = f.as(Reason.ERROR, "a beforeCompletion callback ended the transaction");
-                }
-                session.discard();
-            }
-        }
+    private void noteRollback() throws SQLException {
+        beginClosing();
+        escaped.rollBack();
     }
 
     /** Comes first, so that the application's own callbacks cannot delay the result or lose it. */
@@ -362,16 +380,16 @@ final class Transaction {
 
         @Override
         public void beforeCompletion() {
-            if (sealed == null) {
-                Failure.in(() -> {
-                    beginClosing();
-                    escaped.rollBack();
-                });
+            if (!committing) {
+                Failure.in(Transaction.this::noteRollback);
             }
         }
 
         @Override
         public void afterCommit() {
+            if (!sealed) { // the manager has got round the seal, and the witness tells what became of the work
+                return;
+            }
             escaped.committed();
             ended.complete(null);
             release(true);

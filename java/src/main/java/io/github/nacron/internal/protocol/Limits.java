@@ -1,5 +1,7 @@
 package io.github.nacron.internal.protocol;
 
+import java.util.List;
+
 /** The limits that more than one message has. */
 public final class Limits {
     public static final int REQUEST_BYTES = 4 << 20;
@@ -24,5 +26,13 @@ public final class Limits {
         if (value < least || value > most) {
             throw new Refusal(Refusal.Code.MALFORMED, field + " must be " + least + " to " + most);
         }
+    }
+
+    /** Checks the results of one run's shards, and returns their bytes. */
+    static int results(String whose, List<Raw> results) {
+        int bytes = results.stream().mapToInt(r -> Text.bytes(r.text)).sum();
+        within("the number of the results of " + whose, results.size(), 0, SHARDS);
+        within("the bytes of the results of " + whose, bytes, 0, RESULTS_BYTES);
+        return bytes;
     }
 }

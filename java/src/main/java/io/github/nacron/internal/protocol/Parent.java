@@ -18,11 +18,6 @@ public final class Parent {
 
     void check() {
         BatchId.parse(batchId);
-        Limits.within("the number of the parent's results", results.size(), 0, Limits.SHARDS);
-        Limits.within(
-                "the bytes of the parent's results",
-                results.stream().mapToInt(r -> Text.bytes(r.text)).sum(),
-                0,
-                Limits.RESULTS_BYTES);
+        Limits.results("the parent", results);
     }
 }

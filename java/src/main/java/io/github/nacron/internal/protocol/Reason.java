@@ -10,7 +10,8 @@ public final class Reason {
             QUEUED = "queued",
             BACKOFF = "backoff",
             EARLY = "early",
-            ELSEWHERE = "elsewhere";
+            ELSEWHERE = "elsewhere",
+            LIMIT = "limit";
     /** Why an attempt failed. */
     public static final String ERROR = "error",
             PANIC = "panic",
@@ -27,7 +28,8 @@ public final class Reason {
             RESCHEDULED = "rescheduled",
             REPLACED = "replaced",
             REQUESTED = "requested",
-            ABANDONED = "abandoned";
+            ABANDONED = "abandoned",
+            UPSTREAM = "upstream";
     /** A shard that succeeded in the run which this one retries. */
     public static final String CARRIED = "carried";
 

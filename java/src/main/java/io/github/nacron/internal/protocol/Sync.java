@@ -9,6 +9,8 @@ import java.util.List;
 
 /** Tells the ledger about tasks, and reads them back. */
 public final class Sync extends Message {
+    private static final int MAX_CAUSE_BYTES = 512;
+
     public List<Entry> tasks = Collections.emptyList();
     public List<String> sources = Collections.emptyList();
     public boolean pending, ledger;
@@ -26,6 +28,11 @@ public final class Sync extends Message {
                 tasks.stream().mapToInt(Entry::named).sum(),
                 0,
                 1000);
+        Limits.within(
+                "the number of instants that are read with their results",
+                tasks.stream().mapToInt(t -> t.results ? t.instants.size() : 0).sum(),
+                0,
+                100);
         tasks.forEach(Entry::check);
     }
 
@@ -44,8 +51,13 @@ public final class Sync extends Message {
         public long after, through;
         public boolean pending;
 
+        /** These ask for every run at those trigger times, whatever its part, and for their results too. */
+        public List<Long> instants = Collections.emptyList();
+
+        public boolean results;
+
         int named() {
-            return runs.size() + cancel.size() + withdraw.size() + requests.size() + done.size();
+            return runs.size() + instants.size() + cancel.size() + withdraw.size() + requests.size() + done.size();
         }
 
         void check() {
@@ -59,9 +71,15 @@ public final class Sync extends Message {
                     "a report has at least one period, a source and a definition of at most 64 bytes, and a list of at most 32");
             require(
                     skip == null
-                            || Arrays.asList(Reason.MISFIRE, Reason.CATCH_UP, Reason.DISABLED, Reason.RESCHEDULED)
+                            || Arrays.asList(
+                                            Reason.MISFIRE,
+                                            Reason.CATCH_UP,
+                                            Reason.DISABLED,
+                                            Reason.RESCHEDULED,
+                                            Reason.UPSTREAM)
                                     .contains(skip.reason),
-                    "a skip's reason is misfire, catch_up, disabled or rescheduled");
+                    "a skip's reason is misfire, catch_up, disabled, rescheduled or upstream");
+            Limits.within("the bytes of a cause", skip == null ? 0 : Text.bytes(skip.cause), 0, MAX_CAUSE_BYTES);
             if (report != null && report.entry != null) {
                 report.entry.checked();
             }
@@ -70,8 +88,10 @@ public final class Sync extends Message {
             }
             for (Withdrawal w : withdraw) {
                 require(
-                        w.reason.equals(Reason.DISABLED) || w.reason.equals(Reason.CATCH_UP),
-                        "a withdrawal's reason is disabled or catch_up");
+                        Arrays.asList(Reason.DISABLED, Reason.CATCH_UP, Reason.UPSTREAM)
+                                .contains(w.reason),
+                        "a withdrawal's reason is disabled, catch_up or upstream");
+                Limits.within("the bytes of a cause", Text.bytes(w.cause), 0, MAX_CAUSE_BYTES);
                 BatchId.checkPart(w.part, w.triggerTime);
             }
             requests.forEach(Request::check);
@@ -87,7 +107,7 @@ public final class Sync extends Message {
 
     public static final class Skip {
         public long from, through;
-        public String reason = "";
+        public String reason = "", cause = "";
         public boolean undelivered;
     }
 
@@ -97,7 +117,7 @@ public final class Sync extends Message {
 
     public static final class Withdrawal {
         public long triggerTime;
-        public String part = "", reason = "";
+        public String part = "", reason = "", cause = "";
     }
 
     public static final class MarksQuery {

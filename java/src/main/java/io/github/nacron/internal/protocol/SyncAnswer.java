@@ -19,7 +19,7 @@ public final class SyncAnswer {
     public final List<TaskState> tasks = new ArrayList<>();
 
     public String ledger = "";
-    public boolean timers;
+    public boolean timers, workflows;
     public final Map<String, List<String>> scheduled = new TreeMap<>();
     public final List<String> pending = new ArrayList<>();
 
@@ -34,6 +34,7 @@ public final class SyncAnswer {
         public List<Period> periods;
         public boolean noEntry;
         public final List<RunState> runs = new ArrayList<>();
+        public List<InstantRun> atInstants;
         public final Map<String, Long> stored = new TreeMap<>();
         public final Map<String, String> refused = new TreeMap<>();
         public final List<Pending> pending = new ArrayList<>();
@@ -46,6 +47,13 @@ public final class SyncAnswer {
         public int shardTotal;
         public final List<ShardState> shards = new ArrayList<>();
         public boolean followed;
+    }
+
+    /** A run with all its shards together. It has an attempt, an outcome or a stored request. */
+    public static final class InstantRun {
+        public long triggerTime, through, startedAt, finishedAt;
+        public String part = "", outcome = "", reason = "", cause = "";
+        public List<Raw> results;
     }
 
     public static final class ShardState {

@@ -29,6 +29,8 @@ public final class TaskEntry {
     public long retryDelayMs, retryMaxDelayMs;
     public List<String> children = Collections.emptyList();
 
+    public Limit limit;
+
     @JsonInclude(ALWAYS)
     public int groupSize;
 
@@ -63,6 +65,7 @@ public final class TaskEntry {
         t.retryDelayMs = retryDelayMs;
         t.retryMaxDelayMs = retryMaxDelayMs;
         t.children = children;
+        t.limit = limit;
         return t;
     }
 

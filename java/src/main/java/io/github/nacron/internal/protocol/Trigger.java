@@ -12,6 +12,9 @@ public final class Trigger extends Message {
     /** A task's 100, and the attempt that one in sharding mode gets after them. */
     private static final int MAX_RETRIES = 101;
 
+    /** The child by which a ledger remembers that a run has downstream steps. It comes on top of a task's own. */
+    private static final String AFTER_CHILD = "nacron:after";
+
     public String batchId = "", taskId = "", executorMethod = "", caller = "";
     public long triggerTime, warnAfterMs;
     public long timeoutMs = 30_000, retryDelayMs = 1000, retryMaxDelayMs = 300_000;
@@ -20,6 +23,12 @@ public final class Trigger extends Message {
     public String overlap = QUEUE;
     public Raw params = Raw.EMPTY_OBJECT;
     public Parent parent;
+    public List<UpstreamRun> upstream = Collections.emptyList();
+    public Limit limit;
+
+    /** If it is not 0, the run may start then in place of its trigger time, because a calendar has shifted it. */
+    public long dueAt;
+
     public List<String> children = Collections.emptyList();
     public boolean broadcast, elsewhere, wait;
     public Position position;
@@ -79,8 +88,14 @@ public final class Trigger extends Message {
         Limits.within("retryMaxDelayMs", retryMaxDelayMs, 0, Limits.MILLIS);
         Limits.within("the bytes of params", Text.bytes(params.text), 0, Limits.PARAMS_BYTES);
         Limits.within("the bytes of caller", Text.bytes(caller), 0, 255);
-        Limits.within("the number of children", children.size(), 0, 100);
+        Limits.within("the number of children", children.size() - (children.contains(AFTER_CHILD) ? 1 : 0), 0, 100);
         children.forEach(BatchId::checkTask);
+        require(dueAt >= 0, "dueAt must not be negative");
+        UpstreamRun.check(upstream);
+        if (limit != null) {
+            require(!broadcast, "a broadcast has no ledger, and so no limit");
+            limit.check();
+        }
         if (parent != null) {
             parent.check();
         }
@@ -88,11 +103,11 @@ public final class Trigger extends Message {
 
     /** The wait after a run's nth failure. */
     public long backoffMs(int failures) {
-        long limit = Math.max(retryDelayMs, retryMaxDelayMs);
+        long longest = Math.max(retryDelayMs, retryMaxDelayMs);
         long delay = retryDelayMs;
-        for (int n = failures; n > 1 && delay < limit; n--) {
+        for (int n = failures; n > 1 && delay < longest; n--) {
             delay *= 2;
         }
-        return Math.min(delay, limit);
+        return Math.min(delay, longest);
     }
 }

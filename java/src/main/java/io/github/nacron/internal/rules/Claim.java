@@ -19,6 +19,9 @@ public final class Claim extends Op {
     private final boolean withoutTx;
     private final String executor, instance;
 
+    /** The executor has no slot for it yet, and so wants only a first attempt. */
+    public boolean ahead;
+
     // The result is one of these three.
     public AttemptRow attempt;
     public Refusal refusal;
@@ -96,7 +99,7 @@ public final class Claim extends Op {
         }
         Answer obstacle = null;
         if (run.last(key.shard) != null) {
-            obstacle = retry(rec, m, run);
+            obstacle = ahead ? Answer.busy(Reason.FULL) : retry(rec, m, run);
         } else if (!run.started() && !trigger.overlap.equals(Trigger.ALLOW)) {
             obstacle = overlap(rec, m);
         }

@@ -22,6 +22,7 @@ public final class ClaimTimers extends Op {
         public AttemptRow attempt;
 
         public long due;
+        public String trace;
 
         /** An earlier attempt has failed or was lost, so it joins no group; and the last one was lost. */
         public boolean alone, afterLoss;
@@ -32,6 +33,9 @@ public final class ClaimTimers extends Op {
 
     /** How many of the waiting rows the store is to lock. */
     public int limit;
+
+    /** Where the store is to begin, and where others may be due after those that it has locked, or null. */
+    public TimerPlace from, next;
 
     /** How many timers whose last attempt was lost may start. Those must not wait for a slot. */
     public int slots;
@@ -136,6 +140,7 @@ public final class ClaimTimers extends Op {
         t.changed = true;
         s.attempt = claim.attempt;
         s.due = t.due;
+        s.trace = t.trace;
         s.afterLoss = afterLoss;
         s.alone = own.attempts.stream()
                 .anyMatch(a -> a.key.equals(key) && !a.failure.isEmpty() && !a.failure.equals(Reason.INTERRUPTED));

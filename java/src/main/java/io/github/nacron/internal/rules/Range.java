@@ -7,7 +7,19 @@ public final class Range {
     /** Only the earliest attempt and the earliest outcome are needed. */
     public final boolean first;
 
+    /** It asks, at one instant, for the records and the requests of every run but a timer's. Only a view does. */
+    public final boolean anyPart;
+
     Range(long from, long through, String part, boolean first) {
+        this(from, through, part, first, false);
+    }
+
+    static Range anyPart(long instant) {
+        return new Range(instant, instant, "", false, true);
+    }
+
+    private Range(long from, long through, String part, boolean first, boolean anyPart) {
+        this.anyPart = anyPart;
         this.from = from;
         this.through = through;
         this.part = part;

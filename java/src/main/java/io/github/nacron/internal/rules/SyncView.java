@@ -39,7 +39,7 @@ public final class SyncView {
         return Key.of(k.triggerTime, k.part);
     }
 
-    /** The records that {@link #view} needs. Of a run with one shard and an outcome, it needs no attempt. */
+    /** The records that {@link #view} needs. Of a run with one shard and an outcome, it needs no attempt, except in a range for any part. */
     public List<Range> reads() {
         Set<Key> keys = new LinkedHashSet<>();
         sync.runs.forEach(instant -> keys.add(Key.at(instant)));
@@ -53,6 +53,7 @@ public final class SyncView {
             ranges.add(new Range(sync.after + 1, sync.through, "", false));
         }
         ranges.removeIf(r -> r.part.isEmpty() && r.from > records.task.latest);
+        sync.instants.forEach(instant -> ranges.add(Range.anyPart(instant)));
         return ranges;
     }
 
@@ -76,6 +77,7 @@ public final class SyncView {
         state.latest = t.latest;
         state.next = t.next;
         state.noEntry = !t.entryOf.equals(t.definition);
+        state.atInstants = sync.instants.isEmpty() ? null : Instants.view(sync, records);
         Map<Key, Records> runs = records.byRun();
         runs.entrySet().stream()
                 .filter(e -> e.getKey().scheduled())

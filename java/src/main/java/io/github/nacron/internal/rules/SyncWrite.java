@@ -121,7 +121,7 @@ public final class SyncWrite extends Op {
         t.reached = Math.max(t.reached, reached);
         long from = Math.max(s.from, m.prunedBefore);
         if (from <= through) {
-            rec.skip(Key.at(from), through, s.reason, m);
+            rec.skip(Key.at(from), through, s.reason, m).error = s.cause;
             t.skippedThrough = Math.max(t.skippedThrough, through);
             t.revise(m);
         }
@@ -172,7 +172,9 @@ public final class SyncWrite extends Op {
             return;
         }
         if (!run.started() && w.triggerTime >= m.prunedBefore) {
+            int before = rec.decided.size();
             Retries.passOver(rec, run, w.reason, m);
+            rec.decided.stream().skip(before).forEach(o -> o.error = w.cause);
         } else if (w.reason.equals(Reason.DISABLED)) {
             rec.halt(run, m);
         }

@@ -12,7 +12,7 @@ import java.util.List;
 public final class TimerRow {
     private static final int MAX_ERROR_BYTES = 600;
 
-    public String key = "", part = "", params = "", state = "", executor = "", error = "";
+    public String key = "", part = "", params = "", trace = "", state = "", executor = "", error = "";
     public long at, due;
     public Key run = Key.NONE;
     public boolean withoutTx;

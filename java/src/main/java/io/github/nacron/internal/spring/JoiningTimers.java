@@ -11,10 +11,12 @@ import io.github.nacron.internal.protocol.Refusal;
 import io.github.nacron.internal.protocol.Text;
 import io.github.nacron.internal.protocol.Timers;
 import io.github.nacron.internal.watch.Source;
+import io.github.nacron.internal.work.Traces;
 import java.lang.reflect.Method;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Instant;
+import java.util.function.Supplier;
 import org.springframework.dao.DataAccessException;
 import org.springframework.jdbc.UncategorizedSQLException;
 import org.springframework.jdbc.datasource.ConnectionHolder;
@@ -26,7 +28,7 @@ import org.springframework.util.ReflectionUtils;
 /** The bean for timers. It checks what it is given, and finds the connection of the caller's transaction. */
 final class JoiningTimers implements NacronTimers {
     private static final String ENDED =
-            "the current one has ended: call it before the commit, or in a @Transactional method with REQUIRES_NEW";
+            "the current one has ended: call it before the commit, or in a @Transactional method with REQUIRES_NEW. After a commit, a TransactionTemplate does not show whether it has begun a new one";
     private static final Method IS_ACTIVE = ReflectionUtils.findMethod(ConnectionHolder.class, "isTransactionActive");
 
     static {
@@ -37,30 +39,36 @@ final class JoiningTimers implements NacronTimers {
         T make(Connection connection) throws SQLException;
     }
 
-    private final String whyClosed;
-    private Source source;
-    private ObjectMapper json;
+    /** What it needs of the application and its ledger. */
+    static final class Target {
+        final TimerSetter setter;
+        final Managers managers;
+        final ObjectMapper json;
+        final Traces traces;
 
-    /** Set last. The bean is made before the ledger, so that a bean with handlers can depend on it. */
-    private volatile TimerSetter setter;
-
-    JoiningTimers(String whyClosed) {
-        this.whyClosed = whyClosed;
+        Target(TimerSetter setter, Managers managers, ObjectMapper json, Traces traces) {
+            this.setter = setter;
+            this.managers = managers;
+            this.json = json;
+            this.traces = traces;
+        }
     }
 
-    void open(TimerSetter opened, Source ledgers, ObjectMapper mapper) {
-        source = ledgers;
-        json = mapper;
-        setter = opened;
+    /** The bean is made before the ledger, so that a bean with handlers can depend on it. */
+    private final Supplier<Target> target;
+
+    JoiningTimers(Supplier<Target> target) {
+        this.target = target;
     }
 
     @Override
     public void schedule(String task, String key, Instant at, Object params) {
         check(task, key);
         check(at);
-        String text = params == null ? "" : write(params);
-        join(connection -> {
-            setter.schedule(connection, task, key, at, text);
+        Target to = target.get();
+        String text = params == null ? "" : write(to.json, params);
+        join(to, connection -> {
+            to.setter.schedule(connection, task, key, at, text, to.traces.current());
             return null;
         });
     }
@@ -68,17 +76,15 @@ final class JoiningTimers implements NacronTimers {
     @Override
     public boolean unschedule(String task, String key) {
         check(task, key);
-        return join(connection -> setter.unschedule(connection, task, key));
+        Target to = target.get();
+        return join(to, connection -> to.setter.unschedule(connection, task, key));
     }
 
-    private void check(String task, String key) {
+    private static void check(String task, String key) {
         try {
             Timers.checkName(task == null ? "" : task, key == null ? "" : key);
         } catch (Refusal e) {
             throw new IllegalArgumentException(e.getMessage(), e);
-        }
-        if (setter == null) {
-            throw new IllegalStateException(whyClosed);
         }
     }
 
@@ -90,7 +96,7 @@ final class JoiningTimers implements NacronTimers {
         }
     }
 
-    private String write(Object params) {
+    private static String write(ObjectMapper json, Object params) {
         String text;
         try {
             text = json.writer().without(SerializationFeature.INDENT_OUTPUT).writeValueAsString(params);
@@ -110,22 +116,23 @@ final class JoiningTimers implements NacronTimers {
         return raw == Raw.NULL ? "" : raw.text;
     }
 
-    private <T> T join(Change<T> change) {
+    private static <T> T join(Target to, Change<T> change) {
         try {
-            return change.make(connection());
+            return change.make(connection(to));
         } catch (SQLException e) {
             DataAccessException known = new SQLExceptionSubclassTranslator().translate("change a timer", null, e);
             throw known == null ? new UncategorizedSQLException("change a timer", null, e) : known;
         }
     }
 
-    private Connection connection() throws SQLException {
+    private static Connection connection(Target to) throws SQLException {
+        Source source = to.managers.source;
         // A listener that runs after the commit still has the connection, but no synchronization.
         if (!TransactionSynchronizationManager.isActualTransactionActive()
                 || !TransactionSynchronizationManager.isSynchronizationActive()) {
             throw unfit("this thread has none: call it in a @Transactional method, a handler or a step");
         }
-        if (AfterCommit.isNow()) {
+        if (AfterCommit.isNow(to.managers::isOfLedger)) {
             throw unfit(ENDED);
         }
         if (TransactionSynchronizationManager.isCurrentTransactionReadOnly()) {
@@ -140,7 +147,7 @@ final class JoiningTimers implements NacronTimers {
                 ? ((ConnectionHolder) bound).getConnection()
                 : null;
         // A router's transaction stays where it began, whatever key the thread has now.
-        if (connection == null || (source.routes() && !setter.reaches(connection))) {
+        if (connection == null || (source.routes() && !to.setter.reaches(connection))) {
             throw unfit("the current one is on another data source");
         }
         if (connection.getAutoCommit()) {

@@ -13,11 +13,13 @@ import io.github.nacron.internal.ledger.TimerSetter;
 import io.github.nacron.internal.logs.Taps;
 import io.github.nacron.internal.protocol.TaskEntry;
 import io.github.nacron.internal.work.Threads;
+import io.github.nacron.internal.work.Traces;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import javax.sql.DataSource;
@@ -33,6 +35,7 @@ import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.event.ContextClosedEvent;
 import org.springframework.context.event.SmartApplicationListener;
 import org.springframework.core.Ordered;
+import org.springframework.util.ClassUtils;
 import org.springframework.util.StringUtils;
 
 /** Opens the ledger once the beans exist, takes runs once the application is ready, and drains before anything closes. */
@@ -46,10 +49,11 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
     private final ConfigurableApplicationContext context;
     private final NacronProperties properties;
     private final Activity activity = new Activity();
-    private final JoiningTimers timers =
-            new JoiningTimers("the ledger opens once all beans exist: set timers later, as from an ApplicationRunner");
+    private final JoiningTimers timers = new JoiningTimers(this::timerTarget);
+    private final AtomicReference<JoiningTimers.Target> timerTarget = new AtomicReference<>();
     private final Taps taps = new Taps();
     private final Threads threads;
+    private final Traces traces;
     private final AtomicBoolean closed = new AtomicBoolean();
     /** The listeners for ApplicationReadyEvent, where applications warm up, are at work. Boot accepts traffic after them. */
     private final AtomicBoolean readying = new AtomicBoolean();
@@ -62,6 +66,9 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
         this.properties = properties;
         settings = new Settings(properties, context.getEnvironment());
         threads = new Threads(context.getClassLoader());
+        traces = ClassUtils.isPresent("io.opentelemetry.api.OpenTelemetry", Lifecycle.class.getClassLoader())
+                ? new OtelTraces(context, settings.env)
+                : Traces.NONE;
     }
 
     public Routes routes() {
@@ -81,8 +88,7 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
         Misconfigured.unless(
                 context.containsBean("servletContext"),
                 "an executor needs a servlet web server: add spring-boot-starter-web. To run without an executor, set nacron.enabled=false");
-        ObjectMapper json = context.getBeanProvider(ObjectMapper.class)
-                .getIfUnique(() -> new ObjectMapper().findAndRegisterModules());
+        ObjectMapper json = json();
         List<HandlerMethod> methods = HandlerMethod.findAll(context.getBeanFactory());
         Managers managers = new Managers(context.getBeanFactory(), properties.getTransactionManager(), methods);
         List<Handler> handlers =
@@ -111,14 +117,43 @@ public final class Lifecycle implements SmartInitializingSingleton, SmartApplica
                     managers.dataSource.getClass().getName());
         }
         Budget budget = Budget.watch(ledger, pool, explicit == null ? 0 : explicit, activity.running::get);
-        executor = new Executor(ledger, handlers, budget, json, threads, activity);
+        executor = new Executor(ledger, handlers, budget, json, threads, activity, traces);
         managers.prove(ledger);
-        timers.open(new TimerSetter(ledger, executor::timerSet), managers.source, json);
+        JoiningTimers.Target early = timerTarget.getAndSet(
+                new JoiningTimers.Target(new TimerSetter(ledger, executor::timerSet), managers, json, traces));
+        Misconfigured.unless(
+                early == null || early.managers.dataSource == managers.dataSource,
+                "a timer was set while the beans were being made, on another data source than the handlers have: name their transaction manager in nacron.transaction-manager");
         LOG.info(
                 "Nacron has the handlers {} in the environment {}, and runs up to {} at once",
                 methods,
                 settings.env,
                 activity.capacity());
+    }
+
+    private ObjectMapper json() {
+        return context.getBeanProvider(ObjectMapper.class)
+                .getIfUnique(() -> new ObjectMapper().findAndRegisterModules());
+    }
+
+    /**
+     * A bean may set a timer while it is being made, before the ledger is open. That needs only the tables. No lock is
+     * held meanwhile, since Spring has one on its beans.
+     */
+    private JoiningTimers.Target timerTarget() {
+        if (timerTarget.get() == null) {
+            Managers managers = new Managers(
+                    context.getBeanFactory(),
+                    properties.getTransactionManager(),
+                    HandlerMethod.findAll(context.getBeanFactory()));
+            try {
+                TimerSetter setter = TimerSetter.withoutLedger(managers.dataSource, settings.env, threads);
+                timerTarget.compareAndSet(null, new JoiningTimers.Target(setter, managers, json(), traces));
+            } catch (SQLException | IllegalStateException e) {
+                throw new Misconfigured("cannot open the ledger: " + e.getMessage(), e);
+            }
+        }
+        return timerTarget.get();
     }
 
     /** Hikari does not know its default size until it has connected. */

@@ -41,7 +41,7 @@ final class Managers {
         dataSource = dataSourceOf(chosen.get(first));
         chosen.forEach(
                 (name, manager) -> Misconfigured.unless(
-                        bare(dataSourceOf(manager)) == bare(dataSource),
+                        isOfLedger(manager),
                         "the transaction managers " + first + " and " + name
                                 + " have different data sources, and a service has one ledger, which must be in the database of every handler's transaction. Move those of one database to another service, or give them transactional = false"));
         try {
@@ -109,6 +109,10 @@ final class Managers {
         BeanWrapper properties = new BeanWrapperImpl(manager);
         Object source = properties.isReadableProperty("dataSource") ? properties.getPropertyValue("dataSource") : null;
         return source instanceof DataSource ? (DataSource) source : null;
+    }
+
+    boolean isOfLedger(Object manager) {
+        return bare(dataSourceOf(manager)) == bare(dataSource);
     }
 
     private static Object bare(DataSource source) {

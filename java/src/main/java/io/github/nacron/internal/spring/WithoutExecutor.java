@@ -13,7 +13,9 @@ public class WithoutExecutor {
     @Bean
     @ConditionalOnMissingBean
     NacronTimers nacronTimers() {
-        return new JoiningTimers(
-                "timers need the executor's ledger, and nacron.enabled is false. In a test, mock NacronTimers");
+        return new JoiningTimers(() -> {
+            throw new IllegalStateException(
+                    "timers need the executor's ledger, and nacron.enabled is false. In a test, mock NacronTimers");
+        });
     }
 }

@@ -85,6 +85,14 @@ public final class Watch {
         return WatchedConnection.announce(connection, sql);
     }
 
+    /**
+     * Has the work done when the connection is asked to commit, which it does not if that throws. It reports false, and
+     * does nothing, for a connection that has no watch.
+     */
+    public static boolean beforeCommit(Connection connection, Runnable work) {
+        return WatchedConnection.beforeCommit(connection, work);
+    }
+
     public boolean isOwner() {
         return Thread.currentThread() == owner;
     }

@@ -30,6 +30,9 @@ final class WatchedConnection implements InvocationHandler {
     private String pending;
     private Watch pendingFor;
 
+    /** What its next commit must come straight after, or null. */
+    private Runnable last;
+
     private WatchedConnection(Connection target, Watch taker) {
         this.target = target;
         this.taker = taker;
@@ -49,12 +52,25 @@ final class WatchedConnection implements InvocationHandler {
     }
 
     static Runnable announce(Connection connection, String sql) throws SQLException {
+        WatchedConnection watched = behind(connection);
+        return watched == null ? () -> {} : watched.sending(Command.parse(sql));
+    }
+
+    static boolean beforeCommit(Connection connection, Runnable work) {
+        WatchedConnection watched = behind(connection);
+        if (watched != null) {
+            watched.last = work;
+        }
+        return watched != null;
+    }
+
+    private static WatchedConnection behind(Connection connection) {
         for (Connection c = connection; c instanceof ConnectionProxy; c = ((ConnectionProxy) c).getTargetConnection()) {
             if (Proxy.isProxyClass(c.getClass()) && Proxy.getInvocationHandler(c) instanceof WatchedConnection) {
-                return ((WatchedConnection) Proxy.getInvocationHandler(c)).sending(Command.parse(sql));
+                return (WatchedConnection) Proxy.getInvocationHandler(c);
             }
         }
-        return () -> {};
+        return null;
     }
 
     private static <T> T proxy(Class<T> type, InvocationHandler handler) {
@@ -73,6 +89,9 @@ final class WatchedConnection implements InvocationHandler {
                 Statement statement = (Statement) call(proxy, target, method, args);
                 return proxy(method.getReturnType(), new WatchedStatement(proxy, statement, parse(args)));
             case "commit":
+                if (last != null) {
+                    last.run();
+                }
                 committing();
                 break;
             case "setAutoCommit":

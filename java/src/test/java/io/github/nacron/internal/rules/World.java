@@ -341,7 +341,7 @@ final class World {
         ranges.forEach(r -> reads.add(r.from
                 + r.part
                 + (r.through != r.from || r.first ? ".." + r.through : "")
-                + (r.first ? " first" : "")));
+                + (r.first ? " first" : r.anyPart ? " any" : "")));
         said.say("reads", reads);
     }
 

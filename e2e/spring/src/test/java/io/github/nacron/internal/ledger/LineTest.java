@@ -11,6 +11,7 @@ import java.time.Duration;
 import java.util.HashSet;
 import java.util.Set;
 import org.awaitility.Awaitility;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -55,6 +56,23 @@ class LineTest {
                 assertThat(state(new Session(db, first), settings)).isEqualTo(pristine);
                 assertThat(state(new Session(db, second), settings)).isEqualTo(pristine);
             }
+        }
+    }
+
+    /** Hikari undoes the limit of its own test from another thread, so a connection can be lent with that in force. */
+    @Test
+    void limitOfThePoolsTestDoesNotStay() throws Exception {
+        try (HikariDataSource pool = Server.POSTGRES.shared().hikari()) {
+            pool.setMaximumPoolSize(1);
+            Connection raw;
+            try (Connection c = pool.getConnection()) {
+                Session s = new Session(null, c);
+                raw = s.raw;
+                raw.setNetworkTimeout(Runnable::run, 4321);
+                s.hurry(1000);
+                s.relax();
+            }
+            Awaitility.await().pollDelay(Duration.ZERO).until(() -> raw.getNetworkTimeout() == 0);
         }
     }
 
