@@ -90,6 +90,18 @@ func TestAFreshRequestForAnOldInstantHoldsPruningBack(t *testing.T) {
 	testproc.Eventually(t, "the request to go", func() bool { return len(n.sync(wire.TaskSync{TaskID: "a", Pending: true}).Pending) == 0 })
 }
 
+func TestARunThatACalendarHasPutOffHoldsPruningBack(t *testing.T) {
+	s := newSite(t)
+	s.retention = shortRetention
+	n, instant := s.join(succeed), time.Now().UnixMilli()
+	state := n.sync(wire.TaskSync{TaskID: "a", Report: &wire.Report{Source: "s", Definition: "d", Periods: []wire.Period{{Schedule: "A", Since: instant - 1}}}})
+	deferTo := func(dueAt int64) {
+		n.sync(wire.TaskSync{TaskID: "a", Position: &protocol.Position{Revision: state.Revision, DueThrough: instant - 1, DeferredTo: dueAt}})
+	}
+	deferTo(instant + time.Hour.Milliseconds())
+	n.wantHeld(instant, func() { deferTo(instant + 1) })
+}
+
 func TestNothingStaysOfATaskThatFailed(t *testing.T) {
 	s := newSite(t)
 	s.retention = shortRetention

@@ -92,6 +92,11 @@ type Position struct {
 	Next int64 `json:"next,omitempty"`
 	// Latest is the last scheduled run that the dispatcher knows to have started. A ledger that is short of it has gone back too.
 	Latest int64 `json:"latest,omitempty"`
+	// DueThrough is set for a schedule that a calendar shifts, and says that the instants up to here are due. It takes the
+	// place of a Reached that is set, and of the clock as the end of a skip.
+	DueThrough int64 `json:"dueThrough,omitempty"`
+	// DeferredTo says that the run at the instant after DueThrough waits until then, and must not be pruned meanwhile.
+	DeferredTo int64 `json:"deferredTo,omitempty"`
 }
 
 // Placement tells a bridge how to choose among the instances behind it, as a dispatcher would among its own.

@@ -63,8 +63,11 @@ func (s *Store) Prune(ctx context.Context, turn time.Duration) error {
 }
 
 // holdsBack reports, as in SQL, whether a run from before the horizon is still at work, has its last attempt or next
-// retry after the horizon, was requested after it, is a child that waits, or owes one.
+// retry after the horizon, was requested after it, is a child that waits, owes one, or was put off until after it.
 func (o opening) holdsBack(snap *snapshot, horizon int64) bool {
+	if o.Deferred {
+		return snap.Task.HeldInstant(horizon) == o.Time
+	}
 	if o.Request {
 		return slices.ContainsFunc(snap.Requests, func(r wire.Request) bool { return r.Since >= horizon || wire.KindOf(r.Part) == wire.KindChild })
 	}

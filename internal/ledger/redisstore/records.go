@@ -42,11 +42,12 @@ func parsePending(member string) wire.PendingKey {
 	return wire.PendingKey{Child: child, TriggerTime: number(instant), Part: part}
 }
 
-// opening is a shard that has started and has no outcome or a handler still at work, a request that is pending, or a
-// run whose child has yet to be requested.
+// opening is a shard that has started and has no outcome or a handler still at work, a request that is pending, a
+// run whose child has yet to be requested, or one that a calendar has put off.
 type opening struct {
 	TaskID string
 	rules.Key
-	Request bool
-	Child   string `json:",omitempty"`
+	Request  bool
+	Child    string `json:",omitempty"`
+	Deferred bool   `json:",omitempty"`
 }

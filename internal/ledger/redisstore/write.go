@@ -67,13 +67,16 @@ func (s *Store) tryWrite(ctx context.Context, op rules.Op) (done bool, err error
 			return false, err
 		}
 	}
-	listed := snap.Task.Marks.ListedUntil()
+	listed, held := snap.Task.Marks.ListedUntil(), snap.Task.HeldInstant(0)
 	limit.giveTo(snap.Records)
 	op.Apply(snap.Records, snap.moment)
 
 	row, commands := encode(snap.Task), snap.changes()
 	if until := snap.Task.Marks.ListedUntil(); until != listed {
 		commands = append(commands, command("ZADD", markedKey, text(until), snap.TaskID))
+	}
+	if instant := snap.Task.HeldInstant(0); instant != held && instant != 0 {
+		commands = append(commands, command("ZADD", openKey, text(instant), encode(opening{TaskID: snap.TaskID, Key: rules.Key{Time: instant}, Deferred: true})))
 	}
 	// A Finish always writes: the new version shuts out its claim, should that be still on its way to Redis.
 	if _, fence := op.(*rules.Finish); !fence && row == snap.row && len(commands) == 0 && !limit.hasChanged() {
@@ -99,7 +102,7 @@ func (snap *snapshot) changes() []ask {
 	add := func(name string, k key, args ...string) { commands = append(commands, command(name, k, args...)) }
 	shard := func(k rules.Key) string { return encode(opening{TaskID: snap.TaskID, Key: k}) }
 	entry := func(k wire.PendingKey) string {
-		return encode(opening{snap.TaskID, rules.Key{Time: k.TriggerTime, Part: k.Part}, k.Child == "", k.Child})
+		return encode(opening{TaskID: snap.TaskID, Key: rules.Key{Time: k.TriggerTime, Part: k.Part}, Request: k.Child == "", Child: k.Child})
 	}
 	for _, a := range snap.Failed {
 		add("ZREM", attemptsKey, snap.members[a])

@@ -59,7 +59,7 @@ func (c *Claim) Reads(t Task) []Range {
 func (c *Claim) Parts() []string { return retryParts(c.Key.Part) }
 
 // Apply starts no attempt at a shard that has an outcome or a live attempt, so a trigger that is sent again runs nothing
-// twice. Nor does it start one before the instant by the ledger's clock, however fast a dispatcher's own is.
+// twice. Nor does it start one before it is due by the ledger's clock, however fast a dispatcher's own is.
 func (c *Claim) Apply(rec *Records, m Moment) {
 	c.Attempt, c.Lost, c.Refusal, c.Answer, c.Expired = nil, nil, nil, protocol.Answer{}, nil
 	if c.Trigger.Limit != nil {
@@ -82,8 +82,8 @@ func (c *Claim) Apply(rec *Records, m Moment) {
 	}
 	earlier := r.attempts[c.Key.Shard]
 	switch {
-	case c.Key.Time > m.Now:
-		c.Answer = busy(protocol.ReasonEarly, c.Key.Time-m.Now)
+	case c.dueAt() > m.Now:
+		c.Answer = busy(protocol.ReasonEarly, c.dueAt()-m.Now)
 	case len(earlier) > 0 && c.Ahead:
 		c.Answer = busy(protocol.ReasonFull, AskAgainMs)
 	case len(earlier) > 0:
@@ -161,7 +161,7 @@ func (c *Claim) overlap(rec *Records, m Moment) protocol.Answer {
 	case later && c.Trigger.Overlap == task.OverlapSkip:
 		c.reach(rec)
 		// The holder may have committed since it was read. A skip dated after that would show a run dropped while its task was free.
-		m.Now = max(c.Key.Time, m.Now-m.Lag)
+		m.Now = max(c.dueAt(), m.Now-m.Lag)
 		return rec.passOver(rec.run(c.Key), protocol.ReasonOverlap, m).answer(protocol.StatusSkipped)
 	default:
 		return busy(protocol.ReasonQueued, AskAgainMs)

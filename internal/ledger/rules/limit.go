@@ -166,7 +166,7 @@ func (c *Claim) hasPlace(rec *Records, m Moment) bool {
 		return true
 	}
 	c.Expired = rec.Count.release(m)
-	return rec.Count.admits(shardOf(rec.TaskID, c.Key), cmp.Or(c.Trigger.DueAt, c.Key.Time), c.Trigger.Limit.Size, m)
+	return rec.Count.admits(shardOf(rec.TaskID, c.Key), c.dueAt(), c.Trigger.Limit.Size, m)
 }
 
 // state is nil unless somebody waits. Only then are the holders known to be recent.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nacron/nacron/internal/wire"
@@ -65,7 +66,7 @@ func (s *Sync) Apply(rec *Records, m Moment) {
 			rec.pace(*s.Pace, m)
 		}
 		if s.Skip != nil {
-			rec.skip(*s.Skip, m)
+			rec.skip(*s.Skip, cmp.Or(s.Position.DueThrough, m.Now), m)
 		}
 	}
 	current := s.IfRevision == nil || *s.IfRevision == rec.Task.Revision
@@ -84,7 +85,7 @@ func (s *Sync) Apply(rec *Records, m Moment) {
 }
 
 // advance takes over a dispatcher's position, and reports whether that is of the current revision. A position only
-// moves forward, and never past the ledger's clock, so a late or fast dispatcher neither reopens nor settles a run.
+// moves forward, and never past what is due, so a late or fast dispatcher neither reopens nor settles a run.
 func (rec *Records) advance(p protocol.Position, m Moment) bool {
 	t := &rec.Task
 	if t.Revision == 0 || p.Revision != t.Revision {
@@ -97,7 +98,8 @@ func (rec *Records) advance(p protocol.Position, m Moment) bool {
 	t.ConfirmedAt = max(t.ConfirmedAt, min(p.ConfirmedAt, m.Now))
 	if len(t.Periods) > 0 {
 		t.Settled = max(t.Settled, min(p.Settled, m.Now))
-		t.Reached = max(t.Reached, t.Settled, min(p.Reached, m.Now))
+		t.Reached = max(t.Reached, t.Settled, reachedBy(p, m))
+		t.takeDeferral(p)
 	}
 	t.dropSettled()
 	return true
@@ -125,12 +127,12 @@ func (rec *Records) wentBack(p protocol.Position, m Moment) bool {
 
 // skip records a stretch of instants as skipped. It ends before the first run that has a record: another dispatcher may
 // have started that one meanwhile, and it would have two outcomes. The stores' reads rely on this too.
-func (rec *Records) skip(s wire.Skip, m Moment) {
+func (rec *Records) skip(s wire.Skip, dueThrough int64, m Moment) {
 	t := &rec.Task
 	if s.Undelivered && s.From <= t.Reached {
 		return
 	}
-	through := min(s.Through, m.Now)
+	through := min(s.Through, dueThrough)
 	reached := through
 	stopAt := func(first Key, last int64) {
 		if first.Part == "" && last >= s.From && first.Time <= through {

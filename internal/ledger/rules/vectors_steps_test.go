@@ -36,6 +36,7 @@ var verbs = map[string]func(*world, []byte){
 	"sync":      (*world).sync,
 	"view":      (*world).view,
 	"due":       (*world).due,
+	"held":      (*world).held,
 	"marks":     (*world).marks,
 
 	"timer":       (*world).givenTimer,
@@ -374,4 +375,10 @@ func (w *world) marks(arg []byte) {
 	var q wire.MarksQuery
 	w.decode(arg, &q)
 	w.say("marks", rules.ListMarks(w.all(), q, w.moment))
+}
+
+func (w *world) held(arg []byte) {
+	var horizon int64
+	w.decode(arg, &horizon)
+	w.say("held", w.open("t").Task.HeldInstant(horizon))
 }

@@ -96,7 +96,14 @@ func (p pruner) holdBack(ctx context.Context, s overdue, whose string, whoseArgs
 			return 0, err
 		}
 	}
-	return horizon, nil
+	// One that a calendar has put off, and that came due within the retention or has yet to. See [rules.Task.HeldInstant].
+	query := "SELECT COALESCE(MIN(next_time), ?) FROM nacron_task WHERE env = ? AND next_time BETWEEN ? AND ? AND ended_at > next_time AND ended_at >= ?"
+	args := []any{horizon, p.db.Env, max(s.from, 1), horizon, s.horizon}
+	if whose != "" {
+		query, args = query+" AND task_id IN ("+whose+")", append(args, whoseArgs...)
+	}
+	err := p.db.OneRow(ctx, p.db.Pool, query, args...)(&horizon)
+	return horizon, err
 }
 
 // pruneEnv moves the horizon, if that gains at least worthwhile, and only then deletes what is behind it. Of the

@@ -53,6 +53,29 @@ func TestAPrunedRunNeverRunsAgain(t *testing.T) {
 	})
 }
 
+func TestARunThatACalendarHasPutOffHoldsTheHorizon(t *testing.T) {
+	onEveryDatabase(t, func(f *fixture) {
+		l, run := f.open(ledger.Config{}), dueRun("pay", 3*time.Hour)
+		run.DueAt = run.TriggerTime + (150 * time.Minute).Milliseconds()
+		sync := func(ask wire.TaskSync) wire.TaskState {
+			ask.TaskID = run.TaskID
+			answer, err := l.Sync(f.Context(), wire.Sync{Tasks: []wire.TaskSync{ask}})
+			f.check(err)
+			return answer.Tasks[0]
+		}
+		state := sync(wire.TaskSync{Report: &wire.Report{Source: "s", Definition: "d", Periods: []wire.Period{{Schedule: "A", Since: run.TriggerTime - 1}}}})
+		sync(wire.TaskSync{Position: &protocol.Position{Revision: state.Revision, DueThrough: run.TriggerTime - 1, DeferredTo: run.DueAt}})
+
+		f.pruneBefore(l, time.Hour)
+		f.wantTooOld(l, dueRun("older", 4*time.Hour))
+		f.wantAnswer(f.claim(l, run).Perform(func(context.Context) error { return nil }), protocol.StatusSuccess, protocol.Succeeded)
+		f.pruneBefore(l, time.Hour)
+		f.want("SELECT task_id FROM nacron_attempt", "pay")
+		f.pruneBefore(l, 20*time.Minute)
+		f.want("SELECT task_id FROM nacron_attempt")
+	})
+}
+
 func TestALiveRunHoldsTheHorizon(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
 		l := f.open(ledger.Config{})
