@@ -26,12 +26,12 @@ type limitQueue struct {
 type placeWaiter struct {
 	run    *run
 	shard  *shard
-	due    int64
 	seenAt time.Duration
 }
 
+// compare is the ledger's order, so that the shards which ask are those that it gives the places to.
 func (x placeWaiter) compare(y placeWaiter) int {
-	return cmp.Or(cmp.Compare(x.due, y.due), cmp.Compare(x.run.task.job.id, y.run.task.job.id), cmp.Compare(x.run.time, y.run.time),
+	return cmp.Or(cmp.Compare(x.run.time, y.run.time), cmp.Compare(x.run.task.job.id, y.run.task.job.id),
 		cmp.Compare(x.run.part(), y.run.part()), cmp.Compare(x.shard.index, y.shard.index))
 }
 
@@ -48,7 +48,7 @@ func limitOf(r *run) *limitQueue {
 }
 
 func (q *limitQueue) search(r *run, s *shard) (w placeWaiter, i int, found bool) {
-	w = placeWaiter{r, s, r.due(), r.task.now}
+	w = placeWaiter{r, s, r.task.now}
 	i, found = slices.BinarySearchFunc(q.waiters, w, placeWaiter.compare)
 	return w, i, found
 }

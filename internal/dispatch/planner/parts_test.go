@@ -193,6 +193,7 @@ func (*keeper) skips(*run) bool                     { return false }
 func (*keeper) wasMissing(*run, time.Duration) bool { return false }
 func (*keeper) complete(*run, *protocol.Trigger)    {}
 func (*keeper) cancel(*run)                         {}
+func (*keeper) skipHeld(*run, *gate)                {}
 func (k *keeper) closed(*run, bool)                 { k.outcomes++ }
 
 func TestARunGoesElsewhereWhenAnInstanceHangs(t *testing.T) {

@@ -19,7 +19,7 @@ type reading struct {
 	underWay bool
 
 	// state is the answer to asked, or nil before the first. It may have more runs than were asked for.
-	asked wire.TaskSync
+	asked        wire.TaskSync
 	state        *wire.TaskState
 	askedAt      time.Duration
 	prunedBefore int64

@@ -13,7 +13,7 @@ func TestStoredScheduleKeepsItsSpelling(t *testing.T) {
 	tables := newTimetables(zone)
 	def := task.Task{Enabled: true, ExecutorService: "s", Cron: "0 0 9 * * ?", EndAt: time.UnixMilli(1893456000000)}
 	const want = `{"service":"s","cron":"0 0 9 * * ?","localZone":"[+08:00]","endAt":1893456000000}`
-	if got := tables.of(&def, ZoneKey(zone)).text; got != want {
+	if got := tables.of(&def, ZoneKey(zone), false).text; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	elsewhere := newTimetables(time.UTC)
@@ -29,7 +29,7 @@ func TestStoredScheduleKeepsItsSpelling(t *testing.T) {
 func TestValidUntilIsStoredAndLeavesTheDefinition(t *testing.T) {
 	tables := newTimetables(time.UTC)
 	def := task.Task{Enabled: true, ExecutorService: "s", Cron: "@daily", Timezone: "UTC", Calendar: &task.Calendar{ValidUntil: "2030-12-31"}}
-	table := tables.of(&def, ZoneKey(time.UTC))
+	table := tables.of(&def, ZoneKey(time.UTC), false)
 	if want := `{"service":"s","cron":"@daily","zone":"UTC","calendar":{"validUntil":"2030-12-31"}}`; table.text != want {
 		t.Errorf("got %s, want %s", table.text, want)
 	}

@@ -75,7 +75,7 @@ type world struct {
 	// unrecorded are the batch IDs that executors with no ledger have run.
 	unrecorded map[string]bool
 	commits    []commit
-	starts []start
+	starts     []start
 	// copies are the broadcasts that have run, and requested the runs whose requests were acknowledged.
 	copies                 []commit
 	requested              []protocol.BatchID
