@@ -18,13 +18,14 @@ var assetTypes = map[string]string{
 	".css": "text/css; charset=utf-8",
 	".js":  "text/javascript; charset=utf-8",
 	".svg": "image/svg+xml",
+	".txt": "text/plain; charset=utf-8",
 }
 
 // serveAsset needs no user, since the sign-in page has assets too. Browsers ask again each time, so that an upgrade
 // never meets an old script.
 func serveAsset(w http.ResponseWriter, r *http.Request, name string) {
 	content, err := files.ReadFile("assets/" + name)
-	if err != nil {
+	if err != nil || assetTypes[path.Ext(name)] == "" {
 		http.NotFound(w, r)
 		return
 	}

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/nacron/nacron/internal/ops/api"
 )
 
 func TestCataloguesHaveTheSameKeysAndArguments(t *testing.T) {
@@ -60,19 +62,27 @@ func constants(t *testing.T, dir string) map[string][]string {
 func TestEveryValueHasWords(t *testing.T) {
 	t.Parallel()
 	ofAPI, ofProtocol := constants(t, "../api"), constants(t, "../../../pkg/protocol")
+	for _, state := range ofAPI["StepState"] {
+		if !slices.Contains(stepStatuses, stepStatus(api.StepRun{State: api.StepState(state)})) {
+			t.Errorf("a step that is %s is not counted", state)
+		}
+	}
 	entries := loadCatalogues()[0].entries
 	for group, values := range map[string][]string{
-		"status":    append(ofProtocol["Outcome"], running, retrying, pending, absent, unknown),
-		"reason":    ofProtocol["Reason"],
-		"wait":      ofAPI["Cause"],
-		"wait.hint": ofAPI["Cause"],
-		"gap":       {"no_instance", "unreachable", "no_ledger", "embedded"},
-		"kind":      ofAPI["Kind"],
-		"state":     slices.Concat(ofAPI["State"], ofAPI["Kind"]),
-		"executor":  ofAPI["ExecutorState"],
-		"code":      constants(t, "../../base/apierror")["Code"],
-		"action":    {"run", "backfill", "retry", "cancel", "pause", "resume", "publish"},
-		"change":    {"added", "changed", "removed"},
+		"status":            slices.Concat(ofProtocol["Outcome"], stepStatuses),
+		"fate":              constants(t, "../../wire")["Fate"],
+		"fate.hint":         constants(t, "../../wire")["Fate"],
+		"script.passedOver": ofAPI["Pass"],
+		"reason":            ofProtocol["Reason"],
+		"wait":              ofAPI["Cause"],
+		"wait.hint":         ofAPI["Cause"],
+		"gap":               {"no_instance", "unreachable", "no_ledger", "embedded"},
+		"kind":              ofAPI["Kind"],
+		"state":             slices.Concat(ofAPI["State"], ofAPI["Kind"]),
+		"executor":          ofAPI["ExecutorState"],
+		"code":              constants(t, "../../base/apierror")["Code"],
+		"action":            {"run", "backfill", "retry", "cancel", "pause", "resume", "publish"},
+		"change":            {"added", "changed", "removed"},
 	} {
 		if len(values) < 3 {
 			t.Errorf("found only %q for %s", values, group)

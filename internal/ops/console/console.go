@@ -37,14 +37,15 @@ type console struct {
 
 // pages has each page under its path.
 var pages = map[string]func(*console, *http.Request, *viewer) (page, error){
-	"":        (*console).overview,
-	"tasks":   (*console).tasks,
-	"task":    (*console).task,
-	"run":     (*console).run,
-	"timers":  (*console).timers,
-	"timer":   (*console).timer,
-	"cluster": (*console).cluster,
-	"list":    (*console).editor,
+	"":         (*console).overview,
+	"tasks":    (*console).tasks,
+	"task":     (*console).task,
+	"run":      (*console).run,
+	"workflow": (*console).workflow,
+	"timers":   (*console).timers,
+	"timer":    (*console).timer,
+	"cluster":  (*console).cluster,
+	"list":     (*console).editor,
 }
 
 // New returns the console, with the API under [api.Prefix]. Whoever mounts it strips the prefix, and redirects the bare

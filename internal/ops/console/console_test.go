@@ -88,6 +88,7 @@ func TestEveryGapIsSaidOnce(t *testing.T) {
 		"task chart":      {"task?id=settle", func(f *fake) { f.chart.Missing = gap }},
 		"task three ways": {"task?id=settle", func(f *fake) { f.task.Missing, f.runs.Missing, f.chart.Missing = gap, gap, gap }},
 		"run":             {runPage, func(f *fake) { f.run.Missing = gap }},
+		"workflow":        {workflowPage, func(f *fake) { f.workflow.Missing = gap }},
 		"timers by task":  {"timers", func(f *fake) { f.counts.Missing = gap }},
 		"timers":          {timersPage, func(f *fake) { f.counts.Missing, f.timers.Missing = gap, gap }},
 		"timer":           {timerPage, func(f *fake) { f.timer.Missing = gap }},
@@ -105,7 +106,7 @@ func TestEveryGapIsSaidOnce(t *testing.T) {
 func TestAReaderSeesNoWriteControls(t *testing.T) {
 	t.Parallel()
 	service := withTimers(failing(""), "")
-	for _, target := range []string{"task?id=settle", runPage, timersPage, timerPage, "list"} {
+	for _, target := range []string{"task?id=settle", runPage, workflowPage, timersPage, timerPage, "list"} {
 		if a := open(t, New(service, writer), target); len(a.values("data-open")) == 0 {
 			t.Errorf("a writer has no controls on /%s", target)
 		}
@@ -127,7 +128,7 @@ func TestThoseWhoAreRefusedLearnNothing(t *testing.T) {
 	for status, access := range map[int]api.Access{http.StatusForbidden: {}, http.StatusUnauthorized: nobody} {
 		service := failing("")
 		handler := New(service, access)
-		for _, target := range []string{"", "tasks", "task?id=settle", runPage, timersPage, timerPage, "cluster", "list", "api/v1/overview"} {
+		for _, target := range []string{"", "tasks", "task?id=settle", runPage, workflowPage, timersPage, timerPage, "cluster", "list", "api/v1/overview"} {
 			send(t, handler, http.MethodGet, target, "").wantStatus(status)
 		}
 		send(t, handler, http.MethodPost, "review", "{}").wantStatus(status)

@@ -8,6 +8,7 @@ const errors = [
 ];
 
 export default [
+  { ignores: ["assets/vendor/"] },
   {
     files: ["**/*.js"],
     languageOptions: { ecmaVersion: 2023, sourceType: "module" },

@@ -23,6 +23,7 @@ type fake struct {
 	task     api.TaskDetail
 	runs     api.RunPage
 	run      api.RunDetail
+	workflow api.Workflow
 	filling  api.Backfills
 	cluster  api.Cluster
 	list     api.ListText
@@ -125,7 +126,7 @@ func failing(text string) *fake {
 	return &fake{
 		overview: api.Overview{Env: "prod", Now: now, Concerns: concerns, Counts: map[api.Kind]int{api.Failed: 1200}, Tasks: 100_000, Paused: 3,
 			Notes: notes, Missing: missing},
-		chart: chart,
+		chart: chart, workflow: settlement(text),
 		filling: api.Backfills{Now: now, Backfills: []api.Progress{{Span: api.Span{From: at - day, To: at - hour, Total: 24, Forced: true},
 			User: "Li Wei" + text, Succeeded: 9, Failed: 1, Left: 14, Current: id}}},
 		tasks: api.TaskPage{Now: now, Tasks: []api.Task{task, {ID: "..", Service: "billing", State: api.StatePaused}}, Total: 100_000,

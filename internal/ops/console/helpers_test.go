@@ -17,7 +17,7 @@ var (
 	reader = api.Access{User: func(*http.Request) (string, bool) { return "Bob", false }}
 
 	runPage   = "run?id=" + url.QueryEscape(batch("settle", now-now%minute))
-	everyPage = []string{"", "tasks", "task?id=settle", runPage, "timers", timersPage + "&service=shop", timerPage, "cluster", "list", "review"}
+	everyPage = []string{"", "tasks", "task?id=settle", runPage, workflowPage, "timers", timersPage + "&service=shop", timerPage, "cluster", "list", "review"}
 )
 
 // answer is a response, with its HTML parsed.

@@ -81,6 +81,9 @@ func (v *viewer) noteDetail(n wire.Note) string {
 	if span.Forced {
 		text += " · " + v.say("backfills.forced")
 	}
+	if span.Workflow {
+		text += " · " + v.say("backfill.workflow")
+	}
 	return text
 }
 

@@ -43,7 +43,7 @@ type page struct {
 func parseTemplates() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(new(viewer).funcs(nil)).ParseFS(files, "templates/shared/*.html"))
 	all := map[string]*template.Template{}
-	for _, name := range []string{"overview", "tasks", "task", "run", "timertasks", "timers", "timer", "cluster", "editor", "review", "signin", "error"} {
+	for _, name := range []string{"overview", "tasks", "task", "run", "workflow", "timertasks", "timers", "timer", "cluster", "editor", "review", "signin", "error"} {
 		all[name] = template.Must(template.Must(shared.Clone()).ParseFS(files, "templates/"+name+".html"))
 	}
 	return all
@@ -97,6 +97,13 @@ func (v *viewer) funcs(query url.Values) template.FuncMap {
 		"timerRisk":   api.TimerRisk,
 		"timerHint":   func(cause api.Cause) string { return v.ofTimer("wait.hint", cause) },
 		"timerReason": func(reason protocol.Reason) string { return v.ofTimer("reason", reason) },
+
+		"duration":   v.duration,
+		"some":       func(ids []string) string { return v.some(ids) },
+		"scheduled":  scheduled,
+		"rootOf":     rootOf,
+		"stepLink":   stepLink,
+		"stepStatus": stepStatus,
 
 		// here is a link that keeps the rest of the request's query.
 		"here": func(page string, pairs ...any) string { return link(page, query, pairs...) },

@@ -18,7 +18,9 @@ const shownShardErrors = 5
 type runData struct {
 	api.RunDetail
 	// Instant is the one that was asked about, which may be in the middle of a stretch of skipped runs.
-	Instant  int64
+	Instant int64
+	// Asked is its batch ID.
+	Asked    string
 	Status   string
 	TaskName string
 	// Grid has every shard of a sharded run, and Broken the first few that have an error.
@@ -43,6 +45,8 @@ type runData struct {
 	OfTimer bool
 	// Unlisted says that its task has no page.
 	Unlisted bool
+	// Shifted says that calendarShift has moved it.
+	Shifted bool
 }
 
 type shardCell struct {
@@ -84,7 +88,7 @@ func (c *console) run(r *http.Request, v *viewer) (page, error) {
 	d.Repeated, d.Unlisted = query.Has("repeated"), task.ID == ""
 	p := page{name: "run", Title: d.TaskName + " · " + v.instant(d.Instant), Section: "tasks", Refresh: usualRefresh,
 		Missing: d.Missing, Data: d}
-	if d.CanCancel && (d.Wait == nil || d.Wait.Cause != api.NotDue) { // a timer may wait for years
+	if d.CanCancel && (d.Wait == nil || (d.Wait.Cause != api.NotDue && d.Wait.Cause != api.Upstream)) { // these waits may be long
 		p.Refresh = quickRefresh
 	}
 	return p, nil
@@ -95,12 +99,16 @@ func hasFailed(shard wire.ShardDetail) bool { return shard.Outcome == protocol.F
 func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 	whole := protocol.BatchID{TaskID: id.TaskID, TriggerTime: id.TriggerTime, Part: id.Part}
 	d.BatchID, d.TriggerTime = cmp.Or(d.BatchID, whole.String()), cmp.Or(d.TriggerTime, id.TriggerTime)
-	d.Instant, d.Status, d.TaskName = id.TriggerTime, status(d.RunSummary), cmp.Or(task.Name, id.TaskID)
+	d.Asked, d.Instant, d.Status, d.TaskName = whole.String(), id.TriggerTime, status(d.RunSummary), cmp.Or(task.Name, id.TaskID)
 	if d.Wait != nil && d.Attempts == 0 && d.Request == nil {
 		d.Status = unrecordedStatus(d.Wait.Cause)
 	}
+	if d.Wait != nil && d.Wait.Cause == api.Upstream {
+		d.Status = upstream
+	}
 
-	d.Form = requestForm{TaskID: id.TaskID, Params: paramsOf(task.Definition), From: id.TriggerTime, To: id.TriggerTime}
+	d.Form = requestForm{TaskID: id.TaskID, Params: paramsOf(task.Definition), From: id.TriggerTime, To: id.TriggerTime,
+		InWorkflow: inWorkflow(task) && wire.KindOf(id.Part) != wire.KindTimer}
 	if d.OwnParams = d.Request != nil && len(d.Request.Params) > 0; d.OwnParams {
 		d.Params = pretty(d.Request.Params)
 	} else if task.Definition != nil {
@@ -116,8 +124,8 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 		}
 	}
 	d.Risk = api.Risk(d.RunDetail.RunDetail)
-	d.CanCancel = d.Status == running || d.Status == retrying || d.Status == pending
-	d.CanRetry = d.RetriedAs == "" && d.DoneAs == "" && (d.Outcome == protocol.Failed || d.Outcome == protocol.Cancelled)
+	d.CanCancel = d.Status == running || d.Status == retrying || d.Status == pending || d.Status == upstream
+	d.CanRetry = d.RetriedAs == "" && d.DoneAs == "" && retriable(d.RunSummary)
 	d.CanRepeat = !d.CanCancel && id.TriggerTime <= d.Now
 	if wire.KindOf(id.Part) == wire.KindTimer {
 		d.completeTimer()
@@ -164,11 +172,21 @@ func unrecordedStatus(cause api.Cause) string {
 	switch cause {
 	case api.NotDue, api.NotScheduled, api.Paused, api.Parent, api.Unrecorded, api.TimerGone:
 		return absent
-	case api.Blocked, api.NoHandler, api.Queued, api.HeldUp, api.Undelivered, api.CalendarEnded:
+	case api.Blocked, api.NoHandler, api.Queued, api.HeldUp, api.Undelivered, api.CalendarEnded, api.AtLimit, api.NoWorkflows, api.BadWorkflow:
 		return pending
 	}
 	return unknown // a ledger that cannot be read may well hold an outcome
 }
+
+// Root is the run at the bottom of what holds this one up, and Between those on the way there.
+func (d runData) Root() *api.StepRun {
+	if len(d.HeldBy) == 0 {
+		return nil
+	}
+	return &d.HeldBy[len(d.HeldBy)-1]
+}
+
+func (d runData) Between() []api.StepRun { return d.HeldBy[:max(0, len(d.HeldBy)-1)] }
 
 // Results are what the parent's shards handed to a child's run, if any did.
 func (d runData) Results() json.RawMessage {

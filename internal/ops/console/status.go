@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nacron/nacron/internal/dispatch/flow"
+	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // What a run is while it has no outcome.
@@ -17,11 +20,19 @@ const (
 	pending  = "pending"
 	absent   = "absent"
 	unknown  = "unknown"
+	upstream = "upstream"
 )
+
+// What a step is that was skipped because of an upstream run.
+const held, notNeeded = string(api.StepHeld), string(api.StepNotNeeded)
 
 // status is a run's outcome, or what it is doing.
 func status(run wire.RunSummary) string {
-	switch {
+	switch root := rootOf(run); {
+	case root != nil && root.Fate == wire.FateSucceeded:
+		return notNeeded
+	case root != nil:
+		return held
 	case run.Outcome != "":
 		return string(run.Outcome)
 	case run.Running:
@@ -40,6 +51,7 @@ var icons = map[string]string{
 	running: "spin", retrying: "again", "paused": "pause",
 	"slow": "timer", "stuck": "lock", "ledger": "warn", "nacos": "plug", "overdue": "clock", "waiting": "plug", "rejected": "file", "not_ready": "clock",
 	"calendar": "calendar", "degraded": "server", "faulty": "cross", "left_out": "ban", "stray": "ban", "live": "check", "silent": "cross",
+	held: "lock", upstream: "graph", notNeeded: "dash", "none": "dash", "not_due": "calendar", "late": "clock",
 }
 
 func icon(status any) string {
@@ -49,8 +61,14 @@ func icon(status any) string {
 	return "dot"
 }
 
-// origin says what made a run: "child", "retry", "request", "timer", or nothing for the schedule.
+// origin says what made a run: "child", "retry", "request", "timer" and so on, or nothing for the schedule.
 func origin(batchID string) string {
+	switch id, _ := protocol.ParseBatchID(batchID); {
+	case flow.Resumes(id.Part):
+		return "resumed"
+	case flow.Follows(id.Part):
+		return "follows"
+	}
 	return map[wire.Kind]string{wire.KindManual: "request", wire.KindChild: "child", wire.KindRetry: "retry", wire.KindRerun: "rerun",
 		wire.KindTimer: "timer"}[wire.KindOfRun(batchID)]
 }

@@ -46,6 +46,8 @@ type requestForm struct {
 	From, To       int64
 	// Like is the run whose params and parent the new one is to have.
 	Like string
+	// InWorkflow offers a backfill of the task's workflow, and Whole no other.
+	InWorkflow, Whole bool
 }
 
 func (c *console) task(r *http.Request, v *viewer) (page, error) {
@@ -79,7 +81,7 @@ func (c *console) task(r *http.Request, v *viewer) (page, error) {
 	v.now = d.Now
 	d.Fields = fields(d.Definition)
 	now := d.Now - d.Now%second
-	d.Form = requestForm{TaskID: d.ID, Params: paramsOf(d.Definition), From: now - hour, To: now}
+	d.Form = requestForm{TaskID: d.ID, Params: paramsOf(d.Definition), From: now - hour, To: now, InWorkflow: inWorkflow(d.TaskDetail)}
 	d.Ask = now - now%minute
 	if i := slices.IndexFunc(d.Recent, func(run wire.RunSummary) bool { return origin(run.BatchID) == "" }); i >= 0 {
 		d.Ask = d.Recent[i].TriggerTime

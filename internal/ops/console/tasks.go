@@ -45,7 +45,7 @@ func (c *console) tasks(r *http.Request, v *viewer) (page, error) {
 	for _, kind := range kinds {
 		d.States = append(d.States, api.State(kind))
 	}
-	d.States = append(d.States, api.State(api.Calendar), api.StateUnknown, api.StatePaused, api.StateOK)
+	d.States = append(d.States, api.State(api.Late), api.State(api.Held), api.State(api.Calendar), api.StateUnknown, api.StatePaused, api.StateOK)
 	return page{name: "tasks", Title: v.say("nav.tasks"), Section: "tasks", Refresh: usualRefresh, Missing: d.Missing, Data: d}, nil
 }
 

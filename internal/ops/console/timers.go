@@ -189,6 +189,9 @@ func usesTimers(t api.Task) bool {
 
 // onlyTimers says that it has no schedule besides.
 func onlyTimers(t api.Task) bool {
-	s := t.Schedule
-	return usesTimers(t) && s.Cron == "" && s.EveryMs == 0 && s.FixedDelayMs == 0 && s.At == 0
+	return usesTimers(t) && !scheduled(t.Schedule) && len(t.After) == 0
+}
+
+func scheduled(s api.Schedule) bool {
+	return s.Cron != "" || s.EveryMs != 0 || s.FixedDelayMs != 0 || s.At != 0
 }

@@ -22,7 +22,11 @@ async function trigger(form) {
   const field = one("[name=params]", HTMLTextAreaElement, form);
   const seen = field.defaultValue;
   try {
-    showRun(await call("trigger", { taskId: form.dataset.task, key: form.dataset.key }, { params: paramsOf(form), seen }));
+    const { task = "", key } = form.dataset;
+    const only = new FormData(form).has("only");
+    const run = await call("trigger", { taskId: task, key, only }, { params: paramsOf(form), seen });
+    if (run.follows?.length && !run.repeated) location.assign(`workflow?${new URLSearchParams({ task, run: run.batchId })}`);
+    else showRun(run);
   } catch (error) {
     // With the task's params unchanged, the conflict is a run that this key has made with others. The user is told of
     // that run now, so the next press is for a new one.
@@ -34,7 +38,9 @@ async function trigger(form) {
 /** @param {HTMLFormElement} form */
 async function retry(form) {
   try {
-    showRun(await call("retry", { batchId: form.dataset.run, seen: new FormData(form).get("seen") ?? "" }));
+    const run = await call("retry", { batchId: form.dataset.run, seen: new FormData(form).get("seen") ?? "" });
+    if (form.dataset.page) done(run.repeated ? say("retriedBefore") : say("retried")); // a graph shows what comes of it
+    else showRun(run);
   } catch (error) {
     if (isConflict(error)) await update(form, { told: true });
     throw error;
@@ -43,11 +49,11 @@ async function retry(form) {
 
 /** @param {HTMLFormElement} form */
 async function stop(form) {
-  const { task, from, seen } = form.dataset;
+  const { task, from, seen, workflow } = form.dataset;
   let cancelled = 0;
   for (let to = Number(form.dataset.to); to; ) {
     /** @type {{runs: {already?: boolean}[], next?: number}} */
-    const { runs, next } = await call("stop", { taskId: task, from: Number(from), to, seen: Number(seen) });
+    const { runs, next } = await call("stop", { taskId: task, from: Number(from), to, seen: Number(seen), workflow: workflow === "true" });
     cancelled += runs.filter((run) => !run.already).length;
     to = next ?? 0;
   }

@@ -6,7 +6,7 @@ import { onSubmit, paramsOf } from "./dialogs.js";
 import { refresh } from "./live.js";
 import { fieldValue, instant, instantIn, make, one, say, toast } from "./page.js";
 
-/** @typedef {{instants: {triggerTime: number, batchId: string, passedOver?: string}[] | null, next?: number}} Backfilled */
+/** @typedef {{instants: {taskId?: string, triggerTime: number, batchId: string, passedOver?: string}[] | null, next?: number}} Backfilled */
 
 export function startBackfill() {
   const form = document.querySelector("#backfill form");
@@ -14,6 +14,7 @@ export function startBackfill() {
   const from = one("[name=from]", HTMLInputElement, form);
   const to = one("[name=to]", HTMLInputElement, form);
   const force = one("[name=force]", HTMLInputElement, form);
+  const workflow = one("[name=workflow]", HTMLInputElement, form);
   const preview = one("[data-preview]", HTMLElement, form);
   const run = one("[value=run]", HTMLButtonElement, form);
 
@@ -33,7 +34,8 @@ export function startBackfill() {
    */
   const send = (step) => {
     const { task, key, like } = form.dataset;
-    return call("backfill", { taskId: task, key, like, from: instantIn(from), to: instantIn(to), force: force.checked, ...step }, { params: paramsOf(form) });
+    const range = { from: instantIn(from), to: instantIn(to), force: force.checked, workflow: workflow.checked };
+    return call("backfill", { taskId: task, key, like, ...range, ...step }, { params: workflow.checked ? undefined : paramsOf(form) });
   };
 
   // A forced run is named by the form's key. Once the user has seen that a press with a lost answer has made such runs,
@@ -56,9 +58,10 @@ export function startBackfill() {
     const summary = instants.length ? say("plan", count, instants.length - count) : say("planEmpty");
     one("p", HTMLElement, preview).textContent = plan.next ? `${summary} ${say("planMore", instants.length)}` : summary;
     one("ol", HTMLElement, preview).replaceChildren(
-      ...instants.map(({ triggerTime, passedOver }) =>
-        make("li", passedOver ? "muted" : "", instant(triggerTime), make("span", "", passedOver ? say(`passedOver.${passedOver}`) : say("willRun"))),
-      ),
+      ...instants.map(({ taskId, triggerTime, passedOver }) => {
+        const fate = make("span", "", passedOver ? say(`passedOver.${passedOver}`) : say("willRun"));
+        return make("li", passedOver ? "muted" : "", instant(triggerTime), taskId ? make("span", "mono", taskId) : "", fate);
+      }),
     );
     preview.hidden = false;
     run.disabled = count === 0 && !plan.next;
@@ -76,7 +79,7 @@ export function startBackfill() {
     });
     const instants = answer.instants ?? [];
     const repeated = instants.filter((each) => each.passedOver).length;
-    if (!next && instants.length === 1 && instants[0]) return showRun({ batchId: instants[0].batchId, repeated: repeated > 0 });
+    if (!next && !workflow.checked && instants.length === 1 && instants[0]) return showRun({ batchId: instants[0].batchId, repeated: repeated > 0 });
     toast(repeated ? say("requestedBefore", instants.length - repeated, repeated) : say("requested", instants.length));
     refresh();
     if (!next) return undefined;

@@ -25,6 +25,7 @@ export function startDialogs() {
     delete subject.open;
     Object.assign(form.dataset, subject);
     if (about) one("[data-about-text]", HTMLElement, form).textContent = about;
+    if (form.dataset.page) one("[data-state]", HTMLElement, form).replaceChildren(); // it was about something else
     form.reset();
     if (!form.dataset.key) renewKey(form); // one that has had no success may name a run whose answer was lost
     one("[data-error]", HTMLElement, form).hidden = true;
@@ -39,7 +40,8 @@ export function startDialogs() {
 
 /**
  * Brings a dialog's params and its part [data-state] up to date, since the page's refresh leaves dialogs alone. It
- * returns whether it could. If not, the server refuses an action on what is out of date.
+ * returns whether it could. If not, the server refuses an action on what is out of date. A form with data-page takes
+ * them from that page's dialog.
  * @param {HTMLFormElement} form
  * @param {{told?: boolean}} [options] told says that the user is being told of the change. Until then, params that they
  *   have edited remain based on the old ones.
@@ -48,9 +50,10 @@ export async function update(form, { told = false } = {}) {
   const field = form.querySelector("textarea[name=params]");
   const state = form.querySelector("[data-state]");
   if (!field && !state) return true;
-  const page = await request(location.href).then((response) => response.text()).then(parse, () => undefined);
+  const source = form.dataset.page;
+  const page = await request(source ?? location.href).then((response) => response.text()).then(parse, () => undefined);
   const fresh = page?.getElementById(form.closest("dialog")?.id ?? "");
-  if (!fresh) return false;
+  if (!fresh || source !== form.dataset.page) return false;
 
   if (field instanceof HTMLTextAreaElement) {
     const params = one("[name=params]", HTMLTextAreaElement, fresh).defaultValue;

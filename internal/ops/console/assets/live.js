@@ -54,6 +54,7 @@ export async function refresh({ politely = false } = {}) {
       show("held");
     } else {
       keepingFocus(live, () => morph(live, one("#live", HTMLElement, fresh)));
+      document.dispatchEvent(new Event("refreshed"));
       updatedAt = Date.now();
       show("live");
     }

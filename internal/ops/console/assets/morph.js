@@ -2,7 +2,7 @@
 // Brings part of the page up to date by changing as little as it can, so that focus and scroll stay where they are.
 
 /** Attributes that the user or a script has set, and the server knows nothing of. */
-const KEPT = ["open", "data-pointed"];
+const KEPT = ["open", "data-pointed", "data-view", "style", "d"];
 
 /** @param {Node} node */
 function keyOf(node) {
