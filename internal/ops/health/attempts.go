@@ -74,7 +74,7 @@ var attemptErrors = phrase.Patterns{
 	phrase.Known("the transaction was marked rollback-only, as by a @Transactional method whose exception the handler caught"),
 	phrase.Known("the transaction ended abnormally"),
 	phrase.Known("the transaction manager did not commit"),
-	phrase.Known("a beforeCompletion callback ended the transaction: %w"),
+	phrase.Known("it was claimed ahead of a slot, and none came free"),
 	phrase.Known("the pool has taken the connection back: raise its removeAbandonedTimeout above the task's timeoutMs"),
 	phrase.Known("this escaped the transaction: %w. Then the attempt failed: %w. If such a write may be repeated, name its table in " +
 		"repeatableWrites of @NacronTask"),
