@@ -152,3 +152,21 @@ func TestAHandlerThatHoldsItsTaskHoldsPruningBack(t *testing.T) {
 	want(t, n.send(run), "failure failed timeout")
 	n.wantHeld(run.TriggerTime, func() { close(release) })
 }
+
+func TestTheLastOutcomeOfAListedTaskOutlastsTheRetention(t *testing.T) {
+	s := newSite(t)
+	s.retention = shortRetention
+	n, client, origin := s.join(succeed), s.Client(t), newRun("monthly").TriggerTime
+	n.report("monthly", "A", origin-100)
+	for i, part := range []string{"", "", "#manual", "#rerun-1", "#rerun-2", "#manual"} {
+		run := newRun("monthly")
+		run.TriggerTime = origin + int64(i)
+		run.Narrow(part, 0, 1)
+		want(t, n.send(run), "success succeeded")
+	}
+	testproc.Eventually(t, "the others to go", func() bool { return client.ZCard(t.Context(), s.Prefix+"{prod}:outcomes:monthly").Val() == 2 })
+	runs := n.sync(wire.TaskSync{TaskID: "monthly", Instants: []int64{origin + 1, origin + 4}}).AtInstants
+	if len(runs) != 2 || runs[0].Outcome != protocol.Succeeded || runs[1].Part != "#rerun-2" {
+		t.Errorf("the kept instants read as %+v", runs)
+	}
+}

@@ -38,7 +38,7 @@ func (r *reader) readChart(ctx context.Context) error {
 		r.answer.Chart[i].From = q.From + int64(i)*q.StepMs
 	}
 	for _, s := range samples {
-		if s.Time >= from {
+		if s.Time >= from && (s.Time >= r.moment.PrunedBefore || s.FirstStart != 0) { // the others are only kept for downstream steps
 			count(&r.answer.Chart[(s.Time-q.From)/q.StepMs], s)
 		}
 	}
@@ -46,6 +46,7 @@ func (r *reader) readChart(ctx context.Context) error {
 		return nil
 	}
 	stretches, err := r.Stretches(ctx, q.TaskID, from, through)
+	stretches = slices.DeleteFunc(stretches, func(s wire.Stretch) bool { return s.Through < r.moment.PrunedBefore })
 	slices.SortFunc(stretches, func(x, y wire.Stretch) int {
 		return cmp.Or(cmp.Compare(y.From, x.From), cmp.Compare(x.TaskID, y.TaskID))
 	})

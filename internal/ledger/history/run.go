@@ -61,6 +61,9 @@ func (r *reader) detail(ctx context.Context, taskID string, k rules.Key) (*wire.
 		return nil, nil
 	}
 	run := b.Detail(whole, r.moment)
+	if r.isOnlyKept(run.RunSummary) {
+		return nil, nil
+	}
 	mend(&run.Error, &run.Instance, &run.Key)
 	if request := run.Request; request != nil {
 		request.Params = mendJSON(request.Params)

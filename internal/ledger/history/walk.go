@@ -167,6 +167,9 @@ func (r *reader) summarize(ctx context.Context, walks []*walk) (map[string][]wir
 					continue
 				}
 				s := runs[k].Summary(k, r.moment)
+				if r.isOnlyKept(s) {
+					continue
+				}
 				s.Error = brief(s.Error)
 				mend(&s.Error, &s.Instance, &s.Key)
 				all[id] = append(all[id], s)
@@ -174,6 +177,12 @@ func (r *reader) summarize(ctx context.Context, walks []*walk) (map[string][]wir
 		}
 	}
 	return all, nil
+}
+
+// isOnlyKept reports whether all that is left of a run is an outcome that the pruner keeps for downstream steps. It would
+// show as a run with no attempt, and make the time after it look like a gap.
+func (r *reader) isOnlyKept(s wire.RunSummary) bool {
+	return s.Outcome != "" && s.StartedAt == 0 && max(s.TriggerTime, s.FinishedAt) < r.moment.PrunedBefore
 }
 
 // portions parts what the walks have found among calls of Load, in order.

@@ -51,8 +51,9 @@ func (s *Store) Prune(ctx context.Context, turn time.Duration) error {
 		return err
 	}
 	for _, id := range reply[0] {
-		for state := []string{"more", "0"}; state[0] == "more"; {
-			swept, err := s.call(ctx, sweepScript, s.withMarked(id), ask{"task": id, "horizon": text(horizon), "chunk": ledger.PruneChunk, "kept": state[1]})
+		for state := []string{"more", "0", "", ""}; state[0] == "more"; {
+			swept, err := s.call(ctx, sweepScript, s.withMarked(id), ask{"task": id, "horizon": text(horizon), "chunk": ledger.PruneChunk,
+				"idle": scheduledRowMs, "kept": state[1], "scheduled": state[2], "rerun": state[3]})
 			if err != nil {
 				return err
 			}

@@ -127,8 +127,6 @@ func (p pruner) pruneEnv(ctx context.Context, s overdue, worthwhile time.Duratio
 		{"nacron_step", "trigger_time < ?", []any{horizon}},
 		{"nacron_log", "trigger_time < ?", []any{horizon}},
 		{"nacron_attempt", "trigger_time < ?", []any{horizon}},
-		// An outcome stays for the whole retention after it was decided, to stop a frozen attempt that wakes.
-		{"nacron_batch", "trigger_time < ? AND finished_at < ?", []any{horizon, horizon}},
 		{"nacron_trouble", "listed_until < ?", []any{horizon}},
 		{"nacron_note", "noted_at < ?", []any{horizon}},
 		{"nacron_executor", "lease_until < ?", []any{s.now - ledger.DeadExecutorMs}},
@@ -137,7 +135,7 @@ func (p pruner) pruneEnv(ctx context.Context, s overdue, worthwhile time.Duratio
 			return err
 		}
 	}
-	return nil
+	return p.pruneOutcomes(ctx, horizon)
 }
 
 // deleteAll deletes the environment's rows in chunks. where starts with the column that tells their age.
@@ -194,6 +192,10 @@ func (p pruner) pruneOwn(ctx context.Context, s overdue, worthwhile time.Duratio
 // sweep deletes a task's rows behind its horizon. Steps and logs have no index by task, so they go by the instants of
 // their attempts. It goes through the index once: the old runs of timers are spread all over it, among millions.
 func (p pruner) sweep(ctx context.Context, taskID string, horizon int64) error {
+	kept, err := p.kept(ctx, horizon, taskID)
+	if err != nil {
+		return err
+	}
 	query := "SELECT part, trigger_time FROM nacron_attempt" + p.db.Dialect.ByTask("nacron_attempt") +
 		" WHERE env = ? AND task_id = ? AND part >= ? AND trigger_time < ? ORDER BY part, trigger_time LIMIT ?"
 	for part := ""; ; {
@@ -214,7 +216,8 @@ func (p pruner) sweep(ctx context.Context, taskID string, horizon int64) error {
 				return err
 			}
 		}
-		if err := p.deleteAll(ctx, "nacron_batch", where+" AND finished_at < ?", append(args, horizon)...); err != nil {
+		where, args = kept.spare(where+" AND finished_at < ?", append(args, horizon)...)
+		if err := p.deleteAll(ctx, "nacron_batch", where, args...); err != nil {
 			return err
 		}
 	}
@@ -223,5 +226,6 @@ func (p pruner) sweep(ctx context.Context, taskID string, horizon int64) error {
 			return err
 		}
 	}
-	return p.deleteAll(ctx, "nacron_batch", "trigger_time < ? AND finished_at < ? AND task_id = ?", horizon, horizon, taskID)
+	where, args := kept.spare("trigger_time < ? AND finished_at < ? AND task_id = ?", horizon, horizon, taskID)
+	return p.deleteAll(ctx, "nacron_batch", where, args...)
 }
