@@ -29,15 +29,14 @@ func (c *call) isOverdue() bool {
 	return time.Since(c.split) > giveBackAfter+time.Duration(c.group[0].Trigger.TimeoutMs)*time.Millisecond
 }
 
-// callsOf divides the attempts of a claim. Those that take over a lost one come first, as they were promised a slot.
-func callsOf(attempts ledger.Group, h handler, size int) []*call {
-	var first, rest []*call
+// callsOf divides the attempts of a claim. Those that take over a lost one were promised a slot.
+func callsOf(attempts ledger.Group, h handler, size int) (promised, rest []*call) {
 	var together ledger.Group
 	now := time.Now()
 	for _, a := range attempts {
 		switch {
 		case a.Predecessor != nil:
-			first = append(first, &call{group: ledger.Group{a}, handler: h, claimed: now})
+			promised = append(promised, &call{group: ledger.Group{a}, handler: h, claimed: now})
 		case a.Alone || size == 1 || a.Row.Number > 2: // one that keeps being given back may be what its groups hang on
 			rest = append(rest, &call{group: ledger.Group{a}, handler: h, claimed: now})
 		default:
@@ -47,7 +46,7 @@ func callsOf(attempts ledger.Group, h handler, size int) []*call {
 	for group := range slices.Chunk(together, size) {
 		rest = append(rest, &call{group: group, handler: h, claimed: now})
 	}
-	return append(first, rest...)
+	return promised, rest
 }
 
 // fire makes a call in a slot. It returns the calls that are left to make, and how long it took if it has succeeded.

@@ -37,9 +37,9 @@ type timerQueue struct {
 	// poked is the earliest due time that a poll has seen since the last claim, or 0.
 	poked int64
 	ready []*call
-	// feeding says that feed is at work, and calls counts those under way.
-	feeding bool
-	calls   int
+	// feeding says that feed is at work, and claiming that it is in a claim. calls counts those under way.
+	feeding, claiming bool
+	calls             int
 	// took is a moving average of the calls that have succeeded.
 	took time.Duration
 
@@ -54,6 +54,8 @@ type lastClaim struct {
 	got  int
 	more bool
 	next ledger.TimerPlace
+	// refillAt is how many calls may still be ready when the next claim is made, so that the slots do not idle during it.
+	refillAt int
 	// oneByOne: the next claim takes a slot for each timer first. Lost attempts need that, and so do timers that were given
 	// back, or they would be handed round until that counted against them.
 	oneByOne bool
@@ -85,8 +87,9 @@ func (q *timerQueue) isIdle() bool {
 	return !q.feeding && q.calls == 0
 }
 
-// ended takes the calls that are left of one that has ended. Its caller still holds a shutdown back.
-func (q *timerQueue) ended(again []*call, took time.Duration) {
+// ended takes the calls that are left of one that has ended. Its caller still holds a shutdown back. more says that
+// another is ready, and can start without feed.
+func (q *timerQueue) ended(again []*call, took time.Duration) (more bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.calls--; q.took == 0 {
@@ -95,13 +98,14 @@ func (q *timerQueue) ended(again []*call, took time.Duration) {
 		q.took += (took - q.took) / 8
 	}
 	if len(again) == 0 {
-		return
+		return q.claiming && len(q.ready) > 0 && !q.ready[0].isOverdue()
 	}
 	if q.ready = append(again, q.ready...); !q.feeding {
 		q.feeding = true
 		q.life.underWay.Add(1)
 		go q.feed()
 	}
+	return false
 }
 
 // feed goes on while timers are claimed or may be due.
@@ -115,8 +119,8 @@ func (q *timerQueue) feed() {
 		}
 		draining := isClosed(q.life.draining)
 		q.mu.Lock()
-		entry, h, claimed := q.entry, q.handler, len(q.ready) > 0
-		q.feeding = claimed || !draining && entry.Definition != "" && (q.poked != 0 || q.last.more)
+		entry, h, ready := q.entry, q.handler, len(q.ready)
+		q.feeding = ready > 0 || !draining && entry.Definition != "" && (q.poked != 0 || q.last.more)
 		feeding := q.feeding
 		q.mu.Unlock()
 		switch {
@@ -132,7 +136,7 @@ func (q *timerQueue) feed() {
 			closedWithin(q.life.draining, slotPatience/10)
 			continue
 		}
-		if !claimed && !isClosed(q.life.draining) {
+		if (ready == 0 || ready <= q.last.refillAt && !q.last.oneByOne) && !isClosed(q.life.draining) {
 			slots = q.claim(entry, h, slots)
 		}
 		q.start(slots, entry.Limit != nil)
@@ -141,22 +145,39 @@ func (q *timerQueue) feed() {
 
 func (q *timerQueue) start(slots []*slot, limited bool) {
 	for _, s := range slots {
-		q.mu.Lock()
-		if len(q.ready) == 0 || !q.life.enter() {
-			q.mu.Unlock()
-			s.end(false)
-			continue
+		if c := q.take(s); c != nil {
+			go q.work(c, s, limited)
 		}
-		c := q.ready[0]
-		q.ready[0], q.ready = nil, q.ready[1:]
+	}
+}
+
+// take returns the call that is to have the slot, or else gives the slot back.
+func (q *timerQueue) take(s *slot) (c *call) {
+	q.mu.Lock()
+	if len(q.ready) > 0 && q.life.enter() {
+		c, q.ready[0], q.ready = q.ready[0], nil, q.ready[1:]
 		q.calls++
-		q.mu.Unlock()
-		go func() {
-			defer q.life.leave()
-			if q.ended(q.fire(c, s)); limited { // its places are free, and the next timers need not wait for a poll
-				q.poke(c.group[0].Timer.Due)
+	}
+	q.mu.Unlock()
+	if c == nil {
+		s.end(false)
+	}
+	return c
+}
+
+// work makes a call, and then the next ones for as long as a slot is free at once, as it is while feed makes a claim.
+func (q *timerQueue) work(c *call, s *slot, limited bool) {
+	for c != nil {
+		more := q.ended(q.fire(c, s))
+		if limited { // its places are free, and the next timers need not wait for a poll
+			q.poke(c.group[0].Timer.Due)
+		}
+		q.life.leave()
+		if c = nil; more {
+			if s = q.capacity.take(s.trigger, 0); s != nil {
+				c = q.take(s)
 			}
-		}()
+		}
 	}
 }
 
@@ -193,7 +214,7 @@ func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*
 	if !q.last.more || q.poked != 0 && q.poked < from.Due {
 		from = ledger.TimerPlace{Due: q.poked}
 	}
-	q.poked = 0
+	q.poked, q.claiming = 0, true
 	q.mu.Unlock()
 
 	got := (q.last.got + size - 1) / size
@@ -229,11 +250,15 @@ func (q *timerQueue) claim(entry ledger.TaskEntry, h handler, slots []*slot) []*
 		oneByOne: c.More && slices.ContainsFunc(group, func(a *ledger.Attempt) bool {
 			return a.Predecessor != nil || q.last.oneByOne && a.Row.Number > 1
 		})}
+	if q.last.more && calls > len(slots) {
+		q.last.refillAt = calls / 2
+	}
 	q.mu.Lock()
 	if c.Stale && q.entry.Definition == entry.Definition {
 		q.entry.Definition = ""
 	}
-	q.ready = append(callsOf(group, h, size), q.ready...)
+	promised, rest := callsOf(group, h, size)
+	q.ready, q.claiming = slices.Concat(promised, q.ready, rest), false
 	q.mu.Unlock()
 	if c.Stale || len(group) > 0 && !c.More {
 		q.hurry(awaitMore)

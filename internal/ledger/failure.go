@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -84,6 +85,7 @@ func superviseUntilReturn(ctx context.Context, work func() error) (<-chan struct
 	}
 	done := make(chan error, 1)
 	go func() {
+		growStack()
 		defer close(returned)
 		err := errors.New("the handler ended its goroutine without returning")
 		defer func() {
@@ -106,6 +108,15 @@ func superviseUntilReturn(ctx context.Context, work func() error) (<-chan struct
 	case <-ctx.Done():
 	}
 	return returned, context.Cause(ctx)
+}
+
+// growStack gives a new goroutine, in one cheap copy, the stack that a call through gorm and a driver needs. Left to
+// itself it is copied several times, each time deeper, which is a twelfth of an executor's CPU.
+//
+//go:noinline
+func growStack() {
+	var room [10 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // WithTimeout returns a context that ends with the trigger's timeout, if it has one.

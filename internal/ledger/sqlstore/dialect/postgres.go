@@ -84,9 +84,12 @@ var postgresDialect = Dialect{
 
 // numberMarks turns each ? into $1, $2 and so on. No statement of the ledger has one in a literal.
 func numberMarks(query string) string {
-	pieces := strings.Split(query, "?")
-	for i := 1; i < len(pieces); i++ {
-		pieces[i] = "$" + strconv.Itoa(i) + pieces[i]
+	out := make([]byte, 0, len(query)+len(query)/4)
+	for n := int64(1); ; n++ {
+		before, rest, found := strings.Cut(query, "?")
+		if out, query = append(out, before...), rest; !found {
+			return string(out)
+		}
+		out = strconv.AppendInt(append(out, '$'), n, 10)
 	}
-	return strings.Join(pieces, "")
 }
