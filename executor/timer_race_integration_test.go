@@ -100,6 +100,7 @@ func raceAFiring(t *testing.T, k *timerTask, level sql.IsolationLevel, change, o
 func TestTimersUnderLocks(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d *database) {
 		s := d.start(t, asShop)
+		t.Run("a group that is most of its table", func(t *testing.T) { groupLocksOnlyItsOwnRows(t, d.timerTask(t, s)) })
 		t.Run("a table so small that it would be scanned", func(t *testing.T) { smallTableIsNotScanned(t, d.timerTask(t, s)) })
 		for name, test := range map[string]func(*testing.T, *timerTask){
 			"a firing that has sealed wins":      sealedFiringWins,
@@ -132,12 +133,10 @@ func smallTableIsNotScanned(t *testing.T, k *timerTask) {
 	k.wantAttempts("a ", "b ", "d ", "f ", "g ", "h ")
 }
 
-// The seal is held after it has taken the timer, by an outcome that another transaction has yet to roll back.
-func sealedFiringWins(t *testing.T, k *timerTask) {
-	g := newGate(t)
-	k.paying(func(ctx context.Context, _ executor.Run, _ *gorm.DB) error { return g.pass(ctx) })
-	k.set(atOnce, "k")
-	g.awaitArrival(t)
+// holdSeal lets the handler at the gate return. Its seal takes its timers, and then waits for their outcomes, which the
+// transaction that is returned has yet to roll back.
+func (k *timerTask) holdSeal(g *gate) *gorm.DB {
+	t := k.t
 	blocker := k.begin(sql.LevelReadCommitted)
 	k.check(blocker.Exec("INSERT INTO nacron_batch SELECT env, trigger_time, task_id, part, 0, 1, '', 0, '', '', '', '', 0, 0 "+
 		"FROM nacron_attempt WHERE task_id = ?", k.id).Error)
@@ -149,6 +148,29 @@ func sealedFiringWins(t *testing.T, k *timerTask) {
 			k.d.either("INSERT INTO nacron_batch%'"+k.id+"'%", "WITH outcomes%")))
 	}
 	eventually(t, "the seal to wait", func() bool { return waiters() > 0 })
+	return blocker
+}
+
+func groupLocksOnlyItsOwnRows(t *testing.T, k *timerTask) {
+	g := newGate(t)
+	k.payingMany(func([]string, *gorm.DB) error { return g.pass(t.Context()) })
+	k.set(nextYear, "a")
+	k.set(atOnce, "b", "c", "d", "e", "f")
+	g.awaitArrival(t)
+	blocker := k.holdSeal(g)
+	free := k.d.column(t, "SELECT timer_key FROM nacron_timer WHERE env = 'prod' AND task_id = ? AND timer_key = 'a' FOR UPDATE SKIP LOCKED", k.id)
+	k.check(blocker.Rollback().Error)
+	wantEqual(t, "the rows that are free", free, []string{"a"})
+	k.unset("a")
+	k.await()
+}
+
+func sealedFiringWins(t *testing.T, k *timerTask) {
+	g := newGate(t)
+	k.paying(func(ctx context.Context, _ executor.Run, _ *gorm.DB) error { return g.pass(ctx) })
+	k.set(atOnce, "k")
+	g.awaitArrival(t)
+	blocker := k.holdSeal(g)
 	found := make(chan bool, 1)
 	tx := k.begin(sql.LevelReadCommitted)
 	go func() { found <- must(k.Unschedule(tx, k.id, "k")) }()

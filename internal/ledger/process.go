@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -144,4 +145,10 @@ func (p *Process) isAtWork(taskID string, k rules.Key) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.atWork[runKey{taskID, k}] > 0
+}
+
+func (p *Process) allAtWork() map[runKey]int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return maps.Clone(p.atWork)
 }

@@ -119,13 +119,17 @@ func (ts Timers) Claim(ctx context.Context, c *TimerClaim, patience time.Duratio
 func (ts Timers) Sweep(ctx context.Context) (found, left int, err error) {
 	p := ts.Self()
 	p.unsettled.Store(false)
+	wasAtWork := p.allAtWork()
 	byTask, err := ts.Unsettled(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
 	for taskID, timers := range byTask {
-		// The seal of a timer that is at work must find its row free.
-		timers = slices.DeleteFunc(timers, func(t rules.TimerRun) bool { return p.isAtWork(taskID, t.Run) })
+		// The seal of a timer that is at work must find its row free. So must that of the key's next timer, if this one
+		// has ended since the read.
+		timers = slices.DeleteFunc(timers, func(t rules.TimerRun) bool {
+			return wasAtWork[runKey{taskID, t.Run}] > 0 || p.isAtWork(taskID, t.Run)
+		})
 		unsettled, failed := ts.sweepTask(ctx, taskID, timers)
 		if found, left = found+len(timers), left+unsettled; failed != nil { // a task whose row is held must not keep the others waiting
 			err = failed

@@ -118,7 +118,8 @@ func (r TimerRows) Lock(ctx context.Context, keys []string) ([]*rules.Timer, err
 // Delete is for rows that the transaction has locked.
 //
 // On MySQL only the form for several tables takes a hint, and even that scans for a list of keys. Only a whole key, or a
-// join on it, is sure to reach no other row.
+// join on it, is sure to reach no other row. The subquery reads part because no index has that: for the keys alone it
+// would scan a small table's primary key, and so lock the rows of other attempts and make their seals fail.
 func (r TimerRows) Delete(ctx context.Context, keys ...string) error {
 	d := r.db.Dialect
 	for some := range slices.Chunk(keys, Chunk) {
@@ -129,7 +130,7 @@ func (r TimerRows) Delete(ctx context.Context, keys ...string) error {
 		case len(some) == 1:
 			query = "DELETE nacron_timer FROM" + r.table() + where
 		default:
-			query = "DELETE t FROM (SELECT timer_key AS k FROM" + r.table() + where + " LIMIT ?" + d.LockRows + d.SkipLocked +
+			query = "DELETE t FROM (SELECT timer_key AS k, part AS p FROM" + r.table() + where + " LIMIT ?" + d.LockRows + d.SkipLocked +
 				") held STRAIGHT_JOIN nacron_timer t" + d.ByPrimaryKey + " ON env = ? AND task_id = ? AND timer_key = k"
 			args = append(args, len(some), r.env, r.taskID)
 		}
