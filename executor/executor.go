@@ -38,8 +38,6 @@ type Executor struct {
 	ledger *ledger.Ledger
 	*resources
 	routes routes
-	// timers is nil where the ledger has none.
-	timers *poller
 	// unverified has room for the bodies whose signatures have yet to be checked.
 	unverified *intake.Budget
 	ran        atomic.Bool
@@ -89,8 +87,7 @@ func New(cfg Config) (*Executor, error) {
 		broadcaster: &broadcaster{resources: r, db: cfg.DB, tasks: map[string]*broadcastTask{}},
 		life:        r.life, hold: defaultHold, info: e.info}
 	if e.routes.keepsTimers() {
-		e.timers = newPoller(&cfg, e.routes.runner, store.(*sqlstore.Store).TimerStore())
-		e.routes.poller = e.timers
+		e.routes.poller = newPoller(&cfg, e.routes.runner, store.(*sqlstore.Store).TimerStore())
 	}
 	share.Measure(ctx, e.usage())
 	return e, nil
@@ -141,9 +138,9 @@ func (e *Executor) Run(ctx context.Context) error {
 	defer closeLedger()
 	e.handlers.logUnusable(e.log)
 	e.life.start()
-	if e.timers != nil { // they need no Nacos
-		ledgerDone.Go(func() { e.timers.run(ctx) })
-		ledgerDone.Go(func() { e.timers.sweep(ctx) })
+	if e.routes.poller != nil { // they need no Nacos
+		ledgerDone.Go(func() { e.routes.poller.run(ctx) })
+		ledgerDone.Go(func() { e.routes.poller.sweep(ctx) })
 	}
 
 	deregister, err := e.register(ctx)

@@ -7,7 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
 )
 
@@ -57,10 +59,7 @@ func (p *poller) hurry(lasting time.Duration) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	if now.After(p.hurriedUntil) {
-		select {
-		case p.wake <- struct{}{}:
-		default:
-		}
+		idle.Wake(p.wake)
 	}
 	if until := now.Add(lasting); until.After(p.hurriedUntil) {
 		p.hurriedUntil = until
@@ -92,7 +91,7 @@ func (p *poller) run(ctx context.Context) {
 			pause = min(pause, pollHurried)
 		}
 		p.mu.Unlock()
-		closedWithin(ctx.Done(), pollAtMost)
+		idle.For(ctx, pollAtMost)
 		select {
 		case <-time.After(pause - pollAtMost):
 		case <-p.wake:
@@ -144,10 +143,8 @@ func (p *poller) poll(ctx context.Context) (pause time.Duration, err error) {
 // fires returns the handler of a task whose timers are this executor's to fire. Those that nobody fires raise a concern
 // at the dispatchers.
 func (p *poller) fires(e ledger.TaskEntry) (handler, bool) {
-	for key, value := range e.Tags {
-		if own, has := p.tags[key]; !has || own != value {
-			return handler{}, false
-		}
+	if !task.HasTags(p.tags, e.Tags) {
+		return handler{}, false
 	}
 	h, err := p.handlers.find(slotTrigger("", e))
 	p.mu.Lock()

@@ -18,10 +18,11 @@ type routes struct {
 	*ledgerRoutes
 	runner      *runner
 	broadcaster *broadcaster
-	poller      *poller
-	life        *lifetime
-	hold        time.Duration
-	info        func() wire.Info
+	// poller is nil where the ledger has no timers.
+	poller *poller
+	life   *lifetime
+	hold   time.Duration
+	info   func() wire.Info
 }
 
 // Local returns the value for the Config.Local of a dispatcher in the same process, which then calls the executor
@@ -90,7 +91,7 @@ func (e *Executor) info() wire.Info {
 			info.LedgerError = wire.Abridge(err.Error(), maxMarkErrorBytes)
 		}
 	}
-	if e.timers != nil {
+	if e.routes.poller != nil {
 		info.Timers, info.Fired = true, e.ledger.Self().Fired.List()
 	}
 	if e.relay != nil {

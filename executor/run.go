@@ -69,20 +69,28 @@ func runFor(t protocol.Trigger, attempt int, log *slog.Logger) Run {
 // succeeds, and the last call counts. The limit is 4 KiB, or an equal share of 64 KiB for a run of more than 16 shards.
 // A broadcast has no children, and keeps no result.
 func (r Run) SetResult(v any) error {
-	text, err := wire.Encode(v)
-	limit := min(limits.MaxResultBytes, limits.MaxResultsBytes/max(r.ShardTotal, 1))
-	switch {
-	case err != nil:
-		return fmt.Errorf("executor: the result cannot be written as JSON: %w", err)
-	case len(text) > limit:
-		return fmt.Errorf("executor: the result is %d bytes of JSON, and the limit for this run is %d: "+
-			"store the data elsewhere and pass its key", len(text), limit)
-	case !utf8.Valid(text):
-		return errors.New("executor: the result holds raw JSON that is not UTF-8")
-	case r.keepResult != nil:
-		r.keepResult(string(text))
+	text, err := encodeWithin("the result", v, min(limits.MaxResultBytes, limits.MaxResultsBytes/max(r.ShardTotal, 1)))
+	if err != nil {
+		return fmt.Errorf("executor: %w", err)
+	}
+	if r.keepResult != nil {
+		r.keepResult(text)
 	}
 	return nil
+}
+
+// encodeWithin returns a user's value as JSON that a ledger can store.
+func encodeWithin(what string, v any, limit int) (string, error) {
+	switch text, err := wire.Encode(v); {
+	case err != nil:
+		return "", fmt.Errorf("%s cannot be written as JSON: %w", what, err)
+	case len(text) > limit:
+		return "", fmt.Errorf("%s is %d bytes of JSON, and the limit for this run is %d: store the data elsewhere and pass its key", what, len(text), limit)
+	case !utf8.Valid(text):
+		return "", fmt.Errorf("%s holds raw JSON that is not UTF-8", what)
+	default:
+		return string(text), nil
+	}
 }
 
 // Step runs work in a transaction of its own, and takes effect once for each key of a run: on a later attempt, or

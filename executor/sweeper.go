@@ -3,6 +3,8 @@ package executor
 import (
 	"context"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/idle"
 )
 
 // A sweep comes every sweepEvery, or every sweepOwed while a row is known to be waiting for it.
@@ -12,7 +14,7 @@ const sweepEvery, sweepOwed = 2 * time.Second, 200 * time.Millisecond
 // had locked.
 func (p *poller) sweep(ctx context.Context) {
 	var swept time.Time
-	for again := false; !closedWithin(ctx.Done(), sweepOwed); {
+	for again := false; idle.For(ctx, sweepOwed); {
 		if !again && !p.ledger.OwesSweep() && time.Since(swept) < sweepEvery {
 			continue
 		}

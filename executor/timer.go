@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-	"unicode/utf8"
 
 	"gorm.io/gorm"
 
@@ -41,13 +40,13 @@ func (e *Executor) Schedule(tx *gorm.DB, t Timer) error {
 	row, err := t.row()
 	if err = cmp.Or(e.checkTimer(t.Task, t.Key), err); err == nil {
 		row.Trace = traceparent(tx)
-		err = e.timers.ledger.SetTimer(tx, t.Task, row)
+		err = e.routes.poller.ledger.SetTimer(tx, t.Task, row)
 	}
 	if err != nil {
 		return fmt.Errorf("executor: Schedule: %w", err)
 	}
 	if time.Until(t.At) < pollEmpty {
-		e.timers.hurry(awaitCommit)
+		e.routes.poller.hurry(awaitCommit)
 	}
 	return nil
 }
@@ -59,7 +58,7 @@ func (e *Executor) Schedule(tx *gorm.DB, t Timer) error {
 // and returns false.
 func (e *Executor) Unschedule(tx *gorm.DB, taskID, key string) (found bool, err error) {
 	if err = e.checkTimer(taskID, key); err == nil {
-		found, err = e.timers.ledger.UnsetTimer(tx, taskID, key)
+		found, err = e.routes.poller.ledger.UnsetTimer(tx, taskID, key)
 	}
 	if err != nil {
 		return false, fmt.Errorf("executor: Unschedule: %w", err)
@@ -81,7 +80,7 @@ func (e *Executor) HandleMany(method string, fn func(ctx context.Context, runs [
 }
 
 func (e *Executor) checkTimer(taskID, key string) error {
-	if e.timers == nil {
+	if e.routes.poller == nil {
 		return errNoTimers
 	}
 	return cmp.Or(task.CheckID(taskID), wire.CheckTimerKey(key))
@@ -95,16 +94,12 @@ func (t Timer) row() (*rules.Timer, error) {
 		}
 		row.At, row.Due = t.At.UnixMilli(), t.At.Add(time.Millisecond-1).UnixMilli() // rounded up, it is never early
 	}
-	switch params, err := wire.Encode(t.Params); {
-	case err != nil:
-		return nil, fmt.Errorf("the params cannot be written as JSON: %w", err)
-	case len(params) > limits.MaxParamsBytes:
-		return nil, fmt.Errorf("the params are %d bytes of JSON, and the limit is %d: store the data elsewhere and pass its key",
-			len(params), limits.MaxParamsBytes)
-	case !utf8.Valid(params):
-		return nil, errors.New("the params hold raw JSON that is not UTF-8")
-	case string(params) != "null":
-		row.Params = string(params)
+	params, err := encodeWithin("the value of its params", t.Params, limits.MaxParamsBytes)
+	if err != nil {
+		return nil, err
+	}
+	if params != "null" {
+		row.Params = params
 	}
 	return row, nil
 }

@@ -39,11 +39,10 @@ func (f *Fired) end(taskID string, outcomes ...protocol.Outcome) {
 
 // Count takes the answer of an attempt whose handler was called after it had waited since its claim.
 func (f *Fired) Count(a *Attempt, waited time.Duration, answer protocol.Answer) {
-	add := func(s *wire.Spread, ms int64) { s.Count, s.SumMs, s.MaxMs = s.Count+1, s.SumMs+ms, max(s.MaxMs, ms) }
 	f.change(a.Trigger.TaskID, func(counts *wire.Fired) {
-		add(&counts.Duration, answer.DurationMs)
+		counts.Duration.Observe(answer.DurationMs)
 		if a.Row.Number == 1 {
-			add(&counts.Lateness, a.Row.StartedAt-a.Timer.Due+waited.Milliseconds())
+			counts.Lateness.Observe(a.Row.StartedAt - a.Timer.Due + waited.Milliseconds())
 		}
 		if answer.Status == protocol.StatusFailure {
 			counts.Failures[answer.Reason]++

@@ -197,6 +197,14 @@ type Spread struct {
 	MaxMs int64 `json:"maxMs"`
 }
 
+// Add takes in another's lengths.
+func (s *Spread) Add(other Spread) {
+	s.Count, s.SumMs, s.MaxMs = s.Count+other.Count, s.SumMs+other.SumMs, max(s.MaxMs, other.MaxMs)
+}
+
+// Observe takes in one length. It counts a negative one, which a clock that was set back leaves, as 0.
+func (s *Spread) Observe(ms int64) { s.Add(Spread{Count: 1, SumMs: max(ms, 0), MaxMs: ms}) }
+
 // NotesQuery reads the latest notes of one task, or with no TaskID of all.
 type NotesQuery struct {
 	TaskID string `json:"taskId,omitempty"`

@@ -66,7 +66,7 @@ func (a *assignment) rerank() {
 		a.rank = outsider
 	case !a.svc.pool.local:
 		a.rank = a.peers.rank(a.cfg.Self.ID, a.job.list, a.svc.name, a.flows.rankKey(a.job))
-	case a.def != nil && !readiness.HasTags(a.cfg.Self.Tags, a.def.Tags) && len(a.placement().replicas()) > 0:
+	case a.def != nil && !task.HasTags(a.cfg.Self.Tags, a.def.Tags) && len(a.placement().replicas()) > 0:
 		a.rank = outsider
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/nacron/nacron/internal/base/limits"
-	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -36,7 +35,7 @@ type placement struct {
 // preferred returns the candidates that match, or all if none does.
 func preferred[T any](candidates []T, wanted map[string]string, tags func(T) map[string]string) []T {
 	if len(wanted) > 0 {
-		if some := filter(candidates, func(x T) bool { return readiness.HasTags(tags(x), wanted) }); len(some) > 0 {
+		if some := filter(candidates, func(x T) bool { return task.HasTags(tags(x), wanted) }); len(some) > 0 {
 			return some
 		}
 	}
@@ -159,13 +158,13 @@ func (p placement) recipients() []*instance {
 		return nil
 	}
 	return p.preferredOf(filter(p.pool.instances, func(in *instance) bool {
-		return in.Level != Unknown && in.other == nil && readiness.HasTags(in.Tags, p.def.Tags)
+		return in.Level != Unknown && in.other == nil && task.HasTags(in.Tags, p.def.Tags)
 	}))
 }
 
 // replicas returns those that may run the task.
 func (p placement) replicas() []Peer {
-	return filter(p.pool.peers.senders(p.list, p.pool.service), func(x Peer) bool { return readiness.HasTags(x.Tags, p.def.Tags) })
+	return filter(p.pool.peers.senders(p.list, p.pool.service), func(x Peer) bool { return task.HasTags(x.Tags, p.def.Tags) })
 }
 
 func (p placement) preferredReplicas() []Peer {
@@ -226,7 +225,7 @@ func (p placement) replicaOrder(r *run, s *shard) (order []string, firstChoices 
 	})
 	var first, rest []string
 	for _, replica := range replicas {
-		if readiness.HasTags(replica.Tags, p.def.Prefer) {
+		if task.HasTags(replica.Tags, p.def.Prefer) {
 			first = append(first, replica.ID)
 		} else {
 			rest = append(rest, replica.ID)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/task"
 )
@@ -106,7 +105,7 @@ func (p *pool) targets(workflows bool, tags map[string]string, tried []string) (
 	var suspects []*instance
 	for _, in := range p.instances {
 		switch {
-		case !p.serves(in) || slices.Contains(tried, in.URL) || !readiness.HasTags(in.Tags, tags) || (workflows && !in.workflows):
+		case !p.serves(in) || slices.Contains(tried, in.URL) || !task.HasTags(in.Tags, tags) || (workflows && !in.workflows):
 		case in.suspect || (in.Level == Full && !in.passed):
 			suspects = append(suspects, in)
 		default:

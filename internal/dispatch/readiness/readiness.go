@@ -58,7 +58,7 @@ func (x Instance) obstacle(t *task.Task) Obstacle {
 	switch {
 	case x.Out:
 		return NoInstance
-	case !HasTags(x.Tags, t.Tags):
+	case !task.HasTags(x.Tags, t.Tags):
 		return NoTags
 	case x.Minimal && LedgerField(t) != "":
 		return NeedsLedger
@@ -100,14 +100,4 @@ func WorkflowField(t *task.Task) string {
 		return "calendarShift"
 	}
 	return ""
-}
-
-// HasTags says that tags has every one that is wanted.
-func HasTags(tags, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if have, ok := tags[key]; !ok || have != value {
-			return false
-		}
-	}
-	return true
 }

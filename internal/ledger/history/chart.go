@@ -68,14 +68,9 @@ func count(b *wire.Bucket, s Sample) {
 		b.Cancelled++
 	}
 	if s.FirstStart != 0 {
-		add(&b.Lateness, s.FirstStart-max(s.Time, s.Since))
+		b.Lateness.Observe(s.FirstStart - max(s.Time, s.Since))
 	}
 	if s.LastStart != 0 {
-		add(&b.Duration, s.LastEnd-s.LastStart)
+		b.Duration.Observe(s.LastEnd - s.LastStart)
 	}
-}
-
-// add takes a negative length, which a clock that was set back leaves, for none.
-func add(s *wire.Spread, ms int64) {
-	s.Count, s.SumMs, s.MaxMs = s.Count+1, s.SumMs+max(ms, 0), max(s.MaxMs, ms)
 }

@@ -100,8 +100,7 @@ func (v *viewer) spreadChart(name string, data api.Chart, of func(wire.Bucket) w
 	c := v.newChart(name, data)
 	var all wire.Spread
 	for _, b := range data.Buckets {
-		s := of(b)
-		all = wire.Spread{Count: all.Count + s.Count, SumMs: all.SumMs + s.SumMs, MaxMs: max(all.MaxMs, s.MaxMs)}
+		all.Add(of(b))
 	}
 	if c.Empty = all.Count == 0; c.Empty {
 		return c

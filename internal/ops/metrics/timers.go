@@ -121,8 +121,8 @@ func total(fired []wire.Fired) wire.Fired {
 		for reason, n := range f.Failures {
 			sum.Failures[either(slices.Contains(results[1:], reason), reason, protocol.ReasonError)] += n
 		}
-		sum.Lateness.Count, sum.Lateness.SumMs = sum.Lateness.Count+f.Lateness.Count, sum.Lateness.SumMs+f.Lateness.SumMs
-		sum.Duration.Count, sum.Duration.SumMs = sum.Duration.Count+f.Duration.Count, sum.Duration.SumMs+f.Duration.SumMs
+		sum.Lateness.Add(f.Lateness)
+		sum.Duration.Add(f.Duration)
 	}
 	return sum
 }

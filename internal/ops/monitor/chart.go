@@ -57,7 +57,8 @@ func (m *Monitor) chart(ctx context.Context, services []string, q wire.ChartQuer
 			sum := &chart.Buckets[i]
 			sum.Succeeded, sum.Failed = sum.Succeeded+b.Succeeded, sum.Failed+b.Failed
 			sum.Skipped, sum.Cancelled = sum.Skipped+b.Skipped, sum.Cancelled+b.Cancelled
-			sum.Lateness, sum.Duration = add(sum.Lateness, b.Lateness), add(sum.Duration, b.Duration)
+			sum.Lateness.Add(b.Lateness)
+			sum.Duration.Add(b.Duration)
 		}
 		m.addSkipped(&chart, answer)
 	}
@@ -76,8 +77,4 @@ func (m *Monitor) addSkipped(chart *api.Chart, answer *wire.HistoryAnswer) {
 			}
 		}
 	}
-}
-
-func add(x, y wire.Spread) wire.Spread {
-	return wire.Spread{Count: x.Count + y.Count, SumMs: x.SumMs + y.SumMs, MaxMs: max(x.MaxMs, y.MaxMs)}
 }
