@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	random "math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -110,7 +112,7 @@ func New(cfg Config) (*Dispatcher, error) {
 		return nil, fmt.Errorf("dispatcher: %w", err)
 	}
 	d.monitor, d.operator = d.newService()
-	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Zone: cfg.Zone,
+	d.planner = planner.New(planner.Config{Self: d.self, Env: cfg.Env, Lists: lists, Fixed: slices.Sorted(maps.Keys(fixed)), Zone: cfg.Zone,
 		Seed: random.Uint64(), Ended: d.monitor.Watcher.RunEnded, Zoned: d.monitor.Lists.SetZone, Ledger: d.monitor.Services.SetLedger,
 		Spanned: d.operator.Notes.AddSpan, MisfireAfter: timing.Of(&d.cfg).MisfireAfter})
 	d.status.Store(&Status{})

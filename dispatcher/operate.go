@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/nacron/nacron/internal/base/timing"
@@ -24,7 +26,7 @@ type service struct {
 }
 
 func (d *Dispatcher) newService() (*monitor.Monitor, *operator.Operator) {
-	m := monitor.New(monitor.Config{Env: d.cfg.Env, Self: d.self, Zone: d.cfg.Zone, Executor: d.executorAt, Status: d.plan,
+	m := monitor.New(monitor.Config{Env: d.cfg.Env, Self: d.self, Fixed: slices.Sorted(maps.Keys(d.fixed)), Zone: d.cfg.Zone, Executor: d.executorAt, Status: d.plan,
 		Now: d.wall, MisfireAfter: timing.Of(&d.cfg).MisfireAfter,
 		Registry: monitor.Registry{Services: d.servicesBeside, Instances: d.instancesNow}})
 	edits := edit.Config{Nacos: d.cfg.Nacos, Zone: d.cfg.Zone, Misspelt: m.Names.Misspelt, InForce: func() []tasklist.List {

@@ -95,6 +95,7 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	defer a.Close()
 	if a.tx != nil {
 		if f := a.tx.Inherited(); f != nil {
+			a.declined = true
 			return a.fail(f)
 		}
 	}
@@ -158,7 +159,11 @@ func (a *Attempt) Doubt(cause error) protocol.Answer {
 func (a *Attempt) fail(f *Failure) protocol.Answer {
 	a.cancelling.Lock()
 	defer a.cancelling.Unlock()
-	return a.ledger.record(&rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Failure: f.Reason, Error: f.Error()})
+	return a.ledger.record(a.finish(f))
+}
+
+func (a *Attempt) finish(f *Failure) *rules.Finish {
+	return &rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Failure: f.Reason, Error: f.Error(), Unbegun: a.declined && a.firstWithoutTx}
 }
 
 // Close is for an attempt that was handed over. The other ways to end one call it themselves.

@@ -111,8 +111,7 @@ func (g Group) fail(failures map[*Attempt]*Failure) (answers map[*Attempt]protoc
 		ops := make([]*rules.Finish, len(some))
 		for i, a := range some {
 			a.cancelling.Lock()
-			ops[i] = &rules.Finish{Trigger: a.Trigger, Attempt: a.Row, Failure: failures[a].Reason, Error: failures[a].Error(),
-				Unbegun: a.declined && a.firstWithoutTx}
+			ops[i] = a.finish(failures[a])
 		}
 		err := some[0].ledger.settle(ops...)
 		for i, a := range some {

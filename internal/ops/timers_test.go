@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -297,9 +299,13 @@ func TestTimersOutlastTheirServicesLastTask(t *testing.T) {
 		}
 		must(o.ChangeTimer(ctx, change("close", "a", wire.TimerCancel)))(t)
 
-		// A dispatcher that has never heard of the service has to be told its name.
 		o.stop()
 		o = s.dispatcher()
+		o.awaitConcern(api.Stuck, "close", true)
+
+		// A dispatcher that has never heard of the service has to be told its name.
+		o.stop()
+		o = s.dispatcher(fromFile(t, list("taskId: other, executorService: bank")))
 		cancel := change("close", "b", wire.TimerCancel)
 		if code := codeOf(o.ChangeTimer(ctx, cancel)); code != api.NotFound {
 			t.Errorf("with no service it gives %s", code)
@@ -316,6 +322,58 @@ func TestTimersOutlastTheirServicesLastTask(t *testing.T) {
 		if err := s.db.Raw("SELECT detail FROM nacron_note WHERE action = ?", api.NoteTimerCancel).Scan(&notes).Error; err != nil || !slices.Equal(slices.Sorted(slices.Values(notes)), []string{"a", "b"}) {
 			t.Errorf("the notes are %q; error %v", notes, err)
 		}
+	})
+}
+
+// fromFile gives a dispatcher a list of which it knows no earlier version.
+func fromFile(t *testing.T, list string) func(*dispatcher.Config) {
+	path := filepath.Join(t.TempDir(), "tasks.yaml")
+	if err := os.WriteFile(path, []byte(list), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return func(cfg *dispatcher.Config) { cfg.TaskFile = path }
+}
+
+func TestATaskThatHasMovedWhileNoDispatcherRanFiresNoTimerInItsOldLedger(t *testing.T) {
+	for name, reach := range map[string]func(*site, *dispatcher.Config){
+		"embedded": func(s *site, cfg *dispatcher.Config) { cfg.Local = s.shop.Local() },
+		"fixed": func(s *site, cfg *dispatcher.Config) {
+			cfg.Executors = map[string][]string{"shop": {simtime.NewServer(s.t, s.shop).URL}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simtime.Test(t, func(t *testing.T) {
+				s := newSite(t)
+				s.executor("shop", s.db)
+				s.executor("bank", openDatabase(t))
+				adjust := func(cfg *dispatcher.Config) { reach(s, cfg) }
+				o := s.dispatcher(adjust, fromFile(t, list("taskId: close")))
+				s.schedule("close", time.Time{}, "before")
+				simtime.Eventually(t, "the first has fired", func() bool { return len(s.work("close")) == 1 })
+				o.stop()
+				s.schedule("close", time.Now().Add(40*time.Second), "after")
+				o = s.dispatcher(adjust, fromFile(t, list("taskId: close, executorService: bank")))
+				if c := o.awaitConcern(api.Stuck, "close", true); c.Cause != api.Elsewhere {
+					t.Errorf("the concern is %+v", c)
+				}
+				if time.Sleep(45 * time.Second); len(s.work("close")) != 1 {
+					t.Errorf("the work is %q", s.work("close"))
+				}
+			})
+		})
+	}
+}
+
+func TestATimerThatStaysClaimedIsOverdue(t *testing.T) {
+	simtime.Test(t, func(t *testing.T) {
+		s := newSite(t, "taskId: close, executorMethod: deaf, timeoutMs: 1000")
+		o := s.start()
+		s.schedule("close", time.Time{}, "a")
+		if c := o.awaitConcern(api.Overdue, "close", true); !c.Timers || c.Count != 1 || !strings.Contains(c.Detail, "claimed") {
+			t.Errorf("the concern is %+v", c)
+		}
+		close(s.release)
+		o.awaitConcern(api.Overdue, "close", false)
 	})
 }
 

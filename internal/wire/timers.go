@@ -104,6 +104,8 @@ type TimerCounts struct {
 	// FirstDue is the earliest Due of those that wait, and LastFailed the latest of those that have failed.
 	FirstDue   int64 `json:"firstDue,omitempty"`
 	LastFailed int64 `json:"lastFailed,omitempty"`
+	// FirstRunning is the earliest Due of those that are Running.
+	FirstRunning int64 `json:"firstRunning,omitempty"`
 	// Service is that of the task's [Entry] in this ledger, or empty if it has none that is current.
 	Service string `json:"service,omitempty"`
 }

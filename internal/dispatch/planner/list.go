@@ -97,8 +97,9 @@ func (p *Planner) SetList(name string, tasks tasklist.List, confirmed time.Durat
 			j.touch() // it may have become this dispatcher's to stand by for
 		}
 	}
-	for _, name := range tasks.FormerServices {
-		if !p.former[name] && p.cfg.Self.sendsTo(name) {
+	// A list may have no memory of the services that it has left. Their executors would go on firing its tasks' timers.
+	for _, name := range slices.Concat(tasks.FormerServices, p.cfg.Fixed, []string{p.cfg.Self.Serves}) {
+		if name != "" && !p.former[name] && p.cfg.Self.sendsTo(name) {
 			p.former[name] = true
 			p.service(name)
 		}

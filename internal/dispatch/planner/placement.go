@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/dispatch/readiness"
 	"github.com/nacron/nacron/internal/dispatch/routing"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/protocol"

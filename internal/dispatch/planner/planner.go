@@ -31,6 +31,8 @@ type Config struct {
 	Env  string
 	// Lists name the task lists. The ledger keeps each task's, to tell which were removed while no dispatcher ran.
 	Lists []string
+	// Fixed names the services whose instances are configured.
+	Fixed []string
 	// Zone is for tasks that name none.
 	Zone *time.Location
 	Seed uint64

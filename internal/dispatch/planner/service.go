@@ -266,7 +266,9 @@ func (s *service) synced(r *Request, reply Reply) bool {
 		return false
 	}
 	answer := reply.Sync
-	s.ledger.heardAt, s.syncer.listed = s.now, s.syncer.listed || len(r.Sync.Sources) > 0
+	if s.ledger.heardAt = s.now; len(r.Sync.Sources) > 0 {
+		s.syncer.listed, s.syncer.listedAt = true, s.now
+	}
 	for i, t := range r.tracks {
 		t.learn(r.sentAt, r.Sync.Tasks[i], answer, answer.Tasks[i])
 	}

@@ -31,8 +31,9 @@ type syncer struct {
 	resumeAt, pollAt   time.Duration
 	// lastError is why the last sync failed, if it did.
 	lastError error
-	// listed: the ledger has said which tasks it has from these lists.
-	listed bool
+	// listed: the ledger has said which tasks it has from these lists, last at listedAt.
+	listed   bool
+	listedAt time.Duration
 	// ledgerless: the executors have said that they have no database, and so no clock to go by.
 	ledgerless bool
 	// timers: the executor that answered the last sync stores entries.

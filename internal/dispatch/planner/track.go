@@ -52,7 +52,10 @@ func (t *track) plan() {
 		t.offers.edit().advance(a, &t.view)
 	}
 	switch responsible := func() bool { return a.responsible(t.view.hasPending()) }; {
-	case a.retired() && (a.broadcast || !responsible() || a.due(a.job.seenAt+retireWithin)):
+	case a.retired() && (a.broadcast || !responsible()):
+		t.end()
+	case a.retired() && a.due(max(a.job.seenAt, a.svc.syncer.listedAt)+retireWithin):
+		a.svc.syncer.listed = false // if the service comes back it must hear of the move, or it fires the task's timers still
 		t.end()
 	case a.broadcast:
 		t.broadcast.advance(a)

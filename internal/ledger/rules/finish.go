@@ -79,7 +79,11 @@ func (f *Finish) end(rec *Records, m Moment, a *Attempt, attempts []*Attempt) *O
 		return o
 	}
 	before := spent(attempts)
-	rec.fail(a, f.Failure, f.Error, m)
+	text := f.Error
+	if f.Unbegun && f.Failure == protocol.ReasonInterrupted {
+		text = unbegun + text
+	}
+	rec.fail(a, f.Failure, text, m)
 	after := spent(attempts)
 	switch {
 	case f.Failure == protocol.ReasonPartial || after > f.Trigger.RetryCount:

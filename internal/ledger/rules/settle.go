@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -9,6 +9,14 @@ import (
 
 // maxTimerErrorBytes is the size of the column.
 const maxTimerErrorBytes = 600
+
+const (
+	// unbegun starts the error of an attempt that is [Finish.Unbegun]. It is in the record because the timer's row may be
+	// locked just then, and be settled later by another executor.
+	unbegun = "the handler was not called: "
+	// Unwitnessed is the error of a lost attempt whose witnesses may have been pruned, as an executor of version 1 does.
+	Unwitnessed = "an attempt was cut off, and its records were pruned before an executor could tell whether part of its work is committed"
+)
 
 // TimerRun names a timer, and the run that its row had when it was last seen.
 type TimerRun struct {
@@ -92,7 +100,7 @@ func (s *Settle) Apply(rec *Records, m Moment) {
 				}
 			}
 			if t != nil {
-				if s.isUnbegun(r.last(0)) { // so a caller can still cancel all its work
+				if t.WithoutTx && isUnbegun(r.last(0)) { // so a caller can still cancel all its work
 					t.WithoutTx, t.Changed = false, true
 				}
 				t.settle(own, m)
@@ -105,10 +113,8 @@ func (s *Settle) Apply(rec *Records, m Moment) {
 }
 
 // isUnbegun must be asked about a run's last attempt, since a later one may have called the handler.
-func (s *Settle) isUnbegun(last *Attempt) bool {
-	return last != nil && slices.ContainsFunc(s.Finishes, func(f *Finish) bool {
-		return f.Unbegun && f.Attempt.Key == last.Key && f.Attempt.Number == last.Number && f.Attempt.Executor == last.Executor
-	})
+func isUnbegun(last *Attempt) bool {
+	return last != nil && last.Failure == protocol.ReasonInterrupted && strings.HasPrefix(last.Error, unbegun)
 }
 
 // settle leaves a row alone while a handler is at work for it, so that no key has two at once.
@@ -139,6 +145,8 @@ func (t *Timer) settle(rec *Records, m Moment) {
 		t.retire(rec)
 		t.Deleted = true
 	case t.State == wire.TimerFailed: // its records were pruned, and it is kept all the same
+	case t.State == wire.TimerRunning && last == nil && t.Run.Time < m.PrunedBefore:
+		t.State, t.Due, t.Error = wire.TimerFailed, m.Now, string(protocol.ReasonPartial)+": "+Unwitnessed
 	default:
 		if t.State = wire.TimerWaiting; last != nil {
 			t.Due = max(t.Due, last.RetryAt)

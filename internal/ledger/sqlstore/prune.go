@@ -72,6 +72,7 @@ type overdue struct{ now, from, horizon int64 }
 // holdBack returns how far they can be pruned. whose is empty, or a query for the only tasks that matter.
 func (p pruner) holdBack(ctx context.Context, s overdue, whose string, whoseArgs ...any) (int64, error) {
 	horizon := s.horizon
+	runningTimers := "(SELECT env, task_id, run_time AS trigger_time FROM" + p.db.TimersByDue() + " WHERE state = 'running')"
 	for _, hold := range []struct {
 		table, task, where string
 		args               []any
@@ -86,6 +87,8 @@ func (p pruner) holdBack(ctx context.Context, s overdue, whose string, whoseArgs
 		// One that has succeeded, and whose child has yet to be requested. That needs the instant in both tasks.
 		{"nacron_pending", "task_id", owesChild, nil},
 		{"nacron_pending", "child", owesChild, nil},
+		// A timer's, until its row is settled. If its attempt was lost, its witnesses have yet to be read.
+		{runningTimers, "task_id", "TRUE", nil},
 	} {
 		query := "SELECT COALESCE(MIN(trigger_time), ?) FROM " + hold.table + " r WHERE env = ? AND trigger_time BETWEEN ? AND ? AND " + hold.where
 		args := append([]any{horizon, p.db.Env, s.from, horizon}, hold.args...)
@@ -135,7 +138,27 @@ func (p pruner) pruneEnv(ctx context.Context, s overdue, worthwhile time.Duratio
 			return err
 		}
 	}
-	return p.pruneOutcomes(ctx, horizon)
+	if err := p.pruneOutcomes(ctx, horizon); err != nil {
+		return err
+	}
+	return p.pruneStaged(ctx)
+}
+
+// pruneStaged deletes the staged timers, of any environment, that a handler has committed by itself before its executor
+// died. A seal removes its own, so none that another transaction can see is of use.
+func (p pruner) pruneStaged(ctx context.Context) error {
+	var keys [][]any
+	query := "SELECT " + tables.TimerKey + " FROM nacron_timer" + p.db.Dialect.ByPrimaryKey + " WHERE env >= '#timer-' AND env < '#timer.' ORDER BY env LIMIT ?"
+	err := p.db.EachRow(ctx, p.db.Pool, query, []any{ledger.PruneChunk}, func(scan tables.Scanner) error {
+		var env, taskID, key string
+		err := scan(&env, &taskID, &key)
+		keys = append(keys, []any{env, taskID, key})
+		return err
+	})
+	for i := 0; i < len(keys) && err == nil; i++ {
+		_, err = p.execChore(ctx, "DELETE FROM nacron_timer WHERE env = ? AND task_id = ? AND timer_key = ?", keys[i]...)
+	}
+	return err
 }
 
 // deleteAll deletes the environment's rows in chunks. where starts with the column that tells their age.

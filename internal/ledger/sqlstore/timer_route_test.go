@@ -125,7 +125,8 @@ func TestTimersAreCountedListedAndFound(t *testing.T) {
 
 		all := d.ask(wire.Timers{Counts: &wire.TimerCountsQuery{UpTo: 3}})
 		failed, due := d.find("failed"), d.find("due").Found
-		want := []wire.TimerCounts{{TaskID: "t", Waiting: 3, Due: 1, Running: 1, Failed: 1, FirstDue: due.Due, LastFailed: failed.Found.Due, Service: "shop"},
+		want := []wire.TimerCounts{{TaskID: "t", Waiting: 3, Due: 1, Running: 1, Failed: 1, FirstDue: due.Due,
+			FirstRunning: d.find("running").Found.Due, LastFailed: failed.Found.Due, Service: "shop"},
 			{TaskID: "unlisted", Waiting: 1, FirstDue: someDay}}
 		if fmt.Sprint(all.Counts) != fmt.Sprint(want) || all.Ledger == "" {
 			f.Errorf("got %+v, want %+v", all, want)
@@ -220,14 +221,22 @@ func TestARetryTakesOnlyTheTimersThatAreStillFailedAndSafeToRepeat(t *testing.T)
 func TestACancelIsInTimeWhileEveryClaimWasDeclined(t *testing.T) {
 	onEveryDatabase(t, func(f *fixture) {
 		d := f.desk(wire.Entry{})
-		d.set("t", 5, "begun", "declined")
+		d.set("t", 5, "begun", "declined", "stopped")
 		f.exec("UPDATE nacron_timer SET without_tx = TRUE WHERE timer_key = 'begun'") // as by an earlier attempt
 		claim := rules.ClaimTimers{TaskID: "t", Entry: d.entry, Definition: "d", WithoutTx: true}
-		g, err := d.timers().Claim(f.Context(), &ledger.TimerClaim{ClaimTimers: claim, Limit: 2}, testPatience)
+		g, err := d.timers().Claim(f.Context(), &ledger.TimerClaim{ClaimTimers: claim, Limit: 3}, testPatience)
 		f.check(err)
 		g.Decline(errors.New("no slot"))
-		f.want("SELECT failure FROM nacron_attempt", "interrupted", "interrupted")
-		for key, want := range map[string]bool{"begun": false, "declined": true} {
+		f.want("SELECT failure FROM nacron_attempt", "interrupted", "interrupted", "interrupted")
+
+		// A later attempt first reads the witnesses of those before it, and this one is stopped before it has.
+		f.exec("UPDATE nacron_timer SET due = 5 WHERE timer_key = 'stopped'")
+		g, err = d.timers().Claim(f.Context(), &ledger.TimerClaim{ClaimTimers: claim, Limit: 1}, testPatience)
+		f.check(err)
+		g[0].Stop(ledger.ErrShutdown)
+		g[0].Perform(func(context.Context) error { panic("the handler is called") })
+		f.want("SELECT failure FROM nacron_attempt WHERE attempt = 2", "interrupted")
+		for key, want := range map[string]bool{"begun": false, "declined": true, "stopped": true} {
 			found, err := d.store.db.TimersOf(d.store.db.Pool, "t").Unset(f.Context(), key)
 			if f.check(err); found != want {
 				f.Errorf("cancelling %q has returned %t", key, found)

@@ -9,6 +9,8 @@ var attemptErrors = phrase.Patterns{
 	phrase.Known("timeout: the handler took longer than the task's timeoutMs of %s"),
 	phrase.Known("timeout: the handler took longer than PostgreSQL's transaction_timeout: %w"),
 	phrase.Known("part of the work may be committed, so it is not retried: %w"),
+	phrase.Known("an attempt was cut off, and its records were pruned before an executor could tell whether part of its work is committed"),
+	phrase.Known("the handler was not called: %w"),
 	phrase.Known("attempt %s committed some of its work before it was cut off"),
 	phrase.Known("the transaction ended under the handler, which went on: a COMMIT or ROLLBACK does that, and on MySQL also DDL or a deadlock%s"),
 	phrase.Known("the transaction ended under the handler, which went on. A COMMIT or ROLLBACK does that; on MySQL also DDL or a deadlock, " +

@@ -66,6 +66,8 @@ type TimerFacts struct {
 	Unread bool
 	// Latest is the timer that has failed last, if that has been read.
 	Latest *wire.Timer
+	// FirstRunning is as in [wire.TimerCounts]. TimeoutMs is the task's, or 0 for none.
+	FirstRunning, TimeoutMs int64
 }
 
 // TimerJudge judges timers. It remembers what held them, so that neither a deploy nor the end of a pause is an alert.
@@ -80,6 +82,8 @@ type timersKey struct{ ledger, taskID string }
 type timersMemory struct {
 	// blockedSince is 0 unless they have a lasting obstacle. heldAt is when they last had that, or were paused.
 	blockedSince, heldAt int64
+	// firstRunning has been their FirstRunning since runningSince.
+	firstRunning, runningSince int64
 	// failed is their last such concern, and failedSeen when it last held.
 	failed     api.Concern
 	failedSeen int64
@@ -102,7 +106,7 @@ func (j *TimerJudge) Judge(all []TimerFacts, read []string, now int64, whose fun
 			concerns = append(concerns, c)
 			return c
 		}
-		if c := j.waiting(f, &m, now); c != nil {
+		if c := cmp.Or(j.waiting(f, &m, now), j.claimed(f, &m, now)); c != nil {
 			add(*c)
 		}
 		if f.Failed.N > 0 {
@@ -144,13 +148,36 @@ func (j *TimerJudge) waiting(f *TimerFacts, m *timersMemory, now int64) *api.Con
 	case f.OverdueMs <= j.OverdueAfter || now-m.heldAt <= j.OverdueAfter:
 		return nil
 	case wait == nil && f.Unread:
-		wait = api.Because(api.Unreachable, phrase.New("their ledger cannot be read, so nobody can tell whether they have fired"))
+		wait = unreadTimers()
 	case wait == nil:
 		wait = api.Because(api.Undelivered, phrase.New("the executors are full, or fire timers more slowly than they come due"))
 	}
 	c := api.Because(wait.Cause, phrase.New("timers that are overdue: %v; %w", f.Overdue, wait.Why)).Concern(api.Overdue)
 	c.At, c.Count = f.FirstDue, int64(f.Overdue.N)
 	return &c
+}
+
+// claimed returns the concern about timers that are claimed, and which no handler can still be at work for, or nil. They
+// count as running, so they are never among those that wait. It goes by how long it has seen the same first one, since
+// the time at which that was due says nothing of when it was claimed.
+func (j *TimerJudge) claimed(f *TimerFacts, m *timersMemory, now int64) *api.Concern {
+	if m.firstRunning != f.FirstRunning {
+		m.firstRunning, m.runningSince = f.FirstRunning, now
+	}
+	if f.FirstRunning == 0 || now-m.runningSince <= j.OverdueAfter+f.TimeoutMs || (f.TimeoutMs == 0 && !f.Unread) {
+		return nil
+	}
+	wait := api.Because(api.Undelivered, phrase.New("they are claimed, and have been neither ended nor given back within the task's timeout"))
+	if f.Unread {
+		wait = unreadTimers()
+	}
+	c := api.Because(wait.Cause, phrase.New("timers that are overdue: %v; %w", f.Running, wait.Why)).Concern(api.Overdue)
+	c.At, c.Count = f.FirstRunning, int64(f.Running.N)
+	return &c
+}
+
+func unreadTimers() *api.Wait {
+	return api.Because(api.Unreachable, phrase.New("their ledger cannot be read, so nobody can tell whether they have fired"))
 }
 
 func failedTimers(f *TimerFacts) api.Concern {

@@ -61,6 +61,27 @@ func TestNeitherADeployNorTheEndOfAPauseIsAConcern(t *testing.T) {
 	}
 }
 
+func TestOnlyTimersThatStayClaimedPastTheirTimeoutAreOverdue(t *testing.T) {
+	j := TimerJudge{OverdueAfter: 60}
+	for _, step := range []struct {
+		at, first, timeout int64
+		unread             bool
+		want               api.Cause
+	}{
+		{1000, 1, 30, false, ""}, {1080, 2, 30, false, ""}, {1170, 2, 30, false, ""}, {1171, 2, 30, false, api.Undelivered},
+		{2000, 2, 0, false, ""}, {2001, 2, 0, true, api.Unreachable}, {3000, 0, 30, false, ""}, {4000, 0, 30, false, ""},
+	} {
+		var got api.Cause
+		f := TimerFacts{FirstRunning: step.first, TimeoutMs: step.timeout, Unread: step.unread}
+		for _, c := range j.Judge([]TimerFacts{f}, nil, step.at, func(*api.Concern) {}) {
+			got = c.Cause
+		}
+		if got != step.want {
+			t.Errorf("at %d: got %q, want %q", step.at, got, step.want)
+		}
+	}
+}
+
 func TestFailedTimersRecoverOnlyByTheirLedgersWord(t *testing.T) {
 	for want, read := range [][]string{{"another"}, {"l"}} {
 		f, j := TimerFacts{Ledger: "l"}, TimerJudge{}

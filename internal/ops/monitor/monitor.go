@@ -24,6 +24,8 @@ type Config struct {
 	Env  string
 	Self planner.Peer
 	Zone *time.Location
+	// Fixed names the services whose instances are configured.
+	Fixed []string
 	// Now is the wall clock, and MisfireAfter how late a run may start. Only tests need set them.
 	Now          func() time.Time
 	MisfireAfter time.Duration
@@ -60,7 +62,7 @@ func New(cfg Config) *Monitor {
 	lists, peers, changed := &Lists{zones: zones{own: cfg.Zone}}, &Peers{self: cfg.Self}, make(signal, 1)
 	services := &Services{env: cfg.Env, executor: cfg.Executor, peers: peers, clock: clock, changed: changed, byName: map[string]*service{}}
 	m := &Monitor{Clock: clock, Lists: lists, Peers: peers, Services: services, status: cfg.Status, Names: &Names{cfg.Registry, lists, peers, services},
-		Watcher: &Watcher{lists: lists, peers: peers, services: services, clock: clock, changed: changed, begun: make(chan struct{}),
+		Watcher: &Watcher{lists: lists, peers: peers, services: services, clock: clock, fixed: cfg.Fixed, changed: changed, begun: make(chan struct{}),
 			endings: endings{tasks: map[string]*endedTask{}}}}
 	m.TimerLedgers = &TimerLedgers{lists, services, m.Names, &m.Watcher.latest}
 	m.Watcher.ledgers = m.TimerLedgers

@@ -39,11 +39,15 @@ func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch, timers *health.Time
 	cut := map[string]bool{}
 	var readings []*timerReading
 	for _, s := range watches {
-		if report := s.report.Load(); report != nil && report.timers != nil {
-			readings = append(readings, report.timers)
+		last := s.report.Load()
+		counted := last != nil && last.timers != nil
+		if counted {
+			readings = append(readings, last.timers)
 		}
 		if c.byService[s.service] == nil {
-			r.taskless = append(r.taskless, s.service)
+			if counted || s.service == w.peers.self.Serves {
+				r.taskless = append(r.taskless, s.service)
+			}
 			continue
 		}
 		r.Tasks[s.service] = len(c.byService[s.service])

@@ -135,7 +135,7 @@ func (t *TimerLedgers) place(c *Catalog, readings []*timerReading, executors map
 		})
 		newest := slices.MaxFunc(ways, func(x, y *timerReading) int { return cmp.Compare(x.Now, y.Now) })
 		for _, counts := range newest.Counts {
-			f := health.TimerFacts{Ledger: ledger, Unread: way.unreadFor > 0, Latest: newest.latest[counts.TaskID]}
+			f := health.TimerFacts{Ledger: ledger, Unread: way.unreadFor > 0, Latest: newest.latest[counts.TaskID], FirstRunning: counts.FirstRunning}
 			f.TaskID, f.Service, f.TimerTally = counts.TaskID, way.service, newest.tally(counts, f.Unread)
 			p := health.TimerPlace{Service: way.service, Entered: counts.Service != ""}
 			if e := c.Find(counts.TaskID); e != nil {
@@ -143,6 +143,7 @@ func (t *TimerLedgers) place(c *Catalog, readings []*timerReading, executors map
 				// Until the task's service has told which ledger it has, the entry that a dispatcher has put here shows it.
 				p.Elsewhere = own != ledger && (own != "" || counts.Service != strings.TrimPrefix(e.ExecutorService, "DEFAULT_GROUP@@"))
 				p.Task, p.Executors, f.Listed, f.Name, f.Owner = e.Task, executors[e.ExecutorService], true, e.Name, e.Owner
+				f.TimeoutMs = e.Timeout.Milliseconds()
 				if slices.ContainsFunc(ways, func(r *timerReading) bool { return r.service == e.ExecutorService && r.unreadFor == 0 }) {
 					f.Service, p.Elsewhere = e.ExecutorService, false
 				}

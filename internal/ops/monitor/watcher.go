@@ -18,6 +18,8 @@ const (
 	roundPatience = time.Second
 	// changeSettlesIn lets the planner hear of a change first, and spaces the rounds out.
 	changeSettlesIn = 250 * time.Millisecond
+	// surveyEvery is how often a service that has no task is asked whether it has timers, in misfire thresholds.
+	surveyEvery = 5
 )
 
 // Watcher owns what needs attention. Every few seconds it has each service looked at, and sums that up as a [Round].
@@ -30,6 +32,10 @@ type Watcher struct {
 	endings  endings
 	// watches has a *serviceWatch for each service's name.
 	watches sync.Map
+	fixed   []string
+	// surveyed is the catalog by which the services that have no task were last looked for, at surveyedAt.
+	surveyed   *Catalog
+	surveyedAt int64
 
 	changed signal
 	wanted  atomic.Bool
@@ -98,24 +104,27 @@ func (w *Watcher) Survey(ctx context.Context) *Round {
 func hasAlerts(l List) bool { return l.Alerts != nil }
 
 // watched returns the catalog's services, and then those that have no task and may have timers all the same: this
-// process's own, and those that have left the lists while they had some.
+// process's own, and those that were seen to have some. Now and then it adds every other that it knows by name.
 func (w *Watcher) watched(c *Catalog) []string {
-	var taskless []string
-	own := w.peers.self.Serves
-	if own != "" && c.byService[own] == nil {
-		taskless = append(taskless, own)
+	taskless := []string{w.peers.self.Serves}
+	if now := w.clock.Now(); c != w.surveyed || now-w.surveyedAt > surveyEvery*w.clock.overdueAfter {
+		w.surveyed, w.surveyedAt, taskless = c, now, append(taskless, w.fixed...)
+		for _, l := range c.lists {
+			taskless = append(taskless, l.FormerServices...)
+		}
 	}
-	for name, s := range w.watches.Range {
-		switch r := s.(*serviceWatch).report.Load(); {
-		case c.byService[name.(string)] != nil || name == own:
-		case r != nil && r.timers != nil && !r.finished:
-			taskless = append(taskless, name.(string))
+	for key, stored := range w.watches.Range {
+		name, s := key.(string), stored.(*serviceWatch)
+		switch r := s.report.Load(); {
+		case c.byService[name] != nil || slices.Contains(taskless, name):
+		case r == nil || r.timers != nil && !r.finished: // with no report, its first look is under way
+			taskless = append(taskless, name)
 		default:
 			w.watches.Delete(name)
 		}
 	}
-	slices.Sort(taskless)
-	return slices.Concat(c.services, taskless)
+	taskless = slices.DeleteFunc(taskless, func(name string) bool { return name == "" || c.byService[name] != nil })
+	return slices.Concat(c.services, slices.Compact(slices.Sorted(slices.Values(taskless))))
 }
 
 // lookRound has each service looked at that is not being already, and returns their watches.

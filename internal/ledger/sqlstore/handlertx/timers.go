@@ -44,7 +44,7 @@ func (r *Runner) TransactTimers(ctx context.Context, members []*ledger.Attempt, 
 	a := &attempt{Attempt: members[0], runner: r, db: r.db, firing: f}
 	failure := a.transact(context.WithValue(ctx, firingKey{}, f), job{limit: a.limit, work: work, seal: f.seal, last: true})
 	if keys := f.stagedKeys(); len(keys) > 0 && failure != nil && failure.Reason == protocol.ReasonPartial {
-		_ = r.writer.Call(context.Background(), func(ctx context.Context, q tables.Querier) error { // what stays is never read
+		_ = r.writer.Call(context.Background(), func(ctx context.Context, q tables.Querier) error { // or a pruner does
 			return f.staging(q).Delete(ctx, keys...)
 		})
 	}

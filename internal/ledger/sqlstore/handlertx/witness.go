@@ -1,6 +1,7 @@
 package handlertx
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -114,7 +115,17 @@ func (r *Runner) Judge(ctx context.Context, taskID string, lost []rules.Attempt)
 		}
 		verdicts[a.Key] = v
 	}
-	return verdicts, nil
+	// A pruner moves the horizon before it deletes, so one that is read afterwards tells which witnesses may have gone.
+	var horizon int64
+	err := r.writer.Call(ctx, func(ctx context.Context, q tables.Querier) error {
+		return r.db.OneRow(ctx, q, "SELECT COALESCE(MAX(pruned_before), 0) FROM nacron_env WHERE env = ?", r.db.Env)(&horizon)
+	})
+	for run, v := range verdicts {
+		if run.Time < horizon {
+			verdicts[run] = rules.Verdict{Attempt: v.Attempt, Partial: cmp.Or(v.Partial, rules.Unwitnessed)}
+		}
+	}
+	return verdicts, err
 }
 
 // witnessed returns the failure of a run if one of its attempts up to last has left a witness. One that is older than a

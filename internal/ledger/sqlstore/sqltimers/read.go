@@ -82,7 +82,7 @@ func (r Route) count(ctx context.Context, q tables.Querier, query wire.TimerCoun
 		case wire.TimerWaiting:
 			c.Waiting, c.Due, c.FirstDue = min(c.Waiting+n, query.UpTo), min(c.Due+due, query.UpTo), min(cmp.Or(c.FirstDue, earliest), earliest)
 		case wire.TimerRunning:
-			c.Running = n
+			c.Running, c.FirstRunning = n, earliest
 		default:
 			c.Failed, c.LastFailed = n, latest
 		}
