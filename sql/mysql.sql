@@ -101,7 +101,7 @@ CREATE TABLE IF NOT EXISTS nacron_task (
   retention       BIGINT         NOT NULL DEFAULT 0,  -- of the executor that wrote the task last, in milliseconds
   pruned_before   BIGINT         NOT NULL DEFAULT 0,  -- as in nacron_env, for a task with a shorter retention than others
   entry_of        VARBINARY(64)  NOT NULL DEFAULT '', -- the definition that entry is from; timers fire only while the two agree
-  entry           MEDIUMBLOB     NULL,                -- JSON: what executors need to fire the task's timers
+  entry           MEDIUMBLOB     NULL,                -- JSON: what executors need to fire the task's timers, or who has a limit's places
   PRIMARY KEY (env, task_id)
 ) ENGINE = InnoDB;
 

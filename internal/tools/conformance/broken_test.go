@@ -48,14 +48,15 @@ func TestBrokenFullExecutors(t *testing.T) {
 		"attempt.elsewhere": "elsewhere", "shard.parallel": "maxParallel", "step.timeout": "timeoutMs", "report.start": "startAt",
 		"report.certain": "reached", "sync.undelivered": "undelivered", "sync.pace": "notBefore", "sync.unfinished": "caller",
 		"sync.cancel": "cancel", "request.unstored": "ifRevision", "request.withdraw": "withdraw", "children.entries": "children",
-		"history.filters": "outcome", "history.runs": "before", "notes.stored": "detail",
+		"history.filters": "outcome", "history.runs": "before", "notes.stored": "detail", "workflow.upstream": "upstream",
+		"workflow.limit": "limit", "workflow.cause": "cause", "workflow.shift": "dueAt",
 	} {
 		faults[rule+" ignores "+field] = meddler{request: drop(field)}
 	}
 	for rule, field := range map[string]string{
 		"attempt.spent": "failures", "report.lapsed": "lapsed", "report.sources": "scheduled", "sync.skip": "decided",
 		"children.results": "results", "retry.refused": "refused", "retry.carried": "result", "history.chart": "lateness",
-		"trigger.position": "startedAt",
+		"trigger.position": "startedAt", "workflow.instants": "results",
 	} {
 		faults[rule+" omits "+field] = meddler{answer: drop(field)}
 	}

@@ -60,7 +60,7 @@ func rulesOf(level Level) []rule {
 		return slices.Concat(onceRules, signatureRules)
 	}
 	return slices.Concat(infoRules, refusalRules, triggerRules, attemptRules, overlapRules, shardRules, stepRules, cancelRules,
-		reportRules, syncRules, requestRules, retryRules, markRules, historyRules, noteRules, broadcastRules, cleanupRules)
+		reportRules, syncRules, requestRules, retryRules, markRules, historyRules, noteRules, broadcastRules, workflowRules, cleanupRules)
 }
 
 // entry is a rule and where its result goes.

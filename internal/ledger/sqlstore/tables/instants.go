@@ -39,7 +39,7 @@ func (rd *Reader) anyPart(ranges []Wanted) (selections []Selection) {
 // RequestsAt loads the stubs of the requests at the instants of the ranges that ask for any part, unless they are loaded.
 func (rd *Reader) RequestsAt(ctx context.Context, q Querier, loaded ByTask, ranges []Wanted) error {
 	for _, s := range rd.anyPart(ranges) {
-		query := "SELECT task_id, part, trigger_time, since, retries, shard_total FROM nacron_request WHERE " + s.Where
+		query := "SELECT task_id, part, trigger_time, since, retries, shard_total FROM nacron_request" + rd.db.Dialect.ByTask("nacron_request") + " WHERE " + s.Where
 		err := rd.db.EachRow(ctx, q, query, s.Args, func(scan Scanner) error {
 			var taskID string
 			var r wire.Request

@@ -92,5 +92,6 @@ func end(run executor.Run, p params) error {
 		return errPlanned
 	}
 	return run.SetResult(map[string]any{"batchId": run.BatchID, "taskId": run.TaskID, "triggerTime": run.TriggerTime.UnixMilli(),
-		"attempt": run.Attempt, "shardIndex": run.ShardIndex, "shardTotal": run.ShardTotal, "echo": p.Echo, "parent": run.Parent})
+		"attempt": run.Attempt, "shardIndex": run.ShardIndex, "shardTotal": run.ShardTotal, "echo": p.Echo, "parent": run.Parent,
+		"upstream": run.Upstream})
 }
