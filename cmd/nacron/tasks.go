@@ -22,7 +22,7 @@ const (
 )
 
 var taskStates = []string{string(api.StateOK), string(api.StatePaused), string(api.StateUnknown), string(api.Failed), string(api.Slow),
-	string(api.Stuck), string(api.Overdue), string(api.Waiting), string(api.Calendar), string(api.Rejected)}
+	string(api.Stuck), string(api.Overdue), string(api.Held), string(api.Late), string(api.Waiting), string(api.Calendar), string(api.Rejected)}
 
 func newTasksCommand() *cobra.Command {
 	var q api.TaskQuery

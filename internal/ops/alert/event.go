@@ -8,7 +8,7 @@ import (
 )
 
 // kinds are those that are told, the gravest first.
-var kinds = []api.Kind{api.Ledger, api.Failed, api.Stuck, api.Overdue, api.Rejected, api.Nacos, api.Calendar, api.Slow}
+var kinds = []api.Kind{api.Ledger, api.Failed, api.Stuck, api.Overdue, api.Held, api.Late, api.Rejected, api.Nacos, api.Calendar, api.Slow}
 
 // state is how a concern stands.
 type state string
@@ -50,7 +50,7 @@ func (e *event) topic() string {
 	return string(e.state)
 }
 
-var topics = []string{"ledger", "failed", "stuck", "overdue", "rejected", "nacos", "calendar", "slow", "recovered", "ended"}
+var topics = []string{"ledger", "failed", "stuck", "overdue", "held", "late", "rejected", "nacos", "calendar", "slow", "recovered", "ended"}
 
 // gravestFirst puts what still fires before what is over.
 func gravestFirst(a, b *event) int {

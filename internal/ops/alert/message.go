@@ -159,11 +159,26 @@ func (m *message) lines(s style, e *event) (lines []string) {
 		if !m.brief {
 			add(m.cause, wire.Abridge(s.clean(m.phrases.Word(health.Explain(e.Why, e.Detail))), s.detailBytes), s.detailBytes)
 		}
+		if e.state == firing && len(e.HeldUp) > 0 {
+			lines = append(lines, m.heldUp+m.colon+m.steps(s, e.HeldUp))
+		}
 	}
 	if link := m.link(e); link != "" && !m.brief {
 		lines = append(lines, link)
 	}
 	return lines
+}
+
+// steps names as many as the medium has room for, and counts the rest.
+func (m *message) steps(s style, taskIDs []string) string {
+	text := s.show(taskIDs[0], 160)
+	for i, id := range taskIDs[1:] {
+		if id = s.show(id, 160); len(text)+len(id) > s.detailBytes/2 {
+			return text + fmt.Sprintf(m.moreHeldUp, len(taskIDs)-1-i)
+		}
+		text += m.comma + id
+	}
+	return text
 }
 
 // link returns the console's page for an event, if the list names a console.

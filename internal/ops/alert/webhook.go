@@ -38,6 +38,7 @@ type webhookAlert struct {
 	At      int64     `json:"at"`
 	Cause   api.Cause `json:"cause,omitempty"`
 	Detail  string    `json:"detail,omitempty"`
+	HeldUp  []string  `json:"heldUp,omitempty"`
 	URL     string    `json:"url,omitempty"`
 }
 
@@ -46,7 +47,7 @@ func sendWebhook(ctx context.Context, e endpoint, m *message) error {
 	w := webhookBody{Env: m.env, Test: m.test != "", Title: m.title(chat), Text: m.text(chat, anySize), Alerts: []webhookAlert{}}
 	for _, ev := range m.events[:min(len(m.events), maxWebhookAlerts)] {
 		a := webhookAlert{Kind: ev.Kind, State: ev.state, Times: ev.times, List: ev.List, TaskID: ev.TaskID,
-			Owner: ev.Owner, Service: ev.Service, Timers: ev.Timers, BatchID: ev.BatchID, At: ev.At, Cause: ev.Cause, URL: m.link(ev)}
+			Owner: ev.Owner, Service: ev.Service, Timers: ev.Timers, BatchID: ev.BatchID, At: ev.At, Cause: ev.Cause, HeldUp: ev.HeldUp, URL: m.link(ev)}
 		if !m.brief {
 			a.Name, a.Detail = ev.Name, wire.Abridge(ev.Detail, maxWebhookDetail)
 		}

@@ -136,7 +136,7 @@ type Concern struct {
 	Cause Cause `json:"cause,omitempty"`
 	// Detail is the run's error, or the cause in English. That of a rejected edit names its line.
 	Detail string `json:"detail,omitempty"`
-	// HeldUp has the steps that cannot run until that run has succeeded, in dependency order.
+	// HeldUp has up to [MaxHeldUp] of the steps that cannot run until that run has succeeded, in dependency order.
 	HeldUp []string `json:"heldUp,omitempty"`
 	// For failed and slow: Count goes up with each such run, and Over says that a good one has followed. Only
 	// alerts hear of those that are over.

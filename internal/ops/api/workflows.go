@@ -5,6 +5,9 @@ import "github.com/nacron/nacron/internal/wire"
 // MaxSteps is how many steps one [Workflow] has, and how many a backfill of a workflow takes.
 const MaxSteps = 500
 
+// MaxHeldUp is how many steps a [Concern] or a [RunDetail] names as held up.
+const MaxHeldUp = 200
+
 // WorkflowQuery asks for the workflow of a task, at the instant or request that one of its runs belongs to.
 type WorkflowQuery struct {
 	TaskID string

@@ -7,7 +7,7 @@ import (
 )
 
 // A rejected edit is a fault of its list, and belongs to no service.
-var kinds = []api.Kind{api.Failed, api.Slow, api.Stuck, api.Overdue, api.Waiting, api.Calendar, api.Ledger, api.Degraded}
+var kinds = []api.Kind{api.Failed, api.Slow, api.Stuck, api.Overdue, api.Held, api.Late, api.Waiting, api.Calendar, api.Ledger, api.Degraded}
 
 var (
 	startDesc     = gaugeDesc("nacron_start_timestamp_seconds", "When this dispatcher's counters started from zero.")

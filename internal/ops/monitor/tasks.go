@@ -58,7 +58,7 @@ func (m *Monitor) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, err
 	case q.Offset < 0 || q.Limit < 0 || q.Limit > maxPage:
 		return api.TaskPage{}, api.Errorf(api.Invalid, "the offset cannot be negative, and the limit is at most %d", maxPage)
 	case q.State != "" && q.State != api.StateOK && q.State != api.StatePaused && q.State != api.StateUnknown && !slices.Contains(health.Gravity, api.Kind(q.State)):
-		return api.TaskPage{}, api.Errorf(api.Invalid, "the state %.40q is not one of ok, paused, unknown, rejected, stuck, overdue, failed, waiting, calendar and slow", q.State)
+		return api.TaskPage{}, api.Errorf(api.Invalid, "the state %.40q is not one of ok, paused, unknown, rejected, stuck, overdue, failed, held, late, waiting, calendar and slow", q.State)
 	}
 	round, err := m.Watcher.round(ctx)
 	if err != nil {

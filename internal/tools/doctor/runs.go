@@ -49,7 +49,7 @@ func (e *exam) checkRuns(ctx context.Context, lists []tasklist.List, services []
 		if c.Timers {
 			c.TaskID = "timers of " + c.TaskID
 		}
-		if !c.Over && slices.Contains([]api.Kind{api.Stuck, api.Overdue, api.Failed, api.Slow}, c.Kind) {
+		if !c.Over && slices.Contains([]api.Kind{api.Stuck, api.Overdue, api.Failed, api.Held, api.Late, api.Slow}, c.Kind) {
 			concerns[c.Service] = append(concerns[c.Service], fmt.Sprintf("%s (%s): %s", c.TaskID, c.Kind, wire.Abridge(c.Detail, 200)))
 		}
 	}
