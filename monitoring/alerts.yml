@@ -32,6 +32,20 @@ groups:
         annotations:
           summary: "Tasks of {{ $labels.executor_service }} with a run that should have started: {{ $value }}"
 
+      - alert: NacronNotDoneInTime
+        expr: max by (env, executor_service) (nacron_concerns{kind="late"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Tasks of {{ $labels.executor_service }} with a run that has no outcome within its expectWithin: {{ $value }}"
+
+      - alert: NacronStepHeldUp
+        expr: max by (env, executor_service) (nacron_concerns{kind="held"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tasks of {{ $labels.executor_service }} whose upstream run is missing or came too late: {{ $value }}"
+
       - alert: NacronNoExecutor
         expr: max by (env, executor_service) (nacron_concerns{kind="waiting"}) > 0
         for: 5m

@@ -19,6 +19,7 @@ type backfillOptions struct {
 	requestOptions
 	from, to               string
 	dryRun, noWait, cancel bool
+	workflow               bool
 }
 
 // filledInstant is an instant of a backfill and, once that is known, how its run has ended.
@@ -43,12 +44,18 @@ func newBackfillCommand() *cobra.Command {
 			"Those that have succeeded are passed over. The exit status is 0 if all succeed, and otherwise 2 if any fails,\n" +
 			"3 if any is cancelled and 4 if any is skipped.",
 		Example: "  nacron backfill settle --from 2027-01-01 --to 2027-01-03 --dry-run\n" +
+			"  nacron backfill report --workflow --from 2027-01-01 --to 2027-01-03\n" +
 			`  nacron backfill settle --from "2027-01-01 09:00" --to 2027-01-01T18:00:00+08:00`,
 		Args:              oneArgument("a task ID"),
 		ValidArgsFunction: completeIDs(false),
 	}, func(ctx context.Context, r *remote, args []string) error {
 		if o.cancel {
 			if err := refuseFlags(r.cmd, "--cancel", "dry-run", "no-wait", "force", "key", "params"); err != nil {
+				return err
+			}
+		}
+		if o.workflow {
+			if err := refuseFlags(r.cmd, "--workflow", "params"); err != nil {
 				return err
 			}
 		}
@@ -61,6 +68,7 @@ func newBackfillCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.StringVar(&o.from, "from", "", "the first `TIME`, or day")
 	f.StringVar(&o.to, "to", "", "the last `TIME`, or day")
+	f.BoolVar(&o.workflow, "workflow", false, "take every step of the task's workflow, in dependency order")
 	f.BoolVar(&o.dryRun, "dry-run", false, "only list what would be run")
 	f.BoolVar(&o.noWait, "no-wait", false, "list the runs once they are stored, and do not wait for them")
 	f.BoolVar(&o.cancel, "cancel", false, "cancel the range's backfills and retries that have no outcome yet")
@@ -73,7 +81,7 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 	if err != nil {
 		return err
 	}
-	b := api.Backfill{TaskID: t.ID, Force: o.force, Key: o.key, Params: o.params}
+	b := api.Backfill{TaskID: t.ID, Force: o.force, Key: o.key, Params: o.params, Workflow: o.workflow}
 	if b.From, b.To, err = parseRange(o.from, o.to, t.Schedule); err != nil {
 		return err
 	}
@@ -82,12 +90,12 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 	}
 	growing := b.To > t.Now
 	if b.To = min(b.To, t.Now); o.cancel {
-		return r.cancelBackfill(ctx, api.Stop{TaskID: t.ID, From: b.From, To: b.To})
+		return r.cancelBackfill(ctx, api.Stop{TaskID: t.ID, From: b.From, To: b.To, Workflow: o.workflow})
 	}
 
 	// A dry run comes first, so that a range which is too long is refused before any of it has been requested.
 	zone := zoneOf(t.Schedule)
-	instants, err := r.plan(ctx, b)
+	instants, pages, err := r.plan(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -95,7 +103,7 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 		return fmt.Errorf("the schedule of %s has no instant from %s to %s", t.ID, formatTime(b.From, zone), formatTime(b.To, zone))
 	}
 	if !o.dryRun {
-		if err := r.requestPlanned(ctx, b, instants); err != nil {
+		if err := r.requestPlanned(ctx, b, instants, pages); err != nil {
 			return o.inDoubt(err)
 		}
 	}
@@ -120,34 +128,54 @@ func (o *backfillOptions) backfill(ctx context.Context, r *remote, taskID string
 	return p.verdict()
 }
 
+// plannedPage is the range of one dry run, and how many of the instants are its own.
+type plannedPage struct {
+	from, to int64
+	count    int
+}
+
 // plan makes dry runs of the whole range.
-func (r *remote) plan(ctx context.Context, b api.Backfill) (instants []filledInstant, err error) {
+func (r *remote) plan(ctx context.Context, b api.Backfill) (instants []filledInstant, pages []plannedPage, err error) {
+	known := map[api.Instant]bool{}
 	for b.DryRun = true; b.From != 0; {
-		page, err := r.Backfill(ctx, b)
+		answer, err := r.Backfill(ctx, b)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		for _, instant := range page.Instants {
+		before := len(instants)
+		for _, instant := range answer.Instants {
+			if known[instant] { // an upstream run that the steps of two pages wait for
+				continue
+			}
 			filled := filledInstant{Instant: instant}
-			if instant.PassedOver == api.PassSucceeded {
+			if known[instant] = true; instant.PassedOver == api.PassSucceeded {
 				filled.Outcome = protocol.Succeeded
 			}
 			instants = append(instants, filled)
 		}
 		if len(instants) > maxBackfillInstants {
-			return nil, fmt.Errorf("the range has more than %d instants; split it", maxBackfillInstants)
+			return nil, nil, fmt.Errorf("the range has more than %d instants; split it", maxBackfillInstants)
 		}
-		b.From = page.Next
+		if n := len(instants); n > before {
+			// A workflow's earliest runs may be from before its range, which must not grow to take them in.
+			page := plannedPage{b.From, instants[n-1].TriggerTime, n - before}
+			if !b.Workflow {
+				page.from = instants[before].TriggerTime
+			}
+			pages = append(pages, page)
+		}
+		b.From = answer.Next
 	}
-	return instants, nil
+	return instants, pages, nil
 }
 
 // requestPlanned requests the runs that were planned, and no others.
-func (r *remote) requestPlanned(ctx context.Context, b api.Backfill, instants []filledInstant) error {
+func (r *remote) requestPlanned(ctx context.Context, b api.Backfill, instants []filledInstant, pages []plannedPage) error {
 	done := 0
-	for page := range slices.Chunk(instants, api.MaxBackfill) {
+	for _, p := range pages {
 		r.showRequested(done, len(instants))
-		b.From, b.To, b.Seen = page[0].TriggerTime, page[len(page)-1].TriggerTime, nil
+		page := instants[done : done+p.count]
+		b.From, b.To, b.Seen = p.from, p.to, nil
 		planned := map[string]*filledInstant{}
 		for i, instant := range page {
 			if instant.PassedOver == "" {
@@ -192,7 +220,7 @@ func summarizeInstants(instants []filledInstant, dryRun bool) string {
 
 func instantsTable(instants []filledInstant, dryRun bool, zone *time.Location) textTable {
 	var t textTable
-	t.add("TIME", "ACTION", "BATCH ID")
+	t.add("TIME", "STEP", "ACTION", "BATCH ID")
 	for _, instant := range instants {
 		action, batchID := "requested", instant.BatchID
 		if instant.PassedOver != "" {
@@ -200,7 +228,12 @@ func instantsTable(instants []filledInstant, dryRun bool, zone *time.Location) t
 		} else if dryRun {
 			action, batchID = "would run", "-"
 		}
-		t.add(formatInstant(instant.TriggerTime, zone), action, batchID)
+		t.add(formatInstant(instant.TriggerTime, zone), instant.TaskID, action, batchID)
+	}
+	if len(instants) == 0 || instants[0].TaskID == "" {
+		for i := range t {
+			t[i] = slices.Delete(t[i], 1, 2)
+		}
 	}
 	return t
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -21,6 +23,12 @@ const (
 	// plainProgressEvery paces the lines that stand in for the bar in a log.
 	plainProgressEvery = 5 * time.Second
 )
+
+// getNoRun are the passes after which there is no outcome to wait for.
+var getNoRun = []api.Pass{api.PassRescheduled, api.PassUpstream, api.PassPaused}
+
+// notNeeded counts the steps that are for a failure which did not happen, apart from the runs that were skipped.
+const notNeeded protocol.Outcome = "not needed"
 
 // backfillProgress follows a backfill's runs to their outcomes.
 type backfillProgress struct {
@@ -38,7 +46,7 @@ type backfillProgress struct {
 
 func (p *backfillProgress) await(ctx context.Context, instants []filledInstant) error {
 	for i := range instants {
-		if instants[i].Outcome == "" && instants[i].PassedOver != api.PassRescheduled {
+		if instants[i].Outcome == "" && !slices.Contains(getNoRun, instants[i].PassedOver) {
 			p.open = append(p.open, &instants[i])
 		}
 	}
@@ -64,15 +72,22 @@ func (p *backfillProgress) await(ctx context.Context, instants []filledInstant) 
 	})
 }
 
-// read takes the outcomes of a stretch of instants from the task's runs.
+// read takes the outcomes of a stretch of instants from the runs of their tasks.
 func (p *backfillProgress) read(ctx context.Context, window []*filledInstant) error {
-	page, err := p.readRuns(ctx, api.RunQuery{TaskID: p.taskID, From: window[0].TriggerTime, To: window[len(window)-1].TriggerTime}, math.MaxInt)
-	if err != nil {
-		return err
+	byTask := map[string][]*filledInstant{}
+	for _, instant := range window {
+		taskID := cmp.Or(instant.TaskID, p.taskID)
+		byTask[taskID] = append(byTask[taskID], instant)
 	}
 	runs := map[string]wire.RunSummary{}
-	for _, run := range page.Runs {
-		runs[run.BatchID] = run
+	for taskID, own := range byTask {
+		page, err := p.readRuns(ctx, api.RunQuery{TaskID: taskID, From: own[0].TriggerTime, To: own[len(own)-1].TriggerTime}, math.MaxInt)
+		if err != nil {
+			return err
+		}
+		for _, run := range page.Runs {
+			runs[run.BatchID] = run
+		}
 	}
 	for _, instant := range window {
 		p.record(instant, runs[instant.BatchID])
@@ -106,9 +121,11 @@ func (p *backfillProgress) record(instant *filledInstant, run wire.RunSummary) {
 		return
 	}
 	instant.Outcome, instant.Reason, instant.Error = run.Outcome, run.Reason, run.Error
-	p.counts[run.Outcome]++
-	p.movedAt = time.Now()
-	if run.Outcome != protocol.Succeeded {
+	if p.movedAt = time.Now(); health.StateOf(run) == api.StepNotNeeded {
+		p.counts[notNeeded]++
+		return
+	}
+	if p.counts[run.Outcome]++; run.Outcome != protocol.Succeeded {
 		p.note("%s %s", instant.BatchID, withDetail(runState(run), clipped(singleLine(run.Error), 200)))
 	}
 }
@@ -130,7 +147,7 @@ func (p *backfillProgress) tally() string {
 		return "nothing to run"
 	}
 	text := fmt.Sprintf("%d succeeded", p.counts[protocol.Succeeded])
-	for _, outcome := range badOutcomes {
+	for _, outcome := range append([]protocol.Outcome{notNeeded}, badOutcomes...) {
 		if n := p.counts[outcome]; n > 0 {
 			text += fmt.Sprintf(", %d %s", n, outcome)
 		}
@@ -144,7 +161,7 @@ var badOutcomes = []protocol.Outcome{protocol.Failed, protocol.Cancelled, protoc
 func (p *backfillProgress) verdict() error {
 	for _, outcome := range badOutcomes {
 		if p.counts[outcome] > 0 {
-			return outcomeError{outcome, fmt.Sprintf("%d of %s did not succeed", p.total-p.counts[protocol.Succeeded], phrase.Counted(p.total, "run"))}
+			return outcomeError{outcome, fmt.Sprintf("%d of %s did not succeed", p.total-p.counts[protocol.Succeeded]-p.counts[notNeeded], phrase.Counted(p.total, "run"))}
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -40,6 +41,10 @@ var causeWords = map[api.Cause]string{
 	api.Unfit:         "its task cannot have timers",
 	api.NoTimers:      "no instance can fire timers",
 	api.TimerGone:     "no timer was found with this batch ID; look for it with nacron timers show",
+	api.Upstream:      "it waits for an upstream run",
+	api.AtLimit:       "every place under its limit is taken",
+	api.NoWorkflows:   "its executors are too old for it",
+	api.BadWorkflow:   "its workflow has a fault",
 	api.Undelivered:   "it is due, and no executor has started it yet",
 }
 
@@ -79,6 +84,8 @@ func withDetail(text, detail string) string {
 // runState is a run's outcome, or else what it is doing.
 func runState(run wire.RunSummary) string {
 	switch {
+	case health.StateOf(run) == api.StepNotNeeded:
+		return "not needed"
 	case run.Outcome != "":
 		return outcomeWords(run.Outcome, run.Reason)
 	case run.Running:

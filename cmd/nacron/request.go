@@ -90,6 +90,9 @@ var passes = []passWords{
 		"that instant's run may have done its work; find out, and then use --failed-shards --force"},
 	{api.PassRescheduled, "left alone since a former schedule had a run about that time", "ran at another time",
 		"a former schedule had a run about that time; --force runs it all the same"},
+	{api.PassUpstream, "left alone as their upstream runs do not allow them", "its when is not met",
+		"its upstream runs have ended, and its when is not met; retry or backfill those, and it follows by itself"},
+	{api.PassPaused, "left alone as their tasks are paused", "paused", "its task is paused"},
 	{api.PassRequested, "had been requested already", "requested already", "this key has its run already"},
 	{api.PassOpen, "already under way", "under way", "that instant has a run with no outcome yet"},
 }

@@ -4,27 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
 type runOptions struct {
 	requestOptions
-	instant            string
-	failedShards, wait bool
+	instant                  string
+	failedShards, wait, only bool
 }
 
 func newRunCommand() *cobra.Command {
 	var o runOptions
 	cmd := remoteCommand(&cobra.Command{
-		Use:   "run (TASK [--for TIME] | BATCH_ID) [--failed-shards]",
+		Use:   "run (TASK [--only | --for TIME] | BATCH_ID) [--failed-shards]",
 		Short: "Run a task now, or a past instant or failed shards again",
 		Long: "Ask for a run, and print its batch ID once the task's ledger has stored it.\n" +
+			"The steps that follow from the task alone run after it, unless you give --only.\n" +
 			"Given a batch ID, it runs that run's instant again, with the same params and parent, unless it has succeeded.\n" +
 			"With --wait, the exit status is 0 if it succeeds, 2 if it fails, 3 if it is cancelled and 4 if it is skipped.",
 		Example: `  nacron run settle --params '{"shop": 7}' --wait` + "\n" + `  nacron run settle --for "2027-01-31 09:00"` + "\n" +
@@ -45,13 +48,17 @@ func newRunCommand() *cobra.Command {
 		if err != nil || !o.wait {
 			return err
 		}
+		if len(requested.Follows) > 0 {
+			return r.awaitSteps(ctx, args[0], requested, zone)
+		}
 		return r.awaitOutcome(ctx, requested.BatchID, zone)
 	})
 	o.addFlags(cmd)
 	cmd.Flags().Lookup("force").Usage += "; with --failed-shards, retry a run that is partial or unknown"
 	cmd.Flags().StringVar(&o.instant, "for", "", "run the past instant at this `TIME`, unless it has succeeded")
 	cmd.Flags().BoolVar(&o.failedShards, "failed-shards", false, "run again only what did not succeed in a failed or cancelled run")
-	cmd.Flags().BoolVar(&o.wait, "wait", false, "wait for the outcome, and tell it by the exit status")
+	cmd.Flags().BoolVar(&o.only, "only", false, "run just this task, and not the steps that follow from it")
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "wait for the outcome, also of the steps that follow, and tell it by the exit status")
 	return cmd
 }
 
@@ -60,6 +67,8 @@ func (o *runOptions) check(cmd *cobra.Command, arg string) error {
 	switch {
 	case isBatchID(arg) && o.instant != "":
 		return errors.New("a batch ID names its instant, so --for does not go with it")
+	case o.only && again:
+		return errors.New("--only goes with a new run: running an instant again resumes just the steps that it has held up")
 	case o.failedShards && !again:
 		return errors.New("--failed-shards needs one run: a batch ID, or a task and --for")
 	case o.failedShards:
@@ -74,6 +83,7 @@ func (o *runOptions) check(cmd *cobra.Command, arg string) error {
 type requestedRun struct {
 	BatchID    string   `json:"batchId"`
 	PassedOver api.Pass `json:"passedOver,omitempty"`
+	Follows    []string `json:"follows,omitempty"`
 }
 
 func (o *runOptions) request(ctx context.Context, r *remote, arg string) (run requestedRun, zone *time.Location, err error) {
@@ -94,12 +104,14 @@ func (o *runOptions) request(ctx context.Context, r *remote, arg string) (run re
 	}
 	zone = zoneOf(t.Schedule)
 	if o.instant == "" {
-		now, err := r.Trigger(ctx, api.Trigger{TaskID: t.ID, Key: o.key, Params: o.params})
+		now, err := r.Trigger(ctx, api.Trigger{TaskID: t.ID, Key: o.key, Params: o.params, Only: o.only})
 		if now.Repeated {
 			r.note("nothing was started: this key has its run already")
 			run.PassedOver = api.PassRequested
 		}
-		run.BatchID = now.BatchID
+		if run.BatchID, run.Follows = now.BatchID, now.Follows; len(now.Follows) > 0 && !now.Repeated {
+			r.note("these steps follow: %s", clipped(strings.Join(now.Follows, ", "), 400))
+		}
 		return run, zone, o.inDoubt(err)
 	}
 	at, err := r.resolveInstant(ctx, t, "--for", o.instant)
@@ -159,6 +171,9 @@ func (r *remote) awaitOutcome(ctx context.Context, batchID string, zone *time.Lo
 	switch err := r.answer(run, ""); {
 	case err != nil:
 		return err
+	case health.StateOf(run.RunSummary) == api.StepNotNeeded:
+		r.note("not needed, since no upstream run has failed")
+		return nil
 	case run.Outcome != protocol.Succeeded:
 		return outcomeError{run.Outcome, singleLine(withDetail(batchID+" "+runState(run.RunSummary), run.Error))}
 	}

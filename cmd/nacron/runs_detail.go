@@ -52,6 +52,17 @@ func describeRun(run api.RunDetail, zone *time.Location) string {
 	} else if run.Wait != nil {
 		facts.field("Why", describeWait(*run.Wait, zone))
 	}
+	if n := len(run.HeldBy); n > 0 {
+		facts.field("Root cause", describeRoot(run.HeldBy[n-1], run.RootWait, zone))
+	}
+	if len(run.HeldBy) > 1 {
+		var between []string
+		for _, step := range run.HeldBy[:len(run.HeldBy)-1] {
+			between = append(between, step.TaskID)
+		}
+		facts.field("By way of", strings.Join(between, ", "))
+	}
+	facts.field("Holds up", strings.Join(run.HeldUp, ", "))
 	facts.field("Started", formatTime(run.StartedAt, zone))
 	facts.field("Finished", formatTime(run.FinishedAt, zone))
 	if run.ShardTotal > 1 {
@@ -68,7 +79,7 @@ func describeRun(run api.RunDetail, zone *time.Location) string {
 	}
 	facts.field("Retried as", run.RetriedAs)
 	text := facts.String()
-	if run.Error != "" {
+	if run.Error != "" && run.Reason != protocol.ReasonUpstream {
 		text += "\nError:\n" + indented(run.Error)
 	}
 
@@ -88,8 +99,8 @@ func describeRun(run api.RunDetail, zone *time.Location) string {
 	for _, other := range run.SameInstant {
 		others.add(other.BatchID, runState(other))
 	}
-	return text + attemptsTable(run, zone).section() + children.section() + others.section() + nearestTable(run.Nearest, zone).section() +
-		notesTable(run.Notes, zone).section()
+	return text + attemptsTable(run, zone).section() + upstreamTable(run.Upstream).section() + children.section() + others.section() +
+		nearestTable(run.Nearest, zone).section() + notesTable(run.Notes, zone).section()
 }
 
 func attemptsTable(run api.RunDetail, zone *time.Location) textTable {

@@ -148,11 +148,16 @@ func (r *remote) showTask(ctx context.Context, id string) error {
 	facts.field("Timers", describeTally(t.Timers))
 	facts.field("Next", strings.Join(next, ", "))
 	facts.field("Handler", t.Method+" on "+t.Service)
+	describeNeeds(&facts, t.Needs)
+	facts.field("Downstream", strings.Join(t.Downstream, ", "))
 	facts.field("Parents", strings.Join(t.Parents, ", "))
 	facts.field("Children", strings.Join(t.Children, ", "))
 	facts.field("List", t.List)
 	concerns.add("CONCERN", "WHEN", "RUN", "DETAIL")
 	for _, c := range t.Concerns {
+		if len(c.HeldUp) > 0 {
+			c.Detail += "; it holds up " + strings.Join(c.HeldUp, ", ")
+		}
 		concerns.add(string(c.Kind), formatTime(c.At, zone), cmp.Or(c.BatchID, "-"), wire.Abridge(singleLine(c.Detail), 400))
 	}
 	var causes api.RunPage

@@ -121,6 +121,13 @@ func describeTally(t *api.TimerTally) string {
 // describeSchedule does not say of a task that lives by its timers that it runs only on request.
 func describeSchedule(t api.Task) string {
 	text := crontext.Schedule(t.Schedule, crontext.English)
+	if len(t.After) > 0 {
+		after := "After " + strings.Join(t.After, ", ")
+		if t.InstantsOf != "" || text == crontext.Schedule(api.Schedule{Timezone: t.Schedule.Timezone}, crontext.English) {
+			return after
+		}
+		return text + ". " + after
+	}
 	timers := t.Timers != nil || slices.ContainsFunc(t.Recent, func(run wire.RunSummary) bool { return run.Kind() == wire.KindTimer })
 	if timers && text == crontext.Schedule(api.Schedule{Timezone: t.Schedule.Timezone}, crontext.English) {
 		return "By timers"

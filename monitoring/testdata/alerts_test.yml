@@ -67,6 +67,8 @@ tests:
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="failed"}', values: 1x8 stale _ 1x9}
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="stuck"}', values: 1x20}
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="calendar"}', values: 4x20}
+      - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="late"}', values: 5x20}
+      - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="held"}', values: 6x20}
       - {series: 'nacron_concerns{env="prod", instance="a", executor_service="shop", kind="ledger"}', values: 1x20}
       - {series: 'nacron_list_faults{env="prod", instance="a"}', values: 1x20}
       - {series: 'nacron_list_faults{env="prod", instance="b"}', values: 1x20}
@@ -92,6 +94,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, env: prod, executor_service: shop}
             exp_annotations: {summary: "The ledger of shop cannot be written, has gone back, or is not the same for all its instances or dispatchers"}
+      - alertname: NacronNotDoneInTime
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, env: prod, executor_service: shop}
+            exp_annotations: {summary: "Tasks of shop with a run that has no outcome within its expectWithin: 5"}
+      - alertname: NacronStepHeldUp
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, env: prod, executor_service: shop}
+            exp_annotations: {summary: "Tasks of shop whose upstream run is missing or came too late: 6"}
       - alertname: NacronCalendarEnds
         eval_time: 2m
         exp_alerts:

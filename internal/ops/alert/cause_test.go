@@ -3,6 +3,7 @@ package alert
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -81,4 +82,18 @@ func TestTheRestOfAMessageIsTriedUntilItIsTaken(t *testing.T) {
 			t.Errorf("the rest had %d more tries, and the whole message %v", len(tries), r.tries)
 		}
 	})
+}
+
+func TestAnAlertListsWhatIsHeldUpAsFarAsItHasRoom(t *testing.T) {
+	c := failedAt("orders", time.Date(2027, 1, 1, 0, 0, 12, 0, time.UTC), 1)
+	c.HeldUp = []string{"reconcile", "report"}
+	for language, want := range map[string]string{"en": "Holds up: reconcile, report", "zh": "受阻的下游：reconcile，report"} {
+		if text := messageOf(&tasklist.Alerts{Language: language}, c).text(chat, anySize); !strings.HasSuffix(text, want) {
+			t.Errorf("it lacks %q:\n%s", want, text)
+		}
+	}
+	c.HeldUp = slices.Repeat([]string{"reconcile"}, 100)
+	if text := messageOf(&tasklist.Alerts{}, c).text(chat, anySize); !strings.HasSuffix(text, "reconcile and 82 more") {
+		t.Errorf("it does not count the rest:\n%s", text)
+	}
 }

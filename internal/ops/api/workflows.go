@@ -99,6 +99,11 @@ const (
 	StepUnknown   StepState = "unknown"    // its ledger cannot be read
 )
 
+// Ended says that nothing more will happen to the step unless somebody asks for it.
+func (s StepState) Ended() bool {
+	return s != StepNotDue && s != StepWaiting && s != StepPending && s != StepRunning && s != StepUnknown
+}
+
 // The causes that come of workflows and limits.
 const (
 	Upstream    Cause = "upstream"     // it waits for the upstream run BatchID
