@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -79,7 +80,7 @@ func describeRun(run api.RunDetail, zone *time.Location) string {
 	}
 	facts.field("Retried as", run.RetriedAs)
 	text := facts.String()
-	if run.Error != "" && run.Reason != protocol.ReasonUpstream {
+	if run.Error != "" && len(run.HeldBy) == 0 && health.StateOf(run.RunSummary) != api.StepNotNeeded {
 		text += "\nError:\n" + indented(run.Error)
 	}
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -36,7 +37,7 @@ func describeRoot(root api.StepRun, wait *api.Wait, zone *time.Location) string 
 	switch {
 	case wait != nil:
 		return text + ", as " + describeWait(*wait, zone)
-	case root.Run != nil && root.Run.Reason != protocol.ReasonUpstream:
+	case root.Run != nil && !root.Run.Held():
 		return withDetail(text, clipped(singleLine(root.Run.Error), 200))
 	}
 	return text
@@ -126,10 +127,12 @@ func (r *remote) awaitSteps(ctx context.Context, taskID string, requested reques
 		return err
 	}
 	bad := slices.DeleteFunc(slices.Clone(w.Steps), func(s api.Step) bool {
-		return s.Run == nil || s.State == api.StepSucceeded || s.State == api.StepNotNeeded
+		return s.State == api.StepSucceeded || s.State == api.StepNotNeeded
 	})
 	for _, outcome := range badOutcomes {
-		if slices.ContainsFunc(bad, func(s api.Step) bool { return s.Run.Outcome == outcome }) {
+		if slices.ContainsFunc(bad, func(s api.Step) bool {
+			return cmp.Or(s.Run, &wire.RunSummary{Outcome: protocol.Skipped}).Outcome == outcome
+		}) {
 			return outcomeError{outcome, fmt.Sprintf("%d of %s did not succeed", len(bad), phrase.Counted(len(w.Steps), "step"))}
 		}
 	}

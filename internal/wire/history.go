@@ -108,7 +108,13 @@ type RunSummary struct {
 // Missed says that a scheduled run was skipped because it had not started in time. Its reason tells only why it was not
 // made up.
 func (r RunSummary) Missed() bool {
-	return r.Outcome == protocol.Skipped && r.Reason != protocol.ReasonOverlap && r.Kind() == KindScheduled
+	return r.Outcome == protocol.Skipped && r.Reason != protocol.ReasonOverlap && !r.Held() && r.Kind() == KindScheduled
+}
+
+// Held says that a run was skipped on account of its upstream runs. Its Error is then a [Cause].
+func (r RunSummary) Held() bool {
+	_, fate := Cause(r.Error).Root()
+	return r.Outcome == protocol.Skipped && (r.Reason == protocol.ReasonUpstream || (r.Reason == protocol.ReasonCatchUp && fate != ""))
 }
 
 // Kind says why the run exists.

@@ -64,7 +64,8 @@ type Task struct {
 	Enabled bool   `json:"enabled"`
 	State   State  `json:"state"`
 	// Kinds are those of its concerns, the gravest first.
-	Kinds    []Kind   `json:"kinds,omitempty"`
+	Kinds []Kind `json:"kinds,omitempty"`
+	// Schedule is that of InstantsOf, if that is set and has no fixed delay.
 	Schedule Schedule `json:"schedule"`
 	Needs
 	// Next has its next few instants, and Recent its latest runs, newest first.

@@ -48,7 +48,8 @@ type Step struct {
 	ReadyAt int64 `json:"readyAt,omitempty"`
 	// Late says that it had no outcome within its expectWithin.
 	Late bool `json:"late,omitempty"`
-	// Wait is set if its state is [StepNotDue], [StepWaiting], [StepPending], [StepAbsent] or [StepUnknown].
+	// Wait is set if its state is [StepNotDue], [StepWaiting], [StepPending], [StepAbsent] or [StepUnknown], and
+	// for [StepNone] if its after has a fault.
 	Wait *Wait `json:"wait,omitempty"`
 	// Root is the run at the bottom of what keeps a step that is [StepWaiting] or [StepHeld] from running.
 	Root *StepRun `json:"root,omitempty"`

@@ -34,6 +34,12 @@ type Facts struct {
 	Obstacle *api.Wait
 	// Late is its earliest run that is overdue.
 	Late *Late
+	// Limit is set while runs wait for a place under its limit.
+	Limit *api.Wait
+	// Held is its run that an upstream task has kept from running, and Unfinished its earliest that has outlasted expectWithin.
+	Held, Unfinished *Late
+	// Inherits says that its schedule is another task's, which is the one to be told about the calendar.
+	Inherits bool
 	// Marks are those that its runs have left, in the ledger or on the instances that keep none.
 	Marks    wire.TaskMarks
 	Progress Progress
@@ -50,14 +56,12 @@ type Late struct {
 // they are.
 func Of(f *Facts) (concerns []api.Concern) {
 	switch {
-	case f.Late != nil:
+	case f.Late != nil && (f.Limit == nil || f.Obstacle != nil || (f.Late.Wait != nil && f.Late.Wait.Cause != api.Undelivered)):
 		wait := cmp.Or(f.Late.Wait, f.Obstacle)
 		if wait == nil {
 			wait = api.Because(api.Undelivered, phrase.New("no executor has started it: an earlier run may hold the task, or the executors are full"))
 		}
-		c := wait.Concern(api.Overdue)
-		c.BatchID, c.At = f.Late.BatchID, f.Late.Due
-		concerns = append(concerns, c)
+		concerns = append(concerns, f.Late.concern(api.Overdue, wait))
 	case f.Obstacle != nil && f.Task.Enabled:
 		concerns = append(concerns, f.Obstacle.Concern(api.Waiting))
 	}
@@ -80,12 +84,12 @@ func Of(f *Facts) (concerns []api.Concern) {
 	if c := f.calendar(); c != nil {
 		concerns = append(concerns, *c)
 	}
-	return concerns
+	return append(concerns, f.steps()...)
 }
 
 // calendar is a concern of its own, since a task that waits for its calendar owes no run, and so is never overdue.
 func (f *Facts) calendar() *api.Concern {
-	if f.Task.Calendar == nil {
+	if f.Task.Calendar == nil || f.Inherits {
 		return nil
 	}
 	now := time.UnixMilli(f.Now).In(f.Zone)

@@ -32,6 +32,7 @@ var causes = phrase.Patterns{
 	phrase.Known("it has no instance"),
 	phrase.Known("it has yet to answer"),
 	phrase.Known("its executors have no ledger"),
+	phrase.Known("its executors are of a release without workflows"),
 	phrase.Known("its executors have no timers: those need this release, and a ledger in the service's own SQL database"),
 	phrase.Known("no answer within %s"),
 	phrase.Known(`Get "%s": %w`),

@@ -24,7 +24,7 @@ func manyTasks(count, services int) []task.Task {
 }
 
 func TestSeriesAreBounded(t *testing.T) {
-	const count, services, limit = 100_000, 5000, 11_000 // the limit is the one in the docs
+	const count, services, limit = 100_000, 5000, 12_000 // the limit is the one in the docs
 	tasks := manyTasks(count, services)
 	f := newFixture(t, tasks...)
 	state := State{Instances: map[string]int{}, Tasks: map[string]int{}}

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -20,6 +21,7 @@ type Catalog struct {
 	entries   []*Entry
 	byService map[string][]*Entry
 	parents   map[string][]string
+	graph     *task.Graph
 	// services and owners are sorted.
 	services, owners []string
 	paused           int
@@ -27,12 +29,16 @@ type Catalog struct {
 
 func newCatalog(lists []List) *Catalog {
 	c := &Catalog{lists: lists, byService: map[string][]*Entry{}, parents: map[string][]string{}}
+	tasks := make([][]task.Task, len(lists))
 	for i := range lists {
+		tasks[i] = lists[i].Tasks
 		for j := range lists[i].Tasks {
-			c.entries = append(c.entries, &Entry{&lists[i].Tasks[j], &lists[i]})
+			c.entries = append(c.entries, &Entry{Task: &lists[i].Tasks[j], list: &lists[i]})
 		}
 	}
 	slices.SortFunc(c.entries, func(x, y *Entry) int { return strings.Compare(x.ID, y.ID) })
+	c.graph = task.GraphOf(tasks...)
+	c.inheritInstants()
 	owners := map[string]bool{}
 	for _, e := range c.entries {
 		c.byService[e.ExecutorService] = append(c.byService[e.ExecutorService], e)
@@ -58,6 +64,13 @@ func (c *Catalog) Find(id string) *Entry {
 	return nil
 }
 
+func (c *Catalog) entry(taskID string) (*Entry, error) {
+	if e := c.Find(taskID); e != nil {
+		return e, nil
+	}
+	return nil, api.Errorf(api.NotFound, "there is no task %.140q in this dispatcher's lists", taskID)
+}
+
 // Has says that the named list is in force with this checksum.
 func (c *Catalog) Has(name, checksum string) bool {
 	return slices.ContainsFunc(c.lists, func(l List) bool { return l.Name == name && l.Checksum == checksum })
@@ -69,19 +82,25 @@ func (c *Catalog) Entries() iter.Seq[*Entry] { return slices.Values(c.entries) }
 // Services returns the names of the tasks' services, in order.
 func (c *Catalog) Services() []string { return c.services }
 
-// Entry is a task in force.
+// Entry is a task in force. A step without a schedule has that of its source here, if that has a timetable.
 type Entry struct {
 	*task.Task
 	list *List
+	// source is set for a step without a schedule, and is the task from which it has its instants.
+	source *Entry
 }
 
 // Zone is the one for a task that names none.
-func (e *Entry) Zone() *time.Location { return e.list.zones.of(e.ID) }
+func (e *Entry) Zone() *time.Location { return e.list.zones.of(cmp.Or(e.source, e).ID) }
 
 // Instants is [task.Instants] in the task's zone.
 func (e *Entry) Instants(after int64, count int) []int64 {
 	return task.Instants(e.Task, e.Zone(), after, count)
 }
+
+func (e *Entry) dueAt(instant int64) int64 { return instant }
+
+func (e *Entry) latestDue(now int64) int64 { return e.latest(now) }
 
 // HasTimetable says that the task's instants can be told without its ledger.
 func (e *Entry) HasTimetable() bool { return e.Scheduled() && e.FixedDelay == 0 }

@@ -79,10 +79,8 @@ func (m *Monitor) SetLists(lists []List, checksum string) {
 
 // Record returns that of a task in force.
 func (m *Monitor) Record(taskID string) (Record, error) {
-	if e := m.Lists.Catalog().Find(taskID); e != nil {
-		return m.RecordOf(e), nil
-	}
-	return Record{}, api.Errorf(api.NotFound, "there is no task %.140q in this dispatcher's lists", taskID)
+	e, err := m.Lists.Catalog().entry(taskID)
+	return m.RecordOf(e), err
 }
 
 // RecordOf is for an entry of a [Catalog].

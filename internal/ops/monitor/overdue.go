@@ -33,6 +33,9 @@ func (s *serviceWatch) readSchedules(ctx context.Context) error {
 		// What was owed at the start is looked for once the dispatchers have had time to see to it.
 		unread := w.readAt == 0 && at-s.begunAt > limit/6
 		fired := w.due < at-limit || (w.due < at-limit/12 && w.readAt < at-limit)
+		if step := s.steps[w.ID]; fired && step != nil && step.excuses(w.dueID(), at) { // a step may wait for hours
+			fired = w.readAt < at-limit/6
+		}
 		following := (w.latest.instant != 0 || s.progress[w.ID].doubtful()) && w.readAt < at-limit/6
 		if followsSchedule(w.Entry) && (s.once || unread || fired || following) {
 			asked = append(asked, w)
@@ -70,8 +73,9 @@ type lateRequest struct {
 
 // readRequests reads the pending entries of the tasks that have any. A task whose earliest requests are being
 // worked off, as in a backfill, is not overdue.
-func (s *serviceWatch) readRequests(ctx context.Context, taskIDs []string) error {
+func (s *serviceWatch) readRequests(ctx context.Context, c *Catalog, taskIDs []string) error {
 	var late []lateRequest
+	requested := map[string][]protocol.BatchID{}
 	waiting, working := map[protocol.BatchID]int64{}, map[string]health.Working{}
 	for some := range slices.Chunk(taskIDs, wire.MaxSyncTasks) {
 		var request wire.Sync
@@ -84,6 +88,9 @@ func (s *serviceWatch) readRequests(ctx context.Context, taskIDs []string) error
 		}
 		late = append(late, s.lateRequests(answer, waiting)...)
 		for _, state := range answer.Tasks {
+			if e := c.Find(state.TaskID); e != nil && (len(e.After) > 0 || e.ExpectWithin > 0) {
+				requested[e.ID] = openRequests(state)
+			}
 			if i := slices.IndexFunc(state.Pending, func(p wire.Pending) bool { return p.Request != nil && atWork(p.Run) }); i >= 0 {
 				p := state.Pending[i]
 				working[state.TaskID] = health.Working{BatchID: protocol.BatchID{TaskID: state.TaskID, TriggerTime: p.TriggerTime, Part: p.Part}.String(),
@@ -95,8 +102,18 @@ func (s *serviceWatch) readRequests(ctx context.Context, taskIDs []string) error
 	for id, p := range s.progress {
 		keep(&p.requested, working[id])
 	}
-	s.late, s.waiting = late, waiting
+	s.late, s.waiting, s.requested = late, waiting, requested
 	return nil
+}
+
+// openRequests returns the earliest few of a task's requests that have no outcome.
+func openRequests(state wire.TaskState) (ids []protocol.BatchID) {
+	for _, p := range state.Pending {
+		if p.Request != nil && (p.Run == nil || p.Run.Outcome == "") && len(ids) < maxFollowed {
+			ids = append(ids, protocol.BatchID{TaskID: state.TaskID, TriggerTime: p.TriggerTime, Part: p.Part})
+		}
+	}
+	return ids
 }
 
 // lateRequests also adds those that wait to waiting.
@@ -107,6 +124,7 @@ func (s *serviceWatch) lateRequests(answer wire.SyncAnswer, waiting map[protocol
 		for _, p := range state.Pending {
 			id := protocol.BatchID{TaskID: state.TaskID, TriggerTime: p.TriggerTime, Part: p.Part}
 			switch {
+			case p.Child == wire.AfterChild:
 			case p.Child != "" && p.Run != nil && p.Run.Outcome == protocol.Succeeded && p.Run.FinishedAt < before:
 				child := protocol.BatchID{TaskID: p.Child, TriggerTime: p.TriggerTime, Part: wire.ChildPart(id.String())}
 				late = append(late, lateRequest{child, p.Run.FinishedAt, true})

@@ -36,7 +36,7 @@ type Round struct {
 func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch, timers *health.TimerJudge) *Round {
 	r := &Round{Lists: c.lists, Concerns: c.rejections(), Speaks: w.peers.speaks(c, w.endings.firsts()), Tasks: map[string]int{}, Instances: map[string]int{}}
 	r.gaps, r.hidden, r.Executors = map[string][]api.Gap{}, map[string]bool{}, map[string][]api.Executor{}
-	cut := map[string]bool{}
+	cut, limited := map[string]bool{}, map[string][]string{}
 	var readings []*timerReading
 	for _, s := range watches {
 		last := s.report.Load()
@@ -53,7 +53,7 @@ func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch, timers *health.Time
 		r.Tasks[s.service] = len(c.byService[s.service])
 		report := cmp.Or(s.report.Load(), &report{gaps: gapsOf(s.service, errors.New("it has yet to answer"))})
 		r.Concerns, r.gaps[s.service], cut[s.service] = append(r.Concerns, report.concerns...), report.gaps, report.cut
-		r.hidden[s.service] = report.hidden
+		r.hidden[s.service], limited[s.service] = report.hidden, report.limited
 		r.Concerns = append(r.Concerns, w.services.ledgerConcerns(c, s.service)...)
 		if s.report.Load() != nil {
 			r.Instances[s.service] = report.instances
@@ -72,6 +72,15 @@ func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch, timers *health.Time
 	})
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
 	r.addTimers(c, w.ledgers.place(c, readings, r.Executors), readings, timers, w.clock.Now())
+	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { // timers, too, may wait for a place
+		e := c.Find(x.TaskID)
+		return x.Timers && x.Kind == api.Overdue && x.Cause == api.Undelivered && e != nil && slices.Contains(limited[x.Service], e.Limit)
+	})
+	for i := range r.Concerns {
+		if x := &r.Concerns[i]; c.graph != nil && !x.Over && !x.Timers && x.Kind != api.Slow {
+			x.HeldUp = c.heldUp(x.BatchID)
+		}
+	}
 	r.Unsure = func(concern api.Concern) bool {
 		service := cmp.Or(concern.SeenOn, concern.Service)
 		fromLedger := !concern.Kind.OfList() && !concern.Kind.OfService() && concern.Kind != api.Calendar

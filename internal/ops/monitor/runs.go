@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/nacron/nacron/internal/dispatch/flow"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/task"
@@ -47,6 +48,7 @@ func (m *Monitor) Run(ctx context.Context, batchID string) (api.RunDetail, error
 	}
 	r.Notes = slices.DeleteFunc(answer.Notes, func(n wire.Note) bool { return n.BatchID != r.BatchID })
 	r.SameInstant = slices.DeleteFunc(answer.Runs, func(x wire.RunSummary) bool { return x.BatchID == r.BatchID })
+	unknown := false
 	switch {
 	case r.Outcome != "" || r.Running:
 		e.whyMissed(ctx, id.TriggerTime, &r)
@@ -63,7 +65,12 @@ func (m *Monitor) Run(ctx context.Context, batchID string) (api.RunDetail, error
 	case wire.KindOf(id.Part) == wire.KindChild:
 		r.Wait = &api.Wait{Cause: api.Parent}
 	default:
+		unknown = true
+	}
+	if coming := m.addWorkflow(ctx, id, &r); unknown && (!coming || !flow.Follows(id.Part)) {
 		return r, api.Errorf(api.NotFound, "the ledger has no run %s", r.BatchID)
+	} else if unknown {
+		r.Wait = cmp.Or(r.Wait, &api.Wait{Cause: api.Undelivered})
 	}
 	if Retriable(r.RunSummary) {
 		if retry, _ := e.History(ctx, wire.History{Run: RetryOf(id).String()}); retry.Run != nil {
@@ -113,5 +120,6 @@ func (m *Monitor) hindrance(ctx context.Context, e Record, r api.RunDetail) *api
 			return &api.Wait{Cause: api.Queued, BatchID: answer.Runs[i].BatchID}
 		}
 	}
-	return &api.Wait{Cause: api.Undelivered}
+	full, _ := m.Services.fullLimits(ctx, e.ExecutorService, e.Entry) // with an error, no cause is known
+	return cmp.Or(full[e.Limit], &api.Wait{Cause: api.Undelivered})
 }

@@ -39,8 +39,12 @@ type serviceWatch struct {
 	late   []lateRequest
 	// waiting has since when each task's first request has been seen to wait with none at work.
 	waiting map[protocol.BatchID]int64
-	// progress is by task.
+	// requested has the earliest requests that have no outcome, of the tasks that have a stepWatch.
+	requested map[string][]protocol.BatchID
+	// progress and steps are by task.
 	progress map[string]*progress
+	steps    map[string]*stepWatch
+	limits   limitWatch
 	// orphaned says that the timetable has only the tasks that [serviceWatch.orphans] judges.
 	orphaned bool
 	timers   timerWatch
@@ -55,13 +59,15 @@ type report struct {
 	// cut says that the ledger has more marked tasks than it has told, and hidden that some of their marks may not be over.
 	cut, hidden bool
 	executors   []api.Executor
+	// limited has the names of the limits for which runs wait.
+	limited []string
 	// timers is nil if the ledger has never told of any. finished says that a service without tasks needs no further look.
 	timers   *timerReading
 	finished bool
 }
 
 func (w *Watcher) newServiceWatch(service string) *serviceWatch {
-	return &serviceWatch{service: service, services: w.services, endings: &w.endings, progress: map[string]*progress{},
+	return &serviceWatch{service: service, services: w.services, endings: &w.endings, progress: map[string]*progress{}, limits: limitWatch{},
 		fleet: health.Fleet{OverdueAfter: w.clock.overdueAfter}, timetable: timetable{clock: w.clock},
 		timers: timerWatch{service: service, ledgers: w.ledgers, clock: w.clock}}
 }
@@ -98,7 +104,7 @@ func (s *serviceWatch) look(ctx context.Context, c *Catalog) *report {
 	if timersErr := s.timers.look(ctx, c, s.executors, err); err == nil {
 		r.gaps = gapsOf(s.service, timersErr)
 	}
-	r.timers = s.timers.reading
+	r.timers, r.limited = s.timers.reading, slices.Collect(maps.Keys(s.limits))
 
 	marks, requests := s.marks(c, err == nil), map[string]*health.Late{}
 	for _, l := range slices.Backward(s.late) {
@@ -106,13 +112,13 @@ func (s *serviceWatch) look(ctx context.Context, c *Catalog) *report {
 		if l.child {
 			late.Wait = api.Because(api.Unreachable, phrase.New("its parent has succeeded, and no dispatcher could store the run in its own ledger"))
 		}
-		if e := c.Find(l.id.TaskID); e != nil && (l.child || e.ExecutorService == s.service) {
+		if e := c.Find(l.id.TaskID); e != nil && (l.child || e.ExecutorService == s.service) && !s.steps[e.ID].excuses(late.BatchID, s.now()-s.clock.overdueAfter) {
 			requests[e.ID] = late
 		}
 	}
 	for i := range s.watched {
 		w := &s.watched[i]
-		f := health.Facts{Obstacle: health.Obstacle(w.Task, s.executors), Marks: marks[w.ID]}
+		f := health.Facts{Obstacle: health.Obstacle(w.Task, s.executors), Marks: marks[w.ID], Limit: s.limits[w.Limit].wait}
 		switch {
 		case ledgerless || w.Mode == task.ModeBroadcast:
 			s.presume(w, f.Obstacle == nil)
@@ -125,6 +131,9 @@ func (s *serviceWatch) look(ctx context.Context, c *Catalog) *report {
 			if f.Progress.Recent = p.recent; err == nil { // with no answer, it may have ended
 				f.Progress.Working = *p.oldest()
 			}
+		}
+		if len(w.After) > 0 || w.ExpectWithin > 0 {
+			s.stepFacts(c, w, &f, unread)
 		}
 		delete(requests, w.ID)
 		r.concerns = append(r.concerns, s.judge(w.Entry, &f)...)
@@ -149,7 +158,7 @@ func isOver(t wire.TaskMarks) bool {
 
 // judge returns a task's concerns, given what has been read of it.
 func (s *serviceWatch) judge(e *Entry, f *health.Facts) []api.Concern {
-	f.Task, f.Now, f.Zone, f.OverdueAfter = e.Task, s.now(), e.Zone(), s.clock.overdueAfter
+	f.Task, f.Now, f.Zone, f.OverdueAfter, f.Inherits = e.Task, s.now(), e.Zone(), s.clock.overdueAfter, e.source != nil
 	concerns := health.Of(f)
 	for i := range concerns {
 		c := &concerns[i]
@@ -168,7 +177,7 @@ func (s *serviceWatch) lateRun(w *watched, obstacle *api.Wait) *health.Late {
 	switch stuck := w.latest.stuck(s.now()-s.clock.overdueAfter, obstacle); {
 	case stuck != nil && (!w.overdue || stuck.Cause != api.Missed):
 		return late(w.latest.instant, stuck)
-	case w.overdue:
+	case w.overdue && !s.steps[w.ID].excuses(w.dueID(), s.now()-s.clock.overdueAfter):
 		return late(w.due, nil)
 	}
 	return nil
@@ -203,9 +212,10 @@ func (s *serviceWatch) read(ctx context.Context, c *Catalog) error {
 		return err
 	}
 	s.marked, s.offset = answer.Marks, answer.Now-s.clock.Now()
-	if err := errors.Join(s.readRequests(ctx, answer.Pending), s.readSchedules(ctx), s.measure(ctx, c)); err != nil {
+	if err := errors.Join(s.readRequests(ctx, c, answer.Pending), s.readSchedules(ctx), s.measure(ctx, c), s.readLimits(ctx, c)); err != nil {
 		return err
 	}
+	s.readSteps(ctx, c)
 	s.readAt = answer.Now
 	return nil
 }

@@ -99,7 +99,7 @@ func (m *Monitor) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, err
 func (m *Monitor) describe(ctx context.Context, e *Entry, round *Round) api.Task {
 	t := api.Task{ID: e.ID, Name: e.Name, Owner: e.Owner, List: e.list.Name, Service: e.ExecutorService, Method: e.ExecutorMethod,
 		Enabled: e.Enabled, State: round.standing(e.Task).State(), Kinds: round.kinds[e.ID],
-		Schedule: task.ScheduleOf(e.Task), Next: []int64{}, Recent: []wire.RunSummary{}, Timers: sumOf(round.timersOf(e.ID))}
+		Schedule: task.ScheduleOf(e.Task), Needs: e.needs(), Next: []int64{}, Recent: []wire.RunSummary{}, Timers: sumOf(round.timersOf(e.ID))}
 	switch {
 	case !e.Enabled:
 	case e.FixedDelay == 0:
@@ -118,13 +118,16 @@ func (m *Monitor) Task(ctx context.Context, id string) (api.TaskDetail, error) {
 	if err != nil {
 		return api.TaskDetail{}, err
 	}
-	e, err := m.Record(id)
+	c := m.Lists.Catalog()
+	entry, err := c.entry(id)
 	if err != nil {
 		return api.TaskDetail{}, err
 	}
+	e := m.RecordOf(entry)
 	t := api.TaskDetail{Task: m.describe(ctx, e.Entry, round), Now: m.Clock.Now(), Concerns: []api.Concern{},
-		Parents: append([]string{}, m.Lists.Catalog().parents[id]...), Children: append([]string{}, e.Children...)}
-	t.Definition, _ = json.Marshal(e.Task) // a parsed task always encodes
+		Parents: append([]string{}, c.parents[id]...), Children: append([]string{}, e.Children...),
+		Downstream: c.graph.Downstream(id), Follows: c.graph.Follows(id)}
+	t.Definition, _ = json.Marshal(c.written(entry)) // a parsed task always encodes
 	for _, concern := range round.Concerns {
 		if concern.TaskID == id && !concern.Over {
 			t.Concerns = append(t.Concerns, concern)
