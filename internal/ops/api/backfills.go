@@ -20,6 +20,7 @@ type Progress struct {
 	// User is empty if the ledger has no note of it. Then only the runs that are next in line are counted.
 	User string `json:"user,omitempty"`
 
+	// Succeeded counts the steps that were not needed too.
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 	// Cancelled counts skipped runs too.

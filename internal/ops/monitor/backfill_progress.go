@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -37,6 +38,14 @@ func (m *Monitor) Backfills(ctx context.Context, taskID string) (api.Backfills, 
 		result.Backfills, err = e.backfills(ctx, ledger, past.Notes)
 	}
 	result.Now, result.Missing = cmp.Or(ledger.Now, m.Clock.Now()), gapsOf(e.ExecutorService, err)
+	if err == nil && (m.Lists.Catalog().graph.Task(e.ID) != nil || slices.ContainsFunc(past.Notes, ofWorkflow)) {
+		var whole []api.Progress
+		whole, result.Missing = m.workflowBackfills(ctx, e.ID, result.Now)
+		result.Backfills = append(slices.DeleteFunc(result.Backfills, func(p api.Progress) bool { // the runs that no note of its own tells of
+			return p.User == "" && slices.ContainsFunc(whole, func(w api.Progress) bool { return w.Left > 0 })
+		}), whole...)
+		slices.SortStableFunc(result.Backfills, func(x, y api.Progress) int { return cmp.Compare(x.From, y.From) })
+	}
 	return result, nil
 }
 
@@ -46,7 +55,7 @@ func (e Record) backfills(ctx context.Context, ledger wire.SyncAnswer, notes []w
 	all, read := []api.Progress{}, 0
 	for _, n := range notes {
 		span, ok := api.ParseSpan(n.Detail)
-		if n.Action != "backfill" || !ok || span.Total < 2 || read == maxBackfillsRead {
+		if n.Action != "backfill" || !ok || span.Total < 2 || span.Workflow || read == maxBackfillsRead {
 			continue
 		}
 		last := read == 0 && n.At > ledger.Now-lastShownFor.Milliseconds()
@@ -96,12 +105,12 @@ func (e Record) progress(ctx context.Context, n wire.Note, span api.Span, behind
 	})
 	// A later run of the same instant is another backfill's.
 	for _, r := range slices.CompactFunc(runs, func(x, y wire.RunSummary) bool { return x.TriggerTime == y.TriggerTime }) {
-		switch r.Outcome {
-		case "":
+		switch health.StateOf(r) {
+		case api.StepPending, api.StepRunning:
 			p.Left, p.Current = p.Left+1, cmp.Or(p.Current, r.BatchID)
-		case protocol.Succeeded:
+		case api.StepSucceeded, api.StepNotNeeded:
 			p.Succeeded++
-		case protocol.Failed:
+		case api.StepFailed:
 			p.Failed++
 		default:
 			p.Cancelled++

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/nacron/nacron/internal/dispatch/flow"
 	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/monitor"
@@ -33,6 +34,15 @@ func (o *Operator) Trigger(ctx context.Context, t api.Trigger) (api.Requested, e
 	if err != nil {
 		return api.Requested{}, monitor.Refuse(err)
 	}
+	twin, follows := flow.Only(request.Part), o.cfg.Monitor.Lists.Catalog().Graph().Follows(e.ID)
+	if t.Only {
+		request.Part, twin, follows = twin, request.Part, nil
+	}
+	if t.Key != "" {
+		if err := refuseTwin(ctx, e, twin); err != nil {
+			return api.Requested{}, err
+		}
+	}
 	id, err := o.offer(ctx, e, request)
 	if err != nil {
 		return api.Requested{}, err
@@ -44,7 +54,7 @@ func (o *Operator) Trigger(ctx context.Context, t api.Trigger) (api.Requested, e
 	if answer.Run != nil && answer.Run.Request != nil && !sameJSON(answer.Run.Request.Params, request.Params) {
 		return api.Requested{}, api.Errorf(api.Conflict, "nothing more was started: this request was made before with other params, and its run is %s", batchID)
 	}
-	return api.Requested{BatchID: batchID, Repeated: t.Key != "" && id.TriggerTime < ledger.Now}, nil
+	return api.Requested{BatchID: batchID, Repeated: t.Key != "" && id.TriggerTime < ledger.Now, Follows: follows}, nil
 }
 
 func paramsOf(e monitor.Record) json.RawMessage {
@@ -101,6 +111,9 @@ func (o *Operator) Retry(ctx context.Context, r api.Retry) (api.Requested, error
 	if err != nil {
 		return api.Requested{}, err
 	}
+	if run.Held() {
+		return o.resume(ctx, e, monitor.Whole(id))
+	}
 	runs, err := e.RunsBetween(ctx, id.TriggerTime, id.TriggerTime)
 	if err != nil {
 		return api.Requested{}, err
@@ -152,7 +165,7 @@ func toBeRetried(ctx context.Context, e monitor.Record, id protocol.BatchID) (wi
 		err = api.Errorf(api.Conflict, "run %s has no outcome yet", id)
 	case run.Outcome == protocol.Succeeded:
 		err = api.Errorf(api.Conflict, "run %s has succeeded, so there is nothing to retry", id)
-	case !monitor.Retriable(run.RunSummary):
+	case !monitor.Retriable(run.RunSummary) && !run.Held():
 		err = api.Errorf(api.Conflict, "run %s was skipped, so there is nothing to retry: run its instant again", id)
 	}
 	return run, err

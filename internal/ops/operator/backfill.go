@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,6 +19,16 @@ type rerun struct {
 	api.Instant
 	retried wire.RunSummary
 	part    string
+	forced  bool
+}
+
+// plan is what a backfill is to do about one task.
+type plan struct {
+	monitor.Record
+	reruns []rerun
+	// records are the runs at each instant, and like is the one that the backfill names, if it does.
+	records map[int64][]wire.RunSummary
+	like    string
 }
 
 // Backfill implements [api.Service]. Without Force, a run's name is derived from what the ledger has of its instant, so
@@ -35,25 +46,16 @@ func (o *Operator) Backfill(ctx context.Context, b api.Backfill) (result api.Bac
 		return result, api.Errorf(api.Invalid, "a backfill needs a from, and a to that is not before it")
 	case b.Force && b.Key == "" && !b.DryRun:
 		return result, api.Errorf(api.Invalid, "a forced backfill needs a key, so that repeating it runs nothing twice")
+	case b.Workflow && len(b.Seen) <= maxWorkflowRuns:
+		return o.backfillWorkflow(ctx, b)
 	case len(b.Seen) > api.MaxBackfill:
 		return result, api.Errorf(api.Invalid, "a backfill takes at most %d runs at a time", api.MaxBackfill)
 	case b.From < b.To && !e.HasTimetable():
 		return result, api.Errorf(api.Invalid, "task %q has no fixed instants to go through: name one instant", e.ID)
 	}
-	// The state is read before the runs: what is settled by then has its record.
-	ledger, err := e.State(ctx)
-	switch {
-	case err != nil:
-		return result, monitor.Refuse(err)
-	case b.From > ledger.Now:
-		return result, api.Errorf(api.Invalid, "%s is in the future", o.cfg.Monitor.Clock.Format(b.From))
-	case b.From < ledger.PrunedBefore:
-		return result, api.Errorf(api.Invalid, "%s is before the ledger's retention, which begins at %s, so nobody can tell whether it has run",
-			o.cfg.Monitor.Clock.Format(b.From), o.cfg.Monitor.Clock.Format(ledger.PrunedBefore+999))
-	case ledger.Tasks[0].Revision == 0 && e.Enabled && e.Scheduled():
-		return result, api.Errorf(api.Unavailable, "the ledger has yet to hear of task %q: try again", e.ID)
-	case len(ledger.Tasks[0].Periods) == 0 && e.Scheduled() && !e.StartAt.IsZero() && b.To >= e.StartAt.UnixMilli() && !b.Force:
-		return result, api.Errorf(api.Conflict, "task %q has never been enabled, and will then catch up from its startAt: enable it first, and backfill what it skips", e.ID)
+	ledger, err := o.ledgerFor(ctx, e, b)
+	if err != nil {
+		return result, err
 	}
 	instants := []int64{b.From}
 	if b.From < b.To {
@@ -63,42 +65,31 @@ func (o *Operator) Backfill(ctx context.Context, b api.Backfill) (result api.Bac
 	if len(instants) > api.MaxBackfill {
 		instants, result.Next = instants[:api.MaxBackfill], instants[api.MaxBackfill]
 	}
-	records, err := runsAt(ctx, e, instants)
-	if err != nil {
-		return result, err
-	}
 	like, err := likeRun(ctx, e, b)
 	if err != nil {
 		return result, err
 	}
-	var former map[int64]string
-	switch recorded := slices.ContainsFunc(records[b.From], func(r wire.RunSummary) bool { return r.TriggerTime == b.From }); {
-	case b.Force:
-	case b.From == b.To && e.HasTimetable() && !recorded && !e.HasInstant(ledger.Tasks[0], b.From): // a mistyped time or zone
+	p := &plan{Record: e, records: map[int64][]wire.RunSummary{}, like: like.BatchID}
+	if err := o.decideAll(ctx, p, b, instants, ledger); err != nil {
+		return result, err
+	}
+	recorded := slices.ContainsFunc(p.records[b.From], func(r wire.RunSummary) bool { return r.TriggerTime == b.From })
+	if !b.Force && b.From == b.To && e.HasTimetable() && !recorded && !e.HasInstant(ledger.Tasks[0], b.From) { // a mistyped time or zone
 		return result, api.Errorf(api.Invalid, "the schedule of task %q has no instant at %s; force it to run for that time all the same", e.ID, o.cfg.Monitor.Clock.Format(b.From))
-	default:
-		if former, err = formerRuns(ctx, e, instants, ledger, o.cfg.Monitor.Clock.Now()); err != nil {
-			return result, err
-		}
 	}
-	reruns := make([]rerun, len(instants))
-	for i, instant := range instants {
-		r := decide(b, instant, records[instant], e.WillRun(ledger.Tasks[0], instant), like.BatchID)
-		if r.PassedOver == "" && len(records[instant]) == 0 && former[instant] != "" {
-			r.BatchID, r.PassedOver = former[instant], api.PassRescheduled
-		}
-		if reruns[i], err = passOverRisk(ctx, e, r); err != nil {
-			return result, err
-		}
+	g := o.newGate(o.cfg.Monitor.Lists.Catalog())
+	if err := g.read(ctx, p); err != nil {
+		return result, err
 	}
-	if b.Seen != nil {
-		if reruns, err = asSeen(reruns, b.Seen, records); err != nil {
+	if g.admit(p); b.Seen != nil {
+		if p.reruns, err = asSeen(p.reruns, b.Seen, p.records); err != nil {
 			return api.Backfilled{}, err
 		}
 		result.Next = 0
 	}
+	reruns := p.reruns
 	if b.From == b.To && b.Like == "" && len(reruns) == 1 && reruns[0].PassedOver == "" && reruns[0].part != "" && !e.HasInstant(ledger.Tasks[0], b.From) {
-		if like, err = onlyRequested(ctx, e, b.From, records[b.From]); err != nil {
+		if like, err = onlyRequested(ctx, e, b.From, p.records[b.From]); err != nil {
 			return result, err
 		}
 	}
@@ -109,13 +100,59 @@ func (o *Operator) Backfill(ctx context.Context, b api.Backfill) (result api.Bac
 	}
 	if !b.DryRun {
 		// A backfill that was confirmed is not left half stored because its caller has gone.
-		err = o.request(context.WithoutCancel(ctx), e, reruns, template, b.Force)
+		err = o.request(context.WithoutCancel(ctx), p, template, p.addTo(api.Span{Forced: b.Force}))
 	}
 	result.Instants = make([]api.Instant, len(reruns))
 	for i, r := range reruns {
 		result.Instants[i] = r.Instant
 	}
 	return result, err
+}
+
+// ledgerFor reads the task's state, and refuses a range that its ledger cannot speak for. It is read before the runs:
+// what is settled by then has its record.
+func (o *Operator) ledgerFor(ctx context.Context, e monitor.Record, b api.Backfill) (wire.SyncAnswer, error) {
+	ledger, err := e.State(ctx)
+	switch {
+	case err != nil:
+		return ledger, monitor.Refuse(err)
+	case b.From > ledger.Now:
+		return ledger, api.Errorf(api.Invalid, "%s is in the future", o.cfg.Monitor.Clock.Format(b.From))
+	case b.From < ledger.PrunedBefore:
+		return ledger, api.Errorf(api.Invalid, "%s is before the ledger's retention, which begins at %s, so nobody can tell whether it has run",
+			o.cfg.Monitor.Clock.Format(b.From), o.cfg.Monitor.Clock.Format(ledger.PrunedBefore+999))
+	case ledger.Tasks[0].Revision == 0 && e.Enabled && e.Scheduled():
+		return ledger, api.Errorf(api.Unavailable, "the ledger has yet to hear of task %q: try again", e.ID)
+	case len(ledger.Tasks[0].Periods) == 0 && e.Scheduled() && !e.StartAt.IsZero() && b.To >= e.StartAt.UnixMilli() && !b.Force:
+		return ledger, api.Errorf(api.Conflict, "task %q has never been enabled, and will then catch up from its startAt: enable it first, and backfill what it skips", e.ID)
+	}
+	return ledger, nil
+}
+
+// decideAll adds a rerun to the plan for each of the instants, which are in order.
+func (o *Operator) decideAll(ctx context.Context, p *plan, b api.Backfill, instants []int64, ledger wire.SyncAnswer) error {
+	records, err := runsAt(ctx, p.Record, instants)
+	if err != nil {
+		return err
+	}
+	maps.Copy(p.records, records)
+	var former map[int64]string
+	if !b.Force {
+		if former, err = formerRuns(ctx, p.Record, instants, ledger, o.cfg.Monitor.Clock.Now()); err != nil {
+			return err
+		}
+	}
+	for _, instant := range instants {
+		r := decide(b, instant, records[instant], p.WillRun(ledger.Tasks[0], instant), p.like)
+		if r.PassedOver == "" && len(records[instant]) == 0 && former[instant] != "" {
+			r.BatchID, r.PassedOver = former[instant], api.PassRescheduled
+		}
+		if r, err = passOverRisk(ctx, p.Record, r); err != nil {
+			return err
+		}
+		p.reruns = append(p.reruns, r)
+	}
+	return nil
 }
 
 // runsAt returns the runs at each of the instants, which are in order, and the stretches that hold it.
@@ -159,7 +196,7 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool, li
 	case b.Force && holds(runs, forced.String()):
 		r.BatchID, r.PassedOver = forced.String(), api.PassRequested
 	case b.Force && open == "":
-		r.part, r.BatchID = forced.Part, forced.String()
+		r.part, r.BatchID, r.forced = forced.Part, forced.String(), true
 	case succeeded != "" && !b.Force:
 		r.BatchID, r.PassedOver = succeeded, api.PassSucceeded
 	case open != "":

@@ -30,9 +30,13 @@ func asSeen(reruns []rerun, seen []string, records map[int64][]wire.RunSummary) 
 		kept, missing = append(kept, r), slices.Delete(missing, i, i+1)
 	}
 	if len(missing) > 0 {
-		return nil, api.Errorf(api.Conflict, "nothing was started, since the task's runs or its schedule have changed since the preview: look at it again")
+		return nil, errChanged()
 	}
 	return kept, nil
+}
+
+func errChanged() error {
+	return api.Errorf(api.Conflict, "nothing was started, since the task's runs or its schedule have changed since the preview: look at it again")
 }
 
 // likeRun reads the run that a backfill names, if it does.
@@ -71,9 +75,19 @@ func onlyRequested(ctx context.Context, e monitor.Record, instant int64, runs []
 		requested[0], requested[1])
 }
 
+// addTo widens a span by the runs that the plan requests.
+func (p *plan) addTo(span api.Span) api.Span {
+	for _, r := range p.reruns {
+		if r.PassedOver == "" {
+			span.From, span.To, span.Total = min(cmp.Or(span.From, r.TriggerTime), r.TriggerTime), max(span.To, r.TriggerTime), span.Total+1
+		}
+	}
+	return span
+}
+
 // request stores the reruns. The earliest go first, since a day's accounts may build on the last's.
-func (o *Operator) request(ctx context.Context, e monitor.Record, reruns []rerun, template wire.Request, forced bool) error {
-	reruns = slices.DeleteFunc(slices.Clone(reruns), func(r rerun) bool { return r.PassedOver != "" })
+func (o *Operator) request(ctx context.Context, p *plan, template wire.Request, span api.Span) error {
+	e, reruns := p.Record, slices.DeleteFunc(slices.Clone(p.reruns), func(r rerun) bool { return r.PassedOver != "" })
 	for some := range slices.Chunk(reruns, offersAtOnce) {
 		requests := make([]wire.Request, len(some))
 		for i, r := range some {
@@ -93,7 +107,6 @@ func (o *Operator) request(ctx context.Context, e monitor.Record, reruns []rerun
 			return err
 		}
 		if first := reruns[0]; some[0].BatchID == first.BatchID {
-			span := api.Span{From: first.TriggerTime, To: reruns[len(reruns)-1].TriggerTime, Total: len(reruns), Forced: forced}
 			o.Notes.record(ctx, e.ExecutorService, wire.Note{TaskID: e.ID, Key: first.BatchID, Action: "backfill", BatchID: first.BatchID, Detail: span.Text(o.cfg.Monitor.Clock.Zone())})
 		}
 	}

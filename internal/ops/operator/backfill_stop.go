@@ -11,15 +11,22 @@ import (
 
 // StopBackfill implements [api.Service]. It takes the latest first, so that cancelling one does not let the next start.
 func (o *Operator) StopBackfill(ctx context.Context, s api.Stop) (api.Stopped, error) {
-	result := api.Stopped{Runs: []api.Cancelled{}}
 	e, err := o.requestable(s.TaskID)
 	if err != nil {
-		return result, err
+		return api.Stopped{}, err
 	}
 	if s.From <= 0 || s.To < s.From {
-		return result, api.Errorf(api.Invalid, "a backfill needs a from, and a to that is not before it")
+		return api.Stopped{}, api.Errorf(api.Invalid, "a backfill needs a from, and a to that is not before it")
 	}
 	ctx = context.WithoutCancel(ctx) // or the earliest would go on without their successors
+	if s.Workflow {
+		return o.stopWorkflow(ctx, s)
+	}
+	return o.stop(ctx, e, s)
+}
+
+func (o *Operator) stop(ctx context.Context, e monitor.Record, s api.Stop) (api.Stopped, error) {
+	result := api.Stopped{Runs: []api.Cancelled{}}
 	var notes []wire.Note
 	defer func() { o.Notes.record(ctx, e.ExecutorService, notes...) }()
 	q := wire.RunsQuery{TaskID: e.ID, From: s.From, To: s.To, Limit: wire.MaxHistoryRuns}
