@@ -36,6 +36,8 @@ type Executor struct {
 	// Timers says that it can fire them, and Fired counts those that it has.
 	Timers bool         `json:"timers,omitempty"`
 	Fired  []wire.Fired `json:"-"`
+	// Workflows says that it takes the tasks that have after, limit or calendarShift.
+	Workflows bool `json:"workflows,omitempty"`
 	// BroadcastOnly is set once it is known to keep no ledger. Broadcasts has those that have failed on it.
 	BroadcastOnly bool             `json:"-"`
 	Broadcasts    []wire.TaskMarks `json:"-"`

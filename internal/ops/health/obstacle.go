@@ -16,7 +16,7 @@ func Obstacle(t *task.Task, executors []api.Executor) *api.Wait {
 	shared := sharedFault(executors)
 	obstacle, nearest := readiness.Of(t, executors, func(x api.Executor) readiness.Instance {
 		return readiness.Instance{Out: !works(&x) && x.State != api.Faulty, Tags: x.Tags,
-			Told: x.State == api.Ready || x.State == api.Faulty, Handlers: x.Handlers,
+			Told: x.State == api.Ready || x.State == api.Faulty, Handlers: x.Handlers, NoWorkflows: x.State == api.Ready && !x.Workflows,
 			Minimal: x.State == api.Minimal, Faulty: x.State == api.Faulty || (x.State == api.Replica && shared != nil), BroadcastOnly: x.BroadcastOnly}
 	})
 	switch obstacle {
@@ -27,7 +27,12 @@ func Obstacle(t *task.Task, executors []api.Executor) *api.Wait {
 		return api.Because(api.Blocked, phrase.New("no instance of its service has the tags %s", tags))
 	case readiness.NoHandler:
 		return api.Because(api.NoHandler, phrase.New("no instance of its service has the handler %q", t.ExecutorMethod))
+	case readiness.NeedsWorkflows:
+		return api.Because(api.NoWorkflows, phrase.New("its service's executors are of a release without %s: upgrade them", readiness.WorkflowField(t)))
 	case readiness.NeedsLedger:
+		if field := readiness.WorkflowField(t); field != "" {
+			return api.Because(api.NoLedger, phrase.New("its service's executors have no ledger, which %s needs", field))
+		}
 		return api.Because(api.NoLedger, phrase.New("its service's executors have no ledger, which children, fixedDelay and shards: per-instance need"))
 	case readiness.BroadcastOnly:
 		return api.Because(api.NoLedger, phrase.New("its service's executors have no ledger, and take only broadcasts"))

@@ -44,6 +44,9 @@ var causes = phrase.Patterns{
 	phrase.Known("it gave no connection within %s ms"),
 	phrase.Known("http%s: unavailable: the ledger is out of reach: %w"),
 
+	// Why the planner holds a step back.
+	phrase.Known("the results of its upstream runs are over the limit of 2 MiB together: keep large results in the database"),
+
 	// Why a ledger refuses a cancel.
 	phrase.Known("the ledger has pruned this run"),
 	phrase.Known("this run has not started, or has no such shard"),

@@ -48,7 +48,7 @@ type Monitor struct {
 	// TimerLedgers is the way to timers.
 	TimerLedgers *TimerLedgers
 
-	status func(ctx context.Context, taskID string) (planner.TaskStatus, error)
+	status plannerStatus
 	// charts lets the people who look at the same chart share its queries.
 	charts singleflight.Group
 }
@@ -63,7 +63,7 @@ func New(cfg Config) *Monitor {
 	services := &Services{env: cfg.Env, executor: cfg.Executor, peers: peers, clock: clock, changed: changed, byName: map[string]*service{}}
 	m := &Monitor{Clock: clock, Lists: lists, Peers: peers, Services: services, status: cfg.Status, Names: &Names{cfg.Registry, lists, peers, services},
 		Watcher: &Watcher{lists: lists, peers: peers, services: services, clock: clock, fixed: cfg.Fixed, changed: changed, begun: make(chan struct{}),
-			endings: endings{tasks: map[string]*endedTask{}}}}
+			status: cfg.Status, endings: endings{tasks: map[string]*endedTask{}}}}
 	m.TimerLedgers = &TimerLedgers{lists, services, m.Names, &m.Watcher.latest}
 	m.Watcher.ledgers = m.TimerLedgers
 	m.SetLists(nil, "")

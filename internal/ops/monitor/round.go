@@ -71,6 +71,10 @@ func (w *Watcher) sumUp(c *Catalog, watches []*serviceWatch, timers *health.Time
 		return again
 	})
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { return x.Kind == api.Waiting && overdue[x.TaskID] })
+	// A step that cannot read its upstream ledger is no news beside an upstream task that is overdue for the same cause.
+	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool {
+		return x.Kind == api.Held && x.Cause.HidesOutcome() && slices.ContainsFunc(c.graph.Upstream(x.TaskID), func(id string) bool { return overdue[id] })
+	})
 	r.addTimers(c, w.ledgers.place(c, readings, r.Executors), readings, timers, w.clock.Now())
 	r.Concerns = slices.DeleteFunc(r.Concerns, func(x api.Concern) bool { // timers, too, may wait for a place
 		e := c.Find(x.TaskID)

@@ -121,5 +121,5 @@ func (m *Monitor) hindrance(ctx context.Context, e Record, r api.RunDetail) *api
 		}
 	}
 	full, _ := m.Services.fullLimits(ctx, e.ExecutorService, e.Entry) // with an error, no cause is known
-	return cmp.Or(full[e.Limit], &api.Wait{Cause: api.Undelivered})
+	return cmp.Or(full[e.Limit], m.status.holds(ctx, e.Entry), &api.Wait{Cause: api.Undelivered})
 }

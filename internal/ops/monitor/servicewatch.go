@@ -24,6 +24,7 @@ type serviceWatch struct {
 	service  string
 	services *Services
 	endings  *endings
+	status   plannerStatus
 	// once says that nobody will look again later, so every task is read at each look.
 	once   bool
 	report atomic.Pointer[report]
@@ -67,7 +68,7 @@ type report struct {
 }
 
 func (w *Watcher) newServiceWatch(service string) *serviceWatch {
-	return &serviceWatch{service: service, services: w.services, endings: &w.endings, progress: map[string]*progress{}, limits: limitWatch{},
+	return &serviceWatch{service: service, services: w.services, endings: &w.endings, status: w.status, progress: map[string]*progress{}, limits: limitWatch{},
 		fleet: health.Fleet{OverdueAfter: w.clock.overdueAfter}, timetable: timetable{clock: w.clock},
 		timers: timerWatch{service: service, ledgers: w.ledgers, clock: w.clock}}
 }
@@ -133,7 +134,7 @@ func (s *serviceWatch) look(ctx context.Context, c *Catalog) *report {
 			}
 		}
 		if len(w.After) > 0 || w.ExpectWithin > 0 {
-			s.stepFacts(c, w, &f, unread)
+			s.stepFacts(ctx, c, w, &f, unread)
 		}
 		delete(requests, w.ID)
 		r.concerns = append(r.concerns, s.judge(w.Entry, &f)...)

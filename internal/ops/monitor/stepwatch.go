@@ -8,6 +8,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/dispatch/flow"
+	"github.com/nacron/nacron/internal/dispatch/planner"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/task"
@@ -194,6 +195,8 @@ func (l *Lineages) whyHeld(s standing, now int64) *api.Wait {
 		switch paused := up.State == api.StepAbsent && up.wait.Cause == api.Paused; {
 		case paused && (s.State != api.StepHeld || fate == wire.FateAbsent) && (s.Run == nil || s.Run.StartedAt == 0 || l.catalog.Find(s.Place.TaskID).When != task.WhenSucceeded):
 			return api.Because(api.UpstreamAbsent, phrase.New("its upstream task %s was paused, so the run %s does not exist, which counts as skipped", e.ID, up.BatchID))
+		case up.State == api.StepUnknown && s.State == api.StepWaiting && l.dueAt(s.Place) < now-l.services.clock.overdueAfter:
+			return api.Because(up.wait.Cause, phrase.New("it waits, since the ledger of its upstream task %s cannot be read: %w", e.ID, health.Recognize(up.wait.Detail)))
 		case p.TaskID != rootTask:
 		case fate == wire.FateAbsent:
 			return api.Because(api.UpstreamAbsent, phrase.New("it was skipped, since its upstream run %s does not exist, or its outcome is no longer kept", root))
@@ -215,13 +218,16 @@ func (l *Lineages) waitsItself(p Place) bool {
 }
 
 // stepFacts adds what is known of a step, or of a task with a deadline. unread is why its ledger cannot be read, if it cannot.
-func (s *serviceWatch) stepFacts(c *Catalog, w *watched, f *health.Facts, unread *api.Wait) {
+func (s *serviceWatch) stepFacts(ctx context.Context, c *Catalog, w *watched, f *health.Facts, unread *api.Wait) {
 	watch := cmp.Or(s.steps[w.ID], &stepWatch{})
 	f.Held, f.Unfinished = watch.held, watch.late
 	if fault := c.graph.Fault(w.ID); fault != nil {
 		if f.Late, f.Held = nil, nil; fault.Kind != task.FaultInherited {
 			f.Held = &health.Late{Wait: api.Because(api.BadWorkflow, faultOfAfter(fault))}
 		}
+	}
+	if f.Late != nil && f.Late.Wait == nil && f.Obstacle == nil {
+		f.Late.Wait = s.status.holds(ctx, w.Entry)
 	}
 	within := w.ExpectWithin.Milliseconds()
 	if f.Unfinished == nil && unread != nil && within > 0 && followsSchedule(w.Entry) {
@@ -230,4 +236,18 @@ func (s *serviceWatch) stepFacts(c *Catalog, w *watched, f *health.Facts, unread
 			f.Unfinished = &health.Late{BatchID: protocol.BatchID{TaskID: w.ID, TriggerTime: instant}.String(), Due: w.dueAt(instant) + within}
 		}
 	}
+}
+
+// plannerStatus is [Config.Status], which may be nil.
+type plannerStatus func(ctx context.Context, taskID string) (planner.TaskStatus, error)
+
+// holds returns what the planner says keeps a step back although its upstream runs allow it, or nil. No ledger tells that.
+func (status plannerStatus) holds(ctx context.Context, e *Entry) *api.Wait {
+	if status == nil || len(e.After) == 0 {
+		return nil
+	}
+	if s, _ := status(ctx, e.ID); s.Waiting != "" { // with an error, no cause is known
+		return api.Because(api.Blocked, health.Recognize(s.Waiting))
+	}
+	return nil
 }

@@ -29,6 +29,7 @@ type Watcher struct {
 	services *Services
 	clock    *Clock
 	ledgers  *TimerLedgers
+	status   plannerStatus
 	endings  endings
 	// watches has a *serviceWatch for each service's name.
 	watches sync.Map

@@ -21,7 +21,7 @@ func takers(ready []*instance, replicas []peer) (executors []api.Executor) {
 		x := api.Executor{Address: in.url, Tags: in.tags, State: api.Minimal}
 		switch {
 		case in.info != nil && in.full():
-			x.State, x.Handlers = api.Ready, in.info.Handlers
+			x.State, x.Handlers, x.Workflows = api.Ready, in.info.Handlers, in.info.Workflows
 			x.BroadcastOnly = in.check != nil && in.check.State == wire.LedgerAbsent
 		case in.full(): // it has refused the signature, and so told nothing
 			x.State = api.Replica
@@ -43,7 +43,7 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 	// An instance that was not asked, or whose tags only its refused answer would have told, may take any task.
 	unseen := s.unasked > 0 || slices.ContainsFunc(ready, func(in *instance) bool { return in.fixed && in.refusal != nil })
 	untagged, missing, partial, found := map[string][]string{}, map[string][]string{}, map[string]bool{}, map[string]bool{}
-	var ledgerless []string
+	var ledgerless, outdated []string
 	for _, t := range s.tasks {
 		switch wait := health.Obstacle(t, executors); {
 		case wait == nil:
@@ -58,6 +58,8 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 			untagged[string(tags)] = append(untagged[string(tags)], t.ID)
 		case wait.Cause == api.NoHandler:
 			missing[strconv.Quote(t.ExecutorMethod)] = append(missing[strconv.Quote(t.ExecutorMethod)], t.ID)
+		case wait.Cause == api.NoWorkflows:
+			outdated = append(outdated, t.ID+": "+wait.Detail)
 		default:
 			ledgerless = append(ledgerless, t.ID+": "+wait.Detail)
 		}
@@ -78,6 +80,7 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 		e.report.ok("handlers", s.name, phrase.Counted(len(found), "handler")+" in use, on every instance that told its own")
 	}
 	e.report.addIfAny(Failed, "ledger", s.name, "the service has no ledger, which these tasks need", "Give its executors a database, or change the tasks.", ledgerless...)
+	e.report.addIfAny(Failed, "handlers", s.name, "the service's executors are too old for these tasks", "Upgrade them, or change the tasks.", outdated...)
 }
 
 // holders reports whether any instance that may take a task has named its handler, and returns those that lack it.
