@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
@@ -71,4 +73,15 @@ func TestRunsShardsAndTimersShareALimitAcrossExecutors(t *testing.T) {
 		wantEqual(t, "calls", calls.Load(), 10)
 		wantEqual(t, "the lost attempt", d.column(t, "SELECT failure FROM nacron_attempt WHERE task_id = ?", lost.TaskID), []string{"lost"})
 	})
+}
+
+func TestEachTimerOfAGroupTakesAPlace(t *testing.T) {
+	d := onSQLite(t)
+	timers := d.timerTask(t, d.start(t, asShop), func(e *wire.Entry) { e.Limit = &protocol.Limit{Key: "bank", Size: 3} })
+	timers.HandleMany(timers.id, func(_ context.Context, runs []executor.Run, tx *gorm.DB) error {
+		return timers.pay(tx, fmt.Sprint(runs[0].Key, len(runs)))
+	})
+	timers.set(time.Now().Add(-time.Minute), "a", "b", "c", "d", "e", "f", "g", "h")
+	timers.await()
+	timers.wantPaid("a3", "d3", "g2")
 }
