@@ -171,7 +171,7 @@ func TestPrefixes(t *testing.T) {
 			s.run(t)
 			wantEqual(t, "the advertised prefix", s.Metadata()[wire.MetadataPrefix], c.want)
 			wantAnswer(t, s.send(t, newRun("pay")), "success succeeded")
-			wantEqual(t, "info", s.info(t), wire.Info{Protocol: 1, Env: "prod", Ready: true, Handlers: []string{"pay"}, Timers: true})
+			wantEqual(t, "info", s.info(t), wire.Info{Protocol: 1, Env: "prod", Ready: true, Handlers: []string{"pay"}, Timers: true, Workflows: true})
 		})
 	}
 }

@@ -34,7 +34,7 @@ func TestALocalCallTakesThePathOfTheRoutes(t *testing.T) {
 	s := d.start(t, localOnly, func(c *executor.Config) { c.Tags = tags })
 	l, run := wire.OpenLocal(s.Local()), newRun("pay")
 	wantEqual(t, "identity", []any{l.Env, l.Service, l.Tags}, []any{"prod", "orders", tags})
-	wantEqual(t, "info", must(l.Info(t.Context())), wire.Info{Protocol: wire.Version, Env: "prod", Ready: true, Handlers: []string{"pay"}, Tags: tags, Timers: true})
+	wantEqual(t, "info", must(l.Info(t.Context())), wire.Info{Protocol: wire.Version, Env: "prod", Ready: true, Handlers: []string{"pay"}, Tags: tags, Timers: true, Workflows: true})
 	wantUnsupported(t, s.request(protocol.TriggerPath, run), "its own process")
 	wantUnsupported(t, signed(secret, http.MethodGet, s.url+wire.InfoPath, nil), "its own process")
 
