@@ -53,7 +53,7 @@ func Test(t *testing.T) {
 	main := []scenario{{"floor", s.measureFloor}, {"rate", s.measureRates}, {"lateness", s.measureLateness}, {"trips", s.measureTrips},
 		{"distance", s.measureDistance}, {"timers", s.measureTimers}, {"deadlines", s.measureTimerLateness}, {"river", s.measureRiver}}
 	others := []scenario{{"memory", s.measureMemory}, {"start", s.measureStart}, {"burst", s.measureBurst}, {"spread", s.measureSpread},
-		{"tasks", s.scaleTasks}, {"dispatchers", s.scaleDispatchers}, {"ledger", s.scaleLedger}, {"overload", s.measureOverload},
+		{"tasks", s.scaleTasks}, {"serve", s.scaleCommand}, {"dispatchers", s.scaleDispatchers}, {"ledger", s.scaleLedger}, {"overload", s.measureOverload},
 		{"waiting", s.scaleWaiting}, {"million", s.measureMillion}, {"soak", s.soak}}
 	for _, scenario := range mainOrAll(main, others...) {
 		t.Run(scenario.name, scenario.run)

@@ -50,7 +50,7 @@ func (r rig) onPostgres(t *testing.T) *rig {
 
 // build compiles the program in a folder beside this file, which may be a module of its own.
 func build(t *testing.T, folder, tag string) string {
-	program := filepath.Join(t.TempDir(), folder)
+	program := filepath.Join(t.TempDir(), filepath.Base(folder))
 	command := exec.Command("go", "build", "-C", folder, "-tags", "nomsgpack,"+tag, "-o", program)
 	command.Stderr = os.Stderr
 	must(0, command.Run())

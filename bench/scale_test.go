@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nacron/nacron/dispatcher"
+	"github.com/nacron/nacron/internal/testkit/testproc"
 )
 
 func timed(work func()) time.Duration {
@@ -48,6 +49,27 @@ func (s *suite) scaleTasks(t *testing.T) {
 				100*quiet.total().Seconds()/measured.Seconds(), memory, peak, editing.Seconds(), edit.total().Seconds(), join.total().Seconds())
 		})
 	}
+}
+
+// scaleCommand is for "nacron serve", which unlike a host of the library paces its collector.
+func (s *suite) scaleCommand(t *testing.T) {
+	site, n, command := s.newSite(t), scaled(100_000), build(t, "../cmd/nacron", "")
+	site.publish("", tasks(n, idle))
+	site.executor()
+	args := []string{"serve", "--env", "bench", "--nacos", s.nacosAddr, "--namespace", site.namespace}
+	for _, dataID := range site.dataIDs[1:] {
+		args = append(args, "--data-id", dataID)
+	}
+	d := &program{Process: testproc.Start(t, "serve", []string{"NACRON_SECRET=" + secret, "TMPDIR=" + t.TempDir()}, command, args...)}
+	site.programs = append(site.programs, d)
+	loading := timed(func() {
+		site.await("the tasks are known", func() int { return n - site.count("SELECT COUNT(*) FROM nacron_task WHERE revision > 0 AND source <> ''") })
+	})
+	time.Sleep(*warmUp)
+	quiet := site.cpuDuring(func() { time.Sleep(*measured) })
+	memory, peak := d.memory()
+	s.report(t, fmt.Sprintf("%d tasks, nacron serve", n), "loading into a new ledger %.1f s; idle %.1f%% of a core and %.0f MB (at most %.0f)",
+		loading.Seconds(), 100*quiet.total().Seconds()/measured.Seconds(), memory, peak)
 }
 
 func (s *suite) scaleDispatchers(t *testing.T) {
