@@ -72,6 +72,11 @@ type Config struct {
 	Tags map[string]string
 	// Secret, if set, has the scheduler also send the lists' tasks for other services to their executors, over HTTP.
 	Secret string
+	// Port, with Secret and Nacos, lets other services reach this one's ledger, as a workflow across services needs. It is
+	// that of the host's HTTP server, which must pass /internal/task/ to the scheduler. The replica registers there under
+	// App, at IP, which defaults to this host's address on the route to Nacos.
+	Port int
+	IP   string
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// Metrics, if set, gets the scheduler's Prometheus series.
@@ -96,9 +101,16 @@ func New(cfg Config) (*Scheduler, error) {
 	if cfg.App == "" {
 		return nil, errors.New(`nacron: Config.App is required: it is the service's name, such as "orders"`)
 	}
-	exec, err := executor.New(executor.Config{Env: cfg.Env, Service: cfg.App, LocalOnly: true,
+	own := executor.Config{Env: cfg.Env, Service: cfg.App, LocalOnly: true,
 		DB: cfg.DB, Ledger: cfg.Ledger, BroadcastOnly: cfg.BroadcastOnly, Tags: cfg.Tags, Logger: cfg.Logger,
-		TracerProvider: cfg.TracerProvider})
+		TracerProvider: cfg.TracerProvider}
+	if cfg.Port != 0 {
+		if cfg.Secret == "" || cfg.Nacos == nil {
+			return nil, errors.New("nacron: Config.Port needs Config.Secret and Config.Nacos")
+		}
+		own.LocalOnly, own.Secret, own.Nacos, own.IP, own.Port = false, cfg.Secret, cfg.Nacos, cfg.IP, cfg.Port
+	}
+	exec, err := executor.New(own)
 	if err != nil {
 		return nil, fmt.Errorf("nacron: %w", err)
 	}
@@ -160,6 +172,10 @@ func (s *Scheduler) Status() Status { return s.dispatcher.Status() }
 func (s *Scheduler) Console(cfg ConsoleConfig) (http.Handler, error) {
 	return s.dispatcher.Console(cfg)
 }
+
+// ServeHTTP serves the executor's routes under /internal/task/, to callers that have Config.Secret. Without Config.Port it
+// refuses every request.
+func (s *Scheduler) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.executor.ServeHTTP(w, r) }
 
 // Run takes this replica's share of the runs until ctx ends, and then returns nil; or until either half cannot go on,
 // and then returns why. Either way it first leaves Nacos, so that the other replicas take over, and then waits up to

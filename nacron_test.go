@@ -24,6 +24,7 @@ func TestNewRefuses(t *testing.T) {
 	s := newSite(t, "")
 	for want, cfg := range map[string]nacron.Config{
 		"Config.App is required":          {Env: "test", DB: s.db},
+		"Config.Port needs Config.Secret": {App: "shop", Env: "test", DB: s.db, Nacos: s.nacos.Client(t), Port: 8080},
 		"Config.Env":                      {App: "shop", DB: s.db},
 		"Config.DB is required":           {App: "shop", Env: "test"},
 		"Config.Nacos or Config.TaskFile": {App: "shop", Env: "test", DB: s.db},
@@ -128,6 +129,26 @@ func TestOnlyWithASecretAreOtherServicesSentTo(t *testing.T) {
 	s.replica(nacron.Config{Secret: "secret"})
 	if testproc.Receive(t, "a request", signatures) == "" {
 		t.Error("the request is unsigned")
+	}
+}
+
+func TestAStepThatCannotReadAnotherServiceWaitsAndSaysWhatToChange(t *testing.T) {
+	s := newSite(t, "{taskId: own, every: 1s}, {taskId: theirs, every: 1s, executorService: billing}, {taskId: step, after: [theirs], when: done}")
+	billing, err := nacron.New(nacron.Config{App: "billing", Env: "test", DB: s.db, Nacos: s.nacos.Client(t), Logger: quiet})
+	if err != nil {
+		t.Fatal(err)
+	}
+	billing.HandleWithoutTx("work", func(context.Context, nacron.Run) error { return nil })
+	t.Cleanup(runInBackground(billing))
+	for secret, want := range map[string]string{"": "give both services the same secret", "secret": "give it Secret and Port"} {
+		shop, runs := s.replica(nacron.Config{Secret: secret})
+		testproc.Eventually(t, "the step says: "+want, func() bool {
+			status, _ := shop.Task(t.Context(), "step")
+			return strings.Contains(status.Waiting, want)
+		})
+		if run := testproc.Receive(t, "a run", runs); run.TaskID != "own" {
+			t.Errorf("%s has run", run.BatchID)
+		}
 	}
 }
 

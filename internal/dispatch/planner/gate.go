@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"slices"
 	"time"
 
 	"github.com/nacron/nacron/internal/dispatch/flow"
@@ -176,7 +177,11 @@ func (g *gate) interpret(a *assignment, in *input) {
 		in.found = flow.Input{Lineage: flow.At(in.job.id, instant, nil).In(g.line), Owed: true}
 		return
 	}
-	in.found = flow.Input{Lineage: flow.At(in.job.id, instant, in.state.AtInstants).In(g.line)}
+	runs := flow.At(in.job.id, instant, in.state.AtInstants)
+	if instant < in.prunedBefore { // what is left of such a run gets no outcome any more
+		runs.All = slices.DeleteFunc(runs.All, func(r wire.InstantRun) bool { return r.Outcome == "" })
+	}
+	in.found = flow.Input{Lineage: runs.In(g.line)}
 	run, found := in.found.Decisive()
 	if found {
 		in.awaited = run.Part

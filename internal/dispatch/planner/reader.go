@@ -74,6 +74,9 @@ func (r *reading) line() timeline {
 
 // owes reports whether the task's schedule will yet give an instant a record.
 func (r *reading) owes(instant int64) bool {
+	if c := &r.svc.ledger; c.former != nil && c.now-c.chosenAt < undoWithin && instant < r.svc.instant(c.chosenAt) {
+		return true // the ledger that has it may come back
+	}
 	if instant <= r.state.Settled || instant < r.prunedBefore {
 		return false
 	}
@@ -90,7 +93,7 @@ func unreadable(j *job) string {
 	}
 	switch pool := &t.task.svc.pool; {
 	case t.task.hosted() && pool.found && len(pool.instances) == 0:
-		return fmt.Sprintf("the service %q has no port, so %q cannot be read from outside it: give it a secret and a port", service, j.id)
+		return fmt.Sprintf("the service %q has no port, so %q cannot be read from outside it: give it Secret and Port", service, j.id)
 	case pool.level == Minimal:
 		return fmt.Sprintf("the executors of %q have no ledger, so there is no outcome of %q to wait for", service, j.id)
 	case pool.any(func(in *instance) bool { return in.passed }) && !pool.any(func(in *instance) bool { return in.workflows }):

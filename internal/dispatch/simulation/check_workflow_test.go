@@ -90,9 +90,10 @@ func (c *flowChecker) succeededAt(taskID string, instant int64) int64 {
 	return 0
 }
 
-// mayBeLost says that a ledger went back over what was written in a stretch of time.
+// mayBeLost says that a ledger went back over what was written in a stretch of time, or that strays were a service's only
+// instances for so long that their ledger was taken for its own.
 func (c *flowChecker) mayBeLost(from, until int64) bool {
-	return slices.ContainsFunc(c.losses, func(l planner.Loss) bool { return l.From <= until && from <= l.Until })
+	return c.astray > 0 || slices.ContainsFunc(c.losses, func(l planner.Loss) bool { return l.From <= until && from <= l.Until })
 }
 
 // checkStart demands that an attempt was told of each upstream run, and that all had ended as it was told, before it began.
@@ -114,7 +115,7 @@ func (c *flowChecker) checkStart(s start) {
 	for _, u := range s.upstream {
 		id, _ := protocol.ParseBatchID(u.BatchID)
 		outcome, at, cause := c.ended(id)
-		failure = failure || outcome == protocol.Failed || strings.HasSuffix(cause, " failed")
+		failure = failure || outcome == protocol.Failed || outcome == protocol.Cancelled || strings.HasSuffix(cause, " failed") || strings.HasSuffix(cause, " cancelled")
 		switch {
 		case !first && def.Scheduled(), c.mayBeLost(id.TriggerTime, c.instant()) && c.mayBeLost(id.TriggerTime, s.StartedAt+20_000):
 			failure = true

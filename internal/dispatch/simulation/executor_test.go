@@ -232,7 +232,7 @@ func (e *executor) trigger(c *call) {
 
 func (e *executor) claim(f *flight, t protocol.Trigger, m rules.Moment) {
 	claim := &rules.Claim{Trigger: t, Key: f.key, Executor: e.id, Instance: e.name}
-	e.ledger.Apply(claim, m)
+	e.ledger.Start(claim, m)
 	switch {
 	case claim.Refusal != nil:
 		e.land(f, t, planner.Reply{Refusal: claim.Refusal})

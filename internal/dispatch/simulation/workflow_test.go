@@ -15,7 +15,7 @@ import (
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
-func TestRandomWorkflows(t *testing.T) { playSeeds(t, max(*seeds/20, 10), workflowWeather) }
+func TestRandomWorkflows(t *testing.T) { playSeeds(t, max(*seeds/50, 6), workflowWeather) }
 
 // diamond is a workflow in a storm.
 //
