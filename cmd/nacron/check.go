@@ -50,15 +50,11 @@ func newCheckCommand() *cobra.Command {
 					return err
 				}
 			}
-			var lists []tasklist.List
-			for _, path := range args {
-				source, data, err := readListArgument(cmd, path)
-				if err != nil {
-					return err
-				}
-				lists = append(lists, parseListOrConfig(cmd, source, data, app))
+			lists, err := readLists(cmd, args, app)
+			if err != nil {
+				return err
 			}
-			lists, now := tasklist.Link(lists, nil), time.Now()
+			now := time.Now()
 			if err := reportProblems(cmd, lists, now); err != nil {
 				return err
 			}
@@ -71,13 +67,13 @@ func newCheckCommand() *cobra.Command {
 			if asJSON {
 				return printSafeJSON(cmd.OutOrStdout(), tasklist.Document(tasks))
 			}
-			_, err := io.WriteString(cmd.OutOrStdout(), summary.String())
+			_, err = io.WriteString(cmd.OutOrStdout(), summary.String())
 			return err
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print all the tasks as one list in JSON, with their defaults filled in")
 	cmd.Flags().StringVar(&handlers, "handlers", "", "check an agent's handlers in `FILE`")
-	cmd.Flags().StringVar(&app, "app", "", "the app that JSON configs belong to (default: from a file named like its data ID)")
+	cmd.Flags().StringVar(&app, "app", "", appFlagHelp)
 	return cmd
 }
 
@@ -147,6 +143,10 @@ func describeNextFire(t task.Task, now time.Time) string {
 	switch {
 	case t.FixedDelay != 0 && (t.EndAt.IsZero() || t.EndAt.After(now)):
 		return t.FixedDelay.String() + " after each run"
+	case !t.Scheduled() && len(t.After) > 1:
+		return "after " + phrase.Counted(len(t.After), "task")
+	case !t.Scheduled() && len(t.After) == 1:
+		return "after " + t.After[0]
 	case !t.Scheduled():
 		return "as a child or on request"
 	case !t.At.IsZero() && !t.At.After(now):
@@ -159,12 +159,12 @@ func describeNextFire(t task.Task, now time.Time) string {
 	if t.StartAt.After(now) {
 		now = t.StartAt.Add(-time.Nanosecond)
 	}
-	next := s.Next(now)
-	if end := task.CalendarEnd(&t, now.Location()); !end.IsZero() && !next.Before(end) && (t.EndAt.IsZero() || !t.EndAt.Before(end)) {
+	next := s.Next(time.UnixMilli(task.DueThrough(&t, now.Location(), now.UnixMilli())))
+	if end := task.CalendarEnd(&t, now.Location()); !end.IsZero() && (!next.Before(end) || !s.Due(next).Before(end)) && (t.EndAt.IsZero() || !t.EndAt.Before(end)) {
 		return "waits for its calendar"
 	}
 	if next.IsZero() || (!t.EndAt.IsZero() && next.After(t.EndAt)) {
 		return "no further runs"
 	}
-	return "next " + next.Format("Mon "+time.RFC3339)
+	return "next " + s.Due(next).Format("Mon "+time.RFC3339)
 }

@@ -7,14 +7,45 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/tasklist"
 )
 
-const placeholderApp = "APP"
+const (
+	placeholderApp = "APP"
+	appFlagHelp    = "the app that JSON configs belong to (default: from a file named like its data ID)"
+)
+
+// readLists reads the files as one dispatcher's lists. What is wrong with them is in their Problems.
+func readLists(cmd *cobra.Command, paths []string, app string) ([]tasklist.List, error) {
+	var lists []tasklist.List
+	for _, path := range paths {
+		source, data, err := readListArgument(cmd, path)
+		if err != nil {
+			return nil, err
+		}
+		lists = append(lists, parseListOrConfig(cmd, source, data, app))
+	}
+	return tasklist.Link(lists, nil), nil
+}
+
+// readTasks is for a command that needs lists without faults. If they have any, it reports as nacron check does.
+func readTasks(cmd *cobra.Command, paths []string, app string) (tasks []task.Task, err error) {
+	lists, err := readLists(cmd, paths, app)
+	for _, l := range lists {
+		if slices.ContainsFunc(l.Problems, func(p tasklist.Problem) bool { return !p.Warning }) {
+			return nil, reportProblems(cmd, lists, time.Now())
+		}
+		tasks = append(tasks, l.Tasks...)
+	}
+	return tasks, err
+}
 
 // parseListOrConfig returns a list whose Problems say all that is wrong with data.
 func parseListOrConfig(cmd *cobra.Command, source string, data []byte, app string) tasklist.List {

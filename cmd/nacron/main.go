@@ -35,7 +35,7 @@ func newRootCommand() *cobra.Command {
 	addCommandGroup(root, "See what has run:", newTasksCommand(), newRunsCommand(), newLogsCommand(), newTimersCommand())
 	addCommandGroup(root, "Act:", newRunCommand(), newBackfillCommand(), newCancelCommand(), newPauseCommand(), newResumeCommand(),
 		newPublishCommand())
-	addCommandGroup(root, "Write a task list:", newCheckCommand(), newNextCommand(), newImportCommand())
+	addCommandGroup(root, "Write a task list:", newCheckCommand(), newNextCommand(), newGraphCommand(), newImportCommand())
 	addCommandGroup(root, "Set up:", newDemoCommand(), newServeCommand(), newDoctorCommand(), newSchemaCommand(), newAlertsCommand(),
 		newAgentCommand(), newBridgeCommand(), newConformanceCommand())
 	root.AddCommand(newVersionCommand())

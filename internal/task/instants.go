@@ -15,14 +15,17 @@ type Schedule struct {
 	Workdays    bool   `json:"workdays,omitempty"`
 	Calendar    string `json:"calendar,omitempty"`
 	CalendarDay int    `json:"calendarDay,omitempty"`
-	StartAt     int64  `json:"startAt,omitempty"`
-	EndAt       int64  `json:"endAt,omitempty"`
+	// CalendarShift is "earlier" or "later" if a run on a day off moves to a working day.
+	CalendarShift string `json:"calendarShift,omitempty"`
+	StartAt       int64  `json:"startAt,omitempty"`
+	EndAt         int64  `json:"endAt,omitempty"`
 }
 
 // ScheduleOf returns a task's schedule.
 func ScheduleOf(t *Task) Schedule {
 	s := Schedule{Cron: t.Cron, EveryMs: t.Every.Milliseconds(), FixedDelayMs: t.FixedDelay.Milliseconds(), At: millis(t.At),
-		Timezone: t.Timezone, CalendarDay: t.CalendarDay, StartAt: millis(t.StartAt), EndAt: millis(t.EndAt)}
+		Timezone: t.Timezone, CalendarDay: t.CalendarDay, CalendarShift: t.CalendarShift.String(),
+		StartAt: millis(t.StartAt), EndAt: millis(t.EndAt)}
 	if t.Calendar != nil {
 		s.Workdays, s.Calendar = true, t.Calendar.Name
 	}

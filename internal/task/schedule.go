@@ -37,13 +37,13 @@ func (t Task) Schedule(zone *time.Location) (s schedule.Schedule, err error) {
 	default:
 		s, err = schedule.Every(t.Every, t.StartAt.In(cmp.Or(zone, time.UTC)))
 	}
-	if err != nil || (t.Calendar == nil && t.CalendarDay == 0) {
+	if err != nil || (t.Calendar == nil && t.CalendarDay == 0 && t.CalendarShift == 0) {
 		return s, err
 	}
 	if zone == nil {
 		return schedule.Schedule{}, phrase.Errorf("a calendar needs a time zone")
 	}
-	days := schedule.Days{Nth: t.CalendarDay}
+	days := schedule.Days{Nth: t.CalendarDay, Shift: int(t.CalendarShift)}
 	if t.Calendar != nil {
 		days.Holidays, days.Workdays = t.Calendar.Holidays, t.Calendar.Workdays
 	}

@@ -2,6 +2,7 @@ package tasklist
 
 import (
 	"strings"
+	"time"
 
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
@@ -56,6 +57,10 @@ func (d *draft) settleCalendar() {
 	if kind == "cron" || kind == "every" {
 		if d.CalendarShift != 0 && d.CalendarDay != 0 {
 			d.fault(d.own["calendarShift"], "calendarShift cannot be combined with calendarDay, which is always a working day; remove one")
+		}
+		if day := 24 * time.Hour; d.CalendarShift != 0 && d.Every > 0 && d.Every%day != 0 && day%d.Every != 0 {
+			d.fault(d.ownLine("calendarShift", "every"), "calendarShift needs the same times on each day, which every %s does not have; use a cron",
+				task.FormatDuration(d.Every))
 		}
 		return
 	}

@@ -114,6 +114,9 @@ func (d *draft) settleSharing() {
 	if d.Limit != "" {
 		refuse("limit", phrase.New("a broadcast has no ledger to hold the count; %v", d.howToDrop("limit")))
 	}
+	if d.CalendarShift != 0 {
+		refuse("calendarShift", phrase.New("a broadcast has no ledger to tell that a run was moved; %v", d.howToDrop("calendarShift")))
+	}
 	if d.ExpectWithin != 0 && d.own["expectWithin"] != 0 {
 		refuse("expectWithin", phrase.New("a broadcast has no one outcome to expect; remove it"))
 	}

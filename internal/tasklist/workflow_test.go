@@ -69,6 +69,8 @@ func TestAFaultInAWorkflowFieldSaysWhatToWriteAndSparesTheOthers(t *testing.T) {
 		"every: 1h, calendarShift: prev": `did you mean "earlier"?`,
 
 		"every: 1h, calendarShift: later, calendarDay: 1":         "cannot be combined with calendarDay",
+		"every: 7h, calendarShift: later":                         "the same times on each day",
+		"every: 1h, mode: broadcast, calendarShift: later":        "cannot be combined with calendarShift",
 		"every: 1h, mode: broadcast, after: a":                    "cannot be combined with after",
 		"every: 1h, mode: broadcast, limit: bank":                 "cannot be combined with limit",
 		"every: 1h, mode: broadcast, expectWithin: 1h":            "cannot be combined with expectWithin",

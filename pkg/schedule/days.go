@@ -20,6 +20,10 @@ type Days struct {
 	// Nth, unless it is 0, keeps only the nth working day of each month, where -1
 	// is the last. A month with too few has none.
 	Nth int
+	// Shift, unless it is 0, keeps the fire times on other days too, and moves their runs to the nearest working day: an
+	// earlier one if it is negative, and otherwise a later one. Nth then does not count. Of the dates that land on one
+	// working day, only the nearest has instants. See [Schedule.Due].
+	Shift int
 }
 
 // On returns s, kept to the days by the dates of its zone.

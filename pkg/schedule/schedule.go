@@ -54,6 +54,9 @@ func Cron(expr string, zone *time.Location) (Schedule, error) {
 // a skipped one. Any other fires on the first pass only, and its times inside a
 // skipped hour become one fire at the moment the clocks jump.
 func (s Schedule) Next(after time.Time) time.Time {
+	if s.days != nil && s.days.Shift != 0 {
+		return s.nextShifted(after)
+	}
 	if s.series.step != 0 {
 		return s.nextInSeries(after)
 	}

@@ -9,7 +9,7 @@ import "github.com/nacron/nacron/internal/task"
 type (
 	// Task is one entry of a task list, with its defaults filled in. Its fields are named after the list's, and as
 	// JSON it is an entry that [Parse] reads back. Its Schedule method gives its instants, without the bounds StartAt
-	// and EndAt, and none for a FixedDelay.
+	// and EndAt, and none for a FixedDelay. With a CalendarShift, that schedule's Due tells when each is run.
 	Task = task.Task
 	// Calendar names a task's working days: Monday to Friday, less Holidays, plus Workdays.
 	Calendar = task.Calendar

@@ -158,7 +158,7 @@ func (s *shard) refused(a *assignment, request *Request, cause error) {
 	rounds := s.rounds
 	if a.placement().tryAnother(s, request.URL); s.rounds > rounds {
 		request.log(slog.LevelError, "refused", "no executor takes the run; it will be sent again", "error", cause)
-		if a.past(request.Trigger.TriggerTime, a.cfg.MisfireAfter/2) {
+		if a.past(cmp.Or(request.Trigger.DueAt, request.Trigger.TriggerTime), a.cfg.MisfireAfter/2) {
 			request.tellEnding(Ending{Failed: true, Refused: true, Error: fmt.Sprint("no executor takes the run: ", cause)})
 		}
 	}

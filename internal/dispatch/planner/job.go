@@ -261,7 +261,8 @@ func (p *Planner) Task(id string) (status TaskStatus, listed bool) {
 	if ended := (p.now + p.wall).Milliseconds() > table.known; ended && (table.endAt == 0 || table.endAt > table.known) {
 		status.Waiting = cmp.Or(status.Waiting, "its calendar has run out")
 	}
-	if next := table.next((p.now + p.wall).Milliseconds(), pace); next != none {
+	line := table.alone()
+	if next := line.due(table.next(line.dueThrough((p.now + p.wall).Milliseconds()), pace)); next != none {
 		status.Next = time.UnixMilli(next)
 	}
 	return status, true

@@ -31,7 +31,7 @@ type placeWaiter struct {
 
 // compare is the ledger's order, so that the shards which ask are those that it gives the places to.
 func (x placeWaiter) compare(y placeWaiter) int {
-	return cmp.Or(cmp.Compare(x.run.time, y.run.time), cmp.Compare(x.run.task.job.id, y.run.task.job.id),
+	return cmp.Or(cmp.Compare(startOf(x.run), startOf(y.run)), cmp.Compare(x.run.task.job.id, y.run.task.job.id),
 		cmp.Compare(x.run.part(), y.run.part()), cmp.Compare(x.shard.index, y.shard.index))
 }
 

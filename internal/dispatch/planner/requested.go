@@ -113,7 +113,8 @@ func (q *requested) advance() {
 			waiting = append(waiting, r)
 		}
 	}
-	waits := q.queuedAt() != none && c.firstInLine() <= min(q.queuedAt(), c.horizon())
+	first := c.firstInLine()
+	waits := q.queuedAt() != none && first <= c.horizon() && c.view.line.due(first) <= q.queuedAt()
 	for i, r := range slices.Clone(q.runs) {
 		if r.waits() || (r.unsent() && q.skips(r)) {
 			continue
@@ -144,7 +145,7 @@ func (q requested) isOldest() bool {
 	}
 	def := q.schedule.task.def
 	next, _ := q.schedule.view.line.next(q.schedule.settled())
-	return def != nil && def.Overlap != task.OverlapQueue && q.runs[0].due() < next
+	return def != nil && def.Overlap != task.OverlapQueue && q.runs[0].due() < q.schedule.view.line.due(next)
 }
 
 // turnOf is the instant that gives a run its place among the scheduled ones, and from which its catchUp counts. The runs

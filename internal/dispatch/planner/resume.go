@@ -72,7 +72,7 @@ func (s *resumption) begin(a *assignment, f *followUp) {
 		return
 	}
 	source := a.flows.source(a.job.id)
-	s.through, s.limit = instant-1, max(instant, a.ago(-latestRead))
+	s.through, s.limit = instant-1, max(instant, a.ago(-latestRead), s.job.latest().alone().dueThrough(a.ago(-latestRead)))
 	if source != nil {
 		def := *source.def
 		def.Enabled = true

@@ -120,9 +120,9 @@ func (r *run) batchID() string { return r.task.batchID(r.time, r.part()) }
 // due is the instant from which the run is late.
 func (r *run) due() int64 {
 	if r.request == nil {
-		return max(r.time, r.wait.get().readyAt)
+		return max(startOf(r), r.wait.get().readyAt)
 	}
-	return max(r.time, r.request.Since, r.wait.get().readyAt)
+	return max(startOf(r), r.request.Since, r.wait.get().readyAt)
 }
 
 func (r *run) any(test func(*shard) bool) bool { return slices.ContainsFunc(r.shards, test) }
@@ -275,6 +275,9 @@ func (r *run) send(s *shard) {
 	}
 	if trigger.Upstream = r.wait.get().upstream; leavesSteps(r) {
 		trigger.Children = append(slices.Clip(trigger.Children), wire.AfterChild)
+	}
+	if start := startOf(r); start != r.time {
+		trigger.DueAt = start
 	}
 	r.owner.complete(r, trigger)
 	request.URL, trigger.Elsewhere = a.placement().pick(r, s)

@@ -84,13 +84,17 @@ func (c *scheduled) advance(queuedAt int64) (atEnd bool) {
 			c.passRecord(next)
 			continue
 		}
+		due := v.line.due(next)
 		switch unread := min(next, v.state.Latest, c.horizon()); {
 		case max(c.read, c.cursor) < unread:
+			if v.line.shifted() { // a run that came early has its record already
+				unread = min(unread, a.ago(0))
+			}
 			a.ask(a.svc.when(unread))
 		case next == none:
 			return true
-		case !a.past(next, delay):
-		case a.level() == Full && delay > 0 && (next > c.read || v.askedAt < a.svc.when(next)+delay):
+		case c.awaitsDue(next, due, delay):
+		case a.level() == Full && delay > 0 && (next > c.read || v.askedAt < a.svc.when(due)+delay):
 			a.ask(a.now) // a standby sends only what the ledger still lacked when its own time had come
 		case c.mustSkip(next, period):
 			if a.level() == Minimal && c.cursor >= next {
@@ -110,8 +114,8 @@ func (c *scheduled) advance(queuedAt int64) (atEnd bool) {
 			continue
 		case a.svc.pool.local && c.open.any(func(r *run) bool { return r.any(func(s *shard) bool { return !s.owned }) }):
 			// It waits for runs that this replica has left to others. It looks at them less often the longer that lasts.
-			due := a.svc.when(next)
-			a.ask(max(due, v.askedAt+min(max((a.now-due)/4, 25*time.Millisecond), time.Second)))
+			dueAt := a.svc.when(due)
+			a.ask(max(dueAt, v.askedAt+min(max((a.now-dueAt)/4, 25*time.Millisecond), time.Second)))
 		}
 		break
 	}
@@ -156,7 +160,7 @@ func (c *scheduled) mayOpen(before runs, next, queuedAt int64) bool {
 		}
 	}
 	switch {
-	case queuedAt < next:
+	case queuedAt < c.view.line.due(next):
 		return false // or a task that is never idle would starve its requests
 	case len(before) == 0:
 		return true
@@ -178,7 +182,7 @@ func (c *scheduled) mayOpen(before runs, next, queuedAt int64) bool {
 	// A late run gets the period that it would have had, so that catching up is not taken for overlap. After two
 	// in a row have used theirs up it is overlap, and giving more would keep the task late for ever.
 	successor, _ := c.view.line.next(previous.time)
-	return c.overruns >= 2 || a.past(previous.startedAt+successor-previous.time, 0)
+	return c.overruns >= 2 || a.past(previous.startedAt+c.view.line.due(successor)-startOf(previous), 0)
 }
 
 // settleLast settles a task that fires here no more, once its last run has an outcome. It reports whether the track is
@@ -190,7 +194,9 @@ func (c *scheduled) settleLast() (done bool) {
 	}
 	c.cursor = max(c.cursor, horizon)
 	if c.task.level() == Full && c.view.state.Settled < horizon {
-		c.task.write().settle = true
+		if !c.view.line.shifted() || c.task.past(horizon, 0) { // a run that came early has moved the horizon ahead of the clock
+			c.task.write().settle = true
+		}
 		return false
 	}
 	return c.task.retired()
@@ -218,7 +224,7 @@ func (c *scheduled) position(reached int64) *protocol.Position {
 			p.Next = r.time // the ledger may have been paced anew since the run came due
 		}
 	}
-	if c.task.svc.known {
+	if c.view.addShift(p, c.cursor, c.task.ago(0)); c.task.svc.known {
 		p.ConfirmedAt = c.task.svc.instant(c.task.job.confirmedAt())
 	}
 	return p
@@ -232,7 +238,11 @@ func (c *scheduled) compose(ask *wire.TaskSync, in intent) {
 	for _, r := range c.open {
 		ask.Runs = append(ask.Runs, r.time)
 	}
-	through, limit := c.cursor, min(c.task.ago(0), c.horizon())
+	through, limit := c.cursor, c.task.ago(0)
+	if line := c.view.line; line.shifted() {
+		limit = max(limit, line.dueThrough(limit), c.view.state.Latest)
+	}
+	limit = min(limit, c.horizon())
 	for n := min(lookAhead, lookAheadRows/c.task.placement().shardTotal()); n > 0 && through < limit; n-- {
 		through, _ = c.view.line.next(through)
 	}
@@ -241,6 +251,7 @@ func (c *scheduled) compose(ask *wire.TaskSync, in intent) {
 
 // learn takes in the records that were read for ask.
 func (c *scheduled) learn(askedAt time.Duration, ask wire.TaskSync, records []wire.RunState) {
+	c.view.learnDeferral(ask.Position)
 	for _, instant := range ask.Runs {
 		var found *wire.RunState
 		for i := range records {
@@ -265,7 +276,7 @@ func (c *scheduled) learn(askedAt time.Duration, ask wire.TaskSync, records []wi
 
 // passSettled moves the cursor to where the ledger is settled or pruned. It could not tell whether a pruned run was run.
 func (c *scheduled) passSettled(settled, prunedBefore int64) {
-	if first, p := c.view.line.next(max(c.cursor, settled)); first < prunedBefore && p.released != 0 {
+	if first, p := c.view.line.next(max(c.cursor, settled)); first < prunedBefore && (p.released != 0 || c.view.line.due(first) >= prunedBefore) {
 		c.task.log(slog.LevelError, "too old", "runs have waited for their calendar for longer than the ledger's retention, and are dropped",
 			"from", time.UnixMilli(first), "before", time.UnixMilli(prunedBefore))
 	}

@@ -24,10 +24,10 @@ func (c *scheduled) skipMisfires() bool {
 	for period != nil && period.released != 0 {
 		first, period = line.next(period.until)
 	}
-	if first > c.horizon() || period == nil || a.svc.ledger.inDoubt(first) {
+	if first > c.horizon() || period == nil || a.svc.ledger.inDoubt(line.due(first)) {
 		return false
 	}
-	skip := line.misfired(a.def.Misfire, first, period, a.ago(a.cfg.MisfireAfter)-1)
+	skip := line.misfired(a.def.Misfire, first, period, line.dueThrough(a.ago(a.cfg.MisfireAfter)-1))
 	if skip != nil {
 		skip.Undelivered = true
 		c.skip(skip)
@@ -38,7 +38,8 @@ func (c *scheduled) skipMisfires() bool {
 // keepWaiting tells the ledger, now and then, that the runs which are due only wait their turn. Otherwise any dispatcher
 // would take a queue behind one long run for misfires, and skip it.
 func (c *scheduled) keepWaiting() {
-	if first, _ := c.view.line.next(max(c.view.state.Reached, c.settled())); first != none && c.task.past(first, c.task.cfg.MisfireAfter/6) {
+	first, _ := c.view.line.next(max(c.view.state.Reached, c.settled()))
+	if due := c.view.line.due(first); due != none && c.task.past(due, c.task.cfg.MisfireAfter/6) {
 		c.task.write().reached = c.task.ago(0)
 	}
 }
@@ -51,7 +52,7 @@ func (c *scheduled) skips(r *run) bool {
 			s.Cause = lateCause(r)
 		}
 		if !skips && r.waits() {
-			c.task.past(r.time+1, c.task.def.CatchUp)
+			c.task.past(startOf(r)+1, c.task.def.CatchUp)
 		}
 		return skips
 	}
@@ -61,27 +62,31 @@ func (c *scheduled) skips(r *run) bool {
 // mustSkip reports whether the run at instant must not be started, and has it recorded as skipped when that is certain.
 func (c *scheduled) mustSkip(instant int64, p *period) bool {
 	a, skip := c.task, &wire.Skip{From: instant, Reason: protocol.ReasonRescheduled}
+	line := c.view.line
+	due := line.due(instant)
 	switch {
 	case p.abandoned && a.stopped():
 		skip.Through, skip.Reason = p.last(instant, p.until), protocol.ReasonDisabled
 	case p.lapsed:
-		skip.Through = p.last(instant, a.ago(0))
+		skip.Through = p.last(instant, line.dueThrough(a.ago(0)))
+	case p.shift.premature(instant, c.view.state.Settled):
+		skip.Through = p.last(instant, p.lastPremature())
 	case a.def == nil || p.service != a.svc.name:
 		// It may be another track's to run, in a ledger that two services share.
-		if !a.past(instant, stopGrace) {
+		if !a.past(due, stopGrace) {
 			return true
 		}
-		skip.Through = p.last(instant, a.ago(stopGrace))
-	case a.stopped() && instant > a.ago(stopGrace):
+		skip.Through = p.last(instant, line.dueThrough(a.ago(stopGrace)))
+	case a.stopped() && due > a.ago(stopGrace) && due <= max(instant, line.begun()):
 		return false
 	case a.stopped():
 		skip.Through, skip.Reason = p.last(instant, p.until), protocol.ReasonDisabled
 	case p.follows && len(a.job.def.After) == 0: // it has waited for tasks that it no longer names
-		skip.Through = p.last(instant, a.ago(0))
+		skip.Through = p.last(instant, line.dueThrough(a.ago(0)))
 	case p.released >= a.ago(a.def.CatchUp):
 		return false
 	default:
-		skip.Through, skip.Reason = p.last(instant, a.ago(a.def.CatchUp)-1), protocol.ReasonCatchUp
+		skip.Through, skip.Reason = p.last(instant, line.dueThrough(a.ago(a.def.CatchUp)-1)), protocol.ReasonCatchUp
 		if skip.Through < instant && a.level() == Minimal && !c.open.any((*run).waitsForRoom) {
 			skip = c.view.line.misfired(a.def.Misfire, instant, p, a.ago(a.cfg.MisfireAfter)-1)
 		}

@@ -19,6 +19,8 @@ type period struct {
 	abandoned bool
 	// replaced: another schedule has followed. lapsed: its instants are not certain, so none is run.
 	replaced, lapsed bool
+	// shift is nil if its runs are due at their instants.
+	shift *shifting
 }
 
 func (p *period) next(after int64) int64 {
@@ -45,10 +47,10 @@ func (ts *timetables) timeline(periods []wire.Period, likely *timetable) timelin
 			line[i-1].until, line[i-1].replaced = stored.Since, true
 		}
 	}
-	if !slices.ContainsFunc(line, func(p period) bool { return p.days != nil }) {
-		return line
+	if line.addShifts(); slices.ContainsFunc(line, func(p period) bool { return p.days != nil }) {
+		line = acrossCalendars(line)
 	}
-	return acrossCalendars(line)
+	return line.orderShifts()
 }
 
 // current returns the period in force, or nil before the first.
@@ -131,6 +133,9 @@ func (t *timetable) continues(earlier *timetable) bool {
 
 // agrees reports whether two calendars give the same instants after one and up to another.
 func (t *timetable) agrees(other *timetable, after, through int64) bool {
+	if t.shifts { // a day off takes no run away
+		return true
+	}
 	first, last := time.UnixMilli(after).In(t.zone).Format(time.DateOnly), time.UnixMilli(through).In(t.zone).Format(time.DateOnly)
 	if t.undated.CalendarDay != 0 { // it counts the days of whole months
 		first, last = first[:len("2006-01")], last[:len("2006-01")]+"-31"
@@ -168,7 +173,8 @@ func (p period) split(later timeline, inForce bool) timeline {
 	parts, after := timeline{own}, own.until
 	for _, q := range later {
 		if until := min(p.until, q.known); until > after {
-			parts = append(parts, period{timetable: q.timetable, since: after, until: until, released: q.since, replaced: !inForce, lapsed: q.uncertain})
+			parts = append(parts, period{timetable: q.timetable, since: after, until: until, released: q.since, replaced: !inForce, lapsed: q.uncertain,
+				shift: p.shift})
 			after = until
 		}
 	}

@@ -30,7 +30,8 @@ type spec struct {
 	Calendar    *workdays `json:"calendar,omitempty"`
 	CalendarDay int       `json:"calendarDay,omitempty"`
 	// Follows says that the task is a step, which has this schedule from its upstream tasks.
-	Follows bool `json:"follows,omitempty"`
+	Follows bool   `json:"follows,omitempty"`
+	Shift   string `json:"calendarShift,omitempty"`
 }
 
 type workdays struct {
@@ -50,8 +51,8 @@ type timetable struct {
 	localZone string
 	// zoned: it does. uncertain: this dispatcher cannot tell its instants.
 	zoned, uncertain bool
-	// follows is as in its spec.
-	follows bool
+	// follows is as in its spec, and shifts says that this has a Shift.
+	follows, shifts bool
 
 	// known is the last instant for which its working days are known, or none.
 	known int64
@@ -92,7 +93,7 @@ func (ts *timetables) of(def *task.Task, zone string, follows bool) *timetable {
 	}
 	s := spec{Service: def.ExecutorService, Cron: def.Cron, EveryMs: def.Every.Milliseconds(), DelayMs: def.FixedDelay.Milliseconds(),
 		At: millis(def.At), Zone: def.Timezone, StartAt: millis(def.StartAt), EndAt: millis(def.EndAt), CalendarDay: def.CalendarDay}
-	s.Follows = follows
+	s.Follows, s.Shift = follows, def.CalendarShift.String()
 	key := timetableKey{s, def.Calendar, zone}
 	if table := ts.made[key]; table != nil {
 		return table
@@ -145,9 +146,14 @@ func compile(s spec, zone *time.Location) *timetable {
 	if c := s.Calendar; c != nil {
 		def.Calendar = &task.Calendar{Holidays: c.Holidays, Workdays: c.Workdays, ValidUntil: c.ValidUntil}
 	}
+	for _, shift := range []task.Shift{task.ShiftEarlier, task.ShiftLater} {
+		if s.Shift == shift.String() {
+			def.CalendarShift = shift
+		}
+	}
 	instants, err := def.Schedule(zone)
 	table := &timetable{service: s.Service, schedule: instants, startAt: s.StartAt, endAt: s.EndAt, delay: s.DelayMs, follows: s.Follows,
-		uncertain: err != nil, zoned: s.Zone == "" && instants.DependsOnZone(), known: none}
+		shifts: def.CalendarShift != 0, uncertain: err != nil, zoned: s.Zone == "" && instants.DependsOnZone(), known: none}
 	if s.Calendar != nil {
 		undated := s
 		undated.Calendar, undated.LocalZone = nil, ""

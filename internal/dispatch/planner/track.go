@@ -54,7 +54,7 @@ func (t *track) plan() {
 	switch responsible := func() bool { return a.responsible(t.view.hasPending()) }; {
 	case a.retired() && (a.broadcast || !responsible()):
 		t.end()
-	case a.retired() && a.due(max(a.job.seenAt, a.svc.syncer.listedAt)+retireWithin):
+	case a.retired() && a.due(max(a.job.seenAt, a.svc.syncer.listedAt)+retireWithin) && !hasDeferred(&t.scheduled):
 		a.svc.syncer.listed = false // if the service comes back it must hear of the move, or it fires the task's timers still
 		t.end()
 	case a.broadcast:

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -59,7 +60,7 @@ func (v *view) learn(j *job, s wire.TaskState, timers bool, askedAt time.Duratio
 // delivered takes in the position of a trigger that the ledger has accepted.
 func (v *view) delivered(p *protocol.Position) {
 	if p != nil && p.Revision == v.state.Revision {
-		v.state.Reached = max(v.state.Reached, p.Reached)
+		v.state.Reached = max(v.state.Reached, cmp.Or(p.DueThrough, p.Reached))
 	}
 }
 

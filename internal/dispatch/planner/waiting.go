@@ -199,7 +199,7 @@ func (c *scheduled) firstInLine() int64 {
 func (c *scheduled) skipHeld(r *run, g *gate) {
 	line, cause, through := c.view.line, g.verdict.Cause, r.time
 	if p := line.at(r.time); p != nil && !cause.Failure() {
-		through = p.last(r.time, min(g.alikeThrough(), c.task.ago(0)))
+		through = p.last(r.time, min(g.alikeThrough(), line.dueThrough(c.task.ago(0))))
 	}
 	if s := c.task.intent.get().skip; s != nil && s.Reason == protocol.ReasonUpstream && !cause.Failure() {
 		_, first := s.Cause.Root()

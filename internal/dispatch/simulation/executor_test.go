@@ -101,7 +101,14 @@ func (e *executor) query(do func(rules.Moment)) {
 			e.grace = gap.Milliseconds()
 		}
 	}
-	do(rules.Moment{Now: w.instant(), Grace: e.grace, PrunedBefore: w.instant() - w.retention.Milliseconds()})
+	horizon := w.instant() - w.retention.Milliseconds()
+	m := rules.Moment{Now: w.instant(), Grace: e.grace, PrunedBefore: horizon}
+	if e.ledger != nil && w.now > w.retention {
+		for _, rec := range e.ledger.Tasks {
+			m.PrunedBefore = min(m.PrunedBefore, cmp.Or(rec.Task.HeldInstant(horizon), horizon))
+		}
+	}
+	do(m)
 }
 
 func (e *executor) accept(c *call) {
@@ -218,7 +225,7 @@ func (e *executor) trigger(c *call) {
 	if !joined {
 		f = &flight{key: rules.KeyOf(id)}
 		e.flights[t.BatchID] = f
-		early := min(max(0, sinceDawn(t.TriggerTime)-e.w.now), time.Second)
+		early := min(max(0, sinceDawn(cmp.Or(t.DueAt, t.TriggerTime))-e.w.now), time.Second)
 		e.after(early, func() { e.query(func(m rules.Moment) { e.claim(f, t, m) }) })
 	}
 	f.waiting = append(f.waiting, c)

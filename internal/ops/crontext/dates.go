@@ -9,6 +9,8 @@ import (
 	"github.com/nacron/nacron/internal/ops/api"
 )
 
+const dayMs = 86_400_000
+
 func (d dates) sayable() bool {
 	return (d.weekdays == nil || len(d.special) == 0) &&
 		len(ranges(d.days))+len(d.special) <= mostItems && len(ranges(d.years)) <= mostItems
@@ -24,9 +26,11 @@ func (l Language) onDates(times string, listed bool, d dates, s api.Schedule) st
 	case d.days != nil || len(d.special) > 0:
 		days := l.ranges(d.days, func(day int) string { return l.say("%[1]s", "%[2]d 日", ordinal(day), day) })
 		ofMonth, condition = l.list(append(days, each(d.special, l.specialDay)...)), l.condition(s)
+	case s.CalendarShift != "" && (s.EveryMs > dayMs || d.months != nil || d.years != nil):
+		condition = l.condition(s)
 	case s.CalendarDay != 0:
 		ofMonth = l.workingDay(s)
-	case s.Workdays:
+	case s.Workdays || s.CalendarShift != "": // every day's times land on one that has them already
 		ofWeek = l.say("on working days", "每个工作日") + l.calendar(s)
 	case listed:
 		ofWeek = l.say("every day", "每天")
@@ -123,6 +127,10 @@ func (l Language) calendar(s api.Schedule) string {
 // condition words a calendar for a schedule that has days of its own.
 func (l Language) condition(s api.Schedule) string {
 	switch {
+	case s.CalendarShift == "earlier":
+		return l.say(", or the working day before", "，遇休息日提前到上一个工作日") + l.calendar(s)
+	case s.CalendarShift == "later":
+		return l.say(", or the working day after", "，遇休息日顺延到下一个工作日") + l.calendar(s)
 	case s.CalendarDay != 0:
 		return l.say(", only on the month's %s", "，仅限每月%s", l.workingDay(s))
 	case s.Workdays:

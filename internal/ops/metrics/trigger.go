@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -78,7 +79,7 @@ func (s *service) attempted(t *protocol.Trigger, a *protocol.Answer, result prot
 	default:
 		s.duration.Observe(float64(max(0, a.DurationMs)) / 1000)
 		if a.Attempt == 1 && a.Status != protocol.StatusDuplicated && scheduled(t) {
-			s.lateness.Observe(float64(max(0, a.StartedAt-t.TriggerTime)) / 1000)
+			s.lateness.Observe(float64(max(0, a.StartedAt-cmp.Or(t.DueAt, t.TriggerTime))) / 1000)
 		}
 	}
 }

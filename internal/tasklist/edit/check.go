@@ -40,7 +40,7 @@ func (e *Editor) Check(ctx context.Context, edit Edit) (Review, error) {
 	for _, c := range v.changes[:len(v.changes)-review.MoreChanges] {
 		next := []int64{}
 		if c.Kind != Removed {
-			next = task.Instants(c.Task, e.cfg.Zone, now.UnixMilli(), nextInstants)
+			next = task.FireTimes(c.Task, e.cfg.Zone, now.UnixMilli(), nextInstants)
 		}
 		review.Changes = append(review.Changes,
 			Preview{TaskID: c.Task.ID, Kind: c.Kind, Enabled: c.Task.Enabled, Schedule: task.ScheduleOf(c.Task), Next: next})

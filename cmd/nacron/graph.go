@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/task"
+)
+
+func newGraphCommand() *cobra.Command {
+	var mermaid bool
+	var app string
+	cmd := &cobra.Command{
+		Use:   "graph [TASK] FILE...",
+		Short: "Print the workflows of task lists, as text or as a Mermaid diagram",
+		Long: "Print the tasks that wait for each other, each after those that it waits for. With a TASK, print only its workflow.\n" +
+			"A FILE is a list, or one task as a JSON config, or - for standard input.",
+		Example: "  nacron graph schedule-tasks-prod.yaml\n  nacron graph report schedule-tasks-prod.yaml --mermaid",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, files := splitTaskAndFiles(args)
+			if len(files) == 0 {
+				return errors.New("give a task list, or - for standard input: nacron graph schedule-tasks-prod.yaml")
+			}
+			tasks, err := readTasks(cmd, files, app)
+			if err != nil {
+				return err
+			}
+			workflows, err := workflowsOf(tasks, id)
+			if err != nil {
+				return err
+			}
+			if len(workflows) == 0 {
+				cmd.PrintErrln(`no task has "after", so there is no workflow`)
+				return nil
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), drawWorkflows(workflows, mermaid))
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&mermaid, "mermaid", false, "print a Mermaid flowchart, for a wiki or a README")
+	cmd.Flags().StringVar(&app, "app", "", appFlagHelp)
+	return cmd
+}
+
+// splitTaskAndFiles takes the first argument for a task's ID if it can be one, and does not look like a list's name.
+func splitTaskAndFiles(args []string) (id string, files []string) {
+	if len(args) == 0 || args[0] == "-" || task.CheckID(args[0]) != nil || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(args[0])) {
+		return "", args
+	}
+	return args[0], args[1:]
+}
+
+func findTask(tasks []task.Task, id string) (*task.Task, error) {
+	i := slices.IndexFunc(tasks, func(t task.Task) bool { return t.ID == id })
+	if i < 0 {
+		return nil, fmt.Errorf("no task in these lists has the ID %q", id)
+	}
+	return &tasks[i], nil
+}
+
+// workflowsOf returns the steps of each workflow, or only of the task with that ID. One that is in none is its only step.
+func workflowsOf(tasks []task.Task, id string) (workflows [][]api.Step, err error) {
+	g := task.GraphOf(tasks)
+	if id != "" && g.Task(id) == nil {
+		t, err := findTask(tasks, id)
+		if err != nil {
+			return nil, err
+		}
+		return [][]api.Step{{stepOf(t)}}, nil
+	}
+	for _, key := range g.Order() {
+		if key != g.Key(key) || (id != "" && key != g.Key(id)) {
+			continue
+		}
+		var steps []api.Step
+		for _, step := range g.Workflow(key) {
+			steps = append(steps, stepOf(g.Task(step)))
+		}
+		workflows = append(workflows, steps)
+	}
+	return workflows, nil
+}
+
+func stepOf(t *task.Task) api.Step {
+	return api.Step{StepRun: api.StepRun{TaskID: t.ID}, Name: t.Name, Service: t.ExecutorService, Enabled: t.Enabled, Schedule: task.ScheduleOf(t),
+		Needs: api.Needs{After: t.After, When: t.When.String(), ExpectWithinMs: t.ExpectWithin.Milliseconds(), Limit: t.Limit, LimitSize: t.LimitSize}}
+}
