@@ -9,6 +9,7 @@ import (
 
 	"github.com/nacron/nacron/internal/dispatch/flow"
 	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
@@ -28,13 +29,9 @@ const held, notNeeded = string(api.StepHeld), string(api.StepNotNeeded)
 
 // status is a run's outcome, or what it is doing.
 func status(run wire.RunSummary) string {
-	switch root := rootOf(run); {
-	case root != nil && root.Fate == wire.FateSucceeded:
-		return notNeeded
-	case root != nil:
-		return held
+	switch {
 	case run.Outcome != "":
-		return string(run.Outcome)
+		return string(health.StateOf(run))
 	case run.Running:
 		return running
 	case run.RetryAt > 0:

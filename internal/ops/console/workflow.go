@@ -19,6 +19,8 @@ type workflowData struct {
 	api.Workflow
 	// Own is the step of the task that was asked about.
 	Own *step
+	// Shown names the instant. It is that step's run, or if it has no part there, the run that was asked for.
+	Shown api.StepRun
 	// Chosen is the run in the address. Without one the page follows the latest.
 	Chosen string
 	// Choices are the recent instants, and the one that is shown. Older and Newer are on either side of that.
@@ -112,11 +114,15 @@ func (d *workflowData) complete() (steps []*step) {
 		}
 	}
 	d.Own = &step{Title: d.TaskID}
+	asked, _ := protocol.ParseBatchID(d.BatchID) // it is empty if there has been no run
 	for _, given := range d.Steps {
 		s := &step{Step: given, Title: cmp.Or(given.Name, given.TaskID), Status: stepStatus(given.StepRun), Link: stepLink(given.StepRun),
 			Holds: holds[given.TaskID], Critical: slices.Contains(d.CriticalPath, given.TaskID), CanRetry: given.Run != nil && retriable(*given.Run)}
 		if steps = append(steps, s); s.TaskID == d.TaskID {
 			d.Own = s
+		}
+		if s.BatchID != "" && (s == d.Own || (d.Own.BatchID == "" && s.TaskID == asked.TaskID)) {
+			d.Shown = s.StepRun
 		}
 		if counts[s.Status]++; s.CanRetry || (s.Holds > 0 && s.Status != running) {
 			d.Troubles = append(d.Troubles, s)
@@ -134,7 +140,7 @@ func (d *workflowData) complete() (steps []*step) {
 	d.Troubles = d.Troubles[:len(d.Troubles)-d.MoreTroubles]
 
 	// A backfill takes the earlier upstream runs by itself. A range that began at a monthly one would take a month.
-	from := cmp.Or(d.Own.TriggerTime, d.Now-hour)
+	from := cmp.Or(d.Shown.TriggerTime, d.Now-hour)
 	to := max(from, cmp.Or(d.Form.To, d.Now))
 	d.Form = requestForm{TaskID: d.TaskID, From: from - from%second, To: to - to%second, InWorkflow: true, Whole: true}
 	d.offerChoices()
@@ -144,15 +150,15 @@ func (d *workflowData) complete() (steps []*step) {
 // offerChoices finds the instant that is shown among the recent ones, or adds it.
 func (d *workflowData) offerChoices() {
 	d.Choices = d.Recent
-	if d.Own.BatchID == "" {
+	if d.Shown.BatchID == "" {
 		return
 	}
-	at := slices.IndexFunc(d.Choices, func(run api.StepRun) bool { return run.BatchID == d.Own.BatchID })
+	at := slices.IndexFunc(d.Choices, func(run api.StepRun) bool { return run.BatchID == d.Shown.BatchID })
 	if at < 0 {
-		if at = slices.IndexFunc(d.Choices, func(run api.StepRun) bool { return run.TriggerTime < d.Own.TriggerTime }); at < 0 {
+		if at = slices.IndexFunc(d.Choices, func(run api.StepRun) bool { return run.TriggerTime < d.Shown.TriggerTime }); at < 0 {
 			at = len(d.Choices)
 		}
-		d.Choices = slices.Insert(slices.Clone(d.Choices), at, d.Own.StepRun)
+		d.Choices = slices.Insert(slices.Clone(d.Choices), at, d.Shown)
 	}
 	if at > 0 {
 		d.Newer = d.Choices[at-1].BatchID
@@ -164,7 +170,7 @@ func (d *workflowData) offerChoices() {
 
 // Asked is the instant that the form for another one starts with.
 func (d workflowData) Asked() int64 {
-	at := cmp.Or(d.Own.TriggerTime, d.Now)
+	at := cmp.Or(d.Shown.TriggerTime, d.Now)
 	return at - at%second
 }
 
@@ -204,7 +210,7 @@ type skipRoot struct {
 // rootOf returns nil for any other run, whose error is then one to show as it is.
 func rootOf(run wire.RunSummary) *skipRoot {
 	root, fate := wire.Cause(run.Error).Root()
-	if run.Outcome != protocol.Skipped || fate == "" {
+	if !run.Held() || fate == "" {
 		return nil
 	}
 	if id, err := protocol.ParseBatchID(root); err == nil {

@@ -84,6 +84,17 @@ func TestAWorkflowShowsEachStepAndWhatMadeItLate(t *testing.T) {
 	}
 }
 
+func TestARequestThatLeavesTheTaskOutIsStillNamed(t *testing.T) {
+	t.Parallel()
+	service, asked := empty(), stepAt("report", api.StepRunning, "settle")
+	service.workflow = api.Workflow{TaskID: "settle", Now: now, BatchID: asked.BatchID,
+		Steps: []api.Step{{StepRun: api.StepRun{TaskID: "settle", State: api.StepNone}}, asked}}
+	a := open(t, New(service, reader), workflowPage+"&run="+url.QueryEscape(asked.BatchID))
+	a.says("shown", "2027-01-05 04:00:00")
+	a.says("recent", "2027-01-05 04:00:00 · Running")
+	a.says("graph", "settle No part in this")
+}
+
 func drawn(w api.Workflow) (diagram, timeline) {
 	d := workflowData{Workflow: w}
 	steps := d.complete()
