@@ -34,6 +34,7 @@ func TestTheStarterConforms(t *testing.T) {
 				if report.Reached != conformance.Full {
 					t.Errorf("it reaches the level %q", report.Reached)
 				}
+				t.Run("a workflow across Go and Java", func(t *testing.T) { n.runWorkflow(t, database, "http://"+n.addr+"/shop") })
 			})
 		}
 	}

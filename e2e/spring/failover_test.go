@@ -167,7 +167,7 @@ func TestTheStarterBehindPgBouncer(t *testing.T) {
 	testproc.Eventually(t, "its transaction", func() bool { return n.count(t, advisoryLocks) == 1 })
 	thaw := cutOff.Freeze()
 	defer thaw()
-	w := newWorldOn(t, server, pooled)
+	w := newWorldOn(t, server, pooled, n.secret)
 	(&node{addr: w.addrs[0], secret: w.secret, db: n.db}).wantDone(t, taken, "lost")
 	if left := n.count(t, advisoryLocks); left != 0 {
 		t.Errorf("%d transactions are still open", left)

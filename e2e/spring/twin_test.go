@@ -48,6 +48,7 @@ func TestGoAndJavaKeepTheSameLedger(t *testing.T) {
 			t.Run("odd requests", w.oddRequests)
 			t.Run("cancel", w.cancelAcross)
 			t.Run("steps", w.stepsAcross)
+			t.Run("limit", w.limitAcross)
 			t.Run("scripts", w.scripts)
 			t.Run("timers", w.timers)
 			t.Run("pruning", w.pruning)

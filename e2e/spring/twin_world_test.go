@@ -48,12 +48,12 @@ type world struct {
 
 func newWorld(t *testing.T, database testservers.Database) *world {
 	t.Helper()
-	return newWorldOn(t, database, database.Create(t))
+	return newWorldOn(t, database, database.Create(t), rand.Text())
 }
 
-func newWorldOn(t *testing.T, database testservers.Database, dsn string) *world {
+func newWorldOn(t *testing.T, database testservers.Database, dsn, secret string) *world {
 	t.Helper()
-	w := &world{dsn: dsn, secret: rand.Text()}
+	w := &world{dsn: dsn, secret: secret}
 	var err error
 	w.db, err = gorm.Open(database.Dialector(w.dsn), &gorm.Config{Logger: logger.Discard})
 	must(t, err)

@@ -24,6 +24,7 @@ func (w *world) givenTimer(arg []byte) {
 
 // applyToTimers applies an operation to the rows that can be locked, and says what the store would write of them.
 func (w *world) applyToTimers(op rules.Op, locked func(map[string]*rules.Timer)) {
+	w.all() // the holders of a limit's places get their leases as they are now
 	rec := w.open("t")
 	rec.Timers = map[string]*rules.Timer{}
 	for key, row := range w.timers {

@@ -86,6 +86,17 @@ class ConformanceTasks {
             parent.put("results", run.getParentResults(JsonNode.class));
             result.put("parent", parent);
         }
+        Map<String, Object> upstream = new LinkedHashMap<>();
+        run.getUpstream().forEach((taskId, waited) -> {
+            Map<String, Object> shown = new LinkedHashMap<>();
+            shown.put("batchId", waited.getBatchId());
+            shown.put("outcome", waited.getOutcome());
+            shown.put("results", waited.getResults(JsonNode.class));
+            upstream.put(taskId, shown);
+        });
+        if (!upstream.isEmpty()) {
+            result.put("upstream", upstream);
+        }
         run.setResult(result);
     }
 }

@@ -7,6 +7,9 @@ import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 
 /** A schema, an account with rights on it alone, and the table in which handlers leave their work. */
 public final class Account implements AutoCloseable {
+    /** JUnit's timeout cannot interrupt a socket, so each wait on one has this limit, and its failure says what stalled. */
+    static final int PATIENCE_SECONDS = 60;
+
     final Server server;
     final String name = unique("junit_"), password = unique("pw");
     final String url;
@@ -26,6 +29,7 @@ public final class Account implements AutoCloseable {
                 .split(";"));
         own = new SingleConnectionDataSource(url, name, password, true);
         jdbc = new JdbcTemplate(own);
+        jdbc.setQueryTimeout(PATIENCE_SECONDS);
         jdbc.execute("CREATE TABLE work (id VARCHAR(64) PRIMARY KEY, task VARCHAR(64) NOT NULL)");
     }
 

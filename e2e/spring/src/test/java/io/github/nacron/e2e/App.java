@@ -121,6 +121,7 @@ final class App implements AutoCloseable {
                     .toURL()
                     .openConnection();
             http.setInstanceFollowRedirects(false);
+            http.setReadTimeout(Account.PATIENCE_SECONDS * 1000);
             http.setRequestProperty("Content-Type", "application/json");
             http.setRequestProperty(
                     Signature.HEADER,

@@ -422,6 +422,16 @@ class TimerTest {
         t.report().awaitRest(0);
     }
 
+    /** An executor of version 1 may have pruned it, and knows nothing of timers. */
+    @Test
+    void lostTimerBehindTheHorizonIsNotRunAgain() throws Exception {
+        Timed t = new Timed(Stack.MYSQL_DRUID.app(), "transactional", (j, run) -> j.write()).set("k");
+        t.job.app.account.jdbc.update("UPDATE nacron_timer SET due = 1000 WHERE task_id = ?", t.job.task);
+        die(t);
+        t.awaitRest(1);
+        assertThat(t.find("k").at("/found/error").asText()).contains("its records were pruned");
+    }
+
     @Test
     void timerOfADeadExecutorIsTakenOver() throws Exception {
         Timed t = new Timed(Stack.MYSQL_DRUID.app(), "transactional", (j, run) -> j.write()).set("k");

@@ -131,8 +131,9 @@ final class Runner {
         long received = Threads.millis();
         Capacity.Slot slot = capacity.join(t);
         try {
-            Answer answer =
-                    handler.transactional && capacity.isSoon(slot) ? claimAhead(t, handler, slot, received) : null;
+            Answer answer = handler.transactional && t.limit == null && capacity.isSoon(slot)
+                    ? claimAhead(t, handler, slot, received)
+                    : null;
             if (answer != null) {
                 return answer;
             }
@@ -163,7 +164,7 @@ final class Runner {
      *
      * <p>Only a handler with a transaction is: one without counts as started from its claim on, and might start after a
      * cancel. And only a first attempt is, so that the claims which are given back, or lost with this process, never add up
-     * to a retry. It returns null for a run that must have its slot first.
+     * to a retry. Under a limit, it would keep a place from a run that has a slot. It returns null for a run that must have its slot first.
      */
     private Answer claimAhead(Trigger t, Handler handler, Capacity.Slot slot, long received) throws SQLException {
         AtomicBoolean claimed = new AtomicBoolean();

@@ -182,16 +182,19 @@ final class TimerLane {
                 return;
             }
             size = by.takesGroups && by.transactional && !singly ? of.entry.groupSize : 1;
-            // A handler without a transaction counts as started from its claim on.
-            long ahead = by.transactional && !singly && tookNanos > 0
+            // A handler without a transaction counts as started from its claim on, and a limit has few places.
+            long ahead = by.transactional && of.entry.limit == null && !singly && tookNanos > 0
                     ? all * TimeUnit.MILLISECONDS.toNanos(AHEAD_MS) / tookNanos
                     : 0;
             wanted = ahead > all ? (int) Math.max(slots, Math.min(Math.min(appetite, MAX_AHEAD), ahead)) : slots;
             begin = from;
             from = null;
         }
-        ClaimTimers claim =
-                claims.claim(of, !by.transactional, slots, begin, Math.min(wanted, MAX_CLAIMED / size) * size);
+        int rows = Math.min(wanted, MAX_CLAIMED / size) * size;
+        if (of.entry.limit != null) { // enough to fill its places, and to keep the next turns
+            rows = Math.min(rows, 2 * of.entry.limit.size);
+        }
+        ClaimTimers claim = claims.claim(of, !by.transactional, slots, begin, rows);
         List<Call> made = new ArrayList<>();
         List<ClaimTimers.Started> group = null;
         for (ClaimTimers.Started timer : claim.started) {
@@ -257,6 +260,9 @@ final class TimerLane {
             synchronized (this) {
                 calls--;
                 nudged = true;
+                if (head.entry.limit != null) { // its places are free, and the next timers need not wait for a look
+                    lookFrom(new TimerPlace(call.members.get(0).due, ""));
+                }
             }
         };
         Failure unstarted = Failure.in(() -> threads.run(() -> {

@@ -15,7 +15,8 @@ import java.util.stream.Collectors;
 final class Chart {
     private Chart() {}
 
-    static void read(Source source, History.ChartQuery q, HistoryAnswer answer) throws SQLException {
+    /** It leaves out the outcomes behind the horizon that are only kept for downstream steps. */
+    static void read(Source source, History.ChartQuery q, long prunedBefore, HistoryAnswer answer) throws SQLException {
         long through = q.from + q.stepMs * q.buckets - 1;
         Source.Samples samples = source.samples(q.taskId, q.from, through);
         answer.chartFrom = samples.from > q.from ? samples.from : 0;
@@ -25,10 +26,11 @@ final class Chart {
             answer.chart.get(i).from = q.from + i * q.stepMs;
         }
         samples.all.stream()
-                .filter(s -> s.time >= samples.from)
+                .filter(s -> s.time >= samples.from && (s.time >= prunedBefore || s.firstStart != 0))
                 .forEach(s -> count(answer.chart.get((int) ((s.time - q.from) / q.stepMs)), s));
         if (q.stretches && samples.from <= through) {
             answer.stretches = source.stretches(q.taskId, samples.from, through).stream()
+                    .filter(s -> s.through >= prunedBefore)
                     .sorted(Comparator.comparingLong((Stretch s) -> -s.from)
                             .thenComparing(s -> s.taskId, Text::compare))
                     .limit(Stretch.MAX)

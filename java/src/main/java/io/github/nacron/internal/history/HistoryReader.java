@@ -57,7 +57,7 @@ public final class HistoryReader {
             answer.run = readRun(BatchId.parse(q.run));
         }
         if (q.chart != null) {
-            Chart.read(source, q.chart, answer);
+            Chart.read(source, q.chart, moment.prunedBefore, answer);
         }
         if (q.notes != null) {
             answer.notes = source.notes(q.notes);
@@ -109,12 +109,23 @@ public final class HistoryReader {
                     if (runs.containsKey(key)) { // unless it was pruned just now
                         RunSummary s = Summaries.summary(runs.get(key), key, moment);
                         s.error = brief(s.error);
-                        all.computeIfAbsent(rec.taskId, id -> new ArrayList<>()).add(s);
+                        if (!isOnlyKept(s)) {
+                            all.computeIfAbsent(rec.taskId, id -> new ArrayList<>())
+                                    .add(s);
+                        }
                     }
                 }
             }
         }
         return all;
+    }
+
+    /**
+     * Reports whether all that is left of a run is an outcome that the pruner keeps for downstream steps. It would show as a
+     * run with no attempt, and make the time after it look like a gap.
+     */
+    private boolean isOnlyKept(RunSummary s) {
+        return !s.outcome.isEmpty() && s.startedAt == 0 && Math.max(s.triggerTime, s.finishedAt) < moment.prunedBefore;
     }
 
     private RunDetail readRun(BatchId id) throws SQLException {
@@ -144,6 +155,9 @@ public final class HistoryReader {
             return null;
         }
         RunDetail run = Summaries.detail(rec, whole, moment);
+        if (isOnlyKept(run.summary)) {
+            return null;
+        }
         for (ShardDetail shard : run.shards) {
             List<AttemptDetail> attempts = shard.attempts;
             shard.steps = stored.steps.getOrDefault(shard.index, 0);

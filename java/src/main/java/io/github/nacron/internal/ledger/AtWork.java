@@ -5,9 +5,12 @@ import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Moment;
 import io.github.nacron.internal.rules.Records;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiPredicate;
 
 /**
  * Knows the runs that this process has a claim, an attempt or a handler for. An attempt of its own that is open in the
@@ -33,6 +36,12 @@ final class AtWork {
 
     boolean has(String taskId, Key key) {
         return runs.containsKey(Arrays.<Object>asList(taskId, key));
+    }
+
+    /** Answers {@link #has} as of now. */
+    BiPredicate<String, Key> snapshot() {
+        Set<List<Object>> now = new HashSet<>(runs.keySet());
+        return (taskId, key) -> now.contains(Arrays.<Object>asList(taskId, key));
     }
 
     List<Disown> forgotten(Records rec, Moment m) {

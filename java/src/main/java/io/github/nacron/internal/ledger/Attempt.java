@@ -55,6 +55,11 @@ public final class Attempt {
     /** See {@link Finish#unbegun}. */
     boolean unbegun;
 
+    /** Its claim is what has set its timer's withoutTx. */
+    boolean firstWithoutTx;
+
+    final long madeAt = Threads.millis();
+
     Attempt(Ledger ledger, Trigger trigger, AttemptRow row, Supervisor supervisor) {
         this.ledger = ledger;
         this.trigger = trigger;
@@ -128,10 +133,12 @@ public final class Attempt {
     private Failure commit(PlatformTransactionManager manager, Work work) {
         TimerSeal timers = trigger.timer() ? new TimerSeal(group) : null;
         Transaction transaction = new Transaction(this, manager, (t, s) -> {
-            if (timers != null) {
-                timers.write(s);
+            List<Sql> outcomes = group.stream().map(Attempt::success).collect(Collectors.toList());
+            if (timers == null) {
+                s.insert(Table.BATCH.insert(), outcomes);
+            } else {
+                timers.write(s, outcomes);
             }
-            s.insert(Table.BATCH.insert(), group.stream().map(Attempt::success).collect(Collectors.toList()));
         });
         supervisor.limit(
                 BEGIN_MS, new Failure(Reason.INTERRUPTED, "could not begin a transaction within " + BEGIN_MS + " ms"));
@@ -181,6 +188,7 @@ public final class Attempt {
     public void perform(Work work) {
         failure = Witnesses.ofEarlierAttempts(this);
         if (failure != null) {
+            unbegun = firstWithoutTx;
             ledger.finish(group);
             return;
         }

@@ -22,6 +22,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** Applies changes within the writer's transaction, and stores what they did to the records. */
@@ -45,12 +46,17 @@ final class Batch {
     Map<String, Records> apply(List<Op> all) throws SQLException {
         Loader loader = new Loader(s);
         loader.loadTasks(all.stream().map(op -> op.taskId).collect(Collectors.toSet()), " FOR UPDATE SKIP LOCKED");
-        if (loader.tasks.isEmpty()) {
-            return loader.tasks;
+        List<Op> ops = new ArrayList<>(all);
+        ops.removeIf(op -> !loader.tasks.containsKey(op.taskId));
+        LimitRows limits = new LimitRows(s, ops);
+        // Such a task is tried again, as if its own row had been held.
+        ops.stream().filter(limits::lacks).forEach(op -> loader.tasks.remove(op.taskId));
+        ops.removeIf(op -> !loader.tasks.containsKey(op.taskId));
+        Map<String, Records> locked = new TreeMap<>(loader.tasks);
+        if (locked.isEmpty()) {
+            return locked;
         }
-        List<Op> ops =
-                all.stream().filter(op -> loader.tasks.containsKey(op.taskId)).collect(Collectors.toList());
-        for (Records rec : loader.tasks.values()) {
+        for (Records rec : locked.values()) {
             rowsBefore.put(rec.taskId, taskRow(rec).values);
             listedBefore.put(rec.taskId, rec.task.marks.listedUntil());
         }
@@ -59,11 +65,13 @@ final class Batch {
             loader.want(op.taskId, op.reads(loader.of(op.taskId).task));
             loader.wantRequests(op.taskId, op.parts(), false);
         }
+        limits.wantHolders(loader);
         long began = Threads.millis();
         Moment moment = loader.load("");
         long lag = Threads.millis() - began + 1; // rounded up
         for (Op op : ops) {
             Records rec = loader.of(op.taskId);
+            rec.count = limits.of(op);
             op.apply(rec, new Moment(moment.now, Math.max(moment.prunedBefore, rec.prunedBefore), s.db.grace, lag));
         }
         // A sweep settles the timers of other services too, whose tasks must keep their own retention.
@@ -72,8 +80,9 @@ final class Batch {
                 .map(op -> loader.of(op.taskId))
                 .distinct()
                 .collect(Collectors.toList()));
-        store(loader.tasks.values());
-        return loader.tasks;
+        store(locked.values());
+        limits.store();
+        return locked;
     }
 
     /** It waits for no row, since a caller may keep one locked for as long as it likes. Changes share one that both have. */

@@ -19,6 +19,9 @@ final class Lease {
 
     static final long RENEW_MS = LENGTH_MS / 4;
 
+    /** A younger attempt is not looked up: most are over in a moment, and the rest are seen to at the next renewal. */
+    private static final long FRESH_MS = 500;
+
     /** New at each start, so that a restarted process does not inherit its predecessor's attempts. */
     final String id = Ledger.randomId();
 
@@ -50,7 +53,9 @@ final class Lease {
         }
         renewed = now;
         Loader loader = new Loader(s);
-        attempts.forEach(a -> loader.want(a.trigger.taskId, Collections.singletonList(a.row.key.range())));
+        attempts.stream()
+                .filter(a -> now - a.madeAt >= FRESH_MS)
+                .forEach(a -> loader.want(a.trigger.taskId, Collections.singletonList(a.row.key.range())));
         loader.loadAttempts(" AND failure <> ''");
         loader.tasks.values().forEach(rec -> oust(rec.attempts));
     }

@@ -14,6 +14,7 @@ import io.github.nacron.internal.protocol.Trigger;
 import io.github.nacron.internal.rules.AttemptRow;
 import io.github.nacron.internal.rules.Cancellation;
 import io.github.nacron.internal.rules.Claim;
+import io.github.nacron.internal.rules.Expire;
 import io.github.nacron.internal.rules.Finish;
 import io.github.nacron.internal.rules.Key;
 import io.github.nacron.internal.rules.Op;
@@ -27,6 +28,7 @@ import java.sql.SQLTimeoutException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
@@ -40,6 +42,7 @@ public final class Ledger implements AutoCloseable {
     public static final int RESERVED_CONNECTIONS = 2;
 
     static final long OPEN_MS = 30_000;
+    private static final long EXPIRE_MS = 1000;
     private static final SecureRandom RANDOM = new SecureRandom();
 
     public final TimerClaims timers;
@@ -120,6 +123,9 @@ public final class Ledger implements AutoCloseable {
             throws SQLException {
         try {
             writer.write(claim);
+            if (claim.attempt == null && expire(claim.expired)) {
+                writer.write(claim);
+            }
         } catch (Writer.InDoubt e) {
             // If it did commit, it would look alive for as long as this process holds its lease.
             if (claim.attempt != null) {
@@ -136,6 +142,16 @@ public final class Ledger implements AutoCloseable {
         Attempt attempt = attempt(trigger, claim.attempt);
         perform(attempt.group, () -> attempt.answer = perform.apply(attempt));
         return attempt.answer;
+    }
+
+    /**
+     * Ends attempts that keep places under a limit, although their leases have run out, and reports whether it has written
+     * any. What it cannot write in time, the next claim finds again.
+     */
+    boolean expire(List<Expire> ops) {
+        List<CompletableFuture<?>> writes = new ArrayList<>();
+        ops.forEach(op -> writes.add(writer.submit(op, EXPIRE_MS)));
+        return writes.stream().filter(write -> Failure.in(write::join) == null).count() > 0;
     }
 
     Attempt attempt(Trigger trigger, AttemptRow row) {

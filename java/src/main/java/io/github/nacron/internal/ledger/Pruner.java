@@ -95,11 +95,27 @@ final class Pruner {
         for (Table t : Arrays.asList(Table.PENDING, Table.REQUEST, Table.STEP, Table.LOG, Table.ATTEMPT)) {
             delete(t, "trigger_time", horizon, new Sql(""));
         }
-        // An outcome stays for the whole retention after it was decided, to stop a frozen attempt that wakes.
-        delete(Table.BATCH, "trigger_time", horizon, new Sql(" AND finished_at < ?", horizon));
+        for (Sql range : use(s -> new KeptInstants(s, horizon, null)).ranges()) {
+            delete(Table.BATCH, "trigger_time", horizon, range);
+        }
+
         delete(Table.TROUBLE, "listed_until", horizon, new Sql(""));
         delete(Table.NOTE, "noted_at", horizon, new Sql(""));
         delete(Table.EXECUTOR, "lease_until", m.now - DEAD_EXECUTOR_MS, new Sql(""));
+        pruneStaged();
+    }
+
+    /**
+     * Deletes the staged timers, of any environment, that a handler has committed by itself before its executor died. A seal
+     * removes its own, so none that another transaction can see is of use.
+     */
+    private void pruneStaged() throws SQLException {
+        Sql staged = new Sql("SELECT " + Table.TIMER.key + " FROM nacron_timer" + db.dialect.byKey()
+                + " WHERE env >= '#timer-' AND env < '#timer.' ORDER BY env LIMIT " + CHUNK);
+        String delete = "DELETE FROM nacron_timer WHERE env = ? AND task_id = ? AND timer_key = ?";
+        for (Sql one : use(s -> s.list(staged, row -> new Sql(delete, row.text(), row.text(), row.text())))) {
+            change(one);
+        }
     }
 
     /** Each task has a horizon of its own, which stays with it if it moves to another service. */
@@ -135,6 +151,7 @@ final class Pruner {
      */
     private void sweep(String taskId, long horizon) throws SQLException {
         Sql ofTask = new Sql(" AND task_id = ?", taskId);
+        Sql spare = use(s -> new KeptInstants(s, horizon, taskId)).spare();
         for (String part = ""; !stopping.isDone(); ) {
             Sql old = new Sql(
                     "SELECT trigger_time, part FROM nacron_attempt" + db.dialect.byTask("nacron_attempt")
@@ -154,12 +171,12 @@ final class Pruner {
             for (Table t : Arrays.asList(Table.STEP, Table.LOG, Table.ATTEMPT)) {
                 delete(t, "trigger_time", horizon, ofRuns);
             }
-            delete(Table.BATCH, "trigger_time", horizon, ofRuns.add(" AND finished_at < ?", horizon));
+            delete(Table.BATCH, "trigger_time", horizon, ofRuns.add(spare));
         }
         delete(Table.PENDING, "trigger_time", horizon, ofTask);
         delete(Table.REQUEST, "trigger_time", horizon, ofTask);
         delete(Table.NOTE, "noted_at", horizon, ofTask);
-        delete(Table.BATCH, "trigger_time", horizon, ofTask.add(" AND finished_at < ?", horizon));
+        delete(Table.BATCH, "trigger_time", horizon, ofTask.add(spare));
     }
 
     /** Returns how far the horizon can move. {@code whose} is null, or a query for the only tasks that matter. */
@@ -182,13 +199,26 @@ final class Pruner {
         held = oldest(Table.REQUEST, waiting, "task_id", whose, m, held);
         // One that has succeeded, and whose child has yet to be requested. That needs the instant in both tasks.
         held = oldest(Table.PENDING, new Sql(OWES_CHILD), "task_id", whose, m, held);
-        return oldest(Table.PENDING, new Sql(OWES_CHILD), "child", whose, m, held);
+        held = oldest(Table.PENDING, new Sql(OWES_CHILD), "child", whose, m, held);
+        // A timer's, until its row is settled. If its attempt was lost, its witnesses have yet to be read.
+        held = oldest(Table.TIMER, new Sql("state = 'running'"), "task_id", whose, m, held);
+        // One that a calendar has put off. Its retention counts from when it is due, or a holiday that is longer would
+        // lose it.
+        return oldest(
+                Table.TASK,
+                new Sql("next_time > 0 AND ended_at > next_time AND ended_at >= ?", horizon),
+                "task_id",
+                whose,
+                m,
+                held);
     }
 
     private long oldest(Table table, Sql where, String task, Sql whose, Moment m, long horizon) throws SQLException {
+        String instant = table == Table.TASK ? "next_time" : table == Table.TIMER ? "run_time" : "trigger_time";
         Sql all = new Sql(
-                        "SELECT MIN(trigger_time) FROM " + table
-                                + " r WHERE env = ? AND trigger_time BETWEEN ? AND ? AND ",
+                        "SELECT MIN(" + instant + ") FROM " + table + " r"
+                                + (table == Table.TIMER ? db.dialect.byDue() : "") + " WHERE env = ? AND " + instant
+                                + " BETWEEN ? AND ? AND ",
                         db.env,
                         m.prunedBefore,
                         horizon)

@@ -1,5 +1,6 @@
 package io.github.nacron.internal.ledger;
 
+import io.github.nacron.internal.protocol.Limit;
 import io.github.nacron.internal.protocol.Sync;
 import io.github.nacron.internal.protocol.SyncAnswer;
 import io.github.nacron.internal.rules.Marks;
@@ -74,6 +75,8 @@ final class Syncing {
                 s,
                 loader,
                 sync.tasks.stream().filter(t -> t.pending).map(t -> t.taskId).collect(Collectors.toSet()));
+        LimitRows.read(s, loader.tasks.keySet().stream().filter(Limit::isRow).collect(Collectors.toList()), "")
+                .forEach((name, places) -> loader.of(name).places = places);
         List<SyncView> views = new ArrayList<>();
         for (Sync.Entry task : sync.tasks) {
             SyncView view = new SyncView(task, loader.of(task.taskId));

@@ -19,6 +19,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiPredicate;
 import java.util.function.Consumer;
 
 /** Starts and ends this process's attempts at timers, and settles the rows that no attempt will see to. */
@@ -76,6 +77,10 @@ public final class TimerClaims {
             heads.forget(head.taskId);
         }
         tally.ended(head.taskId, claim.ended);
+        if (claim.atLimit) {
+            claim.next = null; // it is worth repeating only once a place has come free
+            ledger.expire(claim.expired);
+        }
         return claim;
     }
 
@@ -98,9 +103,7 @@ public final class TimerClaims {
     /** Ends attempts at one task's timers without calling the handler. */
     public void forgo(List<Started> timers, Failure cause) {
         List<Attempt> group = group(timers);
-        for (int i = 0; i < group.size(); i++) {
-            group.get(i).unbegun = timers.get(i).firstWithoutTx;
-        }
+        group.forEach(a -> a.unbegun = a.firstWithoutTx);
         ledger.forgo(group, cause);
         timers.forEach(timer -> ledger.atWork.leave(timer.trigger.taskId, timer.attempt.key));
     }
@@ -113,6 +116,7 @@ public final class TimerClaims {
             Attempt a = new Attempt(ledger, timer.trigger, timer.attempt, supervisor);
             a.group = group;
             a.trace = timer.trace;
+            a.firstWithoutTx = timer.firstWithoutTx;
             group.add(a);
         }
         return group;
@@ -141,6 +145,8 @@ public final class TimerClaims {
     /** Settles the rows that were changed after they had started or whose attempt is gone, and reports whether it could settle any. */
     public boolean sweep() throws SQLException {
         owed = false;
+        // A run that ends during the read has left no row, and locking an absent key can touch the next one.
+        BiPredicate<String, Key> wasAtWork = ledger.atWork.snapshot();
         Map<String, Map<String, Key>> byTask = new HashMap<>();
         ledger.db.use(
                 Budget.Lane.SCHEDULING,
@@ -148,7 +154,8 @@ public final class TimerClaims {
                 s -> s.list(unsettled(s.db), row -> {
                     String taskId = row.text(), key = row.text();
                     Key run = Key.of(row.number(), row.text());
-                    if (ledger.atWork.has(taskId, run)) { // its seal must find the row free
+                    if (wasAtWork.test(taskId, run)
+                            || ledger.atWork.has(taskId, run)) { // its seal must find the row free
                         return null;
                     }
                     return byTask.computeIfAbsent(taskId, id -> new LinkedHashMap<>())

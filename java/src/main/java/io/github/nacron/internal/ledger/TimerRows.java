@@ -196,6 +196,24 @@ final class TimerRows {
         return !t.part.isEmpty() && !begun;
     }
 
+    /**
+     * Saves the usual seal of one timer a round trip: the insert of its outcome, which is a row of values, also locks and
+     * checks the timer's row. Unless it reports true, it has written nothing.
+     */
+    boolean concludeIfHeld(String key, Key run, Sql outcome) throws SQLException {
+        String values = outcome.text.substring(1, outcome.text.length() - 1);
+        return s.update(new Sql(
+                                "INSERT INTO nacron_batch (" + Table.BATCH.columns() + ") SELECT " + values + " FROM"
+                                        + table(),
+                                outcome.values.toArray())
+                        .add(where(Collections.singletonList(key)))
+                        .add(
+                                " AND state = 'running' AND part = ? AND run_part = part AND run_time = ? AND NOT without_tx FOR UPDATE SKIP LOCKED",
+                                run.part,
+                                run.time))
+                > 0;
+    }
+
     /** For rows that the transaction has locked. */
     void delete(Collection<String> keys) throws SQLException {
         for (List<String> some : Sql.chunks(keys, Sql.CHUNK)) {
@@ -205,14 +223,14 @@ final class TimerRows {
 
     /**
      * Only the form for several tables takes a hint, and even that scans for a list of keys. Only a whole key, or a join on
-     * it, is sure to reach no other row.
+     * it, is sure to reach no other row. The part is selected because a locking read of the key alone may scan and lock it all.
      */
     private Sql deletionOnMySql(List<String> keys) {
         if (keys.size() == 1) {
             return new Sql("DELETE nacron_timer FROM" + table()).add(where(keys));
         }
         return new Sql("DELETE t FROM (")
-                .add(selection("timer_key AS k", keys, " LIMIT " + keys.size() + " FOR UPDATE SKIP LOCKED"))
+                .add(selection("timer_key AS k, part", keys, " LIMIT " + keys.size() + " FOR UPDATE SKIP LOCKED"))
                 .add(
                         ") held STRAIGHT_JOIN nacron_timer t" + dialect.byKey()
                                 + " ON env = ? AND task_id = ? AND timer_key = k",

@@ -73,37 +73,48 @@ final class TimerSeal {
     }
 
     /**
-     * Deletes the timers' rows, or throws if any was moved, cancelled or locked. It never waits for one: a caller that has
+     * Deletes the timers' rows and inserts the outcomes, or throws if any was moved, cancelled or locked. It never waits for one: a caller that has
      * the row may be waiting for one that the handler has written, and the server would end that deadlock at either's cost.
      */
-    void write(Session s) throws SQLException {
+    void write(Session s, List<Sql> outcomes) throws SQLException {
         CURRENT.remove();
         if (s.db.dialect == Dialect.POSTGRES) { // a deferred check would wait at the COMMIT, with the rows locked
             s.send("SET CONSTRAINTS ALL IMMEDIATE");
         }
         List<TimerRow> next = unstage(staged);
         TimerRows rows = new TimerRows(s, taskId);
-        for (TimerRow t : hold(rows)) {
-            if (t.withoutTx) { // an earlier attempt had another handler
-                rows.retire(t.run);
+        Attempt first = group.get(0);
+        if (s.db.dialect != Dialect.MYSQL
+                || group.size() > 1
+                || !locking(() -> rows.concludeIfHeld(first.trigger.caller, first.row.key, outcomes.get(0)))) {
+            for (TimerRow t : hold(rows)) {
+                if (t.withoutTx) { // an earlier attempt had another handler
+                    rows.retire(t.run);
+                }
             }
+            s.insert(Table.BATCH.insert(), outcomes);
         }
+
         rows.delete(keys);
         for (TimerRow t : next) {
             rows.set(t.key, t.part, t.at, t.due, t.params, t.trace);
         }
     }
 
-    private List<TimerRow> hold(TimerRows rows) throws SQLException {
-        List<TimerRow> locked;
+    /** Under a stricter isolation level, a row that a caller has changed gives an error. */
+    private static <T> T locking(Writer.Try<T> statement) throws SQLException {
         try {
-            locked = rows.lock(keys);
+            return statement.run();
         } catch (SQLException e) {
             if ("40001".equals(e.getSQLState()) || e.getErrorCode() == RECORD_HAS_CHANGED) {
                 throw missed();
             }
             throw e;
         }
+    }
+
+    private List<TimerRow> hold(TimerRows rows) throws SQLException {
+        List<TimerRow> locked = locking(() -> rows.lock(keys));
         Set<Key> held = locked.stream()
                 .filter(t -> t.state.equals(Timers.RUNNING) && t.part.equals(t.run.part))
                 .map(t -> t.run)
@@ -123,7 +134,7 @@ final class TimerSeal {
         return new Failure(Reason.INTERRUPTED, why, new Failure(Reason.INTERRUPTED, why));
     }
 
-    /** For a transaction that may be partly committed. What stays all the same is never read. */
+    /** For a transaction that may be partly committed. A pruner deletes what stays all the same. */
     void clearStaged(Writer writer) {
         if (!staged.isEmpty()) {
             Failure.in(() -> writer.call(s -> Failure.in(() -> staging(s).delete(staged)) == null));

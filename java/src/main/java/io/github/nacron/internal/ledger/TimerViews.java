@@ -151,6 +151,7 @@ final class TimerViews {
                     long earliest = row.number(), latest = row.number();
                     if (state.equals(Timers.RUNNING)) {
                         c.running = n;
+                        c.firstRunning = earliest;
                     } else if (state.equals(Timers.FAILED)) {
                         c.failed = n;
                         c.lastFailed = latest;

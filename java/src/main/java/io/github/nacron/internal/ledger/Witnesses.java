@@ -55,12 +55,27 @@ final class Witnesses {
      */
     static Map<Key, Settle.Verdict> judge(Ledger ledger, String taskId, List<AttemptRow> lost) throws SQLException {
         lost.forEach(a -> Eviction.evict(ledger.writer, Eviction.lockName(a)));
+        Map<Key, String> partial = new HashMap<>();
+        for (AttemptRow a : lost) {
+            partial.put(
+                    a.key,
+                    ledger.db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> find(s, taskId, a.key, a.number)));
+        }
+        // A pruner moves the horizon before it deletes, so one that is read afterwards tells which witnesses may have
+        // gone.
+        Sql horizon =
+                Dialect.onPrimary(new Sql("SELECT MAX(pruned_before) FROM nacron_env WHERE env = ?", ledger.db.env));
+        long prunedBefore = lost.isEmpty()
+                ? 0
+                : ledger.db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> s.one(horizon, Row::number));
         Map<Key, Settle.Verdict> verdicts = new HashMap<>();
         for (AttemptRow a : lost) {
-            String partial =
-                    ledger.db.use(Budget.Lane.SCHEDULING, Database.READ_MS, s -> find(s, taskId, a.key, a.number));
-            verdicts.put(a.key, new Settle.Verdict(a.number, partial));
+            String why = partial.get(a.key);
+            verdicts.put(
+                    a.key,
+                    new Settle.Verdict(a.number, why == null && a.key.time < prunedBefore ? Settle.UNWITNESSED : why));
         }
+
         return verdicts;
     }
 

@@ -9,6 +9,7 @@ import java.sql.SQLTimeoutException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.DelayQueue;
@@ -197,7 +198,10 @@ final class Writer {
         loaded.values().forEach(rec -> lease.oust(rec.evicted));
         List<Job> left = new ArrayList<>(writes);
         left.removeIf(job -> loaded.containsKey(job.op.taskId) && job.done.complete(null));
-        Batch.createTasks(s, left.stream().map(job -> job.op.taskId).collect(Collectors.toCollection(TreeSet::new)));
+        List<Op> waiting = left.stream().map(job -> job.op).collect(Collectors.toList());
+        Set<String> rows = new TreeSet<>(LimitRows.names(waiting));
+        waiting.forEach(op -> rows.add(op.taskId));
+        Batch.createTasks(s, rows);
         left.forEach(job -> again(job, new SQLException("another executor holds the task's row")));
     }
 

@@ -35,6 +35,7 @@ public final class SyncAnswer {
         public boolean noEntry;
         public final List<RunState> runs = new ArrayList<>();
         public List<InstantRun> atInstants;
+        public LimitState limit;
         public final Map<String, Long> stored = new TreeMap<>();
         public final Map<String, String> refused = new TreeMap<>();
         public final List<Pending> pending = new ArrayList<>();
@@ -54,6 +55,11 @@ public final class SyncAnswer {
         public long triggerTime, through, startedAt, finishedAt;
         public String part = "", outcome = "", reason = "", cause = "";
         public List<Raw> results;
+    }
+
+    /** Who has the places under a limit, and who waits. A run is named by its batch ID, and a timer by its task's ID. */
+    public static final class LimitState {
+        public List<String> holders, waiters;
     }
 
     public static final class ShardState {

@@ -49,6 +49,9 @@ public final class TaskEntry {
                 "an entry has a service, a method and up to 32 tags, each of at most 255 bytes");
         Limits.within("an entry's groupSize", groupSize, 1, Limits.GROUP_SIZE);
         trigger(new BatchId("t", 1, "", 0, false), "", null).check();
+        if (limit != null) {
+            limit.check();
+        }
         return this;
     }
 
@@ -65,7 +68,7 @@ public final class TaskEntry {
         t.retryDelayMs = retryDelayMs;
         t.retryMaxDelayMs = retryMaxDelayMs;
         t.children = children;
-        t.limit = limit;
+
         return t;
     }
 

@@ -35,6 +35,6 @@ public final class TimersAnswer {
         public String taskId, service;
         @JsonInclude(ALWAYS)
         public int waiting, due, running, failed;
-        public long firstDue, lastFailed;
+        public long firstDue, lastFailed, firstRunning;
     }
 }

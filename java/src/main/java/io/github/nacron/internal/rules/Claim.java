@@ -2,11 +2,13 @@ package io.github.nacron.internal.rules;
 
 import io.github.nacron.internal.protocol.Answer;
 import io.github.nacron.internal.protocol.Kind;
+import io.github.nacron.internal.protocol.Limit;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.PendingKey;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.Refusal;
 import io.github.nacron.internal.protocol.Trigger;
+import java.util.Collections;
 import java.util.List;
 
 /** Asks to start the next attempt at a run. */
@@ -26,6 +28,9 @@ public final class Claim extends Op {
     public AttemptRow attempt;
     public Refusal refusal;
     public Answer answer;
+
+    /** These would free places under its limit. If it has got none, the executor applies them and asks again. */
+    public List<Expire> expired;
 
     /** For a handler without a transaction, the executor owes a {@link Finish} once it has returned. */
     public Claim(Trigger trigger, boolean withoutTx, String executor, String instance) {
@@ -63,10 +68,19 @@ public final class Claim extends Op {
     }
 
     @Override
+    public String limitRow() {
+        return Limit.rowOf(trigger.limit);
+    }
+
+    @Override
     public void apply(Records rec, Moment m) {
         attempt = null;
         refusal = null;
         answer = null;
+        expired = Collections.emptyList();
+        if (trigger.limit != null) {
+            rec.count.forget(taskId, waiter -> waiter.key().equals(key), m);
+        }
         boolean current = trigger.position == null || rec.task.advance(trigger.position, rec, m);
         Shards run = rec.run(key);
         // This comes before the outcome, or a caller that counts fewer shards would take the run for finished.
@@ -92,10 +106,15 @@ public final class Claim extends Op {
         }
     }
 
+    /** A calendar may shift a run to before or after its instant, which stays its key. Only dispatchers know the calendar. */
+    private long dueAt() {
+        return trigger.dueAt == 0 ? key.time : trigger.dueAt;
+    }
+
     /** Returns the answer that keeps the attempt from starting, if there is one. So do retry and overlap. */
     private Answer obstacle(Records rec, Moment m, Shards run) {
-        if (key.time > m.now) {
-            return Answer.busy(Reason.EARLY, key.time - m.now);
+        if (dueAt() > m.now) {
+            return Answer.busy(Reason.EARLY, dueAt() - m.now);
         }
         Answer obstacle = null;
         if (run.last(key.shard) != null) {
@@ -106,7 +125,16 @@ public final class Claim extends Op {
         if (obstacle == null && trigger.maxParallel > 0 && run.working(m) + run.lingering(m) >= trigger.maxParallel) {
             return Answer.busy(Reason.QUEUED);
         }
-        return obstacle;
+        return obstacle != null || hasPlace(rec, m) ? obstacle : Answer.busy(Reason.LIMIT);
+    }
+
+    /** It is asked last of all, so that only a run which could start at once keeps a place from the younger ones. */
+    private boolean hasPlace(Records rec, Moment m) {
+        if (trigger.limit == null) {
+            return true;
+        }
+        expired = rec.count.release(m);
+        return rec.count.admits(taskId, key, dueAt(), trigger.limit.size, m);
     }
 
     private Answer retry(Records rec, Moment m, Shards run) {
@@ -149,7 +177,7 @@ public final class Claim extends Op {
                 reach(rec);
                 // The holder may have committed since it was read. A skip dated after that would show a run dropped
                 // while its task was free.
-                Moment read = new Moment(Math.max(key.time, m.now - m.lag), m.prunedBefore, m.grace);
+                Moment read = new Moment(Math.max(dueAt(), m.now - m.lag), m.prunedBefore, m.grace);
                 return Retries.passOver(rec, rec.run(key), Reason.OVERLAP, read).answer(Answer.SKIPPED);
             }
             if (!later || !trigger.overlap.equals(Trigger.REPLACE)) {
@@ -191,6 +219,9 @@ public final class Claim extends Op {
         a.followed = trigger.timer() || trigger.position != null || (previous != null && previous.followed);
         rec.attempts.add(a);
         rec.started.add(a);
+        if (trigger.limit != null) {
+            rec.count.take(rec, a);
+        }
         if (!run.started()) {
             Review.beginTrial(rec, run.key, trigger, m);
             rec.task.holder = run.key;

@@ -1,6 +1,7 @@
 package io.github.nacron.internal.rules;
 
 import io.github.nacron.internal.protocol.BatchId;
+import io.github.nacron.internal.protocol.Limit;
 import io.github.nacron.internal.protocol.Raw;
 import io.github.nacron.internal.protocol.Reason;
 import io.github.nacron.internal.protocol.TaskEntry;
@@ -51,6 +52,12 @@ public final class ClaimTimers extends Op {
     /** The ledger has another entry by now, or a timer was left for want of {@link #slots}. */
     public boolean stale, deferred;
 
+    /** A timer was left because its limit has no place for it. */
+    public boolean atLimit;
+
+    /** As in {@link Claim#expired}. */
+    public List<Expire> expired;
+
     private final TaskEntry entry;
     private final String definition, executor, instance;
     private final boolean withoutTx;
@@ -83,12 +90,19 @@ public final class ClaimTimers extends Op {
         return ranges;
     }
 
+    @Override
+    public String limitRow() {
+        return Limit.rowOf(entry.limit);
+    }
+
     /** By an entry that is not the current one, a task that has been paused or has moved would go on firing. */
     @Override
     public void apply(Records rec, Moment m) {
         started.clear();
         ended.clear();
         deferred = false;
+        atLimit = false;
+        expired = Collections.emptyList();
         free = slots;
         stale = definition.isEmpty()
                 || !definition.equals(rec.task.definition)
@@ -97,19 +111,27 @@ public final class ClaimTimers extends Op {
         if (stale) {
             return;
         }
+        if (entry.limit != null) {
+            rec.count.forget(taskId, Places.Place::isTimer, m);
+            expired = rec.count.release(m);
+        }
         Map<Key, Records> runs = rec.byRun();
-        due.forEach(t -> ended.addAll(rec.within(runs.get(t.run), own -> consider(own, t, m))));
+        due.forEach(t -> ended.addAll(rec.within(runs.get(t.run), own -> consider(rec, own, t, m))));
         started.stream()
                 .filter(s -> s.attempt.number == 1)
                 .findFirst()
                 .ifPresent(s -> Review.beginTrial(rec, s.attempt.key, s.trigger, m));
     }
 
-    private void consider(Records own, TimerRow t, Moment m) {
+    private void consider(Records rec, Records own, TimerRow t, Moment m) {
         if (t.hasRun()) {
             t.settle(own, m);
         }
         if (t.deleted || !t.is(Timers.WAITING) || t.due > m.now) {
+            return;
+        }
+        if (entry.limit != null && !rec.count.admits(taskId, Key.of(t.due, t.part), t.due, entry.limit.size, m)) {
+            atLimit = true;
             return;
         }
         AttemptRow last = own.run(t.run).last(0);
@@ -118,6 +140,9 @@ public final class ClaimTimers extends Op {
             deferred = true;
         } else {
             fire(own, t, afterLoss, m);
+        }
+        if (entry.limit != null && !own.started.isEmpty()) {
+            rec.count.take(rec, own.started.get(0));
         }
     }
 

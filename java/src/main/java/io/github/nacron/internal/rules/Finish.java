@@ -12,6 +12,12 @@ import java.util.List;
  * gives the same answer.
  */
 public final class Finish extends Op {
+    /**
+     * Starts the error of an attempt that is {@link #unbegun}. It is in the record because the timer's row may be locked
+     * just then, and be settled later by another executor.
+     */
+    static final String UNBEGUN = "the handler was not called: ";
+
     private final Trigger trigger;
     private final AttemptRow attempt;
     private final String failure, error, result;
@@ -34,10 +40,6 @@ public final class Finish extends Op {
         this.failure = failure;
         this.error = error;
         this.result = result;
-    }
-
-    boolean isOf(AttemptRow a) {
-        return a.key.equals(attempt.key) && a.number == attempt.number && a.executor.equals(attempt.executor);
     }
 
     @Override
@@ -93,7 +95,7 @@ public final class Finish extends Op {
             return o;
         }
         int before = AttemptRow.spent(attempts);
-        rec.fail(a, failure, error, m);
+        rec.fail(a, failure, unbegun && failure.equals(Reason.INTERRUPTED) ? UNBEGUN + error : error, m);
         int after = AttemptRow.spent(attempts);
         if (failure.equals(Reason.PARTIAL) || after > trigger.retryCount) {
             return rec.conclude(a, Outcome.FAILED, failure, m);

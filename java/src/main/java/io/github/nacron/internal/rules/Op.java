@@ -21,6 +21,11 @@ public abstract class Op {
         return Collections.emptyList();
     }
 
+    /** The row of the limit whose lock it needs besides its task's, or null. The store gives it {@link Records#count}. */
+    public String limitRow() {
+        return null;
+    }
+
     /** May be called again, on records that were read afresh, if the change could not be committed. */
     public abstract void apply(Records rec, Moment m);
 }

@@ -33,6 +33,12 @@ public final class Records {
     /** The rows of nacron_timer that the store has locked, by key. It writes those that an {@link Op} has changed. */
     public final Map<String, TimerRow> timers = new TreeMap<>(Text::compare);
 
+    /** The limit of the change that is being applied, or null. */
+    public Count count;
+
+    /** For a sync that reads a limit's row as a task. */
+    public Places places;
+
     // What must be written, besides the task's row.
     public final List<AttemptRow> started = new ArrayList<>(), failed = new ArrayList<>();
     public final List<OutcomeRow> decided = new ArrayList<>();

@@ -15,6 +15,10 @@ import java.util.stream.Collectors;
  * waiting in {@link Records#timers}. The others are left for the next time, which gives the same result.
  */
 public final class Settle extends Op {
+    /** The error of a lost attempt whose witnesses may have been pruned, as an executor of version 1 does. */
+    public static final String UNWITNESSED =
+            "an attempt was cut off, and its records were pruned before an executor could tell whether part of its work is committed";
+
     /** What the witnesses say of a lost attempt, once its connection has ended. */
     public static final class Verdict {
         private final int attempt;
@@ -106,7 +110,10 @@ public final class Settle extends Op {
         }
         if (t != null) {
             // So a caller can still cancel all its work. A later attempt may have called the handler.
-            if (last != null && finishes.stream().anyMatch(f -> f.unbegun && f.isOf(last))) {
+            if (t.withoutTx
+                    && last != null
+                    && last.failure.equals(Reason.INTERRUPTED)
+                    && last.error.startsWith(Finish.UNBEGUN)) {
                 t.withoutTx = false;
                 t.changed = true;
             }

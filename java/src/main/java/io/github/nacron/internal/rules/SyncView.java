@@ -78,6 +78,7 @@ public final class SyncView {
         state.next = t.next;
         state.noEntry = !t.entryOf.equals(t.definition);
         state.atInstants = sync.instants.isEmpty() ? null : Instants.view(sync, records);
+        state.limit = records.places == null ? null : records.places.state(m);
         Map<Key, Records> runs = records.byRun();
         runs.entrySet().stream()
                 .filter(e -> e.getKey().scheduled())

@@ -69,7 +69,7 @@ public final class SyncWrite extends Op {
                 pace(rec, sync.pace, m);
             }
             if (sync.skip != null) {
-                skip(rec, sync.skip, m);
+                skip(rec, sync.skip, sync.position.dueThrough == 0 ? m.now : sync.position.dueThrough, m);
             }
         }
         boolean current = sync.ifRevision == null || sync.ifRevision == rec.task.revision;
@@ -102,12 +102,12 @@ public final class SyncWrite extends Op {
         return d;
     }
 
-    private static void skip(Records rec, Sync.Skip s, Moment m) {
+    private static void skip(Records rec, Sync.Skip s, long dueThrough, Moment m) {
         TaskRow t = rec.task;
         if (s.undelivered && s.from <= t.reached) {
             return;
         }
-        long through = Math.min(s.through, m.now);
+        long through = Math.min(s.through, dueThrough);
         long reached = through;
         List<Range> recorded = new ArrayList<>();
         rec.attempts.forEach(a -> recorded.add(a.key.range()));

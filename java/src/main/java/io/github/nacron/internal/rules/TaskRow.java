@@ -46,7 +46,15 @@ public final class TaskRow {
         confirmedAt = Math.max(confirmedAt, Math.min(p.confirmedAt, m.now));
         if (!periods.isEmpty()) {
             settled = Math.max(settled, Math.min(p.settled, m.now));
-            reached = Math.max(Math.max(reached, settled), Math.min(p.reached, m.now));
+            // This may pass the clock, so that no edit can end a schedule before a shifted run that it has fired.
+            long due = p.reached != 0 && p.dueThrough != 0 ? p.dueThrough : Math.min(p.reached, m.now);
+            reached = Math.max(Math.max(reached, settled), due);
+            // The pruner finds a run that waits for a later working day in two fields that only a fixed delay has
+            // another use for. There, next is after ended.
+            if (p.dueThrough != 0 && p.deferredTo > p.dueThrough + 1) {
+                next = p.dueThrough + 1;
+                ended = p.deferredTo;
+            }
         }
         dropSettled();
         return true;

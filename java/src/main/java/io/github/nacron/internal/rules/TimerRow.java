@@ -83,6 +83,10 @@ public final class TimerRow {
         } else if (o != null) {
             retire(rec);
             deleted = true;
+        } else if (is(Timers.RUNNING) && last == null && run.time < m.prunedBefore) {
+            state = Timers.FAILED;
+            due = m.now;
+            error = Reason.PARTIAL + ": " + Settle.UNWITNESSED;
         } else if (!is(Timers.FAILED)) { // one that has failed is kept though its records were pruned
             state = Timers.WAITING;
             due = last == null ? due : Math.max(due, last.retryAt);

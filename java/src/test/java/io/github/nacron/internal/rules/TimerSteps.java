@@ -108,6 +108,8 @@ final class TimerSteps {
                         .put("takesOver", s.afterLoss)));
         world.said.say("stale", claim.stale);
         world.said.say("deferred", claim.deferred);
+        world.said.say("atLimit", claim.atLimit);
+        world.sayExpired(claim.expired);
         world.said.say("ended", claim.ended);
     }
 

@@ -145,6 +145,14 @@ final class World {
             case "disown":
                 forgotten.forEach(this::apply);
                 return true;
+            case "held": // what the pruner's query makes of the row
+                TaskRow task = open("t").task;
+                said.say("held", task.ended > task.next && task.ended >= arg.asLong() ? task.next : 0);
+                return true;
+            case "expire":
+                BatchId lost = BatchId.parse(arg.asText());
+                apply(new Expire(lost.taskId, Key.of(lost)));
+                return true;
             case "review":
                 apply(new Review(arg.asText()));
                 return true;
@@ -286,6 +294,7 @@ final class World {
         Records rec = open(op.taskId);
         sayReads(op.reads(rec.task), op.parts());
         ObjectNode before = taskRow(rec.task);
+        rec.count = count(op, rec);
         op.apply(rec, moment());
         ObjectNode changed = taskRow(rec.task);
         List<String> cleared = new ArrayList<>();
@@ -303,6 +312,10 @@ final class World {
                 "failed", row(a, a.key).retain("batchId", "number", "failure", "error", "failedAt", "retryAt")));
         rec.decided.forEach(o -> said.say("decided", row(o, o.key)));
         rec.started.forEach(a -> said.say("started", row(a, a.key)));
+        if (rec.count != null && rec.count.changed() != null) {
+            open(op.limitRow()).places = Json.read(rec.count.changed(), Places.class);
+            said.say("places", ((ObjectNode) Said.parse(rec.count.changed())).put("row", op.limitRow()));
+        }
         said.say("requested", rec.requested);
         said.say("reported", rec.reported);
         said.say("queued", rec.queued);
@@ -310,6 +323,24 @@ final class World {
         rec.queued.stream().filter(k -> !has(rec.pending, k)).forEach(rec.pending::add);
         rec.pending.removeIf(k -> has(rec.dequeued, k));
         return op;
+    }
+
+    private Count count(Op op, Records rec) {
+        if (op.limitRow() == null) {
+            return null;
+        }
+        Places stored = open(op.limitRow()).places;
+        Count count = new Count(stored == null ? new Places() : stored);
+        count.places.reads().keySet().forEach(id -> count.records.put(id, id.equals(rec.taskId) ? rec : open(id)));
+        return count;
+    }
+
+    void sayExpired(List<Expire> ops) {
+        said.say(
+                "expired",
+                ops.stream()
+                        .map(op -> BatchId.of(op.taskId, op.key.time, op.key.part) + " " + op.key.shard)
+                        .toArray());
     }
 
     private static boolean has(List<PendingKey> keys, PendingKey key) {
@@ -366,6 +397,7 @@ final class World {
         AttemptRow by = attempt(arg);
         Claim claim = apply(new Claim(trigger(arg), arg.path("withoutTx").asBoolean(), by.executor, by.instance));
         said.say("attempt", claim.attempt == null ? 0 : claim.attempt.number);
+        sayExpired(claim.expired);
         said.say("refusal", claim.refusal == null ? null : claim.refusal.body());
         said.say("answer", claim.answer);
     }
