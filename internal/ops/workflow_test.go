@@ -9,6 +9,7 @@ import (
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/testkit/simtime"
+	"github.com/nacron/nacron/internal/wire"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -139,6 +140,11 @@ func TestAStepThatWaitsIsNotOverdueButMayBeLate(t *testing.T) {
 		w = o.awaitSteps("report", "", "load=succeeded sum=succeeded report=succeeded page=not_needed")
 		if !stepOf(w, "report").Late || stepOf(w, "sum").ReadyAt != stepOf(w, "load").Run.FinishedAt || stepOf(w, "sum").Run.Attempts != 1 {
 			t.Errorf("got %+v", w.Steps)
+		}
+		for _, taskID := range []string{"", "page"} {
+			if slices.ContainsFunc(must(o.Chart(t.Context(), api.ChartQuery{TaskID: taskID}))(t).Buckets, func(b wire.Bucket) bool { return b.Skipped > 0 }) {
+				t.Errorf("the chart of %q counts a step that was not needed", taskID)
+			}
 		}
 		o.awaitConcern(api.Late, "report", false)
 		o.wantConcerns("")
@@ -274,5 +280,22 @@ func TestAStepThatCannotReadItsUpstreamLedgerIsAConcern(t *testing.T) {
 		if w := o.awaitSteps("c", "", "a=unknown b=waiting c=waiting"); len(w.Missing) != 1 || stepOf(w, "c").Root.TaskID != "a" {
 			t.Errorf("got %+v", w)
 		}
+	})
+}
+
+func TestTheStepsOfAFixedDelayAreShownWithItsRun(t *testing.T) {
+	simtime.Test(t, func(t *testing.T) {
+		s := newSite(t, "taskId: poll, fixedDelay: 1h, executorMethod: hold, timeoutMs: 0, warnAfter: 1h, expectWithin: 10s", "taskId: a, after: [poll]", "taskId: b, after: [a]")
+		o := s.start()
+		b := stepOf(o.awaitSteps("poll", "", "poll=running a=waiting b=waiting"), "b").BatchID
+		if run := must(o.Run(t.Context(), b))(t); run.Wait.Cause != api.Upstream || len(run.HeldBy) != 2 {
+			t.Errorf("got %+v", run)
+		}
+		if c := o.awaitConcern(api.Late, "poll", true); !slices.Equal(c.HeldUp, []string{"a", "b"}) {
+			t.Errorf("got %+v", c)
+		}
+		close(s.release)
+		o.awaitOutcome(b, protocol.Succeeded)
+		o.awaitSteps("b", "", "poll=succeeded a=succeeded b=succeeded")
 	})
 }

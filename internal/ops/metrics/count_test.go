@@ -157,3 +157,17 @@ func BenchmarkCount(b *testing.B) {
 		f.Count(request, reply, sentAt)
 	}
 }
+
+func TestAStepIsNeitherLateForWaitingNorSkippedForBeingUnneeded(t *testing.T) {
+	f := newFixture(t, taskAt("a", "svc"))
+	waited := triggerOf("a")
+	waited.Upstream = []p.Upstream{{TaskID: "b"}}
+	f.answer(waited, succeeded)
+	f.want("lateness", nil)
+	for _, fate := range []wire.Fate{wire.FateSucceeded, wire.FateFailed} {
+		skip := &wire.Skip{From: instant, Through: instant, Reason: p.ReasonUpstream, Cause: wire.NewCause("b", fate)}
+		f.synced(&wire.Sync{Tasks: []wire.TaskSync{{TaskID: "a", Skip: skip}}}, &wire.SyncAnswer{Tasks: []wire.TaskState{
+			{Decided: []wire.Decision{{From: instant, Through: instant, Outcome: p.Skipped, Reason: skip.Reason}}}}})
+	}
+	f.want("skipped", values{"runs_total{svc,skipped}": 1, "skipped_runs_total{svc,upstream}": 1})
+}

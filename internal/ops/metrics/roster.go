@@ -24,7 +24,7 @@ const resultSuccess = "success"
 var (
 	outcomes    = []protocol.Outcome{protocol.Succeeded, protocol.Failed, protocol.Skipped, protocol.Cancelled}
 	skipReasons = []protocol.Reason{protocol.ReasonOverlap, protocol.ReasonMisfire, protocol.ReasonCatchUp,
-		protocol.ReasonDisabled, protocol.ReasonRescheduled}
+		protocol.ReasonDisabled, protocol.ReasonRescheduled, protocol.ReasonUpstream}
 	results = []protocol.Reason{resultSuccess, protocol.ReasonError, protocol.ReasonPanic, protocol.ReasonTimeout,
 		protocol.ReasonPartial, protocol.ReasonLost, protocol.ReasonUnknown, protocol.ReasonInterrupted, protocol.ReasonSuperseded}
 )

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/ops/health"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/wire"
@@ -25,12 +26,28 @@ func (m *Meter) synced(s *wire.Sync, answer *wire.SyncAnswer) {
 		for _, d := range state.Decided {
 			switch e := m.find(ask.TaskID); d.Outcome {
 			case protocol.Skipped:
-				e.service.skipped(d.Reason, m.instants(e.task, d))
+				if !notNeeded(ask, d) {
+					e.service.skipped(d.Reason, m.instants(e.task, d))
+				}
 			case protocol.Cancelled:
 				e.service.runs[d.Outcome].Inc()
 			}
 		}
 	}
+}
+
+// notNeeded says that a skip is of a step which is for a failure, when there was none.
+func notNeeded(ask *wire.TaskSync, d wire.Decision) bool {
+	var cause wire.Cause
+	if ask.Skip != nil && ask.Skip.From == d.From {
+		cause = ask.Skip.Cause
+	}
+	for _, w := range ask.Withdraw {
+		if w.TriggerTime == d.From {
+			cause = w.Cause
+		}
+	}
+	return health.StateOf(wire.RunSummary{Outcome: d.Outcome, Reason: d.Reason, Error: string(cause)}) == api.StepNotNeeded
 }
 
 // saw is how a standby, too, learns of a success.

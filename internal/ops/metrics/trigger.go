@@ -78,7 +78,8 @@ func (s *service) attempted(t *protocol.Trigger, a *protocol.Answer, result prot
 	case a.StartedAt == 0: // this request only found that the attempt was lost
 	default:
 		s.duration.Observe(float64(max(0, a.DurationMs)) / 1000)
-		if a.Attempt == 1 && a.Status != protocol.StatusDuplicated && scheduled(t) {
+		// A run that may wait for upstream runs or for a limit does so by intent.
+		if a.Attempt == 1 && a.Status != protocol.StatusDuplicated && scheduled(t) && len(t.Upstream) == 0 && t.Limit == nil {
 			s.lateness.Observe(float64(max(0, a.StartedAt-cmp.Or(t.DueAt, t.TriggerTime))) / 1000)
 		}
 	}

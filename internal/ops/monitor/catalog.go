@@ -38,7 +38,7 @@ func newCatalog(lists []List) *Catalog {
 	}
 	slices.SortFunc(c.entries, func(x, y *Entry) int { return strings.Compare(x.ID, y.ID) })
 	c.graph = task.GraphOf(tasks...)
-	c.inheritInstants()
+	c.placeSteps()
 	owners := map[string]bool{}
 	for _, e := range c.entries {
 		c.byService[e.ExecutorService] = append(c.byService[e.ExecutorService], e)
@@ -88,6 +88,9 @@ type Entry struct {
 	list *List
 	// source is set for a step without a schedule, and is the task from which it has its instants.
 	source *Entry
+	// order is its place in the graph's. forFailure says that it runs only if something before it has failed.
+	order      int32
+	forFailure bool
 }
 
 // Zone is the one for a task that names none.

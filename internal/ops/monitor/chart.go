@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	maxWindow    = 31 * 24 * time.Hour
 	// maxWalked is about how many skipped instants a chart counts one by one.
 	maxWalked = 500_000
+	// maxForFailure bounds the steps whose skipped runs a chart leaves out, since each takes a query.
+	maxForFailure = 200
 )
 
 // Chart implements [api.Service].
@@ -62,7 +65,35 @@ func (m *Monitor) chart(ctx context.Context, services []string, q wire.ChartQuer
 		}
 		m.addSkipped(&chart, answer)
 	}
+	m.dropNotNeeded(ctx, &chart, q)
 	return chart
+}
+
+// dropNotNeeded takes out the skipped runs of the steps that are for a failure, or each day on which all went well
+// would lower the success rate. A ledger does not tell them from other skips.
+func (m *Monitor) dropNotNeeded(ctx context.Context, chart *api.Chart, q wire.ChartQuery) {
+	c := m.Lists.Catalog()
+	var steps []*Entry
+	for _, id := range c.graph.Order() {
+		e := c.Find(id)
+		unread := slices.ContainsFunc(chart.Missing, func(g api.Gap) bool { return g.Service == e.ExecutorService })
+		if e.forFailure && cmp.Or(q.TaskID, id) == id && !unread && len(steps) < maxForFailure {
+			steps = append(steps, e)
+		}
+	}
+	answers := make([]wire.HistoryAnswer, len(steps))
+	Each(steps, func(i int, e *Entry) {
+		own := q
+		own.TaskID, own.Stretches = e.ID, false
+		answers[i], _ = m.RecordOf(e).History(ctx, wire.History{Chart: &own}) // with an error they stay in
+	})
+	for _, answer := range answers {
+		for _, b := range answer.Chart {
+			if i := (b.From - q.From) / q.StepMs; i >= 0 && i < int64(q.Buckets) && b.From >= chart.CountedFrom {
+				chart.Buckets[i].Skipped = max(0, chart.Buckets[i].Skipped-b.Skipped)
+			}
+		}
+	}
 }
 
 // addSkipped adds the instants of each stretch after its first, which the ledger has counted, each in its own bucket.
@@ -71,7 +102,7 @@ func (m *Monitor) addSkipped(chart *api.Chart, answer *wire.HistoryAnswer) {
 	for _, s := range answer.Stretches {
 		e := c.Find(s.TaskID)
 		for i := range chart.Buckets {
-			if b := &chart.Buckets[i]; e != nil {
+			if b := &chart.Buckets[i]; e != nil && !e.forFailure {
 				within := health.Span{After: max(b.From, answer.ChartFrom) - 1, Through: b.From + chart.StepMs - 1}
 				b.Skipped += int(health.FurtherSkipped(e.Task, e.Zone(), s, within, walk))
 			}

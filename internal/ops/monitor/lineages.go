@@ -20,6 +20,9 @@ type Lineages struct {
 	services *Services
 	runs     map[Point]flow.Runs
 	ledgers  map[string]taskLedger
+	// origins and standings are worked out from the runs, and forgotten when more are read.
+	origins   map[Place]Place
+	standings map[Place]standing
 	// failed has the error of each service that could not be read, and is not asked again.
 	failed map[string]error
 }
@@ -32,11 +35,14 @@ type taskLedger struct {
 
 // Lineages returns a reader that has read nothing.
 func (ss *Services) Lineages(c *Catalog) *Lineages {
-	return &Lineages{catalog: c, services: ss, runs: map[Point]flow.Runs{}, ledgers: map[string]taskLedger{}, failed: map[string]error{}}
+	return &Lineages{catalog: c, services: ss, runs: map[Point]flow.Runs{}, ledgers: map[string]taskLedger{}, failed: map[string]error{},
+		origins: map[Place]Place{}, standings: map[Place]standing{}}
 }
 
 // Read reads the points that it has not read yet.
 func (l *Lineages) Read(ctx context.Context, points ...Point) {
+	clear(l.origins)
+	clear(l.standings)
 	wanted := map[string]map[string][]int64{}
 	for _, p := range points {
 		e := l.catalog.Find(p.TaskID)

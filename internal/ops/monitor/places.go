@@ -1,6 +1,8 @@
 package monitor
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/nacron/nacron/internal/dispatch/flow"
@@ -37,10 +39,16 @@ func (c *Catalog) Workflow(taskID string) []string {
 	return []string{taskID}
 }
 
-// inheritInstants gives each step without a schedule that of its source, so that every view has its instants.
-func (c *Catalog) inheritInstants() {
-	for _, id := range c.graph.Order() {
+// placeSteps also gives each step without a schedule that of its source, so that every view has its instants.
+func (c *Catalog) placeSteps() {
+	for i, id := range c.graph.Order() {
 		e, source := c.Find(id), c.graph.Source(id)
+		e.order, e.forFailure = int32(i), len(e.After) > 0 && e.When == task.WhenFailed
+		for _, id := range e.After {
+			if up := c.Find(id); up != nil && up.forFailure && e.When == task.WhenSucceeded {
+				e.forFailure = true
+			}
+		}
 		if source == nil || source.ID == id {
 			continue
 		}
@@ -137,7 +145,7 @@ func (c *Catalog) around(start Place, among map[string]bool) map[string]Place {
 }
 
 // heldUp returns the steps that need a run to succeed, in dependency order. Those that are for its failure do not.
-func (c *Catalog) heldUp(batchID string) (taskIDs []string) {
+func (c *Catalog) heldUp(batchID string) []string {
 	id, err := protocol.ParseBatchID(batchID)
 	kind := wire.KindOf(id.Part)
 	if err != nil || c.graph.Downstream(id.TaskID) == nil || kind == wire.KindTimer || flow.IsOnly(id.Part) {
@@ -158,12 +166,7 @@ func (c *Catalog) heldUp(batchID string) (taskIDs []string) {
 			}
 		}
 	}
-	for _, step := range c.graph.Workflow(id.TaskID) {
-		if held[step] {
-			taskIDs = append(taskIDs, step)
-		}
-	}
-	return taskIDs
+	return slices.SortedFunc(maps.Keys(held), func(x, y string) int { return cmp.Compare(c.Find(x).order, c.Find(y).order) })
 }
 
 // nearest returns up to [api.MaxSteps] tasks of a workflow, beginning with one and going outwards.

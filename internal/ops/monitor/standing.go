@@ -23,20 +23,18 @@ type standing struct {
 	verdict  flow.Verdict
 }
 
-// origin returns the run from which a pass outside any timetable begins, if it has been read.
+// origin returns the place from which a pass outside any timetable begins, and whether it has been found to have a run.
 func (l *Lineages) origin(p Place) (Place, bool) {
-	for range api.MaxSteps {
-		if l.requested(p) {
-			return p, true
+	origin, known := l.origins[p]
+	if !known {
+		origin = p
+		// Every path up from a step that follows a run alone leads to that run. A cycle has a fault, which ends the path.
+		if upstream := l.catalog.Upstream(p); len(upstream) > 0 && !l.requested(p) && !l.catalog.graph.Task(p.TaskID).Scheduled() {
+			origin, _ = l.origin(upstream[0])
 		}
-		upstream := l.catalog.Upstream(p)
-		if len(upstream) == 0 || l.catalog.graph.Task(p.TaskID).Scheduled() {
-			break
-		}
-		// Every path up from a step that follows a run alone leads to that run.
-		p = upstream[0]
+		l.origins[p] = origin
 	}
-	return p, p.Line.Part == "" && len(l.Lineage(p).All) > 0
+	return origin, l.requested(origin) || (p.Line.Part == "" && len(l.Lineage(origin).All) > 0)
 }
 
 // requested says that somebody asked for the task itself, so that its run waits for no other.
@@ -127,8 +125,11 @@ func (e *Entry) absence(ledger taskLedger, p Place) *api.Wait {
 }
 
 func (l *Lineages) standing(p Place) standing {
-	s := l.own(p)
-	if l.unread(p.Point) {
+	s, known := l.standings[p]
+	if known {
+		return s
+	}
+	if s = l.own(p); l.unread(p.Point) {
 		return s
 	}
 	s.upstream, s.verdict = l.Judge(p, l.Input)
@@ -139,6 +140,7 @@ func (l *Lineages) standing(p Place) standing {
 	case s.verdict.Decision == flow.Wait:
 		s.State, s.wait = api.StepWaiting, &api.Wait{Cause: api.Upstream, BatchID: l.own(s.upstream[s.verdict.By]).BatchID}
 	}
+	l.standings[p] = s
 	return s
 }
 

@@ -189,23 +189,29 @@ func (l *Lineages) whyHeld(s standing, now int64) *api.Wait {
 	}
 	id, _ := protocol.ParseBatchID(root) // or else it is a task's ID
 	rootTask := cmp.Or(id.TaskID, root)
+	step := l.catalog.Find(s.Place.TaskID)
+	// A step that has run all the same has no record of what it lacked, and an edit of the upstream task's schedule since
+	// then would look like an absence. So that is told only briefly, unless the task was paused.
+	regardless := step.When != task.WhenSucceeded && s.State != api.StepHeld
+	fresh := s.Run == nil || s.Run.Outcome == "" || s.Run.FinishedAt > now-health.KeptFor.Milliseconds()
 	for _, p := range s.upstream {
-		up := l.own(p)
-		e := l.catalog.Find(p.TaskID)
-		switch paused := up.State == api.StepAbsent && up.wait.Cause == api.Paused; {
-		case paused && (s.State != api.StepHeld || fate == wire.FateAbsent) && (s.Run == nil || s.Run.StartedAt == 0 || l.catalog.Find(s.Place.TaskID).When != task.WhenSucceeded):
+		up, e := l.own(p), l.catalog.Find(p.TaskID)
+		switch absent := up.State == api.StepAbsent; {
+		case absent && up.wait.Cause == api.Paused && (regardless || s.State == api.StepWaiting || fate == wire.FateAbsent):
 			return api.Because(api.UpstreamAbsent, phrase.New("its upstream task %s was paused, so the run %s does not exist, which counts as skipped", e.ID, up.BatchID))
+		case absent && regardless && fresh && p.Line.Part == "":
+			return api.Because(api.UpstreamAbsent, phrase.New("its upstream run %s does not exist, or its outcome is no longer kept, which counts as skipped", cmp.Or(up.BatchID, e.ID)))
 		case up.State == api.StepUnknown && s.State == api.StepWaiting && l.dueAt(s.Place) < now-l.services.clock.overdueAfter:
 			return api.Because(up.wait.Cause, phrase.New("it waits, since the ledger of its upstream task %s cannot be read: %w", e.ID, health.Recognize(up.wait.Detail)))
 		case p.TaskID != rootTask:
 		case fate == wire.FateAbsent:
-			return api.Because(api.UpstreamAbsent, phrase.New("it was skipped, since its upstream run %s does not exist, or its outcome is no longer kept", root))
+			return api.Because(api.UpstreamAbsent, phrase.New("its upstream run %s does not exist, or its outcome is no longer kept, which counts as skipped", root))
 		case fate != wire.FateLate:
 		case up.State == api.StepHeld, len(e.After) > 0 && up.State == api.StepPending && l.dueAt(p)+e.CatchUp.Milliseconds() <= now && l.waitsItself(p):
 			// That step's own wait has ended, or is about to.
 		default:
 			return api.Because(api.UpstreamLate, phrase.New("it was skipped, since its upstream run %s had no outcome within its catchUp of %v",
-				root, l.catalog.Find(s.Place.TaskID).CatchUp.Round(time.Second)))
+				root, step.CatchUp.Round(time.Second)))
 		}
 	}
 	return nil

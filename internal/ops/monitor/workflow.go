@@ -174,7 +174,7 @@ func (l *Lineages) criticalPath(order []string, standings map[string]standing) [
 		s, at := standings[taskID], int64(0)
 		switch s.State {
 		case api.StepWaiting, api.StepPending, api.StepRunning:
-			if at = never; l.catalog.Find(taskID).When == task.WhenFailed { // most likely it will not be needed
+			if at = never; l.catalog.Find(taskID).forFailure { // most likely it will not be needed
 				at--
 			}
 		case api.StepSucceeded, api.StepFailed, api.StepCancelled, api.StepHeld:
