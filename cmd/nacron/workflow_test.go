@@ -24,6 +24,8 @@ func TestOperatingAWorkflow(t *testing.T) {
 		failed := c.try("run", "load", "--wait").want(2, "load failed", "report skipped (upstream)", "page succeeded", "2 of 3 steps did not succeed")
 		held := regexp.MustCompile(`report@\S+`).FindString(failed.stdout)
 		c.do("runs", held).want(0, "State: skipped (upstream)", "Root cause: load@", "UPSTREAM STATE")
+		c.do("graph", held).want(0, "STAGE TASK AFTER", "report skipped (upstream)", "because of load@")
+		c.do("graph", "report", "--mermaid").want(0, "report<br>held")
 		days := []string{"backfill", "report", "--workflow", "--from", "2027-01-03", "--to", "2027-01-04"}
 		c.do(append(days, "--dry-run")...).want(0, "6 instants: 6 would be run", "load would run", "report would run")
 		c.try(days...).want(2, "2 succeeded, 2 failed, 2 skipped")

@@ -53,3 +53,32 @@ func TestACalendarThatRunsOutIsAlerted(t *testing.T) {
 		h.await("calendar ended a")
 	})
 }
+
+func TestAShiftedRunIsJudgedByWhenItIsDue(t *testing.T) {
+	simtime.Test(t, func(t *testing.T) { // it is Tuesday, 5 January
+		const day = 24 * hour
+		_, due := soon(8)
+		at := time.UnixMilli(due).UTC()
+		on := func(date int) string {
+			return fmt.Sprintf("cron: '%d %d %d %d * ?'", at.Second(), at.Minute(), at.Hour(), date)
+		}
+		s := newSite(t, "taskId: early, calendar: {holidays: [2027-01-06]}, calendarShift: earlier, "+on(6), "taskId: step, after: [early]",
+			"taskId: lost, executorMethod: absent, expectWithin: 2s, calendar: {holidays: [2027-01-06]}, calendarShift: earlier, "+on(6),
+			"taskId: later, expectWithin: 2s, calendar: {holidays: [2027-01-05]}, calendarShift: later, "+on(5))
+		o := s.start()
+		if next := must(o.Task(t.Context(), "step"))(t).Next; next[0] != due {
+			t.Errorf("the next run is at %d, want %d", next[0], due)
+		}
+		if run := o.awaitOutcome(idOf("step", due+day), protocol.Succeeded); run.DueAt != due || run.Shards[0].Attempts[0].DueAt != due {
+			t.Errorf("got %+v", run)
+		}
+		o.awaitSteps("step", "", "early=succeeded step=succeeded")
+		if c := o.awaitConcern(api.Overdue, "lost", true); c.At != due || c.BatchID != idOf("lost", due+day) {
+			t.Errorf("got %+v", c)
+		}
+		o.wantConcerns("late:lost overdue:lost")
+		if wait := must(o.Run(t.Context(), idOf("later", due)))(t).Wait; wait.Cause != api.NotDue || wait.Until != due+day {
+			t.Errorf("got %+v", wait)
+		}
+	})
+}

@@ -101,10 +101,6 @@ func (e *Entry) Instants(after int64, count int) []int64 {
 	return task.Instants(e.Task, e.Zone(), after, count)
 }
 
-func (e *Entry) dueAt(instant int64) int64 { return instant }
-
-func (e *Entry) latestDue(now int64) int64 { return e.latest(now) }
-
 // HasTimetable says that the task's instants can be told without its ledger.
 func (e *Entry) HasTimetable() bool { return e.Scheduled() && e.FixedDelay == 0 }
 

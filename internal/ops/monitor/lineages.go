@@ -188,9 +188,10 @@ func (l *Lineages) summaries(ctx context.Context, runs []*api.StepRun, known map
 				return
 			}
 			Each(ids, func(_ int, id string) {
-				for _, r := range fill(byService[service][id], recent.Recent[id]) {
+				e := Record{l.catalog.Find(id), l.services}
+				for _, r := range fill(byService[service][id], e.shift(recent.Recent[id])) {
 					q := wire.RunsQuery{TaskID: id, From: r.TriggerTime, To: r.TriggerTime, Limit: maxPage}
-					answer, _ := l.services.history(ctx, service, wire.History{Runs: &q})
+					answer, _ := e.History(ctx, wire.History{Runs: &q})
 					fill([]*api.StepRun{r}, answer.Runs)
 				}
 			})

@@ -32,7 +32,7 @@ func (s *serviceWatch) readSchedules(ctx context.Context) error {
 		w := &s.watched[i]
 		// What was owed at the start is looked for once the dispatchers have had time to see to it.
 		unread := w.readAt == 0 && at-s.begunAt > limit/6
-		fired := w.due < at-limit || (w.due < at-limit/12 && w.readAt < at-limit)
+		fired := w.dueFrom < at-limit || (w.dueFrom < at-limit/12 && w.readAt < at-limit)
 		if step := s.steps[w.ID]; fired && step != nil && step.excuses(w.dueID(), at) { // a step may wait for hours
 			fired = w.readAt < at-limit/6
 		}
@@ -45,7 +45,7 @@ func (s *serviceWatch) readSchedules(ctx context.Context) error {
 	for some := range slices.Chunk(asked[:min(len(asked), tasksPerLook)], wire.MaxSyncTasks) {
 		var request wire.Sync
 		for _, w := range some {
-			runs := slices.DeleteFunc([]int64{s.progressOf(w.ID).unsettled, w.latest.instant, w.due}, func(instant int64) bool { return instant <= 0 || instant > at })
+			runs := slices.DeleteFunc([]int64{s.progressOf(w.ID).unsettled, w.latest.instant, w.due}, func(instant int64) bool { return instant <= 0 || w.dueAt(instant) > at })
 			slices.Sort(runs)
 			request.Tasks = append(request.Tasks, wire.TaskSync{TaskID: w.ID, Runs: slices.Compact(runs)})
 		}

@@ -30,7 +30,7 @@ func (m *Monitor) unrecorded(ctx context.Context, e Record, r *api.RunDetail) *a
 	}
 	var wait *api.Wait
 	switch {
-	case r.TriggerTime > r.Now:
+	case r.DueAt > r.Now:
 		wait = e.coming(state, r.TriggerTime)
 	case e.Mode == task.ModeBroadcast:
 		return &api.Wait{Cause: api.NoLedger, Detail: "a broadcast leaves no record"}
@@ -57,7 +57,7 @@ func (e *Entry) coming(state wire.TaskState, instant int64) *api.Wait {
 	case e.pastCalendar(instant):
 		return &api.Wait{Cause: api.CalendarEnded}
 	}
-	return &api.Wait{Cause: api.NotDue, Until: instant}
+	return &api.Wait{Cause: api.NotDue, Until: e.dueAt(instant)}
 }
 
 // gone is about an instant whose time has come. It sets r.Past unless the run is still owed.

@@ -21,7 +21,9 @@ type Record struct {
 
 // History asks the task's ledger.
 func (e Record) History(ctx context.Context, h wire.History) (wire.HistoryAnswer, error) {
-	return e.services.history(ctx, e.ExecutorService, h)
+	answer, err := e.services.history(ctx, e.ExecutorService, h)
+	e.shiftAnswer(&answer)
+	return answer, err
 }
 
 // State returns an answer whose one task is this one.

@@ -43,6 +43,9 @@ func (m *Monitor) Run(ctx context.Context, batchID string) (api.RunDetail, error
 		Runs:  &wire.RunsQuery{TaskID: e.ID, From: id.TriggerTime, To: id.TriggerTime, Limit: defaultPage}})
 	r := api.RunDetail{TaskID: e.ID, Now: cmp.Or(answer.Now, m.Clock.Now()), Missing: gapsOf(e.ExecutorService, err)}
 	r.BatchID, r.TriggerTime, r.DueAt = Whole(id).String(), id.TriggerTime, id.TriggerTime
+	if id.Part == "" {
+		r.DueAt = e.dueAt(id.TriggerTime)
+	}
 	if answer.Run != nil {
 		r.RunDetail = *answer.Run
 	}
@@ -54,7 +57,7 @@ func (m *Monitor) Run(ctx context.Context, batchID string) (api.RunDetail, error
 		e.whyMissed(ctx, id.TriggerTime, &r)
 	case answer.Run != nil:
 		r.Wait = m.hindrance(ctx, e, r)
-	case id.Part == "" && id.TriggerTime > r.Now:
+	case id.Part == "" && r.DueAt > r.Now:
 		r.Wait = m.unrecorded(ctx, e, &r)
 	case err != nil:
 		r.Wait = &api.Wait{Cause: r.Missing[0].Cause, Detail: r.Missing[0].Error}

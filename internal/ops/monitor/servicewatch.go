@@ -173,7 +173,7 @@ func (s *serviceWatch) judge(e *Entry, f *health.Facts) []api.Concern {
 // lateRun returns the task's scheduled run that is overdue, or nil.
 func (s *serviceWatch) lateRun(w *watched, obstacle *api.Wait) *health.Late {
 	late := func(instant int64, wait *api.Wait) *health.Late {
-		return &health.Late{BatchID: protocol.BatchID{TaskID: w.ID, TriggerTime: instant}.String(), Due: instant, Wait: wait}
+		return &health.Late{BatchID: protocol.BatchID{TaskID: w.ID, TriggerTime: instant}.String(), Due: w.dueAt(instant), Wait: wait}
 	}
 	switch stuck := w.latest.stuck(s.now()-s.clock.overdueAfter, obstacle); {
 	case stuck != nil && (!w.overdue || stuck.Cause != api.Missed):

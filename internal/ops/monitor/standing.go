@@ -57,7 +57,7 @@ func (l *Lineages) owed(p Place) bool {
 		run, _ := l.Lineage(origin).Decisive()
 		return found && !flow.IsOnly(l.at(origin.Point).Head(run.Part)) &&
 			(run.Outcome == "" || run.FinishedAt > ledger.now-l.services.clock.overdueAfter)
-	case p.Instant > ledger.now || ledger.Revision == 0:
+	case e.dueAt(p.Instant) > ledger.now || ledger.Revision == 0:
 		return e.Enabled && e.HasInstant(ledger.TaskState, p.Instant)
 	}
 	return e.WillRun(ledger.TaskState, p.Instant)

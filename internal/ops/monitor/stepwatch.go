@@ -22,7 +22,8 @@ type stepWatch struct {
 	readAt, nextAt int64
 	// open are the runs that had no outcome. They are followed, since a wait can end long after later runs have.
 	open []protocol.BatchID
-	// readyAt has, by batch ID, when each run that has not started was free to. It is [never] for one that waits.
+	// readyAt has, by batch ID, when each run that has not started was free to. It is [never] for one that waits, and for
+	// one that has started: the timetable was read before, and would otherwise take the end of a long wait for an overdue run.
 	readyAt map[string]int64
 	// endedThrough is the latest instant that is known to have an outcome.
 	endedThrough int64
@@ -118,7 +119,7 @@ func (s *serviceWatch) pastDeadline(w *watched, l *Lineages, run standing) bool 
 
 func (s *serviceWatch) learnStep(w *watched, watch *stepWatch, l *Lineages, ids []protocol.BatchID) {
 	now, before := s.now(), *watch
-	*watch = stepWatch{readAt: max(now, w.readAt), nextAt: never, endedThrough: before.endedThrough}
+	*watch = stepWatch{readAt: max(now, w.readAt), nextAt: never, endedThrough: before.endedThrough, readyAt: map[string]int64{}}
 	var heldAt int64
 	for _, id := range ids {
 		run := l.standing(l.PlaceOf(Point{w.ID, id.TriggerTime}, id.Part))
@@ -129,6 +130,11 @@ func (s *serviceWatch) learnStep(w *watched, watch *stepWatch, l *Lineages, ids 
 			s.learnOpen(w, watch, l, id, run)
 		case id.Part == "":
 			watch.endedThrough = max(watch.endedThrough, id.TriggerTime)
+		}
+		if len(run.upstream) > 0 {
+			if watch.readyAt[id.String()] = never; run.State == api.StepPending {
+				watch.readyAt[id.String()] = l.readyAt(run)
+			}
 		}
 		if run.State == api.StepHeld && id.Part == "" && id.TriggerTime == w.latest.instant {
 			w.latest = latestRun{done: id.TriggerTime} // it was not missed, but held
@@ -160,12 +166,6 @@ const maxFollowed = 8
 func (s *serviceWatch) learnOpen(w *watched, watch *stepWatch, l *Lineages, id protocol.BatchID, run standing) {
 	if len(watch.open) < maxFollowed || id.Part != "" {
 		watch.open = append(watch.open, id)
-	}
-	if len(run.upstream) > 0 && run.State != api.StepRunning {
-		if watch.readyAt == nil {
-			watch.readyAt = map[string]int64{}
-		}
-		watch.readyAt[id.String()] = cmp.Or(l.readyAt(run), never)
 	}
 	if watch.late != nil || !s.pastDeadline(w, l, run) {
 		return

@@ -83,7 +83,7 @@ func (m *Monitor) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, err
 	})
 	for i := range page.Tasks {
 		if t := &page.Tasks[i]; answers[slices.Index(services, t.Service)] != nil {
-			t.Recent = append(t.Recent, answers[slices.Index(services, t.Service)].Recent[t.ID]...)
+			t.Recent = append(t.Recent, c.Find(t.ID).shift(answers[slices.Index(services, t.Service)].Recent[t.ID])...)
 		}
 	}
 	page.Missing = slices.Concat(gaps, round.untold())
@@ -103,7 +103,7 @@ func (m *Monitor) describe(ctx context.Context, e *Entry, round *Round) api.Task
 	switch {
 	case !e.Enabled:
 	case e.FixedDelay == 0:
-		t.Next = e.Instants(m.Clock.Now(), nextCount)
+		t.Next = task.FireTimes(e.Task, e.Zone(), m.Clock.Now(), nextCount)
 	default:
 		if status, _ := m.status(ctx, e.ID); !status.Next.IsZero() { // with an error there is none to show
 			t.Next = append(t.Next, status.Next.UnixMilli())

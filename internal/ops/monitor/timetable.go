@@ -22,11 +22,16 @@ type watched struct {
 	*Entry
 	// No instant up to floor is owed: the schedule was another. due is the first that is not known to have started.
 	floor, due int64
+	// dueFrom is when that run may start.
+	dueFrom int64
 	// readAt is when the ledger last told of it, or 0.
 	readAt  int64
 	overdue bool
 	latest  latestRun
 }
+
+// expect takes an instant for the first that has not started.
+func (w *watched) expect(instant int64) { w.due, w.dueFrom = instant, w.dueAt(instant) }
 
 // now is by the ledger's clock.
 func (t *timetable) now() int64 { return t.clock.Now() + t.offset }
@@ -50,9 +55,9 @@ func (t *timetable) follow(entries []*Entry) {
 			continue
 		}
 		if w.Entry = e; !first {
-			w.floor, w.readAt = at, at
+			w.floor, w.readAt = e.DueThrough(at), at
 		}
-		w.due = t.next(e, at)
+		w.expect(t.coming(e, at))
 	}
 }
 
@@ -72,17 +77,20 @@ func (t *timetable) next(e *Entry, after int64) int64 {
 	return append(e.Instants(after, 1), never)[0]
 }
 
+// coming returns the task's first instant that is not due at a time.
+func (t *timetable) coming(e *Entry, at int64) int64 { return t.next(e, e.DueThrough(at)) }
+
 // presume judges a task that no ledger can vouch for. What was due while an executor could take it is taken to have
 // run. So is what was due while the ledger still answered, if another instant follows soon.
 func (t *timetable) presume(w *watched, deliverable bool) {
 	at := t.now()
 	switch {
-	case deliverable && w.due <= at:
-		w.due = t.next(w.Entry, at)
-	case !w.overdue && w.due <= t.readAt && t.next(w.Entry, t.readAt) <= t.readAt+t.clock.overdueAfter:
-		w.due = t.next(w.Entry, t.readAt)
+	case deliverable && w.dueFrom <= at:
+		w.expect(t.coming(w.Entry, at))
+	case !w.overdue && w.dueFrom <= t.readAt && w.dueAt(t.coming(w.Entry, t.readAt)) <= t.readAt+t.clock.overdueAfter:
+		w.expect(t.coming(w.Entry, t.readAt))
 	}
-	w.overdue = w.due < at-t.clock.overdueAfter
+	w.overdue = w.dueFrom < at-t.clock.overdueAfter
 }
 
 func (t *timetable) learn(w *watched, state wire.TaskState, at, prunedBefore int64) {
@@ -90,15 +98,15 @@ func (t *timetable) learn(w *watched, state wire.TaskState, at, prunedBefore int
 	if n := len(state.Periods); n > 0 && state.Periods[n-1].Schedule != "" {
 		since = state.Periods[n-1].Since
 	}
-	switch started := max(w.floor, since, state.Latest, state.Settled, prunedBefore-1); {
+	switch started := max(w.floor, since, w.DueThrough(since), state.Latest, state.Settled, prunedBefore-1); {
 	case w.FixedDelay == 0:
-		w.due = t.next(w.Entry, started)
+		w.expect(t.next(w.Entry, started))
 	case state.Next > started && (w.EndAt.IsZero() || state.Next <= w.EndAt.UnixMilli()):
-		w.due = state.Next
+		w.expect(state.Next)
 	default:
-		w.due = t.next(w.Entry, at)
+		w.expect(t.next(w.Entry, at))
 	}
-	w.readAt, w.overdue = at, w.due < at-t.clock.overdueAfter
+	w.readAt, w.overdue = at, w.dueFrom < at-t.clock.overdueAfter
 	if state.Latest > max(since, prunedBefore) && t.next(w.Entry, state.Latest) > state.Latest+t.clock.overdueAfter {
 		w.latest.learn(state.Latest, state.Runs, at)
 	} else {

@@ -125,7 +125,7 @@ func (l *Lineages) pass(ctx context.Context, id protocol.BatchID, among map[stri
 // recent returns a task's latest passes, and the summaries that it has read on the way.
 func (l *Lineages) recent(ctx context.Context, e *Entry) (recent []api.StepRun, known map[string]wire.RunSummary) {
 	recent, known = []api.StepRun{}, map[string]wire.RunSummary{}
-	answer, err := l.services.history(ctx, e.ExecutorService, wire.History{Recent: &wire.RecentQuery{TaskIDs: []string{e.ID}, Count: wire.MaxRecentRuns}})
+	answer, err := Record{e, l.services}.History(ctx, wire.History{Recent: &wire.RecentQuery{TaskIDs: []string{e.ID}, Count: wire.MaxRecentRuns}})
 	if err != nil {
 		l.failed[e.ExecutorService] = err
 	}

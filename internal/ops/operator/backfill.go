@@ -60,7 +60,8 @@ func (o *Operator) Backfill(ctx context.Context, b api.Backfill) (result api.Bac
 	instants := []int64{b.From}
 	if b.From < b.To {
 		instants = e.Instants(b.From-1, api.MaxBackfill+1)
-		instants = slices.DeleteFunc(instants, func(instant int64) bool { return instant > min(b.To, ledger.Now) })
+		last := min(b.To, max(ledger.Now, e.DueThrough(ledger.Now)))
+		instants = slices.DeleteFunc(instants, func(instant int64) bool { return instant > last })
 	}
 	if len(instants) > api.MaxBackfill {
 		instants, result.Next = instants[:api.MaxBackfill], instants[api.MaxBackfill]
@@ -116,7 +117,7 @@ func (o *Operator) ledgerFor(ctx context.Context, e monitor.Record, b api.Backfi
 	switch {
 	case err != nil:
 		return ledger, monitor.Refuse(err)
-	case b.From > ledger.Now:
+	case b.From > max(ledger.Now, e.DueThrough(ledger.Now)):
 		return ledger, api.Errorf(api.Invalid, "%s is in the future", o.cfg.Monitor.Clock.Format(b.From))
 	case b.From < ledger.PrunedBefore:
 		return ledger, api.Errorf(api.Invalid, "%s is before the ledger's retention, which begins at %s, so nobody can tell whether it has run",
