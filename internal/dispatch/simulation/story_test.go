@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/dispatch/flow"
 	"github.com/nacron/nacron/internal/ledger/memstore"
 	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/internal/wire"
@@ -161,7 +162,7 @@ func (s story) step(line string) string {
 			s.ask(args[0], args[1], wire.Request{Part: fmt.Sprint(string(wire.KindRerun), n), TriggerTime: (dawn.Unix() - n) * 1000})
 		}
 	case "retry":
-		b, run := s.ledger.Tasks[args[1]], rules.Key{Time: dawn.Unix()*1000 + duration().Milliseconds()}
+		b, run := s.recordsOf(args[1]), rules.Key{Time: dawn.Unix()*1000 + duration().Milliseconds()}
 		if i := slices.IndexFunc(b.Requests, func(r wire.Request) bool { return r.TriggerTime == run.Time }); i >= 0 {
 			run.Part = b.Requests[i].Part
 		}
@@ -216,7 +217,7 @@ func (s story) step(line string) string {
 	case "tally":
 		return tally(s.ledger.Tasks[rest])
 	case "show":
-		return s.show(stdcmp.Or(s.ledger.Tasks[rest], &rules.Records{}))
+		return s.show(s.recordsOf(rest))
 	default:
 		s.t.Fatalf("no such step: %s", line)
 	}
@@ -347,6 +348,10 @@ func describe(b *rules.Records, o *rules.Outcome) (what string, lateMs int64) {
 	if o.Reason != "" {
 		what += " (" + string(o.Reason) + ")"
 	}
+	if root, fate := wire.Cause(o.Error).Root(); root != "" {
+		id, _ := protocol.ParseBatchID(root)
+		what += fmt.Sprintf(" for %s: %s", stdcmp.Or(id.TaskID, root), fate)
+	}
 	if o.ShardTotal > 1 {
 		what = fmt.Sprintf("of %d shards %s", o.ShardTotal, what)
 	}
@@ -354,6 +359,8 @@ func describe(b *rules.Records, o *rules.Outcome) (what string, lateMs int64) {
 		what += fmt.Sprintf(" with the results %s", b.Requests[i].Parent.Results)
 	} else if i >= 0 && b.Requests[i].Retries != "" {
 		what += " in a retry"
+	} else if flow.Resumes(o.Part) {
+		what += " in the place of the scheduled run"
 	} else if i >= 0 {
 		what += " on request"
 	}
