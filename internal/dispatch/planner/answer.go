@@ -15,7 +15,6 @@ import (
 func (r *run) finished(s *shard, request *Request, outcome protocol.Outcome) {
 	a := r.task
 	r.broughtOutcome = a.level() == Full
-	a.flows.noteBrought(a.job, r.time)
 	if outcome == protocol.Skipped && a.level() == Full {
 		r.close(true)
 		return

@@ -139,6 +139,9 @@ func (f *followUp) following() []string {
 // a step that finds none takes it for skipped.
 func (f *followUp) follow(a *assignment, s *follower, mayStore bool) (done bool) {
 	instant, question := f.id.TriggerTime, wire.TaskSync{Instants: []int64{f.id.TriggerTime}}
+	if f.id.Part == "" && a.past(f.finishedAt, s.job.def.CatchUp) { // its ledger has been out of reach for all that time
+		return true
+	}
 	if t := s.job.current(); f.line.Part == "" && t != nil && t.view.state != nil && !s.answered() {
 		if p, state := t.view.line.at(instant), t.view.state; p != nil && !p.lapsed && p.service == t.task.svc.name {
 			if max(state.ConfirmedAt, state.Reached) >= instant || instant > a.ago(0) { // a calendar has had it run early

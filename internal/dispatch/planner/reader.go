@@ -49,10 +49,17 @@ func (r *reading) ask(at time.Duration, waiter *ticket, question wire.TaskSync) 
 	if t == nil {
 		t = r.job.current()
 	}
-	if t != nil {
-		question.TaskID = r.job.id
-		r.question, r.waiter, r.underWay, t.task.svc.reader.queue = question, waiter, true, append(t.task.svc.reader.queue, r)
+	if t == nil {
+		return
 	}
+	// While nobody can answer, a queue would only fill with the questions of runs that are long gone.
+	s := t.task.svc
+	if !s.ledger.sure() || !s.pool.any(func(in *instance) bool { return in.workflows && s.pool.serves(in) }) {
+		waiter.wakeAt(waiter.now + askAgainAfter)
+		return
+	}
+	question.TaskID = r.job.id
+	r.question, r.waiter, r.underWay, s.reader.queue = question, waiter, true, append(s.reader.queue, r)
 }
 
 // agreed reports whether the answer has the task on the schedule that this dispatcher has. Otherwise one of the two is

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // retireWithin is how long a task that has left a service keeps trying to settle with it.
@@ -141,6 +142,9 @@ func (t *track) answered(request *Request, reply Reply) {
 		request.report(*a)
 		if s != nil {
 			t.view.delivered(request.Trigger.Position)
+			if a.Status != protocol.StatusDuplicated {
+				t.task.flows.noteBrought(t.task.job, r.time)
+			}
 			r.finished(s, request, a.Outcome)
 		}
 		return
