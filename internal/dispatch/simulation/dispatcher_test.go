@@ -171,7 +171,11 @@ func (d *dispatcher) send(r *planner.Request) {
 		w.trace("%s -> %s: %s", d.name, r.URL, text{r.Sync})
 	}
 	w.after(r.Timeout, func() { c.end(planner.Reply{Err: errors.New("timeout")}) })
-	c.carry(func() {
+	carry := c.carry
+	if w.skipsTake > 0 && r.Sync != nil && slices.ContainsFunc(r.Sync.Tasks, func(t wire.TaskSync) bool { return t.Skip != nil }) {
+		carry = func(deliver func()) { w.after(w.skipsTake, deliver) }
+	}
+	carry(func() {
 		if r.URL == planner.LocalURL {
 			if !d.dead {
 				w.executors[d.name].accept(c)

@@ -50,6 +50,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	cut, heal NAME...     cut dispatchers off from Nacos, and end that
 //	freeze NAME TIME      as SIGSTOP does
 //	skew NAME TIME        set a dispatcher's clock wrong
+//	delay skips TIME      a sync that has a skip takes so long on its way
 //	stall TIME            the database answers nothing
 //	zone NAME ZONE        give a dispatcher that is yet to start a default time zone
 //	slots N               cap each executor's handlers
@@ -145,6 +146,8 @@ func (s story) step(line string) string {
 		s.dispatchers[args[0]].skew = duration()
 	case "stall":
 		s.stalledUntil = s.now + duration()
+	case "delay":
+		s.skipsTake = duration()
 	case "zone":
 		zone, err := schedule.Zone(args[1])
 		if err != nil {

@@ -37,6 +37,8 @@ type world struct {
 	// loss and lateness are the chances that a message is dropped, or held up for seconds.
 	loss, lateness float64
 	stalledUntil   time.Duration
+	// skipsTake is how much longer than other messages a sync takes that has a skip.
+	skipsTake time.Duration
 
 	// slots, if set, caps each executor's handlers, and retention is how far back the ledger takes runs.
 	slots     int
