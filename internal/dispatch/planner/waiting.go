@@ -226,8 +226,13 @@ func levelOf(cause wire.Cause) slog.Level {
 
 // reportable is how far the ledger may be told that the task is settled.
 func (c *scheduled) reportable() int64 {
-	if p := c.view.line.current(); len(c.view.line) > 1 && p.follows && !c.task.retired() && p.since > c.task.ago(keepsEditFor) {
-		return min(c.settled(), p.since-1)
+	p, settled := c.view.line.current(), c.settled()
+	if len(c.view.line) < 2 || !p.follows || c.task.retired() {
+		return settled
 	}
-	return c.settled()
+	// While its first run after the edit waits, the root's ledger may be out of reach, with the entries that need this.
+	if first, _ := c.view.line.next(p.since); p.since > c.task.ago(keepsEditFor) || (len(c.open) > 0 && c.open[0].time == first) {
+		return min(settled, p.since-1)
+	}
+	return settled
 }
