@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"testing"
@@ -67,11 +68,21 @@ func TestDispatchersAreListedWhileTheyHoldAList(t *testing.T) {
 	})
 }
 
+// ledgerAway answers what a dispatcher asks of its own service, even if that has no task.
+type ledgerAway struct{ wire.Executor }
+
+func (ledgerAway) Info(context.Context) (wire.Info, error) { return wire.Info{}, nil }
+
+func (ledgerAway) Sync(context.Context, wire.Sync) (wire.SyncAnswer, error) {
+	return wire.SyncAnswer{}, errors.New("the database is away")
+}
+
 func TestEntryNamesTheListsHeldAndTheLocalExecutor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := nacostest.New(t)
 		d := start(t, Config{Nacos: server.Client(t), DataIDs: []string{teamID},
-			Local: wire.NewLocal(wire.InProcess{Env: "test", Service: "shop", Tags: map[string]string{"zone": "east", "nacron.id": "not its ID"}})})
+			Local: wire.NewLocal(wire.InProcess{Env: "test", Service: "shop", Routes: ledgerAway{},
+				Tags: map[string]string{"zone": "east", "nacron.id": "not its ID"}})})
 		want := d.self
 		want.Lists = nil
 		for _, id := range []string{teamID, dataID} {
