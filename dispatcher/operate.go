@@ -17,6 +17,7 @@ import (
 	"github.com/nacron/nacron/internal/tasklist"
 	"github.com/nacron/nacron/internal/tasklist/edit"
 	"github.com/nacron/nacron/internal/wire"
+	"github.com/nacron/nacron/pkg/protocol"
 )
 
 // service is all that the API can ask and do.
@@ -40,6 +41,9 @@ func (d *Dispatcher) newService() (*monitor.Monitor, *operator.Operator) {
 		edits.Sources = append(edits.Sources, s.Place)
 	}
 	return m, operator.New(operator.Config{Monitor: m, Editor: edit.New(edits), Logger: d.log, Offer: d.offer, Spool: d.spool(),
+		FollowAgain: func(ctx context.Context, run protocol.BatchID, finishedAt int64) {
+			d.post(ctx, func() { d.planner.FollowAgain(run, finishedAt) })
+		},
 		Request: func(key string, params json.RawMessage) (wire.Request, error) {
 			return Request{Key: key, Params: params}.encode(time.Time{})
 		}})

@@ -45,13 +45,15 @@ func (s *site) awaitWork(taskID string, runs int) []string {
 func TestALedgerThatGoesBackGetsItsRunsAndChildrenAgain(t *testing.T) {
 	simtime.Test(t, func(t *testing.T) {
 		s, h := newSite(t), newHook(t)
-		s.publish(list("taskId: tick, every: 1s, misfire: all", "taskId: parent, executorService: bank, shards: 2, children: [child]", "taskId: child") + h.alerts)
+		s.publish(list("taskId: tick, every: 1s, misfire: all", "taskId: parent, executorService: bank, shards: 2, children: [child]", "taskId: child",
+			"taskId: step, after: [parent]") + h.alerts)
 		s.executor("bank", openDatabase(t))
 		o := s.start()
 		s.awaitWork("tick", 2)
 		restore := s.snapshot()
 		o.awaitOutcome(o.trigger("parent"), protocol.Succeeded)
 		child, ticks := s.awaitWork("child", 1), s.awaitWork("tick", len(s.work("tick"))+3)
+		step := s.awaitWork("step", 1)
 		restore()
 
 		concern := o.awaitConcern(api.Ledger, "", true)
@@ -64,6 +66,9 @@ func TestALedgerThatGoesBackGetsItsRunsAndChildrenAgain(t *testing.T) {
 		}
 		if again := s.awaitWork("child", 1); !slices.Equal(again, child) {
 			t.Errorf("the child had run %v, and has now run %v", child, again)
+		}
+		if again := s.awaitWork("step", 1); !slices.Equal(again, step) {
+			t.Errorf("the step had run %v, and has now run %v", step, again)
 		}
 	})
 }

@@ -25,8 +25,10 @@ type followUp struct {
 	id    protocol.BatchID
 	// finishedAt is when the run had its outcome.
 	finishedAt int64
-	own        reading
-	line       flow.Line
+	// again says that it has no entry. See [Planner.FollowAgain].
+	again bool
+	own   reading
+	line  flow.Line
 	// begun: it knows what it owes. followers are upstream first, and each is dropped when it is done, as are resumptions.
 	begun       bool
 	followers   []*follower
@@ -41,10 +43,10 @@ type follower struct {
 }
 
 // leavesSteps says that a run needs a [followUp].
-func leavesSteps(r *run) bool {
-	g, part := r.task.flows.graph, r.part()
-	switch downstream := g.Downstream(r.task.job.id); {
-	case len(downstream) == 0 || flow.Follows(part) || flow.IsOnly(part) || (part == "" && inherits(r.task.def)):
+func leavesSteps(a *assignment, part string) bool {
+	g := a.flows.graph
+	switch downstream := g.Downstream(a.job.id); {
+	case len(downstream) == 0 || flow.Follows(part) || flow.IsOnly(part) || (part == "" && inherits(a.def)):
 		return false
 	case wire.KindOf(part).MakesUp():
 		return true
@@ -53,11 +55,25 @@ func leavesSteps(r *run) bool {
 	}
 }
 
+// FollowAgain sees to the steps downstream of a run whose entry is gone, after one of their ledgers has gone back. Steps
+// that have the run's instant in their schedule need no help.
+func (p *Planner) FollowAgain(id protocol.BatchID, finishedAt int64) {
+	n := p.flows.nodes[id.TaskID]
+	if n == nil || (id.Part == "" && n.job.def.FixedDelay == 0) {
+		return
+	}
+	if t := n.job.current(); t != nil && t.task.responsible(false) && leavesSteps(&t.task, id.Part) {
+		q := t.requested.edit()
+		q.schedule, q.followUps = &t.scheduled, append(q.followUps, &followUp{id: id, finishedAt: finishedAt, again: true})
+		t.task.touch()
+	}
+}
+
 // advance reports whether all is done. trouble is what will not mend by itself.
 func (f *followUp) advance(a *assignment) (done bool, trouble string) {
 	w := &a.flows
 	if f.graph != w.graph {
-		*f = followUp{graph: w.graph, id: f.id, finishedAt: f.finishedAt}
+		*f = followUp{graph: w.graph, id: f.id, finishedAt: f.finishedAt, again: f.again}
 	}
 	// Those ranked before see to it first. And only they may know of its steps, if this dispatcher's lists are behind.
 	patience := a.delay()
@@ -236,10 +252,10 @@ func (s *follower) stored(request wire.Request) bool {
 // learnFollowUps keeps those of the entries that were read which are still there.
 func (q *requested) learnFollowUps(entries []wire.Pending) {
 	a, known := q.schedule.task, q.followUps
-	q.followUps = nil
+	q.followUps = filter(known, func(f *followUp) bool { return f.again })
 	for _, entry := range entries {
 		id := protocol.BatchID{TaskID: a.job.id, TriggerTime: entry.TriggerTime, Part: entry.Part}
-		f := find(known, func(f *followUp) bool { return f.id == id && f.finishedAt == entry.Run.FinishedAt })
+		f := find(known, func(f *followUp) bool { return !f.again && f.id == id && f.finishedAt == entry.Run.FinishedAt })
 		if f == nil {
 			f = &followUp{id: id, finishedAt: entry.Run.FinishedAt}
 		}

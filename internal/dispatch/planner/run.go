@@ -142,7 +142,7 @@ func (r *run) worksElsewhere() bool {
 
 // leavesChildren says that runs are to be requested at once. The steps of a schedule have their own instants.
 func (r *run) leavesChildren() bool {
-	return r.broughtOutcome && (len(r.task.def.Children) > 0 || (leavesSteps(r) && (r.request != nil || r.task.def.FixedDelay > 0)))
+	return r.broughtOutcome && (len(r.task.def.Children) > 0 || (leavesSteps(r.task, r.part()) && (r.request != nil || r.task.def.FixedDelay > 0)))
 }
 
 // makesUp says that a requested run does the work of a past one, or is the child of a run that does.
@@ -273,7 +273,7 @@ func (r *run) send(s *shard) {
 	if a.def.Mode == task.ModeSharding {
 		trigger.RetryCount++ // for the attempt on the next instance
 	}
-	if trigger.Upstream = r.wait.get().upstream; leavesSteps(r) {
+	if trigger.Upstream = r.wait.get().upstream; leavesSteps(r.task, r.part()) {
 		trigger.Children = append(slices.Clip(trigger.Children), wire.AfterChild)
 	}
 	if start := startOf(r); start != r.time {

@@ -29,9 +29,10 @@ type edge struct{ parent, child string }
 // LostChildren gives a ledger that has gone back the children that it has lost. Their parents' ledgers have long forgotten
 // that they owed them, but still have the runs. A request is stored once, so any number of dispatchers may do this.
 type LostChildren struct {
-	monitor *monitor.Monitor
-	offer   Offer
-	log     *slog.Logger
+	monitor     *monitor.Monitor
+	offer       Offer
+	followAgain FollowAgain
+	log         *slog.Logger
 
 	of *monitor.Catalog
 	// since is when each edge was first seen: a run from before may not have had that child.
@@ -58,6 +59,7 @@ func (l *LostChildren) Look(ctx context.Context, start func(func())) {
 	for _, service := range l.of.Services() {
 		if loss := l.monitor.Services.LossOf(service); loss.Until > l.seen[service] {
 			l.seen[service], losses[service] = loss.Until, loss
+			l.lookForSteps(ctx, service, loss, start)
 		}
 	}
 	for e, since := range l.since {
@@ -73,7 +75,7 @@ func (l *LostChildren) Look(ctx context.Context, start func(func())) {
 
 func hasChildren(l monitor.List) bool {
 	for i := range l.Tasks {
-		if len(l.Tasks[i].Children) > 0 {
+		if len(l.Tasks[i].Children)+len(l.Tasks[i].After) > 0 {
 			return true
 		}
 	}
@@ -93,17 +95,25 @@ func (l *LostChildren) restoreChildren(ctx context.Context, parent monitor.Recor
 	}
 }
 
-// requestChildren does so for the parent's runs that succeeded in a stretch, oldest first.
-func (l *LostChildren) requestChildren(ctx context.Context, parent monitor.Record, child string, from, until int64) error {
-	var runs []wire.RunSummary
-	query := wire.RunsQuery{TaskID: parent.ID, From: from - longestRunMs, To: until, Outcome: protocol.Succeeded, Limit: 1000, Timers: true}
+// endedBetween returns those of a task's runs of some kind that ended in a stretch, newest first.
+func endedBetween(ctx context.Context, of monitor.Record, query wire.RunsQuery, from, until int64) (runs []wire.RunSummary, err error) {
+	query.TaskID, query.From, query.To, query.Limit = of.ID, from-longestRunMs, until, 1000
 	for more := true; more; more = query.Before != "" {
-		page, err := parent.History(ctx, wire.History{Runs: &query})
+		page, err := of.History(ctx, wire.History{Runs: &query})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		runs = append(runs, slices.DeleteFunc(page.Runs, func(r wire.RunSummary) bool { return r.FinishedAt < from || r.FinishedAt > until })...)
 		query.Before = page.Next
+	}
+	return runs, nil
+}
+
+// requestChildren does so for the parent's runs that succeeded in a stretch, oldest first.
+func (l *LostChildren) requestChildren(ctx context.Context, parent monitor.Record, child string, from, until int64) error {
+	runs, err := endedBetween(ctx, parent, wire.RunsQuery{Outcome: protocol.Succeeded, Timers: true}, from, until)
+	if err != nil {
+		return err
 	}
 	for _, run := range slices.Backward(runs) {
 		answer, err := parent.History(ctx, wire.History{Run: run.BatchID})

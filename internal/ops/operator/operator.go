@@ -1,5 +1,5 @@
 // Package operator owns all that a dispatcher does for an operator: the API's actions, and the notes of who took them.
-// It also asks again for the children that a ledger has lost.
+// It also asks again for the children and steps that a ledger has lost.
 //
 // It sends no trigger. A run that it asks for is a request in a ledger, which the planner then finds as it does any other,
 // so repeating an action cannot double a run. It reads through package monitor, and may import whatever that may.
@@ -22,8 +22,9 @@ type Config struct {
 	Editor  *edit.Editor
 	Logger  *slog.Logger
 	// Request checks a request for a run now, and names it by its key.
-	Request func(key string, params json.RawMessage) (wire.Request, error)
-	Offer   Offer
+	Request     func(key string, params json.RawMessage) (wire.Request, error)
+	Offer       Offer
+	FollowAgain FollowAgain
 	// Spool may be nil.
 	Spool Spool
 }
@@ -41,7 +42,7 @@ type Operator struct {
 // New returns an operator whose notes wait until [Notes.Deliver] runs.
 func New(cfg Config) *Operator {
 	m := cfg.Monitor
-	return &Operator{cfg: cfg, LostChildren: &LostChildren{monitor: m, offer: cfg.Offer, log: cfg.Logger, seen: map[string]int64{}},
+	return &Operator{cfg: cfg, LostChildren: &LostChildren{monitor: m, offer: cfg.Offer, followAgain: cfg.FollowAgain, log: cfg.Logger, seen: map[string]int64{}},
 		Notes: &Notes{services: m.Services, clock: m.Clock, log: cfg.Logger, spool: cfg.Spool,
 			outbox: outbox{now: m.Clock.Now, added: make(chan struct{}, 1), waiting: map[unsentKey]Unsent{}, spooled: map[unsentKey]bool{}}}}
 }
