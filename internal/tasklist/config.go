@@ -43,6 +43,7 @@ func ParseConfig(app, dataID string, data []byte) (List, error) {
 		return list, wrong
 	}
 
+	list.app = app
 	d := readConfig(app, name, data)
 	for _, p := range d.problems {
 		p.Source, p.TaskID = dataID, id

@@ -120,8 +120,14 @@ func (l *namedLimits) find(name string) (size int, err error) {
 // with the service that had it, and a new one goes to the service that most of its tasks have.
 func (k *linker) settleLimits() {
 	type limit struct {
-		list int
-		name string
+		list      int
+		app, name string
+	}
+	limitOf := func(n *node) limit {
+		if app := k.lists[n.claims[0]].app; app != "" { // a dispatcher makes one list of an app's configs
+			return limit{-1, app, n.fresh.Limit}
+		}
+		return limit{n.claims[0], "", n.fresh.Limit}
 	}
 	type use struct {
 		limit
@@ -134,7 +140,7 @@ func (k *linker) settleLimits() {
 		if t == nil || t.Limit == "" {
 			continue
 		}
-		u := use{limit{n.claims[0], t.Limit}, t.ExecutorService}
+		u := use{limitOf(n), t.ExecutorService}
 		if weights[u]++; n.old != nil && n.old.Limit == t.Limit && n.old.ExecutorService == t.ExecutorService {
 			weights[u] += len(k.nodes)
 		}
@@ -145,7 +151,7 @@ func (k *linker) settleLimits() {
 	}
 	users = slices.DeleteFunc(users, func(n *node) bool {
 		t := n.fresh
-		if owner := owners[limit{n.claims[0], t.Limit}]; owner.ExecutorService != t.ExecutorService {
+		if owner := owners[limitOf(n)]; owner.ExecutorService != t.ExecutorService {
 			k.refuse(n, "limit", faultAt(0, "%q is counted by the service %q, which runs %q, and this task runs on %q; give each service a limit of its own",
 				t.Limit, owner.ExecutorService, owner.ID, t.ExecutorService))
 		}

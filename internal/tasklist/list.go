@@ -58,6 +58,8 @@ type List struct {
 	entries map[string]entryLines
 	// sources has the source of each entry, in a list that was combined of several.
 	sources map[string]string
+	// app is set for a list that is one JSON config.
+	app string
 	// badAlerts: there is a fault under "alerts".
 	badAlerts bool
 }

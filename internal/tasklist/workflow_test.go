@@ -164,3 +164,14 @@ tasks:
 		}
 	}
 }
+
+func TestTheConfigsOfAnAppKeepALimitToOneServiceThoughTheyAreCheckedApart(t *testing.T) {
+	var lists []List
+	for _, name := range []string{"a", "b"} {
+		list, _ := ParseConfig("shop", "scheduler.shop."+name, []byte(`{"handler": "h", "executorService": "`+name+`", "nacron": {"limit": {"bank": 2}}}`))
+		lists = append(lists, list)
+	}
+	if _, problems := describeLists(Link(lists, nil)); !strings.HasPrefix(problems, `scheduler.shop.b:1: task "shop.b": limit: "bank" is counted by`) {
+		t.Errorf("got %q", problems)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nacron/nacron/internal/ledger/memstore"
 	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
@@ -38,9 +39,11 @@ func (w *world) leap(to time.Duration, restart bool) {
 func (w *world) tellShifted() string {
 	day := func(instant int64) string { return time.UnixMilli(instant).UTC().Format("02 15:04") }
 	var told []string
-	for _, id := range slices.Sorted(maps.Keys(w.ledger.Tasks)) {
-		for _, o := range w.ledger.Tasks[id].Outcomes {
-			told = append(told, fmt.Sprintf("%s %s %s %s", id, day(o.Time), cmp.Or(string(o.Reason), string(o.Outcome)), day(o.FinishedAt)))
+	for _, l := range []*memstore.Ledger{w.ledger, cmp.Or(w.otherLedger, memstore.New())} {
+		for _, id := range slices.Sorted(maps.Keys(l.Tasks)) {
+			for _, o := range l.Tasks[id].Outcomes {
+				told = append(told, fmt.Sprintf("%s %s %s %s", id, day(o.Time), cmp.Or(string(o.Reason), string(o.Outcome)), day(o.FinishedAt)))
+			}
 		}
 	}
 	return strings.Join(told, "; ")
@@ -92,6 +95,10 @@ func TestShiftedRuns(t *testing.T) {
 		"it is paused when it is due": {[]string{pay("later", ""), sat, pay("later", "enabled: false"), mon, pay("later", ""), "18 09:00"},
 			"pay 15 09:00 disabled 17 09:00"},
 		"it is paused over the Sunday": {[]string{pay("later", ""), sat, pay("later", "enabled: false"), "16 12:00", pay("later", ""), mon},
+			"pay 15 09:00 succeeded 17 09:00"},
+		"it moves to another service after the run": {[]string{"apart", "start o1", pay("earlier", ""), fri, pay("earlier", "executorService: other"), sat},
+			"pay 15 09:00 succeeded 14 09:00; pay 15 09:00 rescheduled 14 09:00"},
+		"it moves while it waits": {[]string{"apart", "start o1", pay("later", ""), sat, pay("later", "executorService: other"), "16 12:00", mon},
 			"pay 15 09:00 succeeded 17 09:00"},
 		"it misfires before its instant": {[]string{pay("earlier", "misfire: skip"), "14 12:00", sat}, "pay 15 09:00 misfire 14 11:59"},
 
