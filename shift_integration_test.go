@@ -30,7 +30,7 @@ defaults: {executorService: bank, executorMethod: work, timezone: UTC}
 tasks:
   - {taskId: pay,     cron: "%s", calendar: c, calendarShift: earlier, startAt: 2020-01-01, children: [mail]}
   - {taskId: collect, cron: "%s", calendar: c, calendarShift: later,   startAt: 2020-01-01, catchUp: 1h}
-  - {taskId: book,    after: pay}
+  - {taskId: book,    cron: "%[4]s", calendar: c, calendarShift: earlier, startAt: 2020-01-01, after: pay}
   - {taskId: mail}
 `, yesterday.Format(time.DateOnly), tomorrow.Format(time.DateOnly), due.Format(time.DateOnly), tomorrow.Format(cron), yesterday.Format(cron))
 	client, err := nacos.Connect(t.Context(), testservers.Nacos2(t))

@@ -159,7 +159,7 @@ func (f *followUp) follow(a *assignment, s *follower, mayStore bool) (done bool)
 		return true
 	}
 	if t := s.job.current(); f.line.Part == "" && t != nil && t.view.state != nil && !s.answered() {
-		if p, state := t.view.line.at(instant), t.view.state; p != nil && !p.lapsed && p.service == t.task.svc.name {
+		if p, state := t.view.line.at(instant), t.view.state; p != nil && !p.lapsed && !p.shift.editedPast(instant) && p.service == t.task.svc.name {
 			if max(state.ConfirmedAt, state.Reached) >= instant || instant > a.ago(0) { // a calendar has had it run early
 				return true
 			}
@@ -190,7 +190,7 @@ func (f *followUp) follow(a *assignment, s *follower, mayStore bool) (done bool)
 	default:
 		line, certain := s.line(), max(s.state.ConfirmedAt, s.state.Reached) >= instant
 		switch p := line.at(instant); {
-		case p != nil && !p.lapsed && (certain || instant > a.ago(0)), !s.owes(instant) && !s.wasOn(line, max(instant, f.finishedAt)):
+		case p != nil && !p.lapsed && !p.shift.editedPast(instant) && (certain || instant > a.ago(0)), !s.owes(instant) && !s.wasOn(line, max(instant, f.finishedAt)):
 			return true
 		case !certain && instant <= a.ago(0):
 			// An edit may still move the ends of its periods over the instant, and it would then run twice or never. One that

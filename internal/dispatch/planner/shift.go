@@ -19,6 +19,8 @@ type shifting struct {
 	// stages are the calendars that its schedule has had, oldest first. The first is in force from began.
 	stages []stage
 	began  int64
+	// replaces says that another schedule was in force on the same service until then.
+	replaces bool
 	// dueBy is when the first instant of the later periods is due. None of this one's may wait behind that.
 	dueBy int64
 	// told is the last of its instants that this dispatcher has had the ledger keep. See [view.deferral].
@@ -57,6 +59,10 @@ func (s *shifting) premature(instant, settled int64) bool {
 	return s != nil && settled <= s.began && s.stages[0].dueOn(instant) <= s.began
 }
 
+// editedPast says that an edit may have a run skipped as premature. A step's ledger can hear of an edit later than that
+// of its source, which has then run the instant.
+func (s *shifting) editedPast(instant int64) bool { return s.premature(instant, 0) && s.replaces }
+
 func (p *period) lastPremature() int64 {
 	return task.Frontier(p.shift.began, func(after int64) (instant, due int64) {
 		if instant = p.next(after); instant == none {
@@ -85,6 +91,7 @@ func (line timeline) addShifts() {
 			first--
 		}
 		s := &shifting{began: max(line[first].since, line[first].startAt-1), dueBy: none}
+		s.replaces = first > 0 && line[first-1].service == line[i].service
 		for j := first; j < len(line); j++ {
 			if bare[j] == bare[i] && (j <= i || line[j].shifts) {
 				s.stages = append(s.stages, stage{line[j].timetable, line[j].since})

@@ -62,6 +62,7 @@ func TestShiftedRuns(t *testing.T) {
 	holidays := func(dates string) string { return "calendar: {holidays: [" + dates + "]}" }
 	const fri, sat, mon, ten = "14 09:00", "15 09:00", "17 09:00", `cron: "0 0 10 15 * ?"`
 	const flow = ` | {taskId: step, after: pay} | {taskId: page, after: step, when: failed}`
+	const apart = ` | {taskId: step, after: pay, executorService: other}`
 	for name, c := range map[string]struct {
 		// A step is a time to leap to, or else as in a story.
 		steps []string
@@ -98,8 +99,9 @@ func TestShiftedRuns(t *testing.T) {
 			"pay 15 09:00 succeeded 17 09:00"},
 		"it moves to another service after the run": {[]string{"apart", "start o1", pay("earlier", ""), fri, pay("earlier", "executorService: other"), sat},
 			"pay 15 09:00 succeeded 14 09:00; pay 15 09:00 rescheduled 14 09:00"},
-		"it moves while it waits": {[]string{"apart", "start o1", pay("later", ""), sat, pay("later", "executorService: other"), "16 12:00", mon},
-			"pay 15 09:00 succeeded 17 09:00"},
+		"a step's ledger hears of an edit only after the run": {[]string{"apart", "start o1", pay("earlier", ten) + apart, "14 08:59", "kill o1",
+			pay("earlier", "") + apart, "wait 60s", "kill d1 d2", "start d1 d2 o1", "wait 40s", sat},
+			"pay 15 09:00 succeeded 14 09:00; step 15 09:00 rescheduled 14 09:00; step 15 09:00 succeeded 14 09:00"},
 		"it misfires before its instant": {[]string{pay("earlier", "misfire: skip"), "14 12:00", sat}, "pay 15 09:00 misfire 14 11:59"},
 
 		"a request does not wait behind it": {[]string{pay("later", ""), sat, "16 12:00", "request d1 pay now", "wait 5s", mon},
@@ -137,6 +139,24 @@ func TestShiftedRuns(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestARunThatWaitsForAWorkingDayStaysWithTheServiceThatItsTaskHasLeft(t *testing.T) {
+	s := story{world: newWorld(t, 1)}
+	s.now = may(t, "12 00:00")
+	const pay = `{taskId: pay, cron: "0 0 9 15 * ?", timezone: UTC, calendarShift: later, executorService: `
+	s.publish(pay + "main}")
+	s.step("apart")
+	s.step("start d1 e1 o1")
+	s.wait(10 * time.Second)
+	s.leap(may(t, "15 10:00"), false)
+	s.publish(pay + "other}")
+	s.wait(10 * time.Second)
+	s.leap(may(t, "16 12:00"), false)
+	s.leap(may(t, "17 09:00"), false)
+	if len(s.commits) != 1 || s.commits[0].Instance != "e1" || s.astray != 0 {
+		t.Errorf("got %s", s.tellShifted())
 	}
 }
 
