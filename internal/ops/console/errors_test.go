@@ -57,7 +57,7 @@ func TestStoredErrorsAreThoseThatExecutorsWrite(t *testing.T) {
 	t.Parallel()
 	source, sentences := executorsSource(t), phrasesInUse(t)
 	maps.DeleteFunc(sentences, func(_, place string) bool { return !strings.Contains(place, "health/attempts.go") })
-	clauses := regexp.MustCompile(`%[sw] ?|[:.,] |"`)
+	clauses := regexp.MustCompile(`%[sw] ?|[:.,] |"|the result holds`) // the checks of a user's JSON take their subject as an argument
 	for english := range sentences {
 		for _, clause := range clauses.Split(english, -1) {
 			if !strings.Contains(source, strings.TrimSpace(clause)) {

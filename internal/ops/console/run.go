@@ -123,6 +123,7 @@ func (d *runData) complete(id protocol.BatchID, task api.TaskDetail) {
 			d.DoneAs = other.BatchID
 		}
 	}
+	d.Shifted = task.Schedule.CalendarShift != "" && id.Part == "" && d.DueAt != 0 && d.DueAt != d.TriggerTime
 	d.Risk = api.Risk(d.RunDetail.RunDetail)
 	d.CanCancel = d.Status == running || d.Status == retrying || d.Status == pending || d.Status == upstream
 	d.CanRetry = d.RetriedAs == "" && d.DoneAs == "" && retriable(d.RunSummary)

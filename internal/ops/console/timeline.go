@@ -3,6 +3,8 @@ package console
 import (
 	"cmp"
 	"slices"
+
+	"github.com/nacron/nacron/internal/wire"
 )
 
 // lookBack is how long before the critical path an upstream run may have ended and still get a bar. Last month's would
@@ -47,7 +49,11 @@ func newLane(s *step, now int64) *lane {
 	} else if l.open() && s.ReadyAt != 0 {
 		l.started, l.end = now, now
 	}
-	l.ready = min(cmp.Or(s.ReadyAt, l.started), l.started) // two ledgers' clocks may differ
+	l.ready = cmp.Or(s.ReadyAt, l.started)
+	if s.Run != nil && s.Run.Kind() == wire.KindRerun { // the days until a backfill would leave no room for its steps
+		l.ready = max(l.ready, s.Run.DueAt)
+	}
+	l.ready = min(l.ready, l.started) // two ledgers' clocks may differ
 	return l
 }
 

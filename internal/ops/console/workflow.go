@@ -80,10 +80,19 @@ func (c *console) workflow(r *http.Request, v *viewer) (page, error) {
 	p := page{name: "workflow", Title: v.say("workflow.title", d.Own.Title), Section: "tasks", Refresh: usualRefresh,
 		Missing: gaps(d.Missing, d.Backfills.Missing), Data: d}
 	// Each refresh reads every step, which is too much to ask each second of a large workflow.
-	if len(steps) <= maxDrawnSteps && slices.ContainsFunc(steps, func(s *step) bool { return s.Status == running }) {
+	if len(steps) <= maxDrawnSteps && slices.ContainsFunc(steps, func(s *step) bool { return s.moves(d.Now) }) {
 		p.Refresh = quickRefresh
 	}
 	return p, nil
+}
+
+// moves says that the step is at work, or that it or the next is about to start.
+func (s *step) moves(now int64) bool {
+	latest := s.ReadyAt
+	if s.Run != nil {
+		latest = max(latest, s.Run.DueAt, s.Run.FinishedAt)
+	}
+	return s.Status == running || (latest <= now && now-latest < usualRefresh.Milliseconds())
 }
 
 // runAround returns the task's last run at or before a time, since nobody knows an instant to the millisecond. If the
@@ -118,6 +127,9 @@ func (d *workflowData) complete() (steps []*step) {
 	for _, given := range d.Steps {
 		s := &step{Step: given, Title: cmp.Or(given.Name, given.TaskID), Status: stepStatus(given.StepRun), Link: stepLink(given.StepRun),
 			Holds: holds[given.TaskID], Critical: slices.Contains(d.CriticalPath, given.TaskID), CanRetry: given.Run != nil && retriable(*given.Run)}
+		if d.BatchID == "" {
+			s.Status = absent
+		}
 		if steps = append(steps, s); s.TaskID == d.TaskID {
 			d.Own = s
 		}

@@ -97,6 +97,7 @@ func TestARequestThatLeavesTheTaskOutIsStillNamed(t *testing.T) {
 
 func drawn(w api.Workflow) (diagram, timeline) {
 	d := workflowData{Workflow: w}
+	d.BatchID = w.Steps[0].BatchID
 	steps := d.complete()
 	return newDiagram(steps, d.Own), newTimeline(steps, w.CriticalPath, &viewer{catalogue: &catalogue{}, now: now})
 }
@@ -147,6 +148,26 @@ func TestTheTimelineChargesEachStepWithItsShare(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestABackfillsTimelineBeginsWithItsRequest(t *testing.T) {
+	t.Parallel()
+	s := ran(stepAt("first", api.StepSucceeded), 0, hour+second, hour+minute)
+	s.Run.BatchID, s.Run.DueAt = s.BatchID+wire.KindRerun.Part("1"), night+hour
+	if _, got := drawn(api.Workflow{TaskID: "first", Steps: []api.Step{s}, CriticalPath: []string{"first"}}); got.Took != minute {
+		t.Errorf("it took %d ms", got.Took)
+	}
+}
+
+func TestAShiftedRunSaysSo(t *testing.T) {
+	t.Parallel()
+	service := failing("")
+	service.task.Schedule.CalendarShift = "earlier"
+	if facts := open(t, New(service, reader), runPage).text("facts"); strings.Contains(facts, "day off") {
+		t.Errorf("a run on a working day has %q", facts)
+	}
+	service.run.DueAt -= day
+	open(t, New(service, reader), runPage).says("facts", "2027-01-04 06:30:00", "Moved from a day off")
 }
 
 func TestAHugeWorkflowIsDrawnAroundItsTask(t *testing.T) {
