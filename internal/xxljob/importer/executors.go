@@ -10,16 +10,28 @@ import (
 // byHand: XXL-JOB takes any address type but 0 for a list that was typed in.
 func (g *group) byHand() bool { return g.addressType != "0" && g.addressType != "" }
 
+// tooOld tells executors before 2.2, which have no scheme in their addresses. The admin keeps those that have registered
+// in the group too. If there are none, its own version has to do.
+func (g *group) tooOld(l layout) bool {
+	if strings.TrimSpace(g.addresses) == "" {
+		return l.before22
+	}
+	return slices.ContainsFunc(strings.Split(g.addresses, ","), hostAndPort.MatchString)
+}
+
 // mapExecutors works out the bridge's flags for the groups whose executors do not register.
-func (c *conversion) mapExecutors(groups []group) {
+func (c *conversion) mapExecutors(t tables) {
 	byApp := map[string][]*group{}
-	for i, g := range groups {
-		byApp[g.app] = append(byApp[g.app], &groups[i])
+	for i, g := range t.groups {
+		byApp[g.app] = append(byApp[g.app], &t.groups[i])
 	}
 	notes := map[*group][]note{}
 	for _, e := range c.moved {
 		if _, seen := notes[e.group]; !seen {
 			notes[e.group] = c.mapGroup(e.group, byApp[e.group.app])
+			if e.group.tooOld(t.layout) {
+				notes[e.group] = append(notes[e.group], note{topic: executorsOld})
+			}
 		}
 		e.notes = append(e.notes, notes[e.group]...)
 	}
@@ -52,8 +64,9 @@ func (c *conversion) mapGroup(g *group, namesakes []*group) (notes []note) {
 
 var (
 	// urlShape has no room for a login or a query, either of which may be a secret.
-	urlShape = regexp.MustCompile(`^https?://[\w.:\[\]-]+(/[\w.~%/-]*)?$`)
-	bareWord = regexp.MustCompile(`^[\w.:/=%-]+$`)
+	urlShape    = regexp.MustCompile(`^https?://[\w.:\[\]-]+(/[\w.~%/-]*)?$`)
+	hostAndPort = regexp.MustCompile(`^\s*[\w.-]+:\d+\s*$`)
+	bareWord    = regexp.MustCompile(`^[\w.:/=%-]+$`)
 )
 
 func plainURL(address string) bool {

@@ -70,6 +70,9 @@ func (c *conversion) mapFields(e *entry) {
 	if t.RetryCount > 0 {
 		t.RetryDelay, t.RetryMaxDelay = retrySweep, retrySweep
 	}
+	if t.RetryCount == 0 && strings.HasSuffix(e.failStrategy, "_RETRY") {
+		e.note(retryLost, "")
+	}
 	e.mapStrategies()
 }
 

@@ -1,8 +1,8 @@
 // Package importer turns the tables of an XXL-JOB admin into a task list, and a report of what did not carry over
 // unchanged. docs/reference/xxl-job-import.md describes both.
 //
-// Only tables.go does I/O, and nothing reads a clock. Of this module it imports internal/task,
-// internal/tasklist, pkg/schedule and internal/base.
+// Only tables.go, layout.go and glue.go do I/O, and nothing reads a clock. Of this module it imports internal/task,
+// internal/tasklist, xxljob/glue, pkg/schedule and internal/base.
 package importer
 
 import (
@@ -32,6 +32,8 @@ type Config struct {
 	Apps []string
 	// StartAt, if set, is when the tasks take over. Otherwise they are all disabled.
 	StartAt time.Time
+	// GlueDir, if set, is where the source of GLUE jobs is saved. Without it they are not imported.
+	GlueDir string
 	// Now bears only on the report.
 	Now time.Time
 }
@@ -54,7 +56,7 @@ func Import(ctx context.Context, cfg Config) (Result, error) {
 	if source.User == "" {
 		return Result{}, errors.New("the DSN names no account: add --username, and put the password in NACRON_IMPORT_PASSWORD")
 	}
-	t, err := readTables(ctx, source)
+	t, err := readTables(ctx, source, cfg.GlueDir != "")
 	if err != nil {
 		return Result{}, err
 	}
@@ -111,10 +113,19 @@ type conversion struct {
 }
 
 func convert(t tables, cfg Config) (Result, error) {
-	c := &conversion{Config: cfg}
+	c, list, err := plan(t, cfg)
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{List: list, Report: c.report()}, nil
+}
+
+// plan works the list out, and writes no file.
+func plan(t tables, cfg Config) (c *conversion, list string, err error) {
+	c = &conversion{Config: cfg}
 	for _, app := range cfg.Apps {
 		if !slices.ContainsFunc(t.groups, func(g group) bool { return g.app == app }) {
-			return Result{}, fmt.Errorf("--app %.80q is not an app name in xxl_job_group", app)
+			return nil, "", fmt.Errorf("--app %.80q is not an app name in xxl_job_group", app)
 		}
 	}
 	// Every job is converted whatever Apps says, so that the lists of separate imports agree on IDs and children.
@@ -134,14 +145,11 @@ func convert(t tables, cfg Config) (Result, error) {
 	c.linkChildren(all, byID)
 	c.choose(all)
 	c.mapMail()
-	c.mapExecutors(t.groups)
+	c.mapExecutors(t)
 
-	list := c.list()
-	if err := c.verify(list); err != nil {
-		return Result{}, err
-	}
+	list = c.list()
 	c.oversized = !nacosdriver.Fits([]byte(list))
-	return Result{List: list, Report: c.report()}, nil
+	return c, list, c.verify(list)
 }
 
 func newEntries(t tables) (all []*entry, byID map[int64]*entry) {

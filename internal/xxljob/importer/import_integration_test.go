@@ -154,13 +154,13 @@ func TestImportNeitherWritesNorWaitsForTheAdmin(t *testing.T) {
 func TestADatabaseThatCannotBeImported(t *testing.T) {
 	onEachServer(t, func(a admin) {
 		a.exec("ALTER TABLE xxl_job_group DROP app_name, DROP title")
-		a.refuses("xxl_job_group is not that of XXL-JOB 2.3 to 3.5: it lacks app_name, title")
+		a.refuses("xxl_job_group is not that of XXL-JOB 2.1 to 3.5: it lacks app_name, title")
 		a.exec("REVOKE SELECT ON xxl_job_group FROM " + a.dsn.User)
-		a.refuses("needs SELECT on xxl_job_info and xxl_job_group")
+		a.refuses("needs SELECT on xxl_job_group")
 		a.exec("ALTER TABLE xxl_job_info MODIFY id char(9); INSERT INTO xxl_job_info (id) VALUES ('x')")
 		a.refuses(`the id "x" is not a number`)
-		a.exec("ALTER TABLE xxl_job_info DROP schedule_type, CHANGE schedule_conf job_cron text")
-		a.refuses("2.2 or earlier")
+		a.exec("ALTER TABLE xxl_job_info DROP schedule_type, DROP schedule_conf")
+		a.refuses("it lacks schedule_conf")
 		a.exec("DROP TABLE xxl_job_info")
 		a.refuses("it has no table xxl_job_info")
 		a.dsn.Passwd = "wrong-password"

@@ -60,7 +60,7 @@ func (d dice) tables() tables {
 		}
 		jobs[i] = j
 	}
-	return tables{jobs, []group{
+	return tables{jobs: jobs, groups: []group{
 		{id: "1", app: "a", title: d.text()}, {id: "2", app: d.mostly("b", "#b", "{b}"), title: d.text()},
 		{id: "3", app: d.mostly("c", "a"), addressType: "1", addresses: d.mostly("http://c:9999/")},
 	}}

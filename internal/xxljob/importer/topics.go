@@ -25,6 +25,9 @@ const (
 	routeUnknown    topic = "The route is unknown, so the task has route: first and stays disabled. Choose a route, and enable it."
 	addressUnusable topic = "The group's addresses were entered by hand, and there is none, or one is not a plain http or https URL. " +
 		"Give the bridge an --executor APP=URL for each executor."
+	executorsOld topic = "The executors seem to be on xxl-job-core 2.1 or earlier, whose protocol the bridge does not speak. At the cutover, " +
+		"deploy them with 2.2 or later. Or convert their handlers, which then need no bridge."
+	retryLost      topic = "The fail strategy of XXL-JOB 1.9 is not carried over. A run now waits for an executor; set retryCount if a failed one may be repeated."
 	groupsMerge    topic = "Groups with different addresses share an app name. They become one service, whose tasks run on the executors of all."
 	childLeft      topic = "A child cannot move, so the task no longer starts it."
 	parentLeft     topic = "A parent cannot move, so it no longer starts the task."
@@ -62,7 +65,7 @@ var sections = []struct {
 }{
 	{"NOT IMPORTED", []topic{leftGlue, leftNoGroup, leftAppName, leftSchedule, leftValue}},
 	{"TO CHECK", []topic{zoneDoubt, cutoverTaken, cutoverRestarted, cutoverGap, cutoverLate, routeUnknown, addressUnusable, groupsMerge,
-		childLeft, parentLeft, childMissing, childCycle, childElsewhere, mailLost, checkWarns}},
+		executorsOld, retryLost, childLeft, parentLeft, childMissing, childCycle, childElsewhere, mailLost, checkWarns}},
 	{"CHANGED", []topic{childStopped, childOfShards, ratePhase, cronStep, daylightSaving, routeSharding, routeLeastUsed,
 		routeFailover, routeBusyover, routeHash, overlapWidens, mailWider, valueChanged, valueUnknown}},
 }
