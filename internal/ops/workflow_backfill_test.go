@@ -22,7 +22,7 @@ func planned(b api.Backfilled) (text string, seen []string) {
 	return strings.Join(words, " "), seen
 }
 
-// backfill previews one, and confirms it.
+// backfillAsSeen previews a backfill, and confirms it.
 func (o *operator) backfillAsSeen(b api.Backfill, want string) (seen []string) {
 	o.t.Helper()
 	b.DryRun = true

@@ -299,3 +299,21 @@ func TestTheStepsOfAFixedDelayAreShownWithItsRun(t *testing.T) {
 		o.awaitSteps("b", "", "poll=succeeded a=succeeded b=succeeded")
 	})
 }
+
+func TestAWorkflowOverTheLimitIsShownInPart(t *testing.T) {
+	simtime.Test(t, func(t *testing.T) {
+		schedule, past := hourly()
+		entries := []string{"taskId: s0, " + schedule}
+		for i := range api.MaxSteps + 9 {
+			entries = append(entries, fmt.Sprintf("taskId: s%d, after: [s%d]", i+1, i))
+		}
+		o := newSite(t, entries...).start()
+		w := must(o.Workflow(t.Context(), api.WorkflowQuery{TaskID: "s509", BatchID: idOf("s509", past+hour)}))(t)
+		if first := w.Steps[0]; len(w.Steps) != api.MaxSteps || w.More != 10 || first.TaskID != "s10" || first.State != api.StepNotDue {
+			t.Errorf("got %d steps and %d more, from %+v", len(w.Steps), w.More, first)
+		}
+		if code := codeOf(o.Backfill(t.Context(), api.Backfill{TaskID: "s0", From: past, To: past, Workflow: true})); code != api.TooLarge {
+			t.Errorf("its backfill gave %s", code)
+		}
+	})
+}

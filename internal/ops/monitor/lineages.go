@@ -140,10 +140,10 @@ func (l *Lineages) unread(p Point) bool {
 
 // Err returns why one of the ledgers could not be read, or nil.
 func (l *Lineages) Err() error {
-	for _, service := range slices.Sorted(maps.Keys(l.failed)) {
-		return Refuse(l.failed[service])
+	if len(l.failed) == 0 {
+		return nil
 	}
-	return nil
+	return Refuse(l.failed[slices.Min(slices.Collect(maps.Keys(l.failed)))])
 }
 
 // addGaps adds those of the services that have none among them yet.
