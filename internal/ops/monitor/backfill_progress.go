@@ -38,9 +38,9 @@ func (m *Monitor) Backfills(ctx context.Context, taskID string) (api.Backfills, 
 		result.Backfills, err = e.backfills(ctx, ledger, past.Notes)
 	}
 	result.Now, result.Missing = cmp.Or(ledger.Now, m.Clock.Now()), gapsOf(e.ExecutorService, err)
-	if err == nil && (m.Lists.Catalog().graph.Task(e.ID) != nil || slices.ContainsFunc(past.Notes, ofWorkflow)) {
+	if c := m.Lists.Catalog(); err == nil && (c.graph.Task(e.ID) != nil || slices.ContainsFunc(past.Notes, ofWorkflow)) {
 		var whole []api.Progress
-		whole, result.Missing = m.workflowBackfills(ctx, e.ID, result.Now)
+		whole, result.Missing = m.Services.workflowBackfills(ctx, c, e.ID, result.Now)
 		result.Backfills = append(slices.DeleteFunc(result.Backfills, func(p api.Progress) bool { // the runs that no note of its own tells of
 			return p.User == "" && slices.ContainsFunc(whole, func(w api.Progress) bool { return w.Left > 0 })
 		}), whole...)

@@ -16,8 +16,7 @@ const notesSpread = 5 * time.Minute
 
 // workflowBackfills returns the backfills of a task's whole workflow that are under way, and the last if it is recent.
 // Each step that one has run has the same note of it, so it is found from any step.
-func (m *Monitor) workflowBackfills(ctx context.Context, taskID string, now int64) (all []api.Progress, gaps []api.Gap) {
-	c := m.Lists.Catalog()
+func (ss *Services) workflowBackfills(ctx context.Context, c *Catalog, taskID string, now int64) (all []api.Progress, gaps []api.Gap) {
 	ids := c.Workflow(taskID)
 	if len(ids) > api.MaxSteps || c.Find(taskID) == nil {
 		return nil, nil
@@ -27,7 +26,7 @@ func (m *Monitor) workflowBackfills(ctx context.Context, taskID string, now int6
 		byService[c.Find(id).ExecutorService] = append(byService[c.Find(id).ExecutorService], id)
 	}
 	services := slices.Sorted(maps.Keys(byService))
-	answers, gaps := m.Services.histories(ctx, services, func(string) wire.History { return wire.History{Notes: &wire.NotesQuery{Limit: wire.MaxNotes}} })
+	answers, gaps := ss.histories(ctx, services, func(string) wire.History { return wire.History{Notes: &wire.NotesQuery{Limit: wire.MaxNotes}} })
 	var notes []wire.Note
 	for _, answer := range distinct(answers) {
 		notes = append(notes, answer.Notes...)
@@ -39,7 +38,7 @@ func (m *Monitor) workflowBackfills(ctx context.Context, taskID string, now int6
 	slices.SortStableFunc(notes, func(x, y wire.Note) int { return cmp.Compare(y.At, x.At) })
 	head := never
 	for _, service := range services {
-		head = min(head, m.Services.earliestMadeUp(ctx, service, byService[service]))
+		head = min(head, ss.earliestMadeUp(ctx, service, byService[service]))
 	}
 	for read := 0; len(notes) > 0 && read < maxBackfillsRead; read++ {
 		latest := notes[0]
@@ -48,7 +47,7 @@ func (m *Monitor) workflowBackfills(ctx context.Context, taskID string, now int6
 		}
 		span, _ := api.ParseSpan(latest.Detail)
 		if last := read == 0 && latest.At > now-lastShownFor.Milliseconds(); last || span.To >= head {
-			if p := m.workflowProgress(ctx, c, ids, span, notes, same); last || p.Left > 0 {
+			if p := ss.workflowProgress(ctx, c, ids, span, notes, same); last || p.Left > 0 {
 				p.User = latest.User
 				all = append(all, p)
 			}
@@ -85,10 +84,10 @@ func (ss *Services) earliestMadeUp(ctx context.Context, service string, taskIDs 
 }
 
 // workflowProgress adds up the steps. What cannot be read counts as left.
-func (m *Monitor) workflowProgress(ctx context.Context, c *Catalog, ids []string, span api.Span, notes []wire.Note, same func(wire.Note) bool) api.Progress {
+func (ss *Services) workflowProgress(ctx context.Context, c *Catalog, ids []string, span api.Span, notes []wire.Note, same func(wire.Note) bool) api.Progress {
 	steps, errs := make([]api.Progress, len(ids)), make([]error, len(ids))
 	Each(ids, func(i int, id string) {
-		e, own := m.RecordOf(c.Find(id)), notes
+		e, own := Record{c.Find(id), ss}, notes
 		is := func(n wire.Note) bool { return n.TaskID == id && same(n) }
 		if !slices.ContainsFunc(own, is) { // a service's latest notes may not reach back to it
 			var answer wire.HistoryAnswer

@@ -65,14 +65,13 @@ func (m *Monitor) chart(ctx context.Context, services []string, q wire.ChartQuer
 		}
 		m.addSkipped(&chart, answer)
 	}
-	m.dropNotNeeded(ctx, &chart, q)
+	m.Services.dropNotNeeded(ctx, m.Lists.Catalog(), &chart, q)
 	return chart
 }
 
 // dropNotNeeded takes out the skipped runs of the steps that are for a failure, or each day on which all went well
 // would lower the success rate. A ledger does not tell them from other skips.
-func (m *Monitor) dropNotNeeded(ctx context.Context, chart *api.Chart, q wire.ChartQuery) {
-	c := m.Lists.Catalog()
+func (ss *Services) dropNotNeeded(ctx context.Context, c *Catalog, chart *api.Chart, q wire.ChartQuery) {
 	var steps []*Entry
 	for _, id := range c.graph.Order() {
 		e := c.Find(id)
@@ -85,7 +84,7 @@ func (m *Monitor) dropNotNeeded(ctx context.Context, chart *api.Chart, q wire.Ch
 	Each(steps, func(i int, e *Entry) {
 		own := q
 		own.TaskID, own.Stretches = e.ID, false
-		answers[i], _ = m.RecordOf(e).History(ctx, wire.History{Chart: &own}) // with an error they stay in
+		answers[i], _ = ss.history(ctx, e.ExecutorService, wire.History{Chart: &own}) // with an error they stay in
 	})
 	for _, answer := range answers {
 		for _, b := range answer.Chart {
