@@ -64,6 +64,7 @@ func TestActionsDoWhatTheyShowed(t *testing.T) {
 				{"errors", d.errors},
 				{"backfill across a change of cron", d.acrossAChange},
 				{"timers", d.timers},
+				{"workflows", d.workflows},
 			} {
 				if !t.Run(step.name, func(t *testing.T) { b.t = t; step.do(b) }) {
 					break

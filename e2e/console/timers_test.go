@@ -82,4 +82,11 @@ func (d desk) timers(b *tab) {
 	b.follow("#history a")
 	b.sees("#key", `" <b>a/b?c#d&e+%41 🎉\u202e "`)
 	b.lacks("[data-open]")
+
+	// The run keeps its page when its task has left the list.
+	d.publish(deskList)
+	b.await(`$('.crumbs a[href^="timers?"]')`)
+	b.shows("succeeded")
+	b.follow("#key")
+	b.sees("#over", b.say("timer.done"))
 }
