@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestDemoClosesOrdersRefusesARepeatAndFollowsItsFile(t *testing.T) {
+func TestDemoClosesOrdersRefusesARepeatResumesAWorkflowAndFollowsItsFile(t *testing.T) {
 	t.Parallel()
 	demo := runInBackground(t, "demo", "--dir", t.TempDir())
 	batchID := demo.await(`executor-. +closed [1-9]\d* overdue orders in (order_timeout_close@\d+)`)[1]
@@ -16,6 +16,7 @@ func TestDemoClosesOrdersRefusesARepeatAndFollowsItsFile(t *testing.T) {
 	paid := demo.await(`took the payment for web order (\d+), and cancelled its timer`)[1]
 	later, _ := strconv.Atoi(paid)
 	demo.await(`executor-. +closed web order ` + strconv.Itoa(later+1) + `, whose timer fired`)
+	demo.await(`(?s)ran page, after reconcile \(skipped\).*ran reconcile, after load_orders \(succeeded\) and load_refunds \(succeeded\)`)
 
 	path := demo.await(`when you save it: (.*)\n`)[1]
 	list, err := os.ReadFile(path)

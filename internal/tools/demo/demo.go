@@ -46,6 +46,7 @@ func Run(ctx context.Context, dir string, console net.Listener, out io.Writer) e
 	defer s.close()
 	fmt.Fprintf(out, "A dispatcher and two executors close a shop's overdue orders, on SQLite. Ctrl-C stops them.\n"+
 		"Each web order has a timer of its own, and a cron job searches for the others.\n"+
+		"A workflow settles the day. One of its steps fails, and a retry resumes the rest.\n"+
 		"The task list reloads when you save it: %s\nThe console is at http://%s/\n\n", taskFile, console.Addr())
 	say := log.New(out, "", log.Ltime)
 	secret := rand.Text()
@@ -81,6 +82,7 @@ func Run(ctx context.Context, dir string, console net.Listener, out io.Writer) e
 	group.Go(func() error { return d.Run(ctx) })
 	group.Go(func() error { return s.trade(ctx) })
 	group.Go(func() error { return s.sellOnline(ctx, say, exec) })
+	group.Go(func() error { operate(ctx, say, d, "http://"+console.Addr().String()); return nil })
 	group.Go(func() error {
 		return s.watch(ctx, say, func(batchID string) error { return repeat(say, urls, secret, batchID) })
 	})
@@ -107,6 +109,7 @@ func startExecutor(ctx context.Context, group *errgroup.Group, name string, s *s
 	}
 	exec.Handle("closeTimeoutOrder", closeTimeoutOrder(name))
 	exec.Handle("closeOrder", closeOrder(name))
+	exec.Handle("settle", settle(name))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, "", err

@@ -33,6 +33,8 @@ type closing struct {
 	Orders            int64
 	// WebOrder is the key of a timer's run.
 	WebOrder string
+	// Step tells of a run in the workflow.
+	Step string
 }
 
 type shop struct {
@@ -100,6 +102,10 @@ func (s *shop) watch(ctx context.Context, say *log.Logger, repeat func(batchID s
 		for _, c := range closings {
 			if s.told = c.ID; c.WebOrder != "" {
 				say.Printf("%s  closed web order %s, whose timer fired (attempt %d)", c.Executor, c.WebOrder, c.Attempt)
+				continue
+			}
+			if c.Step != "" {
+				say.Printf("%s  ran %s", c.Executor, c.Step)
 				continue
 			}
 			say.Printf("%s  closed %d overdue orders in %s (attempt %d)", c.Executor, c.Orders, c.BatchID, c.Attempt)

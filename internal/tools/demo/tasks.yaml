@@ -17,3 +17,31 @@ tasks:
     executorService: task-executor
     executorMethod: closeOrder
     retryCount: 5
+
+  # These five are a workflow, which runs each night. The demo also runs it as it starts, and retries the step that fails.
+  - taskId: close_day
+    name: Close the day's books
+    cron: "0 0 2 * * ?"
+    timezone: Asia/Shanghai
+    executorService: task-executor
+    executorMethod: settle
+  - taskId: load_orders
+    after: [close_day]
+    executorService: task-executor
+    executorMethod: settle
+  - taskId: load_refunds
+    after: [close_day]
+    executorService: task-executor
+    executorMethod: settle
+    params:
+      failUntilRetried: true
+  - taskId: reconcile
+    after: [load_orders, load_refunds]
+    executorService: task-executor
+    executorMethod: settle
+  - taskId: page
+    name: Page whoever is on call
+    after: [reconcile]
+    when: failed
+    executorService: task-executor
+    executorMethod: settle
