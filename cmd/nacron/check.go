@@ -58,7 +58,7 @@ func newCheckCommand() *cobra.Command {
 			if err := reportProblems(cmd, lists, now); err != nil {
 				return err
 			}
-			var tasks []task.Task
+			var tasks []task.Def
 			var summary strings.Builder
 			for _, list := range lists {
 				tasks = append(tasks, list.Tasks...)
@@ -97,13 +97,13 @@ func reportProblems(cmd *cobra.Command, lists []tasklist.List, now time.Time) er
 		}
 		warned := map[*task.Calendar]bool{}
 		for _, t := range list.Tasks {
-			if warning := tasklist.MidnightWarning(&t, now); warning != nil {
+			if warning := tasklist.MidnightWarning(t.Task(), now); warning != nil {
 				cmd.PrintErrln(list.Warning(t.ID, warning))
 			}
-			if note := tasklist.WeekdayNote(&t); note != nil {
+			if note := tasklist.WeekdayNote(t.Task()); note != nil {
 				cmd.PrintErrln(asNote(list.Warning(t.ID, note)))
 			}
-			if warning := task.CalendarNotice(&t, now); warning != nil && !warned[t.Calendar] {
+			if warning := task.CalendarNotice(t.Task(), now); warning != nil && !warned[t.Calendar] {
 				warned[t.Calendar] = true
 				cmd.PrintErrln(list.Warning(t.ID, warning))
 			}
@@ -127,7 +127,7 @@ func summarize(source string, list tasklist.List, now time.Time) string {
 	shown := list.Tasks[:min(len(list.Tasks), maxSummaryTasks)]
 	for _, t := range shown {
 		// The ID comes last, since wide characters would push a column out of line.
-		fmt.Fprintf(&b, "  %-34s  %s\n", describeNextFire(t, now), t.ID)
+		fmt.Fprintf(&b, "  %-34s  %s\n", describeNextFire(*t.Task(), now), t.ID)
 	}
 	if more := len(list.Tasks) - len(shown); more > 0 {
 		fmt.Fprintf(&b, "  and %d more; --json prints them all\n", more)

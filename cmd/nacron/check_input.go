@@ -36,7 +36,7 @@ func readLists(cmd *cobra.Command, paths []string, app string) ([]tasklist.List,
 }
 
 // readTasks is for a command that needs lists without faults. If they have any, it reports as nacron check does.
-func readTasks(cmd *cobra.Command, paths []string, app string) (tasks []task.Task, err error) {
+func readTasks(cmd *cobra.Command, paths []string, app string) (tasks []task.Def, err error) {
 	lists, err := readLists(cmd, paths, app)
 	for _, l := range lists {
 		if slices.ContainsFunc(l.Problems, func(p tasklist.Problem) bool { return !p.Warning }) {

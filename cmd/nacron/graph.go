@@ -75,8 +75,8 @@ func isListName(arg string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(arg)) || filepath.Base(arg) != arg
 }
 
-func findTask(tasks []task.Task, id string) (*task.Task, error) {
-	i := slices.IndexFunc(tasks, func(t task.Task) bool { return t.ID == id })
+func findTask(tasks []task.Def, id string) (*task.Def, error) {
+	i := slices.IndexFunc(tasks, func(t task.Def) bool { return t.ID == id })
 	if i < 0 {
 		return nil, fmt.Errorf("no task in these lists has the ID %q", id)
 	}
@@ -84,7 +84,7 @@ func findTask(tasks []task.Task, id string) (*task.Task, error) {
 }
 
 // workflowsOf returns the steps of each workflow, or only of the task with that ID. One that is in none is its only step.
-func workflowsOf(tasks []task.Task, id string) (workflows [][]api.Step, err error) {
+func workflowsOf(tasks []task.Def, id string) (workflows [][]api.Step, err error) {
 	g := task.GraphOf(tasks)
 	if id != "" && g.Task(id) == nil {
 		t, err := findTask(tasks, id)
@@ -106,7 +106,7 @@ func workflowsOf(tasks []task.Task, id string) (workflows [][]api.Step, err erro
 	return workflows, nil
 }
 
-func stepOf(t *task.Task) api.Step {
-	return api.Step{StepRun: api.StepRun{TaskID: t.ID}, Name: t.Name, Service: t.ExecutorService, Enabled: t.Enabled, Schedule: task.ScheduleOf(t),
+func stepOf(t *task.Def) api.Step {
+	return api.Step{StepRun: api.StepRun{TaskID: t.ID}, Name: t.Name, Service: t.ExecutorService, Enabled: t.Enabled, Schedule: task.ScheduleOf(t.Task()),
 		Needs: api.Needs{After: t.After, When: t.When.String(), ExpectWithinMs: t.ExpectWithin.Milliseconds(), Limit: t.Limit, LimitSize: t.LimitSize}}
 }

@@ -82,8 +82,8 @@ func printNextOfTask(cmd *cobra.Command, lists []string, id string, after time.T
 		return err
 	}
 	t = cmp.Or(task.GraphOf(tasks).Source(id), t)
-	times, zone := task.FireTimes(t, after.Location(), after.UnixMilli(), count), task.ZoneOf(t, after.Location())
-	switch end := task.CalendarEnd(t, zone); {
+	times, zone := task.FireTimes(t.Task(), after.Location(), after.UnixMilli(), count), task.ZoneOf(t.Task(), after.Location())
+	switch end := task.CalendarEnd(t.Task(), zone); {
 	case len(times) < count && !end.IsZero() && (t.EndAt.IsZero() || !t.EndAt.Before(end)):
 		cmd.PrintErrln("note: its calendar does not tell of the runs from", end.Format(time.DateOnly), "on")
 	case len(times) == 0:

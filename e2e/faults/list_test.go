@@ -89,7 +89,7 @@ func (l *list) edit(t testing.TB) []byte {
 	e := edition{from: time.Now().UnixMilli(), tasks: map[string]task.Task{}}
 	for _, def := range parsed.Tasks {
 		if !strings.HasPrefix(def.ID, "timer-") { // those have a checker of their own
-			e.tasks[def.ID] = def
+			e.tasks[def.ID] = *def.Task()
 		}
 	}
 	l.editions = append(l.editions, e)

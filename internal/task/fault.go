@@ -67,7 +67,7 @@ func markCycle(cycle []*step) {
 // settle finds a step's source and its fault. Those of its upstream tasks are known, unless it is in a cycle.
 func (g *Graph) settle(s *step) *Fault {
 	if s.Scheduled() || len(s.After) == 0 {
-		s.source = s.Task
+		s.source = s.Def
 	}
 	if s.fault != nil || len(s.After) == 0 {
 		return s.fault
@@ -125,7 +125,7 @@ func (g *Graph) settleJoin(s *step) *Fault {
 			}
 			return s.refuse(FaultInstants, phrase.New("%q and %q never run for the same instant, since %q has no schedule; "+
 				"give it \"after: [%s]\", or give both the same schedule", via, id, bare.ID, rest.ID), via, id)
-		case !SameInstants(source, other):
+		case !SameInstants(source.Task(), other.Task()):
 			return s.refuse(FaultInstants, phrase.New("%q and %q have different schedules, so this task cannot take its instants from them; "+
 				"give it a cron of its own, and each run then waits for the latest run of each", via, id), via, id)
 		case other.ID < source.ID:
@@ -136,7 +136,7 @@ func (g *Graph) settleJoin(s *step) *Fault {
 	return nil
 }
 
-func misplacedDelay(t *Task) *phrase.Phrase {
+func misplacedDelay(t *Def) *phrase.Phrase {
 	return phrase.New("%q has a fixedDelay, so only tasks that have no schedule and follow from it alone can wait for it; "+
 		"give it \"every\" or a cron instead", t.ID)
 }

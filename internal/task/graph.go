@@ -17,10 +17,10 @@ type Graph struct {
 }
 
 type step struct {
-	*Task
+	*Def
 	downstream []string
 	// source is nil if a fault hides it.
-	source   *Task
+	source   *Def
 	workflow *workflow
 	fault    *Fault
 	// place is the step's index in Graph.order.
@@ -33,8 +33,8 @@ type workflow struct {
 }
 
 // GraphOf is [NewGraph] for the tasks of some lists.
-func GraphOf(lists ...[]Task) *Graph {
-	return NewGraph(func(yield func(*Task) bool) {
+func GraphOf(lists ...[]Def) *Graph {
+	return NewGraph(func(yield func(*Def) bool) {
 		for _, tasks := range lists {
 			for i := range tasks {
 				if !yield(&tasks[i]) {
@@ -47,7 +47,7 @@ func GraphOf(lists ...[]Task) *Graph {
 
 // NewGraph returns the graph of all the tasks that a dispatcher holds, paused or not, or nil if none has After. It
 // ranges over them twice, and keeps pointers to those that take part.
-func NewGraph(tasks iter.Seq[*Task]) *Graph {
+func NewGraph(tasks iter.Seq[*Def]) *Graph {
 	var named map[string]bool
 	for t := range tasks {
 		for _, id := range t.After {
@@ -63,7 +63,7 @@ func NewGraph(tasks iter.Seq[*Task]) *Graph {
 	g := &Graph{steps: make(map[string]*step, len(named))}
 	for t := range tasks {
 		if len(t.After) > 0 || named[t.ID] {
-			g.steps[t.ID] = &step{Task: t}
+			g.steps[t.ID] = &step{Def: t}
 		}
 	}
 	ids := slices.Sorted(maps.Keys(g.steps))
@@ -143,7 +143,7 @@ func (g *Graph) step(id string) *step {
 }
 
 // Task returns the task of that ID, or nil if it is in no workflow.
-func (g *Graph) Task(id string) *Task { return g.step(id).Task }
+func (g *Graph) Task(id string) *Def { return g.step(id).Def }
 
 // Upstream returns the IDs that the task waits for. One of them may be in no list, which is a [Fault].
 func (g *Graph) Upstream(id string) []string {
@@ -175,7 +175,7 @@ func (g *Graph) Workflow(id string) []string { return g.step(id).workflow.order 
 // for nothing, and otherwise the source of its upstream tasks. Where they have several, those have the same instants,
 // and it is the one with the least ID. A source may have a FixedDelay, or no schedule at all; it is then the only one.
 // Source is nil for a task in no workflow, and for one that has a fault and no schedule.
-func (g *Graph) Source(id string) *Task { return g.step(id).source }
+func (g *Graph) Source(id string) *Def { return g.step(id).source }
 
 // Follows returns what follows from the task alone, in the order of [Graph.Order]: each task without a schedule or a
 // fault whose every upstream task is this one, or follows from it.

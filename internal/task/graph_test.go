@@ -21,7 +21,7 @@ func TestAGraphHasOnlyTheTasksThatTakePartInWhateverOrderTheyCome(t *testing.T) 
 	}
 	for range 2 {
 		slices.Reverse(tasks)
-		g := GraphOf(tasks[:4], tasks[4:])
+		g := GraphOf(Defs(tasks[:4]...), Defs(tasks[4:]...))
 		got := fmt.Sprint(g.Workflow("report"), g.Key("report"), g.Downstream("orders"), g.Follows("orders"), g.Follows("start"),
 			g.Follows("left"), g.Source("report").ID, g.Source("monthly").ID, g.Source("end").ID, g.Faults())
 		want := fmt.Sprint([]string{"orders", "audit", "monthly", "refunds", "reconcile", "report"}, "audit", []string{"audit", "reconcile"},
@@ -30,7 +30,7 @@ func TestAGraphHasOnlyTheTasksThatTakePartInWhateverOrderTheyCome(t *testing.T) 
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
-	if g := GraphOf([]Task{{ID: "alone"}}); g != nil || g.Source("alone") != nil || g.Follows("alone") != nil || g.Order() != nil {
+	if g := GraphOf(Defs(Task{ID: "alone"})); g != nil || g.Source("alone") != nil || g.Follows("alone") != nil || g.Order() != nil {
 		t.Error("tasks without after have a graph")
 	}
 }
@@ -63,7 +63,7 @@ func TestAStepWhoseRunsCannotBeJudgedHasAFault(t *testing.T) {
 		{"", "often oftenInTokyo", 0, ""},
 		{"", "delay delayed", 0, ""},
 	} {
-		g := GraphOf(known, []Task{{ID: "x", Cron: c.cron, After: strings.Fields(c.after)}})
+		g := GraphOf(Defs(known...), Defs(Task{ID: "x", Cron: c.cron, After: strings.Fields(c.after)}))
 		f := g.Fault("x")
 		if (f == nil) != (c.kind == 0) || (f != nil && (f.Kind != c.kind || !strings.Contains(f.Error(), c.says))) {
 			t.Errorf("%+v gave %v", c, f)
@@ -79,7 +79,7 @@ func TestEveryStepOfALongCycleHasItsFault(t *testing.T) {
 	for i := range tasks {
 		tasks[i] = waits(fmt.Sprint(i), fmt.Sprint((i+1)%len(tasks)))
 	}
-	g := GraphOf(tasks)
+	g := GraphOf(Defs(tasks...))
 	if len(g.Faults()) != len(tasks) || !strings.Contains(g.Fault("7").Error(), "(4990 more)") || g.Follows("7") != nil {
 		t.Errorf("%d faults, such as %v", len(g.Faults()), g.Fault("7"))
 	}

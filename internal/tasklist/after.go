@@ -8,8 +8,8 @@ import (
 )
 
 // graphOf returns the workflows that the tasks would make with the definitions that pick gives them.
-func (k *linker) graphOf(pick func(*node) *task.Task) *task.Graph {
-	return task.NewGraph(func(yield func(*task.Task) bool) {
+func (k *linker) graphOf(pick func(*node) *task.Def) *task.Graph {
+	return task.NewGraph(func(yield func(*task.Def) bool) {
 		for _, n := range k.nodes {
 			if t := pick(n); t != nil && !yield(t) {
 				return
@@ -23,7 +23,7 @@ func (k *linker) graphOf(pick func(*node) *task.Task) *task.Graph {
 // workflow that was sound goes on as it was, whichever of its entries is spoilt.
 func (k *linker) checkAfter() (found bool) {
 	g := k.graphOf((*node).definition)
-	before := sync.OnceValue(func() *task.Graph { return k.graphOf(func(n *node) *task.Task { return n.old }) })
+	before := sync.OnceValue(func() *task.Graph { return k.graphOf(func(n *node) *task.Def { return n.old }) })
 	visited := map[string]bool{}
 	for _, f := range g.Faults() {
 		if f.Kind != task.FaultBroadcast && f.Kind != task.FaultChild && f.Kind != task.FaultInstants {
@@ -41,7 +41,7 @@ func (k *linker) checkAfter() (found bool) {
 	return found
 }
 
-func sameWait(a, b *task.Task) bool {
+func sameWait(a, b *task.Def) bool {
 	return a.Scheduled() == b.Scheduled() && slices.Equal(a.After, b.After)
 }
 
@@ -69,7 +69,7 @@ func (k *linker) refuseUpstream(g *task.Graph, f *task.Fault, visited map[string
 			field = "mode"
 		case f.Kind == task.FaultChild:
 			field = "children"
-		case !task.SameInstants(t, n.old):
+		case !task.SameInstants(t.Task(), n.old.Task()):
 			field = "schedule"
 		case !t.Scheduled() && !sameWait(t, n.old):
 			field = "after"

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/nacron/nacron/internal/task"
 )
 
 const everyChannel = `tasks: []
@@ -147,7 +149,7 @@ func TestWarnAfter(t *testing.T) {
 	if got := fmt.Sprint(list.Problems); len(list.Problems) != 1 || !strings.Contains(got, `:5: warning: task "c": an attempt times out after 30s`) {
 		t.Errorf("got %s", got)
 	}
-	wantRoundTrip(t, list.Tasks)
+	wantRoundTrip(t, task.Tasks(list.Tasks))
 	if config := configOf(t, withHandler(`"warnAfter": "5s"`)); config.Tasks[0].WarnAfter != 5*time.Second || config.Tasks[0].Params != nil {
 		t.Errorf("got %+v", config)
 	}

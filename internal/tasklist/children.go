@@ -94,7 +94,7 @@ func (k *linker) links() (links []link) {
 		if t == nil {
 			continue
 		}
-		old := cmp.Or(n.old, &noTask)
+		old := cmp.Or(n.old, noTask)
 		for _, id := range t.Children {
 			if child, ok := k.index[id]; ok {
 				links = append(links, link{i, child, "children", n, !slices.Contains(old.Children, id)})
@@ -109,7 +109,7 @@ func (k *linker) links() (links []link) {
 	return links
 }
 
-var noTask task.Task
+var noTask = task.DefOf(task.Task{})
 
 // checkLinks rejects the edits that make a cycle or a broadcast child, and reports whether there were any. A cycle may
 // have links of both kinds: a child is a request, which runs the tasks that wait for it, and so on for ever.

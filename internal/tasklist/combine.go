@@ -39,7 +39,7 @@ func Combine(source string, configs []List) List {
 			}
 		}
 	}
-	all.Tasks = slices.DeleteFunc(all.Tasks, func(t task.Task) bool {
+	all.Tasks = slices.DeleteFunc(all.Tasks, func(t task.Def) bool {
 		if repeated[t.ID] {
 			all.reject(t.ID, !t.Enabled)
 		}

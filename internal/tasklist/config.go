@@ -54,7 +54,7 @@ func ParseConfig(app, dataID string, data []byte) (List, error) {
 	if d.bad() {
 		list.reject(id, len(d.ids) > 0 && d.ids[0].disabled)
 	} else {
-		list.Tasks = []task.Task{d.Task}
+		list.Tasks = []task.Def{*task.DefOf(d.Task)}
 	}
 	return list, nil
 }

@@ -29,10 +29,10 @@ func TestProductionConfig(t *testing.T) {
 	want := task.Default()
 	want.ID, want.Name, want.Cron, want.Mode = "orders.orderTimeoutTask", "订单超时未支付自动取消", "0 0/15 * * * ?", task.ModeSharding
 	want.ExecutorService, want.ExecutorMethod, want.RetryCount = "orders", "orderTimeoutHandler", 1
-	if diff := cmp.Diff([]task.Task{want}, list.Tasks); diff != "" || err != nil || list.Problems != nil {
+	if diff := cmp.Diff([]task.Task{want}, task.Tasks(list.Tasks)); diff != "" || err != nil || list.Problems != nil {
 		t.Errorf("error %v, problems %v, tasks (-want +got):\n%s", err, list.Problems, diff)
 	}
-	wantRoundTrip(t, list.Tasks)
+	wantRoundTrip(t, task.Tasks(list.Tasks))
 }
 
 func TestConfigKeys(t *testing.T) {
@@ -156,7 +156,7 @@ func FuzzParseConfig(f *testing.F) {
 			t.Fatalf("faults and rejections disagree: %+v", list)
 		}
 		if faults == 0 {
-			wantRoundTrip(t, list.Tasks)
+			wantRoundTrip(t, task.Tasks(list.Tasks))
 		}
 	})
 }

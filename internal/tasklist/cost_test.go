@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nacron/nacron/internal/base/limits"
+	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/internal/testkit/testinput"
 )
 
@@ -22,7 +23,7 @@ func longList(n int) string {
 }
 
 func asJSON(t testing.TB, text string) []byte {
-	data, err := json.Marshal(Document(good(t, text)))
+	data, err := json.Marshal(Document(task.Defs(good(t, text)...)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/nacron/nacron/internal/task"
 )
 
 func withDefaults(defaults, own string) string {
@@ -30,7 +32,7 @@ func TestACronMayNameItsZoneOrAnInterval(t *testing.T) {
 		{"", "cron: 'TZ=UTC @every 1d', calendarDay: 1", "every: 1d, timezone: UTC, calendarDay: 1"},
 	} {
 		got, want := usable(t, withDefaults(c.defaults, c.own)), usable(t, withDefaults("", c.means))
-		if diff := cmp.Diff(want.Tasks, got.Tasks); diff != "" || len(got.Tasks) != 1 {
+		if diff := cmp.Diff(task.Tasks(want.Tasks), task.Tasks(got.Tasks)); diff != "" || len(got.Tasks) != 1 {
 			t.Errorf("%s under %s: %v\n%s", c.own, c.defaults, got.Problems, diff)
 		}
 	}

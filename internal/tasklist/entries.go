@@ -10,7 +10,7 @@ import (
 )
 
 func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) error {
-	l.Tasks, l.entries = make([]task.Task, 0, count), make(map[string]entryLines, count)
+	l.Tasks, l.entries = make([]task.Def, 0, count), make(map[string]entryLines, count)
 	duplicate := func(e, other entryID) {
 		p := faultAt(e.line, "duplicate taskId, on lines %d and %d", min(e.line, other.line), max(e.line, other.line))
 		p.TaskID = e.id
@@ -22,7 +22,7 @@ func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) er
 
 	repeated, disabled := map[string]bool{}, map[string]bool{}
 	paramsBytes := 0
-	shared := sharedValues{map[string]json.RawMessage{}, map[string]map[string]string{}}
+	shared := sharedValues{params: map[string]json.RawMessage{}, metadata: map[string]map[string]string{}}
 	d := new(draft)
 	for entry := range entries {
 		defaults.terse = len(l.Problems) >= manyProblems
@@ -37,8 +37,7 @@ func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) er
 		}
 		bad := d.bad()
 		if !bad {
-			shared.apply(&d.Task)
-			l.Tasks = append(l.Tasks, d.Task)
+			l.Tasks = append(l.Tasks, shared.def(&d.Task))
 		}
 		l.Partial = l.Partial || len(d.ids) == 0 || slices.Contains(d.broken, "taskId")
 		for _, e := range d.ids {
@@ -59,18 +58,19 @@ func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) er
 			}
 		}
 	}
-	l.Tasks = slices.DeleteFunc(l.Tasks, func(t task.Task) bool { return repeated[t.ID] })
+	l.Tasks = slices.DeleteFunc(l.Tasks, func(t task.Def) bool { return repeated[t.ID] })
 	slices.SortStableFunc(l.Problems, func(a, b Problem) int { return a.Line - b.Line })
 	return nil
 }
 
-// sharedValues lets tasks with equal params, tags or prefer hold them once.
+// sharedValues lets tasks with equal params, tags, prefer or other fields hold them once.
 type sharedValues struct {
 	params   map[string]json.RawMessage
 	metadata map[string]map[string]string
+	rest     task.Sharing
 }
 
-func (s sharedValues) apply(t *task.Task) {
+func (s *sharedValues) def(t *task.Task) task.Def {
 	if same, ok := s.params[string(t.Params)]; ok {
 		t.Params = same
 	} else if t.Params != nil {
@@ -78,9 +78,10 @@ func (s sharedValues) apply(t *task.Task) {
 		s.params[string(t.Params)] = t.Params
 	}
 	t.Tags, t.Prefer = s.share(t.Tags), s.share(t.Prefer)
+	return s.rest.Def(t)
 }
 
-func (s sharedValues) share(pairs map[string]string) map[string]string {
+func (s *sharedValues) share(pairs map[string]string) map[string]string {
 	if pairs == nil {
 		return nil
 	}

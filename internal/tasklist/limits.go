@@ -134,7 +134,7 @@ func (k *linker) settleLimits() {
 		service string
 	}
 	var users []*node
-	weights, owners := map[use]int{}, map[limit]*task.Task{}
+	weights, owners := map[use]int{}, map[limit]*task.Def{}
 	for _, n := range k.nodes {
 		t := n.fresh
 		if t == nil || t.Limit == "" {
@@ -162,7 +162,7 @@ func (k *linker) settleLimits() {
 
 // warnAboutSizes finds no fault, since the configs that share a limit can only be edited one after another.
 func (k *linker) warnAboutSizes(users []*node) {
-	firsts, warned := map[[2]string]*task.Task{}, map[string]bool{}
+	firsts, warned := map[[2]string]*task.Def{}, map[string]bool{}
 	for _, n := range users {
 		t, key := n.fresh, [2]string{n.fresh.ExecutorService, n.fresh.Limit}
 		firsts[key] = cmp.Or(firsts[key], t)

@@ -72,10 +72,10 @@ type node struct {
 	// claims are the lists that have the ID, or may have. The first one gets the task.
 	claims []int
 	// fresh is nil once the entry is rejected, and old is the last good definition, if any.
-	fresh, old *task.Task
+	fresh, old *task.Def
 }
 
-func (n *node) definition() *task.Task { return cmp.Or(n.fresh, n.old) }
+func (n *node) definition() *task.Def { return cmp.Or(n.fresh, n.old) }
 
 func (k *linker) claim(id string, list int) *node {
 	i, ok := k.index[id]
@@ -192,7 +192,7 @@ func (k *linker) result() []List {
 			l.Tasks = slices.Clip(l.Tasks)
 			continue
 		}
-		tasks := make([]task.Task, 0, len(l.Tasks))
+		tasks := make([]task.Def, 0, len(l.Tasks))
 		for _, t := range l.Tasks {
 			if k.nodes[k.index[t.ID]].fresh != nil {
 				tasks = append(tasks, t)

@@ -38,7 +38,7 @@ func listsOf(t *testing.T, name string, texts ...string) []List {
 func describeLists(lists []List) (tasks, problems string) {
 	var parts []string
 	for _, l := range lists {
-		parts = append(parts, describe(l.Tasks))
+		parts = append(parts, describe(task.Tasks(l.Tasks)))
 		for _, p := range l.Problems {
 			problems += p.Error() + "\n"
 		}
@@ -111,7 +111,7 @@ func TestLinkKeepsAListThatCannotBeParsed(t *testing.T) {
 	previous := Link(listsOf(t, "old", "a"), nil)
 	broken, err := Parse("A", []byte("tasks: ["))
 	got := Link([]List{broken}, previous)[0]
-	if err == nil || describe(got.Tasks) != "a=old" || got.Checksum != previous[0].Checksum || len(got.Problems) != 1 || len(got.Rejected) != 1 {
+	if err == nil || describe(task.Tasks(got.Tasks)) != "a=old" || got.Checksum != previous[0].Checksum || len(got.Problems) != 1 || len(got.Rejected) != 1 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -125,7 +125,7 @@ func wantSound(t *testing.T, lists []List) {
 			if _, twice := tasks[task.ID]; twice {
 				t.Fatalf("%s is there twice", task.ID)
 			}
-			tasks[task.ID] = task
+			tasks[task.ID] = *task.Task()
 		}
 	}
 	var follow func(path []string)
@@ -201,7 +201,7 @@ func chain(n int, edit func(i int, t *task.Task)) []List {
 		}
 		edit(i, &tasks[i])
 	}
-	return []List{{Source: "A", Tasks: tasks}}
+	return []List{{Source: "A", Tasks: task.Defs(tasks...)}}
 }
 
 func TestLinkALongChain(t *testing.T) {

@@ -24,7 +24,7 @@ type List struct {
 	// Source is the name that was given to Parse, such as a data ID.
 	Source string
 	// Tasks holds the good entries in the file's order, disabled ones included.
-	Tasks []task.Task
+	Tasks []task.Def
 	// Alerts is nil if the list has none. If they have a fault, Parse gives the channels that have none, and Link the
 	// last good alerts if there are any.
 	Alerts *Alerts
@@ -156,7 +156,7 @@ func (l *List) reject(id string, disabled bool) {
 // and added to Rejected. Kept tasks follow the good ones. l is not changed.
 //
 // Keep knows nothing of links or alerts. Link does the same, checks the one and keeps the other.
-func (l List) Keep(previous []task.Task) List {
+func (l List) Keep(previous []task.Def) List {
 	if len(l.Rejected) == 0 && !l.Partial {
 		return l
 	}

@@ -44,7 +44,7 @@ func good(t testing.TB, text string) []task.Task {
 			t.Fatalf("%v in:\n%.500s", p, text)
 		}
 	}
-	return list.Tasks
+	return task.Tasks(list.Tasks)
 }
 
 func wantUnusable(t *testing.T, text string, line int, message string) {
@@ -66,7 +66,7 @@ func TestProductionList(t *testing.T) {
 	want := task.Default()
 	want.ID, want.Name, want.Cron = "order_timeout_close", "订单超时关闭", "0 0/5 * * * ?"
 	want.ExecutorService, want.ExecutorMethod, want.RetryCount = "task-executor", "closeTimeoutOrder", 2
-	if diff := cmp.Diff([]task.Task{want}, list.Tasks); diff != "" || list.Problems != nil {
+	if diff := cmp.Diff([]task.Task{want}, task.Tasks(list.Tasks)); diff != "" || list.Problems != nil {
 		t.Errorf("problems %v, tasks (-want +got):\n%s", list.Problems, diff)
 	}
 	if list.Checksum != "c075dca4cfeb52e6c66d1cc81d20e7a3" {
@@ -135,7 +135,7 @@ func TestBadEntriesLeaveTheOthers(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if describe(list.Tasks) != "a= A=" || !slices.Equal(list.Rejected, []string{"b", "c"}) || list.Partial {
+	if describe(task.Tasks(list.Tasks)) != "a= A=" || !slices.Equal(list.Rejected, []string{"b", "c"}) || list.Partial {
 		t.Errorf("got %+v", list)
 	}
 }
@@ -166,8 +166,8 @@ func TestKeep(t *testing.T) {
 	} {
 		list := usable(t, c.list)
 		before := fmt.Sprint(list)
-		kept := list.Keep(previous).Keep(previous)
-		if tasks, rejected := describe(kept.Tasks), strings.Join(kept.Rejected, " "); tasks != c.tasks || rejected != c.rejected {
+		kept := list.Keep(task.Defs(previous...)).Keep(task.Defs(previous...))
+		if tasks, rejected := describe(task.Tasks(kept.Tasks)), strings.Join(kept.Rejected, " "); tasks != c.tasks || rejected != c.rejected {
 			t.Errorf("%s: got %q, rejected %q; want %q, rejected %q", c.why, tasks, rejected, c.tasks, c.rejected)
 		}
 		if fmt.Sprint(list) != before || describe(previous) != "a=old b=old !c=old" {
@@ -188,7 +188,7 @@ func TestMarshalJSON(t *testing.T) {
 
 func wantRoundTrip(t *testing.T, tasks []task.Task) {
 	t.Helper()
-	for _, document := range []map[string]any{{"x-saved": "today", "tasks": tasks}, Document(tasks)} {
+	for _, document := range []map[string]any{{"x-saved": "today", "tasks": tasks}, Document(task.Defs(tasks...))} {
 		data, err := json.Marshal(document)
 		if err != nil {
 			t.Fatal(err)
@@ -240,7 +240,7 @@ func FuzzParse(f *testing.F) {
 		if rejects := list.Partial || len(list.Rejected) > 0; faulty != rejects && (rejects || !list.badAlerts && !strings.Contains(text, "calendars")) {
 			t.Fatalf("faults and rejections disagree: %+v", list)
 		}
-		wantRoundTrip(t, list.Tasks)
+		wantRoundTrip(t, task.Tasks(list.Tasks))
 		wantAlertsRoundTrip(t, list.Alerts)
 	})
 }

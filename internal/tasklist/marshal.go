@@ -11,7 +11,7 @@ import (
 // same tasks. It has each calendar once, however many tasks share it, and so stays
 // within the limits of a list. The caller may add "alerts", with a List's Alerts, and
 // keys that start with "x-".
-func Document(tasks []task.Task) map[string]any {
+func Document(tasks []task.Def) map[string]any {
 	entries := make([]task.Entry, len(tasks))
 	keys, calendars := map[*task.Calendar]string{}, map[string]task.CalendarEntry{}
 	for i := range tasks {
@@ -24,7 +24,7 @@ func Document(tasks []task.Task) map[string]any {
 			}
 			keys[c], calendars[key] = key, task.CalendarUnder(key, c)
 		}
-		if entries[i] = task.EntryOf(&tasks[i]); c != nil {
+		if entries[i] = task.EntryOf(tasks[i].Task()); c != nil {
 			entries[i].Calendar = keys[c]
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nacron/nacron/internal/task"
 )
 
 // nationalDay has two lines, so that the entries of a listOf after it start on line 5.
@@ -51,8 +53,8 @@ func TestSchedules(t *testing.T) {
 		if len(list.Problems) > 0 {
 			t.Fatalf("%s: %v", typed, list.Problems)
 		}
-		wantRoundTrip(t, list.Tasks)
-		s, err := list.Tasks[0].Schedule(time.UTC)
+		wantRoundTrip(t, task.Tasks(list.Tasks))
+		s, err := list.Tasks[0].Task().Schedule(time.UTC)
 		var got []string
 		for at := s.Next(instant(t, "2025-09-27T00:00:00+08:00")); !at.IsZero() && len(got) < 10; at = s.Next(at) {
 			got = append(got, at.Format("01-02 15:04"))
@@ -141,7 +143,7 @@ func TestBadCalendarRejectsOnlyItsTasks(t *testing.T) {
 		head := nationalDay + "  bad: " + typed + "\ndefaults: {executorService: s, executorMethod: m, every: 1h, timezone: UTC, calendar: bad}\n"
 		wantOneFault(t, head+"tasks: []", 3, want)
 		list := usable(t, head+"tasks: [{taskId: a}, {taskId: b, calendar: cn}]")
-		if describe(list.Tasks) != "b=" || fmt.Sprint(list.Rejected) != "[a]" || !strings.Contains(list.Problems[1].Message, "on line 3") {
+		if describe(task.Tasks(list.Tasks)) != "b=" || fmt.Sprint(list.Rejected) != "[a]" || !strings.Contains(list.Problems[1].Message, "on line 3") {
 			t.Errorf("%s: got %+v", typed, list)
 		}
 	}
@@ -169,11 +171,11 @@ func TestCalendarWarning(t *testing.T) {
 func TestCalendarsOfOneNameSurviveTheRoundTrip(t *testing.T) {
 	old := good(t, nationalDay+listOf("taskId: a, calendar: cn"))
 	list := usable(t, "calendars: {cn: {holidays: [2026-01-01]}, calendar-3: {}}\n"+listOf("taskId: a, x: 1", "taskId: b, calendar: cn",
-		"taskId: c, calendar: calendar-3", "taskId: d, calendar: {}", "taskId: e, calendar: {name: 'a, b'}")).Keep(old)
+		"taskId: c, calendar: calendar-3", "taskId: d, calendar: {}", "taskId: e, calendar: {name: 'a, b'}")).Keep(task.Defs(old...))
 	if len(list.Tasks) != 5 {
 		t.Fatalf("got %+v", list)
 	}
-	wantRoundTrip(t, list.Tasks)
+	wantRoundTrip(t, task.Tasks(list.Tasks))
 }
 
 func TestTasksShareACalendar(t *testing.T) {
@@ -182,7 +184,7 @@ func TestTasksShareACalendar(t *testing.T) {
 	if tasks[0].Calendar != tasks[1].Calendar || tasks[2].Calendar != tasks[3].Calendar {
 		t.Error("a calendar was copied")
 	}
-	if data, err := json.Marshal(Document(tasks)); err != nil || strings.Count(string(data), "2025-10-08") != 1 {
+	if data, err := json.Marshal(Document(task.Defs(tasks...))); err != nil || strings.Count(string(data), "2025-10-08") != 1 {
 		t.Errorf("got %s, %v", data, err)
 	}
 	if n := testing.AllocsPerRun(10, func() { _, _ = tasks[0].Schedule(time.UTC) }); n > 1 {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/nacron/nacron/internal/task"
 )
 
 func TestSharingFields(t *testing.T) {
@@ -74,6 +76,6 @@ func TestSharingDefaults(t *testing.T) {
 		if got := fmt.Sprintf("%d %d %s %s %d", a.Shards, a.MaxParallel, a.Mode, a.Route, len(list.Problems)); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
-		wantRoundTrip(t, list.Tasks)
+		wantRoundTrip(t, task.Tasks(list.Tasks))
 	}
 }

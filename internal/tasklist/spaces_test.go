@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nacron/nacron/internal/task"
 )
 
 const pasted = `defaults:
@@ -45,7 +47,7 @@ func TestAnOddSpaceGivesTheCleanResultOrIsNamedWithItsLine(t *testing.T) {
 			named := slices.ContainsFunc(list.Problems, func(p Problem) bool {
 				return !p.Warning && p.Line == number && strings.Contains(p.Message, fmt.Sprintf("%U", odd))
 			})
-			if !named && (len(list.Problems) > 0 || !reflect.DeepEqual(list.Tasks, clean)) {
+			if !named && (len(list.Problems) > 0 || !reflect.DeepEqual(list.Tasks, task.Defs(clean...))) {
 				t.Errorf("%q: got %v", strings.Split(text, "\n")[number-1], list.Problems)
 			}
 		}

@@ -33,7 +33,7 @@ func TestWorkflowFieldsAreReadAndWrittenBack(t *testing.T) {
 			t.Errorf("%s:\n got %s\nwant %s", typed, got, want)
 		}
 		written, _ := json.Marshal(Document(tasks))
-		if diff := cmp.Diff(tasks, good(t, string(written))); diff != "" {
+		if diff := cmp.Diff(task.Tasks(tasks), good(t, string(written))); diff != "" {
 			t.Errorf("%s is read back otherwise:\n%s", typed, diff)
 		}
 	}

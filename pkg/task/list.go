@@ -1,6 +1,9 @@
 package task
 
-import "github.com/nacron/nacron/internal/tasklist"
+import (
+	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/tasklist"
+)
 
 const (
 	// ConfigGroup is the Nacos group of the tasks that are one JSON config each.
@@ -28,7 +31,7 @@ type List struct {
 }
 
 func listOf(l tasklist.List, err error) (List, error) {
-	return List{Tasks: l.Tasks, Problems: l.Problems, Checksum: l.Checksum, parsed: l}, err
+	return List{Tasks: task.Tasks(l.Tasks), Problems: l.Problems, Checksum: l.Checksum, parsed: l}, err
 }
 
 // Parse reads a task list in YAML or JSON. source names it in problems.

@@ -142,7 +142,7 @@ func TestAStepWithAScheduleWaitsForTheLatestUpstreamInstant(t *testing.T) {
 	step := &task.Task{Cron: "0 0 2 * * ?"}
 	source := &task.Task{Cron: "0 0 1 * * ?", Calendar: &task.Calendar{ValidUntil: "2027-03-09"}}
 	for instant, want := range map[int64]int64{day(5, 2): day(5, 1), day(7, 2): day(5, 1), day(9, 1): day(9, 1), day(10, 2): 0} {
-		if got, known := flow.UpstreamInstant(step, source, time.UTC, flow.Line{}, instant); got != want || known != (want != 0) {
+		if got, known := flow.UpstreamInstant(task.DefOf(*step), task.DefOf(*source), time.UTC, flow.Line{}, instant); got != want || known != (want != 0) {
 			t.Errorf("at %v: got %v, known %v", time.UnixMilli(instant).UTC(), time.UnixMilli(got).UTC(), known)
 		}
 	}

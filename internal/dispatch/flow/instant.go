@@ -12,15 +12,15 @@ import (
 //
 // known is false past the end of source's calendar. The step then waits, since the last instant that is known would
 // have an earlier day's success stand in for this one's.
-func UpstreamInstant(step, source *task.Task, zone *time.Location, line Line, instant int64) (upstream int64, known bool) {
+func UpstreamInstant(step, source *task.Def, zone *time.Location, line Line, instant int64) (upstream int64, known bool) {
 	if SameInstant(step, line) {
 		return instant, true
 	}
-	if end := task.CalendarEnd(source, zone); !end.IsZero() && instant >= end.UnixMilli() && (source.EndAt.IsZero() || !source.EndAt.Before(end)) {
+	if end := task.CalendarEnd(source.Task(), zone); !end.IsZero() && instant >= end.UnixMilli() && (source.EndAt.IsZero() || !source.EndAt.Before(end)) {
 		return 0, false
 	}
 	return Latest(func(after int64) int64 {
-		if next := task.Instants(source, zone, after, 1); len(next) > 0 {
+		if next := task.Instants(source.Task(), zone, after, 1); len(next) > 0 {
 			return next[0]
 		}
 		return math.MaxInt64
@@ -28,7 +28,7 @@ func UpstreamInstant(step, source *task.Task, zone *time.Location, line Line, in
 }
 
 // SameInstant reports whether a step's runs in a line wait for the upstream runs of their own trigger time.
-func SameInstant(step *task.Task, line Line) bool { return !step.Scheduled() || line.Part != "" }
+func SameInstant(step *task.Def, line Line) bool { return !step.Scheduled() || line.Part != "" }
 
 // Latest returns a schedule's last instant up to limit, or 0 if it has none. next returns the first instant after its
 // argument, or math.MaxInt64.

@@ -190,7 +190,7 @@ func (g *agreement) knowsWhereToBegin(a *assignment, v *view) bool {
 func (g *agreement) compose(ask *wire.TaskSync, a *assignment, v *view, settled int64) {
 	j, periods := a.job, append(missedPauses(a, v), g.history(a, v, settled)...)
 	g.reporting, ask.Report = j.version, &wire.Report{Source: j.list.source(j.latest().service), Definition: j.definition, Periods: periods,
-		List: j.owner(), StoredAt: j.stored, Over: v.rival(a.lists), Entry: wire.EntryOf(j.def)}
+		List: j.owner(), StoredAt: j.stored, Over: v.rival(a.lists), Entry: wire.EntryOf(j.def.Task())}
 	if len(periods) > 1 { // which of the earlier ones count depends on the version that the ledger has
 		ask.IfRevision = new(v.state.Revision)
 	}

@@ -26,7 +26,7 @@ type assignment struct {
 	job *job
 	svc *service
 	// def is the task's last definition for this service, or nil if this dispatcher never saw one.
-	def       *task.Task
+	def       *task.Def
 	rank      int32
 	broadcast bool
 	// turn counts the runs that have been sent, for the round robin.
@@ -84,9 +84,12 @@ func (a *assignment) responsible(hasPending bool) bool {
 // delay is how long this dispatcher leaves the task's runs to those ranked before it.
 func (a *assignment) delay() time.Duration { return time.Duration(min(a.rank, ranks-1)) * standbyStep }
 
+// undefined stands in for the definition of a task that this dispatcher has never seen.
+var undefined = task.DefOf(task.Task{})
+
 // obstacle says why no run of the task can be sent, or is empty.
 func (a *assignment) obstacle() string {
-	def := cmp.Or(a.def, &task.Task{})
+	def := cmp.Or(a.def, undefined)
 	obstacle, _ := readiness.Of(def, a.svc.pool.instances, func(in *instance) readiness.Instance {
 		x := readiness.Instance{Out: !a.svc.pool.serves(in), Tags: in.Tags, Minimal: in.Level == Minimal, NoWorkflows: !in.workflows}
 		if a.rank == outsider { // another replica may have the tags
@@ -151,7 +154,7 @@ func (a *assignment) batchID(instant int64, part string) string {
 
 // trigger adds a trigger to the plan, for the caller to complete.
 func (a *assignment) trigger(instant int64, timeout time.Duration) *Request {
-	trigger := protocol.NewTrigger(*a.def, instant)
+	trigger := protocol.NewTrigger(*a.def.Task(), instant)
 	trigger.Env, trigger.Caller = a.cfg.Env, a.cfg.Self.ID
 	r := &Request{Trigger: &trigger, Timeout: timeout, svc: a.svc, sentAt: a.now, tracks: []*track{a.track}, generation: a.svc.ledger.generation}
 	a.requests = append(a.requests, r)

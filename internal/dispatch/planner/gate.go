@@ -26,7 +26,7 @@ const (
 // before it decides anything.
 type gate struct {
 	graph   *task.Graph
-	step    *task.Task
+	step    *task.Def
 	instant int64
 	line    flow.Line
 	inputs  []input
@@ -57,7 +57,7 @@ type input struct {
 	endedAt, sourceAt time.Duration
 }
 
-func newGate(sh *shared, step *task.Task, instant int64, line flow.Line) *gate {
+func newGate(sh *shared, step *task.Def, instant int64, line flow.Line) *gate {
 	g := &gate{graph: sh.flows.graph, step: step, instant: instant, line: line, madeAt: sh.now, endedAt: Never}
 	if g.graph.Fault(step.ID) == nil {
 		g.inputs = make([]input, len(step.After))

@@ -25,7 +25,7 @@ type job struct {
 	id   string
 	list *list
 	// def is nil once the task is removed.
-	def *task.Task
+	def *task.Def
 	// definition is a checksum of def.
 	definition string
 	// history holds the schedules that this dispatcher has seen, the one in force last.
@@ -66,7 +66,7 @@ func (j *job) latest() *seenSchedule { return &j.history[len(j.history)-1] }
 func (j *job) store(at int64) { j.stored, j.latest().stored = at, cmp.Or(j.latest().stored, at) }
 
 // define keeps def, which points into its list's array.
-func (p *Planner) define(l *list, id string, def *task.Task, confirmed time.Duration) *job {
+func (p *Planner) define(l *list, id string, def *task.Def, confirmed time.Duration) *job {
 	j := p.jobs[id]
 	switch {
 	case j == nil:
@@ -88,7 +88,7 @@ func (p *Planner) define(l *list, id string, def *task.Task, confirmed time.Dura
 	return j
 }
 
-func (j *job) redefine(def *task.Task, confirmed time.Duration) {
+func (j *job) redefine(def *task.Def, confirmed time.Duration) {
 	p := j.p
 	if def != nil && !j.pinned {
 		j.zone = j.defaultZone(def.ExecutorService)
@@ -123,7 +123,7 @@ func (j *job) redefine(def *task.Task, confirmed time.Duration) {
 	j.rank()
 }
 
-func definitionOf(def *task.Task, table *timetable) string {
+func definitionOf(def *task.Def, table *timetable) string {
 	if table.text == "" {
 		return off
 	}

@@ -21,7 +21,7 @@ func assigned(def task.Task, urls ...string) *assignment {
 	p := New(Config{Self: Peer{ID: "d"}, Lists: []string{"list"}, Zone: time.UTC})
 	p.SetTime(100*time.Second, time.Unix(100, 0))
 	def.ID, def.Enabled, def.ExecutorService, def.Every, def.CatchUp, def.Route = "t", true, "s", 10*time.Second, time.Hour, task.RouteFirst
-	a := &p.define(p.lists[0], def.ID, &def, p.now).current().task
+	a := &p.define(p.lists[0], def.ID, task.DefOf(def), p.now).current().task
 	a.svc.pool.level, a.svc.known = Full, true
 	for _, url := range urls {
 		in := Instance{Target: routing.Target{URL: url, Weight: 1}, Level: Full}

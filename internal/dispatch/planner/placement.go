@@ -28,7 +28,7 @@ const LocalURL = "local"
 // placement decides where a task's runs go, and into how many shards. It keeps no state of its own.
 type placement struct {
 	// def is nil for a task that this dispatcher has never seen, none of whose runs it sends.
-	def  *task.Task
+	def  *task.Def
 	list *list
 	pool *pool
 }
@@ -244,6 +244,6 @@ func (p placement) replicaOrder(r *run, s *shard) (order []string, firstChoices 
 
 // spreads says that the task's runs go to all instances, and not to one for as long as it lives. Replicas share no
 // counter and no dice, so all such routes are a hash of the run.
-func spreads(def *task.Task) bool {
+func spreads(def *task.Def) bool {
 	return def.Mode == task.ModeSharding || !slices.Contains([]task.Route{task.RouteHash, task.RouteFirst, task.RouteLast}, def.Route)
 }

@@ -74,7 +74,7 @@ func (s *resumption) begin(a *assignment, f *followUp) {
 	source := a.flows.source(a.job.id)
 	s.through, s.limit = instant-1, max(instant, a.ago(-latestRead), s.job.latest().alone().dueThrough(a.ago(-latestRead)))
 	if source != nil {
-		def := *source.def
+		def := *source.def.Task()
 		def.Enabled = true
 		s.limit = min(s.limit, a.tables.of(&def, source.zone, false).next(instant, 0)-1)
 	}

@@ -33,7 +33,7 @@ func TestValidUntilIsStoredAndLeavesTheDefinition(t *testing.T) {
 	if want := `{"service":"s","cron":"@daily","zone":"UTC","calendar":{"validUntil":"2030-12-31"}}`; table.text != want {
 		t.Errorf("got %s, want %s", table.text, want)
 	}
-	if v1 := (&timetable{text: "on", openEnded: `{"service":"s","cron":"@daily","zone":"UTC","calendar":{}}`}); definitionOf(&def, table) != definitionOf(&def, v1) {
+	if v1 := (&timetable{text: "on", openEnded: `{"service":"s","cron":"@daily","zone":"UTC","calendar":{}}`}); definitionOf(task.DefOf(def), table) != definitionOf(task.DefOf(def), v1) {
 		t.Errorf("the definition is made of %s", table.openEnded)
 	}
 }

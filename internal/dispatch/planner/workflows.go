@@ -37,9 +37,9 @@ type node struct {
 
 // setGraph is called before a list's tasks are defined, so that no step has for a moment a schedule that it never had.
 // It returns what is to be called after that.
-func (p *Planner) setGraph(l *list, tasks []task.Task, listed map[string]bool) (finish func()) {
+func (p *Planner) setGraph(l *list, tasks []task.Def, listed map[string]bool) (finish func()) {
 	w, before := &p.flows, p.flows.nodes
-	w.graph = task.NewGraph(func(yield func(*task.Task) bool) {
+	w.graph = task.NewGraph(func(yield func(*task.Def) bool) {
 		for i := range tasks {
 			if !yield(&tasks[i]) {
 				return
@@ -72,13 +72,13 @@ func (p *Planner) setGraph(l *list, tasks []task.Task, listed map[string]bool) (
 }
 
 // inherits says that a task has the instants of its upstream tasks.
-func inherits(def *task.Task) bool { return def != nil && len(def.After) > 0 && !def.Scheduled() }
+func inherits(def *task.Def) bool { return def != nil && len(def.After) > 0 && !def.Scheduled() }
 
 // timetable gives a step without a schedule that of its source, paused or not. So it has the batch IDs, the cursor, the
 // standbys and the catch-up of any task.
-func (w *workflows) timetable(j *job, def *task.Task) *timetable {
+func (w *workflows) timetable(j *job, def *task.Def) *timetable {
 	if !inherits(def) || !def.Enabled {
-		return j.p.tables.of(def, j.zone, false)
+		return j.p.tables.of(def.Task(), j.zone, false)
 	}
 	source := w.graph.Source(def.ID)
 	if source == nil {
@@ -86,7 +86,7 @@ func (w *workflows) timetable(j *job, def *task.Task) *timetable {
 	}
 	var own task.Task
 	if source.Scheduled() && source.FixedDelay == 0 {
-		own = *source
+		own = *source.Task()
 	}
 	own.Enabled, own.ExecutorService = true, def.ExecutorService
 	return j.p.tables.of(&own, j.zone, true)

@@ -42,7 +42,7 @@ type Instance struct {
 
 // Of returns the obstacle of the first instance that is nearest to taking the task's runs, and that instance. Its
 // obstacle is the one to mend: an instance without the task's tags would not take the runs if it had the handler.
-func Of[T any](t *task.Task, instances []T, describe func(T) Instance) (least Obstacle, nearest T) {
+func Of[T any](t *task.Def, instances []T, describe func(T) Instance) (least Obstacle, nearest T) {
 	least = NoInstance
 	for _, x := range instances {
 		if obstacle := describe(x).obstacle(t); obstacle < least {
@@ -54,7 +54,7 @@ func Of[T any](t *task.Task, instances []T, describe func(T) Instance) (least Ob
 	return least, nearest
 }
 
-func (x Instance) obstacle(t *task.Task) Obstacle {
+func (x Instance) obstacle(t *task.Def) Obstacle {
 	switch {
 	case x.Out:
 		return NoInstance
@@ -77,7 +77,7 @@ func (x Instance) obstacle(t *task.Task) Obstacle {
 }
 
 // LedgerField names a field of the task that cannot work without a ledger, or is empty.
-func LedgerField(t *task.Task) string {
+func LedgerField(t *task.Def) string {
 	switch {
 	case len(t.Children) > 0:
 		return "children"
@@ -90,7 +90,7 @@ func LedgerField(t *task.Task) string {
 }
 
 // WorkflowField names a field of the task that an executor from before workflows would not heed, or is empty.
-func WorkflowField(t *task.Task) string {
+func WorkflowField(t *task.Def) string {
 	switch {
 	case len(t.After) > 0:
 		return "after"

@@ -40,7 +40,7 @@ func TestTheNearestInstanceGivesTheObstacle(t *testing.T) {
 		"the trigger route will do":     {plain, []Instance{minimal}, None},
 		"but not for a task's children": {parent, []Instance{minimal}, NeedsLedger},
 	} {
-		if got, _ := Of(&c.task, c.instances, func(x Instance) Instance { return x }); got != c.want {
+		if got, _ := Of(task.DefOf(c.task), c.instances, func(x Instance) Instance { return x }); got != c.want {
 			t.Errorf("%s: the obstacle is %d, want %d", name, got, c.want)
 		}
 	}

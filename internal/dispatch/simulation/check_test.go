@@ -24,7 +24,7 @@ type span struct{ from, until time.Duration }
 // force from the start, and the last from calmFrom.
 func (w *world) check(calmFrom, through time.Duration, blackouts []span) []string {
 	var faults []string
-	for _, t := range w.editions[1].list.Tasks {
+	for _, t := range task.Tasks(w.editions[1].list.Tasks) {
 		c := checker{w, cmp.Or(w.ledger.Tasks[t.ID], &rules.Records{TaskID: t.ID}), calmFrom, blackouts, func(instant int64, format string, args ...any) {
 			faults = append(faults, fmt.Sprintf("%s at %s (%d): ", t.ID, stamp(instant), instant)+fmt.Sprintf(format, args...))
 		}}
@@ -61,8 +61,8 @@ type checker struct {
 // definition returns the task as an edition has it, or nil.
 func (c checker) definition(edition int) *task.Task {
 	tasks := c.w.editions[edition].list.Tasks
-	if i := slices.IndexFunc(tasks, func(t task.Task) bool { return t.ID == c.records.TaskID }); i >= 0 {
-		return &tasks[i]
+	if i := slices.IndexFunc(tasks, func(t task.Def) bool { return t.ID == c.records.TaskID }); i >= 0 {
+		return tasks[i].Task()
 	}
 	return nil
 }

@@ -39,12 +39,12 @@ func (w *world) checkWorkflows(calmFrom, through time.Duration) []string {
 	}
 	last := w.editions[len(w.editions)-1].list.Tasks
 	graph := task.GraphOf(last)
-	for _, t := range last {
+	for _, t := range task.Tasks(last) {
 		c.checkOnce(t.ID)
 		c.checkNothingIsLeft(t.ID, through)
 		c.checkFollowers(graph, t, through)
 		c.checkResumed(t, through)
-		if source := graph.Source(t.ID); t.Enabled && source.Cron != "" && (source.Enabled || len(t.After) > 0) {
+		if source := graph.Source(t.ID).Task(); t.Enabled && source.Cron != "" && (source.Enabled || len(t.After) > 0) {
 			for at := next(source, dawn.Add(calmFrom).UnixMilli()); sinceDawn(at) <= through; at = next(source, at) {
 				if len(c.outcomesAt(t.ID, at)) == 0 {
 					c.fault(t.ID, at, "it has no outcome")
@@ -52,7 +52,7 @@ func (w *world) checkWorkflows(calmFrom, through time.Duration) []string {
 			}
 		}
 	}
-	c.checkLimit(last)
+	c.checkLimit(task.Tasks(last))
 	return c.faults
 }
 

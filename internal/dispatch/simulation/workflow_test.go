@@ -152,7 +152,7 @@ func (w *world) definitionsOf(taskID string) (defs []task.Task) {
 	for _, e := range w.editions {
 		for _, t := range e.list.Tasks {
 			if t.ID == taskID {
-				defs = append(defs, t)
+				defs = append(defs, *t.Task())
 			}
 		}
 	}

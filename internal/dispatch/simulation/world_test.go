@@ -63,7 +63,7 @@ type world struct {
 	// ghosts are dispatchers that have died, and that Nacos still lists.
 	ghosts map[string]planner.Peer
 	// caches are what each dispatcher has on disk, and zones its default time zone if that is not UTC.
-	caches map[string][]task.Task
+	caches map[string][]task.Def
 	zones  map[string]*time.Location
 	// tags are those of each executor or replica.
 	tags map[string]map[string]string
@@ -107,7 +107,7 @@ type record struct {
 func newWorld(t testing.TB, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 1)), misfireAfter: time.Minute, retention: 7 * 24 * time.Hour, ledger: memstore.New(),
 		dispatchers: map[string]*dispatcher{}, executors: map[string]*executor{}, recorded: map[string][]record{},
-		caches: map[string][]task.Task{}, zones: map[string]*time.Location{}, unrecorded: map[string]bool{},
+		caches: map[string][]task.Def{}, zones: map[string]*time.Location{}, unrecorded: map[string]bool{},
 		ledgers: map[string]*memstore.Ledger{}, news: map[string]planner.LedgerNews{}, spans: map[string]bool{},
 		files: map[string]*tasklist.List{}, stale: map[string]int{},
 		ghosts:   map[string]planner.Peer{},
@@ -270,7 +270,7 @@ func (w *world) publish(entries ...string) {
 	list.StoredAt = max(w.instant(), w.editions[len(w.editions)-1].list.StoredAt+1)
 	for _, e := range w.editions {
 		for _, t := range e.list.Tasks {
-			named := func(now task.Task) bool { return now.ExecutorService == t.ExecutorService }
+			named := func(now task.Def) bool { return now.ExecutorService == t.ExecutorService }
 			if !slices.ContainsFunc(list.Tasks, named) && !slices.Contains(list.FormerServices, t.ExecutorService) {
 				list.FormerServices = append(list.FormerServices, t.ExecutorService)
 			}

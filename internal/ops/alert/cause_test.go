@@ -30,7 +30,7 @@ func TestAnAlertHasTheRootCauseAndTheTasksZone(t *testing.T) {
 func TestAChineseAlertHasOurCausesInChinese(t *testing.T) {
 	b := newBatch()
 	for id, c := range map[string]api.Concern{
-		"a": health.Obstacle(&task.Task{}, nil).Concern(api.Overdue),
+		"a": health.Obstacle(task.DefOf(task.Task{}), nil).Concern(api.Overdue),
 		"b": health.DatabaseFault("the connection pool is exhausted: all of its 8 connections are in use").Concern(api.Ledger),
 		"c": {Kind: api.Failed, Detail: "timeout: the handler took longer than the task's timeoutMs of 500"},
 		"d": {Kind: api.Failed, Detail: "the bank did not answer"},

@@ -24,7 +24,7 @@ var Gravity = []api.Kind{api.Ledger, api.Rejected, api.Nacos, api.Stuck, api.Ove
 
 // Facts are what is known of a task at one moment.
 type Facts struct {
-	Task *task.Task
+	Task *task.Def
 	// Now is by the ledger's clock, and Zone is the one that the task's schedule is in.
 	Now  int64
 	Zone *time.Location
@@ -93,12 +93,12 @@ func (f *Facts) calendar() *api.Concern {
 		return nil
 	}
 	now := time.UnixMilli(f.Now).In(f.Zone)
-	notice := task.CalendarNotice(f.Task, now)
+	notice := task.CalendarNotice(f.Task.Task(), now)
 	if notice == nil {
 		return nil
 	}
 	c := api.Because(api.CalendarEnding, notice).Concern(api.Calendar)
-	if end := task.CalendarEnd(f.Task, f.Zone); !now.Before(end) {
+	if end := task.CalendarEnd(f.Task.Task(), f.Zone); !now.Before(end) {
 		c.Cause, c.At = api.CalendarEnded, end.UnixMilli()
 	}
 	return &c

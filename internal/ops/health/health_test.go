@@ -21,7 +21,7 @@ const (
 	noon = int64(1798804800000)
 )
 
-func taskWith(t *testing.T, fields string) *task.Task {
+func taskWith(t *testing.T, fields string) *task.Def {
 	t.Helper()
 	list, err := tasklist.Parse("list", []byte("tasks: [{taskId: a, executorService: shop, executorMethod: work, "+fields+"}]"))
 	if err != nil || len(list.Tasks) != 1 {

@@ -12,7 +12,7 @@ import (
 )
 
 // Obstacle puts in words why none of a service's executors can take a task's runs, or returns nil.
-func Obstacle(t *task.Task, executors []api.Executor) *api.Wait {
+func Obstacle(t *task.Def, executors []api.Executor) *api.Wait {
 	shared := sharedFault(executors)
 	obstacle, nearest := readiness.Of(t, executors, func(x api.Executor) readiness.Instance {
 		return readiness.Instance{Out: !works(&x) && x.State != api.Faulty, Tags: x.Tags,

@@ -35,13 +35,13 @@ type Working struct {
 }
 
 // holdsSchedule says that a run which goes on keeps others from ever being owed, so that none becomes overdue.
-func holdsSchedule(t *task.Task) bool {
+func holdsSchedule(t *task.Def) bool {
 	return t.FixedDelay > 0 || (t.Scheduled() && t.Overlap == task.OverlapSkip)
 }
 
 // LastsLong says that a run has been at work for long enough to be compared with the task's others. A task with a
 // warnAfter has said itself how long is too long.
-func LastsLong(t *task.Task, w Working, now, overdueAfter int64) bool {
+func LastsLong(t *task.Def, w Working, now, overdueAfter int64) bool {
 	switch age := now - w.StartedAt; {
 	case w.StartedAt == 0 || t.WarnAfter > 0:
 		return false
@@ -81,7 +81,7 @@ func (f *Facts) standstill() *api.Concern {
 func (f *Facts) patience(w Working) int64 {
 	hour := 60 * f.OverdueAfter
 	usual := timesUsual * w.LongestMs
-	switch next := task.Instants(f.Task, f.Zone, w.StartedAt, timesUsual); {
+	switch next := task.Instants(f.Task.Task(), f.Zone, w.StartedAt, timesUsual); {
 	case f.Task.FixedDelay > 0:
 		return max(usual, min(hour, timesUsual*f.Task.FixedDelay.Milliseconds()))
 	case holdsSchedule(f.Task) && len(next) == timesUsual:

@@ -15,12 +15,12 @@ type Span struct{ After, Through int64 }
 // FurtherSkipped counts those of a stretch's instants after its first that are within a span. The ledger keeps only a
 // stretch's ends, so this goes by the task's schedule, and counts none if that is no longer the stretch's. Past walk
 // instants it takes the rest to be as far apart as those.
-func FurtherSkipped(t *task.Task, zone *time.Location, s wire.Stretch, within Span, walk int) int64 {
+func FurtherSkipped(t *task.Def, zone *time.Location, s wire.Stretch, within Span, walk int) int64 {
 	after, through := max(within.After, s.From), min(within.Through, s.Through)
 	if t == nil || s.Reason == protocol.ReasonRescheduled || through <= after {
 		return 0
 	}
-	schedule, err := t.Schedule(zone)
+	schedule, err := t.Task().Schedule(zone)
 	if err != nil || schedule.Next(time.UnixMilli(s.From-1)).UnixMilli() != s.From {
 		return 0
 	}

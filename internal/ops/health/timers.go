@@ -13,7 +13,7 @@ import (
 // TimerPlace is what decides whether a task's timers in one ledger can fire.
 type TimerPlace struct {
 	// Task is nil if it is in none of the dispatcher's lists.
-	Task *task.Task
+	Task *task.Def
 	// Service is the one through which the ledger is reached. Elsewhere says that the task's own has another ledger.
 	Service   string
 	Elsewhere bool

@@ -16,16 +16,16 @@ func TestTimersNeedOneInstanceThatHasAllTheyNeed(t *testing.T) {
 	other := api.Executor{State: api.Ready, Handlers: []string{"other"}, Timers: true}
 	fit := api.Executor{State: api.Ready, Handlers: []string{"close"}, Timers: true}
 	for want, p := range map[api.Cause]TimerPlace{
-		api.NoTimers: {Task: &def, Entered: true, Executors: []api.Executor{old, other}},
-		api.Blocked:  {Task: &def, Executors: []api.Executor{old, fit}},
+		api.NoTimers: {Task: task.DefOf(def), Entered: true, Executors: []api.Executor{old, other}},
+		api.Blocked:  {Task: task.DefOf(def), Executors: []api.Executor{old, fit}},
 	} {
 		if got := p.Obstacle(); got == nil || got.Cause != want {
 			t.Errorf("got %+v, want %s", got, want)
 		}
 	}
 	for name, p := range map[string]TimerPlace{
-		"one that fits":  {Task: &def, Entered: true, Executors: []api.Executor{old, fit}},
-		"a replica":      {Task: &def, Entered: true, Executors: []api.Executor{other, {State: api.Replica}}},
+		"one that fits":  {Task: task.DefOf(def), Entered: true, Executors: []api.Executor{old, fit}},
+		"a replica":      {Task: task.DefOf(def), Entered: true, Executors: []api.Executor{other, {State: api.Replica}}},
 		"another's list": {Entered: true},
 	} {
 		if got := p.Obstacle(); got != nil {

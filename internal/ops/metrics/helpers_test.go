@@ -32,7 +32,7 @@ func newFixture(t testing.TB, tasks ...task.Task) fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	m.Listed([]tasklist.List{{Tasks: tasks}})
+	m.Listed([]tasklist.List{{Tasks: task.Defs(tasks...)}})
 	return fixture{m, t, registry}
 }
 

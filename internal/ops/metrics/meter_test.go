@@ -73,7 +73,7 @@ func TestSeriesFollowTheLists(t *testing.T) {
 
 	paused := taskAt("stays", "kept")
 	paused.Enabled = false
-	f.Listed([]tasklist.List{{}, {Tasks: []task.Task{paused}}})
+	f.Listed([]tasklist.List{{}, {Tasks: task.Defs(paused)}})
 	f.answer(triggerOf("leaves"), succeeded) // it was under way
 	for name := range f.series() {
 		if strings.Contains(name, "leaves") || strings.Contains(name, "dropped") {
@@ -138,7 +138,7 @@ func TestNoRegistryIsNoMeter(t *testing.T) {
 	if m != nil || err != nil {
 		t.Fatalf("got %v, %v", m, err)
 	}
-	m.Listed([]tasklist.List{{Tasks: manyTasks(1, 1)}})
+	m.Listed([]tasklist.List{{Tasks: task.Defs(manyTasks(1, 1)...)}})
 	m.Count(&planner.Request{Trigger: triggerOf("task0")}, planner.Reply{Answer: &succeeded}, time.Now())
 	m.Observe(State{})
 	m.Reloaded(true)
@@ -151,7 +151,7 @@ func TestReloadsAndScrapesLoseNoCount(t *testing.T) {
 	f := newFixture(t, manyTasks(1, 1)...)
 	var all sync.WaitGroup
 	for _, step := range []func(int){
-		func(i int) { f.Listed([]tasklist.List{{Tasks: manyTasks(1+i%3, 3)}}) },
+		func(i int) { f.Listed([]tasklist.List{{Tasks: task.Defs(manyTasks(1+i%3, 3)...)}}) },
 		func(int) { f.answer(triggerOf("task0"), succeeded) },
 		func(int) { f.answer(triggerOf("task2"), succeeded) },
 		func(int) { f.Observe(State{Tasks: map[string]int{"svc2": 1}}) },

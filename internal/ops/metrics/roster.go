@@ -38,7 +38,7 @@ type roster struct {
 }
 
 type entry struct {
-	task    *task.Task
+	task    *task.Def
 	service *service
 	// success is nil unless the task is watched.
 	success *success

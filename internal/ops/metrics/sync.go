@@ -61,7 +61,7 @@ func (e entry) saw(run *wire.RunState) {
 }
 
 // instants counts the runs in a stretch, as a chart does.
-func (m *Meter) instants(t *task.Task, d wire.Decision) int64 {
+func (m *Meter) instants(t *task.Def, d wire.Decision) int64 {
 	s := wire.Stretch{From: d.From, Through: d.Through, Reason: d.Reason}
 	return 1 + health.FurtherSkipped(t, m.zone, s, health.Span{Through: d.Through}, maxWalk)
 }

@@ -29,11 +29,11 @@ type Catalog struct {
 
 func newCatalog(lists []List) *Catalog {
 	c := &Catalog{lists: lists, byService: map[string][]*Entry{}, parents: map[string][]string{}}
-	tasks := make([][]task.Task, len(lists))
+	tasks := make([][]task.Def, len(lists))
 	for i := range lists {
 		tasks[i] = lists[i].Tasks
 		for j := range lists[i].Tasks {
-			c.entries = append(c.entries, &Entry{Task: &lists[i].Tasks[j], list: &lists[i]})
+			c.entries = append(c.entries, &Entry{Def: &lists[i].Tasks[j], list: &lists[i]})
 		}
 	}
 	slices.SortFunc(c.entries, func(x, y *Entry) int { return strings.Compare(x.ID, y.ID) })
@@ -84,7 +84,7 @@ func (c *Catalog) Services() []string { return c.services }
 
 // Entry is a task in force. A step without a schedule has that of its source here, if that has a timetable.
 type Entry struct {
-	*task.Task
+	*task.Def
 	list *List
 	// source is set for a step without a schedule, and is the task from which it has its instants.
 	source *Entry
@@ -98,7 +98,7 @@ func (e *Entry) Zone() *time.Location { return e.list.zones.of(cmp.Or(e.source, 
 
 // Instants is [task.Instants] in the task's zone.
 func (e *Entry) Instants(after int64, count int) []int64 {
-	return task.Instants(e.Task, e.Zone(), after, count)
+	return task.Instants(e.Task(), e.Zone(), after, count)
 }
 
 // HasTimetable says that the task's instants can be told without its ledger.
@@ -114,10 +114,10 @@ func (e *Entry) HasInstant(state wire.TaskState, instant int64) bool {
 
 // pastCalendar says that the task would run at an instant if that is on a working day, and that nobody knows whether it is.
 func (e *Entry) pastCalendar(instant int64) bool {
-	if end := task.CalendarEnd(e.Task, e.Zone()); end.IsZero() || instant < end.UnixMilli() {
+	if end := task.CalendarEnd(e.Task(), e.Zone()); end.IsZero() || instant < end.UnixMilli() {
 		return false
 	}
-	anyDay := *e.Task
+	anyDay := *e.Task()
 	anyDay.Calendar, anyDay.CalendarDay = nil, 0
 	return slices.Contains(task.Instants(&anyDay, e.Zone(), instant-1, 1), instant)
 }
@@ -147,5 +147,5 @@ func (e *Entry) matches(text string) bool {
 
 // attribute says whose a concern is.
 func (e *Entry) attribute(c *api.Concern) {
-	c.List, c.TaskID, c.Name, c.Owner, c.Service, c.Zone = e.list.Name, e.ID, e.Name, e.Owner, e.ExecutorService, task.ZoneOf(e.Task, e.Zone())
+	c.List, c.TaskID, c.Name, c.Owner, c.Service, c.Zone = e.list.Name, e.ID, e.Name, e.Owner, e.ExecutorService, task.ZoneOf(e.Task(), e.Zone())
 }

@@ -103,7 +103,7 @@ func (m *Monitor) addSkipped(chart *api.Chart, answer *wire.HistoryAnswer) {
 		for i := range chart.Buckets {
 			if b := &chart.Buckets[i]; e != nil && !e.forFailure {
 				within := health.Span{After: max(b.From, answer.ChartFrom) - 1, Through: b.From + chart.StepMs - 1}
-				b.Skipped += int(health.FurtherSkipped(e.Task, e.Zone(), s, within, walk))
+				b.Skipped += int(health.FurtherSkipped(e.Def, e.Zone(), s, within, walk))
 			}
 		}
 	}

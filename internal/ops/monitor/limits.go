@@ -26,7 +26,7 @@ func (ss *Services) fullLimits(ctx context.Context, service string, entries ...*
 	for some := range slices.Chunk(slices.Collect(maps.Values(named)), wire.MaxSyncTasks) {
 		var request wire.Sync
 		for _, e := range some {
-			request.Tasks = append(request.Tasks, wire.TaskSync{TaskID: wire.LimitTask(wire.LimitOf(e.Task).Key)})
+			request.Tasks = append(request.Tasks, wire.TaskSync{TaskID: wire.LimitTask(wire.LimitOf(e.Task()).Key)})
 		}
 		answer, err := ss.Sync(ctx, service, request)
 		if err != nil {

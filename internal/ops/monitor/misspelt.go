@@ -42,10 +42,10 @@ type Names struct {
 
 // Misspelt returns a warning for each of the tasks whose service or handler is nowhere live, by task ID. It is only a
 // warning, since a list may be published before its code is deployed. What cannot be found out in time gets none.
-func (n *Names) Misspelt(ctx context.Context, tasks []*task.Task) map[string]error {
+func (n *Names) Misspelt(ctx context.Context, tasks []*task.Def) map[string]error {
 	ctx, cancel := context.WithTimeout(ctx, lookUpPatience)
 	defer cancel()
-	byService := map[string][]*task.Task{}
+	byService := map[string][]*task.Def{}
 	for _, t := range tasks {
 		if byService[t.ExecutorService] != nil || len(byService) < maxServicesChecked {
 			byService[t.ExecutorService] = append(byService[t.ExecutorService], t)
@@ -61,7 +61,7 @@ func (n *Names) Misspelt(ctx context.Context, tasks []*task.Task) map[string]err
 	return warnings
 }
 
-func (n *Names) misspeltAt(ctx context.Context, service string, tasks []*task.Task) map[string]error {
+func (n *Names) misspeltAt(ctx context.Context, service string, tasks []*task.Def) map[string]error {
 	warnings := map[string]error{}
 	names := n.serviceNames(ctx, service)
 	instances, embedded, err := n.instancesOf(ctx, service, names)

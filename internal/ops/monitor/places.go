@@ -53,20 +53,20 @@ func (c *Catalog) placeSteps() {
 			continue
 		}
 		if e.source = c.Find(source.ID); e.source.HasTimetable() {
-			t := *e.Task
+			t := *e.Task()
 			t.Cron, t.Every, t.At, t.StartAt, t.EndAt, t.Timezone = source.Cron, source.Every, source.At, source.StartAt, source.EndAt, source.Timezone
 			t.Calendar, t.CalendarDay, t.CalendarShift = source.Calendar, source.CalendarDay, source.CalendarShift
-			e.Task = &t
+			e.Def = task.DefOf(t)
 		}
 	}
 }
 
 // written returns a task as its list has it, without the schedule that it may inherit.
-func (c *Catalog) written(e *Entry) *task.Task {
+func (c *Catalog) written(e *Entry) *task.Def {
 	if e.source != nil {
 		return c.graph.Task(e.ID)
 	}
-	return e.Task
+	return e.Def
 }
 
 func (e *Entry) needs() api.Needs {

@@ -95,7 +95,7 @@ func (s *serviceWatch) measure(ctx context.Context, c *Catalog) error {
 			p.scheduled = health.Working{}
 		}
 		w := p.oldest()
-		if left == 0 || w.Measured || !health.LastsLong(e.Task, *w, s.now(), s.clock.overdueAfter) {
+		if left == 0 || w.Measured || !health.LastsLong(e.Def, *w, s.now(), s.clock.overdueAfter) {
 			continue
 		}
 		left--

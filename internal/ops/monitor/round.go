@@ -151,7 +151,7 @@ func (r *Round) order() {
 	}
 }
 
-func (r *Round) standing(t *task.Task) health.Standing {
+func (r *Round) standing(t *task.Def) health.Standing {
 	return health.Standing{Kinds: r.kinds[t.ID], Paused: !t.Enabled, Unread: r.gaps[t.ExecutorService] != nil || r.hidden[t.ExecutorService]}
 }
 

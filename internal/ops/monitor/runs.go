@@ -111,7 +111,7 @@ func (m *Monitor) hindrance(ctx context.Context, e Record, r api.RunDetail) *api
 	if r.RetryAt > r.Now {
 		return &api.Wait{Cause: api.Backoff, Until: r.RetryAt}
 	}
-	if wait := health.Obstacle(e.Task, m.Services.executors(ctx, e.ExecutorService)); wait != nil {
+	if wait := health.Obstacle(e.Def, m.Services.executors(ctx, e.ExecutorService)); wait != nil {
 		return wait
 	}
 	if c := m.Watcher.stuck(e.ID); c != nil && (c.BatchID == r.BatchID || (r.StartedAt == 0 && e.Overlap != task.OverlapAllow)) {

@@ -17,11 +17,12 @@ import (
 // BenchmarkManyTasks has 100,000 tasks on a service with no instance, so that each is a concern, and reads no ledger.
 func BenchmarkManyTasks(b *testing.B) {
 	var list tasklist.List
+	var sharing task.Sharing
 	for i := range 100_000 {
 		t := task.Default()
 		t.ID, t.Name, t.ExecutorService, t.ExecutorMethod = fmt.Sprint("task-", i), fmt.Sprint("Settle Shop ", i), "shop", "settle"
 		t.Cron = fmt.Sprintf("%d %d/5 * * * ?", i%60, i/60%5)
-		list.Tasks = append(list.Tasks, t)
+		list.Tasks = append(list.Tasks, sharing.Def(&t))
 	}
 	in := New(Config{Env: "test", Self: planner.Peer{ID: "self"}, Zone: time.UTC})
 	in.SetLists([]List{{List: list, Name: "list"}}, "")

@@ -119,7 +119,7 @@ func (s *serviceWatch) look(ctx context.Context, c *Catalog) *report {
 	}
 	for i := range s.watched {
 		w := &s.watched[i]
-		f := health.Facts{Obstacle: health.Obstacle(w.Task, s.executors), Marks: marks[w.ID], Limit: s.limits[w.Limit].wait}
+		f := health.Facts{Obstacle: health.Obstacle(w.Def, s.executors), Marks: marks[w.ID], Limit: s.limits[w.Limit].wait}
 		switch {
 		case ledgerless || w.Mode == task.ModeBroadcast:
 			s.presume(w, f.Obstacle == nil)
@@ -159,7 +159,7 @@ func isOver(t wire.TaskMarks) bool {
 
 // judge returns a task's concerns, given what has been read of it.
 func (s *serviceWatch) judge(e *Entry, f *health.Facts) []api.Concern {
-	f.Task, f.Now, f.Zone, f.OverdueAfter, f.Inherits = e.Task, s.now(), e.Zone(), s.clock.overdueAfter, e.source != nil
+	f.Task, f.Now, f.Zone, f.OverdueAfter, f.Inherits = e.Def, s.now(), e.Zone(), s.clock.overdueAfter, e.source != nil
 	concerns := health.Of(f)
 	for i := range concerns {
 		c := &concerns[i]

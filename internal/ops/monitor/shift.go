@@ -12,11 +12,11 @@ func (e *Entry) dueAt(instant int64) int64 {
 	if instant <= 0 || instant == never {
 		return instant
 	}
-	return task.Due(e.Task, e.Zone(), instant)
+	return task.Due(e.Task(), e.Zone(), instant)
 }
 
 // DueThrough is [task.DueThrough] in the task's zone.
-func (e *Entry) DueThrough(now int64) int64 { return task.DueThrough(e.Task, e.Zone(), now) }
+func (e *Entry) DueThrough(now int64) int64 { return task.DueThrough(e.Task(), e.Zone(), now) }
 
 // latestDue returns the last instant that is due at a time, or 0.
 func (e *Entry) latestDue(now int64) int64 { return e.latest(e.DueThrough(now)) }

@@ -70,7 +70,7 @@ func (m *Monitor) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, err
 	byService := map[string][]string{}
 	for _, e := range c.entries {
 		if (q.Service != "" && e.ExecutorService != q.Service) || (q.Owner != "" && e.Owner != q.Owner) ||
-			(q.State != "" && !round.standing(e.Task).Is(q.State)) || !e.matches(search) {
+			(q.State != "" && !round.standing(e.Def).Is(q.State)) || !e.matches(search) {
 			continue
 		}
 		if page.Total++; page.Total > q.Offset && len(page.Tasks) < cmp.Or(q.Limit, defaultPage) {
@@ -98,12 +98,12 @@ func (m *Monitor) Tasks(ctx context.Context, q api.TaskQuery) (api.TaskPage, err
 // describe leaves Recent empty.
 func (m *Monitor) describe(ctx context.Context, e *Entry, round *Round) api.Task {
 	t := api.Task{ID: e.ID, Name: e.Name, Owner: e.Owner, List: e.list.Name, Service: e.ExecutorService, Method: e.ExecutorMethod,
-		Enabled: e.Enabled, State: round.standing(e.Task).State(), Kinds: round.kinds[e.ID],
-		Schedule: task.ScheduleOf(e.Task), Needs: e.needs(), Next: []int64{}, Recent: []wire.RunSummary{}, Timers: sumOf(round.timersOf(e.ID))}
+		Enabled: e.Enabled, State: round.standing(e.Def).State(), Kinds: round.kinds[e.ID],
+		Schedule: task.ScheduleOf(e.Task()), Needs: e.needs(), Next: []int64{}, Recent: []wire.RunSummary{}, Timers: sumOf(round.timersOf(e.ID))}
 	switch {
 	case !e.Enabled:
 	case e.FixedDelay == 0:
-		t.Next = task.FireTimes(e.Task, e.Zone(), m.Clock.Now(), nextCount)
+		t.Next = task.FireTimes(e.Task(), e.Zone(), m.Clock.Now(), nextCount)
 	default:
 		if status, _ := m.status(ctx, e.ID); !status.Next.IsZero() { // with an error there is none to show
 			t.Next = append(t.Next, status.Next.UnixMilli())

@@ -142,7 +142,7 @@ func (t *TimerLedgers) place(c *Catalog, readings []*timerReading, executors map
 				own, _ := t.seen(e.ExecutorService)
 				// Until the task's service has told which ledger it has, the entry that a dispatcher has put here shows it.
 				p.Elsewhere = own != ledger && (own != "" || counts.Service != strings.TrimPrefix(e.ExecutorService, "DEFAULT_GROUP@@"))
-				p.Task, p.Executors, f.Listed, f.Name, f.Owner = e.Task, executors[e.ExecutorService], true, e.Name, e.Owner
+				p.Task, p.Executors, f.Listed, f.Name, f.Owner = e.Def, executors[e.ExecutorService], true, e.Name, e.Owner
 				f.TimeoutMs = e.Timeout.Milliseconds()
 				if slices.ContainsFunc(ways, func(r *timerReading) bool { return r.service == e.ExecutorService && r.unreadFor == 0 }) {
 					f.Service, p.Elsewhere = e.ExecutorService, false

@@ -21,7 +21,7 @@ func (t *TimerLedgers) RecordIn(taskID, service string) Record {
 	if e := t.lists.Catalog().Find(taskID); e != nil && e.ExecutorService == service {
 		return Record{e, t.services}
 	}
-	return Record{&Entry{Task: &task.Task{ID: taskID, ExecutorService: service}, list: &List{}}, t.services}
+	return Record{&Entry{Def: task.DefOf(task.Task{ID: taskID, ExecutorService: service}), list: &List{}}, t.services}
 }
 
 // placesOf returns the services whose ledgers may have a task's timers and their runs, in the order in which to look: its

@@ -49,7 +49,7 @@ func (t *timetable) follow(entries []*Entry) {
 			old = old[1:]
 		}
 		w := &t.watched[i]
-		if len(old) > 0 && old[0].ID == e.ID && sameInstants(old[0].Task, e.Task) {
+		if len(old) > 0 && old[0].ID == e.ID && sameInstants(old[0].Def, e.Def) {
 			*w = old[0]
 			w.Entry = e
 			continue
@@ -61,13 +61,13 @@ func (t *timetable) follow(entries []*Entry) {
 	}
 }
 
-func sameInstants(x, y *task.Task) bool {
-	return x.Enabled == y.Enabled && x.Mode == y.Mode && task.ScheduleOf(x) == task.ScheduleOf(y) && reflect.DeepEqual(x.Calendar, y.Calendar)
+func sameInstants(x, y *task.Def) bool {
+	return x.Enabled == y.Enabled && x.Mode == y.Mode && task.ScheduleOf(x.Task()) == task.ScheduleOf(y.Task()) && reflect.DeepEqual(x.Calendar, y.Calendar)
 }
 
 // next returns the task's first instant after another. For a fixed delay it is the earliest that it can be.
 func (t *timetable) next(e *Entry, after int64) int64 {
-	s := task.ScheduleOf(e.Task)
+	s := task.ScheduleOf(e.Task())
 	if !e.Enabled {
 		return never
 	}

@@ -71,7 +71,7 @@ func (m *Monitor) Workflow(ctx context.Context, q api.WorkflowQuery) (api.Workfl
 func (c *Catalog) step(taskID string) api.Step {
 	e := c.Find(taskID)
 	step := api.Step{StepRun: api.StepRun{TaskID: e.ID, State: api.StepNone}, Name: e.Name, Owner: e.Owner, List: e.list.Name,
-		Service: e.ExecutorService, Enabled: e.Enabled, Schedule: task.ScheduleOf(c.written(e)), Needs: e.needs()}
+		Service: e.ExecutorService, Enabled: e.Enabled, Schedule: task.ScheduleOf(c.written(e).Task()), Needs: e.needs()}
 	if fault := c.graph.Fault(taskID); fault != nil {
 		step.Wait = api.Because(api.BadWorkflow, faultOfAfter(fault))
 	}

@@ -40,10 +40,10 @@ func (e *Editor) Check(ctx context.Context, edit Edit) (Review, error) {
 	for _, c := range v.changes[:len(v.changes)-review.MoreChanges] {
 		next := []int64{}
 		if c.Kind != Removed {
-			next = task.FireTimes(c.Task, e.cfg.Zone, now.UnixMilli(), nextInstants)
+			next = task.FireTimes(c.Task.Task(), e.cfg.Zone, now.UnixMilli(), nextInstants)
 		}
 		review.Changes = append(review.Changes,
-			Preview{TaskID: c.Task.ID, Kind: c.Kind, Enabled: c.Task.Enabled, Schedule: task.ScheduleOf(c.Task), Next: next})
+			Preview{TaskID: c.Task.ID, Kind: c.Kind, Enabled: c.Task.Enabled, Schedule: task.ScheduleOf(c.Task.Task()), Next: next})
 	}
 	return review, nil
 }
@@ -70,7 +70,7 @@ func (e *Editor) assess(ctx context.Context, l *list, edit Edit) (review Review,
 
 // misspelt is only about the tasks that change. The console's other pages tell of those that are in force.
 func (e *Editor) misspelt(ctx context.Context, v verdict) (warnings []tasklist.Problem) {
-	var tasks []*task.Task
+	var tasks []*task.Def
 	for _, c := range v.changes {
 		if c.Kind != Removed {
 			tasks = append(tasks, c.Task)
@@ -93,10 +93,10 @@ func (v verdict) timeWarnings(now time.Time) (warnings []tasklist.Problem) {
 	said := map[string]bool{}
 	for i := range v.parsed.Tasks {
 		t := &v.parsed.Tasks[i]
-		if warning := tasklist.MidnightWarning(t, now); warning != nil && len(warnings) <= maxProblems {
+		if warning := tasklist.MidnightWarning(t.Task(), now); warning != nil && len(warnings) <= maxProblems {
 			warnings = append(warnings, v.parsed.Warning(t.ID, warning))
 		}
-		if warning := task.CalendarNotice(t, now); warning != nil && !said[warning.Error()] {
+		if warning := task.CalendarNotice(t.Task(), now); warning != nil && !said[warning.Error()] {
 			said[warning.Error()], warnings = true, append(warnings, v.parsed.Warning(t.ID, warning))
 		}
 	}
@@ -111,11 +111,11 @@ func (v verdict) timeWarnings(now time.Time) (warnings []tasklist.Problem) {
 // weekdayNotes has those of the tasks that change first, since a long list has more than are shown.
 func (v verdict) weekdayNotes() (notes []tasklist.Problem) {
 	noted := map[string]bool{}
-	add := func(t *task.Task) {
+	add := func(t *task.Def) {
 		if len(notes) == maxNotes || noted[t.ID] {
 			return
 		}
-		if note := tasklist.WeekdayNote(t); note != nil {
+		if note := tasklist.WeekdayNote(t.Task()); note != nil {
 			noted[t.ID], notes = true, append(notes, v.parsed.Warning(t.ID, note))
 		}
 	}

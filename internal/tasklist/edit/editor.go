@@ -32,7 +32,7 @@ type Config struct {
 	// InForce returns the lists in force, in the order of Sources. They are not changed.
 	InForce func() []tasklist.List
 	// Misspelt, if set, returns warnings about the services and handlers that tasks name, by task ID.
-	Misspelt func(context.Context, []*task.Task) map[string]error
+	Misspelt func(context.Context, []*task.Def) map[string]error
 }
 
 // Source has one of DataID, Path and App.

@@ -14,7 +14,7 @@ type Change struct {
 	// Kind is "added", "changed" or "removed".
 	Kind string
 	// Task is its new definition, or the last one of a task that is removed. It must not be changed.
-	Task *task.Task
+	Task *task.Def
 }
 
 // The kinds of a [Change].
@@ -80,8 +80,8 @@ func faultsBeside(lists []tasklist.List, own int) (faults []tasklist.Problem) {
 
 // Compare returns the tasks that differ, each in its list's order. Removals come first, since they are
 // what a reviewer most needs to see.
-func Compare(before, after []task.Task) []Change {
-	left := make(map[string]*task.Task, len(before))
+func Compare(before, after []task.Def) []Change {
+	left := make(map[string]*task.Def, len(before))
 	for i := range before {
 		left[before[i].ID] = &before[i]
 	}
@@ -91,7 +91,7 @@ func Compare(before, after []task.Task) []Change {
 		t := &after[i]
 		if old := left[t.ID]; old == nil {
 			rest = append(rest, Change{Added, t})
-		} else if !same(*old, *t, calendars) {
+		} else if !same(*old.Task(), *t.Task(), calendars) {
 			rest = append(rest, Change{Changed, t})
 		}
 		delete(left, t.ID)

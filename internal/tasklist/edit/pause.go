@@ -125,14 +125,14 @@ func (s switcher) examine(text []byte, parsed tasklist.List) (done bool, err err
 
 // entries adds to a list's tasks one for each bad entry, which has only its ID and whether it is enabled.
 func entries(l tasklist.List) tasklist.List {
-	bad := make([]task.Task, len(l.Rejected))
+	bad := make([]task.Def, len(l.Rejected))
 	for i, id := range l.Rejected {
-		bad[i] = task.Task{ID: id, Enabled: true}
+		bad[i] = *task.DefOf(task.Task{ID: id, Enabled: true})
 	}
 	return l.Keep(bad)
 }
 
-func find(l tasklist.List, id string) *task.Task {
+func find(l tasklist.List, id string) *task.Def {
 	for i := range l.Tasks {
 		if l.Tasks[i].ID == id {
 			return &l.Tasks[i]

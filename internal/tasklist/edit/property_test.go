@@ -65,7 +65,7 @@ func randomList(r *rand.Rand) (text string, ids []string) {
 var switches = regexp.MustCompile(`(?i)(,\s*|\r?\n *)enabled: ["']?(true|false|yes|no|on|off)["']?`)
 
 func TestRandomPausesChangeOneTaskAndResumesUndoThem(t *testing.T) {
-	parse := func(text []byte) []task.Task {
+	parse := func(text []byte) []task.Def {
 		list, err := tasklist.Parse("list", text)
 		if err != nil {
 			t.Fatalf("%v\n%s", err, text)

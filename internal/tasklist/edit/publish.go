@@ -85,7 +85,7 @@ func sameChanges(a, b []Change) bool {
 	calendars := map[[2]*task.Calendar]bool{}
 	return len(a) == len(b) && !slices.ContainsFunc(b, func(c Change) bool {
 		other := byID[c.Task.ID]
-		return other.Kind != c.Kind || !same(*other.Task, *c.Task, calendars)
+		return other.Kind != c.Kind || !same(*other.Task.Task(), *c.Task.Task(), calendars)
 	})
 }
 

@@ -78,7 +78,7 @@ func (k *keeper) previous() (lists []tasklist.List) {
 }
 
 // formerServices returns those of a list once it has these tasks.
-func (l *list) formerServices(tasks []task.Task) lastgood.Former {
+func (l *list) formerServices(tasks []task.Def) lastgood.Former {
 	earlier := []lastgood.Document{{List: l.List, Former: l.former}}
 	if l.spare != nil {
 		earlier = append(earlier, *l.spare)

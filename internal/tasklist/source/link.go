@@ -77,7 +77,7 @@ func (k *keeper) running() (lists []tasklist.List) {
 }
 
 func (l *list) replace(linked tasklist.List) Change {
-	var before []task.Task
+	var before []task.Def
 	if l.InForce {
 		before = l.List.Tasks
 	}

@@ -60,7 +60,7 @@ func (k *keeper) logProblems(ctx context.Context, problems []tasklist.Problem) {
 func (k *keeper) logCalendars(list tasklist.List, now time.Time) {
 	logged := map[string]bool{"": true}
 	for _, t := range list.Tasks {
-		if warning := t.CalendarWarning(now.In(k.Zone)); !logged[warning] && len(logged) <= MaxLogged {
+		if warning := t.Task().CalendarWarning(now.In(k.Zone)); !logged[warning] && len(logged) <= MaxLogged {
 			logged[warning] = true
 			k.Logger.Warn("a calendar needs more dates", "taskId", t.ID, "error", list.Warning(t.ID, errors.New(warning)))
 		}

@@ -54,15 +54,17 @@ func AllocatedMiB(fn func()) int {
 
 // HeldBytes returns the size of the heap that fn's result keeps alive. The test must not be parallel.
 func HeldBytes(fn func() any) int {
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // what a sync.Pool holds outlives one collection
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	result := fn()
-	with := heap()
+	with := LiveBytes()
 	runtime.KeepAlive(result)
-	return with - heap()
+	return with - LiveBytes()
+}
+
+// LiveBytes returns the size of the heap without its garbage.
+func LiveBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // what a sync.Pool holds outlives one collection
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
 }

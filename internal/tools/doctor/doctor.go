@@ -90,7 +90,7 @@ func (e *exam) step(ctx context.Context, jobs ...func(context.Context)) {
 	all.Wait()
 }
 
-func enabledTasks(lists []tasklist.List) (tasks []*task.Task) {
+func enabledTasks(lists []tasklist.List) (tasks []*task.Def) {
 	for _, list := range lists {
 		for i := range list.Tasks {
 			if list.Tasks[i].Enabled {

@@ -51,7 +51,7 @@ func (e *exam) checkEntries(list tasklist.List) {
 		if warned[t.Calendar] {
 			continue
 		}
-		if warning := task.CalendarNotice(&t, now); warning != nil {
+		if warning := task.CalendarNotice(t.Task(), now); warning != nil {
 			warned[t.Calendar] = true
 			warnings = append(warnings, list.Warning(t.ID, warning).Error())
 		}

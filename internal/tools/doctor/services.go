@@ -22,7 +22,7 @@ const (
 // service is an executor service that enabled tasks name.
 type service struct {
 	name      string
-	tasks     []*task.Task
+	tasks     []*task.Def
 	instances []*instance
 	// err is Nacos's, foreign has the instances of other environments, and unasked counts those over the limit.
 	err     error
@@ -31,7 +31,7 @@ type service struct {
 }
 
 func (e *exam) servicesOf(lists []tasklist.List) (services []*service) {
-	byName := map[string][]*task.Task{}
+	byName := map[string][]*task.Def{}
 	for _, t := range enabledTasks(lists) {
 		byName[t.ExecutorService] = append(byName[t.ExecutorService], t)
 	}

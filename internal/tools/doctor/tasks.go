@@ -84,7 +84,7 @@ func (e *exam) checkTasks(s *service, ready []*instance, replicas []peer) {
 }
 
 // holders reports whether any instance that may take a task has named its handler, and returns those that lack it.
-func holders(t *task.Task, executors []api.Executor) (with bool, without []string) {
+func holders(t *task.Def, executors []api.Executor) (with bool, without []string) {
 	for i, x := range executors {
 		switch wait := health.Obstacle(t, executors[i:i+1]); {
 		case wait == nil:

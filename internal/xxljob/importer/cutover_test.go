@@ -30,7 +30,7 @@ func TestCutoverHasNoGapAndNoDouble(t *testing.T) {
 	} {
 		r := mustConvert(t, rows(c.job), config(c.startAt))
 		got := r.list.Tasks[0]
-		s, _ := got.Schedule(nil)
+		s, _ := got.Task().Schedule(nil)
 		if first := s.Next(got.StartAt.Add(-1)); !got.Enabled || !first.Equal(c.first) || (r.under(cutoverTaken) != "") != c.taken {
 			t.Errorf("%s: first fires at %v, want %v\n%s", name, first, c.first, r.Report)
 		}

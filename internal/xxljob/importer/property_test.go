@@ -98,7 +98,7 @@ func TestAnyJobsGiveAListThatSaysWhatTheyDid(t *testing.T) {
 			}
 			for _, got := range r.list.Tasks {
 				id, _ := strconv.Atoi(jobOf[got.ID])
-				compareWithJob(t, got, from, from.jobs[id-1], !cfg.StartAt.IsZero())
+				compareWithJob(t, *got.Task(), from, from.jobs[id-1], !cfg.StartAt.IsZero())
 				for _, child := range got.Children {
 					if !slices.Contains(strings.Split(from.jobs[id-1].children, ","), jobOf[child]) {
 						t.Errorf("job %d has gained the child %s", id, child)

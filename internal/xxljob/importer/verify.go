@@ -14,7 +14,7 @@ func (e *entry) judge() {
 	if e.left {
 		return
 	}
-	for _, p := range problemsOf(tasklist.Document([]task.Task{e.task})) {
+	for _, p := range problemsOf(tasklist.Document(task.Defs(e.task))) {
 		if !p.Warning {
 			e.leave(leftValue, p.Message)
 		}
@@ -49,7 +49,7 @@ func (c *conversion) verify(text string) error {
 		}
 	}
 	for i, e := range c.moved {
-		if i >= len(list.Tasks) || !sameTask(list.Tasks[i], e.task) {
+		if i >= len(list.Tasks) || !sameTask(*list.Tasks[i].Task(), e.task) {
 			return fmt.Errorf("this is a bug in the importer: job %d does not read back as it was written", e.id)
 		}
 	}

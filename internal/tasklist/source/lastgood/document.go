@@ -108,7 +108,7 @@ type Former map[string]int64
 func (f Former) Names() []string { return slices.Sorted(maps.Keys(f)) }
 
 // After returns the former services of a list that has the tasks and comes after the earlier documents.
-func After(tasks []task.Task, now time.Time, earlier ...Document) Former {
+func After(tasks []task.Def, now time.Time, earlier ...Document) Former {
 	former := Former{}
 	for _, d := range earlier {
 		for i := range d.List.Tasks {

@@ -50,7 +50,7 @@ func (e Edits) Apply(l *tasklist.List) {
 }
 
 // After returns the edits once the list that had e and the tasks before has become next. It does not change e.
-func (e Edits) After(before []task.Task, next tasklist.List, now time.Time) Edits {
+func (e Edits) After(before []task.Def, next tasklist.List, now time.Time) Edits {
 	at := func(id string) int64 { return cmp.Or(next.StoredAt, next.TaskStoredAt[id], now.UnixMilli()) }
 	old, listed := byID(before), byID(next.Tasks)
 	e = Edits{maps.Clone(e.Pauses), maps.Clone(e.Removed), maps.Clone(e.Renamed)}
@@ -121,12 +121,12 @@ func joined(x, y []tasklist.Pause) (all []tasklist.Pause) {
 }
 
 // work is the same for tasks that call one handler with the same params.
-func work(t *task.Task) string {
+func work(t *task.Def) string {
 	return strconv.FormatUint(xxhash.Sum64String(t.ExecutorService+"\x00"+t.ExecutorMethod+"\x00"+string(t.Params)), 36)
 }
 
-func byID(tasks []task.Task) map[string]*task.Task {
-	index := make(map[string]*task.Task, len(tasks))
+func byID(tasks []task.Def) map[string]*task.Def {
+	index := make(map[string]*task.Def, len(tasks))
 	for i := range tasks {
 		index[tasks[i].ID] = &tasks[i]
 	}
