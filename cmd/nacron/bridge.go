@@ -42,6 +42,7 @@ func newBridgeCommand() *cobra.Command {
 	f.StringVar(&o.listen, "listen", "127.0.0.1:8080", "serve XXL-JOB executors and dispatchers on `HOST:PORT`")
 	f.StringVar(&o.bridge.Group, "group", "XXL_JOB", "the Nacos `GROUP` in which to register the apps")
 	f.StringArrayVar(&o.executors, "executor", nil, "fixed executors for an app, as `APP=URL[,URL]`, in place of those that register; repeatable")
+	f.StringVar(&o.bridge.GlueDir, "glue-dir", "", "send the source of GLUE jobs from this `DIR`, as the importer has filled it")
 	f.BoolVar(&o.allowEmptyToken, "allow-empty-token", false, "ask XXL-JOB executors for no token, with no "+xxlTokenVariable)
 	f.BoolVar(&o.allowDefaultToken, "allow-default-token", false, "accept XXL-JOB's published default as "+xxlTokenVariable)
 	return newParentCommand("bridge", "Run tasks on another scheduler's executors", cmd.Args, cmd)

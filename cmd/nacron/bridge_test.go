@@ -37,6 +37,7 @@ func TestBridgeNamesEachMistakeAndShowsNoSecret(t *testing.T) {
 		{bridgeDSNVariable + "=postgres://u:hunter2@127.0.0.1:port/db", "", "must be like"},
 		{"", "--sqlite=" + filepath.Join(dir, "missing", "bridge.db"), "missing"},
 		{"", ledger + " --group=DEFAULT_GROUP", "own"},
+		{"", ledger + " --glue-dir=" + filepath.Join(dir, "missing"), "--glue-dir"},
 		{"", ledger + " --group=a/b", "--group"},
 		{"", ledger + " --ip=here", "--ip"},
 		{"", ledger + " --retention=1s", "--retention"},

@@ -21,7 +21,7 @@ func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "xxl-job",
 		Short: "Make a task list from an XXL-JOB admin's database",
-		Long: "Read the jobs of XXL-JOB 2.3 to 3.5 from its MySQL database, without changing it, and print a task list.\n" +
+		Long: "Read the jobs of XXL-JOB 1.9 to 3.5 from its MySQL database, without changing it, and print a task list.\n" +
 			"A report on standard error names each job that changes or cannot move.\n" +
 			"The tasks are disabled unless --start-at is given. NACRON_IMPORT_PASSWORD holds the database's password.",
 		Example: "  nacron import xxl-job --dsn 'jdbc:mysql://db:3306/xxl_job' --username reader --zone Asia/Shanghai > tasks.yaml",
@@ -60,6 +60,7 @@ func newImportCommand() *cobra.Command {
 	f.StringVar(&zone, "zone", "", "the admin's IANA time `ZONE`, such as Asia/Shanghai (required)")
 	f.StringVar(&startAt, "start-at", "", "enable the jobs that are running, from this `TIME`; without an offset it is read in --zone")
 	f.StringVar(&cfg.Group, "group", "XXL_JOB", "the Nacos `GROUP` in which the bridge registers")
+	f.StringVar(&cfg.GlueDir, "glue-dir", "", "import GLUE jobs too, and save their source in this `DIR`")
 	f.StringArrayVar(&cfg.Apps, "app", nil, "import only the jobs of this app `NAME`; repeatable")
 	return newParentCommand("import", "Make a task list from another scheduler's jobs", cmd.Args, cmd)
 }

@@ -34,7 +34,7 @@ func TestImportFromAJDBCURLPassesCheck(t *testing.T) {
 	t.Setenv("NACRON_IMPORT_PASSWORD", account.Passwd)
 	list, report, err := runWithInput(t, "", "import", "xxl-job", "--username", account.User, "--zone", "Asia/Shanghai",
 		"--start-at", "2090-01-31 01:00", "--group", "OLD")
-	if err != nil || !strings.Contains(report, "Imported 20 of 29 jobs") ||
+	if err != nil || !strings.Contains(report, "Imported 21 of 29 jobs") ||
 		!strings.Contains(list, "startAt: 2090-01-31T01:00:00+08:00\n    executorService: OLD@@billing\n") {
 		t.Fatal(err, list, report)
 	}

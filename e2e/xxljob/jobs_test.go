@@ -39,7 +39,8 @@ func TestImportedJobsRunOnUnchangedExecutors(t *testing.T) {
 				s.hold("never")+", executor_timeout = 1",
 				s.hold("cancelled"),
 				"executor_handler = 'absent'",
-				"executor_handler = 'odd', executor_fail_retry_count = 2")
+				"executor_handler = 'odd', executor_fail_retry_count = 2",
+				glueJob("shell", "GLUE_SHELL", shellSource), glueJob("python", "GLUE_PYTHON", pythonSource), glueJob("java", "GLUE_GROOVY", javaSource))
 			flaky := s.trigger("flaky") // its retry is 10 s away
 			s.checkParameterAndRoundRobin()
 			s.checkShardsAndChild()
@@ -68,6 +69,7 @@ func TestImportedJobsRunOnUnchangedExecutors(t *testing.T) {
 			if behind := must(s.api.Cluster(t.Context())).Services[0].Executors[0].Behind; len(behind) != 3 {
 				t.Errorf("the console shows %q behind the bridge", behind)
 			}
+			s.checkGlue(version)
 
 			s.executors[2].Signal(syscall.SIGTERM)
 			bridge.Await("executor has left")

@@ -48,7 +48,7 @@ type site struct {
 	*testing.T
 	nacos         nacos.Config
 	secret, token string
-	// The ledger is at dsn, or else in a file in dir.
+	// The ledger is at dsn, or else in a file in dir, which has the source of GLUE jobs too.
 	dsn, dir  string
 	executors []*executor
 	// cutover is from when imported jobs run: by default, the time of the import.
@@ -78,13 +78,13 @@ func (s *site) cli(args ...string) string {
 
 func (s *site) bridge(addr string) *testproc.Process {
 	s.Helper()
-	args := s.flags("bridge", "xxl-job", "--listen="+addr, "--log-level=debug")
+	args := s.flags("bridge", "xxl-job", "--listen="+addr, "--log-level=debug", "--glue-dir="+s.dir)
 	if s.dsn == "" {
 		args = append(args, "--sqlite="+filepath.Join(s.dir, "the bridge?.db"))
 	}
 	p := testproc.Start(s, "the bridge at "+addr, s.env(), nacron, args...)
 	s.Cleanup(func() {
-		if strings.Contains(p.Output(), s.token) || strings.Contains(p.Output(), s.secret) {
+		if strings.Contains(p.Output(), s.token) || strings.Contains(p.Output(), s.secret) || strings.Contains(p.Output(), inSource) {
 			s.Error("the bridge has logged a secret")
 		}
 	})
@@ -106,7 +106,7 @@ func (s *site) executor(version, admins string) *executor {
 func (s *site) restart(old *executor) *executor {
 	e := *old
 	_, port, _ := net.SplitHostPort(e.addr)
-	e.Process = testproc.Start(s, "the executor at "+e.addr, []string{"XXL_JOB_TOKEN=" + s.token},
+	e.Process = testproc.Start(s, "the executor at "+e.addr, []string{"XXL_JOB_TOKEN=" + s.token, s.pathWithPython()},
 		"executor/run", "start", e.version, e.admins, app, port, s.TempDir())
 	s.executors = append(s.executors, &e)
 	return &e
@@ -136,7 +136,8 @@ func (s *site) adopt(jobs ...string) {
 	for i, job := range jobs {
 		must(db.Exec("INSERT INTO xxl_job_info SET id = ?, trigger_status = 1, "+job, i+1))
 	}
-	list := must(exec.Command(nacron, "import", "xxl-job", "--dsn="+dsn, "--zone=UTC", "--start-at="+cmp.Or(s.cutover, time.Now()).Format(time.RFC3339)).Output())
+	list := must(exec.Command(nacron, "import", "xxl-job", "--dsn="+dsn, "--zone=UTC", "--glue-dir="+s.dir,
+		"--start-at="+cmp.Or(s.cutover, time.Now()).Format(time.RFC3339)).Output())
 
 	config := s.nacos
 	config.Logger = slog.New(slog.DiscardHandler)

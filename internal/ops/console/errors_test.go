@@ -36,7 +36,7 @@ func TestStoredErrorsAreWordedAndAHandlersOwnTextStays(t *testing.T) {
 // executorsSource returns the code that writes errors into a ledger, with the pieces of each string joined.
 func executorsSource(t *testing.T) string {
 	var source strings.Builder
-	for _, root := range []string{"../../ledger", "../../dispatch/planner", "../../xxljob/bridge", "../../agent", "../../../executor", "../../../java/src/main"} {
+	for _, root := range []string{"../../ledger", "../../dispatch/planner", "../../xxljob/bridge", "../../xxljob/glue", "../../agent", "../../../executor", "../../../java/src/main"} {
 		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || strings.HasSuffix(path, "_test.go") || !slices.Contains([]string{".go", ".java"}, filepath.Ext(path)) {
 				return err

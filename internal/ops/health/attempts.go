@@ -106,6 +106,14 @@ var attemptErrors = phrase.Patterns{
 	phrase.Known("the bridge was held up for too long"),
 	phrase.Known("the bridge's ledger has gone back, so the job may have run already: look in the executor's log before you retry it"),
 	phrase.Known("no XXL-JOB executor of the app %s answers"),
+	phrase.Known("the GLUE source %s cannot be sent: %w"),
+	phrase.Known("the bridge has no --glue-dir"),
+	phrase.Known("it must be a file's name with no folder, and end in .sh, .py, .py2, .js, .php, .ps1 or .groovy"),
+	phrase.Known("the folder %s has no such file"),
+	phrase.Known("it is not text in UTF-8"),
+	phrase.Known("it has no code in it"),
+	phrase.Known("the source has a fault on line %s, and the executor's own log has the reason"),
+	phrase.Known("it does not take the source; the reason may quote that, so look in its own log"),
 
 	// The agent.
 	phrase.Known("the job may or may not have done its work, so it is not retried: %w"),

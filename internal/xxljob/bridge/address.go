@@ -18,6 +18,7 @@ const maxAddressBytes = 255
 var (
 	plainName   = regexp.MustCompile(`^\w[\w.:-]*$`)
 	hostPattern = regexp.MustCompile(`^[\w.-]+$`)
+	hostAndPort = regexp.MustCompile(`^[\w.-]+:\d+$`)
 	pathPattern = regexp.MustCompile(`^(/\w[\w.~-]*)*/?$`)
 )
 
@@ -45,6 +46,8 @@ func parseAddress(text string) (string, error) {
 	}
 	u, err := url.Parse(text)
 	switch {
+	case hostAndPort.MatchString(text):
+		return "", fmt.Errorf("the address must be a URL such as http://10.0.0.7:9999/. If it has registered without http://, %w", errTooOld)
 	case err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "":
 		return "", errors.New("the address must be a URL such as http://10.0.0.7:9999/")
 	case u.User != nil || strings.ContainsAny(text, "?#") || !pathPattern.MatchString(u.EscapedPath()):

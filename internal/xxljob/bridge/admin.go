@@ -33,6 +33,13 @@ type adminReply struct {
 func (b *Bridge) serveAdmin(w http.ResponseWriter, r *http.Request) {
 	name := r.URL.Path[max(0, strings.LastIndex(r.URL.Path, "/api/")):]
 	route, known := adminRoutes[name]
+	if tooOld(r) {
+		if b.complaints.Allow() {
+			b.log.Warn("refused a request of an XXL-JOB executor", "from", r.RemoteAddr, "error", errTooOld)
+		}
+		writeJSON(w, http.StatusOK, adminReply{codeFailure, errTooOld.Error()})
+		return
+	}
 	if !known || r.Method != http.MethodPost {
 		writeJSON(w, http.StatusNotFound, adminReply{codeFailure, "this is Nacron's bridge for XXL-JOB executors; the console is on a dispatcher"})
 		return
@@ -46,6 +53,15 @@ func (b *Bridge) serveAdmin(w http.ResponseWriter, r *http.Request) {
 		b.log.Warn("refused a request of an XXL-JOB executor", "route", name, "from", r.RemoteAddr, "error", err)
 	}
 	writeJSON(w, http.StatusOK, adminReply{codeFailure, err.Error()})
+}
+
+var errTooOld = errors.New("the executor is on xxl-job-core 2.1 or earlier, whose protocol differs: deploy it with 2.2 or later")
+
+// tooOld knows an executor before 2.1.2 by its one route, and 2.1.2 by its header for the token. With no token, that is
+// known by its address.
+func tooOld(r *http.Request) bool {
+	return r.Method == http.MethodPost && (strings.HasSuffix(r.URL.Path, "/api") ||
+		(r.Header.Get("XXL-RPC-ACCESS-TOKEN") != "" && r.Header.Get(tokenHeader) == ""))
 }
 
 // admit serves a request that has the token. If there is none to have, all callers share one budget.

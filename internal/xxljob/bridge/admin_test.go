@@ -95,7 +95,7 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 			return true
 		}
 	})
-	if err := newClient(testToken, defaultPace.call).run(t.Context(), from.url, job{Handler: "settle"}); err == nil || len(to.taken()) > 0 {
+	if err := newClient(testToken, defaultPace.call).run(t.Context(), from.url, job{Handler: "settle"}, source{}); err == nil || len(to.taken()) > 0 {
 		t.Errorf("error %v, and %d jobs were passed on", err, len(to.taken()))
 	}
 }

@@ -35,6 +35,10 @@ func (a attempt) handOver() protocol.Answer {
 		return a.Doubt(errInDoubt)
 	}
 	b := a.app.b
+	code, err := b.sourceOf(a.app.name, a.Trigger.ExecutorMethod)
+	if err != nil {
+		return a.Perform(func(context.Context) error { return err })
+	}
 	address := a.place()
 	if address == "" {
 		return a.Decline(a.app.nobody())
@@ -45,7 +49,7 @@ func (a attempt) handOver() protocol.Answer {
 
 	ctx, cancel := context.WithTimeout(context.Background(), b.cfg.pace.send)
 	defer cancel()
-	err := b.records.HandOver(ctx, a.Attempt, address, func(ctx context.Context, tx sqlstore.SQL) error { return b.store.within(tx).record(ctx, &row) })
+	err = b.records.HandOver(ctx, a.Attempt, address, func(ctx context.Context, tx sqlstore.SQL) error { return b.store.within(tx).record(ctx, &row) })
 	if err != nil {
 		// A record whose COMMIT was in doubt may be there. Once Decline has had the task's lock, a read tells.
 		err = fmt.Errorf("could not record the hand-over: %w", err)
@@ -56,15 +60,15 @@ func (a attempt) handOver() protocol.Answer {
 		f.untaken = &ending{failure: protocol.ReasonInterrupted, text: err.Error()}
 		return f.adopt()
 	}
-	f.untaken = a.send(ctx, row)
+	f.untaken = a.send(ctx, row, code)
 	return f.follow(row)
 }
 
 // send returns how the attempt ends if the executor has certainly not taken the job.
-func (a attempt) send(ctx context.Context, row handover) *ending {
+func (a attempt) send(ctx context.Context, row handover, code source) *ending {
 	b, t, at := a.app.b, a.Trigger, registration{a.app.name, row.address}
-	err := b.client.run(ctx, row.address, job{JobID: row.jobID, Handler: t.ExecutorMethod, Param: param(t.Params),
-		LogID: row.logID, LogTime: row.sentAt, ShardIndex: t.ShardIndex, ShardTotal: t.ShardTotal})
+	err := b.sendJob(ctx, row.address, job{JobID: row.jobID, Handler: t.ExecutorMethod, Param: param(t.Params),
+		LogID: row.logID, LogTime: row.sentAt, ShardIndex: t.ShardIndex, ShardTotal: t.ShardTotal}, code)
 	if err == nil {
 		return nil
 	}

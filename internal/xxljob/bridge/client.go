@@ -78,9 +78,8 @@ func (c *client) call(ctx context.Context, via *http.Transport, address, route s
 	if err != nil {
 		return nil, unsent{err}
 	}
-	// After a freeze, the clock shows it before the context does.
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
-		return nil, unsent{errors.New("the bridge was held up for too long")}
+	if err := inTime(ctx); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
@@ -106,6 +105,14 @@ func (c *client) call(ctx context.Context, via *http.Transport, address, route s
 	}
 	defer response.Body.Close()
 	return readReply(response)
+}
+
+// inTime goes by the clock, which shows a freeze before the context does.
+func inTime(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
+		return unsent{errors.New("the bridge was held up for too long")}
+	}
+	return nil
 }
 
 func readReply(response *http.Response) (json.RawMessage, error) {
@@ -141,7 +148,7 @@ func (c *client) beat(ctx context.Context, address string) error {
 	return err
 }
 
-// job is all that an executor is told of an attempt. It has no field for source code.
+// job is what an executor is told of an attempt. Source code is no part of it, and comes only from [Bridge.sourceOf].
 type job struct {
 	JobID      int32  `json:"jobId"`
 	Handler    string `json:"executorHandler"`
@@ -153,15 +160,15 @@ type job struct {
 }
 
 // run sends a job once. Unless the error is a [refusal] or [unsent], the executor may have taken it.
-func (c *client) run(ctx context.Context, address string, j job) error {
+func (c *client) run(ctx context.Context, address string, j job, s source) error {
 	_, err := c.call(ctx, c.fresh, address, "run", struct {
 		job
-		Kind string `json:"glueType"`
+		source
 		// The ledger has kept runs apart already. This only waits for a thread that is just finishing its last one.
 		Block string `json:"executorBlockStrategy"`
 		// With a timeout of its own, an executor runs the handler on another thread, and never tells when that has ended.
 		Timeout int `json:"executorTimeout"`
-	}{j, "BEAN", "SERIAL_EXECUTION", 0})
+	}{j, s, "SERIAL_EXECUTION", 0})
 	return err
 }
 

@@ -26,7 +26,9 @@ type Config struct {
 	Port  int
 
 	// Fixed has the addresses of the apps whose executors are not taken from their registrations.
-	Fixed     map[string][]string
+	Fixed map[string][]string
+	// GlueDir, if set, has the only source that the bridge sends.
+	GlueDir   string
 	Retention time.Duration
 	Logger    *slog.Logger
 
@@ -41,6 +43,8 @@ type pace struct {
 	watch, probe, look time.Duration
 	// call bounds a request to an executor, and send the time from before a hand-over's record until it leaves.
 	call, send time.Duration
+	// compile is in place of call for Java source, which an executor compiles before it answers.
+	compile time.Duration
 	// patience is how long a job may seem to be in a state before its fate is unknown.
 	patience map[jobState]time.Duration
 	// unseen is how long a killed handler holds its task after a time in which its executor could have restarted unseen.
@@ -51,7 +55,7 @@ type pace struct {
 
 var defaultPace = pace{
 	watch: 250 * time.Millisecond, probe: 2 * time.Second, look: time.Second,
-	call: 3 * time.Second, send: 6 * time.Second,
+	call: 3 * time.Second, send: 6 * time.Second, compile: 30 * time.Second,
 	patience: map[jobState]time.Duration{
 		jobGone:   10 * time.Second,
 		jobIdle:   45 * time.Second, // an executor repeats a callback every 30 s
@@ -78,6 +82,9 @@ func (c *Config) complete() error {
 	}
 	if len(fixed) > maxApps {
 		return fmt.Errorf("there are more than %d apps", maxApps)
+	}
+	if err := checkGlueDir(c.GlueDir); err != nil {
+		return err
 	}
 	if c.pace.watch == 0 {
 		c.pace = defaultPace

@@ -89,7 +89,7 @@ func TestAnAttemptThatWasTakenOverIsNotHandedOver(t *testing.T) {
 
 func TestNothingIsSentAfterItsDeadline(t *testing.T) {
 	m := newMock(t)
-	err := newClient(testToken, time.Minute).run(pastDeadline{t.Context()}, m.url, job{Handler: "settle"})
+	err := newClient(testToken, time.Minute).run(pastDeadline{t.Context()}, m.url, job{Handler: "settle"}, source{})
 	if !errors.As(err, new(unsent)) || len(m.taken()) > 0 {
 		t.Errorf("error %v, and %d jobs were sent", err, len(m.taken()))
 	}

@@ -124,7 +124,7 @@ func Check(source string) error {
 	case !utf8.ValidString(source):
 		return errors.New("it is not text in UTF-8")
 	case strings.TrimSpace(source) == "": // as a file is for a moment while it is saved, and the run would succeed
-		return errors.New("it is empty")
+		return errors.New("it has no code in it")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/task"
+	"github.com/nacron/nacron/internal/xxljob/glue"
 )
 
 const (
@@ -49,15 +50,19 @@ func (c *conversion) mapFields(e *entry) {
 	t := &e.task
 	t.Timezone, t.ExecutorService = c.Zone.String(), c.Group+"@@"+e.app()
 	t.ExecutorMethod = strings.TrimSpace(e.handler)
+	if e.glueType != "BEAN" {
+		c.mapGlue(e)
+	}
 	switch {
-	case e.glueType != "BEAN":
-		e.leave(leftGlue, "glue_type is "+quote(e.glueType))
 	case e.group == nil:
 		e.leave(leftNoGroup, "job_group is "+quote(e.groupID))
 	case !nacosdriver.LegalService(e.app()) || strings.ContainsAny(e.app(), `@"',;`):
 		e.leave(leftAppName, "the app name is "+quote(e.app()))
 	case !utf8.ValidString(e.param), !utf8.ValidString(e.handler):
 		e.leave(leftValue, "the handler or the parameter is not text")
+	case e.file != "": // a GLUE job's handler is only left over from the form
+	case strings.HasPrefix(t.ExecutorMethod, glue.Prefix):
+		e.leave(leftValue, "the bridge would take the handler "+quote(e.handler)+" for a file")
 	case t.ExecutorMethod != e.handler:
 		e.note(valueChanged, "the handler's name loses the space around it")
 	}

@@ -71,6 +71,8 @@ type entry struct {
 	task  task.Task
 	// instants is the cron schedule, if the task has one.
 	instants schedule.Schedule
+	// file has a GLUE job's source, in its app's folder.
+	file string
 	// child: another job names this one. parked is the schedule that a stopped child had, as a line of YAML.
 	child  bool
 	parked string
@@ -109,11 +111,16 @@ type conversion struct {
 	channels []tasklist.Channel
 	// executors has the bridge's flags for addresses that were entered by hand.
 	executors []string
-	oversized bool
+	// keptHandlers has the agent's files that differ from what this import would write, and were left as they are.
+	keptHandlers []string
+	oversized    bool
 }
 
 func convert(t tables, cfg Config) (Result, error) {
 	c, list, err := plan(t, cfg)
+	if err == nil && cfg.GlueDir != "" {
+		err = c.saveFiles()
+	}
 	if err != nil {
 		return Result{}, err
 	}

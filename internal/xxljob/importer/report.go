@@ -104,6 +104,7 @@ func (c *conversion) report() string {
 		w.WriteString("\n")
 	}
 	if len(c.moved) > 0 {
+		c.writeAgentEntries(w)
 		w.WriteString("CHANGED FOR ALL\n")
 		for _, text := range forAll {
 			w.item(text)
@@ -120,6 +121,10 @@ func (c *conversion) writeSteps(w *reportWriter) {
 	if len(c.executors) > 0 {
 		w.item("Executors whose addresses were entered by hand do not register. Give nacron bridge xxl-job these flags:")
 		w.WriteString("    " + strings.Join(c.executors, " \\\n    ") + "\n")
+	}
+	if slices.ContainsFunc(c.moved, func(e *entry) bool { return e.file != "" }) {
+		w.item("Review the GLUE source in " + quote(c.GlueDir) + ", and give every bridge that folder as --glue-dir. Only your account can " +
+			"read the files, so run the bridge as it or hand them over. Look for passwords before you put them in version control.")
 	}
 	if len(c.channels) > 0 {
 		w.item("For alarm mail, give every dispatcher " + mailEnv + "=smtp://USER@HOST:587?from=ADDRESS and " + mailEnv +

@@ -3,7 +3,6 @@ package importer
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -49,24 +48,36 @@ func (e *entry) park() {
 	e.note(childStopped, "")
 }
 
-// idleStep finds the steps that Quartz passes over: one after a name, and one of 0 after a single number.
-var idleStep = regexp.MustCompile(`([A-Z]{3})/\d+|([ ,]\d+)/0+\b`)
-
-func (e *entry) mapCron(zone *time.Location) (err error) {
-	fields := strings.Fields(strings.ToUpper(e.scheduleConf))
-	// Nacron takes other dialects too, and would start a job that has never run.
-	if len(fields) < 6 || (fields[3] == "?") == (fields[5] == "?") {
-		return errors.New("cron " + quote(e.scheduleConf) + ` is not Quartz's, which has 6 or 7 fields and "?" in one day field`)
-	}
-	typed := strings.Join(fields, " ")
-	e.task.Cron = idleStep.ReplaceAllString(" "+typed, "$1$2")[1:]
-	if e.instants, err = schedule.Cron(e.task.Cron, zone); err != nil {
+func (e *entry) mapCron(zone *time.Location) error {
+	cron, err := adminCron(e.scheduleConf, false)
+	if errors.Is(err, errNoYear) { // people write such a year for a job that they only start by hand
+		e.note(cronNever, quote(e.scheduleConf))
+		return nil
+	} else if err != nil {
 		return err
 	}
-	if e.task.Cron != typed {
-		e.note(cronStep, quote(typed)+" becomes "+quote(e.task.Cron))
+	if e.instants, err = schedule.Cron(cron, zone); err != nil {
+		return err
+	}
+	e.task.Cron = cron
+	if recent, _ := adminCron(e.scheduleConf, true); recent != cron {
+		e.chooseReading(recent, zone)
+	} else if cron != strings.Join(strings.Fields(strings.ToUpper(e.scheduleConf)), " ") {
+		e.note(cronMisread, quote(e.scheduleConf)+" becomes "+quote(cron))
 	}
 	return nil
+}
+
+// chooseReading takes what recent admins read, if one of this admin's fire times is on that schedule alone. The tables do
+// not tell its version.
+func (e *entry) chooseReading(recent string, zone *time.Location) {
+	other, err := schedule.Cron(recent, zone)
+	for _, fire := range []string{e.lastTime, e.nextTime} {
+		if at, ok := instantOf(fire); ok && err == nil && !e.firstFrom(at).Equal(at) && other.Next(at.Add(-time.Second)).Equal(at) {
+			e.task.Cron, e.instants = recent, other
+		}
+	}
+	e.note(cronTwoWays, quote(e.scheduleConf)+" is taken as "+quote(e.task.Cron))
 }
 
 // checkClocks holds a cron schedule against the next fire time that the admin has worked out, which is the only

@@ -5,7 +5,8 @@ type topic string
 
 // Why a job cannot move.
 const (
-	leftGlue     topic = "GLUE source, which the bridge does not send. Move the code into a handler."
+	leftGlue     topic = "GLUE jobs move with --glue-dir, which saves their source for the bridge to send."
+	leftSource   topic = "The GLUE source cannot be used."
 	leftNoGroup  topic = "The executor group does not exist."
 	leftAppName  topic = "The app name cannot be a Nacos service, which has ASCII only, and no space, @, quote, comma or semicolon. Rename the app."
 	leftSchedule topic = "The schedule cannot be used."
@@ -25,6 +26,14 @@ const (
 	routeUnknown    topic = "The route is unknown, so the task has route: first and stays disabled. Choose a route, and enable it."
 	addressUnusable topic = "The group's addresses were entered by hand, and there is none, or one is not a plain http or https URL. " +
 		"Give the bridge an --executor APP=URL for each executor."
+	cronMisread topic = "XXL-JOB passes over a part of the cron, or reads it in a way of its own. The task fires when the job has, " +
+		"which may not be what its author meant."
+	cronTwoWays topic = "A list of days has a W. XXL-JOB 2 fires only for the lowest of the days, and the latest versions for each. " +
+		"The task has the first meaning, unless the admin's fire times show the second. Compare it with the job's log."
+	glueBothChanged topic = "THE FILE AND THE ADMIN'S SOURCE DIFFER, and the file is kept. The admin's is beside it, with .admin at the end " +
+		"of its name. Bring what you want of that into the file, and delete it."
+	glueUpdated  topic = "The source has changed in the admin since the last import, and the file now has the new one."
+	glueEdited   topic = "The file has been edited since the last import, and is kept. It is what the bridge will send."
 	executorsOld topic = "The executors seem to be on xxl-job-core 2.1 or earlier, whose protocol the bridge does not speak. At the cutover, " +
 		"deploy them with 2.2 or later. Or convert their handlers, which then need no bridge."
 	retryLost      topic = "The fail strategy of XXL-JOB 1.9 is not carried over. A run now waits for an executor; set retryCount if a failed one may be repeated."
@@ -44,7 +53,7 @@ const (
 		"which is kept in a comment, and needs to be enabled when its parent is."
 	childOfShards  topic = "Children run once, when every shard has succeeded, and no longer once for each shard."
 	ratePhase      topic = "The fixed rate does not keep its phase. It counts from startAt, or else from 1970-01-01 00:00 UTC."
-	cronStep       topic = "A step that XXL-JOB ignores is removed, so that the times stay as they were."
+	cronNever      topic = "The cron has no year from 1970 to 2099, so the task has no schedule."
 	daylightSaving topic = "A fire time falls in an hour that daylight saving skips or repeats. A skipped time now fires as the clocks jump, " +
 		"and a repeated one in the first pass. A cron for all 24 hours makes up nothing, and fires in both passes."
 	routeSharding  topic = "SHARDING_BROADCAST becomes shards: per-instance. The block strategy treats the shards as one run, and a shard may move to another executor."
@@ -63,10 +72,11 @@ var sections = []struct {
 	title  string
 	topics []topic
 }{
-	{"NOT IMPORTED", []topic{leftGlue, leftNoGroup, leftAppName, leftSchedule, leftValue}},
+	{"NOT IMPORTED", []topic{leftGlue, leftSource, leftNoGroup, leftAppName, leftSchedule, leftValue}},
 	{"TO CHECK", []topic{zoneDoubt, cutoverTaken, cutoverRestarted, cutoverGap, cutoverLate, routeUnknown, addressUnusable, groupsMerge,
-		executorsOld, retryLost, childLeft, parentLeft, childMissing, childCycle, childElsewhere, mailLost, checkWarns}},
-	{"CHANGED", []topic{childStopped, childOfShards, ratePhase, cronStep, daylightSaving, routeSharding, routeLeastUsed,
+		cronMisread, cronTwoWays, glueBothChanged, glueUpdated, glueEdited, executorsOld, retryLost,
+		childLeft, parentLeft, childMissing, childCycle, childElsewhere, mailLost, checkWarns}},
+	{"CHANGED", []topic{childStopped, childOfShards, ratePhase, cronNever, daylightSaving, routeSharding, routeLeastUsed,
 		routeFailover, routeBusyover, routeHash, overlapWidens, mailWider, valueChanged, valueUnknown}},
 }
 

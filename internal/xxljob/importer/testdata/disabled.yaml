@@ -99,6 +99,13 @@ tasks:
     executorService: XXL_JOB@@billing
     executorMethod: slip
 
+  # XXL-JOB job 33, running
+  - taskId: billing.twice
+    name: Full-width comma
+    cron: "0 0 9 * * ?"
+    executorService: XXL_JOB@@billing
+    executorMethod: twice
+
   # ===== legacy By hand =====
 
   # XXL-JOB job 19, no schedule
@@ -183,7 +190,6 @@ tasks:
 # Not imported:
 # XXL-JOB job 31, "Orphan", stopped: job_group is "9"
 # XXL-JOB job 30, "清理日志" of billing, RUNNING: glue_type is "GLUE_SHELL"
-# XXL-JOB job 33, "Full-width comma" of billing, RUNNING: cron "0 0 9，18 * * ?": "，" is a full-width character; type ","
 # XXL-JOB job 34, "Unix" of billing, stopped: cron "0 9 * * 1" is not Quartz's, which has 6 or 7 fields and "?" in one day field
 # XXL-JOB job 35, "No rate" of billing, stopped: the rate "0" is not from 1 to 31622400 seconds
 # XXL-JOB job 36, "A fork's own\n- taskId: injected" of billing, RUNNING: schedule_type "FIX_DELAY" is unknown

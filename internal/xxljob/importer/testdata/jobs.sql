@@ -36,7 +36,7 @@ INSERT INTO xxl_job_info (id, job_group, executor_handler, executor_route_strate
   (20, 2, 'report', 'FIRST', 'CRON', '0 0 0 1 1 ? 2099', '21', 0, 0),
   (21, 2, 'close', 'SHARDING_BROADCAST', 'CRON', '0 0/5 * * * ?', '20,6,6,30,999,', 1, 1798761900000);
 
--- Jobs that cannot move.
+-- Jobs that cannot move, or not as they are written.
 INSERT INTO xxl_job_info (id, job_group, job_desc, glue_type, glue_source, executor_handler, schedule_type, schedule_conf, child_jobid, trigger_status) VALUES
   (30, 1, '清理日志', 'GLUE_SHELL', 'echo hunter2', '', 'CRON', '0 0 3 * * ?', '6', 1),
   (31, 9, 'Orphan', 'BEAN', NULL, 'orphan', 'NONE', NULL, NULL, 0),
