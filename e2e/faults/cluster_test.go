@@ -50,6 +50,7 @@ type cluster struct {
 
 	list       list
 	generation int
+	setbacks   setbacks
 	// mixed: faults on the two sides run at the same time.
 	mixed bool
 }
@@ -79,7 +80,7 @@ func startCluster(t *testing.T) *cluster {
 		e.proxy = c.newProxy("127.0.0.1:0", e.addr)
 		_, advertised, _ := net.SplitHostPort(e.proxy.Listen)
 		e.args = []string{"-dsn", c.dsn("shop"), "-nacos", c.nacosConfig().Addr, "-advertise", advertised,
-			"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String()}
+			"-cache", filepath.Join(t.TempDir(), "cache"), "-misfire", misfireAfter.String(), "-billing", c.billingDSN}
 		c.executors = append(c.executors, e)
 	}
 	for i, addr := range addrs {

@@ -24,6 +24,8 @@ type database struct {
 	// dsn is for an executor. Neither account, "shop" or "stranger", may end the other's connections.
 	dsn func(account string) string
 	db  *sql.DB
+	// billingDSN is for the second ledger. That is in the schema "billing", where db and the workflow's handlers can read it.
+	billingDSN string
 }
 
 type server interface {
@@ -44,6 +46,7 @@ func (c *cluster) startDatabase() {
 var businessTables = append([]string{
 	"CREATE TABLE work (task_id VARCHAR(64), trigger_time BIGINT, shard INT, attempt INT, step INT, written_at BIGINT)", // no unique index
 	"CREATE TABLE contended (name VARCHAR(128) PRIMARY KEY)",
+	stepsTable,
 }, timerTables...)
 
 func (c *cluster) startMySQL() {
@@ -59,9 +62,11 @@ func (c *cluster) startMySQL() {
 	_, addr, _ := strings.Cut(s.AdminDSN, "@tcp")
 	c.database = database{name: s.Name, server: process, dsn: func(account string) string {
 		return account + ":" + account + "@trapped" + addr + "shop?interpolateParams=true"
-	}}
+	}, billingDSN: "billing:billing@trapped" + addr + "billing?interpolateParams=true"}
 	c.must(c.open(s.Driver(), s.AdminDSN, "CREATE DATABASE shop", "CREATE USER shop IDENTIFIED BY 'shop', stranger IDENTIFIED BY 'stranger'",
-		"GRANT ALL ON shop.* TO shop, stranger").Close())
+		"GRANT ALL ON shop.* TO shop, stranger", "CREATE DATABASE billing", "CREATE USER billing IDENTIFIED BY 'billing'",
+		"GRANT ALL ON billing.* TO billing", "GRANT SELECT ON shop.* TO billing", "GRANT SELECT ON billing.* TO shop, stranger").Close())
+	c.must(c.open(s.Driver(), s.AdminDSN+"billing", stepsTable).Close())
 	if c.db = c.open(s.Driver(), s.AdminDSN+"shop", businessTables...); *production {
 		c.db.SetMaxIdleConns(0) // an open connection stays with the server that it was made to
 	}
@@ -76,7 +81,11 @@ func (c *cluster) startPostgres() {
 		return u.String()
 	}}
 	c.must(c.open(s.Driver(), s.AdminDSN, "CREATE USER shop PASSWORD 'shop'", "CREATE USER stranger PASSWORD 'stranger'",
-		"GRANT CREATE ON SCHEMA public TO shop", "ALTER DEFAULT PRIVILEGES FOR ROLE shop GRANT ALL ON TABLES TO stranger").Close())
+		"GRANT CREATE ON SCHEMA public TO shop", "ALTER DEFAULT PRIVILEGES FOR ROLE shop GRANT ALL ON TABLES TO stranger",
+		"CREATE USER billing PASSWORD 'billing'", "CREATE SCHEMA AUTHORIZATION billing", "ALTER ROLE billing SET search_path = billing",
+		"GRANT pg_read_all_data TO shop, stranger, billing").Close())
+	c.billingDSN = c.dsn("billing")
+	c.must(c.open(s.Driver(), c.billingDSN, stepsTable).Close())
 	if c.db = c.open(s.Driver(), c.dsn("shop"), businessTables...); *production {
 		c.dsn = c.pooled(c.dsn)
 	}

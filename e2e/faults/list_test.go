@@ -36,13 +36,14 @@ type list struct {
 // edition came into force at some time from from to until.
 type edition struct {
 	from, until int64
-	tasks       map[string]task.Task
+	// steps are the tasks that have "after".
+	tasks, steps map[string]task.Task
 }
 
 func (l *list) edit(t testing.TB) []byte {
 	var text strings.Builder
-	text.WriteString("defaults: {executorService: workers, executorMethod: work, misfire: all}\ntasks:\n")
-	text.WriteString("  - {taskId: child, executorMethod: child}\n" + timerTasks)
+	text.WriteString("defaults: {executorService: workers, executorMethod: work, misfire: all}\nlimits: {bank: 2}\ntasks:\n")
+	text.WriteString("  - {taskId: child, executorMethod: child}\n" + timerTasks + l.workflow())
 	add := func(format string, args ...any) {
 		if !strings.Contains(format, "cron:") && !strings.Contains(format, "fixedDelay:") {
 			format += ", cron: '" + everySecond + "'"
@@ -86,9 +87,11 @@ func (l *list) edit(t testing.TB) []byte {
 	if err != nil || len(parsed.Rejected) > 0 {
 		t.Fatal(err, parsed.Problems)
 	}
-	e := edition{from: time.Now().UnixMilli(), tasks: map[string]task.Task{}}
+	e := edition{from: time.Now().UnixMilli(), tasks: map[string]task.Task{}, steps: map[string]task.Task{}}
 	for _, def := range parsed.Tasks {
-		if !strings.HasPrefix(def.ID, "timer-") { // those have a checker of their own
+		if len(def.After) > 0 {
+			e.steps[def.ID] = *def.Task()
+		} else if !strings.HasPrefix(def.ID, "timer-") { // timers and steps have checkers of their own
 			e.tasks[def.ID] = *def.Task()
 		}
 	}

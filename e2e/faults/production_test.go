@@ -55,9 +55,11 @@ func productionFaults() []fault {
 		fault{"the primary freezes for longer than the tasks' timeout", "", executors, func(c *cluster, _ *rand.Rand) { c.switchOver(true, 33*time.Second) }},
 		fault{"failover to a replica 15 s behind", "", executors, func(c *cluster, _ *rand.Rand) {
 			c.pair.CatchUp()
+			from := time.Now().UnixMilli()
 			c.pair.Lag()
 			time.Sleep(15 * time.Second)
 			c.pair.FailOver()
+			c.setbacks = append(c.setbacks, window{from: from, until: time.Now().UnixMilli()})
 		}})
 }
 

@@ -33,6 +33,7 @@ func TestFaults(t *testing.T) {
 		t.Fatalf("no fault matches %q", *only)
 	}
 	s := &suite{cluster: startCluster(t)}
+	s.operator = s.startOperator()
 	endWatch := s.watchCommits()
 	// The books are checked even if the cluster never recovers from a fault.
 	var run sync.WaitGroup
@@ -55,6 +56,7 @@ func TestFaults(t *testing.T) {
 
 type suite struct {
 	*cluster
+	operator            *operator
 	mu                  sync.Mutex
 	windows             []window
 	withStandbys, alone traffic
@@ -144,14 +146,17 @@ func (s *suite) audit(endWatch func() commits) {
 	var (
 		verdicts []verdict
 		timers   *timerAudit
+		workflow *workflowAudit
 	)
+	s.operator.hurried.Store(true)
 	time.Sleep(5 * time.Second) // a slow run that has had others skipped before through has yet to commit
 	seen := endWatch()
 	// Slow and retried runs need a little longer. What has no outcome after that is stuck or lost.
 	drains(func() int {
 		time.Sleep(2 * time.Second) // a check takes CPU from the cluster
 		verdicts, timers = check(s.list.editions, s.read(), seen, through), s.checkTimers(through)
-		return timers.unfinished + len(slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return len(v.outcomes) > 0 || v.broken == "" }))
+		workflow = checkWorkflow(s.list.editions, s.setbacks, s.readPasses(), through)
+		return timers.unfinished + workflow.unfinished + len(slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return len(v.outcomes) > 0 || v.broken == "" }))
 	})
 	fmt.Printf("\nseed %d, %s\n", *seed, s.name)
 	report(os.Stdout, s.windows, verdicts)
@@ -168,6 +173,7 @@ func (s *suite) audit(endWatch func() commits) {
 	s.reportShares()
 	whole := *only == "" && *mix == 0
 	s.reportTimers(timers, whole)
+	s.reportWorkflow(workflow, whole)
 	if whole {
 		expectEveryCase(t, verdicts)
 	}

@@ -19,7 +19,12 @@ import (
 
 // Only a timer of timer-many fails on purpose, and that once.
 const timerTasks = "  - {taskId: timer-one, executorMethod: fireOne}\n" +
-	"  - {taskId: timer-many, executorMethod: fireMany, groupSize: 4, retryCount: 1, retryDelay: 200ms}\n"
+	"  - {taskId: timer-many, executorMethod: fireMany, groupSize: 4, retryCount: 1, retryDelay: 200ms}\n" +
+	"  - {taskId: " + mailTimer + ", executorMethod: fireMail, retryCount: 5, retryDelay: 200ms}\n"
+
+// mailTimer has a handler without a transaction. It fires at least once, unless a cancel has stopped its further attempts,
+// and never after a cancel that has returned true.
+const mailTimer = "timer-mail"
 
 var timerTables = []string{
 	"CREATE TABLE work_of_calls (task_id VARCHAR(64), timer_key VARCHAR(64), call_no INT, at_time BIGINT, was_found INT, saw INT, made_in VARCHAR(8))",
@@ -57,8 +62,9 @@ type timerKey struct {
 
 // timerAudit is what the checker makes of all timers.
 type timerAudit struct {
-	through int64
-	broken  []string
+	through  int64
+	setbacks setbacks
+	broken   []string
 	// unfinished counts those of broken that time may yet mend.
 	unfinished int
 	cases      map[string]int
@@ -75,7 +81,7 @@ func (c *cluster) checkTimers(through int64) *timerAudit {
 	tx, err := c.db.BeginTx(c.t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	c.must(err)
 	defer tx.Rollback() //nolint:errcheck // it only reads
-	a, keys, succeeded := &timerAudit{through: through, cases: map[string]int{}}, map[string]*timerKey{}, map[string]int{}
+	a, keys, succeeded := &timerAudit{through: through, setbacks: c.setbacks, cases: map[string]int{}}, map[string]*timerKey{}, map[string]int{}
 	var taskID, key string
 	each := func(query string, more []any, take func(*timerKey)) {
 		c.eachRow(tx, "SELECT task_id, timer_key, "+query, append([]any{&taskID, &key}, more...), func() {
@@ -115,9 +121,10 @@ func (a *timerAudit) judgeKey(key string, k *timerKey) {
 			a.cases["fired in a group by "+f.language]++
 		}
 		switch i := slices.IndexFunc(k.calls, func(c timerCall) bool { return c.number == f.call }); {
+		case i < 0 && k.taskID == mailTimer && a.setbacks.overlap(f.at, f.beganAt): // its row may outlive a call that is lost
 		case i < 0:
 			fault(doubled, "call %d was never committed, and fired", f.call)
-		case fired[f.call] > 1:
+		case fired[f.call] > 1 && k.taskID != mailTimer:
 			fault(doubled, "call %d fired twice", f.call)
 		case f.beganAt < k.calls[i].at || f.at != k.calls[i].at:
 			fault(doubled, "call %d fired early, or for another instant", f.call)
@@ -126,6 +133,9 @@ func (a *timerAudit) judgeKey(key string, k *timerKey) {
 	var last timerCall
 	for _, c := range k.calls {
 		pending := last.at != 0 && c.saw < last.number
+		if pending && k.taskID == mailTimer && !c.found { // it had started, and may not have written its row yet
+			pending = false
+		}
 		switch {
 		case pending && fired[last.number] > 0:
 			fault(doubled, "call %d fired after call %d had taken its place", last.number, c.number)
@@ -185,7 +195,7 @@ func (c *cluster) judgeTimerRuns(tx *sql.Tx, a *timerAudit, firings map[string]i
 		ended[batchID] = true
 	})
 	for batchID, more := range firings {
-		if more > 0 {
+		if more > 0 && !strings.HasPrefix(batchID, mailTimer) {
 			a.fault(batchID, doubled, "it has more firings than successes")
 		} else if more < 0 {
 			a.fault(batchID, lost, "it has more successes than firings")
@@ -219,7 +229,8 @@ func (c *cluster) reportTimers(a *timerAudit, whole bool) {
 	if !whole {
 		return
 	}
-	want := []string{"attempts ended as lost", "attempts ended as error", "runs ended by a call, as requested", "runs ended by a call, as rescheduled"}
+	want := []string{"attempts ended as lost", "attempts ended as error", "runs ended by a call, as requested", "runs ended by a call, as rescheduled",
+		"fired by Go for " + mailTimer}
 	languages := []string{"Go"}
 	if *withJava {
 		languages = append(languages, "Java")

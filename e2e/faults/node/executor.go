@@ -56,5 +56,11 @@ func newExecutor(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 	ts := timers{exec, db}
 	exec.Handle("fireOne", ts.fireOne)
 	exec.HandleMany("fireMany", ts.fireMany)
-	return []role{exec, replica, ts}, nil
+	exec.HandleWithoutTx("fireMail", ts.fireMail)
+	if *billingDSN == "" {
+		return []role{exec, replica, ts}, nil
+	}
+	exec.Handle("flowStep", flowStep)
+	billing, err := newBilling(mux, client)
+	return []role{exec, replica, ts, billing}, err
 }

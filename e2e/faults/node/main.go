@@ -33,6 +33,7 @@ var (
 	executorURL = flag.String("executor", "", "with it, the URL of the service workers")
 
 	dsn        = flag.String("dsn", "", "makes this an executor and a replica, on this database")
+	billingDSN = flag.String("billing", "", "makes it an executor of the service billing too, on this database")
 	advertise  = flag.Int("advertise", 0, "the port that an executor registers")
 	generation = flag.Int("generation", 0, "an executor has the handlers new0 to new<generation>")
 	retention  = flag.Duration("retention", 0, "an executor's retention")
@@ -99,5 +100,13 @@ func newRoles(mux *http.ServeMux, client *nacos.Client) ([]role, error) {
 	}
 	*timing.Of(&cfg) = timing.Settings{MisfireAfter: *misfire, Skew: &skew}
 	d, err := dispatcher.New(cfg)
-	return []role{d}, err
+	if err != nil {
+		return nil, err
+	}
+	console, err := d.Console(dispatcher.ConsoleConfig{Prefix: "/nacron", WriteToken: cfg.Secret})
+	if err != nil {
+		return nil, err
+	}
+	mux.Handle("/nacron/", console)
+	return []role{d}, nil
 }

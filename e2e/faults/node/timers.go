@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -59,6 +60,16 @@ func (ts timers) fireMany(_ context.Context, runs []executor.Run, tx *gorm.DB) e
 	return nil
 }
 
+// fireMail has no transaction. Its statement is in lower case, or the traps would take the connection's next COMMIT for its.
+func (ts timers) fireMail(ctx context.Context, run executor.Run) error {
+	var p timerParams
+	err := errors.Join(json.Unmarshal(run.Params, &p), ts.db.WithContext(ctx).Exec("insert into work_of_timers values (?, ?, ?, ?, ?, ?, 'Go', 1)",
+		run.TaskID, run.Key, p.Call, run.BatchID, run.TriggerTime.UnixMilli(), time.Now().UnixMilli()).Error)
+	pass("inside")
+	time.Sleep(time.Duration(p.TakesMs) * time.Millisecond)
+	return err
+}
+
 // call sets the timer, or with a zero at cancels it, and records that in the same transaction. It then holds the key, so
 // the firings that it sees are all that the key's earlier timers may ever have.
 func (ts timers) call(tx *gorm.DB, taskID, key string, at time.Time, p timerParams) (err error) {
@@ -83,10 +94,10 @@ func (ts timers) call(tx *gorm.DB, taskID, key string, at time.Time, p timerPara
 // Run has callers that each take one new key after another.
 func (ts timers) Run(ctx context.Context) error {
 	var callers sync.WaitGroup
-	for i := range 6 {
+	for _, taskID := range append(slices.Repeat([]string{"timer-one", "timer-many"}, 3), "timer-mail") {
 		callers.Go(func() {
 			for ctx.Err() == nil {
-				ts.raceKey(ctx, []string{"timer-one", "timer-many"}[i%2], crand.Text())
+				ts.raceKey(ctx, taskID, crand.Text())
 			}
 		})
 	}
@@ -104,7 +115,7 @@ func (ts timers) raceKey(ctx context.Context, taskID, key string) {
 		case <-time.After(time.Until(nextBeat()) + rand.N(120*time.Millisecond)):
 		}
 		var at time.Time
-		if n == 0 || oneIn(2) {
+		if n == 0 || (oneIn(2) && taskID != "timer-mail") { // a move would not tell whether that handler had started
 			at = nextBeat().Add([]time.Duration{0, 0, 0, time.Second}[rand.IntN(4)])
 		}
 		p := timerParams{Call: 10 * (n + 1), TakesMs: []int{0, 0, 40, 40, 1100}[rand.IntN(5)],
