@@ -54,7 +54,7 @@ func Test(t *testing.T) {
 		{"distance", s.measureDistance}, {"timers", s.measureTimers}, {"deadlines", s.measureTimerLateness}, {"river", s.measureRiver}}
 	others := []scenario{{"memory", s.measureMemory}, {"start", s.measureStart}, {"burst", s.measureBurst}, {"spread", s.measureSpread},
 		{"tasks", s.scaleTasks}, {"serve", s.scaleCommand}, {"dispatchers", s.scaleDispatchers}, {"ledger", s.scaleLedger}, {"overload", s.measureOverload},
-		{"waiting", s.scaleWaiting}, {"million", s.measureMillion}, {"soak", s.soak}}
+		{"waiting", s.scaleWaiting}, {"workflows", s.measureWorkflows}, {"million", s.measureMillion}, {"soak", s.soak}}
 	for _, scenario := range mainOrAll(main, others...) {
 		t.Run(scenario.name, scenario.run)
 	}
