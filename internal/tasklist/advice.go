@@ -2,12 +2,12 @@ package tasklist
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/schedule"
@@ -19,7 +19,7 @@ var (
 	weekdayWords = []*phrase.Phrase{phrase.New("Sunday"), phrase.New("Monday"), phrase.New("Tuesday"), phrase.New("Wednesday"),
 		phrase.New("Thursday"), phrase.New("Friday"), phrase.New("Saturday")}
 	// weekdayNumber passes over a step, and the week after "#".
-	weekdayNumber = regexp.MustCompile(`(^|[,-])(\d+)`)
+	weekdayNumber = pattern.Lazy(`(^|[,-])(\d+)`)
 )
 
 // WeekdayNote names the days that a task's cron gives as numbers, or is nil. The dialects count them from different days.
@@ -33,7 +33,7 @@ func WeekdayNote(t *task.Task) error {
 		parts = append([]string{"0"}, parts...)
 	}
 	text, sunday := parts[5], 0
-	numbers := weekdayNumber.FindAllStringSubmatch(text, -1)
+	numbers := weekdayNumber().FindAllStringSubmatch(text, -1)
 	if numbers == nil {
 		return nil
 	}
@@ -45,7 +45,7 @@ func WeekdayNote(t *task.Task) error {
 	}
 	var days *phrase.Phrase
 	var seen []int
-	named := weekdayNumber.ReplaceAllStringFunc(text, func(match string) string {
+	named := weekdayNumber().ReplaceAllStringFunc(text, func(match string) string {
 		digits := strings.TrimLeft(match, ",-")
 		n, _ := strconv.Atoi(digits) // the parser has accepted it
 		day := (n - sunday + 7) % 7

@@ -3,10 +3,10 @@ package tasklist
 import (
 	"encoding/json"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -143,10 +143,10 @@ func quoteUnlessURL(text string) error {
 }
 
 // consoleURL leaves out all that a chat would take for markup or a mention.
-var consoleURL = regexp.MustCompile(`^https?://([\w.-]+|\[[[:xdigit:]:.]+\])(:\d+)?(/[\w.~%/-]*)?$`)
+var consoleURL = pattern.Lazy(`^https?://([\w.-]+|\[[[:xdigit:]:.]+\])(:\d+)?(/[\w.~%/-]*)?$`)
 
 func checkConsole(s string) (string, error) {
-	if _, err := url.Parse(s); err != nil || len(s) > maxNameBytes || !consoleURL.MatchString(s) {
+	if _, err := url.Parse(s); err != nil || len(s) > maxNameBytes || !consoleURL().MatchString(s) {
 		return "", phrase.Errorf(`expected a URL such as "https://ops.example.com/nacron", of up to 255 bytes, with no login or query`)
 	}
 	return strings.TrimRight(s, "/"), nil

@@ -1,11 +1,11 @@
 package tasklist
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/nacron/nacron/internal/base/names"
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -19,12 +19,12 @@ var (
 	alertEnv    = names.New(`^NACRON_ALERT_[A-Z0-9_]+$`, len("NACRON_ALERT_")+100)
 	channelName = names.New(`^[\pL\pM\pN_.-]+$`, 64)
 	mention     = names.New(`^[\w+][\w.@-]*$`, 64)
-	mobile      = regexp.MustCompile(`^(1[3-9]\d{9}|\+[\d-]+)$`)
-	address     = regexp.MustCompile(`^[\w+'-]+(\.[\w+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)
+	mobile      = pattern.Lazy(`^(1[3-9]\d{9}|\+[\d-]+)$`)
+	address     = pattern.Lazy(`^[\w+'-]+(\.[\w+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)
 )
 
 // IsMobile reports whether a channel's mention is a mobile number.
-func IsMobile(mention string) bool { return mobile.MatchString(mention) }
+func IsMobile(mention string) bool { return mobile().MatchString(mention) }
 
 // CheckAlertEnv reports why a channel cannot take its URL from the environment variable of this name. The name starts
 // with NACRON_ALERT_, so that a list reaches no other variable. It does not end with _SECRET: that suffix names the
@@ -87,7 +87,7 @@ func (r *alertsReader) channel(name string, line int, v value) Channel {
 		return kind, err
 	})
 	c.Mention = r.list(keys, "mention", maxMentions, matching(mention, phrase.New(`a user ID, a mobile number or "all"`)))
-	c.To = r.list(keys, "to", maxTo, matching(address, phrase.New(`an address such as "ops@example.com"`)))
+	c.To = r.list(keys, "to", maxTo, matching(address(), phrase.New(`an address such as "ops@example.com"`)))
 
 	switch {
 	case c.Type == "mail" && keys["to"].kind == kindNull:

@@ -18,13 +18,15 @@ func Combine(source string, configs []List) List {
 	}
 	all, repeated := newList(source, sums), map[string]bool{}
 	all.sources = make(map[string]string, len(configs))
+	seen := make(map[string]entryLines, len(configs))
 	for _, c := range configs {
 		all.Tasks, all.Problems = append(all.Tasks, c.Tasks...), append(all.Problems, c.Problems...)
 		all.Partial = all.Partial || c.Partial
 		for _, id := range c.Rejected {
 			all.reject(id, c.rejected[id])
 		}
-		for id := range c.entries {
+		for _, entry := range c.entries {
+			id := entry.id
 			if c.StoredAt != 0 {
 				if all.TaskStoredAt == nil {
 					all.TaskStoredAt = make(map[string]int64, len(configs))
@@ -32,13 +34,15 @@ func Combine(source string, configs []List) List {
 				all.TaskStoredAt[id] = max(all.TaskStoredAt[id], c.StoredAt)
 			}
 			e := c.entryOf(id)
-			if _, ok := all.entries[id]; ok {
-				all.Problems, repeated[id] = append(all.Problems, duplicateIn(e, all.entryOf(id), e)), true
+			if lines, ok := seen[id]; ok {
+				first := entryID{id: id, source: all.sources[id], line: int(lines.id)}
+				all.Problems, repeated[id] = append(all.Problems, duplicateIn(e, first, e)), true
 			} else {
-				all.entries[id], all.sources[id] = c.entries[id], e.source
+				seen[id], all.sources[id] = entry.lines, e.source
 			}
 		}
 	}
+	all.entries = newEntryIndex(seen)
 	all.Tasks = slices.DeleteFunc(all.Tasks, func(t task.Def) bool {
 		if repeated[t.ID] {
 			all.reject(t.ID, !t.Enabled)

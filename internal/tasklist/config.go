@@ -50,7 +50,7 @@ func ParseConfig(app, dataID string, data []byte) (List, error) {
 		list.Problems = append(list.Problems, p)
 	}
 	slices.SortStableFunc(list.Problems, func(a, b Problem) int { return a.Line - b.Line })
-	list.entries[id] = newEntryLines(1, d.lines)
+	list.entries = entryIndex{{id, newEntryLines(1, d.lines)}}
 	if d.bad() {
 		list.reject(id, len(d.ids) > 0 && d.ids[0].disabled)
 	} else {

@@ -1,10 +1,10 @@
 package tasklist
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
 	"github.com/nacron/nacron/pkg/schedule"
@@ -20,7 +20,7 @@ type cronLine struct {
 	every      time.Duration
 }
 
-var zonePrefix = regexp.MustCompile(`^(?i:CRON_TZ|TZ) ?= ?["']?([^ "']*)["']? ?`)
+var zonePrefix = pattern.Lazy(`^(?i:CRON_TZ|TZ) ?= ?["']?([^ "']*)["']? ?`)
 
 // ParseCron reads the value of a "cron" field, into a task that has only Cron or Every, and perhaps a Timezone.
 func ParseCron(text string) (task.Task, error) {
@@ -36,7 +36,7 @@ func parseCronLine(text string) (c cronLine, err error) {
 	if tidy := strings.Join(strings.Fields(text), " "); tidy != text { // otherwise tasks go on sharing the text
 		text = tidy
 	}
-	if m := zonePrefix.FindStringSubmatch(text); m != nil {
+	if m := zonePrefix().FindStringSubmatch(text); m != nil {
 		if _, err := schedule.Zone(m[1]); err != nil {
 			return c, faultAt(0, "cron: %v", err)
 		}

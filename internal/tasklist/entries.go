@@ -10,7 +10,8 @@ import (
 )
 
 func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) error {
-	l.Tasks, l.entries = make([]task.Def, 0, count), make(map[string]entryLines, count)
+	l.Tasks = make([]task.Def, 0, count)
+	seen := make(map[string]entryLines, count)
 	duplicate := func(e, other entryID) {
 		p := faultAt(e.line, "duplicate taskId, on lines %d and %d", min(e.line, other.line), max(e.line, other.line))
 		p.TaskID = e.id
@@ -41,7 +42,7 @@ func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) er
 		}
 		l.Partial = l.Partial || len(d.ids) == 0 || slices.Contains(d.broken, "taskId")
 		for _, e := range d.ids {
-			if lines, ok := l.entries[e.id]; ok {
+			if lines, ok := seen[e.id]; ok {
 				first := entryID{id: e.id, line: int(lines.id), disabled: disabled[e.id]}
 				if !repeated[e.id] {
 					duplicate(first, e)
@@ -50,7 +51,7 @@ func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) er
 				repeated[e.id] = true
 				continue
 			}
-			if l.entries[e.id] = newEntryLines(e.line, d.own); e.disabled {
+			if seen[e.id] = newEntryLines(e.line, d.own); e.disabled {
 				disabled[e.id] = true
 			}
 			if bad {
@@ -58,6 +59,7 @@ func (l *List) readTasks(entries iter.Seq[value], count int, defaults *draft) er
 			}
 		}
 	}
+	l.entries = newEntryIndex(seen)
 	l.Tasks = slices.DeleteFunc(l.Tasks, func(t task.Def) bool { return repeated[t.ID] })
 	slices.SortStableFunc(l.Problems, func(a, b Problem) int { return a.Line - b.Line })
 	return nil

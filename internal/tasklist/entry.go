@@ -120,7 +120,7 @@ func (d *draft) spell(name string) string {
 func (d *draft) readField(f field, key, v value, repeated bool) {
 	line := key.line
 	err := f.read(d, v)
-	if isName := f.name == "executorService" || f.name == "executorMethod"; err == nil && isName && v.kind == kindPlain && meantAsComment.MatchString(v.text) {
+	if isName := f.name == "executorService" || f.name == "executorMethod"; err == nil && isName && v.kind == kindPlain && meantAsComment().MatchString(v.text) {
 		err = commentHint
 	}
 	if err != nil {

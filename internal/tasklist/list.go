@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/nacron/nacron/internal/task"
 )
@@ -55,7 +56,7 @@ type List struct {
 	// rejected has the IDs in Rejected, and whether the bad entry is disabled.
 	rejected map[string]bool
 	// entries tells where each readable ID first is.
-	entries map[string]entryLines
+	entries entryIndex
 	// sources has the source of each entry, in a list that was combined of several.
 	sources map[string]string
 	// app is set for a list that is one JSON config.
@@ -100,9 +101,33 @@ func (e entryLines) of(field string) int {
 	return int(e.id) + int(e.fields[slices.Index(linkedFields[:], field)])
 }
 
+// entryIndex is in the order of the IDs. A map would take twice the room.
+type entryIndex []indexedEntry
+
+type indexedEntry struct {
+	id    string
+	lines entryLines
+}
+
+func newEntryIndex(entries map[string]entryLines) entryIndex {
+	index := make(entryIndex, 0, len(entries))
+	for id, lines := range entries {
+		index = append(index, indexedEntry{id, lines})
+	}
+	slices.SortFunc(index, func(a, b indexedEntry) int { return strings.Compare(a.id, b.id) })
+	return index
+}
+
+func (x entryIndex) find(id string) entryLines {
+	if i, found := slices.BinarySearchFunc(x, id, func(e indexedEntry, id string) int { return strings.Compare(e.id, id) }); found {
+		return x[i].lines
+	}
+	return entryLines{}
+}
+
 func newList(source string, data []byte) List {
 	sum := md5.Sum(data)
-	return List{Source: source, Checksum: hex.EncodeToString(sum[:]), rejected: map[string]bool{}, entries: map[string]entryLines{}}
+	return List{Source: source, Checksum: hex.EncodeToString(sum[:]), rejected: map[string]bool{}}
 }
 
 // Parse reads a task list in YAML or JSON. source names it in problems.
@@ -138,7 +163,7 @@ func (l List) Warning(taskID string, message error) Problem {
 
 // entryOf has no lines for a task that was not parsed as part of the list.
 func (l *List) entryOf(id string) entryID {
-	e := l.entries[id]
+	e := l.entries.find(id)
 	return entryID{id: id, source: cmp.Or(l.sources[id], l.Source), line: int(e.id), lines: e}
 }
 

@@ -5,21 +5,21 @@ import (
 	"encoding/json"
 	"maps"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/nacron/nacron/internal/base/limits"
 	"github.com/nacron/nacron/internal/base/names"
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 const maxParamsDepth = 32
 
 var (
 	// An underscore counts only between thousands, so that 2027_01 stays text.
-	decimal = regexp.MustCompile(`^([-+]?)(0|[1-9]\d*|[1-9]\d{0,2}(?:_\d{3})+)?(\.\d*)?([eE][-+]?\d+)?$`)
+	decimal = pattern.Lazy(`^([-+]?)(0|[1-9]\d*|[1-9]\d{0,2}(?:_\d{3})+)?(\.\d*)?([eE][-+]?\d+)?$`)
 	based   = names.New(`^[-+]?0(x[\da-fA-F]+|o[0-7]+|b[01]+)$`, len("-0x")+64)
-	endless = regexp.MustCompile(`^[-+]?\.(?i:inf|nan)$`)
+	endless = pattern.Lazy(`^[-+]?\.(?i:inf|nan)$`)
 )
 
 // jsonNumber respells a YAML number for JSON, digit for digit. One with a leading
@@ -32,7 +32,7 @@ func jsonNumber(text string) (string, bool) {
 		n, _ := new(big.Int).SetString(text, 0)
 		return n.String(), true
 	}
-	m := decimal.FindStringSubmatch(text)
+	m := decimal().FindStringSubmatch(text)
 	if m == nil || (m[2] == "" && len(m[3]) < 2) {
 		return "", false
 	}
@@ -76,7 +76,7 @@ func (w *paramsWriter) write(v value, depth int) error {
 		if err := refuseOddSpace(v); err != nil {
 			return err
 		}
-		if len(v.text) <= len("-.inf") && endless.MatchString(v.text) {
+		if len(v.text) <= len("-.inf") && endless().MatchString(v.text) {
 			return faultAt(v.line, "params: JSON has no %s; put it in quotes to pass it as text", v.text)
 		}
 		if number, ok := jsonNumber(v.text); ok {

@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 // The parser's tree takes thirty times the size of its text, and comes only whole. So a long list is cut between its
@@ -20,7 +21,7 @@ const (
 )
 
 var (
-	tasksKey = regexp.MustCompile(`^tasks:( +#.*| *)\n`)
+	tasksKey = pattern.Lazy(`^tasks:( +#.*| *)\n`)
 	// errBadCut is no fault of the list's, which has to be read whole.
 	errBadCut = errors.New("the list cannot be read in pieces")
 )
@@ -50,7 +51,7 @@ scan:
 		switch {
 		case len(content) == 0 || content[0] == '\n' || content[0] == '#':
 		case p.keyLine == 0:
-			if content[0] == 't' && tasksKey.Match(line) {
+			if content[0] == 't' && tasksKey().Match(line) {
 				p.keyLine = number
 			}
 		case item && p.indent < 0:

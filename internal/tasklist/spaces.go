@@ -2,9 +2,9 @@ package tasklist
 
 import (
 	"bytes"
-	"regexp"
 	"unicode"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -13,14 +13,14 @@ import (
 const oddSpaces = `\x{a0}\x{1680}\x{2000}-\x{200b}\x{202f}\x{205f}\x{2060}\x{3000}\x{feff}`
 
 var (
-	oddSpace = regexp.MustCompile(`[` + oddSpaces + `]`)
+	oddSpace = pattern.Lazy(`[` + oddSpaces + `]`)
 	// lineStart is a line's indentation, dashes and key, up to its value.
-	lineStart = regexp.MustCompile(`^[ \-` + oddSpaces + `]*([\pL\pN_.<"'-]+[ ` + oddSpaces + `]*:[ ` + oddSpaces + `]*)?`)
+	lineStart = pattern.Lazy(`^[ \-` + oddSpaces + `]*([\pL\pN_.<"'-]+[ ` + oddSpaces + `]*:[ ` + oddSpaces + `]*)?`)
 	// lineEnd is the space after a quote or a bracket that ends a line's value.
-	lineEnd = regexp.MustCompile(`["'\]}][ ` + oddSpaces + `]+(#|\n|$)`)
+	lineEnd = pattern.Lazy(`["'\]}][ ` + oddSpaces + `]+(#|\n|$)`)
 	// separating finds one where YAML wants a space: at either end of a value, beside a colon, after a comma or a dash, or
 	// before a comment.
-	separating = regexp.MustCompile(`(?:^-?|[:,] *)([` + oddSpaces + `])|([` + oddSpaces + `])(?:$|#|:)`)
+	separating = pattern.Lazy(`(?:^-?|[:,] *)([` + oddSpaces + `])|([` + oddSpaces + `])(?:$|#|:)`)
 )
 
 func oddSpaceHint(r rune) *phrase.Phrase {
@@ -37,7 +37,7 @@ func oddSpaceHint(r rune) *phrase.Phrase {
 
 // firstOddSpace returns the hint for the first in text, or nil.
 func firstOddSpace(text string) error {
-	for _, r := range oddSpace.FindString(text) {
+	for _, r := range oddSpace().FindString(text) {
 		return oddSpaceHint(r)
 	}
 	return nil
@@ -48,7 +48,7 @@ func separatingSpace(v value) error {
 	if v.kind != kindPlain || isASCII(v.text) {
 		return nil
 	}
-	return firstOddSpace(separating.FindString(v.text))
+	return firstOddSpace(separating().FindString(v.text))
 }
 
 func isASCII[Text string | []byte](text Text) bool {
@@ -68,7 +68,7 @@ func blameOddSpace(data []byte, fault error) error {
 		return fault
 	}
 	text, err := readText(data)
-	if err != nil || !oddSpace.Match(text) {
+	if err != nil || !oddSpace().Match(text) {
 		return fault
 	}
 	var clean []byte
@@ -80,7 +80,7 @@ func blameOddSpace(data []byte, fault error) error {
 			if count++; count == 1 {
 				cause = faultAt(number, "invalid YAML: %v", hint)
 			}
-			line = oddSpace.ReplaceAllFunc(line, plainSpace)
+			line = oddSpace().ReplaceAllFunc(line, plainSpace)
 		}
 		clean = append(clean, line...)
 	}
@@ -102,11 +102,11 @@ func structuralOddSpace(line []byte) error {
 	if isASCII(line) {
 		return nil
 	}
-	start := lineStart.Find(line)
+	start := lineStart().Find(line)
 	if rest := bytes.TrimSpace(line[len(start):]); !bytes.ContainsAny(start, ":-") && len(rest) > 0 && rest[0] != '#' {
 		return nil // Prose in a block of text may be indented with them.
 	}
-	return firstOddSpace(string(start) + string(lineEnd.Find(line)))
+	return firstOddSpace(string(start) + string(lineEnd().Find(line)))
 }
 
 // plainSpace gives nothing for a character that has no width.

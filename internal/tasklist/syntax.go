@@ -9,25 +9,26 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
-var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+var yamlError = pattern.Lazy(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
 // slips are the usual reasons why a line is not the YAML that it looks like.
 var slips = []struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	advice  error
 }{
-	{regexp.MustCompile("^```"), phrase.New("remove the Markdown fence around the list")},
-	{regexp.MustCompile(`^\s*//`), phrase.New(`start a comment with "#", not "//"`)},
-	{regexp.MustCompile(`^[ -]*\t`), phrase.New("indent with spaces, not tabs")},
-	{regexp.MustCompile(`^[ -]*\w+ *：`), phrase.New(`the colon is full-width; type ":" and a space`)},
-	{regexp.MustCompile(`^[ -]*\w+: +[｛［【].*: `), phrase.New(`the bracket is full-width; type "{" or "["`)},
-	{regexp.MustCompile(`^[ -]*\w+:\S`), phrase.New("put a space after the colon")},
-	{regexp.MustCompile(`^ *-\w+:`), phrase.New(`put a space after the "-"`)},
-	{regexp.MustCompile("^[ -]*\\w+: +(\\*([^\\w]|$)|[@`%])"), phrase.New("put a value that starts with *, @, %% or ` in quotes")},
-	{regexp.MustCompile(`^[ -]*\w+: +[^"'{\[\s#][^#]*:( |$)`), phrase.New(`put a value that contains ": " in quotes`)},
+	{pattern.Lazy("^```"), phrase.New("remove the Markdown fence around the list")},
+	{pattern.Lazy(`^\s*//`), phrase.New(`start a comment with "#", not "//"`)},
+	{pattern.Lazy(`^[ -]*\t`), phrase.New("indent with spaces, not tabs")},
+	{pattern.Lazy(`^[ -]*\w+ *：`), phrase.New(`the colon is full-width; type ":" and a space`)},
+	{pattern.Lazy(`^[ -]*\w+: +[｛［【].*: `), phrase.New(`the bracket is full-width; type "{" or "["`)},
+	{pattern.Lazy(`^[ -]*\w+:\S`), phrase.New("put a space after the colon")},
+	{pattern.Lazy(`^ *-\w+:`), phrase.New(`put a space after the "-"`)},
+	{pattern.Lazy("^[ -]*\\w+: +(\\*([^\\w]|$)|[@`%])"), phrase.New("put a value that starts with *, @, %% or ` in quotes")},
+	{pattern.Lazy(`^[ -]*\w+: +[^"'{\[\s#][^#]*:( |$)`), phrase.New(`put a value that contains ": " in quotes`)},
 }
 
 // startHint is for a line that starts with a look-alike of "-", "#" or the like.
@@ -39,11 +40,11 @@ func startHint(line string) error {
 func typingHint(line string) error {
 	const longestSlip = 1024
 	line = line[:min(len(line), longestSlip)]
-	if hint := firstOddSpace(lineStart.FindString(line)); hint != nil {
+	if hint := firstOddSpace(lineStart().FindString(line)); hint != nil {
 		return hint
 	}
 	for _, slip := range slips {
-		if slip.pattern.MatchString(line) {
+		if slip.pattern().MatchString(line) {
 			return slip.advice
 		}
 	}
@@ -175,7 +176,7 @@ func trimToContent(text []byte) (trimmed []byte, last string) {
 }
 
 func splitYAMLError(err error) (line int, message string) {
-	m := yamlError.FindStringSubmatch(err.Error())
+	m := yamlError().FindStringSubmatch(err.Error())
 	line, _ = strconv.Atoi(m[1])
 	return line, m[2]
 }

@@ -2,10 +2,10 @@ package tasklist
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 	"github.com/nacron/nacron/internal/task"
 )
@@ -15,7 +15,7 @@ const (
 	maxDuration = 366 * day
 )
 
-var leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(.*)$`)
+var leadingDays = pattern.Lazy(`^(\d+(?:\.\d+)?)d(.*)$`)
 
 // parseDuration reads Go's syntax, after an optional number of days.
 func parseDuration(text string, least time.Duration) (time.Duration, error) {
@@ -24,7 +24,7 @@ func parseDuration(text string, least time.Duration) (time.Duration, error) {
 			quote(text), quote(text+"s"), quote(text+"ms"))
 	}
 	days, rest := "0", text
-	if m := leadingDays.FindStringSubmatch(text); m != nil {
+	if m := leadingDays().FindStringSubmatch(text); m != nil {
 		days, rest = m[1], cmp.Or(m[2], "0s")
 	}
 	hoursForDays, daysErr := time.ParseDuration(days + "h")
@@ -50,14 +50,14 @@ type stamp struct {
 	at time.Time
 }
 
-var stampShape = regexp.MustCompile(
+var stampShape = pattern.Lazy(
 	`^(\d{4}-\d\d?-\d\d?)(?:(?:[Tt]| +)(\d\d?:\d\d)(:\d\d(?:\.\d+)?)? *(?:([Zz])|([-+]\d\d)(?::?(\d\d))?)?)?$`)
 
 func parseStamp(text string) (stamp, error) {
 	if text == "" {
 		return stamp{}, nil
 	}
-	m := stampShape.FindStringSubmatch(strings.ReplaceAll(text, "/", "-"))
+	m := stampShape().FindStringSubmatch(strings.ReplaceAll(text, "/", "-"))
 	if m == nil {
 		return stamp{}, phrase.Errorf(`%s is not a time such as "2027-01-31T09:00:00+08:00"`, quote(text))
 	}

@@ -2,12 +2,12 @@ package tasklist
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/width"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -17,7 +17,7 @@ func lookalikeHint(text string) error {
 	for _, r := range text {
 		switch narrow := width.LookupRune(r).Narrow(); {
 		case r <= unicode.MaxASCII:
-		case oddSpace.MatchString(string(r)):
+		case oddSpace().MatchString(string(r)):
 			return oddSpaceHint(r)
 		case strings.ContainsRune("“”‘’", r):
 			return phrase.New("%q is a curly quote; type a straight one", string(r))
@@ -32,11 +32,11 @@ func lookalikeHint(text string) error {
 
 var (
 	// Prose has full-width punctuation by right, so these look for it only between ASCII words.
-	meantAsSyntax = regexp.MustCompile(`^[“‘].*[”’]$|^[｛［【][ -~，：]*[｝］】]$|^[A-Za-z_][\w.-]* *：|^[ -~]+(，[ -~]+)+$`)
-	meantAsValue  = regexp.MustCompile(`^[ -~]+(#[^!-~]|＃)`)
-	meantAsPair   = regexp.MustCompile(`^[\w.-]+:[^\s/]`)
+	meantAsSyntax = pattern.Lazy(`^[“‘].*[”’]$|^[｛［【][ -~，：]*[｝］】]$|^[A-Za-z_][\w.-]* *：|^[ -~]+(，[ -~]+)+$`)
+	meantAsValue  = pattern.Lazy(`^[ -~]+(#[^!-~]|＃)`)
+	meantAsPair   = pattern.Lazy(`^[\w.-]+:[^\s/]`)
 	// A "#" before an ASCII word may be part of a name, such as OrderJob#close, and one in a URL is part of that.
-	meantAsComment = regexp.MustCompile(`^[^/]*[^ /](#([^!-~]|$)|＃)| ＃`)
+	meantAsComment = pattern.Lazy(`^[^/]*[^ /](#([^!-~]|$)|＃)| ＃`)
 )
 
 var commentHint = phrase.New(`a comment starts with a space and a plain "#", as in "value # comment"`)
@@ -64,17 +64,17 @@ func (d *draft) warnAboutTyping(name string, v value) (found bool) {
 			warn(v, hint)
 			return true
 		}
-		if hint := lookalikeHint(v.text); hint != nil && meantAsSyntax.MatchString(v.text) {
+		if hint := lookalikeHint(v.text); hint != nil && meantAsSyntax().MatchString(v.text) {
 			warn(v, hint)
 			return true
 		}
-		if meantAsComment.MatchString(v.text) && meantAsValue.MatchString(v.text) {
+		if meantAsComment().MatchString(v.text) && meantAsValue().MatchString(v.text) {
 			warn(v, commentHint)
 			return true
 		}
 	}
 	for i, item := range v.items {
-		if v.kind == kindMap && i%2 == 0 && item.kind == kindPlain && v.items[i+1].kind == kindNull && meantAsPair.MatchString(item.text) {
+		if v.kind == kindMap && i%2 == 0 && item.kind == kindPlain && v.items[i+1].kind == kindNull && meantAsPair().MatchString(item.text) {
 			warn(item, phrase.New("put a space after the colon"))
 			return true
 		}

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
-	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +22,7 @@ import (
 
 	"github.com/nacron/nacron/internal/base/idle"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 const (
@@ -208,7 +208,7 @@ var (
 )
 
 // springAway matches what a node says whose gRPC port is open before its Spring context is ready, or after that has closed.
-var springAway = regexp.MustCompile(`ApplicationContext\S* has (?:not been refreshed yet|been closed already)`)
+var springAway = pattern.Lazy(`ApplicationContext\S* has (?:not been refreshed yet|been closed already)`)
 
 // exchange returns the answer to a request as JSON. Its error is gRPC's, a [*refusal], errStarting or errUnregistered.
 func (s *session) exchange(ctx context.Context, request rpc_request.IRequest, headers map[string]string) ([]byte, error) {
@@ -224,7 +224,7 @@ func (s *session) exchange(ctx context.Context, request rpc_request.IRequest, he
 	switch {
 	case json.Unmarshal(body, &result) != nil:
 		return nil, &refusal{message: "its answer to " + request.GetRequestType() + " cannot be read"}
-	case general && result.ErrorCode == codeStarting, result.ErrorCode == http.StatusInternalServerError && springAway.MatchString(result.Message):
+	case general && result.ErrorCode == codeStarting, result.ErrorCode == http.StatusInternalServerError && springAway().MatchString(result.Message):
 		return nil, errStarting
 	case general && result.ErrorCode == codeUnregistered:
 		return nil, errUnregistered

@@ -9,11 +9,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 const (
@@ -29,8 +30,8 @@ var errUserNotLoaded = errors.New("it does not know the user, as a node that has
 // A wrong password gets HTTP 500 from many builds, as any other failure does, so their words must tell. The exception that
 // Nacos 3 throws for it has no message.
 var (
-	saysWrongPassword = regexp.MustCompile(`(?i)user not found|unknown user|bad credentials`)
-	saysNoSuchUser    = regexp.MustCompile(`(?i)user .+ not found`)
+	saysWrongPassword = pattern.Lazy(`(?i)user not found|unknown user|bad credentials`)
+	saysNoSuchUser    = pattern.Lazy(`(?i)user .+ not found`)
 	saysNothing       = []byte(`"No message available"`)
 )
 
@@ -180,9 +181,9 @@ func (l *login) requestFrom(ctx context.Context, s server) (grant, error) {
 	switch {
 	case status == http.StatusOK && json.Unmarshal(body, &reply) == nil && reply.Token != "":
 		return reply, nil
-	case refused && !onV3, (refused || failed) && saysWrongPassword.Match(body), failed && onV3 && bytes.Contains(body, saysNothing):
+	case refused && !onV3, (refused || failed) && saysWrongPassword().Match(body), failed && onV3 && bytes.Contains(body, saysNothing):
 		return grant{}, fmt.Errorf("%w at %s as %q: wrong username or password (HTTP %d)", ErrLogin, s, l.username, status)
-	case refused, failed && saysNoSuchUser.Match(body):
+	case refused, failed && saysNoSuchUser().Match(body):
 		return grant{}, fmt.Errorf("%w at %s to log in as %q: %w", ErrUnreachable, s, l.username, errUserNotLoaded)
 	case status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
 		return grant{}, fmt.Errorf("%w at %s to log in: HTTP %d", ErrUnreachable, s, status)

@@ -62,6 +62,9 @@ func (t *tracked) read(ctx context.Context, driver nacosdriver.Driver) error {
 	if digest != t.digest {
 		t.behindSince = time.Time{}
 	}
+	if digest == t.best.Checksum && t.best.Content != nil { // or each reading would hold a long list a second time
+		served.Content = t.best.Content
+	}
 	t.served, t.digest, t.readAt = served, digest, time.Now()
 	return nil
 }

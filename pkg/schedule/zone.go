@@ -1,21 +1,21 @@
 package schedule
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // Small container images have no zone files.
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
 const maxZoneBytes = 64
 
 var (
-	zoneShape  = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*){0,2}$`)
-	zoneWord   = regexp.MustCompile(`[A-Za-z]+`)
-	zoneOffset = regexp.MustCompile(`^(?i:GMT|UTC)? ?([+-])0?(\d{1,2})(?::?(\d\d))?$`)
+	zoneShape  = pattern.Lazy(`^[A-Z][\w+-]*(/[A-Z][\w+-]*){0,2}$`)
+	zoneWord   = pattern.Lazy(`[A-Za-z]+`)
+	zoneOffset = pattern.Lazy(`^(?i:GMT|UTC)? ?([+-])0?(\d{1,2})(?::?(\d\d))?$`)
 
 	zoneAreas = strings.Fields("Asia America Europe Africa Australia Pacific Atlantic Indian")
 
@@ -65,7 +65,7 @@ func loadZone(name string) (*time.Location, error) {
 		}
 		return nil, phrase.Errorf("time zone %q is an abbreviation; use an IANA name such as %v", name, choices)
 	}
-	if m := zoneOffset.FindStringSubmatch(name); m != nil {
+	if m := zoneOffset().FindStringSubmatch(name); m != nil {
 		advice := example
 		// The Etc zones count westwards, so their sign is the opposite.
 		fixed := "Etc/GMT" + map[string]string{"+": "-", "-": "+"}[m[1]] + m[2]
@@ -98,7 +98,7 @@ func loadZone(name string) (*time.Location, error) {
 
 // lookUpZone returns nil if there is no such zone.
 func lookUpZone(name string) *time.Location {
-	if !zoneShape.MatchString(name) {
+	if !zoneShape().MatchString(name) {
 		return nil
 	}
 	zone, err := time.LoadLocation(name)
@@ -110,7 +110,7 @@ func lookUpZone(name string) *time.Location {
 
 // properZoneName spells name as IANA would.
 func properZoneName(name string) string {
-	return zoneWord.ReplaceAllStringFunc(strings.Join(strings.Fields(name), "_"), func(word string) string {
+	return zoneWord().ReplaceAllStringFunc(strings.Join(strings.Fields(name), "_"), func(word string) string {
 		for _, irregular := range irregularWords {
 			if strings.EqualFold(word, irregular) {
 				return irregular

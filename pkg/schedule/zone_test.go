@@ -20,7 +20,7 @@ func TestZoneTakesEveryIANAPlace(t *testing.T) {
 	defer func() { _ = data.Close() }()
 	for _, file := range data.File {
 		name := file.Name
-		if abbreviations[name] != "" || zoneOffset.MatchString(name) || name == "Factory" {
+		if abbreviations[name] != "" || zoneOffset().MatchString(name) || name == "Factory" {
 			continue
 		}
 		if zone, err := Zone(name); err != nil || zone.String() != name {

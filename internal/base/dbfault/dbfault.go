@@ -1,12 +1,13 @@
 // Package dbfault names the faults of a database that each have a remedy of their own. It goes by an error's text, so
 // that it needs no driver, and knows the errors of a Java executor too.
 //
-// Of this module it imports only internal/base/phrase.
+// Of this module it imports only internal/base.
 package dbfault
 
 import (
 	"regexp"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -23,26 +24,28 @@ const (
 
 // notPrimary matches the refusal of a write by a server that is not the primary. MySQL's 1290 stands for other options
 // too. The fault ReadOnly has looser words besides, such as SQLite's, which no switchover causes.
-var notPrimary = regexp.MustCompile(`Error 1290\b[^\n]*read[-_]only|Error (?:1792|1836)\b|SQLSTATE 25006|` +
-	`in a read-only transaction|READONLY You can't write`)
+const notPrimary = `Error 1290\b[^\n]*read[-_]only|Error (?:1792|1836)\b|SQLSTATE 25006|` +
+	`in a read-only transaction|READONLY You can't write`
+
+var refusesWrite = pattern.Lazy(notPrimary)
 
 // IsReadOnly reports whether err is a server's refusal to write because it is not the primary.
-func IsReadOnly(err error) bool { return err != nil && notPrimary.MatchString(err.Error()) }
+func IsReadOnly(err error) bool { return err != nil && refusesWrite().MatchString(err.Error()) }
 
 var signs = []struct {
 	fault Fault
-	text  *regexp.Regexp
+	text  func() *regexp.Regexp
 }{
-	{DiskFull, regexp.MustCompile(`(?i)table '[^']*' is full|disk (is )?full|no space left on device|got error 28\b|SQLSTATE 53100|OOM command not allowed`)},
-	{BinlogFormat, regexp.MustCompile(`(?i)binlog_format`)},
-	{ReadOnly, regexp.MustCompile(`(?i)read[-_ ]?only (option|transaction|mode|database)|database is read-only|` + notPrimary.String())},
-	{PoolExhausted, regexp.MustCompile(`(?i)connection pool is exhausted|too many (connections|clients)|max_user_connections|remaining connection slots`)},
+	{DiskFull, pattern.Lazy(`(?i)table '[^']*' is full|disk (is )?full|no space left on device|got error 28\b|SQLSTATE 53100|OOM command not allowed`)},
+	{BinlogFormat, pattern.Lazy(`(?i)binlog_format`)},
+	{ReadOnly, pattern.Lazy(`(?i)read[-_ ]?only (option|transaction|mode|database)|database is read-only|` + notPrimary)},
+	{PoolExhausted, pattern.Lazy(`(?i)connection pool is exhausted|too many (connections|clients)|max_user_connections|remaining connection slots`)},
 }
 
 // Of returns the fault that an error's text tells of.
 func Of(text string) Fault {
 	for _, s := range signs {
-		if s.text.MatchString(text) {
+		if s.text().MatchString(text) {
 			return s.fault
 		}
 	}

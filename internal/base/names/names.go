@@ -1,21 +1,23 @@
-// Package names checks a name's shape and length. It imports nothing of this module.
+// Package names checks a name's shape and length. Of this module it imports only package pattern.
 package names
 
 import (
 	"regexp"
 	"unicode/utf8"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 // Form keeps the length out of its pattern, where a count such as {1,255} would take up to megabytes of every process.
 type Form struct {
-	pattern *regexp.Regexp
-	longest int
+	compiled func() *regexp.Regexp
+	longest  int
 }
 
-// New returns the form of the texts that match pattern and have up to that many characters.
-func New(pattern string, longest int) Form { return Form{regexp.MustCompile(pattern), longest} }
+// New returns the form of the texts that match the expression and have up to that many characters.
+func New(expression string, longest int) Form { return Form{pattern.Lazy(expression), longest} }
 
 // MatchString reports whether text has the form.
 func (f Form) MatchString(text string) bool {
-	return utf8.RuneCountInString(text) <= f.longest && f.pattern.MatchString(text)
+	return utf8.RuneCountInString(text) <= f.longest && f.compiled().MatchString(text)
 }

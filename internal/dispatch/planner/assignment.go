@@ -30,7 +30,9 @@ type assignment struct {
 	rank      int32
 	broadcast bool
 	// turn counts the runs that have been sent, for the round robin.
-	turn uint64
+	turn uint32
+	// place is that of its track among the service's.
+	place int32
 	// blockage is the last thing that kept its runs from a service that was up.
 	blockage *wire.Span
 }

@@ -156,8 +156,8 @@ func question(env string, facts []fact, taskIDs []string, working []*track) *wir
 }
 
 // sample returns the first few of the tasks that are on.
-func sample(tracks map[*track]struct{}) (ids []string) {
-	for t := range tracks {
+func sample(tracks []*track) (ids []string) {
+	for _, t := range tracks {
 		if j := t.task.job; j.definition != off && (len(ids) < sampled || j.id < ids[len(ids)-1]) {
 			i, _ := slices.BinarySearch(ids, j.id)
 			ids = slices.Insert(ids, i, j.id)[:min(len(ids)+1, sampled)]
@@ -167,8 +167,8 @@ func sample(tracks map[*track]struct{}) (ids []string) {
 }
 
 // atWork returns some of the tracks that have a run which works elsewhere.
-func atWork(all map[*track]struct{}, random *rand.Rand) (tracks []*track) {
-	for t := range all {
+func atWork(all []*track, random *rand.Rand) (tracks []*track) {
+	for _, t := range all {
 		if t.anyRun((*run).worksElsewhere) {
 			tracks = append(tracks, t)
 		}

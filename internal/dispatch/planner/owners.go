@@ -33,9 +33,9 @@ type owners struct {
 func listTask(key string) string { return "nacron:list:" + key }
 
 // ask returns the part of a sync that says which of the lists the tracks are from, and asks about their rivals.
-func (o *owners) ask(tracks map[*track]struct{}, lists []*list, instant int64) (asks []wire.TaskSync) {
+func (o *owners) ask(tracks []*track, lists []*list, instant int64) (asks []wire.TaskSync) {
 	held, rivals := map[*list]bool{}, map[string]int64{}
-	for t := range tracks {
+	for _, t := range tracks {
 		held[t.task.job.list] = held[t.task.job.list] || !t.task.broadcast
 		if rival := t.view.rival(lists); rival != "" {
 			rivals[rival] = none

@@ -45,6 +45,17 @@ func TestATrackKeepsToItsSize(t *testing.T) {
 	}
 }
 
+func TestATrackThatLeavesTwiceTakesNoOtherWithIt(t *testing.T) {
+	all := []*track{{}, {task: assignment{place: 1}}, {task: assignment{place: 2}}, {task: assignment{place: 3}}}
+	s := &service{tracks: slices.Clone(all)}
+	for _, i := range []int{0, 0, 3, 3, 2, 2} {
+		s.leave(all[i])
+	}
+	if !slices.Equal(s.tracks, all[1:2]) {
+		t.Errorf("%d tracks are left, want only the second", len(s.tracks))
+	}
+}
+
 func TestAClockKeepsAnOffsetThatStillFits(t *testing.T) {
 	var c clock
 	for _, step := range []struct {

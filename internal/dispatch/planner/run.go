@@ -265,7 +265,7 @@ func (r *run) send(s *shard) {
 	}
 	if r.turn == 0 {
 		a.turn++
-		r.turn = a.turn
+		r.turn = uint64(a.turn)
 	}
 	request := a.trigger(r.time, fullTimeout)
 	trigger := request.Trigger

@@ -17,8 +17,9 @@ import (
 // its tracks.
 type service struct {
 	*shared
-	name   string
-	tracks map[*track]struct{}
+	name string
+	// tracks are in no order. Each knows its place.
+	tracks []*track
 	// blocked are the tasks that wait for other instances.
 	blocked map[*assignment]struct{}
 
@@ -39,7 +40,7 @@ func (p *Planner) service(name string) *service {
 	if s != nil {
 		return s
 	}
-	s = &service{shared: p.shared, name: name, tracks: map[*track]struct{}{}, blocked: map[*assignment]struct{}{}, clock: clock{offset: p.wall},
+	s = &service{shared: p.shared, name: name, blocked: map[*assignment]struct{}{}, clock: clock{offset: p.wall},
 		limits:       map[string]*limitQueue{},
 		pool:         pool{shared: p.shared, service: name, local: name == p.cfg.Self.Serves},
 		owners:       owners{rivals: map[string]int64{}, outranked: map[*assignment]string{}},
@@ -51,6 +52,15 @@ func (p *Planner) service(name string) *service {
 	}
 	p.services[name] = s
 	return s
+}
+
+// leave may be called again for a track that has left.
+func (s *service) leave(t *track) {
+	if i, last := t.task.place, len(s.tracks)-1; int(i) <= last && s.tracks[i] == t {
+		s.tracks[i] = s.tracks[last]
+		s.tracks[i].task.place = i
+		s.tracks[last], s.tracks = nil, s.tracks[:last]
+	}
 }
 
 // SetInstances replaces a service's instances. Their order is that of the routes "first" and "last".
@@ -87,7 +97,7 @@ func (s *service) instancesChanged(wasIdle bool) {
 	if before == Unknown && s.pool.level == Minimal {
 		s.notice(slog.LevelInfo, "", "the service advertises no ledger, so it gets no catch-up or overlap control", "service", s.name)
 	} else if before == Minimal && s.pool.level == Full {
-		for t := range s.tracks {
+		for _, t := range s.tracks {
 			t.leaveMinimal()
 		}
 	}
@@ -97,7 +107,7 @@ func (s *service) instancesChanged(wasIdle bool) {
 }
 
 func (s *service) touchAll() {
-	for t := range s.tracks {
+	for _, t := range s.tracks {
 		t.task.touch()
 	}
 }
@@ -203,7 +213,7 @@ func (s *service) takeLedger(in *instance) {
 	s.syncer.listed, s.owners.holdAt = false, s.now
 	clear(s.predecessors.ends)
 	clear(s.predecessors.unended)
-	for t := range s.tracks {
+	for _, t := range s.tracks {
 		t.startAfresh(wentBack, moved)
 	}
 	s.instancesChanged(true)
@@ -327,7 +337,7 @@ func (s *service) syncFailed(r *Request, reply Reply) {
 }
 
 func (s *service) needsLedger() bool {
-	for t := range s.tracks {
+	for _, t := range s.tracks {
 		if !t.task.broadcast {
 			return true
 		}

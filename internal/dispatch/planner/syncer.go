@@ -69,6 +69,9 @@ func (y *syncer) fill(r *Request, own []wire.TaskSync) {
 		y.queue, r.tracks, r.Sync.Tasks = y.queue[1:], append(r.tracks, t), append(r.Sync.Tasks, ask)
 		runs, bytes, rows = runs+ask.Named(), bytes+bulk(ask), rows+t.rows()
 	}
+	if len(y.queue) == 0 {
+		y.queue = nil // its array may have had room for every track
+	}
 	r.Sync.Tasks = append(r.Sync.Tasks, own...)
 	y.underWay++
 }

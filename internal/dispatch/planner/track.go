@@ -36,7 +36,8 @@ func newTrack(j *job, s *service, isBroadcast bool) *track {
 	if len(j.history) == 1 { // or the ledger must hear of the earlier schedules, even if it has the present one
 		t.agreement.reported = j.version
 	}
-	j.tracks, s.tracks[t] = append(j.tracks, t), struct{}{}
+	t.task.place = int32(len(s.tracks))
+	j.tracks, s.tracks = append(j.tracks, t), append(s.tracks, t)
 	t.task.rerank()
 	return t
 }
@@ -276,7 +277,7 @@ func (t *track) startAfresh(wentBack, moved bool) {
 
 func (t *track) end() {
 	t.forget()
-	delete(t.task.svc.tracks, t)
+	t.task.svc.leave(t)
 	t.task.job.tracks = without(t.task.job.tracks, t)
 	t.task.job.dropIfDone()
 }

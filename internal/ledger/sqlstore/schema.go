@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/base/idle"
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
 	schema "github.com/nacron/nacron/sql"
@@ -126,8 +126,8 @@ func (u setup) checkShared(ctx context.Context) error {
 }
 
 var (
-	sqlComment = regexp.MustCompile(`--.*`)
-	addsColumn = regexp.MustCompile(`^ALTER TABLE (\w+) ADD COLUMN (?:IF NOT EXISTS )?(\w+)`)
+	sqlComment = pattern.Lazy(`--.*`)
+	addsColumn = pattern.Lazy(`^ALTER TABLE (\w+) ADD COLUMN (?:IF NOT EXISTS )?(\w+)`)
 
 	errTablesBusy = errors.New("a long transaction, such as a backup, is using the ledger's tables: start again when it has ended")
 )
@@ -204,7 +204,7 @@ func (u setup) runFile(ctx context.Context, file string, done func() bool) error
 // who come after it, so it soon gives up, and is tried again after they have had the table for longer.
 func (u setup) runScript(ctx context.Context, script string, done func() bool) error {
 	for waited := false; !done(); waited = true {
-		err := u.tryScript(ctx, sqlComment.ReplaceAllString(script, ""))
+		err := u.tryScript(ctx, sqlComment().ReplaceAllString(script, ""))
 		if err != nil && waited && ctx.Err() != nil {
 			return errTablesBusy
 		}
@@ -236,7 +236,7 @@ func (u setup) tryScript(ctx context.Context, script string) error {
 	}
 	for statement := range strings.SplitSeq(script, ";") {
 		statement = strings.TrimSpace(statement)
-		added := addsColumn.FindStringSubmatch(statement)
+		added := addsColumn().FindStringSubmatch(statement)
 		needless := func() bool { return statement == "" || added != nil && u.hasColumn(ctx, conn, added[1], added[2]) }
 		if needless() {
 			continue

@@ -1,10 +1,11 @@
 package alert
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 // oneLine keeps text from starting a line or a header of its own, and from turning what follows around.
@@ -17,12 +18,12 @@ func oneLine(text string) string {
 var (
 	markup = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "](", "] (", "**", "∗∗", "~~", "∼∼")
 	// instant is the "@" of a batch ID, which people copy. No chat takes it for a mention.
-	instant = regexp.MustCompile(`(\S)＠(\d{13})\b`)
+	instant = pattern.Lazy(`(\S)＠(\d{13})\b`)
 )
 
 // inert swaps the signs that a chat obeys even in plain text for others that look like them. The chats have no escapes.
 func inert(text string) string {
-	return instant.ReplaceAllString(markup.Replace(oneLine(text)), "$1@$2")
+	return instant().ReplaceAllString(markup.Replace(oneLine(text)), "$1@$2")
 }
 
 // cut returns at most limit bytes, and marks a cut.

@@ -2,9 +2,10 @@ package api
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 // Backfills has a task's backfills that are under way, in the order in which they run, and the last if it is recent.
@@ -59,11 +60,11 @@ func (s Span) Text(zone *time.Location) string {
 	return text
 }
 
-var spanForm = regexp.MustCompile(`^([^ ,]+)(?: – (\S+) \((\d{1,9})\))?(, forced)?(, workflow)?$`)
+var spanForm = pattern.Lazy(`^([^ ,]+)(?: – (\S+) \((\d{1,9})\))?(, forced)?(, workflow)?$`)
 
 // ParseSpan is the inverse of [Span.Text].
 func ParseSpan(text string) (s Span, ok bool) {
-	m := spanForm.FindStringSubmatch(text)
+	m := spanForm().FindStringSubmatch(text)
 	if m == nil {
 		return s, false
 	}

@@ -2,10 +2,10 @@ package console
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/wire"
 )
@@ -43,7 +43,7 @@ func noteKey(n wire.Note) string {
 }
 
 // retryDetail reads an [api.RetryDetail].
-var retryDetail = regexp.MustCompile(`^(\d+) \((?:≤|(\S+) –) (\S+)\)$`)
+var retryDetail = pattern.Lazy(`^(\d+) \((?:≤|(\S+) –) (\S+)\)$`)
 
 // timerDetail words a note about timers, apart from its key.
 func (v *viewer) timerDetail(n wire.Note) (text string, ok bool) {
@@ -52,7 +52,7 @@ func (v *viewer) timerDetail(n wire.Note) (text string, ok bool) {
 	} else if ok {
 		return v.say("notes.movedTo", v.instant(to)), true
 	}
-	m := retryDetail.FindStringSubmatch(n.Detail)
+	m := retryDetail().FindStringSubmatch(n.Detail)
 	if n.Action != api.NoteTimerRetry || m == nil {
 		return "", false
 	}

@@ -3,11 +3,11 @@ package console
 import (
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/ops/api"
 )
 
@@ -19,7 +19,7 @@ const (
 	utcCookie         = "nacron_utc"
 )
 
-var zoneForm = regexp.MustCompile(`^[A-Z][\w+-]{1,30}(/[\w+-]{1,30}){0,2}$`)
+var zoneForm = pattern.Lazy(`^[A-Z][\w+-]{1,30}(/[\w+-]{1,30}){0,2}$`)
 
 // viewer is whom a page is drawn for, and how they like it.
 type viewer struct {
@@ -44,7 +44,7 @@ func (c *console) viewerOf(r *http.Request) *viewer {
 	if theme := cookie(themeCookie); theme == "light" || theme == "dark" {
 		v.Theme = theme
 	}
-	if name := cookie(browserZoneCookie); zoneForm.MatchString(name) && name != "Local" && cookie(utcCookie) != "yes" {
+	if name := cookie(browserZoneCookie); zoneForm().MatchString(name) && name != "Local" && cookie(utcCookie) != "yes" {
 		if zone, err := time.LoadLocation(name); err == nil {
 			v.Zone = zone
 		}

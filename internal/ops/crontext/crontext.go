@@ -1,6 +1,6 @@
 // Package crontext says a schedule in English or Chinese, for the console and the command line.
 //
-// Of this module it imports internal/ops/api, internal/base/cronfield and pkg/schedule.
+// Of this module it imports internal/ops/api, internal/base and pkg/schedule.
 package crontext
 
 import (

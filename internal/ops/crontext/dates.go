@@ -1,11 +1,11 @@
 package crontext
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/ops/api"
 )
 
@@ -66,7 +66,7 @@ func englishOrder(times, ofMonth, ofWeek, months, years string) string {
 	return text
 }
 
-var digitAfterHan = regexp.MustCompile(`(\p{Han})(\d)`)
+var digitAfterHan = pattern.Lazy(`(\p{Han})(\d)`)
 
 func chineseOrder(times, ofMonth, ofWeek, months, years string) string {
 	if months != "" && years == "" {
@@ -79,7 +79,7 @@ func chineseOrder(times, ofMonth, ofWeek, months, years string) string {
 	if dates != "" && strings.HasPrefix(times, "每") {
 		dates += "，"
 	}
-	return digitAfterHan.ReplaceAllString(dates+times, "$1 $2")
+	return digitAfterHan().ReplaceAllString(dates+times, "$1 $2")
 }
 
 func (l Language) weekday(day int) string {

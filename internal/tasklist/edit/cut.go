@@ -1,8 +1,9 @@
 package edit
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 // entryTexts is a list's text in parts that can be told apart in another version of it.
@@ -29,9 +30,9 @@ const (
 )
 
 var (
-	keyName  = regexp.MustCompile(`^\x{feff}?["']?([^\s"':]*)`)
-	taskID   = regexp.MustCompile(`(?m)^([^#\n]*?)\btaskId["']?:\s*["']?([^\s"',}]+)`)
-	listItem = regexp.MustCompile(`^ *-(\s|$)`)
+	keyName  = pattern.Lazy(`^\x{feff}?["']?([^\s"':]*)`)
+	taskID   = pattern.Lazy(`(?m)^([^#\n]*?)\btaskId["']?:\s*["']?([^\s"',}]+)`)
+	listItem = pattern.Lazy(`^ *-(\s|$)`)
 )
 
 // cut goes by indentation alone, since a text that is being typed need not be YAML yet. A list in brackets, or in JSON,
@@ -66,7 +67,7 @@ func cut(text string) entryTexts {
 	}
 	for line := range strings.Lines(text) {
 		content := strings.TrimSpace(line)
-		indent, item := len(line)-len(strings.TrimLeft(line, " ")), listItem.MatchString(line)
+		indent, item := len(line)-len(strings.TrimLeft(line, " ")), listItem().MatchString(line)
 		if content == "" || content[0] == '#' {
 			offset += len(line)
 			continue
@@ -77,7 +78,7 @@ func cut(text string) entryTexts {
 			kind, itemIndent = taskEntry, indent
 		case indent == 0 && !item:
 			finish()
-			kind, section, itemIndent = topLevelKey, keyName.FindStringSubmatch(line)[1], -1
+			kind, section, itemIndent = topLevelKey, keyName().FindStringSubmatch(line)[1], -1
 		}
 		offset += len(line)
 		end = offset
@@ -90,7 +91,7 @@ func cut(text string) entryTexts {
 // idOf takes the taskId that is least far in, since params may have one too.
 func idOf(entry string) (id string) {
 	least := len(entry)
-	for _, m := range taskID.FindAllStringSubmatch(entry, -1) {
+	for _, m := range taskID().FindAllStringSubmatch(entry, -1) {
 		if len(m[1]) < least {
 			least, id = len(m[1]), m[2]
 		}

@@ -2,13 +2,13 @@ package edit
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -129,22 +129,22 @@ func (d *document) replace(value *yaml.Node, enabled bool) splice {
 }
 
 var (
-	properties   = regexp.MustCompile(`^(?:[&!][^\s,\]}]*\s+)+`)
-	quotedScalar = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
+	properties   = pattern.Lazy(`^(?:[&!][^\s,\]}]*\s+)+`)
+	quotedScalar = pattern.Lazy(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
 )
 
 // scalar returns where a single value or an alias is written, without its anchor and tag. end is 0 for anything else,
 // and for a value that is folded over lines.
 func (d *document) scalar(n *yaml.Node) (start, end int, quoted bool) {
 	start = d.offset(n)
-	start += len(properties.Find(d.text[start:]))
+	start += len(properties().Find(d.text[start:]))
 	rest := d.text[start:]
 	switch {
 	case n.Kind == yaml.AliasNode:
 		return start, start + 1 + len(n.Value), false
 	case n.Kind != yaml.ScalarNode || n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 	case n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
-		if found := quotedScalar.Find(rest); found != nil {
+		if found := quotedScalar().Find(rest); found != nil {
 			return start, start + len(found), true
 		}
 	case bytes.HasPrefix(rest, []byte(n.Value)):

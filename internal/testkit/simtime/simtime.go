@@ -26,6 +26,11 @@ var listeners sync.Map
 // Test runs f in parallel with other tests, and in simulated time, which begins at a fixed instant.
 func Test(t *testing.T, f func(*testing.T)) {
 	t.Parallel()
+	TestAlone(t, f)
+}
+
+// TestAlone is [Test] with no other test beside it, for one that measures the process.
+func TestAlone(t *testing.T, f func(*testing.T)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2027, 1, 5, 6, 30, 20, 123e6, time.UTC)))
 		t.Cleanup(func() { time.Sleep(time.Hour) }) // the clock stops with the test, and some goroutines end by a timer

@@ -2,7 +2,7 @@
 // takes only a share of the one, and of what the other has left. docs/reference/capacity.md has the rules, and the
 // starter's Budget.java has the same ones.
 //
-// It imports gorm, but no database driver and nothing of this module.
+// It imports gorm, but no database driver, and of this module only internal/base.
 package budget
 
 import (

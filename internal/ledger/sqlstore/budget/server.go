@@ -3,10 +3,10 @@ package budget
 import (
 	"context"
 	"database/sql"
-	"regexp"
 	"time"
 
 	"github.com/nacron/nacron/internal/base/idle"
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 const (
@@ -134,12 +134,12 @@ func (b *Budget) shareOfServer(ctx context.Context, conn *sql.Conn, u Usage) (in
 }
 
 // refusal goes by the text, since this package imports no driver.
-var refusal = regexp.MustCompile(`Error (?:1040|1203|1226)\b|SQLSTATE 53300|too many clients already|too many connections for`)
+var refusal = pattern.Lazy(`Error (?:1040|1203|1226)\b|SQLSTATE 53300|too many clients already|too many connections for`)
 
 // BackOffIfRefused reports whether err is the server's refusal of a connection for lack of room. If so no handler
 // starts until the next measurement, and after it their number grows back.
 func (b *Budget) BackOffIfRefused(err error) bool {
-	if err == nil || !refusal.MatchString(err.Error()) {
+	if err == nil || !refusal().MatchString(err.Error()) {
 		return false
 	}
 	if b == nil || b.pool == nil {

@@ -1,5 +1,5 @@
 // Package dialect owns all that differs between MySQL, PostgreSQL and SQLite: their statements, their errors, and which
-// of a handler's statements may end its transaction. It imports gorm and package rules, and no driver.
+// of a handler's statements may end its transaction. It imports gorm, base and package rules, and no driver.
 package dialect
 
 import (
@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/ledger/rules"
 )
 
@@ -85,7 +86,7 @@ type Dialect struct {
 	// MyISAMTables is a query for the names of the tables that no rollback reaches.
 	MyISAMTables string
 	// keepsTransaction matches the statements that cannot commit the transaction that they run in.
-	keepsTransaction *regexp.Regexp
+	keepsTransaction func() *regexp.Regexp
 }
 
 // All are by the name of gorm's driver.
@@ -97,7 +98,7 @@ const tableGrants = "SELECT, INSERT, UPDATE and DELETE on the nacron_* tables"
 // "/*!" and "/*M!", so those are no comments.
 const Leading = `(?is)^(?:[\s(]|/\*(?:[^!M*][^*]*)?\*+(?:[^/*][^*]*\*+)*/|(?:--|#)[^\n]*\n)*`
 
-var rollsBack = regexp.MustCompile(Leading + `(?:ROLLBACK|ABORT)\b(\s+TO\b)?`)
+var rollsBack = pattern.Lazy(Leading + `(?:ROLLBACK|ABORT)\b(\s+TO\b)?`)
 
 func noHint(string) string { return "" }
 
@@ -116,7 +117,7 @@ func assignments(columns []string, before, after string) string {
 // MayCommit errs towards yes: a semicolon inside a literal makes it read what follows as a statement.
 func (d *Dialect) MayCommit(query string) bool {
 	for statement := range strings.SplitSeq(query, ";") {
-		if strings.TrimSpace(statement) != "" && !d.keepsTransaction.MatchString(statement) {
+		if strings.TrimSpace(statement) != "" && !d.keepsTransaction().MatchString(statement) {
 			return true
 		}
 	}
@@ -126,7 +127,7 @@ func (d *Dialect) MayCommit(query string) bool {
 // MayEnd reports whether the query might leave its session outside the transaction.
 func (d *Dialect) MayEnd(query string) bool {
 	for statement := range strings.SplitSeq(query, ";") {
-		if m := rollsBack.FindStringSubmatch(statement); m != nil && m[1] == "" {
+		if m := rollsBack().FindStringSubmatch(statement); m != nil && m[1] == "" {
 			return true
 		}
 	}
@@ -141,7 +142,7 @@ func (d *Dialect) OnPrimary(query string) string { return "SELECT (" + query + "
 // After a rollback of the whole transaction, any could.
 func (d *Dialect) GoesPastRollback(query string) bool {
 	for statement, rest, _ := strings.Cut(query, ";"); strings.Trim(rest, "; \t\r\n") != ""; statement, rest, _ = strings.Cut(rest, ";") {
-		if m := rollsBack.FindStringSubmatch(statement); m != nil && (m[1] == "" || d.MayCommit(rest)) {
+		if m := rollsBack().FindStringSubmatch(statement); m != nil && (m[1] == "" || d.MayCommit(rest)) {
 			return true
 		}
 	}

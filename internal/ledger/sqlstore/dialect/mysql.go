@@ -3,9 +3,10 @@ package dialect
 import (
 	"database/sql"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 // A handler may send nothing, or read no row, for as long as a call to another service takes. So the server's limits on
@@ -65,7 +66,7 @@ var mysqlDialect = Dialect{
 	MyISAMTables: "SELECT table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' " +
 		"AND table_schema NOT IN ('mysql', 'information_schema', 'performance_schema', 'sys') " +
 		"AND engine IN (SELECT engine FROM information_schema.engines WHERE transactions = 'NO')",
-	keepsTransaction: regexp.MustCompile(Leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|SHOW|DO|EXPLAIN|` +
+	keepsTransaction: pattern.Lazy(Leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|SHOW|DO|EXPLAIN|` +
 		`SAVEPOINT|RELEASE|ROLLBACK|(?:CREATE|DROP)\s+TEMPORARY)\b|SET\s+@\w[^,]*$)`),
 }
 

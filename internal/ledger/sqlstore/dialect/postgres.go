@@ -3,9 +3,10 @@ package dialect
 import (
 	"database/sql"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 const (
@@ -78,7 +79,7 @@ var postgresDialect = Dialect{
 			table, numberMarks(where), age, limit)
 	},
 	// Comments nest, so only plain ones are skipped. Neither DDL nor a procedure can commit inside a transaction.
-	keepsTransaction: regexp.MustCompile(`(?i)^(?:[\s(]|/\*[^*/]*\*/|--[^\r\n]*[\r\n])*(?:SELECT|INSERT|UPDATE|DELETE|MERGE|` +
+	keepsTransaction: pattern.Lazy(`(?i)^(?:[\s(]|/\*[^*/]*\*/|--[^\r\n]*[\r\n])*(?:SELECT|INSERT|UPDATE|DELETE|MERGE|` +
 		`WITH|SHOW|EXPLAIN|CALL|LOCK|CREATE|DROP|ALTER|TRUNCATE|SAVEPOINT|RELEASE|ROLLBACK|SET\s+LOCAL)\b`),
 }
 

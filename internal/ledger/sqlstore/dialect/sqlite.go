@@ -2,8 +2,9 @@ package dialect
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 )
 
 var sqliteDialect = Dialect{
@@ -23,6 +24,6 @@ var sqliteDialect = Dialect{
 	DeleteSome: func(table, where, _ string, limit int) string {
 		return fmt.Sprintf("DELETE FROM %[1]s WHERE rowid IN (SELECT rowid FROM %[1]s WHERE %s LIMIT %d)", table, where, limit)
 	},
-	keepsTransaction: regexp.MustCompile(Leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|PRAGMA|EXPLAIN|` +
+	keepsTransaction: pattern.Lazy(Leading + `(?:(?:SELECT|INSERT|UPDATE|DELETE|REPLACE|WITH|PRAGMA|EXPLAIN|` +
 		`SAVEPOINT|RELEASE|CREATE|DROP|ALTER)\b|ROLLBACK\s+TO\b)`),
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/nacron/nacron/internal/base/dbfault"
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
 )
 
@@ -24,10 +24,10 @@ var (
 )
 
 // plainWrite matches a statement that cannot end its transaction without an error.
-var plainWrite = regexp.MustCompile(dialect.Leading + `(?:INSERT|UPDATE|DELETE|REPLACE)\b`)
+var plainWrite = pattern.Lazy(dialect.Leading + `(?:INSERT|UPDATE|DELETE|REPLACE)\b`)
 
 // looksBack matches a statement that asks about the one before it.
-var looksBack = regexp.MustCompile(dialect.Leading + `(?:SELECT|SHOW|SET)\b[^;]*\b(?:ROW_COUNT|WARNINGS|WARNING_COUNT)\b[^;]*[;\s]*$`)
+var looksBack = pattern.Lazy(dialect.Leading + `(?:SELECT|SHOW|SET)\b[^;]*\b(?:ROW_COUNT|WARNINGS|WARNING_COUNT)\b[^;]*[;\s]*$`)
 
 // guard is the transaction as a handler gets it. It hides Commit and Rollback, ends every statement when the
 // attempt ends, and notes what the handler did that bears on the verdict.
@@ -87,7 +87,7 @@ func (g *guard) ExecContext(own context.Context, query string, args ...any) (sql
 	defer g.mu.Unlock()
 	var err error
 	var prepared statements
-	if g.armed || g.doubted || strings.Contains(query, ";") || !plainWrite.MatchString(query) || g.myisam.mayBeWrittenBy(query) {
+	if g.armed || g.doubted || strings.Contains(query, ";") || !plainWrite().MatchString(query) || g.myisam.mayBeWrittenBy(query) {
 		err = g.admitNow(query)
 	} else {
 		prepared, err = g.statements, g.open()
@@ -170,7 +170,7 @@ func ended() context.Context {
 
 // admitNow is for a statement that runs at once. Arming would change the answer of one that asks about the last.
 func (g *guard) admitNow(query string) error {
-	if g.armed || g.doubted || !looksBack.MatchString(query) || g.dialect.MayCommit(query) {
+	if g.armed || g.doubted || !looksBack().MatchString(query) || g.dialect.MayCommit(query) {
 		return g.admitQuery(query)
 	}
 	g.doubted = true

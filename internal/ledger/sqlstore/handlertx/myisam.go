@@ -3,12 +3,12 @@ package handlertx
 import (
 	"context"
 	"errors"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/nacron/nacron/internal/base/idle"
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
 )
@@ -25,9 +25,9 @@ var (
 	errMayNotRollBack = errors.New("a statement of the handler's named a table whose engine has no transactions, such as MyISAM; make it InnoDB")
 
 	// readsOnly matches a statement that writes to none of the tables that it names.
-	readsOnly = regexp.MustCompile(dialect.Leading + `(?:SELECT|SHOW|EXPLAIN)\b[^;]*[;\s]*$`)
+	readsOnly = pattern.Lazy(dialect.Leading + `(?:SELECT|SHOW|EXPLAIN)\b[^;]*[;\s]*$`)
 	// identifier matches a name, in backticks or not.
-	identifier = regexp.MustCompile("`[^`]+`|[\\w$\\x{80}-\\x{10FFFF}]+")
+	identifier = pattern.Lazy("`[^`]+`|[\\w$\\x{80}-\\x{10FFFF}]+")
 )
 
 // myisamTables are the tables that no rollback reaches: those of MyISAM and of any other engine without transactions.
@@ -45,11 +45,11 @@ func (m *myisamTables) any() bool {
 }
 
 func (m *myisamTables) mayBeWrittenBy(query string) bool {
-	if !m.any() || readsOnly.MatchString(query) {
+	if !m.any() || readsOnly().MatchString(query) {
 		return false
 	}
 	names := *m.names.Load()
-	for _, name := range identifier.FindAllString(query, -1) {
+	for _, name := range identifier().FindAllString(query, -1) {
 		if names[strings.ToLower(strings.Trim(name, "`"))] {
 			return true
 		}

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"sync"
 
 	"gorm.io/gorm"
 
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/ledger"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/dialect"
 	"github.com/nacron/nacron/internal/ledger/sqlstore/tables"
@@ -22,7 +22,7 @@ var (
 	errOutsideBlocks  = errors.New("nacron: SQLite has one writer, so a write outside the handler's transaction would wait for ever: write through tx")
 
 	// mayWrite matches SQL that changes data or a schema, or calls what may.
-	mayWrite = regexp.MustCompile(dialect.Leading + `(?:WITH\b.*\)\s*\(?\s*|WITH\b.*\bAS\s*\(\s*)?` +
+	mayWrite = pattern.Lazy(dialect.Leading + `(?:WITH\b.*\)\s*\(?\s*|WITH\b.*\bAS\s*\(\s*)?` +
 		`(?:INSERT|UPDATE|DELETE|REPLACE|MERGE|CALL|DO|LOAD|COPY|TRUNCATE|CREATE|ALTER|DROP|RENAME)\b`)
 )
 
@@ -86,7 +86,7 @@ func admitOutside(writes bool) func(*gorm.DB) {
 	return func(db *gorm.DB) {
 		s := db.Statement
 		o, watched := s.Context.Value(outsideKey{}).(*outsideWrites)
-		if !watched || db.Error != nil || db.DryRun || guardOf(db) != nil || (!writes && !mayWrite.MatchString(s.SQL.String())) {
+		if !watched || db.Error != nil || db.DryRun || guardOf(db) != nil || (!writes && !mayWrite().MatchString(s.SQL.String())) {
 			return
 		}
 		what := "a write" // and not its text, which may hold secrets
@@ -99,10 +99,10 @@ func admitOutside(writes bool) func(*gorm.DB) {
 	}
 }
 
-var writtenTable = regexp.MustCompile(dialect.Leading + "(?:INSERT\\s+(?:IGNORE\\s+)?INTO|REPLACE\\s+INTO|UPDATE|DELETE\\s+FROM)\\s+[`\"]?([\\pL\\d_$.]+)")
+var writtenTable = pattern.Lazy(dialect.Leading + "(?:INSERT\\s+(?:IGNORE\\s+)?INTO|REPLACE\\s+INTO|UPDATE|DELETE\\s+FROM)\\s+[`\"]?([\\pL\\d_$.]+)")
 
 func firstTable(query string) string {
-	if match := writtenTable.FindStringSubmatch(query); match != nil {
+	if match := writtenTable().FindStringSubmatch(query); match != nil {
 		return match[1]
 	}
 	return ""

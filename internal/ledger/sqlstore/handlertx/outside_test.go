@@ -14,7 +14,7 @@ func TestWhichSQLMayWrite(t *testing.T) {
 		"SET @limit = 5": false,
 		"":               false,
 	} {
-		if got := mayWrite.MatchString(query); got != want {
+		if got := mayWrite().MatchString(query); got != want {
 			t.Errorf("%q: %t", query, got)
 		}
 	}
