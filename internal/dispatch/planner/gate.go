@@ -187,7 +187,7 @@ func (g *gate) interpret(a *assignment, in *input) {
 		in.awaited = run.Part
 	}
 	// The steps that follow a request are stored upstream first, so one that is missing will not come.
-	in.found.Owed = !found && scheduled && (!in.agreed() || in.owes(instant) ||
+	in.found.Owed = !found && scheduled && (!in.agreed() || in.owes(instant) || in.mayBeElsewhere(instant) ||
 		(standsIn && in.askedAt < max(in.sourceAt, a.svc.when(instant))+standInWithin))
 }
 

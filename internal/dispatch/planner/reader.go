@@ -72,18 +72,25 @@ func (r *reading) agreed() bool {
 	if stored != j.latest().text && j.zoned && !j.pinned { // it has no track here that would learn the zone
 		j.keepZone(r.line())
 	}
-	return stored == j.latest().text
+	// The ledger may also have yet to hear of an edit that has been undone, and of the instants that this had.
+	t := j.trackOn(r.svc.name, false)
+	unheard := t != nil && t.task.responsible(false) &&
+		(t.agreement.reported != j.version || (t.view.state != nil && t.view.state.Revision > r.state.Revision))
+	return stored == j.latest().text && !unheard
 }
 
 func (r *reading) line() timeline {
 	return r.job.p.tables.timeline(r.state.Periods, r.job.latest().timetable)
 }
 
+// mayBeElsewhere says that the service had another ledger at the instant, which may yet come back.
+func (r *reading) mayBeElsewhere(instant int64) bool {
+	c := &r.svc.ledger
+	return c.former != nil && c.former.id != c.id && c.now-c.chosenAt < undoWithin && instant < r.svc.instant(c.chosenAt)
+}
+
 // owes reports whether the task's schedule will yet give an instant a record.
 func (r *reading) owes(instant int64) bool {
-	if c := &r.svc.ledger; c.former != nil && c.now-c.chosenAt < undoWithin && instant < r.svc.instant(c.chosenAt) {
-		return true // the ledger that has it may come back
-	}
 	if instant <= r.state.Settled || instant < r.prunedBefore {
 		return false
 	}
