@@ -53,8 +53,12 @@ type input struct {
 	// awaited is the part of the run that it waits for, and watched says that this dispatcher follows that itself.
 	awaited string
 	watched bool
-	// endedAt is when it was last seen to stop doing so, and sourceAt when it last followed the run of the task's source.
-	endedAt, sourceAt time.Duration
+	// endedAt is when it was last seen to stop doing so.
+	endedAt time.Duration
+	// lacks says that it is a step which has been found without the instant. The time for which it may yet be given a run
+	// counts from sourceAt, which is that moment, or the last at which its source's run had no outcome.
+	lacks    bool
+	sourceAt time.Duration
 }
 
 func newGate(sh *shared, step *task.Def, instant int64, line flow.Line) *gate {
@@ -165,7 +169,7 @@ func (g *gate) place(a *assignment, in *input) bool {
 func (g *gate) interpret(a *assignment, in *input) {
 	instant, scheduled := in.found.Instant, g.line.Part == ""
 	source := a.flows.source(in.job.id)
-	standsIn := scheduled && source != in.job && in.job.def.Enabled
+	standsIn := scheduled && g.line.Force == "" && source != in.job && in.job.def.Enabled
 	if standsIn && watches(source, instant, "") {
 		in.sourceAt = a.now
 	}
@@ -187,8 +191,16 @@ func (g *gate) interpret(a *assignment, in *input) {
 		in.awaited = run.Part
 	}
 	// The steps that follow a request are stored upstream first, so one that is missing will not come.
-	in.found.Owed = !found && scheduled && (!in.agreed() || in.owes(instant) || in.mayBeElsewhere(instant) ||
-		(standsIn && in.askedAt < max(in.sourceAt, a.svc.when(instant))+standInWithin))
+	in.found.Owed = !found && scheduled && (!in.agreed() || in.owes(instant) || in.mayBeElsewhere(instant))
+	if !standsIn || in.found.Owed || (found && run.Reason != protocol.ReasonRescheduled) {
+		return
+	}
+	if !in.lacks {
+		in.lacks, in.sourceAt = true, a.now
+	}
+	if in.askedAt < in.sourceAt+standInWithin {
+		in.found = flow.Input{Lineage: flow.At(in.job.id, instant, nil).In(g.line), Owed: true}
+	}
 }
 
 // upstream is for a gate whose verdict is to run.
