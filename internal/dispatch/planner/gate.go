@@ -55,10 +55,6 @@ type input struct {
 	watched bool
 	// endedAt is when it was last seen to stop doing so.
 	endedAt time.Duration
-	// lacks says that it is a step which has been found without the instant. The time for which it may yet be given a run
-	// counts from sourceAt, which is that moment, or the last at which its source's run had no outcome.
-	lacks    bool
-	sourceAt time.Duration
 }
 
 func newGate(sh *shared, step *task.Def, instant int64, line flow.Line) *gate {
@@ -170,9 +166,6 @@ func (g *gate) interpret(a *assignment, in *input) {
 	instant, scheduled := in.found.Instant, g.line.Part == ""
 	source := a.flows.source(in.job.id)
 	standsIn := scheduled && g.line.Force == "" && source != in.job && in.job.def.Enabled
-	if standsIn && watches(source, instant, "") {
-		in.sourceAt = a.now
-	}
 	if !in.answered() || in.interpreted == in.state {
 		return
 	}
@@ -195,10 +188,7 @@ func (g *gate) interpret(a *assignment, in *input) {
 	if !standsIn || in.found.Owed || (found && run.Reason != protocol.ReasonRescheduled) {
 		return
 	}
-	if !in.lacks {
-		in.lacks, in.sourceAt = true, a.now
-	}
-	if in.askedAt < in.sourceAt+standInWithin {
+	if in.askedAt < a.flows.nodes[in.job.id].lackedSince(instant, a.now, watches(source, instant, ""))+standInWithin {
 		in.found = flow.Input{Lineage: flow.At(in.job.id, instant, nil).In(g.line), Owed: true}
 	}
 }

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,6 +34,21 @@ type node struct {
 	brought int64
 	// trouble is what keeps a run of it from being judged or sent, if anything but its upstream runs does.
 	trouble string
+	// lacked has since when it has been known to lack each of some instants of its source. A gate cannot keep that, since
+	// each skip of its task drops it, and a step that skips often would wait for ever.
+	lacked map[int64]time.Duration
+}
+
+// lackedSince counts from now while the source's run is open, since only its end gives the step a run.
+func (n *node) lackedSince(instant int64, now time.Duration, sourceIsOpen bool) time.Duration {
+	if _, known := n.lacked[instant]; !known || sourceIsOpen {
+		maps.DeleteFunc(n.lacked, func(_ int64, since time.Duration) bool { return now-since > 6*standInWithin })
+		if n.lacked == nil {
+			n.lacked = map[int64]time.Duration{}
+		}
+		n.lacked[instant] = now
+	}
+	return n.lacked[instant]
 }
 
 // setGraph is called before a list's tasks are defined, so that no step has for a moment a schedule that it never had.
@@ -55,7 +71,8 @@ func (p *Planner) setGraph(l *list, tasks []task.Def, listed map[string]bool) (f
 		w.nodes, w.spanning = map[string]*node{}, map[string]bool{}
 		for _, id := range w.graph.Order() {
 			j := p.jobs[id]
-			if w.nodes[id] = (&node{job: j}); inherits(j.def) && w.timetable(j, j.def).text != j.latest().text {
+			w.nodes[id] = cmp.Or(before[id], &node{})
+			if w.nodes[id].job, w.nodes[id].trouble = j, ""; inherits(j.def) && w.timetable(j, j.def).text != j.latest().text {
 				j.redefine(j.def, j.confirmedAt())
 			}
 			if first := w.graph.Task(w.graph.Key(id)).ExecutorService; first != j.def.ExecutorService {

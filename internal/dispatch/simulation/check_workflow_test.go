@@ -93,7 +93,16 @@ func (c *flowChecker) succeededAt(taskID string, instant int64) int64 {
 // mayBeLost says that a ledger went back over what was written in a stretch of time, or that strays were a service's only
 // instances for so long that their ledger was taken for its own.
 func (c *flowChecker) mayBeLost(from, until int64) bool {
-	return c.astray > 0 || slices.ContainsFunc(c.losses, func(l planner.Loss) bool { return l.From <= until && from <= l.Until })
+	return c.tookStray() || slices.ContainsFunc(c.losses, func(l planner.Loss) bool { return l.From <= until && from <= l.Until })
+}
+
+func (c *flowChecker) tookStray() bool {
+	for _, l := range c.ledgers {
+		if b := l.Tasks["root"]; b != nil && b.Task.Revision != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // checkStart demands that an attempt was told of each upstream run, and that all had ended as it was told, before it began.
