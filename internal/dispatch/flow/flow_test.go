@@ -83,6 +83,22 @@ func TestEachRunBelongsToOneLine(t *testing.T) {
 	}
 }
 
+func TestAResumedRunGoesByTheLatestUpstreamSuccess(t *testing.T) {
+	const forced = "#rerun-1000:abc"
+	resumed := flow.ResumePart("b@1000")
+	retry := wire.RetryPart("b@1000" + resumed)
+	b := flow.At("b", at, []wire.InstantRun{held("", "x failed"), run(resumed, protocol.Failed, 9), run(retry, "", 0)})
+	for outcome, want := range map[protocol.Outcome]string{"": forced, protocol.Succeeded: forced, protocol.Failed: ""} {
+		a := flow.At("a", at, []wire.InstantRun{run("", protocol.Succeeded, 1), run(forced, outcome, 7)})
+		for part, want := range map[string]string{"": "", resumed: want, retry: want} {
+			line, _ := b.LineOf(part)
+			if got, _ := a.In(line).Decisive(); got.Part != want {
+				t.Errorf("with a forced run that is %q, b's run %q goes by a's %q, want %q", outcome, part, got.Part, want)
+			}
+		}
+	}
+}
+
 func TestASkippedRunHasOneSuccessor(t *testing.T) {
 	stretch := held("", "x failed")
 	stretch.TriggerTime, stretch.Through = at-500, at+500

@@ -60,6 +60,10 @@ type Line struct {
 	Part string
 	// Force is set for a forced backfill, which goes by its own runs in the tasks where it has any.
 	Force string
+	// Resumed is set for a run that takes a skipped one's place. A forced backfill may have brought that about, and its name
+	// cannot tell. So it waits for every upstream run that has no outcome and goes by the latest success, or it would work
+	// on what the backfill is just replacing.
+	Resumed bool
 }
 
 // Runs are all of a task's runs at one instant.
@@ -98,14 +102,21 @@ func Continues(part string) bool { return wire.KindOf(part) == wire.KindRetry ||
 
 // Head goes back from a run over its retries and resumptions, and returns the part of the first.
 func (rs Runs) Head(part string) string {
+	head, _ := rs.head(part)
+	return head
+}
+
+// head also reports whether it has passed a resumption.
+func (rs Runs) head(part string) (head string, resumed bool) {
 	for Continues(part) {
+		resumed = resumed || Resumes(part)
 		i := slices.IndexFunc(rs.All, func(run wire.InstantRun) bool { return rs.succeeds(run.Part, part) })
 		if i < 0 { // it stands in for a scheduled run that never was
-			return ""
+			return "", resumed
 		}
 		part = rs.All[i].Part
 	}
-	return part
+	return part, resumed
 }
 
 // succeeds reports whether the run with the later part is the retry or the resumption of the other.
@@ -116,8 +127,8 @@ func (rs Runs) succeeds(part, later string) bool {
 // LineOf returns the line of the run with that part, and whether the run waits for its upstream tasks. One that was
 // requested for the task itself does not: it begins a line, and they have no run in that.
 func (rs Runs) LineOf(part string) (line Line, waits bool) {
-	head := rs.Head(part)
-	if line.Force = forceKey(head); wire.KindOf(head) == wire.KindRerun {
+	head, resumed := rs.head(part)
+	if line.Force, line.Resumed = forceKey(head), resumed; wire.KindOf(head) == wire.KindRerun {
 		head = rs.repeated()
 	}
 	switch {
@@ -149,7 +160,11 @@ func (rs Runs) repeated() (head string) {
 
 // Lineage is a task's runs in one line: the first, its retries and re-runs, and those that took a skipped one's place.
 // They all do the same work, so it is done once one of them has succeeded.
-type Lineage struct{ Runs }
+type Lineage struct {
+	Runs
+	// latest is [Line.Resumed].
+	latest bool
+}
 
 // In returns the lineage of a line.
 func (rs Runs) In(line Line) Lineage {
@@ -166,7 +181,7 @@ func (rs Runs) In(line Line) Lineage {
 	if rs.All = all; forced != nil {
 		rs.All = forced
 	}
-	return Lineage{rs}
+	return Lineage{rs, line.Resumed}
 }
 
 func (l Lineage) ended() Lineage {
@@ -176,12 +191,15 @@ func (l Lineage) ended() Lineage {
 
 // Decisive returns the run that speaks for the lineage: the earliest success, so that every attempt of a step is given
 // the same; or else one that has no outcome; or else the latest that failed or was cancelled; or else the latest skip.
+// For a run that is [Line.Resumed], one that has no outcome comes first, and then the latest success.
 func (l Lineage) Decisive() (run wire.InstantRun, found bool) {
 	if len(l.All) == 0 {
 		return run, false
 	}
 	rank := func(r wire.InstantRun) int {
 		switch {
+		case r.Outcome == "" && l.latest:
+			return -1
 		case r.Outcome == protocol.Succeeded:
 			return 0
 		case r.Outcome == "":
@@ -195,7 +213,7 @@ func (l Lineage) Decisive() (run wire.InstantRun, found bool) {
 	}
 	return slices.MinFunc(l.All, func(x, y wire.InstantRun) int {
 		order := cmp.Compare(y.FinishedAt, x.FinishedAt)
-		if x.Outcome == protocol.Succeeded {
+		if x.Outcome == protocol.Succeeded && !l.latest {
 			order = -order
 		}
 		return cmp.Or(cmp.Compare(rank(x), rank(y)), order, cmp.Compare(x.Part, y.Part))

@@ -44,6 +44,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the stori
 //	tag NAME KEY=VALUE    give an executor or replica that is yet to start a tag
 //	request NAME TASK KEY have a dispatcher ask for a run
 //	backfill NAME TASK N  have it ask for a rerun at each of the N seconds before the story
+//	force NAME TASK TIME  have it ask for a forced backfill's run at that time
 //	retry NAME TASK TIME  have it retry the run at that time, or else the last retry of that
 //	status NAME TASK      why a dispatcher says that the task waits
 //	where TASK            which instances have run it since the last where, and how often
@@ -164,6 +165,8 @@ func (s story) step(line string) string {
 		for ; n > 0; n-- {
 			s.ask(args[0], args[1], wire.Request{Part: fmt.Sprint(string(wire.KindRerun), n), TriggerTime: (dawn.Unix() - n) * 1000})
 		}
+	case "force":
+		return s.ask(args[0], args[1], wire.Request{Part: wire.KindRerun.Part(args[2] + ":key"), TriggerTime: dawn.Unix()*1000 + duration().Milliseconds()})
 	case "retry":
 		b, run := s.recordsOf(args[1]), rules.Key{Time: dawn.Unix()*1000 + duration().Milliseconds()}
 		if i := slices.IndexFunc(b.Requests, func(r wire.Request) bool { return r.TriggerTime == run.Time }); i >= 0 {
