@@ -36,15 +36,14 @@ var ErrUnknownTask = planner.ErrUnknownTask
 type Request struct {
 	TaskID string
 	// Key names the run within its task: any text of up to 1,024 bytes, such as an order number. The same key gives the
-	// same run and batch ID for as long as the ledger keeps it, and the first request's Params and TriggerTime count.
+	// same run and batch ID for as long as the ledger keeps it, and the first request's other fields count.
 	// Without one, every call is a new run.
 	Key string
 	// Params, unless nil, replace the task's. They are written as JSON, of up to 64 KiB and 32 levels.
 	Params any
 	// TriggerTime is what the handler gets as its instant: now by default, and never in the future.
 	TriggerTime time.Time
-	// Only runs just the task, and not the steps of a workflow that follow from it. It is part of the run's name, so a
-	// call that is repeated must give it again, like the key.
+	// Only runs just the task, and not the steps of a workflow that follow from it.
 	Only bool
 }
 

@@ -50,6 +50,21 @@ func (k Kind) MakesUp() bool { return k == KindRetry || k == KindRerun }
 // Part returns the part of a run of this kind. The name sets it apart from the others of its task and instant.
 func (k Kind) Part(name string) string { return string(k) + name }
 
+// OnlySuffix ends the part of a manual request that its task's steps do not follow. It is stored data.
+const OnlySuffix = "#only"
+
+// Twin returns the part that a manual request has with the other choice of only, or "" for any other request. A ledger
+// stores just the first of the two, since one key is one run.
+func Twin(part string) string {
+	if !strings.HasPrefix(part, string(KindManual)) {
+		return ""
+	}
+	if whole, only := strings.CutSuffix(part, OnlySuffix); only {
+		return whole
+	}
+	return part + OnlySuffix
+}
+
 // ChildPart is the part of the run that a parent's run, named without a shard, gives each of its children.
 func ChildPart(parentBatchID string) string { return KindChild.Part(Digest(parentBatchID)) }
 

@@ -158,7 +158,8 @@ type TaskState struct {
 	AtInstants []InstantRun `json:"atInstants,omitempty"`
 	// Limit is set for a [LimitTask] for which somebody waits.
 	Limit *LimitState `json:"limit,omitempty"`
-	// Stored has the trigger time of each of the sync's requests that the ledger holds, by part.
+	// Stored has the trigger time of each of the sync's requests that the ledger holds, by part. One whose [Twin] it
+	// holds is there under that part.
 	Stored map[string]int64 `json:"stored,omitempty"`
 	// Refused says, by part, why a retry among them cannot be stored.
 	Refused map[string]string `json:"refused,omitempty"`

@@ -12,8 +12,6 @@ import (
 
 // These parts are stored data. Each is derived, so that whoever requests the run, and however often, there is one.
 const (
-	// onlySuffix ends the part of a request that its task's steps do not follow.
-	onlySuffix = "#only"
 	// followPrefix is followed by the digest of a requested run's batch ID, or by the instant of a fixed delay.
 	followPrefix = "#after-"
 	// resumePrefix is followed by the digest of the batch ID of the run whose place it takes.
@@ -21,10 +19,10 @@ const (
 )
 
 // Only returns the part of a manual request that is to run just its task.
-func Only(part string) string { return part + onlySuffix }
+func Only(part string) string { return part + wire.OnlySuffix }
 
 // IsOnly reports whether a part is from [Only].
-func IsOnly(part string) bool { return strings.HasSuffix(part, onlySuffix) }
+func IsOnly(part string) bool { return strings.HasSuffix(part, wire.OnlySuffix) }
 
 // FollowPart is the part of the run that each step gets which follows a run with no instant in any schedule: one that
 // was requested, or one of a fixed delay. A request's own part would not do, since the step may have had a request with

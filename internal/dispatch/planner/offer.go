@@ -104,6 +104,11 @@ func (q *offers) answer(taskID string, verdict func(Offer) (int64, error)) {
 
 // learn takes in which requests the ledger holds, and which it never will.
 func (q *offers) learn(state wire.TaskState, prunedBefore int64) {
+	for i := range *q {
+		if r := &(*q)[i].Request; state.Stored[r.Part] == 0 && state.Stored[wire.Twin(r.Part)] != 0 {
+			r.Part = wire.Twin(r.Part) // its key has a run already
+		}
+	}
 	q.answer(state.TaskID, func(o Offer) (int64, error) {
 		switch r := o.Request; {
 		case state.Stored[r.Part] != 0:

@@ -15,11 +15,16 @@ func (rec *Records) stored(part string) *wire.Request {
 	return nil
 }
 
+// storedFor returns the stored request that has the part, or else its twin.
+func storedFor(rec *Records, part string) *wire.Request {
+	return cmp.Or(rec.stored(part), rec.stored(wire.Twin(part)))
+}
+
 // request stores a run outside the schedule, once for each part, so that a request whose answer was lost can be sent
 // again. One from before the pruning horizon may have run.
 func (rec *Records) request(r wire.Request, m Moment) {
 	r.TriggerTime, r.Since = cmp.Or(r.TriggerTime, m.Now), min(cmp.Or(r.Since, m.Now), m.Now)
-	if rec.stored(r.Part) != nil || r.TriggerTime < m.PrunedBefore {
+	if storedFor(rec, r.Part) != nil || r.TriggerTime < m.PrunedBefore {
 		return
 	}
 	if r.ShardTotal = 0; r.Retries != "" {

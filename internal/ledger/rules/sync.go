@@ -45,6 +45,9 @@ func (s *Sync) Parts() []string {
 	var parts []string
 	for _, r := range s.Requests {
 		parts = append(append(parts, r.Part), retryParts(original(r).Part)...)
+		if twin := wire.Twin(r.Part); twin != "" {
+			parts = append(parts, twin)
+		}
 	}
 	for _, w := range s.Withdraw {
 		parts = append(parts, retryParts(w.Part)...)

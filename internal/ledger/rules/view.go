@@ -64,7 +64,7 @@ func (s *Sync) View(rec *Records, m Moment) wire.TaskState {
 	}
 	slices.SortFunc(state.Runs, func(x, y wire.RunState) int { return int(x.TriggerTime - y.TriggerTime) })
 	for _, asked := range s.Requests {
-		if r := rec.stored(asked.Part); r != nil {
+		if r := storedFor(rec, asked.Part); r != nil {
 			state.Stored = with(state.Stored, r.Part, r.TriggerTime)
 		} else if why := rec.whyNoRetry(asked); why != "" {
 			state.Refused = with(state.Refused, asked.Part, why)

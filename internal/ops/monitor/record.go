@@ -31,17 +31,6 @@ func (e Record) State(ctx context.Context) (wire.SyncAnswer, error) {
 	return e.services.Sync(ctx, e.ExecutorService, wire.Sync{Tasks: []wire.TaskSync{{TaskID: e.ID}}})
 }
 
-// Requested returns the trigger time of the request with this part, or 0 if the ledger has none.
-func (e Record) Requested(ctx context.Context, part string) (int64, error) {
-	// No task has this revision, so the ledger stores nothing, and only says what it has.
-	answer, err := e.services.Sync(ctx, e.ExecutorService, wire.Sync{Tasks: []wire.TaskSync{
-		{TaskID: e.ID, Requests: []wire.Request{{Part: part}}, IfRevision: new(int64(-1))}}})
-	if err != nil {
-		return 0, err
-	}
-	return answer.Tasks[0].Stored[part], nil
-}
-
 // RunsBetween returns the latest first. It leaves out timers' runs, which an executor of version 1 gives unasked: one that
 // shares an instant with the schedule has done other work, and a backfill must neither count it nor retry it.
 func (e Record) RunsBetween(ctx context.Context, from, to int64) (runs []wire.RunSummary, err error) {

@@ -34,20 +34,18 @@ func (o *Operator) Trigger(ctx context.Context, t api.Trigger) (api.Requested, e
 	if err != nil {
 		return api.Requested{}, monitor.Refuse(err)
 	}
-	twin, follows := flow.Only(request.Part), o.cfg.Monitor.Lists.Catalog().Graph().Follows(e.ID)
+	follows := o.cfg.Monitor.Lists.Catalog().Graph().Follows(e.ID)
 	if t.Only {
-		request.Part, twin, follows = twin, request.Part, nil
-	}
-	if t.Key != "" {
-		if err := refuseTwin(ctx, e, twin); err != nil {
-			return api.Requested{}, err
-		}
+		request.Part, follows = flow.Only(request.Part), nil
 	}
 	id, err := o.offer(ctx, e, request)
 	if err != nil {
 		return api.Requested{}, err
 	}
 	batchID := id.String()
+	if id.Part != request.Part {
+		return api.Requested{}, api.Errorf(api.Conflict, "nothing more was started: this request was made before with another choice of only, and its run is %s", batchID)
+	}
 	o.Notes.record(ctx, e.ExecutorService, wire.Note{TaskID: e.ID, Key: batchID, Action: "run", BatchID: batchID})
 	// If this read fails the run is stored all the same, and its page shows its params.
 	answer, _ := e.History(ctx, wire.History{Run: batchID})

@@ -14,19 +14,6 @@ import (
 // An operator only ever stores a request for a step. The planner then holds it until its upstream runs allow it, so
 // what is judged here keeps a preview honest, and cannot let a step run early.
 
-// refuseTwin keeps a key that was used with only from being used without it, and the other way round. The two have
-// different parts, so the ledger would take them for two runs.
-func refuseTwin(ctx context.Context, e monitor.Record, twin string) error {
-	switch at, err := e.Requested(ctx, twin); {
-	case err != nil:
-		return monitor.Refuse(err)
-	case at != 0:
-		return api.Errorf(api.Conflict, "nothing more was started: this request was made before with another choice of only, and its run is %s",
-			protocol.BatchID{TaskID: e.ID, TriggerTime: at, Part: twin})
-	}
-	return nil
-}
-
 // resume asks for the run that takes the place of one which was skipped on account of its upstream runs.
 func (o *Operator) resume(ctx context.Context, e monitor.Record, id protocol.BatchID) (api.Requested, error) {
 	l, point := o.cfg.Monitor.Services.Lineages(o.cfg.Monitor.Lists.Catalog()), monitor.Point{TaskID: e.ID, Instant: id.TriggerTime}

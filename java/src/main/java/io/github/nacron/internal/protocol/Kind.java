@@ -12,6 +12,8 @@ public enum Kind {
     RERUN("#rerun-"),
     TIMER("#timer-");
 
+    private static final String ONLY = "#only";
+
     public final String prefix;
 
     Kind(String prefix) {
@@ -25,6 +27,17 @@ public enum Kind {
                         .filter(kind -> part.startsWith(kind.prefix))
                         .findAny()
                         .orElse(MANUAL);
+    }
+
+    /**
+     * The part that a manual request has with the other choice of only, or null for any other request. A ledger stores
+     * just the first of the two, since one key is one run.
+     */
+    public static String twin(String part) {
+        if (!part.startsWith(MANUAL.prefix)) {
+            return null;
+        }
+        return part.endsWith(ONLY) ? part.substring(0, part.length() - ONLY.length()) : part + ONLY;
     }
 
     /** Reports whether such a run does the work of a past run. */

@@ -72,6 +72,12 @@ public final class Records {
         return requests.stream().filter(r -> r.part.equals(part)).findFirst().orElse(null);
     }
 
+    /** The stored request that has the part, or else its twin. */
+    Request storedFor(String part) {
+        Request request = stored(part);
+        return request == null ? stored(Kind.twin(part)) : request;
+    }
+
     Request requestFor(Key key) {
         Request request = stored(key.part);
         return request != null && request.triggerTime == key.time ? request : null;

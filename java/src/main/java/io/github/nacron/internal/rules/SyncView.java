@@ -86,7 +86,7 @@ public final class SyncView {
                 .filter(this::asksFor)
                 .forEach(state.runs::add);
         for (Request asked : sync.requests) {
-            Request stored = records.stored(asked.part);
+            Request stored = records.storedFor(asked.part);
             if (stored != null) {
                 state.stored.put(stored.part, stored.triggerTime);
             } else if (Retries.whyNot(records, asked) != null) {

@@ -1,5 +1,6 @@
 package io.github.nacron.internal.rules;
 
+import io.github.nacron.internal.protocol.Kind;
 import io.github.nacron.internal.protocol.Outcome;
 import io.github.nacron.internal.protocol.PendingKey;
 import io.github.nacron.internal.protocol.Reason;
@@ -54,6 +55,9 @@ public final class SyncWrite extends Op {
         for (Request r : sync.requests) {
             parts.add(r.part);
             parts.addAll(Retries.parts(Retries.original(r).part));
+            if (Kind.twin(r.part) != null) {
+                parts.add(Kind.twin(r.part));
+            }
         }
         sync.withdraw.forEach(w -> parts.addAll(Retries.parts(w.part)));
         return parts;
@@ -155,7 +159,7 @@ public final class SyncWrite extends Op {
         r.retries = asked.retries;
         r.triggerTime = asked.triggerTime == 0 ? m.now : asked.triggerTime;
         r.since = asked.since == 0 || !r.retries.isEmpty() ? m.now : Math.min(asked.since, m.now);
-        if (rec.stored(r.part) != null || r.triggerTime < m.prunedBefore || Retries.whyNot(rec, r) != null) {
+        if (rec.storedFor(r.part) != null || r.triggerTime < m.prunedBefore || Retries.whyNot(rec, r) != null) {
             return;
         }
         if (!r.retries.isEmpty()) {
