@@ -85,3 +85,53 @@ func TestEachTimerOfAGroupTakesAPlace(t *testing.T) {
 	timers.await()
 	timers.wantPaid("a3", "d3", "g2")
 }
+
+// A handler is in a call to the bank that heeds no context, and its transaction is ended under it.
+func TestAHandlerKeepsItsPlaceUntilItHasReturned(t *testing.T) {
+	for _, how := range []string{"timeout", "cancel", "group"} {
+		t.Run(how, func(t *testing.T) {
+			d := onSQLite(t)
+			limit := &protocol.Limit{Key: "bank", Size: 1}
+			if how == "group" {
+				limit.Size = 2
+			}
+			s := d.start(t, asShop)
+			var calls atomic.Int64
+			entered, release := make(chan struct{}), make(chan struct{})
+			letGo := sync.OnceFunc(func() { close(release) })
+			t.Cleanup(letGo)
+			deaf := func() error {
+				if calls.Add(1) == 1 {
+					close(entered)
+					<-release
+				}
+				return nil
+			}
+			s.Handle("deaf", func(context.Context, executor.Run, *gorm.DB) error { return deaf() })
+			s.Handle("next", func(context.Context, executor.Run, *gorm.DB) error { return nil })
+			first, next := newRun("deaf"), newRun("next")
+			first.Limit, next.Limit = limit, limit
+			switch how {
+			case "timeout":
+				first.TimeoutMs = 1000
+				wantAnswer(t, s.follow(t, first), "failure failed timeout")
+			case "cancel":
+				answer := s.sendAsync(t, first)
+				<-entered
+				s.cancel(t, first)
+				answer()
+			default:
+				timers := d.timerTask(t, s, func(e *wire.Entry) { e.Limit, e.TimeoutMs = limit, 1000 })
+				timers.HandleMany(timers.id, func(context.Context, []executor.Run, *gorm.DB) error { return deaf() })
+				timers.set(time.Now().Add(-time.Minute), "a", "b")
+				eventually(t, "the group's attempts have ended", func() bool {
+					return len(d.column(t, "SELECT batch_id FROM nacron_attempt WHERE failure = 'interrupted'")) == 2
+				})
+			}
+			wantAnswer(t, s.send(t, next), "busy limit")
+			wantEqual(t, "calls", calls.Load(), 1)
+			letGo()
+			wantAnswer(t, s.follow(t, next), "success succeeded")
+		})
+	}
+}

@@ -79,11 +79,14 @@ func (a *Attempt) MarkSlow(ctx context.Context) error {
 // Transact runs work in a transaction whose last statement inserts the run's outcome. The store must have transactions.
 func (a *Attempt) Transact(work func(context.Context, *gorm.DB) error) protocol.Answer {
 	defer a.Close()
-	f := a.tx.Inherited()
-	if f == nil {
-		f = a.tx.Transact(work)
+	if f := a.tx.Inherited(); f != nil {
+		return a.fail(f)
 	}
-	if f != nil {
+	work, lingers := Group{a}.follow(work)
+	if f := a.tx.Transact(work); f != nil {
+		if returned := lingers(); returned != nil {
+			return a.conclude(returned, f)
+		}
 		return a.fail(f)
 	}
 	return protocol.Answer{Status: protocol.StatusSuccess, Outcome: protocol.Succeeded, Attempt: a.Row.Number}
@@ -110,7 +113,7 @@ func (a *Attempt) Perform(work func(context.Context) error) protocol.Answer {
 	return a.conclude(returned, a.ledger.SpareRetry(f))
 }
 
-// conclude records the end of a handler that has no transaction. What is unknown is not retried.
+// conclude records the end of a handler that has no transaction, or may still be at work. What is unknown is not retried.
 func (a *Attempt) conclude(returned <-chan struct{}, f *Failure) protocol.Answer {
 	p := a.ledger.Self()
 	a.cancelling.Lock()

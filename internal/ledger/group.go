@@ -49,8 +49,13 @@ func (ts Timers) Transact(g Group, work func(context.Context, *gorm.DB) error) (
 	for _, a := range g[1:] {
 		defer context.AfterFunc(a.Ctx, func() { stop(context.Cause(a.Ctx)) })()
 	}
+	work, lingers := g.follow(work)
 	if f := ts.TransactTimers(ctx, g, work); f != nil {
-		if failures = g.blame(f); len(failures) == 0 {
+		failures = g.blame(f)
+		if returned := lingers(); returned != nil {
+			return g.linger(returned, failures, f), nil
+		}
+		if len(failures) == 0 {
 			return nil, []Group{g[: len(g)/2 : len(g)/2], g[len(g)/2:]}
 		}
 		return g.fail(failures)

@@ -196,7 +196,7 @@ func (c *Claim) start(rec *Records, m Moment, r run) {
 	a := &Attempt{Key: c.Key, Number: len(r.attempts[c.Key.Shard]) + 1, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
 		Executor: c.Executor, Instance: c.Instance, Caller: c.Trigger.Caller, StartedAt: m.Now, LeaseUntil: m.Now,
 		Followed: c.followed || c.Trigger.Position != nil || (previous != nil && previous.Followed)}
-	if c.WithoutTx {
+	if c.WithoutTx || c.Trigger.Limit != nil {
 		a.FailedAt = withoutTx
 	}
 	rec.Attempts = append(rec.Attempts, a)

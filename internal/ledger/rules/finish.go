@@ -12,8 +12,8 @@ type Finish struct {
 	Error   string
 	// Result is what that handler leaves for the run's children.
 	Result string
-	// LingeredMs is for how long a handler without a transaction has outlasted its attempt, if it has not returned.
-	// The executor applies the Finish again every few seconds meanwhile, and with 0 once it has.
+	// LingeredMs is for how long a handler without a transaction, or under a limit, has outlasted its attempt, if it
+	// has not returned. The executor applies the Finish again every few seconds meanwhile, and with 0 once it has.
 	LingeredMs int64
 	// Unbegun says that the handler was never called, in an attempt whose [Firing] is FirstWithoutTx.
 	Unbegun bool
@@ -49,7 +49,7 @@ func (f *Finish) Apply(rec *Records, m Moment) {
 	if a != nil && a.Failure != "" {
 		rec.setReturned(a, f.LingeredMs == 0, m)
 		if (f.LingeredMs >= stuckAfterMs && a.Lingers(m)) || (o == nil && a.Number == len(attempts) && stalls(attempts, m)) {
-			rec.markStuck(a, whyStuck(a, m), m)
+			rec.markStuck(a, whyStuck(a, f.Trigger.Limit != nil, m), m)
 		}
 	}
 	mine := a != nil && o != nil && o.Attempt == a.Number

@@ -9,7 +9,8 @@ import (
 )
 
 // A handler in a transaction is stopped by ending that. Nothing stops one without, so its attempt holds the task until
-// the executor has seen it return. Until then the attempt has no end, and its FailedAt is one of these two.
+// the executor has seen it return. Until then the attempt has no end, and its FailedAt is one of these two. The same goes
+// for any handler under a limit, which is there for what handlers do outside their transactions.
 const (
 	// withoutTx marks a live attempt, for whoever cancels it.
 	withoutTx = -1
@@ -69,7 +70,11 @@ func (r run) stuck(m Moment) bool {
 }
 
 // whyStuck is for an attempt that lingers or stalls.
-func whyStuck(a *Attempt, m Moment) string {
+func whyStuck(a *Attempt, limited bool, m Moment) string {
+	if a.Lingers(m) && limited {
+		return fmt.Sprintf("attempt %d has ended (%s), and its handler has not returned. It holds the task and a place under "+
+			"its limit until it returns or the executor at %s is restarted", a.Number, a.Failure, a.Instance)
+	}
 	if a.Lingers(m) {
 		return fmt.Sprintf("attempt %d has ended (%s), and its handler has not returned. It has no transaction, so it holds "+
 			"the task until it returns or the executor at %s is restarted", a.Number, a.Failure, a.Instance)

@@ -122,7 +122,8 @@ func (c *ClaimTimers) Apply(rec *Records, m Moment) {
 
 // fire makes the ordinary claim of a timer's run. own has only that run's records.
 func (c *ClaimTimers) fire(own *Records, t *Timer, m Moment) {
-	claim := Claim{Trigger: c.trigger(t), Key: t.Run, Executor: c.Executor, Instance: c.Instance, WithoutTx: c.WithoutTx, followed: true}
+	claim := Claim{Trigger: c.trigger(t), Key: t.Run, Executor: c.Executor, Instance: c.Instance, followed: true,
+		WithoutTx: c.WithoutTx || c.Entry.Limit != nil}
 	// The row is what tells that the timer has not succeeded, so a run whose records were pruned can begin again. Under
 	// a time long past, the new records would be pruned at once.
 	if t.Run.Part != t.Part || t.Run.Time < m.PrunedBefore || !own.run(t.Run).started() {
@@ -134,6 +135,7 @@ func (c *ClaimTimers) fire(own *Records, t *Timer, m Moment) {
 		t.settle(own, m)
 		return
 	}
+	claim.Trigger.Limit = c.Entry.Limit // not before, or the claim would count its place again
 	first := c.WithoutTx && !t.WithoutTx
 	t.Fresh = t.Run.Part == "" && !t.Changed
 	t.State, t.Run, t.Executor, t.WithoutTx, t.Changed = wire.TimerRunning, claim.Key, c.Executor, t.WithoutTx || c.WithoutTx, true

@@ -24,6 +24,8 @@ var causes = phrase.Patterns{
 	// Why a run is stuck.
 	phrase.Known("attempt %s has ended (%s), and its handler has not returned. It has no transaction, so it holds " +
 		"the task until it returns or the executor at %s is restarted"),
+	phrase.Known("attempt %s has ended (%s), and its handler has not returned. It holds the task and a place under " +
+		"its limit until it returns or the executor at %s is restarted"),
 	phrase.Known("attempt %s has ended, and its handler has not returned. Its transaction is closed, but it keeps " +
 		"a slot that other runs need, until it returns or the executor at %s is restarted"),
 	phrase.Known("%s attempts have been made, and they keep being interrupted: %w"),

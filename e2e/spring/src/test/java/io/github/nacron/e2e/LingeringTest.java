@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -67,6 +69,19 @@ class LingeringTest {
             job.resume();
             Job.eventually(() -> stuckMark(job).path("over").asBoolean());
         }
+    }
+
+    @Test
+    void oneWithATransactionKeepsItsPlaceUnderALimit() throws Exception {
+        Job job = Stack.POSTGRES_LAZY.app().job((j, run) -> j.pause()).with("timeoutMs", TimeoutTest.TIMEOUT_MS);
+        Map<String, Object> limit = new HashMap<>();
+        limit.put("key", job.task);
+        limit.put("size", 1);
+        job.with("limit", limit).expectFailure("timeout");
+        Job next = job.app.job((j, run) -> {}).with("limit", limit);
+        next.expect("busy/limit");
+        job.resume();
+        Job.eventually(() -> next.post("trigger").path("status").asText().equals("success"));
     }
 
     @Test

@@ -115,6 +115,10 @@ public final class Attempt {
                 return;
             }
             blame(groupFailure);
+            if (trigger.limit != null && !Threads.await(returned(), Lingering.GRACE_MS)) {
+                linger();
+                return;
+            }
         }
         ledger.finish(group.stream().filter(a -> a.failure != null).collect(Collectors.toList()));
     }
@@ -128,6 +132,17 @@ public final class Attempt {
                 || f.reason.equals(Reason.PARTIAL)
                 || (!SPLITTING.contains(f.reason) && group.stream().allMatch(a -> a.excluded == null));
         group.forEach(a -> a.failure = whole ? f : a.excluded);
+    }
+
+    /**
+     * Ending a transaction does not end its handler's call to the bank, so the attempts keep their places under the limit
+     * until it has returned. They all end, since halves of the group would be called beside it, and those without a failure
+     * of their own spend no retry.
+     */
+    private void linger() {
+        Failure interrupted = new Failure(Reason.INTERRUPTED, groupFailure.getMessage());
+        group.forEach(a -> a.failure = a.failure == null ? interrupted : a.failure);
+        new Lingering(this).record();
     }
 
     private Failure commit(PlatformTransactionManager manager, Work work) {
@@ -197,7 +212,7 @@ public final class Attempt {
         Failure partial = steps.close();
         failure = partial == null ? ledger.db.failover.spareRetry(own, ledger) : partial;
         failure = failure == null ? steps.checkKept() : failure;
-        answer = new Lingering(this).record();
+        new Lingering(this).record();
     }
 
     /** Returns null once the step has taken effect, now or earlier. */

@@ -214,7 +214,7 @@ public final class Claim extends Op {
         a.instance = instance;
         a.caller = trigger.caller;
         a.startedAt = m.now;
-        a.failedAt = withoutTx ? AttemptRow.WITHOUT_TX : 0;
+        a.failedAt = withoutTx || trigger.limit != null ? AttemptRow.WITHOUT_TX : 0;
         a.leaseUntil = m.now;
         a.followed = trigger.timer() || trigger.position != null || (previous != null && previous.followed);
         rec.attempts.add(a);

@@ -151,7 +151,7 @@ public final class ClaimTimers extends Op {
         Started s = new Started();
         s.trigger = entry.trigger(new BatchId(taskId, t.at, t.part, 0, false), t.key, Raw.stored(t.params));
         Key key = keyOf(own, t, m);
-        Claim claim = new Claim(s.trigger, key, withoutTx, executor, instance);
+        Claim claim = new Claim(s.trigger, key, withoutTx || entry.limit != null, executor, instance);
         claim.apply(own, m);
         if (claim.attempt == null) {
             t.settle(own, m);
@@ -160,6 +160,7 @@ public final class ClaimTimers extends Op {
         t.state = Timers.RUNNING;
         t.run = key;
         t.executor = executor;
+        s.trigger.limit = entry.limit; // not before, or the claim would count its place again
         s.firstWithoutTx = withoutTx && !t.withoutTx;
         t.withoutTx |= withoutTx;
         t.changed = true;

@@ -67,7 +67,7 @@ public final class Finish extends Op {
             rec.setReturned(a, lingeredMs == 0, m);
             if ((lingeredMs >= Stuck.AFTER_MS && a.lingers(m))
                     || (o == null && a.number == attempts.size() && Stuck.stalls(attempts, m))) {
-                Stuck.mark(rec, a, Stuck.why(a, m), m);
+                Stuck.mark(rec, a, Stuck.why(a, trigger.limit != null, m), m);
             }
         }
         if (o != null) {

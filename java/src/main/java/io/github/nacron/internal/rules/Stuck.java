@@ -33,7 +33,12 @@ final class Stuck {
     }
 
     /** For an attempt that lingers or stalls. */
-    static String why(AttemptRow a, Moment m) {
+    static String why(AttemptRow a, boolean limited, Moment m) {
+        if (a.lingers(m) && limited) {
+            return "attempt " + a.number + " has ended (" + a.failure
+                    + "), and its handler has not returned. It holds the task and a place under its limit until it returns or the executor at "
+                    + a.instance + " is restarted";
+        }
         return a.lingers(m)
                 ? "attempt " + a.number + " has ended (" + a.failure
                         + "), and its handler has not returned. It has no transaction, so it holds the task until it returns or the executor at "
