@@ -52,7 +52,7 @@ func (c *scheduled) skips(r *run) bool {
 			s.Cause = lateCause(r)
 		}
 		if !skips && r.waits() {
-			c.task.past(startOf(r)+1, c.task.def.CatchUp)
+			c.task.past(max(startOf(r), r.time)+1, c.task.def.CatchUp)
 		}
 		return skips
 	}
@@ -86,7 +86,11 @@ func (c *scheduled) mustSkip(instant int64, p *period) bool {
 	case p.released >= a.ago(a.def.CatchUp):
 		return false
 	default:
-		skip.Through, skip.Reason = p.last(instant, line.dueThrough(a.ago(a.def.CatchUp)-1)), protocol.ReasonCatchUp
+		late := line.dueThrough(a.ago(a.def.CatchUp) - 1)
+		if a.isStep() { // one that is shifted earlier may wait for upstream runs which are due only just before its instant
+			late = min(late, a.ago(a.def.CatchUp)-1)
+		}
+		skip.Through, skip.Reason = p.last(instant, late), protocol.ReasonCatchUp
 		if skip.Through < instant && a.level() == Minimal && !c.open.any((*run).waitsForRoom) {
 			skip = c.view.line.misfired(a.def.Misfire, instant, p, a.ago(a.cfg.MisfireAfter)-1)
 		}

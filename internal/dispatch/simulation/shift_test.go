@@ -110,6 +110,8 @@ func TestShiftedRuns(t *testing.T) {
 			"child 15 09:00 succeeded 14 09:00; pay 15 09:00 succeeded 14 09:00"},
 		"its steps go with it": {[]string{pay("later", "") + flow, sat, mon},
 			"page 15 09:00 upstream 17 09:00; pay 15 09:00 succeeded 17 09:00; step 15 09:00 succeeded 17 09:00"},
+		"it waits for an upstream run that is not shifted": {[]string{pay("earlier", "after: load, catchUp: 1h") + ` | {taskId: load, timezone: UTC, cron: "0 0 8 15 * ?"}`,
+			fri, "14 12:00", "15 08:00"}, "load 15 08:00 succeeded 15 08:00; pay 15 09:00 succeeded 15 08:00"},
 		"a retry resumes its steps before the instant": {[]string{pay("earlier", "params: {fail: 9}") + flow, fri, "14 10:00", pay("earlier", "") + flow,
 			"retry", sat}, "page 15 09:00 succeeded 14 09:00; pay 15 09:00 error 14 09:00; pay 15 09:00 succeeded 14 10:00; " +
 			"step 15 09:00 upstream 14 09:00; step 15 09:00 succeeded 14 10:00"},
