@@ -148,7 +148,7 @@ func describeNextFire(t task.Task, now time.Time) string {
 	case !t.Scheduled() && len(t.After) == 1:
 		return "after " + t.After[0]
 	case !t.Scheduled():
-		return "as a child or on request"
+		return "by timer, parent or request"
 	case !t.At.IsZero() && !t.At.After(now):
 		return "already past: " + t.At.Format(time.RFC3339)
 	}

@@ -94,7 +94,7 @@ func TestCheckSummary(t *testing.T) {
 	got := strings.Join(strings.Fields(summarize("f", list, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))), " ")
 	for _, want := range []string{
 		"f: 29 tasks", "next Tue 2030-01-01T09:00:00+08:00 a", "next Wed 2031-01-01T00:00:00Z b",
-		"no further runs c", "disabled d", "as a child or on request e10 and 9 more",
+		"no further runs c", "disabled d", "by timer, parent or request e10 and 9 more",
 		"next Tue 2030-01-01T00:30:00Z f", "30s after each run g", "already past: 2029-01-01T00:00:00Z h",
 		"next Wed 2031-01-01T09:00:00+09:00 i", "next Thu 2030-01-31T00:00:00Z j",
 	} {
