@@ -95,7 +95,7 @@ func (e *Executor) info() wire.Info {
 		info.Timers, info.Fired = true, e.ledger.Self().Fired.List()
 	}
 	if e.relay != nil {
-		info.Handlers, info.Behind = []string{wire.AnyHandler}, e.relay.Behind()
+		info.Handlers, info.Behind, info.Rival = []string{wire.AnyHandler}, e.relay.Behind(), e.relay.Rival()
 		info.Ready = info.Ready && len(info.Behind) > 0
 	}
 	return info

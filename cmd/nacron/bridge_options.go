@@ -63,7 +63,12 @@ func (o *bridgeOptions) readToken() error {
 		return errors.New(xxlTokenVariable + " and --allow-empty-token are both given: choose one")
 	case b.Token == xxlDefaultToken && !o.allowDefaultToken:
 		return errors.New(xxlTokenVariable + " is XXL-JOB's published default, so " + risk + ": change it on the executors too, or give --allow-default-token")
-	case b.Token != "" && !xxlTokenPattern.MatchString(b.Token):
+	}
+	return checkXXLToken(b.Token)
+}
+
+func checkXXLToken(token string) error {
+	if token != "" && !xxlTokenPattern.MatchString(token) {
 		return errors.New(xxlTokenVariable + " must be up to 1,000 printable ASCII characters, with no space or line break at either end")
 	}
 	return nil

@@ -1,23 +1,20 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nacron/nacron/internal/ops/api"
 	"github.com/nacron/nacron/internal/xxljob/importer"
-	"github.com/nacron/nacron/pkg/schedule"
 )
 
 func newImportCommand() *cobra.Command {
-	var cfg importer.Config
-	var zone, startAt string
+	var o importOptions
+	var startAt string
+	cfg := &o.importer
 	cmd := &cobra.Command{
 		Use:   "xxl-job",
 		Short: "Make a task list from an XXL-JOB admin's database",
@@ -27,23 +24,16 @@ func newImportCommand() *cobra.Command {
 		Example: "  nacron import xxl-job --dsn 'jdbc:mysql://db:3306/xxl_job' --username reader --zone Asia/Shanghai > tasks.yaml",
 		Args:    needs(cobra.NoArgs, "expected: nacron import xxl-job --dsn 'DSN' --zone ZONE, with quotes round any value that has a space"),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			cfg.DSN, cfg.Password = cmp.Or(cfg.DSN, os.Getenv("NACRON_IMPORT_DSN")), os.Getenv("NACRON_IMPORT_PASSWORD")
-			if cfg.DSN == "" {
-				return errors.New("give --dsn, or NACRON_IMPORT_DSN: the admin's spring.datasource.url will do")
-			}
-			if zone == "" {
-				return errors.New("give --zone, such as Asia/Shanghai: the time zone of the admin's JVM, which its tables do not hold")
-			}
-			if cfg.Zone, err = schedule.Zone(zone); err != nil {
+			if err := o.complete(); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("start-at") {
-				if cfg.StartAt, err = parseCutover(startAt, zone); err != nil {
+				if cfg.StartAt, err = parseCutover(startAt, o.zone); err != nil {
 					return err
 				}
 			}
 			cfg.Now = time.Now()
-			result, err := importer.Import(cmd.Context(), cfg)
+			result, err := importer.Import(cmd.Context(), *cfg)
 			if err != nil {
 				return err
 			}
@@ -54,13 +44,9 @@ func newImportCommand() *cobra.Command {
 			return err
 		},
 	}
+	o.addFlags(cmd, "import GLUE jobs too, and save their source in this `DIR`")
 	f := cmd.Flags()
-	f.StringVar(&cfg.DSN, "dsn", "", "the admin's database, as a JDBC URL or a Go `DSN` (default $NACRON_IMPORT_DSN)")
-	f.StringVar(&cfg.Username, "username", "", "the database account's `NAME`, in place of the DSN's")
-	f.StringVar(&zone, "zone", "", "the admin's IANA time `ZONE`, such as Asia/Shanghai (required)")
 	f.StringVar(&startAt, "start-at", "", "enable the jobs that are running, from this `TIME`; without an offset it is read in --zone")
-	f.StringVar(&cfg.Group, "group", "XXL_JOB", "the Nacos `GROUP` in which the bridge registers")
-	f.StringVar(&cfg.GlueDir, "glue-dir", "", "import GLUE jobs too, and save their source in this `DIR`")
 	f.StringArrayVar(&cfg.Apps, "app", nil, "import only the jobs of this app `NAME`; repeatable")
 	return newParentCommand("import", "Make a task list from another scheduler's jobs", cmd.Args, cmd)
 }

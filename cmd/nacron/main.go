@@ -35,9 +35,10 @@ func newRootCommand() *cobra.Command {
 	addCommandGroup(root, "See what has run:", newTasksCommand(), newRunsCommand(), newLogsCommand(), newTimersCommand())
 	addCommandGroup(root, "Act:", newRunCommand(), newBackfillCommand(), newCancelCommand(), newPauseCommand(), newResumeCommand(),
 		newPublishCommand())
-	addCommandGroup(root, "Write a task list:", newCheckCommand(), newNextCommand(), newGraphCommand(), newImportCommand())
+	addCommandGroup(root, "Write a task list:", newCheckCommand(), newNextCommand(), newGraphCommand())
+	addCommandGroup(root, "Leave XXL-JOB:", newImportCommand(), newBridgeCommand(), newCutoverCommand())
 	addCommandGroup(root, "Set up:", newDemoCommand(), newServeCommand(), newDoctorCommand(), newSchemaCommand(), newAlertsCommand(),
-		newAgentCommand(), newBridgeCommand(), newConformanceCommand())
+		newAgentCommand(), newConformanceCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }

@@ -84,6 +84,7 @@ func TestTheManualsCommandsAndFlags(t *testing.T) {
 	}{
 		{"call a dispatcher", callers},
 		{"are about timers", slices.DeleteFunc(slices.Clone(callers), func(name string) bool { return !strings.HasPrefix(name, "nacron timers ") })},
+		{"make a cutover", []string{"nacron cutover rehearse", "nacron cutover start", "nacron cutover undo"}},
 		{"connect to Nacos", []string{"nacron serve", "nacron doctor", "nacron alerts test", "nacron agent", "nacron bridge xxl-job"}},
 		{"read the lists", []string{"nacron serve", "nacron doctor", "nacron alerts test"}},
 	} {

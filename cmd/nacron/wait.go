@@ -29,8 +29,11 @@ type outcomeError struct {
 
 func (e outcomeError) Error() string { return e.message }
 
-// exitStatus is 1 for any error that is not a run's outcome.
+// exitStatus is 1 for any error that is neither a run's outcome nor a cutover's findings.
 func exitStatus(err error) int {
+	if errors.As(err, new(findings)) {
+		return 2
+	}
 	ended, _ := errors.AsType[outcomeError](err)
 	return cmp.Or(map[protocol.Outcome]int{protocol.Failed: 2, protocol.Cancelled: 3, protocol.Skipped: 4}[ended.outcome], 1)
 }

@@ -182,6 +182,8 @@ func (l Ledger) Cancel(ctx context.Context, id protocol.BatchID) (protocol.Answe
 type Relay interface {
 	// Behind returns the addresses of those processes that could take an attempt now.
 	Behind() []string
+	// Rival returns the signs that another scheduler gives them work too, or nil.
+	Rival() *wire.Rival
 	// Claim calls [Ledger.Claim], unless the attempt could not be handed over now.
 	Claim(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (*Attempt, protocol.Answer, error)
 	// HandOver takes the place of [Attempt.Perform].

@@ -43,6 +43,8 @@ type Info struct {
 	Tags map[string]string `json:"tags,omitempty"`
 	// Behind, from a bridge, has the addresses of the instances that it stands for.
 	Behind []string `json:"behind,omitempty"`
+	// Rival, from a bridge, is set while there are signs of an XXL-JOB admin at work.
+	Rival *Rival `json:"rival,omitempty"`
 	// LedgerError is the error that keeps this instance from using its ledger, for as long as that lasts.
 	LedgerError string `json:"ledgerError,omitempty"`
 	// Broadcasts has the broadcast tasks that have failed on this instance, since no ledger tells of them. It has the
@@ -54,6 +56,14 @@ type Info struct {
 	Fired  []Fired `json:"fired,omitempty"`
 	// Workflows is as in [SyncAnswer].
 	Workflows bool `json:"workflows,omitempty"`
+}
+
+// Rival has the signs of an XXL-JOB admin.
+type Rival struct {
+	// Deserters are the executors that answer the bridge, and have stopped sending it their heartbeats.
+	Deserters []string `json:"deserters,omitempty"`
+	// Doubled says that in the last 10 minutes the bridge has learnt of a job which an admin sent at the same time as it did.
+	Doubled bool `json:"doubled,omitempty"`
 }
 
 // MaxMarkedBroadcasts is how many tasks one [Info] reports.

@@ -33,6 +33,8 @@ type Executor struct {
 	Handlers []string          `json:"handlers,omitempty"`
 	// Behind has the addresses of a bridge's XXL-JOB executors that answer it.
 	Behind []string `json:"behind,omitempty"`
+	// Rival has the signs that a bridge has of an XXL-JOB admin.
+	Rival *wire.Rival `json:"-"`
 	// Timers says that it can fire them, and Fired counts those that it has.
 	Timers bool         `json:"timers,omitempty"`
 	Fired  []wire.Fired `json:"-"`

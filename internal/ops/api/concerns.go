@@ -46,6 +46,7 @@ const (
 	WentBack  Cause = "went_back" // it has lost its last commits, within the last hour
 	Stray     Cause = "stray"     // some instances have another database
 	Outranked Cause = "outranked" // it has tasks from another list than this dispatcher's, or from a newer version
+	Rival     Cause = "rival"     // an XXL-JOB admin runs the jobs behind its bridge too
 )
 
 // The faults of a database that an executor has met. They are causes of a [Wait], and of any kind of [Concern] that

@@ -25,6 +25,8 @@ type Fleet struct {
 	gone []departure
 	// faultySince is since when no instance has been able to use the database, or 0.
 	faultySince int64
+	// rivalSince is since when there have been signs of an XXL-JOB admin, or 0.
+	rivalSince int64
 }
 
 type departure struct {

@@ -54,7 +54,7 @@ func (ss *Services) probe(ctx context.Context, instance planner.Instance) api.Ex
 	case err != nil:
 		x.State, x.Error = api.Down, wire.FailedAt(instance.URL, err).Error()
 	default:
-		x.Timers, x.Fired, x.Workflows = info.Timers, info.Fired, info.Workflows
+		x.Timers, x.Fired, x.Workflows, x.Rival = info.Timers, info.Fired, info.Workflows, info.Rival
 		switch x.Handlers, x.Behind, x.Broadcasts = info.Handlers, info.Behind, info.Broadcasts; {
 		case !info.Ready:
 			x.State = api.NotReady

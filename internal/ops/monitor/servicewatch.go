@@ -146,7 +146,8 @@ func (s *serviceWatch) look(ctx context.Context, c *Catalog) *report {
 			}
 		}
 	}
-	for _, concern := range s.fleet.Judge(s.executors, s.clock.Now()) {
+	scheduled := slices.ContainsFunc(c.byService[s.service], func(e *Entry) bool { return e.Enabled && e.Scheduled() })
+	for _, concern := range append(s.fleet.Judge(s.executors, s.clock.Now()), s.fleet.Rival(s.executors, scheduled, s.clock.Now())...) {
 		concern.List, concern.Service = c.byService[s.service][0].list.Name, s.service
 		r.concerns = append(r.concerns, concern)
 	}

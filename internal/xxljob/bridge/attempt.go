@@ -70,6 +70,7 @@ func (a attempt) send(ctx context.Context, row handover, code source) *ending {
 	err := b.sendJob(ctx, row.address, job{JobID: row.jobID, Handler: t.ExecutorMethod, Param: param(t.Params),
 		LogID: row.logID, LogTime: row.sentAt, ShardIndex: t.ShardIndex, ShardTotal: t.ShardTotal}, code)
 	if err == nil {
+		b.rival.sent(time.Now(), false)
 		return nil
 	}
 	if errors.As(err, new(refusal)) {
@@ -154,9 +155,10 @@ func jobID(id protocol.BatchID, lane int) int32 {
 // newLogID is random, so that neither an admin's log IDs nor those of an earlier ledger are met again. It is exact as
 // a floating-point number.
 func newLogID() int64 {
-	const first = 1 << 52
-	return first + rand.Int64N(first)
+	return firstLogID + rand.Int64N(firstLogID)
 }
+
+const firstLogID = 1 << 52
 
 func (b *Bridge) attemptOf(row handover) sqlstore.HandedOver {
 	return b.records.HandedOver(row.trigger, row.id, row.attempt)

@@ -46,6 +46,7 @@ type Bridge struct {
 	client  *client
 	roster  *roster
 	watch   *watcher
+	rival   *rival
 	// complaints thins what a caller that is refused can make the bridge log.
 	complaints *rate.Limiter
 	// strangers has room for the callbacks of a bridge that has no token.
@@ -74,7 +75,7 @@ func New(ctx context.Context, cfg Config) (*Bridge, error) {
 	}
 	b := &Bridge{cfg: cfg, log: cfg.Logger, records: l, store: store{l.SQL(), cfg.Env, l.ID}, client: newClient(cfg.Token, cfg.pace.call),
 		strangers: intake.New(maxCallbackBytes), complaints: rate.NewLimiter(rate.Every(5*time.Second), 10), apps: map[string]*executor.Executor{}}
-	b.roster, b.watch = newRoster(b), newWatcher(b)
+	b.roster, b.watch, b.rival = newRoster(b), newWatcher(b), newRival()
 	return b, nil
 }
 
@@ -84,6 +85,7 @@ func (b *Bridge) Run(ctx context.Context) {
 	defer b.client.pooled.CloseIdleConnections()
 	defer background(ledger.Ledger{Store: b.records}.Run)()
 	defer background(b.watch.run)()
+	defer background(b.watchForRival)()
 
 	var serving sync.WaitGroup
 	b.roster.run(ctx, func(app string) {

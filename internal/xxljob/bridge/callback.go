@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 )
 
 // callback returns nil only when every result that is awaited has been stored. The executor repeats it otherwise.
@@ -14,6 +15,9 @@ func (b *Bridge) callback(r *http.Request, body []byte) error {
 		return err
 	}
 	results = slices.DeleteFunc(results, func(entry result) bool {
+		if entry.AdminSentAt > 0 {
+			b.rival.sent(time.UnixMilli(entry.AdminSentAt), true)
+		}
 		if entry.LogID == 0 && b.complaints.Allow() {
 			b.log.Warn("passed over a result that has no logId which the bridge could have given out", "from", r.RemoteAddr)
 		}

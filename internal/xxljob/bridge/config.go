@@ -51,6 +51,8 @@ type pace struct {
 	unseen time.Duration
 	// linger is how long a shutdown waits for callbacks.
 	linger time.Duration
+	// heartbeat is how long an executor that reports here can go without one.
+	heartbeat time.Duration
 }
 
 var defaultPace = pace{
@@ -61,7 +63,7 @@ var defaultPace = pace{
 		jobIdle:   45 * time.Second, // an executor repeats a callback every 30 s
 		jobSilent: 90 * time.Second,
 	},
-	unseen: time.Hour, linger: 3 * time.Second,
+	unseen: time.Hour, linger: 3 * time.Second, heartbeat: 45 * time.Second,
 }
 
 func (c *Config) complete() error {

@@ -27,6 +27,8 @@ type result struct {
 	// Code is codeSuccess, codeFailure, codeTimeout or codeUnclear.
 	Code    int
 	Message string
+	// AdminSentAt is when the job was sent, if that was by an admin.
+	AdminSentAt int64
 }
 
 // parseResults fails only for the body as a whole. An executor repeats a callback that is refused, with all its entries.
@@ -52,6 +54,7 @@ func parseResults(body []byte) (results []result, err error) {
 func parseResult(entry json.RawMessage) result {
 	var fields struct {
 		LogID   json.RawMessage `json:"logId"`
+		SentAt  json.RawMessage `json:"logDateTim"`
 		Code    codes           `json:"handleCode"`
 		Message text            `json:"handleMsg"`
 		Nested  struct {
@@ -64,6 +67,9 @@ func parseResult(entry json.RawMessage) result {
 	var r result
 	if id, err := strconv.ParseFloat(string(bytes.Trim(fields.LogID, `"`)), 64); err == nil && id > 0 && id < 1<<53 {
 		r.LogID = int64(id)
+	}
+	if r.LogID > 0 && r.LogID < firstLogID {
+		r.AdminSentAt, _ = strconv.ParseInt(string(fields.SentAt), 10, 64) // without a time it is no sign of anything
 	}
 	code, err := append(fields.Code, fields.Nested.Code...).agreed()
 	if misshapen != nil {

@@ -66,7 +66,7 @@ func newSite(t *testing.T, engine func(*testing.T) func() gorm.Dialector) *site 
 	s := &site{T: t, dialector: engine(t)}
 	s.cfg = Config{Env: "prod", Secret: testSecret, Token: testToken, Logger: slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug})),
 		pace: pace{watch: 100 * time.Millisecond, probe: time.Hour, look: 100 * time.Millisecond, call: time.Minute, send: time.Minute, compile: time.Minute, unseen: time.Hour,
-			linger: time.Millisecond, patience: map[jobState]time.Duration{jobGone: time.Hour, jobIdle: time.Hour, jobSilent: time.Hour}}}
+			linger: time.Millisecond, heartbeat: time.Hour, patience: map[jobState]time.Duration{jobGone: time.Hour, jobIdle: time.Hour, jobSilent: time.Hour}}}
 	t.Cleanup(func() {
 		if output := s.logged(); strings.Contains(output, testToken) || strings.Contains(output, testSecret) || t.Failed() {
 			t.Errorf("the test has failed, or a secret was logged:\n%s", output[max(0, len(output)-8000):])

@@ -27,6 +27,11 @@ func (c *conversion) start() time.Time {
 func (c *conversion) cutOver(e *entry) {
 	t := &e.task
 	t.Enabled = !c.StartAt.IsZero() && !e.held && (e.running() || !t.Scheduled())
+	if c.starts != nil && t.Scheduled() {
+		t.StartAt = c.starts[e.id].UTC()
+		t.Enabled = t.Enabled && !t.StartAt.IsZero()
+		return
+	}
 	next, hasNext := instantOf(e.nextTime)
 	if t.Every != 0 && (!t.Enabled || !hasNext) {
 		e.note(ratePhase, "")

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+
 	"github.com/nacron/nacron/internal/base/mysqldsn"
 	"github.com/nacron/nacron/internal/base/nacosdriver"
 	"github.com/nacron/nacron/internal/task"
@@ -36,6 +38,9 @@ type Config struct {
 	GlueDir string
 	// Now bears only on the report.
 	Now time.Time
+
+	// starts is as for [Snapshot.List].
+	starts map[int64]time.Time
 }
 
 // Result is fit for a terminal: it has no control characters but line ends.
@@ -45,22 +50,31 @@ type Result struct {
 
 // Import fails only if there is no list to give. A job that cannot move is in the report.
 func Import(ctx context.Context, cfg Config) (Result, error) {
-	if !nacosdriver.LegalGroup(cfg.Group) {
-		return Result{}, fmt.Errorf("--group %.60q is not a Nacos group: use ASCII letters, digits and _-.: (128 at most)", cfg.Group)
-	}
-	source, err := mysqldsn.Parse(cfg.DSN)
+	source, err := cfg.Source()
 	if err != nil {
 		return Result{}, err
-	}
-	source.User, source.Passwd = cmp.Or(cfg.Username, source.User), cmp.Or(cfg.Password, source.Passwd)
-	if source.User == "" {
-		return Result{}, errors.New("the DSN names no account: add --username, and put the password in NACRON_IMPORT_PASSWORD")
 	}
 	t, err := readTables(ctx, source, cfg.GlueDir != "")
 	if err != nil {
 		return Result{}, err
 	}
 	return convert(t, cfg)
+}
+
+// Source checks the config, and returns the way to the admin's database.
+func (cfg Config) Source() (*mysql.Config, error) {
+	if !nacosdriver.LegalGroup(cfg.Group) {
+		return nil, fmt.Errorf("--group %.60q is not a Nacos group: use ASCII letters, digits and _-.: (128 at most)", cfg.Group)
+	}
+	source, err := mysqldsn.Parse(cfg.DSN)
+	if err != nil {
+		return nil, err
+	}
+	source.User, source.Passwd = cmp.Or(cfg.Username, source.User), cmp.Or(cfg.Password, source.Passwd)
+	if source.User == "" {
+		return nil, errors.New("the DSN names no account: add --username, and put the password in NACRON_IMPORT_PASSWORD")
+	}
+	return source, nil
 }
 
 // entry is a job on its way to being a task.

@@ -69,7 +69,7 @@ func (w *listWriter) writeDefaults() {
 	w.line("\ndefaults:\n  timezone: %s", scalar(w.Zone.String()))
 	w.inherited["enabled"] = strconv.FormatBool(!w.StartAt.IsZero())
 	if w.StartAt.IsZero() {
-		w.line("  enabled: false # XXL-JOB still runs these jobs; import again with --start-at to take them over")
+		w.line("  enabled: false # XXL-JOB still runs these jobs; nacron cutover start takes them over")
 	}
 	if n := len(w.moved); n > 0 && w.moved[0].app() == w.moved[n-1].app() {
 		w.inherited["executorService"] = scalar(w.moved[0].task.ExecutorService)

@@ -92,9 +92,9 @@ func (c *conversion) addToChannel(owner string, to []string) bool {
 
 const mailEnv = "NACRON_ALERT_SMTP"
 
-// mailChannel takes overdue too, since XXL-JOB also mails when no executor takes a run.
+// mailChannel takes overdue too, since XXL-JOB also mails when no executor takes a run, and ledger for an admin that has come back.
 func mailChannel(name, owner string, to []string) tasklist.Channel {
-	return tasklist.Channel{Name: name, Type: "mail", Env: mailEnv, Kinds: []string{"failed", "overdue"}, Owners: []string{owner}, To: to}
+	return tasklist.Channel{Name: name, Type: "mail", Env: mailEnv, Kinds: []string{"failed", "overdue", "ledger"}, Owners: []string{owner}, To: to}
 }
 
 func without(all, some []string) []string {

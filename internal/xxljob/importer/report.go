@@ -136,7 +136,7 @@ func (c *conversion) writeSteps(w *reportWriter) {
 	}
 	switch {
 	case c.StartAt.IsZero():
-		w.item("To take the jobs over, import again with --start-at. That enables those that are running, and keeps the phase of fixed rates. " +
+		w.item("Run nacron cutover rehearse, and then nacron cutover start. That enables the jobs that are running, and keeps the phase of fixed rates. " +
 			"If you enable a task by hand instead, stop its job first, and enable its children too.")
 	case !slices.ContainsFunc(c.moved, (*entry).running):
 		w.item("No job is running in XXL-JOB, so no schedule is enabled. If you stopped them for the cutover, enable their tasks yourself.")

@@ -13,13 +13,13 @@ alerts:
     mail-bank:
       type: mail
       env: NACRON_ALERT_SMTP
-      kinds: [failed, overdue]
+      kinds: [failed, overdue, ledger]
       owners: [bank@example.com]
       to: [bank@example.com]
     mail-finance:
       type: mail
       env: NACRON_ALERT_SMTP
-      kinds: [failed, overdue]
+      kinds: [failed, overdue, ledger]
       owners: [财务]
       to: [finance@example.com, north@example.com]
 

@@ -2,7 +2,7 @@
 
 defaults:
   timezone: Asia/Shanghai
-  enabled: false # XXL-JOB still runs these jobs; import again with --start-at to take them over
+  enabled: false # XXL-JOB still runs these jobs; nacron cutover start takes them over
   timeoutMs: 0
   route: first
   misfire: skip
@@ -14,13 +14,13 @@ alerts:
     mail-bank:
       type: mail
       env: NACRON_ALERT_SMTP
-      kinds: [failed, overdue]
+      kinds: [failed, overdue, ledger]
       owners: [bank@example.com]
       to: [bank@example.com]
     mail-finance:
       type: mail
       env: NACRON_ALERT_SMTP
-      kinds: [failed, overdue]
+      kinds: [failed, overdue, ledger]
       owners: [财务]
       to: [finance@example.com, north@example.com]
 

@@ -1,0 +1,173 @@
+package cutover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nacron/nacron/internal/base/phrase"
+	"github.com/nacron/nacron/internal/ops/api"
+	"github.com/nacron/nacron/internal/wire"
+)
+
+// startWithin is how long after the way back the admin may start, and still know its executors.
+const startWithin = 10 * time.Minute
+
+// handback is what the admin's tables must say for it to go on where Nacron has stopped.
+type handback struct {
+	// next has each job's first instant that Nacron has not had, or the zero time if its schedule has ended.
+	next map[int64]time.Time
+	// executors has the addresses of each app whose executors register. With none, those in the tables stay.
+	executors map[string][]string
+	// lastRow is the last of the log that is from before the cutover.
+	lastRow int64
+}
+
+// Undo gives the jobs back to the admin, which the user starts when told to.
+func Undo(ctx context.Context, cfg Config) (Report, error) {
+	s, err := open(ctx, cfg)
+	if err != nil {
+		return Report{}, err
+	}
+	defer s.close()
+	err = s.undo(ctx)
+	return Report{Left: s.left}, err
+}
+
+func (s *site) undo(ctx context.Context) error {
+	p, err := s.admin.pulse(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.admin.findZone(ctx, p, s.Jobs); err != nil {
+		return err
+	}
+	if err := s.admin.mayHandBack(ctx); err != nil {
+		return fmt.Errorf("nothing was changed: the way back needs an account that may write to the admin's tables, such as the admin's own: %w", err)
+	}
+	h := handback{next: map[int64]time.Time{}, executors: map[string][]string{}, lastRow: p.lastRow}
+	if err := s.withdraw(ctx, &h); errors.Is(err, errInterrupted) {
+		return err
+	} else if err != nil && !s.Force {
+		return fmt.Errorf("the admin's tables were not changed: %w. If Nacron cannot be mended, stop its dispatchers and give --force", err)
+	} else if err != nil {
+		s.leave("Nacron", "", "its tasks may still be enabled, so keep the dispatchers stopped: %v", err)
+		for _, j := range s.Jobs {
+			if ticks(j) {
+				h.next[j.ID] = firstFrom(j, later(j.Next, time.Now()))
+			}
+		}
+	}
+	if err := s.admin.handBack(ctx, h); err != nil {
+		return fmt.Errorf("the tasks are paused, and the admin's tables could not be written: %w. Repeat the command before you start the admin", err)
+	}
+	s.Say("START THE ADMIN NOW. It knows its executors, and will repeat none of Nacron's runs")
+	return s.awaitReturn(ctx, h)
+}
+
+// withdraw pauses the schedules, lets the runs end, and reads how far each job has got. A task with no schedule stays
+// enabled, and a child is paused after its parents, so that the last runs still have their children.
+func (s *site) withdraw(ctx context.Context, h *handback) error {
+	list, err := s.readList(ctx)
+	if err != nil {
+		return err
+	}
+	jobs := slices.DeleteFunc(slices.Clone(s.Jobs), func(j job) bool { return list.tasks[j.Task.ID].ID == "" })
+	if len(jobs) == 0 {
+		return fmt.Errorf("%s has none of the admin's jobs: name their list with --list", list.Name)
+	}
+	// An instant of the last minute that has no record is the admin's. An older one may have been pruned.
+	floor, reached := time.Now().Add(-time.Minute), map[int64]time.Time{}
+	for _, children := range []bool{false, true} {
+		paused := 0
+		for _, j := range jobs {
+			if list.fires(j) && j.Child == children {
+				paused++
+				if _, err := ask(ctx, s, func(ctx context.Context, id string) (api.Published, error) {
+					return s.Console.SetEnabled(ctx, id, false)
+				}, j.Task.ID); err != nil {
+					return err
+				}
+			}
+		}
+		if paused > 0 || !children {
+			s.Say("paused %s; waiting until no run is at work", phrase.Counted(paused, "task"))
+			if err := s.awaitIdle(ctx, jobs, reached); err != nil {
+				return err
+			}
+		}
+	}
+	behind, err := s.behind(ctx)
+	for _, j := range jobs {
+		if ticks(j) {
+			h.next[j.ID] = firstFrom(j, later(later(j.Next, floor), reached[j.ID].Add(time.Second)))
+		}
+		if addresses := behind[j.Task.ExecutorService]; !j.ByHand && len(addresses) > 0 {
+			h.executors[j.App] = slices.Compact(slices.Sorted(slices.Values(addresses)))
+		}
+	}
+	return err
+}
+
+// awaitIdle notes each job's latest instant that Nacron has had. An admin that started any sooner would swallow the
+// results of the runs that are at work.
+func (s *site) awaitIdle(ctx context.Context, jobs []job, reached map[int64]time.Time) error {
+	idleSince, told := time.Now(), ""
+	return s.until(ctx, func() (bool, error) {
+		looked, atWork := time.Now(), ""
+		for _, j := range jobs {
+			page, err := s.runs(ctx, api.RunQuery{TaskID: j.Task.ID, Limit: 200})
+			if err != nil && ((moves(j) && j.Running) || !errors.Is(err, errUnread)) { // an app that is not in use may have no bridge
+				return false, err
+			}
+			if i := slices.IndexFunc(page.Runs, dealtWith); i >= 0 {
+				reached[j.ID] = later(reached[j.ID], time.UnixMilli(max(page.Runs[i].TriggerTime, page.Runs[i].Through)))
+			}
+			if i := slices.IndexFunc(page.Runs, func(r wire.RunSummary) bool { return r.Outcome == "" }); i >= 0 {
+				atWork, idleSince = page.Runs[i].BatchID, time.Now()
+			}
+		}
+		if atWork != "" && atWork != told {
+			told = atWork
+			s.Say("waiting for %s, which nacron cancel would end", atWork)
+		}
+		return looked.Sub(idleSince) >= s.pace.drain, nil
+	})
+}
+
+// awaitReturn lists the instants that have passed before the admin was at work again, and that it has not made up.
+func (s *site) awaitReturn(ctx context.Context, h handback) error {
+	before, err := s.admin.pulse(ctx)
+	if err != nil {
+		return err
+	}
+	var back time.Time
+	err = s.until(ctx, func() (bool, error) {
+		p, err := s.admin.pulse(ctx)
+		if p == before || (p.due != 0 && time.Since(time.UnixMilli(p.due)) > 0) {
+			back = time.Time{}
+		} else if back.IsZero() {
+			back = time.Now()
+		}
+		return !back.IsZero() && time.Since(back) >= s.pace.drain, err
+	})
+	if errors.Is(err, errInterrupted) {
+		return errors.New("stopped waiting for the admin. The way back is complete once you have started it")
+	} else if err != nil {
+		return err
+	}
+	rows := map[int64][]row{}
+	err = s.admin.eachRow(ctx, fmt.Sprint("id > ? LIMIT ", maxRows), []any{h.lastRow}, func(r row) { rows[r.job] = append(rows[r.job], r) })
+	for _, j := range s.Jobs {
+		if next := h.next[j.ID]; !next.IsZero() {
+			if missed := unmade(j, rows[j.ID], next, back, time.Now()); len(missed) > 0 {
+				s.leave(j.Task.ID, "", "nobody has made %s of job %d, from %s to %s. If that matters, run the job once in the admin's console",
+					phrase.Counted(len(missed), "run"), j.ID, s.format(missed[0]), s.format(missed[len(missed)-1]))
+			}
+		}
+	}
+	s.Say("the admin is at work again. The bridge and the dispatchers can stay as they are")
+	return err
+}
