@@ -56,9 +56,11 @@ func TestEachFaultHasItsLineAndShowsNoSecret(t *testing.T) {
 
 		entry("command: [ls]") + "  a: {command: [ls]}": `h.yaml:4: the handler "a" is also on line 3`,
 
-		entry(""):                                            `h.yaml:3: handler "a": it needs "command" or "http"`,
-		entry("comand: [ls]"):                                `h.yaml:3: handler "a": unknown key "comand"; did you mean "command"?`,
-		entry("command: ls -l"):                              "as a list",
+		entry(""):               `h.yaml:3: handler "a": it needs "command" or "http"`,
+		entry("comand: [ls]"):   `h.yaml:3: handler "a": unknown key "comand"; did you mean "command"?`,
+		entry("command: ls -l"): "as a list",
+		entry("command: [find, ., ! , -name, keep]"):         "put quotes around",
+		"handlers:\n a:\n  command:\n  - find\n  - !\n":      "h.yaml:5:",
 		entry("command: []"):                                 "no program",
 		entry("command: [ls, [a]]"):                          "single value",
 		entry(`command: ["a\0"]`):                            "zero byte",

@@ -188,7 +188,11 @@ func (r *reader) command(n tasklist.Node) (words []string) {
 		return nil
 	}
 	for _, item := range items {
-		words = append(words, r.text("command", item))
+		word := r.text("command", item)
+		if item.IsNull() && word == "" { // "find . ! -name keep -delete" would lose its "!", and delete that very file
+			r.fault(item, `command: YAML reads this item as empty; put quotes around a "!", a "#" or an empty argument`)
+		}
+		words = append(words, word)
 	}
 	switch {
 	case len(r.problems) > before:
