@@ -125,6 +125,15 @@ func (r *run) due() int64 {
 	return max(startOf(r), r.request.Since, r.wait.get().readyAt)
 }
 
+// earliest is the first instant at which the run may have been started. Unlike due, it does not go by the end of a parent
+// or an upstream run: a ledger that has gone back may have lost that run too, which is then made again and ends anew.
+func (r *run) earliest() int64 {
+	if r.request != nil && r.makesUp() {
+		return max(startOf(r), r.request.Since) // somebody has asked for a past instant
+	}
+	return startOf(r)
+}
+
 func (r *run) any(test func(*shard) bool) bool { return slices.ContainsFunc(r.shards, test) }
 
 // unsent says that no attempt is known of, or may be starting.
@@ -282,7 +291,7 @@ func (r *run) send(s *shard) {
 	r.owner.complete(r, trigger)
 	request.URL, trigger.Elsewhere = a.placement().pick(r, s)
 	if a.level() == Full {
-		trigger.Wait, trigger.Placement, trigger.InDoubt = request.URL == s.stay, a.placement().behindBridge(r, s), a.svc.ledger.inDoubt(r.due())
+		trigger.Wait, trigger.Placement, trigger.InDoubt = request.URL == s.stay, a.placement().behindBridge(r, s), a.svc.ledger.inDoubt(r.earliest())
 		s.lookAt = a.svc.nextSecond(a.now + hungAfter - time.Second/2)
 		a.ask(s.lookAt)
 	} else {

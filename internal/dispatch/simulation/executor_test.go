@@ -28,6 +28,8 @@ type behaviour struct {
 	Fail int
 	// Broken makes shard n fail until its run has been retried n times, and an unsharded run until it has been once.
 	Broken bool
+	// Idempotent has an agent make a run that is in doubt.
+	Idempotent bool
 }
 
 func behaviourOf(params json.RawMessage) (b behaviour) {
@@ -266,7 +268,7 @@ func (e *executor) finish(f *flight, t protocol.Trigger, m rules.Moment) *protoc
 	switch {
 	case f.ousted:
 		finish.Failure = protocol.ReasonLost
-	case t.InDoubt:
+	case t.InDoubt && !behaviourOf(t.Params).Idempotent:
 		finish.Trigger.RetryCount, finish.Failure = 0, protocol.ReasonUnknown
 	case f.attempt.Number <= behaviourOf(t.Params).Fail || e.broken(t, f.key):
 		finish.Failure = protocol.ReasonError
