@@ -28,7 +28,7 @@ type agentOptions struct {
 func newAgentCommand() *cobra.Command {
 	o := agentOptions{hostOptions: hostOptions{what: "agent", dsnVariable: agentDSNVariable}}
 	cmd := &cobra.Command{
-		Use:   "agent --env ENV --handlers FILE [--nacos ADDR --service NAME] [--sqlite FILE]",
+		Use:   "agent --env ENV --handlers FILE [--nacos ADDR --service NAME --listen HOST:PORT] [--sqlite FILE]",
 		Short: "Run the commands and HTTP calls in a file as an executor's handlers",
 		Long: "Be an executor whose handlers are the commands and HTTP calls in a file, which is read again when it is saved:\n\n" +
 			"  handlers:\n    backup:\n      command: [./backup.sh, --full]\n    warmCache:\n      http: {url: \"http://127.0.0.1:9000/warm\"}\n\n" +
@@ -39,7 +39,7 @@ func newAgentCommand() *cobra.Command {
 		Example: "  nacron agent --env prod --nacos 127.0.0.1:8848 --service ops --listen 10.0.0.5:8850 --handlers handlers.yaml --sqlite agent.db",
 		Args:    needs(cobra.NoArgs, "expected: nacron agent, with flags alone; the file goes after --handlers"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := o.complete(cmd.ErrOrStderr()); err != nil {
+			if err := o.complete(cmd); err != nil {
 				return err
 			}
 			return o.run(cmd.Context(), "dispatchers", o.open)
@@ -57,8 +57,8 @@ func newAgentCommand() *cobra.Command {
 }
 
 // complete checks the options in the command line's own terms.
-func (o *agentOptions) complete(stderr io.Writer) error {
-	if err := o.hostOptions.complete(stderr); err != nil {
+func (o *agentOptions) complete(cmd *cobra.Command) error {
+	if err := o.hostOptions.complete(cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	switch e := &o.executor; {
@@ -66,6 +66,9 @@ func (o *agentOptions) complete(stderr io.Writer) error {
 		return errors.New("give --handlers FILE, which names the commands and calls")
 	case o.nacos.Addr != "" && e.Service == "":
 		return errors.New("--nacos needs --service NAME, which tasks give as executorService")
+	case o.nacos.Addr != "" && o.ip == "" && !cmd.Flags().Changed("listen"):
+		// It would register 127.0.0.1, and a dispatcher elsewhere would send its runs to the agent on that machine.
+		return errors.New("--nacos needs --listen HOST:PORT, an address at which the dispatchers reach this machine")
 	case e.MaxConcurrent < 1 || e.MaxConcurrent > 1000:
 		return errors.New("--max-concurrent must be 1 to 1000")
 	case e.DrainTimeout <= 0:
