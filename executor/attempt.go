@@ -22,7 +22,7 @@ func (r *runner) attempt(a *ledger.Attempt, t protocol.Trigger, h handler) proto
 	case r.relay != nil:
 		answer = r.relay.HandOver(a)
 	case r.handlers.supplier != nil:
-		w.run.outside = &ledger.Outside{Trigger: t, Log: w.kept, Attempt: a}
+		w.run.outside = &ledger.Outside{Trigger: t, Log: w.kept}
 		answer = a.PerformOutside(func(ctx context.Context) error { return h.withoutTx(ctx, w.run) })
 	case h.withTx != nil: // handlers.find has seen to it that there is a database
 		answer = a.Transact(func(ctx context.Context, tx *gorm.DB) error { return logIfLong(w.run, h.withTx(ctx, w.run, tx)) })

@@ -20,6 +20,8 @@ type handler struct {
 	withoutTx func(context.Context, Run) error
 	// many, if set, is what withTx calls with a group of one.
 	many func(context.Context, []Run, *gorm.DB) error
+	// once marks an agent's handler that is not idempotent.
+	once bool
 }
 
 // Handle makes fn the handler of tasks whose executorMethod is method. What fn writes through tx commits once, if it

@@ -151,6 +151,9 @@ func (r *runner) claim(t protocol.Trigger, id protocol.BatchID, h handler) (*led
 	if r.relay != nil {
 		return r.relay.Claim(r.life.work, t, id, claimPatience)
 	}
+	if h.once {
+		return r.ledger.ClaimOnce(r.life.work, t, id, claimPatience)
+	}
 	return r.ledger.Claim(r.life.work, t, id, h.withoutTx != nil, claimPatience)
 }
 

@@ -12,11 +12,11 @@ import (
 type supplier interface {
 	Methods() []string
 	// Handler returns nil for a method that it does not have.
-	Handler(method string) func(context.Context, Run, ledger.Outside) error
+	Handler(method string) (work func(context.Context, Run, ledger.Outside) error, idempotent bool)
 }
 
 // supplied returns the supplier's handler, if it has one for the method.
 func supplied(s supplier, method string) (h handler, known bool) {
-	work := s.Handler(method)
-	return handler{withoutTx: func(ctx context.Context, run Run) error { return work(ctx, run, *run.outside) }}, work != nil
+	work, idempotent := s.Handler(method)
+	return handler{withoutTx: func(ctx context.Context, run Run) error { return work(ctx, run, *run.outside) }, once: !idempotent}, work != nil
 }

@@ -35,6 +35,10 @@ func TestAgentNamesEachMistakeAndShowsNoSecret(t *testing.T) {
 			t.Errorf("%s %s: got %v, want %q", c.env, c.flags, err, c.want)
 		}
 	}
+	_, _, err := runWithInput(t, "", append([]string{"agent", "--env=prod", "--service=ops", "--nacos=" + closedNacos(t)}, strings.Fields(good)...)...)
+	if err == nil || !strings.Contains(err.Error(), "--nacos needs --listen") {
+		t.Errorf("with Nacos and no address, got %v", err)
+	}
 	if listen := newAgentCommand().Flags().Lookup("listen").DefValue; !strings.HasPrefix(listen, "127.0.0.1:") {
 		t.Errorf("it listens on %s", listen)
 	}
@@ -56,6 +60,30 @@ func TestADispatcherRunsItsTasksOnAnAgent(t *testing.T) {
 	if dispatcher.stop() != nil || agent.stop() != nil {
 		t.Error("one of them failed")
 	}
+}
+
+// To hang up does not stop the server, so the work may be done although the run is cancelled.
+func TestAJobThatWasCancelledAtWorkIsNotRepeatedUnasked(t *testing.T) {
+	setBridgeEnv(t, agentDSNVariable+"=")
+	var keys testproc.Log
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(&keys, r.Header.Get("Idempotency-Key"))
+		<-r.Context().Done()
+	}))
+	t.Cleanup(server.Close)
+	agent := runInBackground(t, "agent", "--env=prod", "--listen=127.0.0.1:0", "--sqlite", filepath.Join(t.TempDir(), "agent.db"),
+		"--drain-timeout=1ms", "--handlers", writeTaskFile(t, fmt.Sprintf("handlers: {pay: {http: {method: GET, url: %q}}}", server.URL)))
+	dispatcher := runInBackground(t, "serve", "--env=prod", "--listen=127.0.0.1:0", "--executor=ops=http://"+agent.await(`address=(\S+)\n`)[1],
+		"--tasks", writeTaskFile(t, "tasks: [{taskId: pay, every: 1s, timeoutMs: 0, executorService: ops, executorMethod: pay}]"))
+	o := operator{t, "http://" + dispatcher.await(`address=(\S+)`)[1]}
+	testproc.Eventually(t, "the server is called", func() bool { return keys.Holds("\n") })
+	id, _, _ := strings.Cut(keys.String(), "\n")
+	o.try("cancel", id).want(0)
+	o.try("run", id, "--failed-shards").want(1, "is unknown", "--force confirms it")
+	if backfill := o.try("run", id, "--json"); !strings.Contains(backfill.stdout, `"unknown"`) {
+		t.Errorf("a backfill says %s%s", backfill.stdout, backfill.stderr)
+	}
+	o.try("run", id, "--failed-shards", "--force").want(0)
 }
 
 func TestCheckTakesAnAgentsHandlers(t *testing.T) {

@@ -93,10 +93,10 @@ func (s supplier) Open(ctx context.Context, settings ledger.Config) (ledger.Stor
 	return store, nil
 }
 
-func (s supplier) Handler(method string) func(context.Context, executor.Run, ledger.Outside) error {
+func (s supplier) Handler(method string) (work func(context.Context, executor.Run, ledger.Outside) error, idempotent bool) {
 	h := s.find(method)
 	if h == nil {
-		return nil
+		return nil, false
 	}
 	return func(ctx context.Context, run executor.Run, outside ledger.Outside) error {
 		log := s.log.With(slog.String("taskId", run.TaskID), slog.String("batchId", run.BatchID), slog.Int("attempt", run.Attempt))
@@ -107,5 +107,5 @@ func (s supplier) Handler(method string) func(context.Context, executor.Run, led
 			return errors.New(h.mask.hide(err.Error())) // nor may it wrap an error that has the secret
 		}
 		return err
-	}
+	}, h.Idempotent
 }

@@ -3,10 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/nacron/nacron/executor"
 	"github.com/nacron/nacron/internal/ledger"
+	"github.com/nacron/nacron/internal/ledger/rules"
 	"github.com/nacron/nacron/pkg/protocol"
 )
 
@@ -20,19 +20,10 @@ type attempt struct {
 	output  *output
 }
 
-// perform starts nothing after an attempt that may have done the work unseen. The ledger's own rules take a lost attempt
-// over, which is right only where its work was rolled back.
+// perform starts nothing if the ledger may have forgotten an attempt. Of one that it knows to be lost, it allows no successor.
 func (a attempt) perform(ctx context.Context) error {
-	if !a.Idempotent {
-		if a.outside.Trigger.InDoubt {
-			return a.unseen(errWentBack)
-		}
-		switch lost, err := a.outside.Lost(ctx); {
-		case err != nil:
-			return err
-		case lost != nil:
-			return a.unseen(fmt.Errorf("the agent at %s was lost during attempt %d", lost.Instance, lost.Number))
-		}
+	if a.outside.Trigger.InDoubt && !a.Idempotent {
+		return a.unseen(errWentBack)
 	}
 	if a.HTTP != nil {
 		return a.call(ctx)
@@ -45,5 +36,5 @@ func (a attempt) unseen(cause error) error {
 	if a.Idempotent {
 		return cause
 	}
-	return ledger.Fail(protocol.ReasonUnknown, fmt.Errorf("the job may or may not have done its work, so it is not retried: %s", a.mask.hide(cause.Error())))
+	return ledger.Fail(protocol.ReasonUnknown, errors.New(rules.MayBeDone+a.mask.hide(cause.Error())))
 }

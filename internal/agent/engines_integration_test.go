@@ -23,3 +23,15 @@ func TestTheLedgerMayBeOnAnyServer(t *testing.T) {
 		})
 	}
 }
+
+func TestTwoAgentsShareALedgerOnAnyServer(t *testing.T) {
+	t.Parallel()
+	for _, database := range testservers.Databases(t) {
+		t.Run(database.Name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, "")
+			s.database = database.Dialector(database.Create(t))
+			twoAgentsShareALedger(t, s)
+		})
+	}
+}

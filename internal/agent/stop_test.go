@@ -100,14 +100,14 @@ func TestAKilledAgentLeavesNoProcessAndRepeatsOnlyWhatIsIdempotent(t *testing.T)
 				s.expect(run, "", 2, "")
 				s.wantStarts(2)
 			} else {
-				s.expect(run, protocol.ReasonUnknown, 2, "was lost during attempt 1")
+				s.expect(run, protocol.ReasonUnknown, 1, "was lost during attempt 1")
 				s.wantStarts(1)
 			}
 		})
 	}
 }
 
-// The agent that took a lost attempt over may itself be interrupted before it has ended the run.
+// The handler was idempotent when an attempt was lost, and when the next was interrupted, and no longer is.
 func TestALostAttemptCountsHoweverManyHaveFollowedIt(t *testing.T) {
 	t.Parallel()
 	lostAttemptCounts(t, newSite(t, script("job", "echo >> starts; exit 1")).start())
@@ -120,7 +120,7 @@ func lostAttemptCounts(t *testing.T, s *site) {
 		return err == nil && answer.Status == protocol.StatusFailure && answer.Attempt == 2
 	})
 	must(t, s.db.Exec("UPDATE nacron_attempt SET failure = CASE attempt WHEN 1 THEN 'lost' ELSE 'interrupted' END WHERE task_id = 'job'").Error)
-	s.expect(run, protocol.ReasonUnknown, 3, "was lost during attempt 1")
+	s.expect(run, protocol.ReasonUnknown, 2, "was lost during attempt 1")
 	s.wantStarts(2)
 }
 

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -22,42 +21,12 @@ type Outside struct {
 	Trigger protocol.Trigger
 	// Log takes text for the attempt's log as it is.
 	Log io.Writer
-	// Attempt is nil in a broadcast.
-	Attempt *Attempt
 }
 
-// Lost returns an earlier attempt at the run that was lost, or nil. It is not enough to look at [Attempt.Predecessor]:
-// the attempt that took a lost one over may have been interrupted before it could end the run.
-func (o Outside) Lost(ctx context.Context) (*rules.Attempt, error) {
-	a := o.Attempt
-	if a == nil || a.Row.Number == 1 {
-		return nil, nil
-	}
-	op := &findLost{taskID: a.Trigger.TaskID, key: a.Row.Key}
-	if err := a.ledger.Write(ctx, op); err != nil {
-		return nil, Fail(protocol.ReasonInterrupted, fmt.Errorf("could not read how earlier attempts have ended: %w", err))
-	}
-	return op.lost, nil
-}
-
-// findLost changes nothing.
-type findLost struct {
-	taskID string
-	key    rules.Key
-	lost   *rules.Attempt
-}
-
-func (f *findLost) Task() string { return f.taskID }
-
-func (f *findLost) Reads(rules.Task) []rules.Range { return []rules.Range{f.key.Range()} }
-
-func (f *findLost) Apply(rec *rules.Records, _ rules.Moment) {
-	f.lost = nil
-	for _, a := range rec.Attempts {
-		if a.Key == f.key && a.Failure == protocol.ReasonLost {
-			f.lost = new(*a)
-		}
-	}
+// ClaimOnce is [Ledger.Claim] for such a handler whose work may not be repeated. If the attempt is lost, its run fails as
+// unknown.
+func (l Ledger) ClaimOnce(ctx context.Context, t protocol.Trigger, id protocol.BatchID, patience time.Duration) (*Attempt, protocol.Answer, error) {
+	return l.claim(ctx, &rules.Claim{Trigger: t, WithoutTx: true, Once: true}, id, patience)
 }
 
 // PerformOutside is [Attempt.Perform] for a handler that takes an [Outside].

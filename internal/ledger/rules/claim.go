@@ -23,6 +23,8 @@ type Claim struct {
 	Executor, Instance string
 	// WithoutTx says that the handler has no transaction. The executor then owes a [Finish] once it has returned.
 	WithoutTx bool
+	// Once adds that its work may not be repeated if its end is not seen.
+	Once bool
 	// Ahead says that the executor has no slot for it yet, and so wants only a first attempt.
 	Ahead bool
 	// followed is for a timer, whose row sees to its run as a dispatcher would.
@@ -124,9 +126,14 @@ func (c *Claim) retry(rec *Records, m Moment, earlier []*Attempt) protocol.Answe
 		return protocol.Answer{Status: protocol.StatusRunning, Attempt: last.Number, RetryAfterMs: AskAgainMs}
 	}
 	if last.Failure == "" {
-		last.lose(rec, m)
+		if o := last.lose(rec, m); o != nil {
+			return o.answer(protocol.StatusFailure)
+		}
 	}
 	rec.setReturned(last, !last.Lingers(m), m) // an executor that has lost its lease will not say so
+	if o := c.mayNotRepeat(rec, m, earlier); o != nil {
+		return o.answer(protocol.StatusFailure)
+	}
 	switch {
 	case spent(earlier) > c.Trigger.RetryCount:
 		return rec.conclude(last, protocol.Failed, last.Failure, m).answer(protocol.StatusFailure)
@@ -196,7 +203,9 @@ func (c *Claim) start(rec *Records, m Moment, r run) {
 	a := &Attempt{Key: c.Key, Number: len(r.attempts[c.Key.Shard]) + 1, ShardTotal: c.Trigger.ShardTotal, BatchID: c.Trigger.BatchID,
 		Executor: c.Executor, Instance: c.Instance, Caller: c.Trigger.Caller, StartedAt: m.Now, LeaseUntil: m.Now,
 		Followed: c.followed || c.Trigger.Position != nil || (previous != nil && previous.Followed)}
-	if c.WithoutTx || c.Trigger.Limit != nil {
+	if c.Once {
+		a.FailedAt = once
+	} else if c.WithoutTx || c.Trigger.Limit != nil {
 		a.FailedAt = withoutTx
 	}
 	rec.Attempts = append(rec.Attempts, a)

@@ -1,7 +1,5 @@
 package rules
 
-import "github.com/nacron/nacron/pkg/protocol"
-
 // Disown ends an attempt that its executor has done with. The ledger has lost the record of that, and would take the
 // attempt for live as long as the executor holds its lease.
 type Disown struct {
@@ -35,7 +33,7 @@ func (d *Disown) Apply(rec *Records, m Moment) {
 		case a.Failure != "":
 			rec.setReturned(a, true, m)
 		case r.outcome(a.Shard) == nil:
-			rec.fail(a, protocol.ReasonLost, "the ledger has gone back, and lost the record of how the attempt ended", m)
+			a.unseen(rec, "the ledger has gone back, and lost the record of how the attempt ended", m)
 		}
 	}
 }

@@ -156,10 +156,10 @@ func (rec *Records) fail(a *Attempt, failure protocol.Reason, message string, m 
 	rec.Failed = append(rec.Failed, a)
 }
 
-// lose ends an attempt whose lease has run out.
-func (a *Attempt) lose(rec *Records, m Moment) {
-	rec.fail(a, protocol.ReasonLost, "the executor at "+a.Instance+" stopped renewing its lease", m)
+// lose ends an attempt whose lease has run out. It returns the run's outcome, if that gives it one.
+func (a *Attempt) lose(rec *Records, m Moment) *Outcome {
 	rec.Evicted = append(rec.Evicted, a)
+	return a.unseen(rec, "the executor at "+a.Instance+" stopped renewing its lease", m)
 }
 
 func (rec *Records) decide(o Outcome, m Moment) *Outcome {
@@ -190,8 +190,15 @@ func (rec *Records) cancel(r run, shard int, reason protocol.Reason, m Moment) *
 			Outcome: protocol.Cancelled, Reason: reason}, m)
 	}
 	if a.Failure == "" {
-		goesOn := a.FailedAt == withoutTx && a.leased(m)
-		rec.fail(a, protocol.ReasonSuperseded, "", m)
+		goesOn := (a.FailedAt == withoutTx || a.FailedAt == once) && a.leased(m)
+		switch {
+		case a.FailedAt != once:
+			rec.fail(a, protocol.ReasonSuperseded, "", m)
+		case goesOn: // its agent may have died a moment ago, and to hang up does not stop a server
+			rec.fail(a, protocol.ReasonUnknown, stoppedAtWork, m)
+		default:
+			return a.lose(rec, m)
+		}
 		rec.setReturned(a, !goesOn, m)
 		rec.Evicted = append(rec.Evicted, a)
 	}

@@ -39,9 +39,21 @@ type Retry struct {
 // Risk says why a retry of a run would or might repeat work: "partial", "unknown", or nothing.
 func Risk(run wire.RunDetail) protocol.Reason {
 	for _, reason := range []protocol.Reason{protocol.ReasonPartial, protocol.ReasonUnknown} {
-		if slices.ContainsFunc(run.Shards, func(s wire.ShardDetail) bool { return s.Outcome == protocol.Failed && s.Reason == reason }) {
+		if slices.ContainsFunc(run.Shards, func(s wire.ShardDetail) bool { return endedAs(s) == reason }) {
 			return reason
 		}
+	}
+	return ""
+}
+
+// endedAs is why a shard has failed. For one that was cancelled it is how its last attempt ended, which is unknown if that
+// was an agent's job at work.
+func endedAs(s wire.ShardDetail) protocol.Reason {
+	switch {
+	case s.Outcome == protocol.Failed:
+		return s.Reason
+	case s.Outcome == protocol.Cancelled && len(s.Attempts) > 0:
+		return s.Attempts[len(s.Attempts)-1].Failure
 	}
 	return ""
 }

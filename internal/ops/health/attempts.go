@@ -121,7 +121,7 @@ var attemptErrors = phrase.Patterns{
 	phrase.Known("the agent's ledger has gone back, and may have lost the record of an attempt"),
 	phrase.Known("the process that watched the command was killed"),
 	phrase.Known("the job could not be stopped, and may still be doing its work"),
-	phrase.Known("could not read how earlier attempts have ended: %w"),
+	phrase.Known("the job was stopped at work, and may have done some or all of it"),
 	phrase.Known("the command could not start: %w"),
 	phrase.Known("there is no folder %s"),
 	phrase.Known("there is no program %s on the PATH%w"),

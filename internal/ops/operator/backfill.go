@@ -214,11 +214,11 @@ func decide(b api.Backfill, instant int64, runs []wire.RunSummary, owed bool, li
 	return r
 }
 
-// passOverRisk passes over a failed run of which some work was committed outside its transaction, or may have been. To repeat
+// passOverRisk passes over a run of which some work was committed outside its transaction, or may have been. To repeat
 // that is for a person to decide, run by run.
 func passOverRisk(ctx context.Context, e monitor.Record, r rerun) (rerun, error) {
 	run := wire.RunDetail{Shards: []wire.ShardDetail{{Outcome: r.retried.Outcome, Reason: r.retried.Reason}}}
-	if r.retried.Outcome == protocol.Failed && r.retried.ShardTotal > 1 {
+	if o := r.retried.Outcome; (o == protocol.Failed && r.retried.ShardTotal > 1) || (o == protocol.Cancelled && r.retried.Attempts > 0) {
 		var err error
 		if run, err = recorded(ctx, e, r.retried.BatchID); err != nil {
 			return r, err
