@@ -21,7 +21,8 @@ func TestARehearsalTellsWhetherTheListDoesWhatTheAdminHasDone(t *testing.T) {
 
 func rehearse(s *shop) {
 	const day = 24 * time.Hour
-	hour := time.Now().Add(-time.Minute).Truncate(time.Hour)
+	hour := time.Now().Add(-3 * time.Minute).Truncate(time.Hour)
+	s.exec("UPDATE xxl_job_group SET update_time = ?", s.date(hour.Add(2*time.Minute)))
 	daily := fmt.Sprintf("0 0 %d * * ?", hour.In(shanghai).Hour())
 	s.job(1, "hourly", running("CRON", "0 0 * * * ?", hour, hour.Add(time.Hour))+", executor_route_strategy = 'SHARDING_BROADCAST'")
 	s.job(2, "daily", running("CRON", daily, hour, hour.Add(day))+", child_jobid = '4'")

@@ -74,7 +74,7 @@ func newShop(t *testing.T, server testservers.Database, written *time.Location) 
 	s.exec(fmt.Sprintf("REVOKE ALL ON %[1]s.* FROM %[1]s; GRANT SELECT ON %[1]s.* TO %[1]s", s.account))
 	s.exec("INSERT INTO xxl_job_group (id, app_name, address_list, update_time) VALUES (1, 'shop', ?, ?)", s.executor.URL+"/", s.date(time.Now()))
 	s.cfg = Config{Import: importer.Config{DSN: own.FormatDSN(), Zone: shanghai, Group: "XXL_JOB"}, Token: token, Days: 3, Say: t.Logf,
-		pace: pace{poll: 100 * time.Millisecond, silence: 300 * time.Millisecond, arrival: testproc.Patience, lead: time.Second, drain: 3 * time.Second, patience: 20 * time.Second}}
+		pace: pace{poll: 100 * time.Millisecond, silence: 300 * time.Millisecond, arrival: testproc.Patience, lead: time.Second, drain: 6 * time.Second, patience: 20 * time.Second}}
 	return s
 }
 

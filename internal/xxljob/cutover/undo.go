@@ -114,7 +114,7 @@ func (s *site) withdraw(ctx context.Context, h *handback) error {
 // awaitIdle notes each job's latest instant that Nacron has had. An admin that started any sooner would swallow the
 // results of the runs that are at work.
 func (s *site) awaitIdle(ctx context.Context, jobs []job, reached map[int64]time.Time) error {
-	idleSince, told := time.Now(), ""
+	idleSince, told := time.Now(), time.Now()
 	return s.until(ctx, func() (bool, error) {
 		looked, atWork := time.Now(), ""
 		for _, j := range jobs {
@@ -129,8 +129,8 @@ func (s *site) awaitIdle(ctx context.Context, jobs []job, reached map[int64]time
 				atWork, idleSince = page.Runs[i].BatchID, time.Now()
 			}
 		}
-		if atWork != "" && atWork != told {
-			told = atWork
+		if atWork != "" && time.Since(told) > s.pace.patience {
+			told = time.Now()
 			s.Say("waiting for %s, which nacron cancel would end", atWork)
 		}
 		return looked.Sub(idleSince) >= s.pace.drain, nil
