@@ -63,7 +63,9 @@ func (s *suite) scaleCommand(t *testing.T) {
 	d := &program{Process: testproc.Start(t, "serve", []string{"NACRON_SECRET=" + secret, "TMPDIR=" + t.TempDir()}, command, args...)}
 	site.programs = append(site.programs, d)
 	loading := timed(func() {
-		site.await("the tasks are known", func() int { return n - site.count("SELECT COUNT(*) FROM nacron_task WHERE revision > 0 AND source <> ''") })
+		site.await("the tasks are known", func() int {
+			return n - site.count("SELECT COUNT(*) FROM nacron_task WHERE revision > 0 AND source <> ''")
+		})
 	})
 	time.Sleep(*warmUp)
 	quiet := site.cpuDuring(func() { time.Sleep(*measured) })

@@ -60,7 +60,7 @@ func markCycle(cycle []*step) {
 	}
 	words := phrase.New("they make a cycle, %v; remove one of its links", CycleText(names, len(cycle)))
 	for i := len(cycle) - 1; i >= 0 && cycle[i].fault == nil; i-- {
-		cycle[i].refuse(FaultCycle, words, cycle[(i+1)%len(cycle)].ID)
+		_ = cycle[i].refuse(FaultCycle, words, cycle[(i+1)%len(cycle)].ID)
 	}
 }
 

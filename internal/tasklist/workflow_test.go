@@ -52,7 +52,7 @@ func TestAFaultInAWorkflowFieldSaysWhatToWriteAndSparesTheOthers(t *testing.T) {
 		"dependsOn: [a]":                 `did you mean "after"?`,
 		"after: a, when: failure":        `did you mean "failed"?`,
 		"after: a, when: ALL_DONE":       `did you mean "done"?`,
-		"after: a, when: succeded":       `did you mean "succeeded"?`,
+		"after: a, when: succeded":       `did you mean "succeeded"?`, //nolint:misspell // as users type it
 		"when: failed":                   `add "after: [...]"`,
 		"after: a, calendar: {}":         "calendar needs a schedule",
 		"after: a, startAt: 2027-01-01":  "startAt needs a schedule",

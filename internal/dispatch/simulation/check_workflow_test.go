@@ -136,7 +136,7 @@ func (c *flowChecker) checkStart(s start) {
 			c.fault(s.taskID, s.Time, "%s started at %d, told that %s had %s; it %s at %d", s.BatchID, s.StartedAt, u.BatchID, u.Outcome, outcome, at)
 		case def.When == task.WhenSucceeded && outcome != protocol.Succeeded:
 			c.fault(s.taskID, s.Time, "%s started, though %s had %s", s.BatchID, u.BatchID, outcome)
-		case outcome == protocol.Succeeded && !strings.HasPrefix("[0 1 2]", strings.TrimSuffix(fmt.Sprintf("%s", u.Results), "]")) || outcome == protocol.Succeeded && len(u.Results) == 0:
+		case outcome == protocol.Succeeded && !slices.Contains([]string{"[0]", "[0 1]", "[0 1 2]"}, fmt.Sprintf("%s", u.Results)):
 			c.fault(s.taskID, s.Time, "%s was told the results %s of %s", s.BatchID, u.Results, u.BatchID)
 		}
 	}

@@ -361,13 +361,14 @@ func describe(b *rules.Records, o *rules.Outcome) (what string, lateMs int64) {
 	if o.ShardTotal > 1 {
 		what = fmt.Sprintf("of %d shards %s", o.ShardTotal, what)
 	}
-	if i := slices.IndexFunc(b.Requests, func(r wire.Request) bool { return r.Part == o.Part }); i >= 0 && b.Requests[i].Parent != nil {
+	switch i := slices.IndexFunc(b.Requests, func(r wire.Request) bool { return r.Part == o.Part }); {
+	case i >= 0 && b.Requests[i].Parent != nil:
 		what += fmt.Sprintf(" with the results %s", b.Requests[i].Parent.Results)
-	} else if i >= 0 && b.Requests[i].Retries != "" {
+	case i >= 0 && b.Requests[i].Retries != "":
 		what += " in a retry"
-	} else if flow.Resumes(o.Part) {
+	case flow.Resumes(o.Part):
 		what += " in the place of the scheduled run"
-	} else if i >= 0 {
+	case i >= 0:
 		what += " on request"
 	}
 	if len(attempts) == 0 {

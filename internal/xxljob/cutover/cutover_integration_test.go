@@ -77,9 +77,10 @@ func TestEachInstantRunsOnceThroughACutoverTheWayBackAndAnother(t *testing.T) {
 		for q := (api.RunQuery{TaskID: "shop.tick", To: end, Limit: 200}); ; {
 			page := must(s.cfg.Console.Runs(t.Context(), q))
 			for _, r := range page.Runs {
-				if r.Outcome == "" {
+				switch r.Outcome {
+				case "":
 					return false
-				} else if r.Outcome == protocol.Succeeded {
+				case protocol.Succeeded:
 					runs[r.TriggerTime]++
 				}
 			}

@@ -8,8 +8,8 @@ import (
 const (
 	// onTime is how long after its instant an admin that is in good health writes a run's row.
 	onTime = 10 * time.Second
-	// lastSeconds is how long before its last sign of life an admin may have taken up work that it has not done.
-	lastSeconds = 30 * time.Second
+	// unsureFor is how long before its last sign of life an admin may have taken up work that it has not done.
+	unsureFor = 30 * time.Second
 	// maxInstants is more than a job has in the longest rehearsal.
 	maxInstants = 3_000_000
 )
@@ -77,14 +77,14 @@ func later(a, b time.Time) time.Time {
 // unless the admin was killed with runs that it had taken up. The doubtful instants are earlier ones that seem to have
 // no row. rows are the job's, and oldest is when the whole log begins.
 func firstOwed(j job, rows []row, oldest, lastSign time.Time) (first time.Time, doubtful []time.Time) {
-	from := lastSign.Add(-lastSeconds)
+	from := lastSign.Add(-unsureFor)
 	if j.Last.IsZero() || j.Last.Before(from) || !j.Last.Before(j.Next) {
 		return j.Next, nil
 	}
 	taken := []time.Time{j.Last}
 	regular := firstFrom(j, j.Last).Equal(j.Last) && firstFrom(j, j.Last.Add(time.Second)).Equal(j.Next)
 	if regular { // and not after a late run, from which the admin counts anew
-		taken = instants(j, later(from, j.Last.Add(-2*lastSeconds)), j.Next, maxInstants)
+		taken = instants(j, later(from, j.Last.Add(-2*unsureFor)), j.Next, maxInstants)
 	}
 	sent := timesOf(rows, scheduled, misfired, untold)
 	// A row is never older than its instant. But in a log that has just been cleared, the lack of one proves nothing.

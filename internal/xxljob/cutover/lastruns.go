@@ -75,7 +75,7 @@ func readLastRuns(ctx context.Context, s *site, p pulse) (*lastRuns, error) {
 }
 
 func (l *lastRuns) recent(r row) bool {
-	return !later(r.at, r.endedAt).Before(l.lastSign.Add(-lastSeconds))
+	return !later(r.at, r.endedAt).Before(l.lastSign.Add(-unsureFor))
 }
 
 // sortOut adds a job's successes to parents, by child.

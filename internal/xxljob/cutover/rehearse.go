@@ -71,7 +71,7 @@ func (s *site) rehearse(ctx context.Context) (jobs []Comparison, err error) {
 			c.Fired, c.Verdict = len(seen.fired), "WOULD STOP"
 			s.leave(j.Task.ID, "", "job %d is in use, and would stop: %s. See the report of nacron import xxl-job", j.ID, why)
 		} else if used = append(used, j); ticks(j) {
-			s.compare(&c, j, seen.fired, s.admin.lastSign(p).Add(-lastSeconds))
+			s.compare(&c, j, seen.fired, s.admin.lastSign(p).Add(-unsureFor))
 		}
 		if n := seen.byKind[byAPI]; n > 0 {
 			s.leave(j.Task.ID, "", "job %d was started %s through the admin's API, which the bridge does not serve: move its callers to Nacron's", j.ID, phrase.Counted(n, "time"))
