@@ -200,3 +200,47 @@ func TestNoTaskIsEnabledUntilItIsSafe(t *testing.T) {
 		t.Fatalf("with executors that have not come: %v", err)
 	}
 }
+
+func TestTheLastRunOfAScheduleThatEndsInTheCutoverIsListed(t *testing.T) {
+	s := newShop(t, testservers.MySQL(t), shanghai)
+	at := time.Now().Truncate(time.Second).In(shanghai)
+	s.job(1, "once", running("CRON", at.Format("5 4 15 2 1 ? 2006"), time.Time{}, at))
+	s.row(1, at.Add(-time.Hour), "手动", s.succeeded(at.Add(-time.Hour)))
+	s.startNacron(noTasks)
+	report, err := s.call(Start, nil)
+	s.leaves(report, err, "shop.once…has ended during the cutover…--for "+at.Format(time.RFC3339))
+}
+
+// otherList is a console whose own list has only the first task.
+type otherList struct {
+	api.Service
+	content string
+}
+
+func (o otherList) List(context.Context, string) (api.ListText, error) {
+	return api.ListText{Name: "tasks.yaml", Content: o.content}, nil
+}
+
+func TestTheWayBackPausesATaskInAnotherListAndListsARunThatNacronHasNotMade(t *testing.T) {
+	s := newShop(t, testservers.MySQL(t), shanghai)
+	due := time.Now().Add(-time.Hour).Truncate(time.Second).In(shanghai)
+	s.job(1, "missed", running("CRON", due.Format("5 4 15 * * ?"), time.Time{}, due))
+	s.job(2, "moved", never)
+	s.job(3, "deleted", never)
+	s.exec(fmt.Sprintf("GRANT ALL ON %[1]s.* TO %[1]s", s.account))
+	const entry = "  - {taskId: shop.%s, executorService: XXL_JOB@@shop, executorMethod: m, cron: '0 0 0 1 1 ? 2090', enabled: true}\n"
+	own := "tasks:\n" + fmt.Sprintf(entry, "missed")
+	s.startNacron(own + fmt.Sprintf(entry, "moved"))
+	s.cfg.Console, s.cfg.pace.drain = otherList{s.cfg.Console, own}, 0
+	warned := false
+	report, err := s.call(Undo, map[string]func(){"there is no task shop.deleted": func() { warned = true }, "START THE ADMIN": func() {
+		s.background(func(ctx context.Context) {
+			for idle.For(ctx, 100*time.Millisecond) {
+				s.row(3, time.Now(), "手动", "")
+			}
+		})
+	}})
+	if s.leaves(report, err, "shop.missed…no run of job 1 for "+due.Format(time.RFC3339)); s.enabled("shop.moved") || !warned {
+		t.Error("a task in another list, or one with a new ID, would run beside the admin")
+	}
+}

@@ -61,9 +61,10 @@ func (s *site) rehearse(ctx context.Context) (jobs []Comparison, err error) {
 		return nil, err
 	}
 	var used []job
+	needed := inUse(s.Jobs, log)
 	for _, j := range s.Jobs {
 		seen := log[j.ID]
-		if !j.Running && seen.byKind[child]+seen.byKind[byAPI] == 0 {
+		if !needed[j.ID] {
 			continue
 		}
 		c := Comparison{JobID: j.ID, TaskID: j.Task.ID, From: later(from, edited[j.ID].Add(settling)), Verdict: "no schedule"}
@@ -81,6 +82,23 @@ func (s *site) rehearse(ctx context.Context) (jobs []Comparison, err error) {
 	}
 	s.checkExecutors(ctx, used)
 	return jobs, ctx.Err()
+}
+
+// inUse returns the jobs that start without a person. The log alone would miss the children of a monthly job.
+func inUse(jobs []job, log map[int64]past) map[int64]bool {
+	children, used := map[int64][]int64{}, map[int64]bool{}
+	var found []int64
+	for _, j := range jobs {
+		if children[j.ID] = j.Children; j.Running || log[j.ID].byKind[child]+log[j.ID].byKind[byAPI] > 0 {
+			found = append(found, j.ID)
+		}
+	}
+	for ; len(found) > 0; found = found[1:] {
+		if id := found[0]; !used[id] {
+			used[id], found = true, append(found, children[id]...)
+		}
+	}
+	return used
 }
 
 // readPast returns the log by job, and the time from which it is whole.

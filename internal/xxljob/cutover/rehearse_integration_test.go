@@ -71,10 +71,12 @@ func rehearse(s *shop) {
 	s.row(5, hour, "父任务", "")
 	s.exec("DELETE FROM xxl_job_log WHERE job_id = 1 AND HOUR(trigger_time) % 2 = 0; UPDATE xxl_job_info SET schedule_conf = '1800' WHERE id = 3")
 	s.exec("UPDATE xxl_job_group SET address_list = CONCAT(address_list, ',http://me:hunter2@127.0.0.1:1/'); INSERT INTO xxl_job_group (id, app_name) VALUES (2, 'idle')")
-	s.job(7, "alone", running("CRON", "0 0 0 1 1 ? 2090", time.Time{}, time.Date(2090, 1, 1, 0, 0, 0, 0, shanghai))+", job_group = 2")
+	s.job(7, "alone", running("CRON", "0 0 0 1 1 ? 2090", time.Time{}, time.Date(2090, 1, 1, 0, 0, 0, 0, shanghai))+", job_group = 2, child_jobid = '8'")
+	s.job(8, "rareChild", ", child_jobid = '9,7'")
+	s.job(9, "rareScript", ", glue_type = 'GLUE_SHELL'")
 	report, err = s.call(Rehearse, nil)
 	s.leaves(report, err, "shop.daily…1 run that the task would not have", "shop.hourly…that the admin has not", "shop.rate…the task would have fired",
-		"shop.child…API", "shop.unused…would stop", "not shown", "idle…no executor")
+		"shop.child…API", "shop.unused…would stop", "job 9…would stop", "not shown", "idle…no executor")
 	if s.with(func() { delete(s.calls, "/beat") }); len(s.calls) > 0 {
 		s.Errorf("the executor has had %v", s.calls)
 	}

@@ -200,7 +200,7 @@ func (t *takeover) finish(ctx context.Context) error {
 		return err
 	}
 	gaps, told := map[int64]*gap{}, 0
-	return t.until(ctx, func() (bool, error) {
+	err = t.until(ctx, func() (bool, error) {
 		if p, err := t.admin.pulse(ctx); err != nil {
 			return false, err
 		} else if p != t.stopped {
@@ -221,6 +221,16 @@ func (t *takeover) finish(ctx context.Context) error {
 		told = len(last.open)
 		return done, nil
 	})
+	if err != nil {
+		return err
+	}
+	for _, j := range t.Jobs {
+		if moves(j) && ticks(j) && t.starts[j.ID].IsZero() { // it has no instant left to be its startAt, and so no gap
+			t.leave(j.Task.ID, t.commandFor(j, j.Next), "its schedule has ended during the cutover, so its task is disabled, and nobody has made its runs from %s. "+
+				"Once you have resumed the task, this makes up the first", t.format(j.Next))
+		}
+	}
+	return nil
 }
 
 // makeUp sees to the gap of each task that is enabled, and reports whether none is left.

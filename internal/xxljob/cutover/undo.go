@@ -74,10 +74,14 @@ func (s *site) withdraw(ctx context.Context, h *handback) error {
 	if err != nil {
 		return err
 	}
-	jobs := slices.DeleteFunc(slices.Clone(s.Jobs), func(j job) bool { return list.tasks[j.Task.ID].ID == "" })
-	if len(jobs) == 0 {
+	unlisted := func(j job) bool { return list.tasks[j.Task.ID].ID == "" }
+	if len(slices.DeleteFunc(slices.Clone(s.Jobs), unlisted)) == 0 {
 		return fmt.Errorf("%s has none of the admin's jobs: name their list with --list", list.Name)
 	}
+	if err := s.addMoved(ctx, list); err != nil {
+		return err
+	}
+	jobs := slices.DeleteFunc(slices.Clone(s.Jobs), unlisted)
 	// An instant of the last minute that has no record is the admin's. An older one may have been pruned.
 	floor, reached := time.Now().Add(-time.Minute), map[int64]time.Time{}
 	for _, children := range []bool{false, true} {
@@ -103,12 +107,48 @@ func (s *site) withdraw(ctx context.Context, h *handback) error {
 	for _, j := range jobs {
 		if ticks(j) {
 			h.next[j.ID] = firstFrom(j, later(later(j.Next, floor), reached[j.ID].Add(time.Second)))
+			if at := firstUnrecorded(j, reached[j.ID], floor); moves(j) && !at.IsZero() {
+				s.leave(j.Task.ID, "", "Nacron shows no run of job %d for %s or later, and the admin will not go back that far. "+
+					"If that run has not been made and matters, run the job once in the admin's console", j.ID, s.format(at))
+			}
 		}
 		if addresses := behind[j.Task.ExecutorService]; !j.ByHand && len(addresses) > 0 {
 			h.executors[j.App] = slices.Compact(slices.Sorted(slices.Values(addresses)))
 		}
 	}
 	return err
+}
+
+// addMoved adds the tasks that have been moved to other lists, which would otherwise run beside the admin.
+func (s *site) addMoved(ctx context.Context, list listed) error {
+	for _, j := range s.Jobs {
+		if list.tasks[j.Task.ID].ID != "" || j.Left != "" {
+			continue
+		}
+		found, err := ask(ctx, s, s.Console.Task, j.Task.ID)
+		switch refusal, refused := errors.AsType[*api.Error](err); {
+		case err == nil:
+			j.Task.Enabled = found.Enabled
+			list.tasks[j.Task.ID] = j.Task
+		case !refused || refusal.Code != api.NotFound:
+			return err
+		case ticks(j):
+			s.Say("the admin will fire job %d, and there is no task %s. If it has another ID now, pause it before you start the admin", j.ID, j.Task.ID)
+		}
+	}
+	return nil
+}
+
+// firstUnrecorded returns the first instant after the latest that Nacron has had, if that is before floor. With no run
+// on record it looks back a day only, since older ones may have been pruned.
+func firstUnrecorded(j job, reached, floor time.Time) time.Time {
+	if reached.IsZero() {
+		reached = floor.Add(-24 * time.Hour)
+	}
+	if at := firstFrom(j, later(j.Next, reached.Add(time.Second))); at.Before(floor) {
+		return at
+	}
+	return time.Time{}
 }
 
 // awaitIdle notes each job's latest instant that Nacron has had. An admin that started any sooner would swallow the

@@ -33,6 +33,8 @@ type Job struct {
 	Left, Held string
 	// Running: it is started in the admin. Child: another job names it.
 	Running, Child bool
+	// Children are the jobs that it names, whether or not they can move.
+	Children []int64
 	// Last is the latest instant that the admin has taken up, and Next the first that it has not. Either may be zero.
 	Last, Next    time.Time
 	Param, Source string
@@ -57,8 +59,17 @@ func Read(ctx context.Context, cfg Config) (*Snapshot, error) {
 		return nil, err
 	}
 	s := &Snapshot{JobTable: t.jobTable, GroupTable: t.groupTable, LogTable: t.logTable, Quartz: t.quartz(), tables: t, cfg: cfg}
+	byID := map[int64]*entry{}
+	for _, e := range c.chosen {
+		byID[e.id] = e
+	}
 	for _, e := range c.chosen {
 		j := Job{ID: e.id, App: e.app(), Task: e.task, Instants: e.instants, Running: e.running(), Child: e.child, Param: e.param, Source: e.source}
+		e.childItems(byID, func(_ string, child *entry) {
+			if child != nil {
+				j.Children = append(j.Children, child.id)
+			}
+		})
 		if e.left {
 			j.Left = e.notes[0].detail
 		} else if e.held {
