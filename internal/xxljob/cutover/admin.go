@@ -74,13 +74,20 @@ func (a *admin) each(ctx context.Context, query string, args, targets []any, too
 // pulse is all that a running admin keeps changing.
 type pulse struct {
 	mark
-	// registered and swept are when it last stored a heartbeat and refreshed its groups. It does each every 30 s.
-	registered, swept string
+	// heartbeats is a checksum of the registry, whose latest date may be one that the way back has put in the future.
+	heartbeats string
+	// stalest is the registry's oldest date. It is empty if no group registers, since the admin then drops no executor.
+	stalest string
+	// swept is when it last refreshed its groups, which it does every 30 s. Before 2.3 that leaves no date.
+	swept string
 	// oldest and newest are the dates of its log's ends.
 	oldest, newest string
 	// due is the earliest instant that it has not taken up, or 0.
 	due int64
 }
+
+// overdue reports whether the admin has let an instant pass, which a running one does not.
+func (p pulse) overdue() bool { return p.due != 0 && time.Since(time.UnixMilli(p.due)) > onTime }
 
 // mark stays the same for as long as the admin fires nothing.
 type mark struct {
@@ -90,10 +97,12 @@ type mark struct {
 
 func (a *admin) pulse(ctx context.Context) (p pulse, err error) {
 	one := func(expression, from string) string { return "(SELECT COALESCE(" + expression + ") FROM " + from + ")" }
-	columns := []string{one("MAX(id), 0", a.log), one("SUM(trigger_next_time), 0", a.jobs), one("MAX(update_time), ''", a.registry),
+	columns := []string{one("MAX(id), 0", a.log), one("SUM(trigger_next_time), 0", a.jobs),
+		one("SUM(CRC32(CONCAT(id, update_time))), 0", a.registry),
+		one("MIN(update_time), ''", a.registry+" WHERE EXISTS (SELECT 1 FROM "+a.groups+" WHERE address_type = 0)"),
 		one("MIN(trigger_time), ''", a.log), one("MAX(trigger_time), ''", a.log),
 		one("MIN(trigger_next_time), 0", a.jobs+" WHERE trigger_status = 1 AND trigger_next_time > 0")}
-	err = a.each(ctx, "SELECT "+strings.Join(columns, ", "), nil, []any{&p.lastRow, &p.nextSum, &p.registered, &p.oldest, &p.newest, &p.due}, func() {})
+	err = a.each(ctx, "SELECT "+strings.Join(columns, ", "), nil, []any{&p.lastRow, &p.nextSum, &p.heartbeats, &p.stalest, &p.oldest, &p.newest, &p.due}, func() {})
 	if err != nil {
 		return p, err
 	}

@@ -78,6 +78,8 @@ type site struct {
 	admin  *admin
 	prober bridge.Prober
 	*importer.Snapshot
+	// past is the log by job, as a rehearsal has read it.
+	past map[int64]past
 
 	mu   sync.Mutex
 	left []Item

@@ -44,7 +44,7 @@ func TestEachInstantRunsOnceThroughACutoverTheWayBackAndAnother(t *testing.T) {
 	began := time.Now().Truncate(time.Second)
 	s.job(1, "tick", running("CRON", "* * * * * ?", time.Time{}, began)+", update_time = '"+s.date(began)+"'")
 	s.job(2, "other", "")
-	s.row(2, began.Add(-time.Hour), "手动", s.succeeded(began.Add(-time.Hour)))
+	lost := s.row(2, began.Add(-time.Hour), "手动", s.succeeded(began.Add(-time.Hour)))
 	s.exec("INSERT INTO xxl_job_registry VALUES (1, 'EXECUTOR', 'shop', 'http://127.0.0.1:1/', ?)", s.date(began))
 	s.startNacron(noTasks)
 	fired := map[int64]int{}
@@ -61,7 +61,7 @@ func TestEachInstantRunsOnceThroughACutoverTheWayBackAndAnother(t *testing.T) {
 		t.Fatalf("the way back with an account that only reads: %v", err)
 	}
 	s.exec(fmt.Sprintf("GRANT ALL ON %[1]s.* TO %[1]s", s.account))
-	lost := s.row(2, began, "手动", "")
+	s.exec("UPDATE xxl_job_log SET handle_code = 0 WHERE id = ?", lost)
 	report, err = s.call(Undo, map[string]func(){"START THE ADMIN": func() { kill = s.startAdmin(fired) }})
 	s.leaves(report, err)
 	if s.number("SELECT COUNT(*) FROM xxl_job_registry WHERE registry_value = ? AND update_time > ?", s.executor.URL+"/", s.date(time.Now())) != 1 ||

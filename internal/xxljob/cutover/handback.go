@@ -56,7 +56,7 @@ func (a *admin) handBack(ctx context.Context, h handback) error {
 		}
 	}
 	// It would give its last runs up as lost, and retry them and send their alarms. 1 is its word for "no alarm needed".
-	exec("UPDATE "+a.log+" SET alarm_status = 1 WHERE handle_code <> 200 AND alarm_status = 0 AND id <= ?", h.lastRow)
+	exec("UPDATE "+a.log+" SET alarm_status = 1 WHERE handle_code <> 200 AND alarm_status = 0 AND id <= ?", h.lastSettled)
 	if err != nil {
 		return err
 	}

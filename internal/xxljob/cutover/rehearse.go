@@ -60,6 +60,7 @@ func (s *site) rehearse(ctx context.Context) (jobs []Comparison, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.past = log
 	var used []job
 	needed := inUse(s.Jobs, log)
 	for _, j := range s.Jobs {
@@ -68,16 +69,14 @@ func (s *site) rehearse(ctx context.Context) (jobs []Comparison, err error) {
 			continue
 		}
 		c := Comparison{JobID: j.ID, TaskID: j.Task.ID, From: later(from, edited[j.ID].Add(settling)), Verdict: "no schedule"}
-		if why := j.Left + j.Held; why != "" {
+		if stops := s.checkJob(j); stops {
 			c.Fired, c.Verdict = len(seen.fired), "WOULD STOP"
-			s.leave(j.Task.ID, "", "job %d is in use, and would stop: %s. See the report of nacron import xxl-job", j.ID, why)
 		} else if used = append(used, j); ticks(j) {
 			s.compare(&c, j, seen.fired, s.admin.lastSign(p).Add(-unsureFor))
 		}
 		if n := seen.byKind[byAPI]; n > 0 {
 			s.leave(j.Task.ID, "", "job %d was started %s through the admin's API, which the bridge does not serve: move its callers to Nacron's", j.ID, phrase.Counted(n, "time"))
 		}
-		s.checkGlue(j)
 		jobs = append(jobs, c)
 	}
 	s.checkExecutors(ctx, used)
@@ -176,6 +175,16 @@ func (s *site) compare(c *Comparison, j job, fired []time.Time, to time.Time) {
 	default:
 		c.Verdict = "same"
 	}
+}
+
+// checkJob lists what would keep a job that is in use from running as it does now.
+func (s *site) checkJob(j job) (stops bool) {
+	why := j.Left + j.Held
+	if why != "" {
+		s.leave(j.Task.ID, "", "job %d is in use, and would stop: %s. See the report of nacron import xxl-job", j.ID, why)
+	}
+	s.checkGlue(j)
+	return why != ""
 }
 
 // checkGlue holds the file that the bridge would send against the source that the admin sends.

@@ -60,9 +60,13 @@ func Start(ctx context.Context, cfg Config) (Report, error) {
 	return Report{Left: s.left}, err
 }
 
-// heading tells a repeated command that the list is its own, and that the admin has fired nothing since.
+// headingStart is followed by the ID of the last row of the admin's log.
+const headingStart = "# Put in force by nacron cutover start, when the admin's log ended at row "
+
+// heading tells a repeated command that the list is its own, and that the admin has fired nothing since. It tells the way
+// back which of the admin's runs the cutover has seen to.
 func (t *takeover) heading() string {
-	return fmt.Sprintf("# Put in force by nacron cutover start, when the admin's tables had the mark %.6x.\n", sha256.Sum256(fmt.Append(nil, t.stopped.mark)))
+	return fmt.Sprintf("%s%d and its tables had the mark %.6x.\n", headingStart, t.stopped.lastRow, sha256.Sum256(fmt.Append(nil, t.stopped.mark)))
 }
 
 func (t *takeover) resume(ctx context.Context, list listed) (err error) {
@@ -95,6 +99,7 @@ func (t *takeover) begin(ctx context.Context, list listed) error {
 	for _, item := range t.left {
 		t.Say("going on in spite of this: %s: %s", item.Subject, item.Text)
 	}
+	forced := t.left
 	t.left = nil
 	// A dispatcher looks only for the services that its tasks name. This also shows that the list can be published.
 	disabled, err := t.List(nil)
@@ -120,6 +125,14 @@ func (t *takeover) begin(ctx context.Context, list listed) error {
 	if err := t.readJobs(ctx); err != nil {
 		return err
 	}
+	// Jobs may have been added or edited since the rehearsal. To refuse now would leave nobody running the others.
+	needed := inUse(t.Jobs, t.past)
+	for _, j := range t.Jobs {
+		if needed[j.ID] {
+			t.checkJob(j)
+		}
+	}
+	t.left = slices.DeleteFunc(t.left, func(item Item) bool { return slices.Contains(forced, item) })
 	t.Say("the admin has stopped; waiting for its executors to reach the bridge")
 	absent, err := t.awaitExecutors(ctx, func(job) bool { return true })
 	if err != nil {
@@ -167,8 +180,11 @@ func (t *takeover) awaitExecutors(ctx context.Context, counts func(job) bool) (a
 	return absent, err
 }
 
-// awaitStop goes by the tables, which all nodes of the admin share. One whose executors were all entered by hand writes
-// nothing while no job is due, so its silence proves nothing until it has let an instant pass.
+// droppedWithin is how long after its last heartbeat an executor is out of a running admin's registry: 90 s, and a sweep.
+const droppedWithin = 130 * time.Second
+
+// awaitStop goes by the tables, which all nodes of the admin share. One that dates no sweep writes nothing while no job is
+// due and no heartbeat reaches it. Its silence proves nothing until it has let an instant pass, or kept a dead executor.
 func (t *takeover) awaitStop(ctx context.Context) error {
 	if !t.AdminStopped {
 		t.Say("STOP THE ADMIN NOW, on every node. Stop its process, and not the jobs in its console. It counts as stopped after %s of silence", t.pace.silence)
@@ -181,10 +197,14 @@ func (t *takeover) awaitStop(ctx context.Context) error {
 			t.stopped, changed = p, time.Now()
 		}
 		silent := time.Since(changed) >= t.pace.silence
-		telling := p.registered != "" || p.swept != "" || p.due == 0 || time.Since(time.UnixMilli(p.due)) > onTime
+		sure := time.UnixMilli(p.due).Add(onTime)
+		if dropped := t.admin.date(p.stalest).Add(droppedWithin); p.stalest != "" && dropped.Before(sure) {
+			sure = dropped
+		}
+		telling := p.swept != "" || p.due == 0 || time.Now().After(sure)
 		if silent && !telling && !told {
 			told = true
-			t.Say("this admin writes nothing until its next job is due at %s. Wait for that, or give --admin-stopped", t.format(time.UnixMilli(p.due)))
+			t.Say("if this admin were running, it might write nothing until %s. Wait for that, or give --admin-stopped", t.format(sure))
 		}
 		return t.AdminStopped || (silent && telling), err
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacron/nacron/internal/base/phrase"
@@ -21,8 +22,9 @@ type handback struct {
 	next map[int64]time.Time
 	// executors has the addresses of each app whose executors register. With none, those in the tables stay.
 	executors map[string][]string
-	// lastRow is the last of the log that is from before the cutover.
-	lastRow int64
+	// lastRow is the last of the log. lastSettled is the last that is from before the cutover: a later one is the run of an
+	// admin that has been started since, and must keep its retry and its alarm.
+	lastRow, lastSettled int64
 }
 
 // Undo gives the jobs back to the admin, which the user starts when told to.
@@ -41,13 +43,16 @@ func (s *site) undo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	h := handback{next: map[int64]time.Time{}, executors: map[string][]string{}, lastRow: p.lastRow}
+	if p.overdue() { // for want of a list that tells
+		h.lastSettled = p.lastRow
+	}
 	if err := s.admin.findZone(ctx, p, s.Jobs); err != nil {
 		return err
 	}
 	if err := s.admin.mayHandBack(ctx); err != nil {
 		return fmt.Errorf("nothing was changed: the way back needs an account that may write to the admin's tables, such as the admin's own: %w", err)
 	}
-	h := handback{next: map[int64]time.Time{}, executors: map[string][]string{}, lastRow: p.lastRow}
 	if err := s.withdraw(ctx, &h); errors.Is(err, errInterrupted) {
 		return err
 	} else if err != nil && !s.Force {
@@ -74,6 +79,9 @@ func (s *site) withdraw(ctx context.Context, h *handback) error {
 	if err != nil {
 		return err
 	}
+	if _, rest, found := strings.Cut(list.Content, headingStart); found {
+		_, _ = fmt.Sscan(rest, &h.lastSettled) // a heading that has been spoilt is as none
+	}
 	unlisted := func(j job) bool { return list.tasks[j.Task.ID].ID == "" }
 	if len(slices.DeleteFunc(slices.Clone(s.Jobs), unlisted)) == 0 {
 		return fmt.Errorf("%s has none of the admin's jobs: name their list with --list", list.Name)
@@ -84,23 +92,17 @@ func (s *site) withdraw(ctx context.Context, h *handback) error {
 	jobs := slices.DeleteFunc(slices.Clone(s.Jobs), unlisted)
 	// An instant of the last minute that has no record is the admin's. An older one may have been pruned.
 	floor, reached := time.Now().Add(-time.Minute), map[int64]time.Time{}
-	for _, children := range []bool{false, true} {
-		paused := 0
-		for _, j := range jobs {
-			if list.fires(j) && j.Child == children {
-				paused++
-				if _, err := ask(ctx, s, func(ctx context.Context, id string) (api.Published, error) {
-					return s.Console.SetEnabled(ctx, id, false)
-				}, j.Task.ID); err != nil {
-					return err
-				}
-			}
-		}
-		if paused > 0 || !children {
-			s.Say("paused %s; waiting until no run is at work", phrase.Counted(paused, "task"))
-			if err := s.awaitIdle(ctx, jobs, reached); err != nil {
+	for _, wave := range list.waves(jobs) {
+		for _, id := range wave {
+			if _, err := ask(ctx, s, func(ctx context.Context, id string) (api.Published, error) {
+				return s.Console.SetEnabled(ctx, id, false)
+			}, id); err != nil {
 				return err
 			}
+		}
+		s.Say("paused %s; waiting until no run is at work", phrase.Counted(len(wave), "task"))
+		if err := s.awaitIdle(ctx, jobs, reached); err != nil {
+			return err
 		}
 	}
 	behind, err := s.behind(ctx)
@@ -117,6 +119,37 @@ func (s *site) withdraw(ctx context.Context, h *handback) error {
 		}
 	}
 	return err
+}
+
+// waves returns the tasks that fire, each in a later wave than all that lead to it. There is at least one, if only empty.
+func (l listed) waves(jobs []job) [][]string {
+	depths := map[string]int{}
+	var place func(id string, depth int)
+	place = func(id string, depth int) {
+		if known, placed := depths[id]; (placed && known >= depth) || depth > len(jobs) { // the second would be a cycle
+			return
+		}
+		t := l.tasks[id]
+		if depths[id] = depth; t.Enabled && t.Scheduled() {
+			depth++
+		}
+		for _, child := range t.Children {
+			place(child, depth)
+		}
+	}
+	firing := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !l.fires(j) })
+	for _, j := range firing {
+		place(j.Task.ID, 0)
+	}
+	waves := [][]string{nil}
+	for _, j := range firing {
+		depth := depths[j.Task.ID]
+		for len(waves) <= depth {
+			waves = append(waves, nil)
+		}
+		waves[depth] = append(waves[depth], j.Task.ID)
+	}
+	return waves
 }
 
 // addMoved adds the tasks that have been moved to other lists, which would otherwise run beside the admin.
