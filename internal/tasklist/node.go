@@ -1,10 +1,16 @@
 package tasklist
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nacron/nacron/internal/base/pattern"
 	"github.com/nacron/nacron/internal/base/phrase"
 )
 
@@ -18,7 +24,45 @@ func ReadNode(data []byte) (Node, error) {
 	if err != nil {
 		return Node{}, blameOddSpace(data, err)
 	}
+	if line := lineOfBareTag(data); line > 0 {
+		return Node{}, Problem{Line: line, Message: `YAML takes a "!" at the start of a value for a tag, and drops it; put quotes around it`}
+	}
 	return Node{d.root}, nil
+}
+
+var (
+	// parserBreaks are what else the parser counts as a line's end.
+	parserBreaks = strings.NewReplacer("\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
+	startsTagged = pattern.Lazy(`^(&[\w-]+\s+)?!`)
+)
+
+// lineOfBareTag finds a value such as "! -name", or returns 0. The parser keeps no trace of that "!", except that the
+// node starts there. So "find . ! -name keep -delete" would delete that very file.
+func lineOfBareTag(data []byte) int {
+	text, _ := readText(data) // it has been read once
+	if !bytes.ContainsRune(text, '!') || json.Valid(text) {
+		return 0
+	}
+	root, _ := decodeOne(text)
+	if root == nil {
+		return 0
+	}
+	// The nodes come in the order of the text, so one pass over that finds them all.
+	rest, line, column := parserBreaks.Replace(string(text)), 1, 1
+	var find func(*yaml.Node) bool
+	find = func(n *yaml.Node) bool {
+		for rest != "" && (line < n.Line || (line == n.Line && column < n.Column)) {
+			r, size := utf8.DecodeRuneInString(rest)
+			if rest, column = rest[size:], column+1; r == '\n' {
+				line, column = line+1, 1
+			}
+		}
+		return (n.Kind == yaml.ScalarNode && n.Style&yaml.TaggedStyle == 0 && startsTagged().MatchString(rest)) || slices.ContainsFunc(n.Content, find)
+	}
+	if find(root) {
+		return line
+	}
+	return 0
 }
 
 // Line is 0 for an absent value.

@@ -94,6 +94,24 @@ func TestEachFaultHasItsLineAndShowsNoSecret(t *testing.T) {
 	}
 }
 
+func TestAnUnquotedExclamationMarkIsNeverDropped(t *testing.T) {
+	for fields, refused := range map[string]bool{
+		"command: [find, ., ! -name, keep]":       true,
+		"command: [备份, \"a\u2028b\", ! 'x']":      true,
+		"command: [test, &a ! x]":                 true,
+		"command:\r\n  - test\r\n  - ! -f x":      true,
+		"command: [ls]\n  env: {A: ! hunter2}":    true,
+		`command: [find, "!", '! x', a ! b] # ! `: false,
+		"command:\n  - sh\n  - |\n    ! grep x":   false,
+		"command: [ls, !!str 1]":                  false,
+	} {
+		_, problems := Parse("h.yaml", []byte("\ufeffhandlers:\n a:\n  "+fields))
+		if got := fmt.Sprint(problems); (len(problems) > 0) != refused || strings.Contains(got, "put quotes around") != refused || strings.Contains(got, "hunter2") {
+			t.Errorf("%q: %s", fields, got)
+		}
+	}
+}
+
 func TestAFullWidthCommaIsAWarning(t *testing.T) {
 	handlers, problems := Parse("h.yaml", []byte("handlers:\n  a: {command: [./a.sh，--full]}"))
 	if len(handlers) != 1 || len(problems) != 1 || !problems[0].Warning || !strings.Contains(problems[0].Error(), "full-width") {

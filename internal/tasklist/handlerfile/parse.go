@@ -189,8 +189,8 @@ func (r *reader) command(n tasklist.Node) (words []string) {
 	}
 	for _, item := range items {
 		word := r.text("command", item)
-		if item.IsNull() && word == "" { // "find . ! -name keep -delete" would lose its "!", and delete that very file
-			r.fault(item, `command: YAML reads this item as empty; put quotes around a "!", a "#" or an empty argument`)
+		if item.IsNull() && word == "" {
+			r.fault(item, `command: YAML reads this item as empty; put quotes around a "#" or an empty argument`)
 		}
 		words = append(words, word)
 	}
