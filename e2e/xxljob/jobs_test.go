@@ -133,5 +133,5 @@ func (s *site) checkTimeoutAndKill() {
 	}
 	s.cli("cancel", cancelled)
 	e.Await("interrupted " + filepath.Join(s.dir, "cancelled"))
-	s.expect(s.ended(cancelled), "cancelled: superseded")
+	s.expect(s.ended(cancelled), "cancelled: unknown")
 }

@@ -14,6 +14,10 @@ import (
 // once takes the place of [withoutTx] in the FailedAt of such an attempt.
 const once = -2
 
+// HandedOver is the executor of an attempt that a bridge has sent on. Its lease never ends, so it is never lost, but a
+// cancel leaves the same doubt.
+const HandedOver = "handed-over"
+
 const (
 	// MayBeDone starts the error of a run that fails as unknown.
 	MayBeDone     = "the job may or may not have done its work, so it is not retried: "

@@ -192,9 +192,9 @@ func (rec *Records) cancel(r run, shard int, reason protocol.Reason, m Moment) *
 	if a.Failure == "" {
 		goesOn := (a.FailedAt == withoutTx || a.FailedAt == once) && a.leased(m)
 		switch {
-		case a.FailedAt != once:
+		case a.FailedAt != once && a.Executor != HandedOver:
 			rec.fail(a, protocol.ReasonSuperseded, "", m)
-		case goesOn: // its agent may have died a moment ago, and to hang up does not stop a server
+		case goesOn || a.Executor == HandedOver: // an agent may have died a moment ago, and neither a hang-up nor a kill undoes work
 			rec.fail(a, protocol.ReasonUnknown, stoppedAtWork, m)
 		default:
 			return a.lose(rec, m)

@@ -13,7 +13,7 @@ import (
 // A bridge's attempt lives in another process, and so must outlast the bridge's lease. Once handed over it belongs to
 // an executor whose lease never ends: by the ordinary rules nobody takes it over, and any bridge can finish it.
 const (
-	handedOver = "handed-over"
+	handedOver = rules.HandedOver
 	forever    = 1 << 52
 )
 

@@ -47,7 +47,7 @@ func Risk(run wire.RunDetail) protocol.Reason {
 }
 
 // endedAs is why a shard has failed. For one that was cancelled it is how its last attempt ended, which is unknown if that
-// was an agent's job at work.
+// was an agent's or a bridge's job at work.
 func endedAs(s wire.ShardDetail) protocol.Reason {
 	switch {
 	case s.Outcome == protocol.Failed:

@@ -48,6 +48,10 @@ func TestAKilledHandlerHoldsItsTaskUntilItHasReturned(t *testing.T) {
 					n.call(wire.CancelPath, wire.Cancel{BatchID: first.BatchID}, new(any))
 				}
 				n.awaitHeld(m, next)
+				// That is what makes a retry need a confirmation, and a backfill pass the run over.
+				if a := n.attempts(first)[0]; by != "timeout" && a.Failure != protocol.ReasonUnknown {
+					s.Errorf("the job may have done its work, and its attempt is %+v", a)
+				}
 
 				m.end(n, j, 500, "killed")
 				answer := n.drive(next)
