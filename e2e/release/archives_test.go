@@ -28,11 +28,14 @@ func checkArchives(t *testing.T, term terminal, dist, version string) {
 		}
 		sums += fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(read(t, dist, archive))), archive)
 		term.run(t, fmt.Sprintf("%s %q", unpack, filepath.Join(dist, archive)))
-		for _, file := range []string{"LICENSE", "licenses/dagre/LICENSE", "README.md", "README.zh-CN.md", "docs/reference/cli.md", "monitoring/alerts.yml",
+		for _, file := range []string{"LICENSE", "README.md", "README.zh-CN.md", "docs/reference/cli.md", "monitoring/alerts.yml",
 			"sql/mysql.sql", "sql/postgres.sql", "sql/sqlite.sql", "sql/bridge/mysql.sql"} {
 			if read(t, term.dir, name, file) != read(t, checkout, file) {
 				t.Errorf("%s has another %s", archive, file)
 			}
+		}
+		if read(t, term.dir, name, "licenses/dagre/LICENSE") != read(t, checkout, "internal/ops/console/assets/vendor/dagre.esm.js.LEGAL.txt") {
+			t.Errorf("%s has another licence for the console's layout library", archive)
 		}
 		checkProgram(t, filepath.Join(term.dir, name, program), system)
 	}
