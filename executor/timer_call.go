@@ -16,7 +16,7 @@ type call struct {
 	group   ledger.Group
 	handler handler
 	// split is set for what is left of a call that has failed.
-	claimed, split time.Time
+	split time.Time
 	// watched is nil until the first call, and goes with the attempts when their group is split.
 	watched map[*ledger.Attempt]*watched
 }
@@ -24,7 +24,7 @@ type call struct {
 // isOverdue reports whether the call has waited too long for a slot. A half may have to wait for the other's timeout.
 func (c *call) isOverdue() bool {
 	if c.split.IsZero() {
-		return time.Since(c.claimed) > giveBackAfter
+		return time.Since(c.group[0].Claimed) > giveBackAfter
 	}
 	return time.Since(c.split) > giveBackAfter+time.Duration(c.group[0].Trigger.TimeoutMs)*time.Millisecond
 }
@@ -32,19 +32,18 @@ func (c *call) isOverdue() bool {
 // callsOf divides the attempts of a claim. Those that take over a lost one were promised a slot.
 func callsOf(attempts ledger.Group, h handler, size int) (promised, rest []*call) {
 	var together ledger.Group
-	now := time.Now()
 	for _, a := range attempts {
 		switch {
 		case a.Predecessor != nil:
-			promised = append(promised, &call{group: ledger.Group{a}, handler: h, claimed: now})
+			promised = append(promised, &call{group: ledger.Group{a}, handler: h})
 		case a.Alone || size == 1 || a.Row.Number > 2: // one that keeps being given back may be what its groups hang on
-			rest = append(rest, &call{group: ledger.Group{a}, handler: h, claimed: now})
+			rest = append(rest, &call{group: ledger.Group{a}, handler: h})
 		default:
 			together = append(together, a)
 		}
 	}
 	for group := range slices.Chunk(together, size) {
-		rest = append(rest, &call{group: group, handler: h, claimed: now})
+		rest = append(rest, &call{group: group, handler: h})
 	}
 	return promised, rest
 }
@@ -75,14 +74,14 @@ func (p *poller) fire(c *call, s *slot) (again []*call, took time.Duration) {
 	}
 	for a, answer := range answers {
 		w := c.watched[a]
-		p.ledger.Self().Fired.Count(a, w.began.Sub(c.claimed), w.end(answer))
+		p.ledger.Self().Fired.Count(a, w.began.Sub(a.Claimed), w.end(answer))
 	}
 	s.end(took > 0)
 	if took == 0 && c.handler.withTx != nil {
 		go first.WatchAbandoned(s.freed, s.isMissed)
 	}
 	for _, group := range groups {
-		next := &call{group: group, handler: c.handler, claimed: c.claimed, split: time.Now(), watched: map[*ledger.Attempt]*watched{}}
+		next := &call{group: group, handler: c.handler, split: time.Now(), watched: map[*ledger.Attempt]*watched{}}
 		for _, a := range group {
 			next.watched[a] = c.watched[a]
 		}

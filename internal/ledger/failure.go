@@ -138,8 +138,14 @@ func call(ctx context.Context, t protocol.Trigger, work func(context.Context) er
 
 // Try calls work as an attempt would, outside any ledger. It returns how a ledger would count the failure, if any.
 func Try(ctx context.Context, t protocol.Trigger, work func(context.Context) error) (protocol.Reason, error) {
-	if _, f := call(ctx, t, work); f != nil {
-		return f.Reason, f.Err
+	_, f := call(ctx, t, work)
+	return f.counted()
+}
+
+// counted is empty for a nil Failure.
+func (f *Failure) counted() (protocol.Reason, error) {
+	if f == nil {
+		return "", nil
 	}
-	return "", nil
+	return f.Reason, f.Err
 }

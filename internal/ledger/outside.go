@@ -42,10 +42,8 @@ func (a *Attempt) PerformOutside(work func(context.Context) error) protocol.Answ
 
 // TryOutside is [Try] for a handler that takes an [Outside].
 func TryOutside(ctx context.Context, t protocol.Trigger, work func(context.Context) error) (protocol.Reason, error) {
-	if _, f := callOutside(ctx, t, work); f != nil {
-		return f.Reason, f.Err
-	}
-	return "", nil
+	_, f := callOutside(ctx, t, work)
+	return f.counted()
 }
 
 // callOutside is call, but it waits for work's own word after ctx has ended.

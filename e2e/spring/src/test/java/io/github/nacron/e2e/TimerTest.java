@@ -209,16 +209,7 @@ class TimerTest {
         own.execute("CREATE TABLE item (work VARCHAR(64) REFERENCES work DEFERRABLE INITIALLY DEFERRED)");
         Timed t = new Timed(app, "transactional", (j, run) -> app.jdbc().update("INSERT INTO item VALUES (?)", j.task));
         own.update("INSERT INTO work (id, task) VALUES (?, '')", t.set("k").job.task);
-        String waiting = "SELECT COUNT(*) FROM pg_stat_activity WHERE usename = USER AND wait_event = 'transactionid'";
-        transaction(app).executeWithoutResult(tx -> {
-            app.jdbc().queryForList("SELECT id FROM work WHERE id = ? FOR UPDATE", t.job.task);
-            t.report();
-            Job.eventually(() -> own.queryForObject(waiting, Integer.class) > 0);
-            app.jdbc().queryForList("SELECT 1 FROM nacron_timer WHERE task_id = ? FOR UPDATE NOWAIT", t.job.task);
-            assertThat(t.timers.unschedule(t.job.task, "k")).isTrue();
-        });
-        t.awaitRest(0);
-        assertThat(t.outcomes("k")).containsExactly("cancelled requested");
+        cancelWhileTheHandlerWaits(app, t, "work");
         own.execute("DROP TABLE item");
     }
 
@@ -242,9 +233,17 @@ class TimerTest {
         });
         own.execute("CREATE TABLE IF NOT EXISTS versioned (id VARCHAR(64) PRIMARY KEY, balance INT, version INT)");
         own.update("INSERT INTO versioned VALUES (?, 0, 1)", t.set("k").job.task);
+        cancelWhileTheHandlerWaits(app, t, "versioned");
+        assertThat(own.queryForObject("SELECT version FROM versioned WHERE id = ?", Integer.class, t.job.task))
+                .isOne();
+    }
+
+    /** Holds the table's row until the handler waits for it, and must then find the timer free and cancel it. */
+    private void cancelWhileTheHandlerWaits(App app, Timed t, String table) throws Exception {
+        JdbcTemplate own = app.account.jdbc;
         String waiting = "SELECT COUNT(*) FROM pg_stat_activity WHERE usename = USER AND wait_event = 'transactionid'";
         transaction(app).executeWithoutResult(tx -> {
-            app.jdbc().queryForList("SELECT id FROM versioned WHERE id = ? FOR UPDATE", t.job.task);
+            app.jdbc().queryForList("SELECT id FROM " + table + " WHERE id = ? FOR UPDATE", t.job.task);
             t.report();
             Job.eventually(() -> own.queryForObject(waiting, Integer.class) > 0);
             app.jdbc().queryForList("SELECT 1 FROM nacron_timer WHERE task_id = ? FOR UPDATE NOWAIT", t.job.task);
@@ -252,8 +251,6 @@ class TimerTest {
         });
         t.awaitRest(0);
         assertThat(t.outcomes("k")).containsExactly("cancelled requested");
-        assertThat(own.queryForObject("SELECT version FROM versioned WHERE id = ?", Integer.class, t.job.task))
-                .isOne();
     }
 
     @Test
